@@ -1,0 +1,64 @@
+"""Placeholders in code, and the values that take their place. Shared by SQL, Python and Shell."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from workspaces.errors import Refusal
+
+NAME = re.compile(r"[A-Za-z0-9_]{1,32}")
+NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_PLACEHOLDER = re.compile(rf"\$\{{({NAME.pattern})\}}|%%({NAME.pattern})%%")
+
+InsertAs = Literal["name", "list", "sql"]
+
+
+class ValueRefused(Refusal):
+    """A value cannot be delivered exactly, as data, at the place where its placeholder stands."""
+
+
+@dataclass(frozen=True)
+class Value:
+    """A parameter's value. While a run is planned, `text` is None for a value that is not known yet."""
+
+    text: str | None
+    insert_as: InsertAs | None = None
+    secret: bool = False
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """One `${name}` or `%%name%%`, which is `code[start:end]`."""
+
+    name: str
+    start: int
+    end: int
+
+
+def may_hold_placeholder(code: str) -> bool:
+    """A quick test that lets most code skip all analysis."""
+    return "${" in code or "%%" in code
+
+
+def scan(code: str, listed: Container[str] = ()) -> Iterator[Placeholder]:
+    """Every `${name}`, and every `%%name%%` whose name is listed. Comments are the caller's business."""
+    offset = 0
+    while match := _PLACEHOLDER.search(code, offset):
+        if match[1] or match[2] in listed:
+            yield Placeholder(match[1] or match[2], *match.span())
+            offset = match.end()
+        else:
+            # Its closing %% may open a listed name.
+            offset = match.start() + 1
+
+
+def line_and_column(text: str, offset: int) -> tuple[int, int]:
+    """Where an offset lies, both counted from 1."""
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+
+
+def position(text: str, offset: int) -> str:
+    """Where an offset lies, as an error message says it."""
+    line, column = line_and_column(text, offset)
+    return f"line {line}, column {column}"
