@@ -1,0 +1,23 @@
+from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
+from tasks.models.lease import Lease
+from tasks.models.run import Run, RunPlan
+from tasks.models.snapshot import Snapshot, Version
+from tasks.models.step import Assignment, LogChunk, LoopRow, Step
+
+__all__ = [
+    "Activity",
+    "Assignment",
+    "Dtp",
+    "DtpGroupPermission",
+    "DtpUserPermission",
+    "Lease",
+    "LogChunk",
+    "LoopRow",
+    "Run",
+    "RunPlan",
+    "Snapshot",
+    "Step",
+    "Template",
+    "TemplateVersion",
+    "Version",
+]

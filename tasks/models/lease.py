@@ -1,0 +1,19 @@
+from django.db import models
+
+
+class Lease(models.Model):
+    """A live worker slot or scheduler. Once it is not renewed in time, the sweep takes its work away."""
+
+    class Role(models.TextChoices):
+        DEFAULT = "default", "Worker"
+        DISTRIBUTED = "distributed", "Distributed worker"
+        SCHEDULER = "scheduler", "Scheduler"
+
+    role = models.TextField(choices=Role)
+    host = models.TextField()
+    pid = models.IntegerField()
+    version = models.TextField()
+    started_at = models.DateTimeField(db_default=models.functions.Now())
+    expires_at = models.DateTimeField()
+    backend_pid = models.IntegerField(null=True, help_text="Its connection to the datasets.")
+    backend_login = models.TextField(blank=True)

@@ -1,0 +1,88 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from tasks.models.definition import Dtp
+from workspaces.fields import DocumentField
+from workspaces.models import Environment, User, Workspace
+from workspaces.permissions import GuardedQuerySet
+
+
+class Run(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    class Trigger(models.TextChoices):
+        MANUAL = "manual"
+        SCHEDULE = "schedule"
+        BACKFILL = "backfill"
+        DEBUG = "debug"
+
+    ACTIVE = (State.QUEUED, State.RUNNING)
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="runs", db_index=False)
+    dtp = models.ForeignKey(Dtp, models.CASCADE, related_name="runs", db_index=False)
+    environment = models.CharField(max_length=4, choices=Environment)
+    trigger = models.CharField(max_length=8, choices=Trigger, default=Trigger.MANUAL)
+    started_by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+
+    snapshots = DocumentField(help_text="DTP code to snapshot id: its own, and those of the DTPs that it calls.")
+    version = models.PositiveIntegerField(null=True, help_text="The published version, in Dev-Prod production.")
+    parameters = DocumentField(default=dict, help_text="As given at launch.")
+    only = ArrayField(models.TextField(), default=list, help_text="The chosen activities. Empty: all.")
+    stop_after = models.TextField(blank=True, help_text="A debug run's last activity.")
+    timezone = models.CharField(max_length=64)
+    scheduled_at = models.DateTimeField()
+    business_date = models.DateField()
+    frozen_at = models.DateTimeField(help_text="Globals and uploads are read as they were at this moment.")
+
+    previous = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="next_runs", help_text="Must succeed first, as in a backfill."
+    )
+    awaited_dtps = ArrayField(models.TextField(), default=list, help_text="Their runs of this date must succeed first.")
+    is_held = models.BooleanField(default=False, help_text="It waits for those runs, and has no turn yet.")
+
+    state = models.CharField(max_length=9, choices=State, default=State.QUEUED)
+    cancel_requested = models.BooleanField(default=False)
+    resumes = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(db_default=models.functions.Now())
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    workspace_path = "workspace"
+    dtp_path = "dtp"
+    objects = GuardedQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "-id"], name="runs_of_workspace"),
+            models.Index(fields=["dtp", "environment", "-id"], name="runs_of_dtp"),
+            models.Index(fields=["dtp", "environment", "business_date"], name="runs_by_date"),
+            models.Index(fields=["workspace"], condition=models.Q(state__in=["queued", "running"]), name="active_runs"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in self.ACTIVE
+
+    @property
+    def is_debug(self) -> bool:
+        return self.trigger == self.Trigger.DEBUG
+
+    @property
+    def uses_production_account(self) -> bool:
+        in_production = self.workspace.is_dev_prod and self.environment == Environment.PROD
+        return in_production or self.trigger == self.Trigger.SCHEDULE
+
+
+class RunPlan(models.Model):
+    """Kept apart from the run because it is large, and lists of runs do not need it."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="plan")
+    document = models.TextField(help_text="A tasks.planning.plan.Plan as JSON.")

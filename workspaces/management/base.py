@@ -1,0 +1,67 @@
+"""What all of Tierflow's commands share: acting as a user, refusals and exit statuses."""
+
+import json
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+import psycopg
+from django.core.management.base import BaseCommand
+from django.db import OperationalError
+
+from workspaces.errors import Refusal
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action
+
+REFUSED = 2
+
+
+class TierflowCommand(BaseCommand):
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
+    }
+
+    def execute(self, *args: Any, **options: Any) -> None:
+        try:
+            super().execute(*args, **options)
+        except Refusal as refusal:
+            self.refuse(str(refusal), options)
+        except (OperationalError, psycopg.OperationalError) as error:
+            cause = str(error).partition("\n")[0]
+            self.refuse(f"Cannot reach the database. Is `tierflow start` running for this home? ({cause})", options)
+
+    def refuse(self, message: str, options: dict[str, Any]) -> None:
+        if options.get("json"):
+            self.print_json({"error": message})
+        else:
+            self.stderr.write(message)
+        sys.exit(REFUSED)
+
+    def print_json(self, reply: object) -> None:
+        self.stdout.write(json.dumps(reply, ensure_ascii=False))
+
+
+def add_actor(parser: ArgumentParser) -> None:
+    parser.add_argument("--as", dest="actor", metavar="USER", help="act with this user's permissions")
+
+
+def add_environment(parser: ArgumentParser) -> None:
+    parser.add_argument("--env", choices=["dev", "prod"], help="in a Dev-Prod workspace (default: dev)")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def actor_of(options: dict[str, Any]) -> User:
+    name = options.get("actor")
+    if name is None:
+        return User.system()
+    if user := User.people().filter(username=name, is_active=True).first():
+        return user
+    raise Refusal(f"There is no active user {name}. Create one with `tierflow adduser`.")
+
+
+def workspace_of(options: dict[str, Any], actor: User, action: Action = Action.VIEW) -> Workspace:
+    return Workspace.objects.get_permitted(actor, action, code=options["workspace"])

@@ -1,0 +1,55 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from workspaces.fields import DocumentField
+from workspaces.models.workspace import Environment, Workspace
+from workspaces.permissions import GuardedQuerySet
+
+
+class Dataset(models.Model):
+    """The shape of a table in one environment. Production's may lag behind development's until a publish."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="datasets")
+    environment = models.CharField(max_length=4, choices=Environment)
+    code = models.CharField(max_length=63)
+    columns = DocumentField(default=dict, help_text="Name to type, in order, without the typology column.")
+    key = ArrayField(models.TextField(), default=list)
+    typologies = ArrayField(models.TextField(), default=list)
+    revision = models.PositiveIntegerField(default=1)
+
+    workspace_path = "workspace"
+    objects = GuardedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "environment", "code"], name="one_dataset_a_code")]
+
+    def __str__(self) -> str:
+        return self.code
+
+
+class Share(models.Model):
+    """A dataset that another workspace may read. It names the code, so it holds in both environments."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="shares")
+    dataset = models.CharField(max_length=63)
+    guest = models.ForeignKey(Workspace, models.CASCADE, related_name="shares_received")
+
+    workspace_path = "workspace"
+    objects = GuardedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "dataset", "guest"], name="one_share_a_guest")]
+
+
+class Part(models.Model):
+    """When a typology (or a dataset that has none) last changed and was last published, and by which run."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="parts", db_index=False)
+    typology = models.TextField(blank=True)
+    changed_at = models.DateTimeField()
+    changed_by_run = models.BigIntegerField(null=True, help_text="None for a file load or a change of columns.")
+    published_at = models.DateTimeField(null=True)
+    published_by_run = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "typology"], name="one_part_a_typology")]

@@ -1,0 +1,16 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+
+def english_only() -> list[str]:
+    return ["en"]
+
+
+class SystemSettings(models.Model):
+    """What a system administrator sets in the browser. There is one row."""
+
+    languages = ArrayField(models.CharField(max_length=16), default=english_only, help_text="The first is the default.")
+
+    @classmethod
+    def current(cls) -> "SystemSettings":
+        return cls.objects.first() or cls(pk=1)

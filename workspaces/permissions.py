@@ -1,0 +1,87 @@
+"""The one permission rule. Pages, the API, commands and workers all narrow their querysets with `permitted`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from django.apps import apps
+from django.db import models
+from django.db.models import Q
+
+from workspaces.errors import Forbidden, NotFound
+
+if TYPE_CHECKING:
+    from django.contrib.auth.models import AnonymousUser
+
+    from workspaces.models import User
+
+Model = TypeVar("Model", bound=models.Model)
+
+
+class Action(StrEnum):
+    VIEW = "view"
+    RUN = "run"
+    EDIT = "edit"
+    ADMINISTER = "administer"
+
+
+ROLES: dict[str, tuple[Action, ...]] = {
+    "viewer": (Action.VIEW,),
+    "operator": (Action.VIEW, Action.RUN),
+    "editor": (Action.VIEW, Action.RUN, Action.EDIT),
+    "admin": (Action.VIEW, Action.RUN, Action.EDIT, Action.ADMINISTER),
+}
+
+
+def granted(user: User, action: Action, label: str, path: str) -> Q:
+    """Rows whose object at `path` (a `label`, such as workspaces.Workspace) grants the action to the user."""
+    codename = f"{action}_{label.rpartition('.')[2].lower()}"
+    direct = apps.get_model(f"{label}UserPermission").objects.filter(user=user, permission__codename=codename)
+    by_group = apps.get_model(f"{label}GroupPermission").objects.filter(group__user=user, permission__codename=codename)
+    return Q(**{f"{path}__in": direct.values("content_object")}) | Q(
+        **{f"{path}__in": by_group.values("content_object")}
+    )
+
+
+class GuardedQuerySet(models.QuerySet[Model]):
+    """For models that name their `workspace_path` and, where a role for one DTP counts, their `dtp_path`."""
+
+    def permitted(self, user: User | AnonymousUser, action: Action) -> Self:
+        if not user.is_authenticated or not user.is_active:
+            return self.none()
+        if user.is_superuser:
+            return self.all()
+        workspace_path = self.model.workspace_path  # type: ignore[attr-defined]
+        rule = granted(user, action, "workspaces.Workspace", workspace_path)
+        dtp_path = getattr(self.model, "dtp_path", None)
+        if dtp_path and action in (Action.RUN, Action.EDIT):
+            is_member = granted(user, Action.VIEW, "workspaces.Workspace", workspace_path)
+            rule |= is_member & granted(user, action, "tasks.Dtp", dtp_path)
+        return self.filter(rule)
+
+    def get_permitted(self, user: User | AnonymousUser, action: Action, **lookup: Any) -> Model:
+        """The one matching object. To a non-member it does not exist; a member learns what is lacking."""
+        if found := self.permitted(user, action).filter(**lookup).first():
+            return found
+        kind = self.model._meta.verbose_name
+        if visible := self.permitted(user, Action.VIEW).filter(**lookup).first():
+            role = next(role for role, actions in ROLES.items() if action in actions)
+            raise Forbidden(
+                f"{user} lacks permission to {action} the {kind} {visible}. Ask a workspace admin for the {role} role."
+            )
+        raise NotFound(f"There is no {kind} {list(lookup.values())[-1]}.")
+
+
+def may(user: User | AnonymousUser, action: Action, thing: models.Model) -> bool:
+    return GuardedQuerySet(type(thing)).permitted(user, action).filter(pk=thing.pk).exists()
+
+
+def require(user: User, action: Action, thing: models.Model) -> None:
+    if not (user.is_superuser and user.is_active):
+        GuardedQuerySet(type(thing)).get_permitted(user, action, pk=thing.pk)
+
+
+def require_system_administrator(user: User, purpose: str) -> None:
+    if not (user.is_superuser and user.is_active):
+        raise Forbidden(f"{user} lacks permission to {purpose}. Ask a system administrator.")

@@ -1,0 +1,88 @@
+"""The base of the one schema for definitions, and the part of it that describes datasets."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from workspaces.errors import suggestion
+
+COLUMN_TYPES = (
+    "text",
+    "integer",
+    "bigint",
+    "numeric",
+    "double",
+    "boolean",
+    "date",
+    "timestamp",
+    "timestamptz",
+    "jsonb",
+)
+SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+MAX_COLUMNS = 1000
+MAX_TYPOLOGIES = 100
+MAX_NAME_BYTES = 63
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, defer_build=True)
+
+    def document(self) -> dict[str, Any]:
+        """The form that is stored and exported: the file's keys, without what is left at its default."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def check_dataset_code(code: str) -> str:
+    if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", code) or code.startswith("pg_"):
+        raise ValueError(
+            f"{code!r} is no dataset code. Use up to 63 lower-case letters, digits and underscores, "
+            "starting with neither a digit nor pg_."
+        )
+    return code
+
+
+def check_label(name: str) -> str:
+    if not name.isprintable() or name != name.strip() or not 0 < len(name.encode()) <= MAX_NAME_BYTES:
+        raise ValueError(f"{name!r} is no name. Use 1 to {MAX_NAME_BYTES} bytes, with no space at either end.")
+    return name
+
+
+def check_column_type(written: str) -> str:
+    name = written.lower().replace(" ", "")
+    sized = re.fullmatch(r"numeric\(([1-9][0-9]{0,2}),([0-9]{1,3})\)", name)
+    if name not in COLUMN_TYPES and not (sized and int(sized[2]) <= int(sized[1])):
+        raise ValueError(f"{written!r} is no column type. Use {', '.join(COLUMN_TYPES)} or numeric(p,s).")
+    return name
+
+
+DatasetCode = Annotated[str, AfterValidator(check_dataset_code)]
+Label = Annotated[str, AfterValidator(check_label)]
+ColumnType = Annotated[str, AfterValidator(check_column_type)]
+
+
+class DatasetSpec(Spec):
+    code: DatasetCode
+    columns: dict[Label, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
+    key: tuple[str, ...] = Field(default=(), max_length=31)
+    typologies: tuple[Label, ...] = Field(default=(), max_length=MAX_TYPOLOGIES)
+
+    @model_validator(mode="after")
+    def check_names(self) -> Self:
+        for kind, names in (("column", self.columns), ("key column", self.key), ("typology", self.typologies)):
+            seen = set()
+            for name in names:
+                if name.casefold() in seen:
+                    raise ValueError(f"The {kind} {name} stands twice in the dataset {self.code}.")
+                seen.add(name.casefold())
+        for name in self.columns:
+            if name in SYSTEM_COLUMNS or (self.typologies and name.casefold() == "typology"):
+                raise ValueError(
+                    f"The dataset {self.code} has a column {name} of its own already. Choose another name."
+                )
+        for name in self.key:
+            if name not in self.columns:
+                raise ValueError(
+                    f"The key names {name}, which is no column of {self.code}.{suggestion(name, self.columns)}"
+                )
+        return self
