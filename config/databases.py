@@ -1,0 +1,65 @@
+"""Creating the application's database and the datasets', and bringing them up to this version."""
+
+import psycopg
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import CompositePrimaryKey
+from psycopg import sql
+
+from workspaces.errors import Refusal
+
+OLDEST_SERVER = 15
+
+
+def create_missing() -> None:
+    try:
+        with _connect_to_cluster() as cluster:
+            if cluster.info.server_version < OLDEST_SERVER * 10000:
+                version = cluster.info.parameter_status("server_version")
+                raise Refusal(f"This PostgreSQL is version {version}. Tierflow needs {OLDEST_SERVER} or newer.")
+            for keywords in (settings.OWNER_DATABASE, settings.DATA_DATABASE):
+                _create(cluster, keywords["dbname"])
+    except psycopg.Error as error:
+        reason = str(error).splitlines()[0]
+        raise Refusal(
+            f"Cannot use PostgreSQL: {reason}. TIERFLOW_DATABASE_URL needs a role with CREATEDB and CREATEROLE."
+        ) from error
+
+
+def _connect_to_cluster() -> psycopg.Connection:
+    try:
+        return psycopg.connect(**settings.OWNER_DATABASE, autocommit=True)
+    except psycopg.OperationalError:
+        return psycopg.connect(**{**settings.OWNER_DATABASE, "dbname": "postgres"}, autocommit=True)
+
+
+def _create(cluster: psycopg.Connection, name: str) -> None:
+    if not cluster.execute("select from pg_database where datname = %s", [name]).rowcount:
+        # Text sorts by code point: fast, the same on every host, and no system upgrade can corrupt an index.
+        locale = "lc_collate 'C'"
+        if cluster.info.server_version >= 170000:
+            locale += " locale_provider builtin builtin_locale 'C.UTF-8'"
+        create = sql.SQL("create database {} template template0 encoding 'UTF8' {}")
+        cluster.execute(create.format(sql.Identifier(name), sql.SQL(locale)))
+    cluster.execute(sql.SQL("revoke all on database {} from public").format(sql.Identifier(name)))
+
+
+def upgrade() -> None:
+    from django.apps import apps
+
+    if isinstance(apps.get_model("tasks.LoopRow")._meta.pk, CompositePrimaryKey):
+        # Its generated migration cannot be applied, so the tables come straight from the models.
+        settings.MIGRATION_MODULES = {app.label: None for app in apps.get_app_configs()}
+        call_command("migrate", verbosity=0, run_syncdb=True, skip_checks=True)
+        return
+    executor = MigrationExecutor(connection)
+    loader = executor.loader
+    if unknown := sorted(set(loader.applied_migrations) - set(loader.disk_migrations)):
+        raise Refusal(
+            f"The data was written by a newer Tierflow than {settings.VERSION} (it has the migration "
+            f"{'.'.join(unknown[-1])}). Install that version, or restore an older backup into an empty home."
+        )
+    if executor.migration_plan(loader.graph.leaf_nodes()):
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

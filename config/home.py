@@ -1,0 +1,92 @@
+"""The folder that holds one installation's data, keys and sockets."""
+
+import fcntl
+import hashlib
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from config import environment
+from workspaces.errors import Refusal
+
+# A Unix socket's whole path has at most 103 bytes on macOS, and 107 on Linux.
+LONGEST_HOME_WITH_SOCKETS = 103 - len("/sockets/.s.PGSQL.65535.lock")
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def open(cls) -> "Home":
+        default = "/var/lib/tierflow" if os.geteuid() == 0 else "~/.local/share/tierflow"
+        path = Path(environment.text("HOME", default)).expanduser().resolve()
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"Cannot use {path} as the home: {error.strerror}. Set TIERFLOW_HOME.") from error
+        return cls(path)
+
+    def read(self, name: str) -> str:
+        """A small file's text, which is empty if there is no such file."""
+        try:
+            return (self.path / name).read_text().strip()
+        except FileNotFoundError:
+            return ""
+        except OSError as error:
+            raise Refusal(f"Cannot read {self.path / name}: {error.strerror}. Run as the home's owner.") from error
+
+    def write(self, name: str, value: str) -> None:
+        with self._draft(value) as draft:
+            draft.replace(self.path / name)
+
+    def keep(self, name: str, make: Callable[[], str] = lambda: secrets.token_hex(32)) -> str:
+        """A value that is made once. Of several processes that race to make it, all get the first one's."""
+        if value := self.read(name):
+            return value
+        with self._draft(make()) as draft, suppress(FileExistsError):
+            (self.path / name).hardlink_to(draft)
+        return self.read(name)
+
+    @contextmanager
+    def _draft(self, value: str) -> Iterator[Path]:
+        draft = self.path / f".draft-{secrets.token_hex(8)}"
+        try:
+            draft.touch(mode=0o600)
+            with draft.open("w") as file:
+                print(value, file=file, flush=True)
+                os.fsync(file.fileno())
+            yield draft
+        except OSError as error:
+            raise Refusal(f"Cannot write in the home {self.path}: {error.strerror}.") from error
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @property
+    def sockets(self) -> Path:
+        if len(bytes(self.path)) <= LONGEST_HOME_WITH_SOCKETS and not set(str(self.path)) & set(",?#%"):
+            return self.path / "sockets"
+        digest = hashlib.sha256(bytes(self.path) + self.keep("server-password").encode()).hexdigest()
+        return Path("/tmp") / f"tierflow-{digest[:24]}" / "sockets"
+
+    def make_private(self) -> None:
+        for folder in (self.path, self.path / "logs", self.sockets.parent):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if folder.lstat().st_uid != os.geteuid():
+                raise Refusal(f"{folder} belongs to another user. Run as that user, or set another TIERFLOW_HOME.")
+            folder.chmod(0o700)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the home for this process. The lock ends with the process, however that ends."""
+        with (self.path / "lock").open("w") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Refusal(
+                    f"The home {self.path} is already in use. Stop that Tierflow, or set another TIERFLOW_HOME."
+                ) from None
+            yield

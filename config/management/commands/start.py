@@ -1,0 +1,73 @@
+import os
+import socket
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+
+from config import databases, environment, health, ports, programs
+from config.entry import PROGRAM
+from config.home import Home
+from config.management.options import add_address, add_slots
+from config.servers import stores
+from config.servers.part import Part
+from config.servers.supervisor import Supervisor, supervising
+from workspaces.management.base import TierflowCommand
+
+
+class Command(TierflowCommand):
+    help = "Run PostgreSQL, Redis, the web server, the workers and the scheduler, until Ctrl-C."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_address(parser)
+        add_slots(parser)
+        parser.add_argument("--demo", action="store_true", help="add a demo workspace, once")
+
+    def handle(self, *args: Any, host: str, port: int, slots: int, demo: bool, **options: Any) -> None:
+        home = Home(settings.HOME)
+        with (
+            suppress(KeyboardInterrupt),
+            supervising(home) as supervisor,
+            ports.listen(host, port, "Choose another with --port.") as listener,
+        ):
+            self.record_address(home, listener)
+            self.prepare(supervisor, demo)
+            supervisor.start(
+                own_part("worker", "--slots", str(slots)),
+                own_part("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
+            )
+            supervisor.wait_until(lambda: not health.first_missing_part(), "Tierflow")
+            self.welcome()
+            connections.close_all()
+            supervisor.watch()
+        self.say("Tierflow has stopped.")
+
+    def record_address(self, home: Home, listener: socket.socket) -> None:
+        host, port = listener.getsockname()[:2]
+        host = ports.LOOPBACK if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        settings.BASE_URL = environment.text("BASE_URL", f"http://{host}:{port}").rstrip("/")
+        home.write("url", settings.BASE_URL)
+
+    def prepare(self, supervisor: Supervisor, demo: bool) -> None:
+        if not programs.are_installed():
+            self.say("Downloading PostgreSQL and Redis (55 MB, only this once)…")
+            programs.install()
+        stores.start_redis(supervisor)
+        stores.start_postgres(supervisor)
+        databases.upgrade()
+
+    def welcome(self) -> None:
+        self.say(f"Tierflow {settings.VERSION} is running at {settings.BASE_URL}")
+        self.say(f"Data and logs are in {settings.HOME}. Ctrl-C stops it.")
+
+    def say(self, line: str) -> None:
+        self.stdout.write(line)
+        self.stdout.flush()
+
+
+def own_part(command: str, *arguments: str, **options: Any) -> Part:
+    """A part that is a Tierflow command. It is simply killed: the next start recovers what it was doing."""
+    options |= {"cwd": settings.HOME, "env": os.environ | {"TIERFLOW_HOME": str(settings.HOME)}}
+    return Part(command, [*PROGRAM, command, *arguments], settings.HOME / "logs" / f"{command}.log", options=options)

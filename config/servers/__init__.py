@@ -1,0 +1,1 @@
+"""The servers that `tierflow start` runs, and their supervision."""

@@ -1,0 +1,137 @@
+"""The embedded PostgreSQL."""
+
+import os
+import shutil
+import signal
+import subprocess
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+import psycopg
+from django.conf import settings
+from psycopg import sql
+
+from config.home import Home
+from config.ports import LOOPBACK
+from config.servers import orphans
+from config.servers.account import ServerAccount
+from config.servers.part import Part
+from workspaces.errors import Refusal
+
+SUPERUSER = "postgres"
+ACCESS_RULES = f"""\
+local all all scram-sha-256
+host all {SUPERUSER} all reject
+host all all all scram-sha-256
+"""
+PRIVATE_FUNCTIONS = r"^(lo_.*|loread|lowrite|pg_stat_get_activity|pg_stat_get_backend_activity)$"
+
+
+def part(home: Home) -> Part:
+    account = ServerAccount()
+    folder = home.path / "postgres"
+    reachable = account.hand_over(folder)
+    if not (folder / "data").exists():
+        _create_cluster(home, folder, reachable, account)
+    options = {
+        "unix_socket_directories": f'"{account.hand_over(home.sockets)}"',
+        "listen_addresses": LOOPBACK,
+        "port": settings.BI_PORT,
+    }
+    command = [str(settings.PROGRAMS / "postgres"), "-D", f"{reachable}/data"]
+    return Part(
+        "postgres",
+        [*command, *(f"--{name}={value}" for name, value in options.items())],
+        home.path / "logs" / "postgres.log",
+        stop_signal=signal.SIGINT,
+        orphan_signal=signal.SIGQUIT,
+        options=account.options(),
+        before_start=partial(_prepare_start, folder / "data", home.sockets),
+    )
+
+
+def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAccount) -> None:
+    """Build it under another name, so that an interrupted first start leaves no half cluster."""
+    draft = folder / "draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    password = folder / "password"
+    password.write_text(home.keep("superuser-password"))
+    password.chmod(0o644)
+    command = [settings.PROGRAMS / "initdb", f"--pgdata={reachable}/draft", f"--pwfile={reachable}/password"]
+    command += [f"--username={SUPERUSER}", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
+    result = subprocess.run(command, capture_output=True, text=True, **account.options())
+    password.unlink()
+    if result.returncode:
+        raise Refusal(f"Cannot create a PostgreSQL cluster in {folder}: {result.stderr.strip()}")
+    (draft / "pg_hba.conf").write_text(ACCESS_RULES)
+    (draft / "postgresql.conf").write_text("")
+    draft.rename(folder / "data")
+
+
+def _prepare_start(data: Path, sockets: Path) -> None:
+    orphans.end_backends(data)
+    # Their process may linger as a zombie, which PostgreSQL takes for a running server.
+    for lock in (data / "postmaster.pid", *sockets.glob(".s.PGSQL.*")):
+        lock.unlink(missing_ok=True)
+    (data / "postgresql.conf").write_text("".join(f"{name} = '{value}'\n" for name, value in _tuning().items()))
+
+
+def _tuning() -> dict[str, object]:
+    """postgresql.auto.conf, which is read later, overrides these."""
+    megabytes = psutil.virtual_memory().total // 2**20
+    cores = os.cpu_count() or 1
+    return {
+        "max_connections": 200,
+        "max_locks_per_transaction": 512,
+        "shared_buffers": f"{min(512, megabytes // 8)}MB",
+        "effective_cache_size": f"{megabytes // 2}MB",
+        "work_mem": f"{min(64, max(4, megabytes // 128))}MB",
+        "maintenance_work_mem": f"{min(256, megabytes // 16)}MB",
+        "temp_buffers": "64MB",
+        "max_wal_size": "4GB",
+        "checkpoint_timeout": "15min",
+        "max_parallel_workers_per_gather": max(2, min(8, cores // 2)),
+        "random_page_cost": 1.1,
+        "jit": "off",
+        "autovacuum_naptime": "15s",
+        "client_connection_check_interval": "1s",
+        "timezone": "UTC",
+        "log_timezone": "UTC",
+        # Statements, and the errors that they raise, hold analysts' values.
+        "log_min_error_statement": "panic",
+        "log_min_messages": "log",
+        "log_error_verbosity": "terse",
+        "log_checkpoints": "off",
+    }
+
+
+def superuser_keywords(home: Home, database: str = "postgres") -> dict[str, Any]:
+    login = {"dbname": database, "user": SUPERUSER, "password": home.keep("superuser-password")}
+    return {**settings.OWNER_DATABASE, **login, "autocommit": True}
+
+
+def create_owner(home: Home) -> None:
+    """The role that Tierflow works as, with the same rights that it asks of an outside server."""
+    owner = settings.OWNER_DATABASE
+    with psycopg.connect(**superuser_keywords(home)) as cluster, cluster.transaction():
+        if not cluster.execute("select from pg_roles where rolname = %s", [owner["user"]]).rowcount:
+            create = sql.SQL("create role {} login createdb createrole password {}")
+            cluster.execute(create.format(sql.Identifier(owner["user"]), owner["password"]))
+            cluster.execute("revoke all on database postgres, template1 from public")
+            cluster.execute(sql.SQL("grant connect on database postgres to {}").format(sql.Identifier(owner["user"])))
+
+
+def restrict_functions(home: Home) -> None:
+    """Keep analysts' logins from storing large objects and from reading each other's SQL."""
+    owner = sql.Identifier(settings.OWNER_DATABASE["user"])
+    with psycopg.connect(**superuser_keywords(home, settings.DATA_DATABASE["dbname"])) as data, data.transaction():
+        still_public = data.execute(
+            "select oid::regprocedure::text from pg_proc where pronamespace = 'pg_catalog'::regnamespace"
+            " and proname ~ %s and has_function_privilege('public', oid, 'execute')",
+            [PRIVATE_FUNCTIONS],
+        ).fetchall()
+        for (function,) in still_public:
+            change = sql.SQL("revoke execute on function {0} from public; grant execute on function {0} to {1}")
+            data.execute(change.format(sql.SQL(function), owner))

@@ -1,0 +1,27 @@
+"""The embedded Redis. It keeps nothing on disk: PostgreSQL holds all state."""
+
+import signal
+
+from django.conf import settings
+
+from config.home import Home
+from config.servers.account import ServerAccount
+from config.servers.part import Part
+
+
+def part(home: Home) -> Part:
+    account = ServerAccount()
+    sockets = account.hand_over(home.sockets)
+    folder = account.hand_over(home.path / "redis")
+    # In a file of the private folder, because any user can read a command line.
+    configuration = home.path / "redis" / "redis.conf"
+    configuration.write_text(f"requirepass {home.keep('redis-password')}\n")
+    configuration.chmod(0o644)
+    options = ["--port", "0", "--unixsocket", f"{sockets}/redis.sock", "--unixsocketperm", "700", "--save", ""]
+    return Part(
+        "redis",
+        [str(settings.PROGRAMS / "redis-server"), f"{folder}/redis.conf", "--dir", folder, *options],
+        home.path / "logs" / "redis.log",
+        stop_signal=signal.SIGTERM,
+        options=account.options(),
+    )

@@ -1,0 +1,44 @@
+"""Bringing up PostgreSQL and Redis, embedded or outside, with both databases in place."""
+
+import psycopg
+import redis
+from django.conf import settings
+
+from config import databases, ports
+from config.health import ping_redis
+from config.servers import postgres
+from config.servers import redis as embedded_redis
+from config.servers.supervisor import Supervisor
+from workspaces.errors import Refusal
+
+
+def start_postgres(supervisor: Supervisor) -> None:
+    if not settings.EMBEDDED_POSTGRES:
+        databases.create_missing()
+        return
+    home = supervisor.home
+    part = postgres.part(home)
+    part.before_start()
+    ports.listen(ports.LOOPBACK, settings.BI_PORT, "PostgreSQL needs it: free it, or set TIERFLOW_BI_PORT.").close()
+    supervisor.start(part)
+    address = psycopg.conninfo.make_conninfo(**settings.OWNER_DATABASE).encode()
+    supervisor.wait_until(lambda: psycopg.pq.PGconn.ping(address) == psycopg.pq.Ping.OK, "PostgreSQL")
+    postgres.create_owner(home)
+    databases.create_missing()
+    postgres.restrict_functions(home)
+
+
+def start_redis(supervisor: Supervisor) -> None:
+    if settings.EMBEDDED_REDIS:
+        supervisor.start(embedded_redis.part(supervisor.home))
+        supervisor.wait_until(lambda: not _redis_problem(), "Redis")
+    elif problem := _redis_problem():
+        raise Refusal(f"Cannot use the Redis at TIERFLOW_REDIS_URL: {problem}")
+
+
+def _redis_problem() -> str:
+    try:
+        ping_redis()
+    except redis.RedisError as error:
+        return str(error)
+    return ""

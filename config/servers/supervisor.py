@@ -1,0 +1,93 @@
+"""Starting parts, keeping them running, and stopping them."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+from config.home import Home
+from config.servers import orphans
+from config.servers.part import Part
+from workspaces.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+WATCH_SECONDS = 0.5
+READY_SECONDS = 600  # PostgreSQL's recovery after a crash may have gigabytes to replay
+LARGEST_LOG = 20 * 2**20
+
+
+class Supervisor:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.parts: list[Part] = []
+
+    def start(self, *parts: Part) -> None:
+        for part in parts:
+            part.start()
+            self.parts.append(part)
+        orphans.record(self.home, self.parts)
+
+    def wait_until(self, is_ready: Callable[[], bool], what: str) -> None:
+        """While starting, a part that ends is a failed start."""
+        deadline = time.monotonic() + READY_SECONDS
+        while not is_ready():
+            for part in self.parts:
+                if part.has_ended():
+                    raise Refusal(f"The {part.name} process did not start. {part.log} ends with:\n{part.last_words()}")
+            if time.monotonic() > deadline:
+                raise Refusal(f"{what} did not become ready. See the logs in {self.home.path / 'logs'}.")
+            time.sleep(0.05)
+
+    def watch(self) -> None:
+        while True:
+            time.sleep(WATCH_SECONDS)
+            for part in self.parts:
+                # A full disk must not end the parts that still work.
+                with suppress(OSError, Refusal):
+                    if part.has_ended():
+                        self._restart(part)
+                    part.rotate_log(LARGEST_LOG)
+
+    def _restart(self, part: Part) -> None:
+        logger.warning("%s ended and is started again", part.name, extra={"status": part.process.returncode})
+        part.stop()
+        part.start()
+        orphans.record(self.home, self.parts)
+
+    def stop(self) -> None:
+        while self.parts:
+            self.parts.pop().stop()
+
+
+@contextmanager
+def supervising(home: Home) -> Iterator[Supervisor]:
+    """Hold the home. Whatever ends the block, no part outlives it."""
+    supervisor = Supervisor(home)
+    with home.locked():
+        orphans.end_recorded(home)
+        home.make_private()
+        previous = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+        for number, handler in previous.items():
+            if number != signal.SIGHUP or handler != signal.SIG_IGN:  # nohup
+                signal.signal(number, _interrupt)
+        try:
+            yield supervisor
+        finally:
+            _ignore_stop_signals()
+            supervisor.stop()
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    _ignore_stop_signals()
+    raise KeyboardInterrupt
+
+
+def _ignore_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)

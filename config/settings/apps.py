@@ -1,0 +1,33 @@
+"""The Django apps, and what all of them share."""
+
+CORE_APPS = [
+    "config",
+    "tasks",
+    "variables",
+    "workspaces",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "guardian",
+]
+INSTALLED_APPS = [
+    *CORE_APPS,
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "csp",
+    "django_ace",
+    "django_htmx",
+    "heroicons",
+    "template_partials",
+]
+
+AUTH_USER_MODEL = "workspaces.User"
+ANONYMOUS_USER_NAME = None
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_TZ = True

@@ -1,0 +1,37 @@
+"""This installation's home, keys, address and choices."""
+
+import base64
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import config
+from config import environment
+from config.home import Home
+from workspaces.errors import Refusal
+
+VERSION = config.VERSION
+BASE_DIR = Path(config.__file__).resolve().parent.parent
+DEBUG = environment.switch("DEBUG")
+
+_home = Home.open()
+HOME = _home.path
+SECRET_KEY = environment.text("SECRET_KEY") or _home.keep("secret-key")
+ENCRYPTION_KEYS = (
+    environment.items("ENCRYPTION_KEYS")
+    or _home.keep("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
+)
+
+BASE_URL = environment.text("BASE_URL", _home.read("url") or "http://127.0.0.1:8000").rstrip("/")
+_address = urlsplit(BASE_URL)
+if _address.scheme not in ("http", "https") or not _address.hostname or _address.path:
+    raise Refusal(f"TIERFLOW_BASE_URL is {BASE_URL!r}. Write it as https://tierflow.example.com, with no path.")
+
+DISTRIBUTED = environment.switch("DISTRIBUTED")
+POOL = environment.text("POOL", "default")
+LOOKBACK_DAYS = environment.number("LOOKBACK_DAYS", 15, least=0)
+RETENTION_DAYS = environment.number("RETENTION_DAYS", 90)
+LEASE_SECONDS = environment.number("LEASE_SECONDS", 8)
+TRUST_SCRIPTS = environment.switch("TRUST_SCRIPTS")
+SCRIPT_PACKAGES = Path(_folder).resolve() if (_folder := environment.text("SCRIPT_PACKAGES")) else None
+METRICS_TOKEN = environment.text("METRICS_TOKEN")

@@ -1,0 +1,18 @@
+"""Logs go to standard error, one JSON object a line."""
+
+from config import environment
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "config.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        **{
+            package: {"level": "DEBUG" if environment.switch("DEBUG") else "INFO"}
+            for package in ("config", "tasks", "variables", "workspaces")
+        },
+    },
+}

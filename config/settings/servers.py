@@ -1,0 +1,64 @@
+"""Where PostgreSQL, Redis and the sandbox program are: embedded, unless a variable names an outside one."""
+
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from config import environment, ports, programs
+from config.home import Home
+from config.settings.installation import HOME
+from workspaces.errors import Refusal
+
+_home = Home(HOME)
+
+PROGRAMS = programs.folder() / "bin"
+BWRAP = Path(environment.text("BWRAP", str(PROGRAMS / "bwrap"))) if sys.platform == "linux" else None
+
+EMBEDDED_POSTGRES = not environment.text("DATABASE_URL")
+EMBEDDED_REDIS = not environment.text("REDIS_URL")
+
+
+def _embedded_database() -> dict[str, Any]:
+    port = environment.number("BI_PORT", int(_home.keep("postgres-port", lambda: str(ports.unused_port()))), most=65535)
+    password = _home.keep("server-password")
+    return {"host": str(_home.sockets), "port": port, "dbname": "tierflow", "user": "tierflow", "password": password}
+
+
+def _outside_database() -> dict[str, Any]:
+    example = "Write it as postgresql://user:password@host:5432/tierflow."
+    try:
+        keywords = conninfo_to_dict(environment.text("DATABASE_URL"))
+    except psycopg.ProgrammingError:
+        # The parser's message would repeat the password.
+        raise Refusal(f"TIERFLOW_DATABASE_URL is not a PostgreSQL address. {example}") from None
+    if not keywords.get("dbname"):
+        raise Refusal(f"TIERFLOW_DATABASE_URL names no database. {example}")
+    # A host that is cut off must notice, in place of waiting for the system's two-hour keepalive.
+    return {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, **keywords}
+
+
+OWNER_DATABASE = {"connect_timeout": 10, **(_embedded_database() if EMBEDDED_POSTGRES else _outside_database())}
+DATA_DATABASE = {**OWNER_DATABASE, "dbname": f"{OWNER_DATABASE['dbname']}_data"}
+BI_HOST = environment.text("BI_HOST", ports.LOOPBACK if EMBEDDED_POSTGRES else OWNER_DATABASE.get("host", "localhost"))
+BI_PORT = environment.number("BI_PORT", int(str(OWNER_DATABASE.get("port", 5432)).split(",")[0]), most=65535)
+
+_DJANGO_NAMES = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.postgresql",
+        **{name: OWNER_DATABASE.get(keyword, "") for keyword, name in _DJANGO_NAMES.items()},
+        "OPTIONS": {keyword: value for keyword, value in OWNER_DATABASE.items() if keyword not in _DJANGO_NAMES},
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+    }
+}
+
+REDIS_URL = environment.text("REDIS_URL") or (
+    f"unix://:{_home.keep('redis-password')}@{quote(str(_home.sockets))}/redis.sock"
+)
+if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
+    raise Refusal("TIERFLOW_REDIS_URL is not a Redis address. Write it as redis://:password@host:6379/0.")

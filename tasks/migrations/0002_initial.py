@@ -1,0 +1,229 @@
+import django.contrib.postgres.indexes
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = [
+        ('auth', '0012_alter_user_first_name_max_length'),
+        ('tasks', '0001_initial'),
+        ('workspaces', '0001_initial'),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name='activity',
+            name='saved_by',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='dtp',
+            name='workspace',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='dtps', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='activity',
+            name='dtp',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='activities', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='dtpgrouppermission',
+            name='content_object',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='group_permissions', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='dtpgrouppermission',
+            name='group',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='auth.group'),
+        ),
+        migrations.AddField(
+            model_name='dtpgrouppermission',
+            name='permission',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='auth.permission'),
+        ),
+        migrations.AddField(
+            model_name='dtpuserpermission',
+            name='content_object',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='user_permissions', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='dtpuserpermission',
+            name='permission',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='auth.permission'),
+        ),
+        migrations.AddField(
+            model_name='dtpuserpermission',
+            name='user',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.CreateModel(
+            name='RunPlan',
+            fields=[
+                ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='plan', serialize=False, to='tasks.run')),
+                ('document', models.TextField(help_text='A tasks.planning.plan.Plan as JSON.')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='dtp',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='previous',
+            field=models.ForeignKey(help_text='Must succeed first, as in a backfill.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='next_runs', to='tasks.run'),
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='started_by',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='workspace',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='snapshot',
+            name='workspace',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='dtp',
+            name='snapshot',
+            field=models.ForeignKey(help_text="Of today's definition. A save clears it.", null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.snapshot'),
+        ),
+        migrations.AddField(
+            model_name='step',
+            name='parent',
+            field=models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='children', to='tasks.step'),
+        ),
+        migrations.AddField(
+            model_name='step',
+            name='run',
+            field=models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='steps', to='tasks.run'),
+        ),
+        migrations.AddField(
+            model_name='looprow',
+            name='step',
+            field=models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.step'),
+        ),
+        migrations.AddField(
+            model_name='logchunk',
+            name='step',
+            field=models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='log_chunks', to='tasks.step'),
+        ),
+        migrations.AddField(
+            model_name='assignment',
+            name='holder',
+            field=models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.step'),
+        ),
+        migrations.AddField(
+            model_name='assignment',
+            name='set_by',
+            field=models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.step'),
+        ),
+        migrations.AddField(
+            model_name='template',
+            name='workspace',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='templates', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='templateversion',
+            name='saved_by',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='templateversion',
+            name='template',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='tasks.template'),
+        ),
+        migrations.AddField(
+            model_name='version',
+            name='dtp',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='version',
+            name='published_by',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='dtp',
+            name='live_version',
+            field=models.ForeignKey(help_text='What production runs, in Dev-Prod.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.version'),
+        ),
+        migrations.AddIndex(
+            model_name='activity',
+            index=django.contrib.postgres.indexes.GinIndex(fields=['uses'], name='activity_uses'),
+        ),
+        migrations.AddConstraint(
+            model_name='activity',
+            constraint=models.UniqueConstraint(fields=('dtp', 'code'), name='one_activity_a_code'),
+        ),
+        migrations.AlterUniqueTogether(
+            name='dtpgrouppermission',
+            unique_together={('group', 'permission', 'content_object')},
+        ),
+        migrations.AlterUniqueTogether(
+            name='dtpuserpermission',
+            unique_together={('user', 'permission', 'content_object')},
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['workspace', '-id'], name='runs_of_workspace'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['dtp', 'environment', '-id'], name='runs_of_dtp'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['dtp', 'environment', 'business_date'], name='runs_by_date'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(condition=models.Q(('state__in', ['queued', 'running'])), fields=['workspace'], name='active_runs'),
+        ),
+        migrations.AddIndex(
+            model_name='step',
+            index=models.Index(fields=['run', 'code', 'id'], name='steps_by_code'),
+        ),
+        migrations.AddIndex(
+            model_name='step',
+            index=models.Index(fields=['parent', 'pass_number', 'position'], name='steps_by_place'),
+        ),
+        migrations.AddIndex(
+            model_name='step',
+            index=models.Index(condition=models.Q(('state', 'ready')), fields=['run', 'distributed', 'id'], name='ready_steps'),
+        ),
+        migrations.AddIndex(
+            model_name='step',
+            index=models.Index(condition=models.Q(('state', 'running')), fields=['lease_id'], name='running_steps'),
+        ),
+        migrations.AddIndex(
+            model_name='assignment',
+            index=models.Index(fields=['holder', 'name', 'id'], name='latest_assignment'),
+        ),
+        migrations.AddConstraint(
+            model_name='template',
+            constraint=models.UniqueConstraint(fields=('workspace', 'code'), name='one_template_a_code'),
+        ),
+        migrations.AddConstraint(
+            model_name='templateversion',
+            constraint=models.UniqueConstraint(fields=('template', 'number'), name='one_template_version'),
+        ),
+        migrations.AddConstraint(
+            model_name='version',
+            constraint=models.UniqueConstraint(fields=('dtp', 'number'), name='one_version_a_number'),
+        ),
+        migrations.AddConstraint(
+            model_name='dtp',
+            constraint=models.UniqueConstraint(fields=('workspace', 'code'), name='one_dtp_a_code'),
+        ),
+    ]

@@ -1,0 +1,86 @@
+"""Fixtures for real servers and a real browser. Tests share one installation, and keep apart by unique names."""
+
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+from django.conf import settings
+from django.db import connections
+
+from tests.installation import SESSION
+
+
+@pytest.fixture(scope="session")
+def installation(django_db_blocker):
+    """The running installation. The test process's Django uses its databases, and every write is real."""
+    with SESSION, django_db_blocker.unblock():
+        yield SESSION
+        connections.close_all()
+
+
+@pytest.fixture(scope="session")
+def scratch_database(installation):
+    """Connection keywords for a database that Tierflow does not use."""
+    with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as owner:
+        owner.execute(
+            "create database scratch template template0 locale_provider builtin builtin_locale 'C.UTF-8'",
+        )
+    return {**settings.OWNER_DATABASE, "dbname": "scratch"}
+
+
+@pytest.fixture
+def pg(scratch_database):
+    with psycopg.connect(**scratch_database, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    program = next(filter(None, map(shutil.which, names)), None)
+    if not program:
+        pytest.skip("no Chromium: put it on PATH, or name it in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser, installation):
+    """Fails the test on a script error, a console error, a CSP violation or a request to another host.
+
+    A test that expects one removes it from `page.problems`.
+    """
+    context = browser.new_context(base_url=installation.url, viewport={"width": 1440, "height": 900})
+    context.set_default_timeout(20_000)
+    problems = []
+
+    def note_console(message):
+        # Chromium logs every 4xx answer, and a refused form is one. It logs CSP violations as errors too.
+        refused = "status of 4" in message.text and "/static/" not in message.location["url"]
+        if message.type == "error" and not refused:
+            problems.append(f"console: {message.text} ({message.location['url']})")
+
+    def refuse(route):
+        problems.append(f"request to {route.request.url}")
+        route.abort()
+
+    context.on("console", note_console)
+    context.on("weberror", lambda error: problems.append(f"script: {error.error}"))
+    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
+    page = context.new_page()
+    page.problems = problems
+    yield page
+    context.close()
+    assert not problems
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and "installation" in item.fixturenames:
+        report.sections.append(("the installation's logs", SESSION.logs()))
+    return report

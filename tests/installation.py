@@ -1,0 +1,109 @@
+"""A real installation in a temporary home, driven through the `tierflow` command."""
+
+import atexit
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+from config.entry import PROGRAM
+from config.ports import unused_port
+
+# Where the programs come from is the machine's business, not a test's.
+MACHINE = {name: os.environ[name] for name in ("TIERFLOW_CACHE", "TIERFLOW_CONDA_CHANNEL") if name in os.environ}
+
+
+def wait_for(condition, seconds=60, what=None):
+    """Poll until the condition gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
+        time.sleep(0.05)
+    return result
+
+
+class Installation:
+    """`with Installation("--demo", LEASE_SECONDS="2") as tierflow:` starts one. Keywords are TIERFLOW_* variables."""
+
+    def __init__(self, *options, **variables):
+        self.options = options
+        self.folder = Path(tempfile.mkdtemp(prefix="tierflow-test-")).resolve()
+        self.home = self.folder / "home"
+        self.port = unused_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        variables = {"HOME": self.home, "BASE_URL": self.url, "WEB_PROCESSES": 1} | variables
+        self.variables = MACHINE | {f"TIERFLOW_{name}": str(value) for name, value in variables.items()}
+        self.process = None
+        self.spawned = []
+        atexit.register(self.remove)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.remove()
+
+    @property
+    def environment(self):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TIERFLOW_", "DJANGO_"))}
+        return inherited | {"COLUMNS": "1000"} | self.variables
+
+    def cli(self, *arguments, timeout=120, input="", **options):
+        options = {"env": self.environment, "capture_output": True, "text": True} | options
+        return subprocess.run([*PROGRAM, *map(str, arguments)], timeout=timeout, input=input, **options)
+
+    def spawn(self, *arguments, **options):
+        """Run a command in the background, such as a worker. It is ended with the installation."""
+        with (self.folder / f"{arguments[0]}.out").open("a") as out:
+            options = {"env": self.environment, "stdin": subprocess.DEVNULL, "stdout": out, "stderr": out} | options
+            self.spawned.append(subprocess.Popen([*PROGRAM, *map(str, arguments)], **options))
+        return self.spawned[-1]
+
+    def start(self):
+        greetings = self.output().count("Ctrl-C stops it")
+        self.process = self.spawn("start", "--port", self.port, *self.options)
+
+        def is_up():
+            assert self.process.poll() is None, f"tierflow start ended:\n{self.output()}\n{self.logs()}"
+            return self.output().count("Ctrl-C stops it") > greetings and self.is_healthy()
+
+        wait_for(is_up, 180, "tierflow start")
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def remove(self):
+        for process in self.spawned:
+            if process is not self.process:
+                process.kill()
+                process.wait()
+        if self.process:
+            self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def is_healthy(self):
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.url}/healthz", timeout=5):
+                return True
+        except OSError:
+            return False
+
+    def pid(self, part):
+        """The process id of postgres, redis, web, worker or scheduler."""
+        return json.loads((self.home / "parts.json").read_text())[part]["pid"]
+
+    def output(self, command="start"):
+        path = self.folder / f"{command}.out"
+        return path.read_text() if path.exists() else ""
+
+    def logs(self):
+        return "\n".join(f"--- {path.name}\n{path.read_text()[-3000:]}" for path in self.home.glob("logs/*.log"))
+
+
+SESSION = Installation(DISTRIBUTED=1, METRICS_TOKEN="metrics-token")
