@@ -1,0 +1,1 @@
+"""The database that holds the datasets: its names, logins and tables."""

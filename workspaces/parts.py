@@ -1,0 +1,16 @@
+"""Remembering when a dataset's parts changed."""
+
+from django.utils import timezone
+
+from workspaces.models import Dataset, Part
+
+
+def note_change(dataset: Dataset, typology: str | None = None) -> None:
+    """For a change that no run made. Without a typology, every part changed."""
+    typologies = [typology] if typology else dataset.typologies or [""]
+    Part.objects.bulk_create(
+        [Part(dataset=dataset, typology=each, changed_at=timezone.now()) for each in typologies],
+        update_conflicts=True,
+        unique_fields=["dataset", "typology"],
+        update_fields=["changed_at", "changed_by_run"],
+    )

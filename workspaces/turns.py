@@ -1,0 +1,93 @@
+"""Runs, loads and changes that conflict take turns, in order of arrival."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import psycopg
+from django.conf import settings
+from django.db import connection, transaction
+
+from workspaces.models import Turn, Workspace
+from workspaces.resources import Resources
+
+WAKE_CHANNEL = "tierflow_wake"
+"""Carries the id of a run that has work. The scheduler passes it on to the workers."""
+GRANT_CHANNEL = "tierflow_granted"
+QUEUE_LOCK = (1, 0)
+
+# A holder that is no run keeps an advisory lock on its turn's id, so a dead one gives way at once.
+ADMIT = f"""
+    delete from workspaces_turn where run_id is null and id not in (
+        select classid::bigint << 32 | objid::bigint from pg_locks
+        where locktype = 'advisory' and objsubid = 1 and database = (
+            select oid from pg_database where datname = current_database()
+        )
+    );
+    with admitted as (
+        update workspaces_turn turn set granted = true
+        where not granted and not exists (
+            select from workspaces_turn earlier where earlier.id < turn.id and earlier.marks && turn.blockers
+        )
+        returning run_id
+    )
+    select pg_notify(case when run_id is null then '{GRANT_CHANNEL}' else '{WAKE_CHANNEL}' end, run_id::text)
+    from admitted
+"""
+
+
+@contextmanager
+def changing_queue() -> Iterator[None]:
+    """One change at a time, so that ids follow the order of commits. Afterwards, whoever can go is let in."""
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        cursor.execute("select pg_advisory_xact_lock(%s, %s)", QUEUE_LOCK)
+        yield
+        cursor.execute(ADMIT)
+
+
+def claim(resources: Resources) -> dict[str, list[str]]:
+    return {"marks": sorted(resources.marks()), "blockers": sorted(resources.blockers())}
+
+
+def ahead_of(turn: Turn) -> list[tuple[Turn, list[str]]]:
+    """The turns that this one waits for, each with the datasets or variables at stake."""
+    earlier = Turn.objects.filter(id__lt=turn.pk, marks__overlap=turn.blockers).order_by("id")[:20]
+    return [(other, sorted({at_stake(label) for label in set(other.marks) & set(turn.blockers)})) for other in earlier]
+
+
+def at_stake(label: str) -> str:
+    name = label[2:].partition("/")[0].removesuffix(".*")
+    return f"variable {name.rpartition('.')[2]}" if name.startswith("$") else name
+
+
+def describe_wait(turn: Turn) -> str:
+    """Work in another workspace is not named: its members alone may know of it."""
+    reasons = [
+        f"{other.purpose if other.workspace_id == turn.workspace_id else 'work in another workspace'}"
+        f" (over {', '.join(names[:5])})"
+        for other, names in ahead_of(turn)[:3]
+    ]
+    return f"Waits for {'; '.join(reasons)}." if reasons else ""
+
+
+@contextmanager
+def taking_turn(
+    workspace: Workspace, purpose: str, resources: Resources, on_wait: Callable[[str], None] | None = None
+) -> Iterator[None]:
+    """Wait for the resources and hold them. Enter it outside any transaction.
+
+    `on_wait` hears about once a second what is in the way, and may raise to give up.
+    """
+    with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as holder:
+        holder.execute(f"listen {GRANT_CHANNEL}")
+        with changing_queue():
+            turn = Turn.objects.create(workspace=workspace, purpose=purpose, **claim(resources))
+            holder.execute("select pg_advisory_lock(%s::bigint)", [turn.pk])
+        try:
+            while not Turn.objects.get(pk=turn.pk).granted:
+                if on_wait and (reason := describe_wait(turn)):
+                    on_wait(reason)
+                list(holder.notifies(timeout=1, stop_after=1))
+            yield
+        finally:
+            with changing_queue():
+                Turn.objects.filter(pk=turn.pk).delete()

@@ -1,0 +1,61 @@
+"""Connections to the datasets' database."""
+
+from typing import Any
+
+import psycopg
+from django.conf import settings
+
+from workspaces.warehouse.names import Login, Site, password_of, quoted
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# A login can change its own defaults, so all that matters is set on connecting, which RESET returns to.
+SESSION = {
+    "DateStyle": "ISO,YMD",
+    "IntervalStyle": "postgres",
+    "standard_conforming_strings": "on",
+    "extra_float_digits": "1",
+    "default_transaction_isolation": "read committed",
+    "statement_timeout": "0",
+    "lock_timeout": "0",
+    "idle_session_timeout": "0",
+    "idle_in_transaction_session_timeout": "0",
+    "client_min_messages": "notice",
+    "cursor_tuple_fraction": "1",
+}
+
+
+def startup_options(values: dict[str, str]) -> str:
+    return " ".join(f"-c {name}=" + value.replace(" ", r"\ ") for name, value in values.items())
+
+
+def connect_as_owner(timezone: str = "UTC") -> Connection:
+    """For Tierflow's own statements. Never run an analyst's SQL on it. It is in autocommit mode."""
+    options = startup_options({**SESSION, "TimeZone": timezone})
+    return psycopg.connect(**{**settings.DATA_DATABASE, "options": options, "client_encoding": "UTF8"}, autocommit=True)
+
+
+def connect(site: Site, kind: Login) -> Connection:
+    """For analysts' SQL. It is in autocommit mode and prepares nothing, as that SQL could replace what was prepared."""
+    login = site.login(kind)
+    session = {
+        **SESSION,
+        "TimeZone": site.timezone,
+        "search_path": ",".join(map(quoted, site.search_path)),
+        "default_transaction_read_only": "off" if kind == Login.RUNNER else "on",
+    }
+    keywords = {
+        **settings.DATA_DATABASE,
+        "user": login,
+        "password": password_of(login),
+        "options": startup_options(session),
+        "client_encoding": "UTF8",
+    }
+    return psycopg.connect(**keywords, autocommit=True, prepare_threshold=None)
+
+
+def end_backend(owner: Connection, pid: int, login: str) -> None:
+    """End a login's connection from outside, and wait up to five seconds until it is gone."""
+    owner.execute(
+        "select pg_terminate_backend(pid, 5000) from pg_stat_activity where pid = %s and usename = %s", [pid, login]
+    )

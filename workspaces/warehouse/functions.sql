@@ -1,0 +1,138 @@
+-- These functions run with the rights of whoever calls them. Analysts' SQL reaches them as a parameter, so it
+-- cannot end its transaction, and other connections of its login cannot read it in pg_stat_activity.
+
+create schema if not exists tierflow;
+grant usage on schema tierflow to public;
+
+-- The proof that an attempt committed. A row with no content says that it never will.
+create table if not exists tierflow.receipts (
+    token uuid primary key,
+    content text,
+    written_at timestamptz not null default now()
+);
+grant insert on tierflow.receipts to public;
+
+create or replace function public.setv(name text, value anycompatible) returns text language plpgsql as $$
+begin
+    if name is null then
+        raise 'setv needs the name of an output, and got NULL.';
+    elsif octet_length(value::text) > 65536 then
+        raise 'The value for the output % has % bytes. The limit is 64 KiB.', name, octet_length(value::text);
+    end if;
+    perform set_config('tierflow.outputs', (tierflow.outputs() || jsonb_build_object(name, value::text))::text, true);
+    return value::text;
+end $$;
+
+create or replace function tierflow.outputs() returns jsonb language sql
+return coalesce(nullif(current_setting('tierflow.outputs', true), ''), '{}')::jsonb;
+
+create or replace function tierflow.refuse(message text) returns boolean language plpgsql as $$
+begin
+    raise '%', message;
+end $$;
+
+-- TRUNCATE is much faster for a large table, but it blocks readers, so it never waits for one.
+create or replace function tierflow.empty(target regclass) returns bigint language plpgsql as $$
+declare
+    removed bigint;
+begin
+    if pg_relation_size(target) > 32 * 1024 * 1024 then
+        begin
+            execute format('lock table %s nowait', target);
+            execute format('select count(*) from %s', target) into removed;
+            execute format('truncate %s', target);
+            return removed;
+        exception when lock_not_available then null;
+        end;
+    end if;
+    execute format('delete from %s', target);
+    get diagnostics removed = row_count;
+    return removed;
+end $$;
+
+-- Runs statements in order and gives the rows that each one touched. One that is marked returns its own count.
+create or replace function tierflow.perform(statements jsonb) returns bigint[] language plpgsql as $$
+declare
+    counts bigint[] := '{}';
+    touched bigint;
+begin
+    for i in 0 .. jsonb_array_length(statements) - 1 loop
+        if starts_with(statements ->> i, '/*counts') then
+            execute statements ->> i into touched;
+        else
+            execute statements ->> i;
+            get diagnostics touched = row_count;
+        end if;
+        counts := array_append(counts, touched);
+    end loop;
+    return counts;
+end $$;
+
+-- The first value of a query that may change nothing. Unlike a cursor, it can get a parallel plan.
+create or replace function tierflow.value(query text) returns text language plpgsql as $$
+declare
+    result text;
+begin
+    begin
+        set local transaction_read_only = on;
+        execute query into result;
+    -- The handler makes this block a subtransaction. Its end lifts read-only mode and keeps the locks.
+    exception when sqlstate 'TF000' then raise;
+    end;
+    return result;
+end $$;
+
+create or replace function tierflow.open(name text, query text) returns void language plpgsql as $$
+declare
+    portal refcursor := name;
+begin
+    open portal no scroll for execute query;
+end $$;
+
+-- Leaves nothing behind that could run later, in this transaction or the next, and then compares the tables
+-- that the transaction has locked with those that it claimed.
+create or replace function tierflow.verify(readable jsonb, writable jsonb) returns void language plpgsql as $$
+declare
+    stray record;
+begin
+    execute 'set constraints all immediate; close all; discard temp; deallocate all; unlisten *; reset all';
+    perform pg_advisory_unlock_all();
+    select t.name, l.writes into stray
+    from (
+        select relation, mode not in ('AccessShareLock', 'RowShareLock') as writes
+        from pg_lock_status() where pid = pg_backend_pid() and locktype = 'relation' and (
+            relation >= 16384 or mode = 'RowExclusiveLock' and relation in (
+                'pg_authid'::regclass, 'pg_db_role_setting'::regclass, 'pg_default_acl'::regclass,
+                'pg_largeobject'::regclass
+            )
+        )
+    ) l, lateral (
+        select (pg_identify_object_as_address('pg_class'::regclass, c.oid, 0)).object_names as name,
+            (pg_identify_object_as_address('pg_class'::regclass, coalesce(pg_partition_root(c.oid), c.oid), 0)).object_names as root
+        from pg_class c where c.oid = l.relation and c.relkind in ('r', 'p') offset 0
+    ) t
+    where not writable ? array_to_string(t.name, '.')
+        and (l.writes or not readable ?| array[array_to_string(t.root, '.'), t.root[1] || '.*'])
+    order by l.writes desc, t.name desc limit 1;
+    if found then
+        raise 'unclaimed table' using errcode = case when stray.writes then 'TF002' else 'TF001' end,
+            schema = stray.name[1], table = stray.name[2];
+    end if;
+end $$;
+
+-- The end of an activity: its last statements, the check, the reporting step, the check again and the receipt.
+create or replace function tierflow.finish(job jsonb) returns text language plpgsql as $$
+declare
+    counts bigint[] := tierflow.perform(job -> 'statements');
+    outputs jsonb := tierflow.outputs();
+    result text;
+begin
+    perform tierflow.verify(job -> 'readable', job -> 'writable');
+    if job ? 'reporting' then
+        counts := array_cat(counts, tierflow.perform(job -> 'reporting'));
+        perform tierflow.verify(job -> 'readable', (job -> 'writable') || (job -> 'published'));
+    end if;
+    result := json_build_object('counts', counts, 'outputs', outputs)::text;
+    insert into tierflow.receipts (token, content) values ((job ->> 'token')::uuid, result || E'\n' || (job ->> 'draft'));
+    return result;
+end $$;

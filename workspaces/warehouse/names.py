@@ -1,0 +1,81 @@
+"""How workspaces, datasets and logins are named in PostgreSQL."""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from django.conf import settings
+
+from workspaces.models import Workspace
+
+TYPOLOGY_COLUMN = "typology"
+MAX_IDENTIFIER_BYTES = 63
+
+
+class Login(StrEnum):
+    RUNNER = "run"
+    """Reads and writes the datasets and the reporting layer. The check before commit narrows that."""
+    READER = "read"
+    """Selects from both, for queries and previews."""
+    BI = "bi"
+    """Selects from the reporting layer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where SQL runs: one environment of a workspace, or a debug run on top of it."""
+
+    schema: str
+    timezone: str
+    debug_run: int | None = None
+
+    @classmethod
+    def of(cls, workspace: Workspace, environment: str, debug_run: int | None = None) -> Self:
+        return cls(workspace.schema(environment), workspace.timezone, debug_run)
+
+    @property
+    def reporting_schema(self) -> str:
+        return f"{self.schema}_reporting"
+
+    @property
+    def debug_schema(self) -> str:
+        # No workspace code can hold a dollar sign.
+        return f"debug${self.debug_run}"
+
+    @property
+    def search_path(self) -> list[str]:
+        return [*([self.debug_schema] if self.debug_run else []), self.schema, "public"]
+
+    def login(self, kind: Login) -> str:
+        # Roles belong to the whole cluster, which other installations may share.
+        installation = hashlib.sha256(settings.DATA_DATABASE["dbname"].encode()).hexdigest()[:6]
+        return f"tf{installation}_{self.debug_schema if self.debug_run else self.schema}_{kind}"
+
+
+def password_of(login: str) -> str:
+    """Derived, so that every worker knows it and nothing stores it. BI logins have their own."""
+    return hmac.new(settings.SECRET_KEY.encode(), f"login {login}".encode(), "sha256").hexdigest()
+
+
+def partition_name(dataset: str, typology: str | None) -> str:
+    """The table that holds a typology's rows, or the dataset's own where it has none."""
+    name = f"{dataset}${typology}" if typology else dataset
+    if len(name.encode()) <= MAX_IDENTIFIER_BYTES:
+        return name
+    return f"{dataset[:46]}${hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def sql_type(column_type: str) -> str:
+    return "double precision" if column_type == "double" else column_type
+
+
+def quoted(*names: str) -> str:
+    """A qualified identifier. The engine builds its statements away from any connection, and many a second."""
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def literal(text: str) -> str:
+    """An E string, which reads the same whatever standard_conforming_strings is."""
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
