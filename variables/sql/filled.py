@@ -1,0 +1,44 @@
+"""SQL after substitution, which remembers where its parts came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from variables.placeholders import line_and_column
+
+
+class Edit(NamedTuple):
+    """`text` takes the place of `[start:end]`."""
+
+    start: int
+    end: int
+    text: str
+
+
+def apply_edits(source: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+    """`source[start:end]` with edits, which are in order and lie inside it."""
+    parts = []
+    for edit in edits:
+        parts += [source[start : edit.start], edit.text]
+        start = edit.end
+    return "".join([*parts, source[start:end]])
+
+
+@dataclass(frozen=True)
+class Filled:
+    """`text` is ready to run. It was made from `source` by `edits`."""
+
+    text: str
+    source: "Filled | str"
+    edits: tuple[Edit, ...] = ()
+
+    def place(self, offset: int) -> tuple[int, int]:
+        """The line and column in the author's text of an offset (from 0) in `text`. In a value: its placeholder's."""
+        for edit in self.edits:
+            if offset < edit.start + len(edit.text):
+                offset = min(offset, edit.start)
+                break
+            offset += edit.end - edit.start - len(edit.text)
+        if isinstance(self.source, Filled):
+            return self.source.place(offset)
+        return line_and_column(self.source, max(0, min(offset, len(self.source))))

@@ -1,0 +1,45 @@
+"""Putting values into SQL."""
+
+from collections.abc import Collection, Mapping
+from hashlib import sha256
+
+from variables.placeholders import Value, may_hold_placeholder
+from variables.sql.filled import Edit, Filled, apply_edits
+from variables.sql.rendering import render
+from variables.sql.slots import Analysis, analyse
+
+
+def find_names(code: str, listed: Collection[str] = ()) -> list[str]:
+    """The names of the placeholders outside comments, in order of first use."""
+    if not may_hold_placeholder(code):
+        return []
+    return list(dict.fromkeys(found.name for slot in _analysis(code, listed).slots for found in slot.placeholders))
+
+
+def fill(code: str, values: Mapping[str, Value]) -> Filled:
+    """Delivers each value as data, or raises ValueRefused. A name that is not in `values` stays as typed."""
+    if not may_hold_placeholder(code):
+        return Filled(code, code)
+    analysis = _analysis(code, values)
+    edits = [Edit(slot.start, slot.end, render(code, slot, values)) for slot in analysis.slots]
+    if analysis.dollar_quotes:
+        edits = sorted(edits + _new_tags(code, analysis, edits))
+    return Filled(apply_edits(code, edits), code, tuple(edits))
+
+
+def _analysis(code: str, listed: Collection[str]) -> Analysis:
+    return analyse(code, frozenset(name for name in listed if f"%%{name}%%" in code) if "%%" in code else frozenset())
+
+
+def _new_tags(code: str, analysis: Analysis, edits: list[Edit]) -> list[Edit]:
+    """Renames each dollar quote that a value would end early."""
+    renamed: list[Edit] = []
+    for quote, held in analysis.dollar_quotes:
+        start, end = quote.inside.start, quote.inside.stop
+        tag = code[quote.start : start]
+        body = apply_edits(code, edits[held.start : held.stop], start, end)
+        if (body + tag).find(tag) < len(body):
+            # No text can hold its own hash.
+            tag = f"$q{sha256(f'{start} {body}'.encode()).hexdigest()[:24]}$"
+            renamed += [Edit(quote.start, start, tag), Edit(end, quote.end, tag)]
+    return renamed

@@ -1,0 +1,163 @@
+"""Finds each placeholder in SQL, and what kind of place it stands in. This depends on no value, so it is cached."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import lru_cache
+
+from variables.placeholders import NAME, Placeholder, scan
+from variables.sql.layers import Layer
+from variables.sql.lexer import STRINGS, Token, key_at
+from variables.sql.roles import Role
+
+_MALFORMED = re.compile(rf"\$\{{(?!{NAME.pattern}\}})[^{{}}\n]{{0,200}}\}}")
+_ESCAPE = re.compile(r"\\(?:[0-7]{1,3}|x[0-9A-Fa-f]{0,2}|u[0-9A-Fa-f]{0,4}|U[0-9A-Fa-f]{0,8}|.)", re.DOTALL)
+_OPEN_ESCAPE = re.compile(r"\\(?:[0-7]{1,2}|x.?|u.{0,3}|U.{0,7})")
+_QUOTES_OF = {"string": "'", "escaped": "'\\", "quoted": '"'}
+
+
+class Place(Enum):
+    STRING = auto()
+    CONSTANT = auto()  # A dollar-quoted string that is not known to be run.
+    PIECE = auto()  # A string that becomes part of a command.
+    QUOTED_NAME = auto()
+    JOINED = auto()  # Part of a word.
+    NAME = auto()  # A whole word, beside a dot or where a table's name stands.
+    BARE = auto()
+    AFTER_ESCAPE = auto()
+    CODED = auto()  # U&'…', U&"…", B'…' or X'…'.
+    UNCLOSED = auto()
+    MALFORMED = auto()
+
+
+@dataclass(frozen=True)
+class Slot:
+    """`code[start:end]` is replaced as one: a placeholder, or a whole name that holds some."""
+
+    start: int
+    end: int
+    place: Place
+    placeholders: tuple[Placeholder, ...]
+    doubled: str = ""
+    quotes: str = ""  # CONSTANT: what would need doubling if the string were run after all.
+    before: str = ""  # BARE and NAME: the neighbouring words, symbols or kinds of quote.
+    after: str = ""
+
+
+@dataclass
+class Analysis:
+    slots: list[Slot] = field(default_factory=list)
+    # Each dollar quote that holds slots, innermost first: its token, placed in the whole, and the slots' indexes.
+    dollar_quotes: list[tuple[Token, range]] = field(default_factory=list)
+
+
+@lru_cache(maxsize=2048)
+def analyse(code: str, listed: frozenset[str]) -> Analysis:
+    analysis = Analysis()
+    _collect(Layer.whole(code, listed), analysis)
+    return analysis
+
+
+def _collect(layer: Layer, analysis: Analysis) -> None:
+    for index, token in enumerate(layer.tokens):
+        text = layer.text[token.start : token.end]
+        if ("$" not in text and "%%" not in text) or (token.kind == "unclosed" and text.startswith("/*")):
+            continue
+        first = len(analysis.slots)
+        role = layer.roles.get(index)
+        if role in (Role.CODE, Role.TEMPLATE) and (inner := layer.inner(token, role)):
+            _collect(inner, analysis)
+        else:
+            analysis.slots += _malformed(layer, token)
+            analysis.slots += (_in_whole(layer, slot) for slot in _slots(layer, index))
+        if token.kind == "dollar" and len(analysis.slots) > first:
+            placed = token._replace(start=layer.offsets[token.start], end=layer.offsets[token.end])
+            analysis.dollar_quotes.append((placed, range(first, len(analysis.slots))))
+
+
+def _malformed(layer: Layer, token: Token) -> Iterator[Slot]:
+    if token.opening:
+        match = _MALFORMED.search(layer.text, token.inside.start, token.inside.stop)
+    else:
+        match = _MALFORMED.match(layer.text, token.end - 1)
+    if match:
+        yield _in_whole(layer, Slot(*match.span(), Place.MALFORMED, ()))
+
+
+def _in_whole(layer: Layer, slot: Slot) -> Slot:
+    at = layer.offsets
+    placeholders = tuple(Placeholder(found.name, at[found.start], at[found.end]) for found in slot.placeholders)
+    return replace(
+        slot, start=at[slot.start], end=at[slot.end], placeholders=placeholders, doubled=slot.doubled + layer.doubled
+    )
+
+
+def _slots(layer: Layer, index: int) -> list[Slot]:
+    token = layer.tokens[index]
+    shift = token.inside.start
+    placeholders = tuple(
+        Placeholder(found.name, found.start + shift, found.end + shift)
+        for found in scan(layer.text[token.inside], layer.listed)
+    )
+    if not placeholders:
+        return []
+    if token.kind in ("word", "number"):
+        return [_word_slot(layer, index, placeholders)]
+    if token.kind == "quoted":
+        return [Slot(token.inside.start, token.inside.stop, Place.QUOTED_NAME, placeholders)]
+    slots = [
+        Slot(found.start, found.end, Place.STRING, (found,), _QUOTES_OF.get(token.kind, "")) for found in placeholders
+    ]
+    if token.kind in ("coded", "coded_name"):
+        return [replace(slot, place=Place.CODED) for slot in slots]
+    if token.kind == "unclosed":
+        return [replace(slot, place=Place.UNCLOSED) for slot in slots]
+    if index in layer.roles:
+        slots = [replace(slot, place=Place.PIECE) for slot in slots]
+    elif token.kind == "dollar":
+        quotes = _inner_quotes(layer, token)
+        slots = [replace(slot, place=Place.CONSTANT, quotes=quotes.get(slot.start - shift, "")) for slot in slots]
+    if token.kind == "escaped":
+        spoiled = _spoiled_offsets(layer.text, token)
+        slots = [replace(slot, place=Place.AFTER_ESCAPE) if slot.start in spoiled else slot for slot in slots]
+    return slots
+
+
+def _word_slot(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) -> Slot:
+    tokens, token = layer.tokens, layer.tokens[index]
+    before, after = _neighbour(tokens, index - 1), _neighbour(tokens, index + 1)
+    if (placeholders[0].start, placeholders[0].end) != (token.start, token.end):
+        place = Place.JOINED
+    elif "." in (before, after) or index in layer.tables:
+        place = Place.NAME
+    else:
+        place = Place.BARE
+    if key_at(tokens, index - 2) in ("increment", "start", "restart") and before in ("by", "with"):
+        before = tokens[index - 2].key
+    return Slot(token.start, token.end, place, placeholders, before=before, after=after)
+
+
+def _neighbour(tokens: list[Token], index: int) -> str:
+    return "'" if 0 <= index < len(tokens) and tokens[index].kind in STRINGS else key_at(tokens, index)
+
+
+def _inner_quotes(layer: Layer, token: Token) -> dict[int, str]:
+    """If a dollar-quoted string reads as SQL: the quotes around each placeholder, by its offset inside."""
+    inner = layer.inner(token, None)
+    if inner is None or any(part.kind == "unclosed" for part in inner.tokens):
+        return {}
+    return {
+        part.start + found.start: _QUOTES_OF[part.kind]
+        for part in inner.tokens
+        if part.kind in _QUOTES_OF
+        for found in scan(inner.text[part.start : part.end], layer.listed)
+    }
+
+
+def _spoiled_offsets(text: str, token: Token) -> set[int]:
+    """The offsets in an E string at which a value would become part of an escape."""
+    escapes = list(_ESCAPE.finditer(text, token.inside.start, token.inside.stop))
+    return {escape.start() + 1 for escape in escapes} | {
+        escape.end() for escape in escapes if _OPEN_ESCAPE.fullmatch(escape[0])
+    }
