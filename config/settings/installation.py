@@ -21,6 +21,7 @@ ENCRYPTION_KEYS = (
     environment.items("ENCRYPTION_KEYS")
     or _home.keep("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
 )
+ENCRYPTION_KEY_FILE = None if environment.items("ENCRYPTION_KEYS") else HOME / "encryption-keys"
 
 BASE_URL = environment.text("BASE_URL", _home.read("url") or "http://127.0.0.1:8000").rstrip("/")
 _address = urlsplit(BASE_URL)

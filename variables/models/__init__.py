@@ -1,4 +1,5 @@
-from variables.models.global_variable import GlobalValue, GlobalVariable
+from variables.models.global_variable import DeletedGlobal, GlobalValue, GlobalVariable
+from variables.models.grant import Grant, PermissionRequest
 from variables.models.stored import StoredVariable
 
-__all__ = ["GlobalValue", "GlobalVariable", "StoredVariable"]
+__all__ = ["DeletedGlobal", "GlobalValue", "GlobalVariable", "Grant", "PermissionRequest", "StoredVariable"]

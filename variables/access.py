@@ -1,0 +1,98 @@
+"""Who may use, see and manage a global. Each answer comes from the database as it is now."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from variables.models import DeletedGlobal, GlobalValue, GlobalVariable, Grant
+from variables.models.grant import Account, account_fields, account_name
+from workspaces.errors import Forbidden
+from workspaces.models import User, Workspace
+
+__all__ = [
+    "Account",
+    "denied",
+    "entry_as_of",
+    "hidden_from",
+    "live_grants",
+    "managed_by",
+    "manages",
+    "permits",
+    "require_manager",
+    "require_use",
+]
+
+
+def live_grants() -> QuerySet[Grant]:
+    return Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
+
+
+def permits(account: Account) -> Q:
+    """Globals that the account may use when they are controlled."""
+    granted = Q(Exists(live_grants().filter(content_object=OuterRef("pk"), **account_fields(account))))
+    if isinstance(account, Workspace):
+        return granted
+    # Workers keep users for a whole run, so the flags on the object may be stale.
+    active = User.objects.filter(pk=account.pk, is_active=True)
+    return Q(Exists(active.filter(is_superuser=True))) | Q(Exists(active)) & (Q(owner=account) | granted)
+
+
+def denied(account: Account, names: Iterable[str]) -> list[str]:
+    """Those of the names that are controlled globals which the account may not use."""
+    if not (names := set(names)):
+        return []
+    controlled = GlobalVariable.objects.filter(name__in=names, controlled=True)
+    return sorted(controlled.exclude(permits(account)).values_list("name", flat=True))
+
+
+def require_use(account: Account, names: Iterable[str]) -> None:
+    if lacking := denied(account, names):
+        who = account_name(account) if isinstance(account, User) else f"The production account of {account}"
+        raise Forbidden(
+            f"{who} lacks permission to use the global variable{'s' * (len(lacking) > 1)} {', '.join(lacking)}. "
+            "Request it under Permission management › Variable permission management."
+        )
+
+
+def entry_as_of(moment: datetime, variable_path: str) -> Coalesce:
+    """The id of the history entry that held at the moment, or of the first one where it came later."""
+    history = GlobalValue.objects.filter(variable=OuterRef(variable_path)).values("pk")
+    return Coalesce(Subquery(history.filter(set_at__lte=moment).order_by("-pk")[:1]), history.order_by("pk")[:1])
+
+
+def hidden_from(user: User, names: Iterable[str], as_of: datetime | None = None) -> list[str]:
+    """Those of the names whose values the reader of a record must not see.
+
+    `as_of` is when the values were frozen. Without it, any value that the name ever had counts.
+    """
+    if not (names := set(names)) or (user.is_superuser and user.is_active):
+        return []
+    existing = GlobalVariable.objects.filter(name__in=names)
+    entries = GlobalValue.objects.filter(variable=OuterRef("pk"), controlled=True)
+    deleted = DeletedGlobal.objects.filter(name__in=names).exclude(owner=user, owner__is_active=True)
+    if as_of:
+        entries = entries.filter(pk=entry_as_of(as_of, "variable"))
+        deleted = deleted.filter(Q(deleted_at__gte=as_of) | ~Q(name__in=existing.values("name")))
+    locked = existing.filter(Q(controlled=True) | Q(Exists(entries))).exclude(permits(user))
+    return sorted(locked.values_list("name", flat=True).union(deleted.values_list("name", flat=True)))
+
+
+def manages(user: User, variable: GlobalVariable) -> bool:
+    return user.is_active and (user.is_superuser or variable.owner_id == user.pk)
+
+
+def managed_by(user: User) -> QuerySet[GlobalVariable]:
+    if not user.is_active:
+        return GlobalVariable.objects.none()
+    return GlobalVariable.objects.all() if user.is_superuser else GlobalVariable.objects.filter(owner=user)
+
+
+def require_manager(user: User, variable: GlobalVariable, purpose: str) -> None:
+    if not manages(user, variable):
+        raise Forbidden(
+            f"{user} lacks permission to {purpose} the global variable {variable}. "
+            "Ask its owner or a system administrator."
+        )

@@ -1,0 +1,151 @@
+"""Applying a GlobalSpec to a global and its history."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from variables.access import denied, manages, require_manager
+from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
+from workspaces.errors import Forbidden, Refusal
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action
+from workspaces.secrets import decrypt, encrypt
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from variables.global_spec import GlobalSpec
+
+SECRET = GlobalVariable.Kind.SECRET
+
+
+@dataclass(frozen=True)
+class Values:
+    value: str | None = field(default=None, repr=False)
+    dev_value: str | None = field(default=None, repr=False)
+
+    def mapped(self, change: Callable[[str], str]) -> Values:
+        return Values(*(None if text is None else change(text) for text in (self.value, self.dev_value)))
+
+
+def values_of(entry: GlobalValue) -> Values:
+    stored = Values(entry.value, entry.dev_value)
+    return stored.mapped(decrypt) if entry.is_secret else stored
+
+
+def current_values(variable: GlobalVariable) -> Values:
+    entry = variable.history.order_by("pk").last()
+    return values_of(entry) if entry else Values()
+
+
+def may_create(user: User) -> bool:
+    return (user.is_superuser and user.is_active) or Workspace.objects.permitted(user, Action.ADMINISTER).exists()
+
+
+def new_global(actor: User, name: str) -> GlobalVariable:
+    if not may_create(actor):
+        raise Forbidden(f"{actor} lacks permission to create the global variable {name}. Ask a workspace admin.")
+    if name == "bizdate" or Workspace.objects.filter(code=name).exists():
+        raise Refusal(f"The name {name} is reserved: bizdate and workspace codes are. Choose another name.")
+    # A new owner could otherwise read what was derived from the deleted value.
+    if not actor.is_superuser and DeletedGlobal.objects.filter(name=name).exclude(owner=actor).exists():
+        raise Forbidden(
+            f"{name} was the name of a controlled variable. Choose another name, or ask a system administrator."
+        )
+    variable, created = GlobalVariable.objects.get_or_create(name=name, defaults={"owner": actor, "revision": 0})
+    if not created:
+        raise Refusal(f"Someone else has just created the global variable {name}. Look at it, then try again.")
+    return variable
+
+
+def apply_spec(actor: User, variable: GlobalVariable, spec: GlobalSpec) -> list[str]:
+    """The names of the fields that changed."""
+    gives_values = spec.value is not None or "dev_value" in spec.model_fields_set
+    # Refused whether or not they are the current ones, so that nobody can test a guess.
+    if gives_values and not manages(actor, variable) and (variable.is_secret or denied(actor, [variable.name])):
+        require_manager(actor, variable, "set the value of")
+    fields = {name: new for name, new in wanted_fields(variable, spec).items() if new != getattr(variable, name)}
+    changed = list(fields)
+    if fields:
+        require_manager(actor, variable, "change")
+    values = None
+    if gives_values or "kind" in fields:
+        before, values = wanted_values(variable, spec, fields.get("kind", variable.kind))
+        changed += [name for name in ("value", "dev_value") if getattr(before, name) != getattr(values, name)]
+    if not changed and variable.revision:
+        return []
+    require_manager(actor, variable, "change")
+    for name, new in fields.items():
+        setattr(variable, name, new)
+    variable.revision += 1
+    variable.save()
+    if values and {"kind", "value", "dev_value"} & set(changed):
+        add_entry(actor, variable, values)
+    if {"kind", "controlled"} & set(changed):
+        protect_history(variable)
+    return changed
+
+
+def wanted_fields(variable: GlobalVariable, spec: GlobalSpec) -> dict[str, Any]:
+    fields = spec.model_dump(include={"kind", "controlled", "group", "description"} & spec.model_fields_set)
+    if fields.get("kind", variable.kind) == SECRET:
+        if fields.get("controlled") is False:
+            raise Refusal(f"{variable} is a secret, and a secret is always controlled. Leave the control on.")
+        fields["controlled"] = True
+    if spec.owner is not None and spec.owner != variable.owner.username:
+        fields["owner"] = User.people().filter(username=spec.owner, is_active=True).first()
+        if not fields["owner"]:
+            raise Refusal(f"There is no active user {spec.owner} to own {variable}. Name an existing user.")
+    return fields
+
+
+def wanted_values(variable: GlobalVariable, spec: GlobalSpec, kind: str) -> tuple[Values, Values]:
+    """The values as they are, and as the spec wants them."""
+    if (kind == SECRET) != variable.is_secret:
+        if spec.value is None and variable.history.exists():
+            raise Refusal(f"{variable} changes its kind to or from secret, so it needs a new value. Give one.")
+        before = Values()
+    else:
+        before = replaceable_values(variable, spec)
+    after = Values(
+        before.value if spec.value is None else spec.value,
+        spec.dev_value if "dev_value" in spec.model_fields_set else before.dev_value,
+    )
+    if after.value is None and after.dev_value is not None:
+        raise Refusal(f"{variable} has a development value but no value. Give it a value too.")
+    return before, after
+
+
+def replaceable_values(variable: GlobalVariable, spec: GlobalSpec) -> Values:
+    """A secret whose key is lost can still be set anew."""
+    try:
+        return current_values(variable)
+    except Refusal:
+        if spec.value is None:
+            raise
+        return Values()
+
+
+def add_entry(actor: User, variable: GlobalVariable, values: Values) -> None:
+    stored = values.mapped(encrypt) if variable.is_secret else values
+    if stored.value is not None:
+        variable.history.create(
+            kind=variable.kind,
+            value=stored.value,
+            dev_value=stored.dev_value,
+            controlled=variable.controlled,
+            set_by=actor,
+        )
+
+
+def protect_history(variable: GlobalVariable) -> None:
+    """Control and secrecy reach back over all earlier values. Lifting them does not."""
+    if not variable.controlled:
+        variable.history.filter(pk__in=variable.history.order_by("-pk")[:1]).update(controlled=False)
+        return
+    variable.history.update(controlled=True)
+    if variable.is_secret:
+        for entry in variable.history.exclude(kind=SECRET):
+            stored = values_of(entry).mapped(encrypt)
+            variable.history.filter(pk=entry.pk).update(kind=SECRET, value=stored.value, dev_value=stored.dev_value)

@@ -1,0 +1,108 @@
+"""Permission to use a controlled global, and asking for it."""
+
+from django.contrib.auth.models import Permission
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from guardian.models import UserObjectPermissionBase
+
+from variables.models.global_variable import GlobalVariable
+from workspaces.models import User, Workspace
+
+Account = User | Workspace
+"""A person, or a workspace's production account."""
+
+MAX_REASON = 128
+MAX_COMMENT = 500
+ONE_ACCOUNT = Q(user__isnull=True) ^ Q(workspace__isnull=True)
+
+
+def account_fields(account: Account) -> dict[str, Account]:
+    return {"workspace" if isinstance(account, Workspace) else "user": account}
+
+
+def account_name(account: Account) -> str:
+    return f"the production account of {account}" if isinstance(account, Workspace) else str(account)
+
+
+class ForAccount(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, null=True)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, null=True)
+    until = models.DateField(null=True, help_text="The last day. None: no end.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def account(self) -> Account:
+        account = self.user or self.workspace
+        assert account
+        return account
+
+
+class Grant(ForAccount, UserObjectPermissionBase):
+    """django-guardian's object permission, with an end, and for a production account as well as a person."""
+
+    content_object = models.ForeignKey(GlobalVariable, models.CASCADE, related_name="grants", db_index=False)
+    permission = models.ForeignKey(
+        Permission, models.CASCADE, null=True, db_index=False, help_text="Taken away once the expiry is announced."
+    )
+    expires_at = models.DateTimeField(null=True, db_index=True)
+    warned = models.BooleanField(default=False, help_text="The coming expiry was announced.")
+    granted_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    granted_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.CheckConstraint(condition=ONE_ACCOUNT, name="a_grant_has_one_account"),
+            models.UniqueConstraint(
+                fields=["content_object", "user", "workspace"], nulls_distinct=False, name="one_grant_an_account"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.content_object} for {account_name(self.account)}"
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class PermissionRequest(ForAccount):
+    """A request for one variable. Asking for several makes one for each, because their owners decide apart."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        WITHDRAWN = "withdrawn"
+        LAPSED = "lapsed"
+
+    variable = models.ForeignKey(GlobalVariable, models.CASCADE, related_name="requests")
+    requester = models.ForeignKey(User, models.PROTECT, related_name="+")
+    reason = models.CharField(max_length=MAX_REASON)
+    needed_in = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="+")
+    needed_for = models.TextField(blank=True, help_text="The activity that it was asked from, as dtp/code.")
+    expires_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    state = models.CharField(max_length=9, choices=State, default=State.PENDING)
+    decided_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    decided_at = models.DateTimeField(null=True)
+    comment = models.CharField(max_length=MAX_COMMENT, blank=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.CheckConstraint(condition=ONE_ACCOUNT, name="a_request_has_one_account"),
+            models.UniqueConstraint(
+                fields=["variable", "user", "workspace"],
+                condition=Q(state="pending"),
+                nulls_distinct=False,
+                name="one_pending_request",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.variable} for {account_name(self.account)}"

@@ -1,0 +1,75 @@
+"""Encrypting what must not lie in the database in clear."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import models
+
+from workspaces.errors import Refusal
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+
+@dataclass(frozen=True)
+class EncryptedField:
+    model: type[models.Model]
+    name: str
+    rows: models.Q
+
+
+ENCRYPTED_FIELDS: list[EncryptedField] = []
+
+
+def register_encrypted(model: type[models.Model], *names: str, rows: models.Q | None = None) -> None:
+    """Tell key rotation about text fields that hold tokens, or nothing. Call it beside the model."""
+    ENCRYPTED_FIELDS.extend(EncryptedField(model, name, rows or models.Q()) for name in names)
+
+
+def current_keys() -> list[str]:
+    """The first one encrypts. The file is read each time, so that running processes follow a rotation."""
+    file = settings.ENCRYPTION_KEY_FILE
+    return list(file.read_text().split() if file else settings.ENCRYPTION_KEYS)
+
+
+def cipher() -> MultiFernet:
+    from cryptography.fernet import Fernet, MultiFernet
+
+    try:
+        return MultiFernet([Fernet(key) for key in current_keys()])
+    except (ValueError, OSError) as error:
+        source = settings.ENCRYPTION_KEY_FILE or "TIERFLOW_ENCRYPTION_KEYS"
+        raise Refusal(f"{source} holds no usable encryption keys. Each is 32 bytes in URL-safe base64.") from error
+
+
+def encrypt(text: str) -> str:
+    return cipher().encrypt(text.encode()).decode()
+
+
+def decrypt(token: str) -> str:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return cipher().decrypt(token).decode()
+    except InvalidToken:
+        raise Refusal(
+            "A secret was encrypted with a key that this process does not have. "
+            "Add that key to TIERFLOW_ENCRYPTION_KEYS or to the home's encryption-keys file, or set the secret again."
+        ) from None
+
+
+def encrypt_again() -> int:
+    """Bring every stored token under the first key, and count them. A token that changes meanwhile is left alone."""
+    count = 0
+    for field in ENCRYPTED_FIELDS:
+        rows = field.model._base_manager.filter(field.rows)
+        for pk, token in rows.filter(**{f"{field.name}__gt": ""}).values_list("pk", field.name):
+            try:
+                renewed = encrypt(decrypt(token))
+            except Refusal as refusal:
+                raise Refusal(f"{field.model._meta.verbose_name} {rows.get(pk=pk)}: {refusal}") from None
+            count += rows.filter(pk=pk, **{field.name: token}).update(**{field.name: renewed})
+    return count
