@@ -1,18 +1,26 @@
 from workspaces.models.audit import AuditEvent
+from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, Part, Share
 from workspaces.models.system import SystemSettings
 from workspaces.models.turn import Turn
+from workspaces.models.upload import Arrival, Chunk, StoredFile, Upload, UploadVersion
 from workspaces.models.user import User
 from workspaces.models.workspace import Environment, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
 
 __all__ = [
+    "Arrival",
     "AuditEvent",
+    "Chunk",
+    "Connection",
     "Dataset",
     "Environment",
     "Part",
     "Share",
+    "StoredFile",
     "SystemSettings",
     "Turn",
+    "Upload",
+    "UploadVersion",
     "User",
     "Workspace",
     "WorkspaceGroupPermission",

@@ -1,0 +1,76 @@
+from django.db import models
+
+from workspaces.fields import DocumentField
+from workspaces.models.user import User
+from workspaces.models.workspace import Workspace
+from workspaces.permissions import GuardedQuerySet
+
+
+class StoredFile(models.Model):
+    """A file's bytes, kept in chunks in PostgreSQL because workers and web servers share no disk."""
+
+    name = models.TextField()
+    size = models.BigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Chunk(models.Model):
+    file = models.ForeignKey(StoredFile, models.CASCADE, related_name="chunks", db_index=False)
+    number = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["file", "number"], name="one_chunk_a_number")]
+
+
+class Upload(models.Model):
+    """A named file that loadings read, in both environments."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="uploads", db_index=False)
+    name = models.CharField(max_length=63)
+
+    workspace_path = "workspace"
+    objects = GuardedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_upload_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class UploadVersion(models.Model):
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    file = models.OneToOneField(StoredFile, models.CASCADE, related_name="version")
+    options = DocumentField(default=dict, help_text="How the file is to be read.")
+    columns = DocumentField(default=dict, help_text="Name to inferred type, in order.")
+    rows = models.BigIntegerField()
+    author = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["upload", "number"], name="one_upload_version_a_number")]
+
+
+class Arrival(models.Model):
+    """A file that someone sent from the browser, on its way into a dataset or an upload."""
+
+    class State(models.TextChoices):
+        REVIEW = "review"
+        WORKING = "working"
+        DONE = "done"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    file = models.OneToOneField(StoredFile, models.SET_NULL, null=True, related_name="arrival")
+    file_name = models.TextField()
+    environment = models.CharField(max_length=4, blank=True, help_text="Empty when the file is to be an upload.")
+    choices = DocumentField(default=dict, help_text="The form as it was last sent.")
+    state = models.CharField(max_length=8, choices=State, default=State.REVIEW)
+    percent = models.PositiveSmallIntegerField(default=0)
+    message = models.TextField(blank=True, help_text="What it does or waits for, or how it ended.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    workspace_path = "workspace"
+    objects = GuardedQuerySet.as_manager()
