@@ -19,6 +19,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='StoredFile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.TextField()),
+                ('size', models.BigIntegerField()),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='SystemSettings',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -85,6 +94,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Upload',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=63)),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='uploads', to='workspaces.workspace')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Turn',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -94,6 +111,15 @@ class Migration(migrations.Migration):
                 ('blockers', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 ('granted', models.BooleanField(default=False)),
                 ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Share',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('dataset', models.CharField(max_length=63)),
+                ('guest', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='shares_received', to='workspaces.workspace')),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='shares', to='workspaces.workspace')),
             ],
         ),
         migrations.CreateModel(
@@ -107,6 +133,37 @@ class Migration(migrations.Migration):
                 ('typologies', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, size=None)),
                 ('revision', models.PositiveIntegerField(default=1)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='datasets', to='workspaces.workspace')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Connection',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.SlugField(max_length=63, unique=True)),
+                ('host', models.CharField(max_length=255)),
+                ('port', models.PositiveIntegerField(default=5432)),
+                ('database', models.CharField(max_length=63)),
+                ('user', models.CharField(max_length=63)),
+                ('password', models.TextField(blank=True, help_text='Encrypted.')),
+                ('sslmode', models.CharField(choices=[('prefer', 'If the server offers it'), ('require', 'Required'), ('verify-full', 'Required, with a verified certificate')], default='require', max_length=16, verbose_name='encryption')),
+                ('revision', models.PositiveIntegerField(default=1)),
+                ('workspaces', models.ManyToManyField(blank=True, related_name='connections', to='workspaces.workspace')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Arrival',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('file_name', models.TextField()),
+                ('environment', models.CharField(blank=True, help_text='Empty when the file is to be an upload.', max_length=4)),
+                ('choices', workspaces.fields.DocumentField(default=dict, help_text='The form as it was last sent.')),
+                ('state', models.CharField(choices=[('review', 'Review'), ('working', 'Working'), ('done', 'Done')], default='review', max_length=8)),
+                ('percent', models.PositiveSmallIntegerField(default=0)),
+                ('message', models.TextField(blank=True, help_text='What it does or waits for, or how it ended.')),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('file', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='arrival', to='workspaces.storedfile')),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
             ],
         ),
         migrations.CreateModel(
@@ -149,16 +206,41 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name='Share',
+            name='Chunk',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('dataset', models.CharField(max_length=63)),
-                ('guest', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='shares_received', to='workspaces.workspace')),
-                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='shares', to='workspaces.workspace')),
+                ('number', models.PositiveIntegerField()),
+                ('data', models.BinaryField()),
+                ('file', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='chunks', to='workspaces.storedfile')),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('workspace', 'dataset', 'guest'), name='one_share_a_guest')],
+                'constraints': [models.UniqueConstraint(fields=('file', 'number'), name='one_chunk_a_number')],
             },
+        ),
+        migrations.CreateModel(
+            name='UploadVersion',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('options', workspaces.fields.DocumentField(default=dict, help_text='How the file is to be read.')),
+                ('columns', workspaces.fields.DocumentField(default=dict, help_text='Name to inferred type, in order.')),
+                ('rows', models.BigIntegerField()),
+                ('author', models.TextField()),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('file', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='version', to='workspaces.storedfile')),
+                ('upload', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='workspaces.upload')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('upload', 'number'), name='one_upload_version_a_number')],
+            },
+        ),
+        migrations.AddConstraint(
+            model_name='upload',
+            constraint=models.UniqueConstraint(fields=('workspace', 'name'), name='one_upload_a_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='share',
+            constraint=models.UniqueConstraint(fields=('workspace', 'dataset', 'guest'), name='one_share_a_guest'),
         ),
         migrations.AddConstraint(
             model_name='dataset',
