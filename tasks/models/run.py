@@ -60,7 +60,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["workspace", "-id"], name="runs_of_workspace"),
             models.Index(fields=["dtp", "environment", "-id"], name="runs_of_dtp"),
-            models.Index(fields=["dtp", "environment", "business_date"], name="runs_by_date"),
+            models.Index(fields=["workspace", "business_date", "dtp"], name="runs_by_date"),
             models.Index(fields=["workspace"], condition=models.Q(state__in=["queued", "running"]), name="active_runs"),
         ]
 

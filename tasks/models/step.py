@@ -60,7 +60,7 @@ class Step(models.Model):
 
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
-    record = DocumentField(null=True, help_text="See tasks.execution.outcome.Record.")
+    record = DocumentField(null=True, help_text="See tasks.execution.record.Record.")
     error = models.TextField(db_default="")
     globals_used = ArrayField(
         models.TextField(), db_default=[], help_text="Directly, or through values derived from them."
@@ -90,10 +90,12 @@ class LogChunk(models.Model):
 class LoopRow(models.Model):
     """The variables of one pass of a for_each loop."""
 
-    pk = models.CompositePrimaryKey("step_id", "pass_number")
     step = models.ForeignKey(Step, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     pass_number = models.IntegerField()
     values = DocumentField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["step", "pass_number"], name="one_row_for_each_pass")]
 
 
 class Assignment(models.Model):

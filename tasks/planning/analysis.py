@@ -1,0 +1,109 @@
+"""What can be read off a piece of SQL. The parser is lenient, so PostgreSQL's locks have the last word."""
+
+import logging
+import re
+import string
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from variables.sql import UNKNOWN
+
+# Its warnings repeat the SQL, values included.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+POSTGRES = sqlglot.Dialect.get_or_raise("postgres")
+FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+WRITERS = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
+UNDERSTOOD = (exp.Query, exp.Values, exp.Create, exp.Drop, exp.Set, exp.Analyze, *WRITERS)
+COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window, exp.Order, exp.SetOperation)
+# Functions that run SQL from a string, and `TABLE name`, which the parser takes for a column with an alias.
+HIDDEN_READS = re.compile(
+    r"_to_xml|\bts_stat\b|\bts_rewrite\b|(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b|\bu&\"", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    tables: frozenset[tuple[str | None, str]] = frozenset()
+    """The schemas and names of those that it reads. A table that it only writes is not among them."""
+    opaque: bool = False
+    """It may read tables that cannot be worked out."""
+    columns: tuple[str, ...] | None = None
+    """The names of a query's columns, where the text gives them all."""
+    costly: bool = True
+    """It does more than copy rows, so statistics and a parallel plan could matter."""
+    problem: str | None = None
+
+
+@lru_cache(maxsize=8192)
+def analyse(sql: str) -> Analysis:
+    try:
+        statements = [tree for tree in POSTGRES.parse(sql) if tree and not isinstance(tree, exp.Semicolon)]
+    except ParseError as error:
+        return Analysis(opaque=True, problem=complaint(error))
+    except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
+        return Analysis(opaque=True)
+    tables, costly = set(), False
+    opaque = bool(HIDDEN_READS.search(sql)) or not all(map(is_understood, statements))
+    for node in (node for statement in statements for node in statement.walk()):
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and is_read(node):
+            schema = node.args.get("db")
+            tables.add((name_of(schema) if isinstance(schema, exp.Identifier) else None, name_of(node.this)))
+        costly = costly or isinstance(node, COSTLY)
+    opaque = opaque or any(UNKNOWN in name or UNKNOWN in (schema or "") for schema, name in tables)
+    columns = columns_of(statements[0]) if len(statements) == 1 else None
+    return Analysis(frozenset(tables), opaque, columns, costly or opaque)
+
+
+def complaint(error: ParseError) -> str:
+    first = error.errors[0] if error.errors else {}
+    return f"The SQL seems broken near {first.get('highlight')!r} (line {first.get('line')}, column {first.get('col')})."
+
+
+def name_of(identifier: exp.Identifier) -> str:
+    return identifier.name if identifier.quoted else identifier.name.translate(FOLD)
+
+
+def is_understood(statement: exp.Expr) -> bool:
+    if isinstance(statement, exp.Create):
+        return statement.kind in ("TABLE", "VIEW", "INDEX", "SEQUENCE")
+    return isinstance(statement, UNDERSTOOD)
+
+
+def is_read(table: exp.Table) -> bool:
+    holder = table.parent if isinstance(table.parent, exp.Schema) else table
+    if isinstance(holder.parent, WRITERS) and (holder.arg_key == "this" or isinstance(holder.parent, exp.TruncateTable)):
+        return False
+    return bool(table.args.get("db")) or not names_a_cte(table, name_of(table.this))
+
+
+def names_a_cte(node: exp.Expr, name: str) -> bool:
+    while parent := node.parent:
+        if isinstance(parent, exp.With):
+            # A CTE sees those before it or, with RECURSIVE, all of them.
+            visible = parent.expressions if parent.recursive else parent.expressions[: node.index]
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not node else []
+        if any(name_of(cte.args["alias"].this) == name for cte in visible):
+            return True
+        node = parent
+    return False
+
+
+def columns_of(query: exp.Expr) -> tuple[str, ...] | None:
+    while isinstance(query, exp.SetOperation | exp.Subquery):
+        query = query.this
+    if not isinstance(query, exp.Select):
+        return None
+    names = []
+    for column in query.expressions:
+        identifier = column.args.get("alias" if isinstance(column, exp.Alias) else "this")
+        if not isinstance(column, exp.Alias | exp.Column) or not isinstance(identifier, exp.Identifier):
+            return None
+        names.append(name_of(identifier))
+    return None if any(UNKNOWN in name for name in names) else tuple(names)
