@@ -93,7 +93,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='LoopRow',
             fields=[
-                ('pk', models.CompositePrimaryKey('step_id', 'pass_number', blank=True, editable=False, primary_key=True, serialize=False)),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('pass_number', models.IntegerField()),
                 ('values', workspaces.fields.DocumentField()),
             ],
@@ -156,7 +156,7 @@ class Migration(migrations.Migration):
                 ('token', models.UUIDField(help_text='Names this claim, and its receipt.', null=True)),
                 ('started_at', models.DateTimeField(null=True)),
                 ('finished_at', models.DateTimeField(null=True)),
-                ('record', workspaces.fields.DocumentField(help_text='See tasks.execution.outcome.Record.', null=True)),
+                ('record', workspaces.fields.DocumentField(help_text='See tasks.execution.record.Record.', null=True)),
                 ('error', models.TextField(db_default='')),
                 ('globals_used', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), db_default=[], help_text='Directly, or through values derived from them.', size=None)),
             ],

@@ -184,7 +184,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='run',
-            index=models.Index(fields=['dtp', 'environment', 'business_date'], name='runs_by_date'),
+            index=models.Index(fields=['workspace', 'business_date', 'dtp'], name='runs_by_date'),
         ),
         migrations.AddIndex(
             model_name='run',
@@ -205,6 +205,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='step',
             index=models.Index(condition=models.Q(('state', 'running')), fields=['lease_id'], name='running_steps'),
+        ),
+        migrations.AddConstraint(
+            model_name='looprow',
+            constraint=models.UniqueConstraint(fields=('step', 'pass_number'), name='one_row_for_each_pass'),
         ),
         migrations.AddIndex(
             model_name='assignment',
