@@ -5,6 +5,8 @@ from urllib.parse import unquote
 from celery import Celery
 from django.conf import settings
 
+ONE_RETRY = {"max_retries": 1, "interval_start": 0}
+
 
 def broker_url() -> str:
     url: str = settings.REDIS_URL
@@ -16,13 +18,16 @@ app = Celery("tierflow", fixups=[], set_as_current=True)
 app.set_default()
 app.conf.update(
     broker_url=broker_url(),
-    broker_connection_max_retries=None,
-    broker_connection_retry_on_startup=True,
+    # A sender must not wait long for a Redis that is down.
+    broker_transport_options={"ack_emulation": False, "socket_connect_timeout": 2, "socket_timeout": 5, **ONE_RETRY},
+    task_publish_retry_policy=ONE_RETRY,
     accept_content=["json"],
     task_serializer="json",
     task_ignore_result=True,
     task_default_queue="default",
-    worker_prefetch_multiplier=1,
+    # A message stays in Redis, for any worker to take, until a slot is free.
+    worker_disable_prefetch=True,
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # none acks late, but unset it logs a warning
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,

@@ -8,6 +8,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import CompositePrimaryKey
 from psycopg import sql
 
+from config import stamp
 from workspaces.errors import Refusal
 
 OLDEST_SERVER = 15
@@ -51,6 +52,7 @@ def upgrade() -> None:
 
     if isinstance(apps.get_model("tasks.LoopRow")._meta.pk, CompositePrimaryKey):
         # Its generated migration cannot be applied, so the tables come straight from the models.
+        stamp.write()
         settings.MIGRATION_MODULES = {app.label: None for app in apps.get_app_configs()}
         call_command("migrate", verbosity=0, run_syncdb=True, skip_checks=True)
         return
@@ -61,5 +63,7 @@ def upgrade() -> None:
             f"The data was written by a newer Tierflow than {settings.VERSION} (it has the migration "
             f"{'.'.join(unknown[-1])}). Install that version, or restore an older backup into an empty home."
         )
+    connection.close()
+    stamp.write()
     if executor.migration_plan(loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

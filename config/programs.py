@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from config import environment
@@ -19,19 +20,30 @@ def folder() -> Path:
     return Path(environment.text("CACHE", default)).expanduser().resolve() / "-".join(["programs", *VERSIONS.values()])
 
 
-def are_installed() -> bool:
+def provide(say: Callable[[str], None], required: bool = True) -> None:
+    """With outside servers they are not required: only scripts need one of them, for their sandbox."""
+    if _are_installed() or (not required and environment.text("BWRAP")):
+        return
+    say(f"Downloading {', '.join(VERSIONS)} (55 MB, only this once)…")
+    try:
+        _install()
+    except Refusal as refusal:
+        if required:
+            raise
+        say(f"{refusal} Scripts have no sandbox until then, unless TIERFLOW_BWRAP names one.")
+
+
+def _are_installed() -> bool:
     return (folder() / "complete").exists()
 
 
-def install() -> None:
-    if are_installed():
-        return
+def _install() -> None:
     usual_mask = os.umask(0o022)
     try:
         folder().mkdir(parents=True, exist_ok=True)
         with (folder() / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not are_installed():
+            if not _are_installed():
                 _download()
                 (folder() / "complete").touch()
     except Exception as error:  # rattler's errors share no base class

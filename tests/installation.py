@@ -10,7 +10,10 @@ import time
 import urllib.request
 from pathlib import Path
 
+import psycopg
+
 from config.entry import PROGRAM
+from config.home import Home
 from config.ports import unused_port
 
 # Where the programs come from is the machine's business, not a test's.
@@ -29,8 +32,9 @@ def wait_for(condition, seconds=60, what=None):
 class Installation:
     """`with Installation("--demo", LEASE_SECONDS="2") as tierflow:` starts one. Keywords are TIERFLOW_* variables."""
 
-    def __init__(self, *options, **variables):
+    def __init__(self, *options, program=PROGRAM, **variables):
         self.options = options
+        self.program = program
         self.folder = Path(tempfile.mkdtemp(prefix="tierflow-test-")).resolve()
         self.home = self.folder / "home"
         self.port = unused_port()
@@ -54,18 +58,18 @@ class Installation:
 
     def cli(self, *arguments, timeout=120, input="", **options):
         options = {"env": self.environment, "capture_output": True, "text": True} | options
-        return subprocess.run([*PROGRAM, *map(str, arguments)], timeout=timeout, input=input, **options)
+        return subprocess.run([*self.program, *map(str, arguments)], timeout=timeout, input=input, **options)
 
     def spawn(self, *arguments, **options):
         """Run a command in the background, such as a worker. It is ended with the installation."""
         with (self.folder / f"{arguments[0]}.out").open("a") as out:
             options = {"env": self.environment, "stdin": subprocess.DEVNULL, "stdout": out, "stderr": out} | options
-            self.spawned.append(subprocess.Popen([*PROGRAM, *map(str, arguments)], **options))
+            self.spawned.append(subprocess.Popen([*self.program, *map(str, arguments)], **options))
         return self.spawned[-1]
 
-    def start(self):
+    def start(self, **options):
         greetings = self.output().count("Ctrl-C stops it")
-        self.process = self.spawn("start", "--port", self.port, *self.options)
+        self.process = self.spawn("start", "--port", self.port, *self.options, **options)
 
         def is_up():
             assert self.process.poll() is None, f"tierflow start ended:\n{self.output()}\n{self.logs()}"
@@ -93,6 +97,13 @@ class Installation:
                 return True
         except OSError:
             return False
+
+    def connect(self, dbname="tierflow", user="tierflow"):
+        """A connection to the embedded PostgreSQL, as Tierflow's own role or as "postgres", the superuser."""
+        home = Home(self.home)
+        password = home.read("superuser-password" if user == "postgres" else "server-password")
+        address = {"host": str(home.sockets), "port": home.read("postgres-port")}
+        return psycopg.connect(**address, dbname=dbname, user=user, password=password, autocommit=True)
 
     def pid(self, part):
         """The process id of postgres, redis, web, worker or scheduler."""

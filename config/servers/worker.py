@@ -1,29 +1,79 @@
 """A Celery worker: one main process, and one child process for each slot."""
 
+import logging
 import os
-import sys
+import signal
+import warnings
+from typing import Any
 
+import psycopg
 from celery import signals
+from celery.exceptions import SecurityWarning
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
+from django.conf import settings
 from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from kombu import Connection
 
+from config import stamp
 from config.celery import app
-from config.servers.part import die_with_parent
+from workspaces.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+RECONNECT_SECONDS = 0.25
+
+
+class PromptConsumer(Consumer):  # type: ignore[misc]
+    """Celery's own waits longer after each failed attempt to reach Redis, up to half a minute."""
+
+    def ensure_connected(self, connection: Connection) -> Connection:
+        def report(error: Exception, interval: float) -> None:
+            if not interval:
+                logger.warning("Waiting for Redis: %s", error)
+
+        return connection.ensure_connection(
+            report,
+            interval_start=0,
+            interval_step=RECONNECT_SECONDS,
+            interval_max=RECONNECT_SECONDS,
+            callback=maybe_shutdown,
+        )
 
 
 def run(queue: str, slots: int) -> None:
-    main = os.getpid()
+    with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as database:
+        stamp.check(database)
+    _stop_when_stamp_changes(main=os.getpid())
     signals.setup_logging.connect(lambda **_: None, weak=False)  # a receiver makes Celery leave logging alone
-    signals.worker_process_init.connect(lambda **_: die_with_parent(main), weak=False)
-    os.environ["C_FORCE_ROOT"] = "1"
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # root with pickle, which is not accepted
     connections.close_all()
+    facts = {"pool": queue, "slots": slots, "version": settings.VERSION}
+    signals.worker_ready.connect(lambda **_: logger.info("Worker ready", extra=facts), weak=False)
     worker = app.Worker(
         queues=[queue],
         concurrency=slots,
         pool_cls="prefork",
+        consumer_cls=PromptConsumer,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
         quiet=True,
     )
     worker.start()
-    sys.exit(worker.exitcode)
+    raise SystemExit(worker.exitcode)
+
+
+def _stop_when_stamp_changes(main: int) -> None:
+    def check(connection: BaseDatabaseWrapper, **_: Any) -> None:
+        try:
+            stamp.check(connection.connection)
+        except Refusal as refusal:
+            logger.error("%s", refusal)
+            connection.close()
+            os.kill(main, signal.SIGTERM)
+            raise
+
+    connection_created.connect(check, weak=False)

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,6 +23,8 @@ ENCRYPTION_KEYS = (
     or _home.keep("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
 )
 ENCRYPTION_KEY_FILE = None if environment.items("ENCRYPTION_KEYS") else HOME / "encryption-keys"
+if not all(re.fullmatch(r"[\w-]{43}=", key, re.ASCII) for key in ENCRYPTION_KEYS):
+    raise Refusal("TIERFLOW_ENCRYPTION_KEYS must hold Fernet keys: 32 random bytes each, in URL-safe base64.")
 
 BASE_URL = environment.text("BASE_URL", _home.read("url") or "http://127.0.0.1:8000").rstrip("/")
 _address = urlsplit(BASE_URL)

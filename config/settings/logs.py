@@ -1,7 +1,5 @@
 """Logs go to standard error, one JSON object a line."""
 
-from config import environment
-
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -10,9 +8,6 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
-        **{
-            package: {"level": "DEBUG" if environment.switch("DEBUG") else "INFO"}
-            for package in ("config", "tasks", "variables", "workspaces")
-        },
+        **{package: {"level": "INFO"} for package in ("config", "tasks", "variables", "workspaces")},
     },
 }

@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 from argparse import ArgumentParser
@@ -26,6 +27,7 @@ class Command(TierflowCommand):
         parser.add_argument("--demo", action="store_true", help="add a demo workspace, once")
 
     def handle(self, *args: Any, host: str, port: int, slots: int, demo: bool, **options: Any) -> None:
+        logging.disable(logging.INFO)
         home = Home(settings.HOME)
         with (
             suppress(KeyboardInterrupt),
@@ -51,9 +53,7 @@ class Command(TierflowCommand):
         home.write("url", settings.BASE_URL)
 
     def prepare(self, supervisor: Supervisor, demo: bool) -> None:
-        if not programs.are_installed():
-            self.say("Downloading PostgreSQL and Redis (55 MB, only this once)…")
-            programs.install()
+        programs.provide(self.say, required=settings.EMBEDDED_POSTGRES or settings.EMBEDDED_REDIS)
         stores.start_redis(supervisor)
         stores.start_postgres(supervisor)
         databases.upgrade()

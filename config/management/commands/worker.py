@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 
+from config import programs
 from config.management.options import add_slots
 from workspaces.management.base import TierflowCommand
 
@@ -18,5 +19,6 @@ class Command(TierflowCommand):
     def handle(self, *args: Any, distributed: bool, slots: int, **options: Any) -> None:
         from config.servers import worker
 
+        programs.provide(self.stderr.write, required=False)
         settings.POOL = os.environ["TIERFLOW_POOL"] = "distributed" if distributed else "default"
         worker.run(settings.POOL, slots)

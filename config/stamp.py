@@ -1,0 +1,48 @@
+"""The mark that `start` leaves on the database, by which a worker knows that it belongs to this installation."""
+
+import psycopg
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+from psycopg import sql
+
+from workspaces.errors import Refusal
+
+
+def write() -> None:
+    with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as database:
+        stamp = f"{settings.VERSION} {_key_fingerprint()}"
+        if _read(database) == stamp:
+            return
+        database.execute(sql.SQL("comment on database {} is {}").format(sql.Identifier(database.info.dbname), stamp))
+        # Workers check the stamp whenever they connect, so this makes those of the old version stop.
+        database.execute(
+            "select pg_terminate_backend(pid) from pg_stat_activity"
+            " where datname = current_database() and usename = current_user and pid <> pg_backend_pid()"
+        )
+
+
+def check(database: psycopg.Connection) -> None:
+    version, _, fingerprint = _read(database).partition(" ")
+    if not version:
+        raise Refusal("This database has not been set up. Run `tierflow start` on it first.")
+    if version != settings.VERSION:
+        raise Refusal(
+            f"This is Tierflow {settings.VERSION}, but the installation runs {version}, so it takes no work. "
+            "Install the same version on both."
+        )
+    if fingerprint != _key_fingerprint():
+        raise Refusal(
+            "This secret key is not the installation's, so no work is taken. "
+            "Set TIERFLOW_SECRET_KEY to the key that `tierflow start` uses."
+        )
+
+
+def _read(database: psycopg.Connection) -> str:
+    row = database.execute(
+        "select shobj_description(oid, 'pg_database') from pg_database where datname = current_database()"
+    ).fetchone()
+    return str((row and row[0]) or "")
+
+
+def _key_fingerprint() -> str:
+    return salted_hmac("config.stamp", "", algorithm="sha256").hexdigest()[:16]
