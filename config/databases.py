@@ -5,11 +5,11 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import CompositePrimaryKey
 from psycopg import sql
 
 from config import stamp
 from workspaces.errors import Refusal
+from workspaces.warehouse.install import install
 
 OLDEST_SERVER = 15
 
@@ -21,7 +21,7 @@ def create_missing() -> None:
                 version = cluster.info.parameter_status("server_version")
                 raise Refusal(f"This PostgreSQL is version {version}. Tierflow needs {OLDEST_SERVER} or newer.")
             for keywords in (settings.OWNER_DATABASE, settings.DATA_DATABASE):
-                _create(cluster, keywords["dbname"])
+                create(cluster, keywords["dbname"])
     except psycopg.Error as error:
         reason = str(error).splitlines()[0]
         raise Refusal(
@@ -36,26 +36,18 @@ def _connect_to_cluster() -> psycopg.Connection:
         return psycopg.connect(**{**settings.OWNER_DATABASE, "dbname": "postgres"}, autocommit=True)
 
 
-def _create(cluster: psycopg.Connection, name: str) -> None:
+def create(cluster: psycopg.Connection, name: str) -> None:
     if not cluster.execute("select from pg_database where datname = %s", [name]).rowcount:
         # Text sorts by code point: fast, the same on every host, and no system upgrade can corrupt an index.
         locale = "lc_collate 'C'"
         if cluster.info.server_version >= 170000:
             locale += " locale_provider builtin builtin_locale 'C.UTF-8'"
-        create = sql.SQL("create database {} template template0 encoding 'UTF8' {}")
-        cluster.execute(create.format(sql.Identifier(name), sql.SQL(locale)))
+        statement = sql.SQL("create database {} template template0 encoding 'UTF8' {}")
+        cluster.execute(statement.format(sql.Identifier(name), sql.SQL(locale)))
     cluster.execute(sql.SQL("revoke all on database {} from public").format(sql.Identifier(name)))
 
 
 def upgrade() -> None:
-    from django.apps import apps
-
-    if isinstance(apps.get_model("tasks.LoopRow")._meta.pk, CompositePrimaryKey):
-        # Its generated migration cannot be applied, so the tables come straight from the models.
-        stamp.write()
-        settings.MIGRATION_MODULES = {app.label: None for app in apps.get_app_configs()}
-        call_command("migrate", verbosity=0, run_syncdb=True, skip_checks=True)
-        return
     executor = MigrationExecutor(connection)
     loader = executor.loader
     if unknown := sorted(set(loader.applied_migrations) - set(loader.disk_migrations)):
@@ -67,3 +59,4 @@ def upgrade() -> None:
     stamp.write()
     if executor.migration_plan(loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    install()

@@ -9,6 +9,7 @@ import pytest
 from django.conf import settings
 from django.db import connections
 
+from config import databases
 from tests.installation import SESSION
 
 
@@ -23,10 +24,8 @@ def installation(django_db_blocker):
 @pytest.fixture(scope="session")
 def scratch_database(installation):
     """Connection keywords for a database that Tierflow does not use."""
-    with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as owner:
-        owner.execute(
-            "create database scratch template template0 locale_provider builtin builtin_locale 'C.UTF-8'",
-        )
+    with installation.connect() as owner:
+        databases.create(owner, "scratch")
     return {**settings.OWNER_DATABASE, "dbname": "scratch"}
 
 

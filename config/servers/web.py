@@ -19,7 +19,10 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
     def load_config(self) -> None:
         logging: dict[str, Any] = settings.LOGGING
-        gunicorn_loggers = {"gunicorn.error": {"level": "INFO"}, "gunicorn.access": {"propagate": False}}
+        gunicorn_loggers = {
+            "gunicorn.error": {"level": "INFO", "propagate": True},
+            "gunicorn.access": {"propagate": False},
+        }
         options = {
             "bind": f"fd://{self.socket}",
             "workers": environment.number("WEB_PROCESSES", 2, most=64),
