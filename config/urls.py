@@ -1,5 +1,13 @@
 from django.urls import include, path
 
 urlpatterns = [
+    path("", include("workspaces.web.urls")),
+    path("", include("variables.web.urls")),
+    path("", include("tasks.web.urls")),
     path("accounts/", include("allauth.urls")),
 ]
+
+handler400 = "workspaces.web.failures.bad_request"
+handler403 = "workspaces.web.failures.forbidden"
+handler404 = "workspaces.web.failures.not_found"
+handler500 = "workspaces.web.failures.server_error"

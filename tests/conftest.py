@@ -12,6 +12,8 @@ from django.db import connections
 from config import databases
 from tests.installation import SESSION
 
+pytest_plugins = ["tests.cast"]
+
 
 @pytest.fixture(scope="session")
 def installation(django_db_blocker):

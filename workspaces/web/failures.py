@@ -1,0 +1,37 @@
+"""Error pages. For HTMX they are plain text, which the page shows without replacing anything."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+
+TITLES = {400: "That did not work", 403: "You lack a permission", 404: "Not found", 500: "Something went wrong"}
+
+
+def explain(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    if "HX-Request" in request.headers:
+        return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
+    context = {"title": TITLES[status], "message": message, "status": status}
+    # The shell reads the database, which may be what failed.
+    if status != 500 and hasattr(request, "user") and request.user.is_authenticated:
+        return render(request, "error.html", context | {"frame": "base.html"}, status=status)
+    return HttpResponse(render_to_string("error.html", context | {"frame": "entrance.html"}), status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return explain(request, 400, "The request is malformed, too large, or for a host name that is not this server's.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return explain(request, 403, "You may not open this page. Ask a system administrator.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return explain(request, 404, "There is no page at this address.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return explain(request, 500, "The server met an error, which is in its log. Try again in a moment.")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return explain(request, 403, "The form has expired, or cookies are blocked. Sign in again, then send it once more.")

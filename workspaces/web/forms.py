@@ -1,0 +1,32 @@
+"""How forms look, and the field for code."""
+
+from typing import Any
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "forms/form.html"
+    field_template_name = "forms/field.html"
+
+
+class CodeEditor(forms.Textarea):
+    """A text area that static/js/editor.js turns into django-ace's editor. Modes: pgsql, python, sh, yaml, text."""
+
+    def __init__(self, mode: str = "pgsql", rows: int = 8, attrs: dict[str, Any] | None = None) -> None:
+        super().__init__({"data-editor": mode, "rows": rows, "spellcheck": "false", **(attrs or {})})
+
+    def use_required_attribute(self, initial: Any) -> bool:
+        # The text area is hidden, so the browser could not point at it.
+        return False
+
+
+class CodeField(forms.CharField):
+    """Code as typed, but for the CRLF that browsers submit."""
+
+    def __init__(self, mode: str = "pgsql", rows: int = 8, **options: Any) -> None:
+        super().__init__(**{"strip": False, "widget": CodeEditor(mode, rows), **options})
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")

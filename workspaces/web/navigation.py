@@ -1,0 +1,54 @@
+"""Where each app registers its tabs, navigation entries and search sources."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from workspaces.models import User
+from workspaces.permissions import Action
+
+
+@dataclass(frozen=True)
+class Link:
+    """It is the current one on pages whose URL name starts with the first word of its own, or with one of `covers`."""
+
+    label: str
+    url_name: str
+    icon: str
+    order: int
+    section: str = ""
+    covers: tuple[str, ...] = ()
+    action: Action = Action.VIEW
+    shown: Callable[[User], bool] = lambda user: True
+    count: Callable[[User], int] | None = None
+
+    def is_current(self, url_name: str) -> bool:
+        return url_name == self.url_name or url_name.startswith(self.covers or self.url_name.partition("_")[0] + "_")
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    context: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """`find(user, text, limit)` gives at most `limit` things that the user may see."""
+
+    label: str
+    icon: str
+    order: int
+    find: Callable[[User, str, int], Iterable[Hit]]
+
+
+TABS: list[Link] = []
+PANEL: list[Link] = []
+NAVBAR: list[Link] = []
+USER_MENU: list[Link] = []
+SEARCH: list[Source] = []
+
+
+def administration(label: str, url_name: str, icon: str, order: int) -> Link:
+    """An entry of the navigation panel that system administrators alone see."""
+    return Link(label, url_name, icon, order, section="Administration", shown=lambda user: user.is_superuser)

@@ -1,0 +1,66 @@
+"""What views answer with: a page or its fragment, a form in a dialog, a redirect, a page of a list."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.forms import BaseForm
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import render, resolve_url
+from django_htmx.http import HttpResponseClientRedirect
+
+from workspaces.errors import Forbidden, NotFound, Refusal
+from workspaces.web.access import Request
+
+PAGE_SIZE = 50
+INVALID = 422
+
+
+def show(
+    request: Request, template: str, context: dict[str, Any], *, partial: str = "", status: int | None = None
+) -> HttpResponse:
+    """The page, or for HTMX its `partial`. A `form` with errors makes the status 422."""
+    if partial and request.htmx and not request.htmx.history_restore_request:
+        template = f"{template}#{partial}"
+    is_invalid = getattr(context.get("form"), "errors", None)
+    return render(request, template, context, status=status or (INVALID if is_invalid else 200))
+
+
+def ask(
+    request: Request, form: BaseForm | None, title: str, submit: str, *, text: str = "", danger: bool = False
+) -> HttpResponse:
+    """A form, or without one a confirmation: a dialog for HTMX, otherwise a page."""
+    context = {"form": form, "title": title, "submit": submit, "text": text, "danger": danger}
+    return show(request, "components/dialog.html", context)
+
+
+def go(request: Request, to: str, *arguments: object, message: str = "") -> HttpResponse:
+    """Load a URL or a named page afresh, with a toast."""
+    if message:
+        messages.success(request, message)
+    url = resolve_url(to, *arguments)
+    return HttpResponseClientRedirect(url) if request.htmx else HttpResponseRedirect(url)
+
+
+def posted(request: Request) -> Any:
+    """A form's data. `request.POST or None` would mistake a POST with no ticked box for a GET."""
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusals_in(form: BaseForm, field: str | None = None) -> Iterator[None]:
+    """Show a refusal as the form's error, so that what was typed is kept."""
+    try:
+        yield
+    except (Forbidden, NotFound):
+        raise
+    except Refusal as refusal:
+        form.add_error(field, str(refusal))
+
+
+def page_of(request: Request, items: Any, size: int = PAGE_SIZE) -> Page[Any]:
+    return Paginator(items, size).get_page(request.GET.get("page"))
