@@ -1,6 +1,7 @@
 from workspaces.models.audit import AuditEvent
 from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, Part, Share
+from workspaces.models.notification import Notification
 from workspaces.models.system import SystemSettings
 from workspaces.models.turn import Turn
 from workspaces.models.upload import Arrival, Chunk, StoredFile, Upload, UploadVersion
@@ -14,6 +15,7 @@ __all__ = [
     "Connection",
     "Dataset",
     "Environment",
+    "Notification",
     "Part",
     "Share",
     "StoredFile",

@@ -1,0 +1,35 @@
+"""Telling people: in the application, and by e-mail where that is set up."""
+
+import logging
+from collections.abc import Iterable
+from functools import partial
+from textwrap import shorten
+
+from django.conf import settings
+from django.core.mail import send_mass_mail
+from django.db import transaction
+
+from workspaces.models import Notification, User
+from workspaces.models.user import SYSTEM_NAME
+
+logger = logging.getLogger(__name__)
+
+
+def notify(users: Iterable[User], text: str, url: str = "") -> None:
+    """`url` is a path. The text must hold no value of a variable. Nothing is sent if the transaction rolls back."""
+    readers = {user for user in users if user.is_active and user.username != SYSTEM_NAME}
+    Notification.objects.bulk_create(Notification(user=user, text=text, url=url) for user in readers)
+    addresses = [user.email for user in readers if user.email]
+    if settings.EMAIL_HOST and addresses:
+        body = f"{text}\n\n{settings.BASE_URL}{url}\n"
+        transaction.on_commit(partial(send_mail, addresses, shorten(text, 120, placeholder="…"), body))
+
+
+def send_mail(addresses: list[str], subject: str, body: str) -> bool:
+    """Say whether the mail server took it. A server that is down fails nobody's work."""
+    try:
+        send_mass_mail([(f"[Tierflow] {subject}", body, None, [address]) for address in addresses])
+    except (OSError, ValueError):
+        logger.exception("Cannot send e-mail")
+        return False
+    return True
