@@ -32,6 +32,7 @@ $(BIN)/pip:
 	@echo "Installing Tierflow's dependencies into .venv…"
 	@$(BIN)/pip install --quiet --requirement requirements.txt
 	@$(BIN)/pip install --quiet --no-deps --editable .
+	@$(BIN)/python -m compileall -q config tasks variables workspaces
 	@touch $@
 
 .venv/installed-dev: requirements-dev.txt .venv/installed

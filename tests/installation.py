@@ -18,6 +18,8 @@ from config.ports import unused_port
 
 # Where the programs come from is the machine's business, not a test's.
 MACHINE = {name: os.environ[name] for name in ("TIERFLOW_CACHE", "TIERFLOW_CONDA_CHANNEL") if name in os.environ}
+# Without cached bytecode, each of the many commands would compile its imports again.
+NOT_INHERITED = ("TIERFLOW_", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
 
 
 def wait_for(condition, seconds=60, what=None):
@@ -53,7 +55,7 @@ class Installation:
 
     @property
     def environment(self):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TIERFLOW_", "DJANGO_"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         return inherited | {"COLUMNS": "1000"} | self.variables
 
     def cli(self, *arguments, timeout=120, input="", **options):
