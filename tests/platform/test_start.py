@@ -56,6 +56,13 @@ def test_a_home_in_use_is_refused(tierflow):
     assert tierflow.is_healthy()
 
 
+def test_server_logs_are_json_lines(tierflow):
+    for part in ("web", "worker"):
+        lines = (tierflow.home / "logs" / f"{part}.log").read_text().splitlines()
+        assert lines
+        assert all({"time", "level", "logger", "message"} <= json.loads(line).keys() for line in lines)
+
+
 def test_parts_that_die_are_restarted_and_leave_no_children(tierflow):
     before = {part: tierflow.pid(part) for part in json.loads((tierflow.home / "parts.json").read_text())}
     families = [family(pid) for pid in before.values()]
@@ -63,13 +70,6 @@ def test_parts_that_die_are_restarted_and_leave_no_children(tierflow):
         parent.kill()
     wait_for(lambda: all(tierflow.pid(part) != pid for part, pid in before.items()) and tierflow.is_healthy())
     wait_for(lambda: not any(map(alive, families)), 10)
-
-
-def test_server_logs_are_json_lines(tierflow):
-    for part in ("web", "worker"):
-        lines = (tierflow.home / "logs" / f"{part}.log").read_text().splitlines()
-        assert lines
-        assert all({"time", "level", "logger", "message"} <= json.loads(line).keys() for line in lines)
 
 
 def test_after_start_is_killed_the_next_one_finds_the_data_and_no_orphan(tierflow):
