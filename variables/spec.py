@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from workspaces.spec import Spec
+from workspaces.spec import Exact, Spec, Text
 
 MAX_LOCAL_VALUE = 258
 
@@ -26,10 +26,10 @@ class ParameterSpec(Spec):
     """An input parameter of an activity, or a task parameter of a template."""
 
     type: ParameterType = "local"
-    value: str | None = Field(default=None, max_length=MAX_LOCAL_VALUE, description="None inherits from the scope.")
+    value: Exact | None = Field(default=None, max_length=MAX_LOCAL_VALUE, description="None inherits from the scope.")
     insert_as: Literal["name", "list", "sql"] | None = None
-    source: str | None = Field(default=None, alias="from", description="The upstream activity of a Cross-node.")
-    output: str | None = None
+    source: Exact | None = Field(default=None, alias="from", description="The upstream activity of a Cross-node.")
+    output: Exact | None = None
 
     @model_validator(mode="after")
     def check_fits_type(self) -> Self:
@@ -45,28 +45,28 @@ class ParameterSpec(Spec):
 
 
 class DtpParameterSpec(Spec):
-    default: str | None = Field(default=None, description="None: a launch or a call must give a value.")
+    default: Exact | None = Field(default=None, description="None: a launch or a call must give a value.")
     type: Literal["text", "number", "date"] = "text"
-    choices: tuple[str, ...] = Field(default=(), max_length=1000)
+    choices: tuple[Exact, ...] = Field(default=(), max_length=1000)
 
 
 class OutputSpec(Spec):
-    default: str | None = None
-    description: str = Field(default="", max_length=128)
+    default: Exact | None = None
+    description: Exact = Field(default="", max_length=128)
 
 
 class FieldSpec(Spec):
     """One row of Set Variables."""
 
-    field: str
+    field: Exact
     variable: Name
     scope: Scope = "root"
-    default: str | None = None
-    format: str = ""
+    default: Exact | None = None
+    format: Exact = ""
 
 
 class SetVariablesSpec(Spec):
-    name: str = ""
-    query: str = ""
+    name: Exact = ""
+    query: Text = ""
     apply_formatting: bool = True
     fields: tuple[FieldSpec, ...] = Field(default=(), max_length=1000)

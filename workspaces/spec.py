@@ -23,6 +23,7 @@ SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 MAX_COLUMNS = 1000
 MAX_TYPOLOGIES = 100
 MAX_NAME_BYTES = 63
+MAX_CODE_LENGTH = 1_000_000
 
 
 class Spec(BaseModel):
@@ -31,6 +32,17 @@ class Spec(BaseModel):
     def document(self) -> dict[str, Any]:
         """The form that is stored and exported: the file's keys, without what is left at its default."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def check_storable(text: str) -> str:
+    if found := re.search("[\0\ud800-\udfff]", text):
+        raise ValueError(f"The text holds the character U+{ord(found[0]):04X}, which cannot be stored. Remove it.")
+    return text
+
+
+def check_text(text: str) -> str:
+    """Browsers submit CRLF, which breaks bash."""
+    return re.sub(r"(?<!\r)\r++\n", "\n", check_storable(text)) if "\r" in text else check_storable(text)
 
 
 def check_dataset_code(code: str) -> str:
@@ -56,6 +68,8 @@ def check_column_type(written: str) -> str:
     return name
 
 
+Exact = Annotated[str, AfterValidator(check_storable)]
+Text = Annotated[str, Field(max_length=MAX_CODE_LENGTH), AfterValidator(check_text)]
 DatasetCode = Annotated[str, AfterValidator(check_dataset_code)]
 Label = Annotated[str, AfterValidator(check_label)]
 ColumnType = Annotated[str, AfterValidator(check_column_type)]

@@ -1,17 +1,18 @@
 """The schema of DTPs and templates: for the file, the API, published versions and a run's frozen copy."""
 
 import re
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self, cast, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec, SetVariablesSpec
-from workspaces.spec import Spec
+from workspaces.spec import Exact, Spec, Text
 
 MAX_ACTIVITIES = 20_000
 MAX_OPERATIONS = 1_000
 MAX_PASSES = 1_000_000
-MAX_CODE_LENGTH = 1_000_000
 
 OperationKind = Literal[
     "insert", "merge", "update", "delete", "sql", "check", "python", "shell", "set_variables", "template"
@@ -26,15 +27,30 @@ def check_code(code: str) -> str:
     return code
 
 
-def check_text(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("The text holds a NUL character, which PostgreSQL cannot store. Remove it.")
-    return text.replace("\r\n", "\n")
+def check_language(language: str) -> str:
+    if not re.fullmatch(r"[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,2}", language):
+        raise ValueError(f"{language!r} is no language code. Use one such as en, de or pt-br.")
+    return language
+
+
+def check_cron(cron: str) -> str:
+    advice = "Write five fields (minute, hour, day, month, weekday), such as 30 2 * * *"
+    if len(cron.split()) != 5:
+        raise ValueError(f"{cron!r} is no cron expression. {advice}")
+    try:
+        next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, ValueError, StopIteration) as error:
+        cause = str(error).lower() or "no such day ever comes"
+        raise ValueError(f"The cron expression {cron!r} is impossible: {cause}. {advice}") from None
+    return cron
 
 
 Code = Annotated[str, AfterValidator(check_code)]
-Text = Annotated[str, Field(max_length=MAX_CODE_LENGTH), AfterValidator(check_text)]
-Description = Text | dict[str, Text]
+Description = Annotated[
+    Annotated[Text, Tag("[text]")]
+    | Annotated[dict[Annotated[str, AfterValidator(check_language)], Text], Tag("[each]")],
+    Discriminator(lambda given: "[each]" if isinstance(given, dict) else "[text]"),
+]
 
 
 def the_one(spec: Spec, keys: tuple[str, ...], what: str) -> str:
@@ -47,7 +63,7 @@ def the_one(spec: Spec, keys: tuple[str, ...], what: str) -> str:
 
 
 class UpdateSpec(Spec):
-    set: dict[str, Text] = Field(min_length=1)
+    set: dict[Exact, Text] = Field(min_length=1)
     where: Text = ""
 
 
@@ -82,12 +98,12 @@ class OperationSpec(Spec):
 
 
 class LoadingSpec(Spec):
-    dataset: str | None = Field(default=None, description="A code, or workspace.code for a shared dataset.")
-    file: str | None = None
-    connection: str | None = None
+    dataset: Exact | None = Field(default=None, description="A code, or workspace.code for a shared dataset.")
+    file: Exact | None = None
+    connection: Exact | None = None
     query: Text = ""
     where: Text = ""
-    columns: dict[str, Text] = Field(default={}, description="Target column to expression. Empty: by name.")
+    columns: dict[Exact, Text] = Field(default={}, description="Target column to expression. Empty: by name.")
 
     @property
     def kind(self) -> str:
@@ -109,8 +125,8 @@ class ActivitySpec(Spec):
     code: Code
     description: Description = ""
     level: int = Field(default=1, ge=-1_000_000, le=1_000_000)
-    target: str | None = None
-    typology: str | None = None
+    target: Exact | None = None
+    typology: Exact | None = None
     slice: Text = ""
     empty: bool = False
     update_reporting: bool = False
@@ -118,8 +134,8 @@ class ActivitySpec(Spec):
     condition: Text = ""
     loop: Code | None = None
     distributed: bool = False
-    after: tuple[str, ...] = Field(default=(), description="Upstreams: a code, or dtp/code for another DTP's.")
-    reads: tuple[str, ...] = ()
+    after: tuple[Exact, ...] = Field(default=(), description="Upstreams: a code, or dtp/code for another DTP's.")
+    reads: tuple[Exact, ...] = ()
     retries: int = Field(default=0, ge=0, le=100)
     timeout: int = Field(default=3600, ge=1, le=7 * 24 * 3600)
     parameters: dict[Name, ParameterSpec] = {}
@@ -151,7 +167,7 @@ class LoopSpec(Spec):
 
 
 class ScheduleSpec(Spec):
-    cron: str = Field(max_length=200)
+    cron: Annotated[str, Field(max_length=200), AfterValidator(check_cron)]
 
 
 class DtpSpec(Spec):

@@ -1,4 +1,5 @@
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
+from tasks.models.history import Change
 from tasks.models.lease import Lease
 from tasks.models.run import Run, RunPlan
 from tasks.models.snapshot import Snapshot, Version
@@ -7,6 +8,7 @@ from tasks.models.step import Assignment, LogChunk, LoopRow, Step
 __all__ = [
     "Activity",
     "Assignment",
+    "Change",
     "Dtp",
     "DtpGroupPermission",
     "DtpUserPermission",

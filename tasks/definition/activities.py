@@ -1,0 +1,124 @@
+"""Saving, duplicating and deleting one activity. A document has the keys of the workspace file.
+
+Each function checks the actor's permission, and raises Fault for a fault of structure (`fault.place.path` names the
+field) and Conflict for a stale `revision`, which is `Activity.revision`. None saves over whatever is stored.
+"""
+
+from dataclasses import replace
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.dtps import opened
+from tasks.definition.editing import commit, editing
+from tasks.definition.faults import Conflict, Fault, Notice, Place
+from tasks.definition.parameters import settle
+from tasks.definition.renaming import Renames, carry_along, with_outputs_renamed
+from tasks.definition.review import review_activity
+from tasks.definition.scope import Names
+from tasks.definition.spec import MAX_ACTIVITIES, ActivitySpec
+from tasks.definition.store import Draft, Saved
+from tasks.definition.structure import missing, pin_templates
+from tasks.definition.validation import Document, validated
+from tasks.models import Dtp
+from variables.spec import ParameterSpec
+from workspaces.models import User
+from workspaces.permissions import Action, require
+
+
+def create_activity(actor: User, dtp: Dtp, document: ActivitySpec | Document) -> Saved:
+    """`Saved.activity` is the new row."""
+    require(actor, Action.EDIT, dtp)
+    spec = validated(ActivitySpec, document)
+    with editing(dtp.workspace) as catalog:
+        return put(actor, catalog, dtp, spec, None, f"Added {spec.code}", {})
+
+
+def save_activity(
+    actor: User,
+    dtp: Dtp,
+    code: str,
+    document: ActivitySpec | Document,
+    revision: int | None,
+    renamed_outputs: Renames | None = None,
+) -> Saved:
+    """Replace the activity that is stored as `code`. The actor becomes its author, even if nothing changed.
+
+    Another code in the document renames it, and `renamed_outputs` maps old names of outputs to new ones. References
+    follow, in other DTPs too. A name in the code that the document does not list keeps its stored parameter.
+    """
+    require(actor, Action.EDIT, dtp)
+    spec = validated(ActivitySpec, document)
+    outputs = {old: new for old, new in (renamed_outputs or {}).items() if old != new}
+    summary = f"Changed {code}" if spec.code == code else f"Renamed {code} to {spec.code}"
+    with editing(dtp.workspace) as catalog:
+        require_current(dtp, code, revision)
+        return put(actor, catalog, dtp, with_outputs_renamed(spec, outputs), code, summary, outputs)
+
+
+def duplicate_activity(actor: User, dtp: Dtp, code: str, new_code: str) -> Saved:
+    """A copy under a new code, with its loadings, operations, parameters and outputs."""
+    require(actor, Action.EDIT, dtp)
+    with editing(dtp.workspace) as catalog:
+        activities = opened(catalog, dtp)[1].activities
+        if code not in activities:
+            raise missing(Place(dtp.code), "activity", code, activities)
+        copy = validated(ActivitySpec, activities[code].document() | {"code": new_code})
+        return put(actor, catalog, dtp, copy, None, f"Duplicated {code} as {new_code}", {})
+
+
+def delete_activity(actor: User, dtp: Dtp, code: str, revision: int | None) -> Saved:
+    """Refused while it is an upstream. The history can bring it back."""
+    require(actor, Action.EDIT, dtp)
+    with editing(dtp.workspace) as catalog:
+        require_current(dtp, code, revision)
+        stored = opened(catalog, dtp)[1]
+        rest = {other: activity for other, activity in stored.activities.items() if other != code}
+        return commit(actor, catalog, [Draft(Outline(stored.head, rest), f"Deleted {code}", "activity.delete")])[0]
+
+
+def infer_parameters(dtp: Dtp, document: ActivitySpec | Document, code: str | None = None) -> dict[str, ParameterSpec]:
+    """The input parameters that saving the document would give. `code` is the stored activity's, if there is one."""
+    return unsaved(dtp, document, code)[1].parameters
+
+
+def warnings_for(actor: User, dtp: Dtp, document: ActivitySpec | Document, code: str | None = None) -> list[Notice]:
+    """The warnings that the actor would get for saving the document. Nothing is saved."""
+    return review_activity(*unsaved(dtp, document, code), actor, {})[1]
+
+
+def unsaved(dtp: Dtp, document: ActivitySpec | Document, code: str | None) -> tuple[Names, ActivitySpec]:
+    catalog, spec = Catalog(dtp.workspace), validated(ActivitySpec, document)
+    stored = opened(catalog, dtp)[1]
+    spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)
+    catalog.drafts[dtp.code] = outline = with_activity(stored, code, spec)
+    names, old = Names(catalog, outline), stored.activities.get(code or "")
+    return names, spec.model_copy(update={"parameters": settle(names, spec, old.parameters if old else {})})
+
+
+def with_activity(dtp: Outline, code: str | None, activity: ActivitySpec) -> Outline:
+    others = {other: spec for other, spec in dtp.activities.items() if other != code}
+    return Outline(dtp.head, others | {activity.code: activity})
+
+
+def put(
+    actor: User, catalog: Catalog, dtp: Dtp, spec: ActivitySpec, code: str | None, summary: str, outputs: Renames
+) -> Saved:
+    stored = opened(catalog, dtp)[1]
+    if spec.code != code and spec.code in stored.activities:
+        problem = f"There is an activity {spec.code} in {dtp} already. Choose another code."
+        raise Fault(Place(path=("code",)), problem)
+    if code is None and len(stored.activities) >= MAX_ACTIVITIES:
+        raise Fault(Place(dtp.code), f"A DTP holds at most {MAX_ACTIVITIES:,} activities. Split it, and use a call.")
+    draft = Draft(
+        with_activity(stored, code, spec), summary, "activity.save", {spec.code}, claimed=True, remembers=True
+    )
+    draft.renames = {code: spec.code} if code and code != spec.code else {}
+    others = carry_along(catalog, draft, {code: outputs}) if code else []
+    saved = commit(actor, catalog, [draft, *others])[0]
+    return replace(saved, activity=saved.dtp.activities.get(code=spec.code))
+
+
+def require_current(dtp: Dtp, code: str, revision: int | None) -> None:
+    if not (row := dtp.activities.filter(code=code).first()):
+        raise Conflict(f"the activity {code}", None, None)
+    if revision not in (None, row.revision):
+        raise Conflict(f"the activity {code}", row.document, row.revision)

@@ -1,0 +1,146 @@
+"""All that a definition may refer to. Each kind is read once, and only when something asks for it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db import connection
+from django.db.models import Max, TextField
+from django.db.models.functions import Cast
+
+from tasks.definition.links import Links, link_uses
+from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
+from tasks.models import Dtp, TemplateVersion
+from variables.models import GlobalVariable
+from workspaces.models import Dataset, Workspace
+
+STORED_LINKS = """
+    select distinct dtp.code, use from tasks_dtp dtp
+    join tasks_activity activity on activity.dtp_id = dtp.id, unnest(activity.uses) use
+    where dtp.workspace_id = %s and split_part(use, ':', 1) in ('call', 'after', 'sets')
+"""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A whole DTP: its own document, and its activities by code."""
+
+    head: DtpSpec
+    activities: dict[str, ActivitySpec]
+
+    @classmethod
+    def stored(cls, dtp: Dtp) -> "Outline":
+        rows = dtp.activities.order_by("pk").values_list("code", Cast("document", TextField()))
+        activities = {code: ActivitySpec.model_validate_json(text) for code, text in rows}
+        return cls(DtpSpec.model_validate(dtp.document), activities)
+
+    @cached_property
+    def links(self) -> Links:
+        return Links.of(use for activity in self.activities.values() for use in link_uses(activity))
+
+    @cached_property
+    def loops(self) -> set[str]:
+        return {loop.code for loop in self.head.loops}
+
+
+class Templates(dict[str, TemplateSpec]):
+    """By 'code:version', read on demand."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.versions = TemplateVersion.objects.filter(template__workspace=workspace)
+
+    def __missing__(self, key: str) -> TemplateSpec:
+        code, _, number = key.partition(":")
+        if not (version := self.versions.filter(template__code=code, number=number).first()):
+            raise KeyError(key)
+        return self.setdefault(key, TemplateSpec.model_validate(version.document))
+
+    @cached_property
+    def newest(self) -> dict[str, int]:
+        return dict(self.versions.values_list("template__code").annotate(Max("number")))
+
+
+class Catalog:
+    """`drafts` are DTPs as they are about to be saved (None: deleted). They hide the stored ones."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.templates = Templates(workspace)
+        self.drafts: dict[str, Outline | None] = {}
+        self._stored: dict[str, Outline] = {}
+
+    @cached_property
+    def rows(self) -> dict[str, Dtp]:
+        return {dtp.code: dtp for dtp in self.workspace.dtps.all()}
+
+    def stored(self, code: str) -> Outline | None:
+        if code not in self._stored and code in self.rows:
+            self._stored[code] = Outline.stored(self.rows[code])
+        return self._stored.get(code)
+
+    def dtp(self, code: str) -> Outline | None:
+        return self.drafts[code] if code in self.drafts else self.stored(code)
+
+    def head(self, code: str) -> DtpSpec | None:
+        """A DTP's own document, without reading its activities."""
+        if code in self.drafts:
+            return draft.head if (draft := self.drafts[code]) else None
+        return DtpSpec.model_validate(self.rows[code].document) if code in self.rows else None
+
+    @cached_property
+    def links(self) -> dict[str, Links]:
+        """Of every DTP that has any. Ask only once the drafts are complete."""
+        uses = defaultdict(list)
+        with connection.cursor() as cursor:
+            cursor.execute(STORED_LINKS, [self.workspace.pk])
+            for code, use in cursor.fetchall():
+                uses[code].append(use)
+        drafted = {code: draft.links if draft else Links() for code, draft in self.drafts.items()}
+        return {code: Links.of(found) for code, found in uses.items()} | drafted
+
+    @cached_property
+    def calls(self) -> dict[str, set[str]]:
+        return {code: links.calls for code, links in self.links.items()}
+
+    @cached_property
+    def callers(self) -> dict[str, set[str]]:
+        callers = defaultdict(set)
+        for code, called in self.calls.items():
+            for callee in called:
+                callers[callee].add(code)
+        return callers
+
+    @cached_property
+    def datasets(self) -> dict[str, Dataset]:
+        rows = self.workspace.datasets.filter(environment=self.workspace.editing_environment)
+        return {dataset.code: dataset for dataset in rows}
+
+    @cached_property
+    def shared(self) -> set[str]:
+        """Other workspaces' datasets that this one may read, as workspace.code."""
+        return {".".join(pair) for pair in self.workspace.shares_received.values_list("workspace__code", "dataset")}
+
+    @cached_property
+    def workspace_names(self) -> set[str]:
+        return {self.workspace.code, *(name.partition(".")[0] for name in self.shared)}
+
+    @cached_property
+    def globals(self) -> dict[str, GlobalVariable]:
+        return {variable.name: variable for variable in GlobalVariable.objects.all()}
+
+    @cached_property
+    def stored_variables(self) -> set[str]:
+        """Those that a run has stored, and those that one could."""
+        could = {name for links in self.links.values() for scope, name in links.sets if scope == "workspace"}
+        return could.union(self.workspace.stored_variables.values_list("name", flat=True))
+
+    @cached_property
+    def connections(self) -> set[str]:
+        return set(self.workspace.connections.values_list("name", flat=True))
+
+    def is_global(self, name: str) -> bool:
+        return name == "bizdate" or name in self.globals
+
+    def dataset_name(self, written: str) -> str:
+        """A dataset's code, or workspace.code where it is another workspace's."""
+        return written.removeprefix(f"{self.workspace.code}.")

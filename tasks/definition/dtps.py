@@ -1,0 +1,101 @@
+"""Creating, saving and deleting DTPs. A document has the keys of the workspace file.
+
+Each function checks the actor's permission, and raises Fault for a fault of structure and Conflict for a stale
+`revision`. None as the revision saves over whatever is stored.
+"""
+
+from typing import Any
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.editing import check_dependants, commit, editing, whole_draft
+from tasks.definition.faults import Conflict, Fault, Place
+from tasks.definition.renaming import Renames, with_loops_renamed
+from tasks.definition.spec import DtpSpec
+from tasks.definition.store import HEAD, Draft, Saved, last_change
+from tasks.definition.validation import Document, validated
+from tasks.models import Dtp, Run
+from workspaces import audit
+from workspaces.errors import NotFound, Refusal
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
+
+
+def create_dtp(actor: User, workspace: Workspace, document: DtpSpec | Document) -> Saved:
+    """A new DTP, with the activities that the document holds."""
+    require(actor, Action.EDIT, workspace)
+    spec = validated(DtpSpec, document)
+    with editing(workspace) as catalog:
+        if spec.code in catalog.rows:
+            raise Fault(Place(path=("code",)), f"There is a DTP {spec.code} already. Choose another code.")
+        draft = whole_draft(spec, "Created the DTP")
+        draft.action = "dtp.create"
+        return commit(actor, catalog, [draft])[0]
+
+
+def save_dtp(
+    actor: User, dtp: Dtp, document: DtpSpec | Document, revision: int | None, renamed_loops: Renames | None = None
+) -> Saved:
+    """Save the DTP's own document: description, parameters, loops, schedule and overlap. Its activities stay.
+
+    `revision` is `Dtp.revision`. `renamed_loops` maps old codes of loops to new ones, and their members follow.
+    """
+    require(actor, Action.EDIT, dtp)
+    spec = spec_for(dtp, document)
+    if spec.activities:
+        raise Fault(Place(dtp.code, path=("activities",)), "Activities are saved one by one, or with the whole DTP.")
+    with editing(dtp.workspace) as catalog:
+        row, stored = opened(catalog, dtp)
+        if revision not in (None, row.revision):
+            raise Conflict(f"the DTP {dtp}", row.document, row.revision)
+        activities = {code: with_loops_renamed(one, renamed_loops or {}) for code, one in stored.activities.items()}
+        return commit(actor, catalog, [Draft(Outline(spec, activities), "Changed the DTP", submitted={HEAD})])[0]
+
+
+def replace_dtp(actor: User, dtp: Dtp, document: DtpSpec | Document, revision: int | None) -> Saved:
+    """Replace the DTP with all its activities, as an import does. `revision` is `last_change(dtp)`."""
+    require(actor, Action.EDIT, dtp)
+    spec = spec_for(dtp, document)
+    with editing(dtp.workspace) as catalog:
+        require_latest(opened(catalog, dtp)[0], revision)
+        return commit(actor, catalog, [whole_draft(spec, "Replaced the DTP")])[0]
+
+
+def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
+    """Its runs, versions and history go with it. `revision` is `last_change(dtp)`."""
+    require(actor, Action.EDIT, dtp.workspace)
+    with editing(dtp.workspace) as catalog:
+        row = Dtp.objects.select_for_update().get(pk=opened(catalog, dtp)[0].pk)
+        require_latest(row, revision)
+        if row.live_version_id:
+            require(actor, Action.ADMINISTER, dtp.workspace)
+        if run := row.runs.filter(state__in=Run.ACTIVE).first():
+            raise Refusal(f"The run {run} of {dtp} has not ended. Wait for it or cancel it, then delete the DTP.")
+        catalog.drafts[dtp.code] = None
+        check_dependants(catalog)
+        audit.record(actor, "dtp.delete", dtp, dtp.workspace)
+        row.delete()
+
+
+def whole_document(dtp: Dtp) -> dict[str, Any]:
+    """The stored DTP with its activities, as `replace_dtp` takes it."""
+    return {**dtp.document, "activities": list(dtp.activities.order_by("pk").values_list("document", flat=True))}
+
+
+def spec_for(dtp: Dtp, document: DtpSpec | Document) -> DtpSpec:
+    spec = validated(DtpSpec, document if isinstance(document, DtpSpec) else {"code": dtp.code, **document})
+    if spec.code != dtp.code:
+        raise Fault(Place(dtp.code, path=("code",)), "A DTP keeps its code, because runs and versions name it.")
+    return spec
+
+
+def opened(catalog: Catalog, dtp: Dtp) -> tuple[Dtp, Outline]:
+    """The DTP as it is now that the lock is held."""
+    row, stored = catalog.rows.get(dtp.code), catalog.stored(dtp.code)
+    if not (row and stored and row.pk == dtp.pk):
+        raise NotFound(f"The DTP {dtp} has been deleted.")
+    return row, stored
+
+
+def require_latest(dtp: Dtp, revision: int | None) -> None:
+    if revision is not None and revision != (latest := last_change(dtp)):
+        raise Conflict(f"the DTP {dtp}", whole_document(dtp), latest)

@@ -1,0 +1,116 @@
+"""The one way in which DTPs change: lock, settle, check, write."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.faults import Fault, Place, StillInUse
+from tasks.definition.graph import check_between_dtps, check_shape
+from tasks.definition.parameters import Parameters, check_choices, settle
+from tasks.definition.references import check_references
+from tasks.definition.review import review_activity, review_head
+from tasks.definition.scope import Names
+from tasks.definition.spec import ActivitySpec, DtpSpec
+from tasks.definition.store import HEAD, Draft, Saved, is_same, write
+from tasks.definition.structure import check_activity, check_unique, pin_templates
+from tasks.definition.uses import dependants
+from workspaces.models import User, Workspace
+
+DEFINITIONS_LOCK = 2
+
+
+@contextmanager
+def editing(workspace: Workspace) -> Iterator[Catalog]:
+    """One edit of a workspace at a time, because DTPs refer to each other: two saves could each make half a cycle."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("select pg_advisory_xact_lock(%s, %s::integer)", [DEFINITIONS_LOCK, workspace.pk])
+        yield Catalog(workspace)
+
+
+def whole_draft(spec: DtpSpec, summary: str) -> Draft:
+    """A draft that replaces the DTP with all its activities."""
+    check_unique(Place(spec.code, path=("activities",)), "activity", (activity.code for activity in spec.activities))
+    dtp = Outline(spec.model_copy(update={"activities": ()}), {activity.code: activity for activity in spec.activities})
+    return Draft(dtp, summary, submitted={HEAD, *dtp.activities})
+
+
+def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved]:
+    """Save the drafts together, so that they may refer to each other. Call it inside `editing`."""
+    catalog.drafts |= {draft.code: draft.dtp for draft in drafts}
+    # A launch locks the row while it freezes the DTP, so it sees all of this save or none of it.
+    list(catalog.workspace.dtps.filter(code__in=catalog.drafts).select_for_update(no_key=True).values_list("pk"))
+    changed = {draft.code: prepare(catalog, draft) for draft in drafts}
+    for draft in drafts:
+        check_draft(catalog, draft, changed[draft.code])
+    check_dependants(catalog)
+    if any(draft.dtp.links.calls or draft.dtp.links.awaits for draft in drafts):
+        check_between_dtps(catalog)
+    for draft in drafts:
+        review(actor, catalog, draft, changed[draft.code])
+    return [write(actor, catalog, draft) for draft in drafts]
+
+
+def prepare(catalog: Catalog, draft: Draft) -> set[str]:
+    """Bring the submitted activities into their stored form, and check those that changed. Returns their codes."""
+    names, stored = Names(catalog, draft.dtp), catalog.stored(draft.code)
+    before = {draft.renames.get(code, code): spec for code, spec in (stored.activities if stored else {}).items()}
+    changed = set()
+    for code, given in draft.dtp.activities.items():
+        if code in draft.submitted:
+            place, old = Place(draft.code, code), before.get(code)
+            activity = stored_form(names, place, given, old.parameters if old else {}, draft)
+            draft.dtp.activities[code] = activity
+            if not is_same(old, activity):
+                check_activity(catalog, place, activity)
+                changed.add(code)
+    return changed
+
+
+def stored_form(names: Names, place: Place, given: ActivitySpec, earlier: Parameters, draft: Draft) -> ActivitySpec:
+    activity = pin_templates(names.catalog, place, given)
+    parameters = settle(names, activity, earlier if draft.remembers else {})
+    check_choices(names, place, parameters, earlier)
+    unused = {name: entry for name, entry in given.parameters.items() if name not in parameters}
+    if in_vain := {name: entry for name, entry in unused.items() if earlier.get(name) != entry}:
+        draft.dropped[given.code] = in_vain
+    return activity.model_copy(update={"parameters": parameters})
+
+
+def check_draft(catalog: Catalog, draft: Draft, changed: set[str]) -> None:
+    dtp = draft.dtp
+    check_unique(Place(draft.code, path=("loops",)), "loop", (loop.code for loop in dtp.head.loops))
+    for code in sorted(dtp.activities, key=lambda code: code not in changed):
+        activity = dtp.activities[code]
+        if code in draft.dropped:
+            activity = activity.model_copy(update={"parameters": activity.parameters | draft.dropped[code]})
+        check = check_references if code in draft.submitted else check_dependant
+        check(catalog, dtp, activity)
+    check_shape(dtp, changed)
+
+
+def check_dependants(catalog: Catalog) -> None:
+    """Activities of other DTPs must still find what they refer to."""
+    for owner, activity in dependants(catalog):
+        if dtp := catalog.dtp(owner):
+            check_dependant(catalog, dtp, activity)
+
+
+def check_dependant(catalog: Catalog, dtp: Outline, activity: ActivitySpec) -> None:
+    try:
+        check_references(catalog, dtp, activity)
+    except Fault as fault:
+        raise StillInUse(fault) from None
+
+
+def review(actor: User, catalog: Catalog, draft: Draft, changed: set[str]) -> None:
+    """Work out the draft's `uses` and `warnings`."""
+    names, stored = Names(catalog, draft.dtp), catalog.stored(draft.code)
+    if HEAD in draft.submitted:
+        draft.uses[HEAD], draft.warnings = review_head(names)
+    for code, activity in draft.dtp.activities.items():
+        if code in draft.submitted or not stored or stored.activities.get(code) is not activity:
+            author = actor if draft.claimed or code in changed else None
+            draft.uses[code], warnings = review_activity(names, activity, author, draft.dropped.get(code, {}))
+            draft.warnings += warnings if code in draft.submitted else []

@@ -1,0 +1,77 @@
+"""Faults in the shape of a DTP, and of the DTPs among each other."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.faults import Fault, Place
+from tasks.definition.links import Links, link_uses
+from tasks.planning.order import Cycle, list_order
+
+MAX_CALL_DEPTH = 50
+
+
+def check_shape(dtp: Outline, saved: set[str]) -> None:
+    """`saved` are the activities that changed. A fault is laid at one of them where that is possible."""
+    check_loop_levels(dtp, saved)
+    # Only an activity that has upstreams, or shares a loop with one, can be part of a cycle.
+    linked = [activity for activity in dtp.activities.values() if activity.after or activity.loop]
+    if not any(activity.code in saved for activity in linked):
+        return
+    try:
+        list_order(linked)
+    except Cycle as cycle:
+        culprit = next((code for code in str(cycle).replace(". Remove", " ").split() if code in saved), cycle.activity)
+        raise Fault(Place(dtp.head.code, culprit, path=("after",)), str(cycle)) from None
+
+
+def check_loop_levels(dtp: Outline, saved: set[str]) -> None:
+    levels = defaultdict(list)
+    for activity in dtp.activities.values():
+        if activity.loop:
+            levels[activity.loop].append(activity.level)
+    by_level = sorted(dtp.activities.values(), key=lambda activity: activity.level)
+    ranks = [activity.level for activity in by_level]
+    for loop, own in levels.items():
+        low, high = min(own), max(own)
+        spanned = by_level[bisect_left(ranks, low) : bisect_right(ranks, high)] if low < high else []
+        if stranger := next((activity for activity in spanned if activity.loop != loop), None):
+            culprit = next((one for one in [stranger, *spanned] if one.code in saved), stranger)
+            problem = (
+                f"The loop {loop} spans the levels {low} to {high} and must have them to itself, but {stranger.code} "
+                f"stands at level {stranger.level}. Put it into the loop, or at another level."
+            )
+            raise Fault(Place(dtp.head.code, culprit.code, path=("level",)), problem)
+
+
+def check_between_dtps(catalog: Catalog) -> None:
+    awaits = {code: links.awaits for code, links in catalog.links.items()}
+    in_order(catalog, awaits, "after", "These DTPs would wait for each other in a cycle: {}. Remove one upstream.")
+    recursion = "Recursion is not allowed, and these DTPs call each other in a cycle: {}. Remove one call."
+    chains: dict[str, list[str]] = {}
+    for code in in_order(catalog, catalog.calls, "call", recursion):
+        chains[code] = [code, *max((chains[called] for called in catalog.calls.get(code, ())), key=len, default=[])]
+        if len(chains[code]) > MAX_CALL_DEPTH + 1:
+            problem = f"The calls from {code} down to {chains[code][-1]} are nested deeper than {MAX_CALL_DEPTH}."
+            raise Fault(link_place(catalog, chains[code], "call"), f"{problem} Call some of them side by side.")
+
+
+def in_order(catalog: Catalog, edges: dict[str, set[str]], key: str, problem: str) -> list[str]:
+    try:
+        return list(TopologicalSorter(edges).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise Fault(link_place(catalog, cycle, key), problem.format(" → ".join(cycle))) from None
+
+
+def link_place(catalog: Catalog, chain: list[str], key: str) -> Place:
+    """An activity that is being saved and leads from one DTP of the chain to the next."""
+    for code, following in pairwise(chain):
+        draft = catalog.drafts.get(code)
+        for activity in draft.activities.values() if draft else ():
+            links = Links.of(link_uses(activity))
+            if following in (links.calls if key == "call" else links.awaits):
+                return Place(code, activity.code, path=(key,))
+    return Place(chain[0])

@@ -1,0 +1,79 @@
+"""A DTP's history: what each change did, and going back. `dtp.changes` lists it (defer `before` and `after`)."""
+
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import Any
+
+from tasks.definition.dtps import opened, require_latest
+from tasks.definition.editing import commit, editing, whole_draft
+from tasks.definition.renaming import carry_along
+from tasks.definition.spec import DtpSpec
+from tasks.definition.store import HEAD, Saved
+from tasks.definition.validation import validated
+from tasks.definition.yaml_text import as_yaml
+from tasks.models import Change, Dtp
+from workspaces.errors import NotFound
+from workspaces.models import User
+from workspaces.permissions import Action, require
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One activity before and after a change or, where `code` is empty, the DTP's own document."""
+
+    code: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+    @property
+    def kind(self) -> str:
+        if self.before is None or self.after is None:
+            return "added" if self.after else "deleted"
+        return "changed" if self.before["code"] == self.after["code"] else "renamed"
+
+    def lines(self) -> list[str]:
+        """A unified diff of the two as YAML. Each line starts with +, -, a space or @@."""
+        before, after = (as_yaml(document).splitlines() if document else [] for document in (self.before, self.after))
+        return list(unified_diff(before, after, lineterm=""))[2:]
+
+
+def differences(change: Change) -> list[Difference]:
+    """Cheap until `lines` is called, so that a page can show some of thousands."""
+    before = {code: document for code, document in change.before.items() if document}
+    before = {change.renames.get(code, code): document for code, document in before.items()}
+    after = {code: document for code, document in change.after.items() if document}
+    return [Difference(code, before.get(code), after.get(code)) for code in before | after]
+
+
+def document_at(dtp: Dtp, number: int) -> dict[str, Any]:
+    """The whole DTP as that change left it."""
+    if not dtp.changes.filter(number=number).exists():
+        raise NotFound(f"The DTP {dtp} has no change {number}.")
+    documents = {HEAD: dtp.document, **dict(dtp.activities.order_by("pk").values_list("code", "document"))}
+    for before in dtp.changes.filter(number__gt=number).order_by("-number").values_list("before", flat=True).iterator():
+        documents |= before
+    return {**documents.pop(HEAD), "activities": [document for document in documents.values() if document]}
+
+
+def restore(actor: User, dtp: Dtp, number: int, revision: int | None) -> Saved:
+    """Bring the DTP back to how that change left it, as a new change. `revision` is `last_change(dtp)`."""
+    require(actor, Action.EDIT, dtp)
+    with editing(dtp.workspace) as catalog:
+        row, stored = opened(catalog, dtp)
+        require_latest(row, revision)
+        draft = whole_draft(validated(DtpSpec, document_at(row, number)), f"Restored change {number}")
+        draft.action = "dtp.restore"
+        draft.renames = {
+            now: then
+            for now, then in earlier_codes(row, number).items()
+            if now in stored.activities and then in draft.dtp.activities and now != then
+        }
+        return commit(actor, catalog, [draft, *carry_along(catalog, draft, {})])[0]
+
+
+def earlier_codes(dtp: Dtp, number: int) -> dict[str, str]:
+    """For the activities that were renamed since that change: today's code to the one that they had then."""
+    codes: dict[str, str] = {}
+    for renames in dtp.changes.filter(number__gt=number).order_by("number").values_list("renames", flat=True):
+        codes |= {new: codes.pop(old, old) for old, new in renames.items()}
+    return codes

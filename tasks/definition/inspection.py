@@ -1,0 +1,74 @@
+"""Looking at one piece of code before it runs: the tables that it reads, and what seems wrong with it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from tasks.definition.code import Piece
+from tasks.planning.analysis import analyse
+from variables import python, shell, sql
+from variables.placeholders import Value
+from workspaces.errors import Refusal
+
+# Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
+MAX_PARSED_LENGTH = 200_000
+OPENING = "select (\n"
+Table = tuple[str | None, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Complaint:
+    message: str
+    line: int | None = None
+    column: int | None = None
+
+    @classmethod
+    def of(cls, refusal: Refusal) -> "Complaint":
+        found = re.search(r"line (\d+)(?:, column (\d+))?", str(refusal))
+        return cls(str(refusal), int(found[1]), int(found[2] or 1)) if found else cls(str(refusal))
+
+
+def inspect(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[Complaint]]:
+    try:
+        if piece.language == "sql":
+            return inspect_sql(piece, values)
+        stand_ins = {name: Value("1") if value.text is None else value for name, value in values.items()}
+        (python.fill if piece.language == "python" else shell.fill)(piece.text, stand_ins)
+    except Refusal as refusal:
+        return frozenset(), [Complaint.of(refusal)]
+    return frozenset(), []
+
+
+def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[Complaint]]:
+    filled = sql.fill(piece.text, values)
+    if piece.form == "script":
+        text, complaints = filled.text, list(transaction_control(filled))
+    else:
+        # The author's text first, so that a complaint has the author's lines and columns.
+        sql.fragment(piece.text)
+        text, complaints = sql.fragment(filled.text), []
+    if len(text) > MAX_PARSED_LENGTH:
+        return frozenset(), complaints
+    opening = OPENING if piece.form == "expression" else ""
+    analysis = analyse(f"{opening}{text}\n)" if opening else text)
+    if analysis.problem and not complaints:
+        complaints.append(relocated(analysis.problem, filled, opening.count("\n")))
+    return analysis.tables if piece.form != "external" else frozenset(), complaints
+
+
+def transaction_control(filled: sql.Filled) -> Iterator[Complaint]:
+    for statement in sql.split_statements(filled.text):
+        try:
+            sql.refuse_transaction_control(statement)
+        except Refusal as refusal:
+            line, column = filled.place(statement.offset)
+            yield Complaint(f"{refusal} (line {line}, column {column})", line, column)
+
+
+def relocated(problem: str, filled: sql.Filled, added_lines: int) -> Complaint:
+    """The parser's complaint, with its place moved from the filled text to the author's."""
+    if not (found := re.search(r"line (\d+), column (\d+)(?=\)\.$)", problem)):
+        return Complaint(problem)
+    lines_before = filled.text.split("\n")[: max(0, int(found[1]) - added_lines - 1)]
+    line, column = filled.place(sum(len(line) + 1 for line in lines_before) + int(found[2]) - 1)
+    return Complaint(f"{problem[: found.start()]}line {line}, column {column}{problem[found.end() :]}", line, column)

@@ -1,0 +1,51 @@
+"""Settling an activity's input parameters: one for each name in its code, each with its type."""
+
+from collections.abc import Mapping
+
+from tasks.definition.code import input_names
+from tasks.definition.faults import Fault, Place
+from tasks.definition.scope import Names
+from tasks.definition.spec import ActivitySpec
+from tasks.definition.structure import missing
+from variables.spec import ParameterSpec
+
+Parameters = Mapping[str, ParameterSpec]
+
+
+def settle(names: Names, activity: ActivitySpec, earlier: Parameters) -> dict[str, ParameterSpec]:
+    """The activity's own entries win, then earlier choices, then its templates', then the rule for a new name."""
+    templates = names.catalog.templates
+    copied: dict[str, ParameterSpec] = {}
+    for operation in activity.operations:
+        if operation.template:
+            copied = templates[f"{operation.template}:{operation.version}"].parameters | copied
+    given = activity.parameters if "parameters" in activity.model_fields_set else dict(earlier)
+    listed = activity.model_copy(update={"parameters": copied | given})
+    in_code = input_names(listed, templates)
+    if any(name not in listed.parameters for name in in_code):
+        # Listing a new name makes its %%name%% count too, and that may stand earlier.
+        in_code = input_names(listed.model_copy(update={"parameters": dict.fromkeys(in_code)}), templates)
+    choices = {**copied, **earlier, **given}
+    settled = {name: choices.get(name) or ParameterSpec(type=names.type_of_new(name)) for name in in_code}
+    return settled | {name: entry for name, entry in given.items() if entry.value is not None}
+
+
+def check_choices(names: Names, place: Place, chosen: Parameters, earlier: Parameters) -> None:
+    """Only new choices are checked, so that a share made later cannot keep an activity from being saved."""
+    catalog = names.catalog
+    for name, parameter in chosen.items():
+        if earlier.get(name) == parameter:
+            continue
+        if name in catalog.workspace_names and parameter.type != "workspace_name":
+            problem = f"{name} is a workspace's code, so its type is always Workspace name. Use another name."
+            raise Fault(place.at("parameters", name), problem)
+        if parameter.type == "global" and not catalog.is_global(name):
+            raise missing(place.at("parameters", name), "global variable", name, [*catalog.globals, "bizdate"])
+
+
+def chosen_parameters(names: Names, activity: ActivitySpec) -> dict[str, ParameterSpec]:
+    """Of a stored activity's parameters, those that settling would not arrive at by itself."""
+    if not activity.parameters:
+        return {}
+    unprompted = settle(names, activity.model_copy(update={"parameters": {}}), {})
+    return {name: entry for name, entry in activity.parameters.items() if unprompted.get(name) != entry}

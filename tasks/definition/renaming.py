@@ -1,0 +1,79 @@
+"""Carrying references along when an activity, an output or a loop gets a new name."""
+
+import re
+from collections.abc import Mapping
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.spec import ActivitySpec, OperationSpec
+from tasks.definition.store import Draft
+from tasks.definition.uses import activities_using
+
+Renames = Mapping[str, str]
+"""Old name to new name."""
+
+SETV_CALLS = {
+    "sql": re.compile(r"""\b((?i:setv)\s*\(\s*')(\w+)(?=')"""),
+    "python": re.compile(r"""\b(setv\s*\(\s*['"])(\w+)(?=['"]\s*,)"""),
+    "shell": re.compile(r"""\b(setv[ \t]+['"]?)(\w+)(?=['"]?[ \t])"""),
+}
+
+
+def carry_along(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) -> list[Draft]:
+    """Mend the draft, and return those of the other DTPs to mend. `outputs` is by the activity's old code."""
+    for code, activity in draft.dtp.activities.items():
+        if code not in draft.submitted:
+            draft.dtp.activities[code] = repointed(activity, draft.renames, outputs)
+    prefix = f"{draft.code}/"
+    codes = {prefix + old: prefix + new for old, new in draft.renames.items()}
+    outputs = {prefix + code: renames for code, renames in outputs.items() if renames}
+    if not (codes or outputs):
+        return []
+    rows = activities_using(catalog.workspace, *(f"after:{name}" for name in {*codes, *outputs}))
+    drafts = []
+    for other in filter(None, map(catalog.stored, sorted({row.dtp.code for row in rows}))):
+        activities = {code: repointed(activity, codes, outputs) for code, activity in other.activities.items()}
+        drafts.append(Draft(Outline(other.head, activities), f"Followed a rename in {draft.code}", carried=True))
+    return drafts
+
+
+def repointed(activity: ActivitySpec, codes: Renames, outputs: Mapping[str, Renames]) -> ActivitySpec:
+    if not any(name in codes or outputs.get(name) for name in activity.after):
+        return activity
+    parameters = dict(activity.parameters)
+    for name, parameter in parameters.items():
+        if (source := parameter.source) and (output := parameter.output):
+            update = {"source": codes.get(source, source), "output": outputs.get(source, {}).get(output, output)}
+            parameters[name] = parameter.model_copy(update=update)
+    after = tuple(codes.get(name, name) for name in activity.after)
+    return activity.model_copy(update={"after": after, "parameters": parameters})
+
+
+def with_outputs_renamed(activity: ActivitySpec, renames: Renames) -> ActivitySpec:
+    """Its own calls of setv follow, where they spell the name out. So do its outputs, unless they have already."""
+    if not renames:
+        return activity
+    operations = tuple(with_setv_renamed(operation, renames) for operation in activity.operations)
+    outputs = activity.outputs
+    if not outputs.keys() >= set(renames.values()):
+        outputs = {renames.get(name, name): output for name, output in outputs.items()}
+    return activity.model_copy(update={"operations": operations, "outputs": outputs})
+
+
+def with_setv_renamed(operation: OperationSpec, renames: Renames) -> OperationSpec:
+    kind = operation.kind
+    if kind not in ("sql", "insert", "merge", "python", "shell"):
+        return operation
+    calls = SETV_CALLS.get(kind, SETV_CALLS["sql"])
+    code = calls.sub(lambda call: call[1] + renames.get(call[2], call[2]), getattr(operation, kind))
+    return operation.model_copy(update={kind: code})
+
+
+def with_loops_renamed(activity: ActivitySpec, renames: Renames) -> ActivitySpec:
+    if activity.loop not in renames and not any(operation.loop in renames for operation in activity.operations):
+        return activity
+    operations = tuple(
+        operation.model_copy(update={"loop": renames.get(operation.loop or "", operation.loop)})
+        for operation in activity.operations
+    )
+    loop = renames.get(activity.loop or "", activity.loop)
+    return activity.model_copy(update={"loop": loop, "operations": operations})

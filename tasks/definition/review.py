@@ -1,0 +1,153 @@
+"""What a definition refers to (its `uses`), and the warnings that it is saved with."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from tasks.definition import values
+from tasks.definition.catalog import Catalog
+from tasks.definition.code import Piece, operation_pieces, pieces, written_out
+from tasks.definition.faults import Notice, Path, Place
+from tasks.definition.inspection import Complaint, Table, inspect
+from tasks.definition.links import link_uses
+from tasks.definition.scope import Names
+from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec, TemplateSpec
+from variables.access import denied
+from variables.placeholders import Value
+from variables.spec import ParameterSpec
+from variables.sql import UNKNOWN
+from workspaces.errors import suggestion
+from workspaces.models import User
+
+SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
+
+
+class Review:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.uses: set[str] = set()
+        self.warnings: list[Notice] = []
+
+    def warn(self, path: Path, label: str, complaints: Iterable[Complaint]) -> None:
+        self.warnings += [Notice(self.place.at(*path), label, one.message, one.line, one.column) for one in complaints]
+
+    def use(self, kind: str, subjects: Iterable[str | None]) -> None:
+        self.uses.update(f"{kind}:{subject}" for subject in subjects if subject)
+
+    def value(self, names: Names, path: Path, label: str, text: str | None) -> None:
+        if text and "$" in text:
+            referred, complaints = values.inspect_value(names, text)
+            self.use("global", referred)
+            self.warn(path, label, complaints)
+
+    def code(self, catalog: Catalog, piece: Piece, stand_ins: Mapping[str, Value]) -> frozenset[Table]:
+        tables, complaints = inspect(piece, stand_ins)
+        self.use("reads", (dataset_of(catalog, table) for table in tables))
+        self.warn(piece.path, piece.place, complaints)
+        return tables
+
+
+def dataset_of(catalog: Catalog, table: Table) -> str | None:
+    schema, name = table
+    if UNKNOWN in name or name.startswith("pg_"):
+        return None
+    if schema is None:
+        return name
+    hosts = (schema.removesuffix(ending) for ending in SCHEMA_ENDINGS)
+    host = next((host for host in hosts if host in catalog.workspace_names), None)
+    return catalog.dataset_name(f"{host}.{name}") if host else None
+
+
+def review_activity(
+    names: Names, activity: ActivitySpec, author: User | None, dropped: Mapping[str, ParameterSpec]
+) -> tuple[list[str], list[Notice]]:
+    """The activity is in its stored form. `author` is who would become its author."""
+    catalog, review = names.catalog, Review(Place(names.dtp.head.code, activity.code))
+    code = pieces(activity, catalog.templates)
+    review_code(review, names, activity, code)
+    review_parameters(review, names, activity, code)
+    for name in dropped:
+        advice = suggestion(name, activity.parameters)
+        review.warn(
+            ("parameters", name), f"parameter {name}", [Complaint(f"No code uses it, so it is left out.{advice}")]
+        )
+    for name, argument in activity.call.parameters.items() if activity.call else ():
+        review.value(names, ("call", "parameters", name), f"argument {name}", argument)
+    used = [name for name, parameter in activity.parameters.items() if parameter.type == "global"]
+    review.use("global", (name for name in used if name in catalog.globals))
+    controlled = [name for name in used if name in catalog.globals and catalog.globals[name].controlled]
+    for name in denied(author, controlled) if author else ():
+        problem = f"{author} lacks permission to use the global variable {name}, so the activity runs for nobody."
+        review.warn(("parameters", name), f"parameter {name}", [Complaint(f"{problem} Request the permission.")])
+    review.use("target", [activity.target])
+    sources = [*activity.reads, *(loading.dataset for loading in activity.loadings)]
+    review.use("reads", (catalog.dataset_name(name) for name in sources if name))
+    review.use("file", (loading.file for loading in activity.loadings))
+    review.use("connection", (loading.connection for loading in activity.loadings))
+    review.use("template", (operation.template for operation in activity.operations))
+    return sorted(review.uses.union(link_uses(activity))), review.warnings
+
+
+def review_code(review: Review, names: Names, activity: ActivitySpec, code: list[Piece]) -> None:
+    catalog = names.catalog
+    variables = {name: entry for name, entry in activity.parameters.items() if entry.type != "non_variable"}
+    stand_ins = {name: values.stand_in(names, name, entry) for name, entry in variables.items()}
+    operations = [written_out(operation, catalog.templates) for operation in activity.operations]
+    may_create_tables = any(operation.sql or operation.python or operation.shell for operation in operations)
+    for piece in code:
+        tables = review.code(catalog, piece, stand_ins)
+        if not may_create_tables:
+            review.warn(piece.path, piece.place, missing_datasets(catalog, tables))
+        if target := catalog.datasets.get(activity.target or ""):
+            review.warn(piece.path, piece.place, missing_column(piece, target.code, target.columns))
+
+
+def missing_datasets(catalog: Catalog, tables: Iterable[Table]) -> Iterator[Complaint]:
+    for name in sorted({name for table in tables if (name := dataset_of(catalog, table))}):
+        if name not in catalog.datasets and name not in catalog.shared:
+            yield Complaint(f"There is no dataset {name}.{suggestion(name, [*catalog.datasets, *catalog.shared])}")
+
+
+def missing_column(piece: Piece, target: str, columns: Mapping[str, str]) -> Iterator[Complaint]:
+    if piece.path[-2:-1] in (("set",), ("columns",)) and (column := str(piece.path[-1])) not in columns:
+        yield Complaint(f"The dataset {target} has no column {column}.{suggestion(column, columns)}")
+
+
+def review_parameters(review: Review, names: Names, activity: ActivitySpec, code: list[Piece]) -> None:
+    for name, parameter in activity.parameters.items():
+        path, label = ("parameters", name), f"parameter {name}"
+        review.value(names, (*path, "value"), label, parameter.value)
+        review.warn(path, label, values.inspect_parameter(names, name, parameter))
+        if parameter.type == "local" and parameter.value is None and not names.may_be_in_scope(name):
+            for piece in [piece for piece in code if name in piece.names(activity.parameters)][:1]:
+                review.warn(piece.path, piece.place, [values.unresolved(names, name, piece.text)])
+
+
+def review_head(names: Names) -> tuple[list[str], list[Notice]]:
+    head, review = names.dtp.head, Review(Place(names.dtp.head.code))
+    for name, parameter in head.parameters.items():
+        path, label = ("parameters", name, "default"), f"parameter {name}"
+        review.value(names, path, label, parameter.default)
+        review.warn(path, label, values.inspect_default(parameter))
+    for index, loop in enumerate(head.loops):
+        review_loop(review, names, index, loop)
+    return sorted(review.uses), review.warnings
+
+
+def review_loop(review: Review, names: Names, index: int, loop: LoopSpec) -> None:
+    path = ("loops", index, loop.kind)
+    piece = Piece(f"loop {loop.code}", loop.text, "query" if loop.kind == "for_each" else "expression", path)
+    referred = piece.names(())
+    workspaces = names.catalog.workspace_names
+    review.code(names.catalog, piece, {name: Value(name if name in workspaces else None) for name in referred})
+    review.use("global", values.globals_among(names, referred))
+    review.warn(path, piece.place, values.inspect_references(names, referred, loop.text))
+
+
+def review_template(catalog: Catalog, template: TemplateSpec) -> list[Notice]:
+    """Its values are looked at in the activities that use it, where their names have a meaning."""
+    review, kind = Review(Place(template=template.code)), template.kind
+    text = getattr(template, kind)
+    for piece in operation_pieces(0, OperationSpec.model_validate({kind: text})):
+        entries = {name: template.parameters.get(name, ParameterSpec()) for name in piece.names(template.parameters)}
+        stand_ins = {name: Value(None, one.insert_as) for name, one in entries.items() if one.type != "non_variable"}
+        review.code(catalog, Piece(kind, text, piece.form, (kind,)), stand_ins)
+    return review.warnings

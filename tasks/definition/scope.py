@@ -1,0 +1,74 @@
+"""The names that a DTP's activities can expect to find, as far as its definition tells."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.links import Links, reachable
+from tasks.definition.spec import DtpSpec
+from tasks.planning.analysis import analyse
+from variables import sql
+from variables.placeholders import Value
+from variables.spec import ParameterType
+from workspaces.errors import Refusal
+
+
+def loop_columns(head: DtpSpec) -> Mapping[str, tuple[str, ...] | None]:
+    """The variables of each for_each loop. None where its query does not tell."""
+    return {loop.code: columns_of(loop.for_each) for loop in head.loops if loop.for_each is not None}
+
+
+def columns_of(query: str) -> tuple[str, ...] | None:
+    try:
+        return analyse(sql.fill(query, dict.fromkeys(sql.find_names(query), Value(None))).text).columns
+    except Refusal:
+        return None
+
+
+def names_of(head: DtpSpec) -> set[str]:
+    columns = (name for names in loop_columns(head).values() for name in names or ())
+    return {*head.parameters, *columns, "loop_index"}
+
+
+class Names:
+    def __init__(self, catalog: Catalog, dtp: Outline) -> None:
+        self.catalog, self.dtp = catalog, dtp
+
+    @cached_property
+    def own(self) -> set[str]:
+        """Its parameters, and what it sets: itself, by its loops, or through what it calls."""
+        names = names_of(self.dtp.head) | {name for _, name in self.dtp.links.sets}
+        if self.dtp.links.calls:
+            names |= self.set_from_below(self.dtp.head.code)
+        return names
+
+    @cached_property
+    def inherited(self) -> set[str]:
+        """What a caller or an earlier run may provide."""
+        names = set(self.catalog.stored_variables)
+        for head in self.callers:
+            names |= names_of(head) | self.set_from_below(head.code)
+            names |= {name for _, name in self.catalog.links[head.code].sets}
+        return names
+
+    @cached_property
+    def callers(self) -> list[DtpSpec]:
+        return [
+            head for code in reachable(self.dtp.head.code, self.catalog.callers) if (head := self.catalog.head(code))
+        ]
+
+    @cached_property
+    def has_unknown_columns(self) -> bool:
+        return any(None in loop_columns(head).values() for head in (self.dtp.head, *self.callers))
+
+    def set_from_below(self, code: str) -> set[str]:
+        links = (self.catalog.links.get(called, Links()) for called in reachable(code, self.catalog.calls))
+        return {name for each in links for scope, name in each.sets if scope != "parent"}
+
+    def may_be_in_scope(self, name: str) -> bool:
+        return name in self.own or name in self.inherited or self.has_unknown_columns
+
+    def type_of_new(self, name: str) -> ParameterType:
+        if name in self.catalog.workspace_names:
+            return "workspace_name"
+        return "global" if name not in self.own and self.catalog.is_global(name) else "local"

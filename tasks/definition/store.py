@@ -1,0 +1,132 @@
+"""Writing a checked draft: its rows, its entry in the history, and the audit log."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.dispatch import Signal
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.faults import Notice
+from tasks.models import Activity, Change, Dtp
+from variables.spec import ParameterSpec
+from workspaces import audit
+from workspaces.models import User
+from workspaces.permissions import Action, require
+from workspaces.spec import Spec
+
+HEAD = ""
+"""Stands for a DTP's own document among the codes of its activities."""
+BATCH = 500
+
+dtp_saved = Signal()
+"""Sent with `dtp` and `actor`, inside the transaction, once a DTP was created or its own document changed."""
+
+
+@dataclass
+class Draft:
+    """A DTP as someone wants it to be."""
+
+    dtp: Outline
+    summary: str
+    action: str = "dtp.save"
+    submitted: set[str] = field(default_factory=set)
+    """The activities that the actor wrote, and HEAD. Any other that differs was carried along and keeps its author."""
+    claimed: bool = False
+    """The actor becomes the author of the submitted activities even where they have not changed."""
+    remembers: bool = False
+    """A parameter that is not listed keeps its stored type. Otherwise it is a new name."""
+    carried: bool = False
+    """It only follows a rename in another DTP, which takes no permission here."""
+    renames: dict[str, str] = field(default_factory=dict)
+    """An activity's old code to its new one."""
+    dropped: dict[str, dict[str, ParameterSpec]] = field(default_factory=dict)
+    """By activity, the newly given parameters that its code does not use."""
+    uses: dict[str, list[str]] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def code(self) -> str:
+        return self.dtp.head.code
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a save did to one DTP. `change` is None where the definition is as it was."""
+
+    dtp: Dtp
+    change: Change | None
+    warnings: list[Notice]
+    activity: Activity | None = None
+
+
+def specs_of(dtp: Outline | None) -> dict[str, Spec]:
+    return {HEAD: dtp.head, **dtp.activities} if dtp else {}
+
+
+def is_same(one: Spec | None, other: Spec | None) -> bool:
+    """Unlike ==, this minds the order of parameters, outputs and columns."""
+    return one is other or bool(one and other and one.model_dump_json() == other.model_dump_json())
+
+
+def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
+    old, new = specs_of(catalog.stored(draft.code)), specs_of(draft.dtp)
+    touched = [code for code in old | new if not is_same(old.get(code), new.get(code))]
+    before = {code: old[code].document() if code in old else None for code in touched}
+    after = {code: new[code].document() if code in new else None for code in touched}
+    dtp = catalog.rows.get(draft.code)
+    if touched and not draft.carried:
+        require(actor, Action.EDIT, dtp or catalog.workspace)
+    dtp = dtp or Dtp(workspace=catalog.workspace, code=draft.code, revision=0)
+    if HEAD in after:
+        dtp.document, dtp.revision = after[HEAD], dtp.revision + 1
+        dtp.save(update_fields=["document", "revision"] if dtp.pk else None)
+    uses = draft.uses.get(HEAD, dtp.uses)
+    if write_activities(actor, dtp, draft, after) or touched or uses != dtp.uses:
+        dtp.uses, dtp.snapshot = uses, None
+        dtp.save(update_fields=["uses", "snapshot"])
+    change = record_change(actor, dtp, draft, before, after) if touched else None
+    if touched or draft.claimed:
+        audit.record(actor, draft.action, dtp, catalog.workspace, draft.summary)
+    if HEAD in after:
+        dtp_saved.send(Dtp, dtp=dtp, actor=actor)
+    return Saved(dtp, change, draft.warnings)
+
+
+def write_activities(actor: User, dtp: Dtp, draft: Draft, changed: dict[str, Any]) -> bool:
+    """Whether any row was written."""
+    codes = (changed.keys() | draft.submitted) - {HEAD}
+    rows = {row.code: row for row in dtp.activities.filter(code__in=codes).defer("document")}
+    renamed = {new: rows.pop(old) for old, new in draft.renames.items() if new not in rows}
+    rows |= renamed
+    gone = [row.pk for code, row in rows.items() if code not in draft.dtp.activities]
+    written = []
+    for code in (code for code in draft.dtp.activities if code in codes):
+        row = rows.get(code) or Activity(dtp=dtp, revision=0, saved_by=actor)
+        uses = draft.uses.get(code, row.uses)
+        author = actor.pk if code in draft.submitted and (draft.claimed or code in changed) else row.saved_by_id
+        if code in changed or (uses, author) != (row.uses, row.saved_by_id):
+            row.code, row.uses, row.saved_by_id = code, uses, author
+            row.document = changed.get(code) or draft.dtp.activities[code].document()
+            row.revision += code in changed
+            written.append(row)
+    if gone:
+        Activity.objects.filter(pk__in=gone).delete()
+    fields = ["code", "document", "uses", "revision", "saved_by", "saved_at"]
+    Activity.objects.bulk_create(written, BATCH, update_conflicts=True, update_fields=fields, unique_fields=["pk"])
+    return bool(gone or written)
+
+
+def last_change(dtp: Dtp) -> int:
+    """The number of the newest change. It is the revision of the DTP as a whole."""
+    return dtp.changes.order_by("-number").values_list("number", flat=True).first() or 0
+
+
+def record_change(actor: User, dtp: Dtp, draft: Draft, before: dict[str, Any], after: dict[str, Any]) -> Change:
+    return dtp.changes.create(
+        number=last_change(dtp) + 1,
+        summary=draft.summary,
+        before=before,
+        after=after,
+        renames=draft.renames,
+        saved_by=actor,
+    )

@@ -1,0 +1,130 @@
+"""Faults of structure inside one activity, and in what it names outside its DTP."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.faults import Fault, Place
+from tasks.definition.spec import ActivitySpec
+from workspaces.errors import suggestion
+
+WRITING_OPERATIONS = ("insert", "merge", "update", "delete")
+TARGET_PROPERTIES = {
+    "typology": "A typology",
+    "slice": "A slice",
+    "empty": "Empty dataset",
+    "update_reporting": "Update reporting layer",
+    "reporting_filter": "A reporting layer filter",
+    "loadings": "A loading",
+}
+
+
+def missing(place: Place, kind: str, name: str, known: Iterable[str], advice: str = "") -> Fault:
+    return Fault(place, f"There is no {kind} {name or repr(name)}.{suggestion(name, known)}{advice}")
+
+
+def check_unique(place: Place, kind: str, codes: Iterable[str]) -> None:
+    """`place` is that of the list."""
+    seen = set()
+    for index, code in enumerate(codes):
+        if code in seen:
+            raise Fault(place.at(index), f"The {kind} {code} stands twice. Remove or rename one of them.")
+        seen.add(code)
+
+
+def pin_templates(catalog: Catalog, place: Place, activity: ActivitySpec) -> ActivitySpec:
+    """The activity with a version on each template operation: the newest where it names none."""
+    operations = list(activity.operations)
+    for index, operation in enumerate(operations):
+        if code := operation.template:
+            newest = catalog.templates.newest
+            if code not in newest:
+                raise missing(place.at("operations", index, "template"), "template", code, newest)
+            version = operation.version or newest[code]
+            try:
+                catalog.templates[f"{code}:{version}"]
+            except KeyError:
+                problem = f"The template {code} has no version {version}. Its newest is {newest[code]}."
+                raise Fault(place.at("operations", index, "version"), problem) from None
+            operations[index] = operation.model_copy(update={"version": version})
+    return activity.model_copy(update={"operations": tuple(operations)})
+
+
+def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
+    """Its templates must be pinned."""
+    if activity.call and (activity.target or activity.loadings or activity.operations):
+        problem = "An activity that calls a DTP has no target, loadings or operations. Move them to another activity."
+        raise Fault(place.at("call"), problem)
+    if activity.distributed and not catalog.workspace.distributed:
+        problem = f"The workspace {catalog.workspace} was not created with distributed execution. Switch it off here."
+        raise Fault(place.at("distributed"), problem)
+    check_unique(place.at("after"), "upstream", activity.after)
+    check_target(catalog, place, activity)
+    check_sources(catalog, place, activity)
+    check_operation_loops(place, activity)
+
+
+def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
+    target = activity.target
+    if target is None:
+        check_needs_no_target(catalog, place, activity)
+        return
+    if target in catalog.shared:
+        raise Fault(place.at("target"), f"The dataset {target} is shared read-only, so it cannot be a target.")
+    if not (dataset := catalog.datasets.get(target)):
+        raise missing(place.at("target"), "dataset", target, catalog.datasets)
+    choices = ", ".join(dataset.typologies)
+    if choices and activity.typology is None:
+        raise Fault(place.at("typology"), f"The dataset {target} has typologies. Choose a typology: {choices}.")
+    if activity.typology is not None and activity.typology not in dataset.typologies:
+        advice = f" The dataset {target} has {choices or 'no typologies'}."
+        raise missing(place.at("typology"), "typology", activity.typology, dataset.typologies, advice)
+    for index, operation in enumerate(activity.operations):
+        if operation.merge is not None and not dataset.key:
+            problem = f"A merge needs a key, and the dataset {target} has none. Give it a key, or use an insert."
+            raise Fault(place.at("operations", index, "merge"), problem)
+
+
+def check_needs_no_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
+    for key, what in TARGET_PROPERTIES.items():
+        if getattr(activity, key):
+            raise Fault(place.at(key), f"{what} needs a target dataset. Choose one.")
+    for index, operation in enumerate(activity.operations):
+        kind: str = operation.kind
+        if operation.template:
+            kind = catalog.templates[f"{operation.template}:{operation.version}"].kind
+        if kind in WRITING_OPERATIONS:
+            problem = f"Operation {index + 1} ({kind}) needs a target dataset. Choose one."
+            raise Fault(place.at("operations", index), problem)
+
+
+def check_sources(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
+    for index, name in enumerate(activity.reads):
+        check_readable(catalog, place.at("reads", index), name)
+    for index, loading in enumerate(activity.loadings):
+        if loading.dataset is not None:
+            check_readable(catalog, place.at("loadings", index, "dataset"), loading.dataset)
+        if loading.connection is not None and loading.connection not in catalog.connections:
+            advice = " A system administrator defines connections, and says which workspaces may use each."
+            at = place.at("loadings", index, "connection")
+            raise missing(at, "connection", loading.connection, catalog.connections, advice)
+
+
+def check_readable(catalog: Catalog, place: Place, written: str) -> None:
+    name = catalog.dataset_name(written)
+    if name not in catalog.datasets and name not in catalog.shared:
+        advice = " Another workspace's dataset must be shared with this one." if "." in name else ""
+        raise missing(place, "dataset", written, [*catalog.datasets, *catalog.shared], advice)
+
+
+def check_operation_loops(place: Place, activity: ActivitySpec) -> None:
+    seen = set()
+    for loop, members in groupby(enumerate(activity.operations), lambda member: member[1].loop):
+        if loop is None:
+            continue
+        at = place.at("operations", next(members)[0], "loop")
+        if loop == activity.loop:
+            raise Fault(at, f"The activity is in the loop {loop} already. Give its operations another loop, or none.")
+        if loop in seen:
+            raise Fault(at, f"The operations of the loop {loop} must be consecutive. Move them together.")
+        seen.add(loop)

@@ -1,0 +1,74 @@
+"""Saving and deleting templates. A saved version never changes, because activities are pinned to it."""
+
+from dataclasses import dataclass
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.editing import editing
+from tasks.definition.faults import Conflict, Fault, Notice, Place
+from tasks.definition.review import review_template
+from tasks.definition.spec import TemplateSpec
+from tasks.definition.store import is_same
+from tasks.definition.uses import activities_using, name_some
+from tasks.definition.validation import Document, validated
+from tasks.models import Template, TemplateVersion
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
+
+
+@dataclass(frozen=True)
+class SavedTemplate:
+    version: TemplateVersion
+    changed: bool
+    warnings: list[Notice]
+
+
+def save_template(
+    actor: User, workspace: Workspace, document: TemplateSpec | Document, revision: int | None
+) -> SavedTemplate:
+    """Create the template that the document names, or give it a new version if it changed.
+
+    `revision` is the number of the newest version that the caller saw: 0 only creates, and None does either.
+    """
+    require(actor, Action.EDIT, workspace)
+    spec = validated(TemplateSpec, document)
+    with editing(workspace) as catalog:
+        newest = catalog.templates.newest.get(spec.code, 0)
+        if revision == 0 and newest:
+            raise Fault(Place(path=("code",)), f"There is a template {spec.code} already. Choose another code.")
+        require_newest(catalog, spec.code, revision)
+        if changed := not newest or not is_same(spec, catalog.templates[f"{spec.code}:{newest}"]):
+            version = add_version(actor, catalog, spec, newest + 1)
+        else:
+            version = catalog.templates.versions.get(template__code=spec.code, number=newest)
+        return SavedTemplate(version, changed, review_template(catalog, spec))
+
+
+def delete_template(actor: User, template: Template, revision: int | None = None) -> None:
+    """With all its versions. Refused while an activity uses one."""
+    workspace = template.workspace
+    require(actor, Action.EDIT, workspace)
+    with editing(workspace) as catalog:
+        require_newest(catalog, template.code, revision)
+        if users := name_some(activities_using(workspace, f"template:{template.code}")):
+            raise Refusal(f"The template {template} is used by {users}. Remove it there first.")
+        audit.record(actor, "template.delete", template, workspace)
+        Template.objects.filter(pk=template.pk).delete()
+
+
+def add_version(actor: User, catalog: Catalog, spec: TemplateSpec, number: int) -> TemplateVersion:
+    """Call it inside `editing`."""
+    require(actor, Action.EDIT, catalog.workspace)
+    newest = catalog.templates.newest
+    newest[spec.code] = max(number, newest.get(spec.code, 0))
+    template, _ = catalog.workspace.templates.get_or_create(code=spec.code)
+    audit.record(actor, "template.save", template, catalog.workspace, f"version {number}")
+    return template.versions.create(number=number, document=spec.document(), saved_by=actor)
+
+
+def require_newest(catalog: Catalog, code: str, revision: int | None) -> None:
+    newest = catalog.templates.newest.get(code, 0)
+    if revision not in (None, newest):
+        stored = catalog.templates[f"{code}:{newest}"].document() if newest else None
+        raise Conflict(f"the template {code}", stored, newest)

@@ -1,0 +1,68 @@
+"""Looking at values before a run: a Local's own, a default, a call's argument and the names in a loop."""
+
+from collections.abc import Iterable, Iterator
+
+from tasks.definition.inspection import Complaint
+from tasks.definition.scope import Names
+from variables.placeholders import Value, line_and_column, scan
+from variables.spec import DtpParameterSpec, ParameterSpec
+from workspaces.errors import suggestion
+
+
+def stand_in(names: Names, name: str, parameter: ParameterSpec) -> Value:
+    """What is known of a parameter's value while editing."""
+    variable = names.catalog.globals.get(name) if parameter.type == "global" else None
+    text = name if parameter.type == "workspace_name" else parameter.value
+    is_fixed = text is not None and "${" not in text and "$[" not in text
+    return Value(text if is_fixed else None, parameter.insert_as, secret=bool(variable and variable.kind == "secret"))
+
+
+def globals_among(names: Names, referred: Iterable[str]) -> set[str]:
+    return {name for name in referred if name not in names.own and name in names.catalog.globals}
+
+
+def unresolved(names: Names, name: str, text: str) -> Complaint:
+    known = [*names.own, *names.catalog.globals, *names.catalog.workspace_names, "bizdate"]
+    advice = suggestion(name, set(known) - {name}) or " Give it a value, or declare it as a parameter of the DTP."
+    offset = max(text.find(f"${{{name}}}"), 0)
+    return Complaint(f"Nothing gives ${{{name}}} a value.{advice}", *line_and_column(text, offset))
+
+
+def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iterator[Complaint]:
+    """For names that may mean the run's scope, a workspace or a global without permission control."""
+    catalog = names.catalog
+    for name in referred:
+        if name in names.own or name in catalog.workspace_names:
+            continue
+        if name in catalog.globals and catalog.globals[name].controlled:
+            yield Complaint(
+                f"The global variable {name} is controlled, so only a parameter of the type Global reads it."
+            )
+        elif not catalog.is_global(name) and not names.may_be_in_scope(name):
+            yield unresolved(names, name, text)
+
+
+def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
+    """The globals that a value refers to, and what is wrong with it."""
+    referred = [found.name for found in scan(text)]
+    return globals_among(names, referred), []
+
+
+def inspect_default(parameter: DtpParameterSpec) -> Iterator[Complaint]:
+    default = parameter.default
+    if default is None or "${" in default or "$[" in default:
+        return
+    if parameter.choices and default not in parameter.choices:
+        advice = suggestion(default, parameter.choices)
+        yield Complaint(f"The default {default!r} is not among the choices.{advice}")
+
+
+def inspect_parameter(names: Names, name: str, parameter: ParameterSpec) -> Iterator[Complaint]:
+    value = parameter.value
+    if value is not None and name in names.dtp.head.parameters and f"${{{name}}}" not in value:
+        yield Complaint(f"Its own value hides the DTP parameter {name}. Clear the value to use the DTP's.")
+    if parameter.type == "workspace_name" and name not in names.catalog.workspace_names:
+        advice = suggestion(name, names.catalog.workspace_names)
+        yield Complaint(f"{name} is neither this workspace nor one that shares a dataset with it.{advice}")
+    if parameter.insert_as == "sql" and (value is None or next(scan(value), None)):
+        yield Complaint("Insert as sql is only for a Local with a value of its own that refers to no other variable.")

@@ -1,0 +1,86 @@
+"""Documents as YAML that people can read, and that gives every text back exactly."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+CODE_KEYS = frozenset({"sql", "insert", "merge", "query", "python", "shell", "for_each"})
+MAX_INLINE = 90
+# Safe inside {…} and […] too.
+PLAIN = re.compile(r"(?:[\w$(./]|-(?=\w))[\w $()./+*=<>'%;-]*(?<! )")
+PLAIN_ALONE = re.compile(r"""[\w$(](?!.*(?:: | #))[ -~\w]*(?<![ :])""")
+# Other programs would read these as something else than text.
+KEYWORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off"})
+ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
+
+
+def as_yaml(document: dict[str, Any]) -> str:
+    return "".join(f"{line}\n" for line in mapping_lines(document, ""))
+
+
+def mapping_lines(mapping: dict[str, Any], indent: str) -> Iterator[str]:
+    for key, value in mapping.items():
+        start = f"{indent}{scalar(key)}:"
+        if len(start) > 1000:
+            # YAML allows a longer key only after a question mark.
+            yield f"{indent}? {scalar(key)}"
+            start = f"{indent}:"
+        if isinstance(value, str):
+            yield from text_lines(start, value, indent + "  ")
+        elif line := inline(value):
+            yield f"{start} {line}"
+        else:
+            yield start
+            yield from (mapping_lines if isinstance(value, dict) else list_lines)(value, indent + "  ")
+
+
+def list_lines(items: Any, indent: str) -> Iterator[str]:
+    for item in items:
+        if isinstance(item, dict) and item:
+            lines = mapping_lines(item, indent + "  ")
+            yield f"{indent}- {next(lines).lstrip(' ')}"
+            yield from lines
+        else:
+            yield f"{indent}- {inline(item) or scalar(item)}"
+
+
+def text_lines(start: str, text: str, indent: str) -> Iterator[str]:
+    if PLAIN_ALONE.fullmatch(text) and text.lower() not in KEYWORDS:
+        yield f"{start} {text}"
+    elif ("\n" in text or start.strip(" :") in CODE_KEYS) and fits_a_block(text):
+        width = "2" if text[0] in " \t\n" else ""
+        ending = "-" if not text.endswith("\n") else "+" if text.endswith("\n\n") else ""
+        yield f"{start} |{width}{ending}"
+        yield from (indent + line if line else "" for line in text.removesuffix("\n").split("\n"))
+    else:
+        yield f"{start} {scalar(text)}"
+
+
+def fits_a_block(text: str) -> bool:
+    return bool(text.strip()) and text.replace("\n", "").replace("\t", "").isprintable()
+
+
+def inline(value: Any) -> str | None:
+    """A value on one line, unless it is long or nested."""
+    if not isinstance(value, dict | list):
+        return scalar(value)
+    items = value.values() if isinstance(value, dict) else value
+    if any(isinstance(item, dict | list) or "\n" in str(item) for item in items):
+        return None
+    if isinstance(value, list):
+        line = f"[{', '.join(map(scalar, value))}]"
+    else:
+        line = "{" + ", ".join(f"{scalar(key)}: {scalar(item)}" for key, item in value.items()) + "}"
+    return line if len(line) <= MAX_INLINE else None
+
+
+def scalar(value: str | int | bool) -> str:
+    if not isinstance(value, str):
+        return str(value).lower()
+    if PLAIN.fullmatch(value) and value.lower() not in KEYWORDS and not value.startswith("..."):
+        return value
+    return '"' + "".join(ESCAPES.get(char) or (char if char.isprintable() else escape(char)) for char in value) + '"'
+
+
+def escape(char: str) -> str:
+    return f"\\u{ord(char):04x}" if ord(char) <= 0xFFFF else f"\\U{ord(char):08x}"

@@ -1,0 +1,31 @@
+from django.db import models
+
+from tasks.models.definition import Dtp
+from workspaces.fields import DocumentField
+from workspaces.models import User
+from workspaces.permissions import GuardedQuerySet
+
+TOUCHED = "Activity code to its document, or to null where it did not exist. The DTP's own stands under ''."
+
+
+class Change(models.Model):
+    """One entry in a DTP's history. It holds only the documents that it touched."""
+
+    dtp = models.ForeignKey(Dtp, models.CASCADE, related_name="changes", db_index=False)
+    number = models.PositiveIntegerField()
+    summary = models.TextField()
+    before = DocumentField(help_text=TOUCHED)
+    after = DocumentField(help_text=TOUCHED)
+    renames = DocumentField(default=dict, help_text="An activity's old code to its new one.")
+    saved_by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    saved_at = models.DateTimeField(auto_now_add=True)
+
+    workspace_path = "dtp__workspace"
+    dtp_path = "dtp"
+    objects = GuardedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dtp", "number"], name="one_change_a_number")]
+
+    def __str__(self) -> str:
+        return str(self.number)

@@ -1,0 +1,1 @@
+"""The workspace file: reading, importing and exporting it."""

@@ -1,0 +1,73 @@
+"""The file's datasets. Of each, only the keys that it has replace what is stored."""
+
+from collections.abc import Mapping
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.faults import Fault, Place, StillInUse
+from tasks.definition.spec import ActivitySpec
+from tasks.definition.structure import check_target
+from tasks.definition.uses import activities_using
+from tasks.definition.validation import validated
+from tasks.workspace_file.locating import Locator
+from tasks.workspace_file.schema import WorkspaceFile
+from workspaces.changes import Change
+from workspaces.datasets import differences, save_dataset, spec_of
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, may
+from workspaces.sharing import set_shares
+from workspaces.spec import DatasetSpec
+
+
+def stored_specs(workspace: Workspace | None) -> dict[str, DatasetSpec]:
+    return {code: spec_of(row) for code, row in Catalog(workspace).datasets.items()} if workspace else {}
+
+
+def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Locator) -> list[DatasetSpec]:
+    stored, specs = stored_specs(workspace), []
+    for index, entry in enumerate(file.datasets):
+        kept = stored[entry.code].document() if entry.code in stored else {}
+        document = kept | entry.model_dump(exclude={"shared_with"}, exclude_none=True)
+        place = Place(path=("datasets", index))
+        with locator.at():
+            if entry.key is None and (lost := set(kept.get("key", ())) - set(document.get("columns", ()))):
+                problem = (
+                    f"The column {min(lost)} is in the key of {entry.code}. To drop it, give a new key or key: []."
+                )
+                raise Fault(place.at("columns"), problem)
+            specs.append(validated(DatasetSpec, document, place))
+    return specs
+
+
+def import_datasets(
+    change: Change, actor: User, workspace: Workspace, file: WorkspaceFile, locator: Locator, allow_data_loss: bool
+) -> dict[str, list[str]]:
+    """What changed, by dataset."""
+    stored, changes = stored_specs(workspace), {}
+    is_editor = may(actor, Action.EDIT, workspace)
+    # Worked out anew, because the datasets may have changed while the import waited for its turn.
+    for index, (entry, spec) in enumerate(zip(file.datasets, dataset_specs(file, workspace, locator), strict=True)):
+        lines = []
+        with locator.at("datasets", index):
+            # An editor's import also mends tables that differ from their definition.
+            if is_editor or spec.code not in stored or differences(stored[spec.code], spec, {}):
+                lines += save_dataset(change, actor, workspace, workspace.editing_environment, spec, allow_data_loss)
+        with locator.at("datasets", index, "shared_with"):
+            if entry.shared_with is not None:
+                lines += set_shares(change, actor, workspace, spec.code, entry.shared_with)
+        if lines:
+            changes[spec.code] = lines
+    return changes
+
+
+def refuse_unfit_writers(
+    catalog: Catalog, file: WorkspaceFile, changed: Mapping[str, object], locator: Locator
+) -> None:
+    """Activities that did not change must still fit a target that did: its typologies, and its key for a merge."""
+    indexes = {entry.code: index for index, entry in enumerate(file.datasets)}
+    for row in activities_using(catalog.workspace, *(f"target:{code}" for code in changed)):
+        activity = ActivitySpec.model_validate(row.document)
+        with locator.at("datasets", indexes[activity.target or ""]):
+            try:
+                check_target(catalog, Place(row.dtp.code, row.code), activity)
+            except Fault as fault:
+                raise (fault if row.dtp.code in catalog.drafts else StillInUse(fault)) from None

@@ -1,0 +1,93 @@
+"""A workspace as its file. It holds no secret and no controlled value."""
+
+from collections import defaultdict
+from typing import Any
+
+from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.editing import editing
+from tasks.definition.parameters import chosen_parameters
+from tasks.definition.scope import Names
+from tasks.definition.yaml_text import as_yaml
+from tasks.models import Activity
+from tasks.planning.order import sort_key
+from tasks.workspace_file.schema import FORMAT
+from variables.globals import document_of
+from workspaces import audit
+from workspaces.datasets import spec_of
+from workspaces.members import roles_of
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
+
+Document = dict[str, Any]
+
+
+def export_workspace(actor: User, workspace: Workspace) -> str:
+    """In Dev-Prod, it is development's."""
+    require(actor, Action.VIEW, workspace)
+    # The lock keeps a rename from falling between two DTPs.
+    with editing(workspace) as catalog:
+        dtps = [dtp for code in sorted(catalog.rows) if (dtp := catalog.stored(code))]
+        templates = template_documents(catalog, dtps)
+        roles = roles_of(workspace).items()
+        document = {
+            "tierflow": FORMAT,
+            "workspace": workspace.code,
+            "name": workspace.name,
+            "timezone": workspace.timezone,
+            "mode": workspace.mode,
+            "distributed": workspace.distributed,
+            "members": dict(sorted((member.username, role) for member, role in roles if isinstance(member, User))),
+            "globals": global_documents(catalog, templates),
+            "datasets": dataset_documents(catalog),
+            "templates": templates,
+            "dtps": [dtp_document(catalog, dtp) for dtp in dtps],
+        }
+        audit.record(actor, "workspace.export", workspace, workspace)
+    return as_yaml(without_empty(document))
+
+
+def without_empty(document: Document) -> Document:
+    return {key: value for key, value in document.items() if value}
+
+
+def global_documents(catalog: Catalog, templates: list[Document]) -> list[Document]:
+    """Globals belong to the installation. The file has those that the workspace uses."""
+    rows = Activity.objects.filter(dtp__workspace=catalog.workspace).values_list("uses", flat=True)
+    uses = {use for row in (*rows, *(dtp.uses for dtp in catalog.rows.values())) for use in row}
+    for template in templates:
+        parameters = template.get("parameters", {}).items()
+        uses.update(f"global:{name}" for name, parameter in parameters if parameter.get("type") == "global")
+    return [document_of(variable) for name, variable in sorted(catalog.globals.items()) if f"global:{name}" in uses]
+
+
+def dataset_documents(catalog: Catalog) -> list[Document]:
+    guests = defaultdict(list)
+    for code, guest in catalog.workspace.shares.values_list("dataset", "guest__code"):
+        guests[code].append(guest)
+    return [
+        without_empty(spec_of(dataset).document() | {"shared_with": sorted(guests[code])})
+        for code, dataset in sorted(catalog.datasets.items())
+    ]
+
+
+def template_documents(catalog: Catalog, dtps: list[Outline]) -> list[Document]:
+    pinned = defaultdict(set)
+    for operation in (one for dtp in dtps for activity in dtp.activities.values() for one in activity.operations):
+        if operation.version:
+            pinned[operation.template].add(operation.version)
+
+    def version(code: str, number: int) -> Document:
+        return {"code": code, "version": number} | catalog.templates[f"{code}:{number}"].document()
+
+    return [
+        version(code, newest)
+        | without_empty({"earlier_versions": [version(code, number) for number in sorted(pinned[code] - {newest})]})
+        for code, newest in sorted(catalog.templates.newest.items())
+    ]
+
+
+def dtp_document(catalog: Catalog, dtp: Outline) -> Document:
+    names = Names(catalog, dtp)
+    in_order = sorted(dtp.activities.values(), key=lambda activity: sort_key(activity.level, activity.code))
+    activities = [one.model_copy(update={"parameters": chosen_parameters(names, one)}).document() for one in in_order]
+    return dtp.head.document() | without_empty({"activities": activities})

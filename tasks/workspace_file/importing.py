@@ -1,0 +1,145 @@
+"""Creating or updating a workspace from its file, all or nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.editing import commit, editing, whole_draft
+from tasks.definition.history import differences
+from tasks.definition.store import HEAD, Saved
+from tasks.workspace_file.datasets import dataset_specs, import_datasets, refuse_unfit_writers
+from tasks.workspace_file.locating import Locator
+from tasks.workspace_file.reader import read_yaml
+from tasks.workspace_file.schema import WorkspaceFile, parse_file
+from tasks.workspace_file.templates import import_template
+from variables.globals import save_global
+from workspaces import audit
+from workspaces.changes import Change, changing
+from workspaces.errors import NotFound, Refusal
+from workspaces.lifecycle import create_workspace, update_workspace
+from workspaces.members import Member, roles_of, set_roles
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action
+
+MAX_NAMED = 10
+
+
+@dataclass
+class Report:
+    workspace: Workspace
+    changes: list[str] = field(default_factory=list)
+    """One sentence for each. Empty where the workspace was as the file says."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def import_workspace(
+    actor: User, text: str | bytes, *, allow_data_loss: bool = False, on_wait: Callable[[str], None] | None = None
+) -> Report:
+    """Call it outside any transaction. A Refusal names the line, and leaves everything as it was.
+
+    A change of columns waits for its turn among the runs, and `on_wait` hears what is in the way.
+    """
+    locator = Locator(read_yaml(text))
+    with locator.at():
+        file = parse_file(locator.document)
+    with locator.at("workspace"):
+        existing = find_workspace(actor, file.workspace)
+    touching = dataset_specs(file, existing, locator)
+    # Someone who may change no dataset must not hold up runs by asking to.
+    may_edit = Workspace.objects.permitted(actor, Action.EDIT).filter(code=file.workspace).exists()
+    with changing(existing, None, touching if may_edit else (), "an import", on_wait) as change:
+        report = import_settings(change, actor, file, existing, locator)
+        workspace = report.workspace
+        with editing(workspace) as catalog:
+            import_globals(actor, file, report, locator)
+            dataset_changes = import_datasets(change, actor, workspace, file, locator, allow_data_loss)
+            report.changes += [line for lines in dataset_changes.values() for line in lines]
+            import_definitions(actor, catalog, file, report, locator)
+            refuse_unfit_writers(catalog, file, dataset_changes, locator)
+        import_members(actor, file, report, locator)
+        if report.changes:
+            audit.record(actor, "workspace.import", workspace, workspace, "\n".join(report.changes))
+    return report
+
+
+def find_workspace(actor: User, code: str) -> Workspace | None:
+    """None where it is to be created."""
+    found = Workspace.objects.permitted(actor, Action.VIEW).filter(code=code).first()
+    if not found and not actor.is_superuser:
+        raise NotFound(f"There is no workspace {code}, and {actor} lacks permission to create one.")
+    return found
+
+
+def import_settings(
+    change: Change, actor: User, file: WorkspaceFile, workspace: Workspace | None, locator: Locator
+) -> Report:
+    settings: dict[str, Any] = file.model_dump(include={"name", "timezone", "mode", "distributed"}, exclude_none=True)
+    if is_new := workspace is None:
+        with locator.at("workspace"):
+            shape = {key: settings.pop(key) for key in ("mode", "distributed") if key in settings}
+            workspace = create_workspace(actor, file.workspace, change=change, **shape)
+    assert workspace
+    changes = []
+    for key, value in settings.items():
+        with locator.at(key):
+            changes += update_workspace(actor, workspace, change=change, **{key: value})
+    return Report(workspace, [f"Created the workspace {workspace}."] if is_new else changes)
+
+
+def import_globals(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:
+    for index, spec in enumerate(file.globals):
+        with locator.at("globals", index):
+            changed = save_global(actor, spec)
+        if changed == ["created"]:
+            report.changes.append(f"Created the global variable {spec.name}.")
+        elif changed:
+            report.changes.append(f"Global variable {spec.name}: changed {', '.join(changed)}.")
+
+
+def import_definitions(actor: User, catalog: Catalog, file: WorkspaceFile, report: Report, locator: Locator) -> None:
+    for index, entry in enumerate(file.templates):
+        with locator.at("templates", index):
+            changes, warnings = import_template(actor, catalog, entry)
+        report.changes += changes
+        report.warnings += map(locator.describe, warnings)
+    with locator.at("dtps"):
+        drafts = [whole_draft(spec, "Imported the workspace file") for spec in file.dtps]
+        for saved in commit(actor, catalog, drafts):
+            report.changes += describe(saved)
+            report.warnings += map(locator.describe, saved.warnings)
+
+
+def describe(saved: Saved) -> list[str]:
+    if not (change := saved.change):
+        return []
+    if change.before.get(HEAD, True) is None:
+        count = len(change.after) - 1
+        return [f"Created the DTP {saved.dtp} with {count:,} {'activity' if count == 1 else 'activities'}."]
+    deeds = defaultdict(list)
+    for difference in differences(change):
+        deeds[difference.kind].append(difference.code or "its own settings")
+    lines = []
+    for deed, codes in deeds.items():
+        rest = f" and {len(codes) - MAX_NAMED:,} more" if len(codes) > MAX_NAMED else ""
+        lines.append(f"DTP {saved.dtp}: {deed} {', '.join(codes[:MAX_NAMED])}{rest}.")
+    return lines
+
+
+def import_members(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:
+    """They come last, so that an admin who gives up the role keeps it for the rest of the file."""
+    held = {member.username: role for member, role in roles_of(report.workspace).items() if isinstance(member, User)}
+    wanted = {name: role for name, role in file.members.items() if held.get(name) != role}
+    if not wanted:
+        return
+    with locator.at("members"):
+        Workspace.objects.get_permitted(actor, Action.ADMINISTER, pk=report.workspace.pk)
+    users = {user.username: user for user in User.people().filter(username__in=wanted)}
+    for name in (name for name in wanted if name not in users):
+        with locator.at("members", name):
+            raise Refusal(f"There is no user {name}. Create one with `tierflow adduser`, or remove the member.")
+    roles: dict[Member, str | None] = {users[name]: role for name, role in wanted.items()}
+    with locator.at("members"):
+        set_roles(actor, report.workspace, roles)
+    report.changes += [f"Member {name}: set the role to {role}." for name, role in wanted.items()]

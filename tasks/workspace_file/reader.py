@@ -1,0 +1,178 @@
+"""YAML as texts, lists and mappings that know their lines.
+
+It is built from the parser's events. The library's own loaders reinterpret texts, accept a repeated key, and crash
+the process on deep nesting.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+from yaml.reader import ReaderError
+
+from tasks.definition.faults import Path
+from workspaces.errors import Refusal
+
+MAX_BYTES = 64 * 2**20
+MAX_NODES = 3_000_000
+MAX_DEPTH = 32
+STANDARD_TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "seq", "map"))}
+
+
+class FileFault(Refusal):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"Line {line}: {problem}")
+        self.line = line
+
+
+class Mapping(dict[str, Any]):
+    __slots__ = ("lines",)
+    lines: dict[str, int]
+
+
+class Sequence(list[Any]):
+    __slots__ = ("lines",)
+    lines: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Anchored:
+    value: Any
+    nodes: int
+    characters: int
+    height: int
+
+
+def read_yaml(source: str | bytes) -> Any:
+    if len(source) > MAX_BYTES:
+        raise Refusal(f"The file is larger than {MAX_BYTES >> 20} MiB. Split it: a file may name only some DTPs.")
+    try:
+        return Reader(yaml.parse(source, yaml.CBaseLoader)).document()
+    except yaml.MarkedYAMLError as error:
+        raise syntax_fault(error) from None
+    except ReaderError as error:
+        raw = source if isinstance(source, bytes) else source.encode()
+        problem = f"This is no readable text ({error.reason}). Save the file as UTF-8, without control characters."
+        raise FileFault(raw.count(b"\n", 0, error.position) + 1, problem) from None
+    except UnicodeEncodeError:
+        raise Refusal("The text is no valid Unicode. Send it as UTF-8.") from None
+
+
+def syntax_fault(error: yaml.MarkedYAMLError) -> FileFault:
+    """The line's own text is left out, because it may hold a secret."""
+    mark, start = error.problem_mark, error.context_mark
+    assert mark
+    context = f" {error.context} from line {start.line + 1}" if start and start.line != mark.line else ""
+    advice = "Indent with spaces, and put quotes around a text that holds ': ' or, inside {…} or […], any of , { } [ ]."
+    return FileFault(
+        mark.line + 1, f"This is no valid YAML: {error.problem} (column {mark.column + 1}){context}. {advice}"
+    )
+
+
+def line_of(document: Any, path: Path) -> int:
+    """The line of the deepest thing on the path that the file has."""
+    line = 1
+    for step in path:
+        try:
+            line, document = document.lines[step], document[step]
+        except (AttributeError, LookupError, TypeError):
+            break
+    return line
+
+
+class Reader:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self.events = events
+        self.anchors: dict[str, Anchored] = {}
+        self.nodes = self.characters = self.deepest = 0
+
+    def document(self) -> Any:
+        documents = []
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent) and (value := self.value(next(self.events), 1)) != "":
+                documents.append(value)
+                if len(documents) > 1:
+                    raise FileFault(line(event), "A second YAML document begins here. A file holds one workspace.")
+        return documents[0] if documents else ""
+
+    def value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self.aliased(event, depth)
+        if event.tag not in STANDARD_TAGS:
+            raise FileFault(line(event), "YAML tags are not supported. Put quotes around a text that starts with !.")
+        if event.anchor is None:
+            return self.content(event, depth)
+        nodes, characters, deepest, self.deepest = self.nodes, self.characters, self.deepest, depth
+        value = self.content(event, depth)
+        size = (self.nodes - nodes, self.characters - characters, self.deepest - depth)
+        self.anchors[event.anchor], self.deepest = Anchored(value, *size), max(deepest, self.deepest)
+        return value
+
+    def content(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            self.count(event, 1, len(event.value), depth)
+            return event.value
+        self.count(event, 1, 0, depth)
+        return self.mapping(depth + 1) if isinstance(event, yaml.MappingStartEvent) else self.sequence(depth + 1)
+
+    def aliased(self, event: Any, depth: int) -> Any:
+        if not (anchored := self.anchors.get(event.anchor)):
+            problem = (
+                "This alias names no anchor that is complete above it. Put quotes around a text that starts with *."
+            )
+            raise FileFault(line(event), problem)
+        self.count(event, anchored.nodes, anchored.characters, depth + anchored.height)
+        return anchored.value
+
+    def count(self, event: Any, nodes: int, characters: int, depth: int) -> None:
+        self.nodes += nodes
+        self.characters += characters
+        if depth > self.deepest:
+            self.deepest = depth
+        if depth > MAX_DEPTH:
+            raise FileFault(line(event), f"The file is nested deeper than {MAX_DEPTH} levels. Check its brackets.")
+        if self.nodes > MAX_NODES or self.characters > MAX_BYTES:
+            limits = f"{MAX_NODES:,} keys and values, and {MAX_BYTES >> 20} MiB"
+            raise FileFault(
+                line(event), f"With its aliases written out, the file is too large. The limits are {limits}."
+            )
+
+    def sequence(self, depth: int) -> Sequence:
+        items = Sequence()
+        items.lines = []
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            items.lines.append(line(event))
+            items.append(self.value(event, depth))
+        return items
+
+    def mapping(self, depth: int) -> Mapping:
+        entries, merged = Mapping(), []
+        entries.lines = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            key, value = self.value(event, depth), self.value(next(self.events), depth)
+            if not isinstance(key, str):
+                raise FileFault(line(event), "A key must be a text. Put quotes around a text that holds { or [.")
+            if key in entries.lines:
+                raise FileFault(
+                    line(event), f"The key {key[:80]} stands on line {entries.lines[key]} already. Remove one."
+                )
+            entries.lines[key] = line(event)
+            if key == "<<" and not getattr(event, "style", None):
+                merged = value if isinstance(value, list) else [value]
+            else:
+                entries[key] = value
+        for other in merged:
+            merge(entries, other)
+        return entries
+
+
+def merge(entries: Mapping, other: Any) -> None:
+    if not isinstance(other, Mapping):
+        raise FileFault(entries.lines["<<"], "<< takes a mapping, or a list of mappings.")
+    for key in (key for key in other if key not in entries):
+        entries[key], entries.lines[key] = other[key], other.lines[key]
+
+
+def line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

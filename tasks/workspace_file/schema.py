@@ -1,0 +1,86 @@
+"""What a workspace file may say. None stands for a key that is left out, which leaves the stored value alone."""
+
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from tasks.definition.faults import Fault, Place
+from tasks.definition.spec import DtpSpec, TemplateSpec
+from tasks.definition.structure import check_unique
+from tasks.definition.validation import validated
+from variables.global_spec import GlobalSpec
+from workspaces.spec import DatasetCode, Exact, Spec
+
+FORMAT = 1
+MAX_VERSION = 2**31 - 2
+
+
+class DatasetEntry(Spec):
+    code: DatasetCode
+    columns: dict[str, str] | None = None
+    key: tuple[Exact, ...] | None = None
+    typologies: tuple[str, ...] | None = None
+    shared_with: tuple[Exact, ...] | None = None
+
+
+class VersionEntry(TemplateSpec):
+    version: int = Field(ge=1, le=MAX_VERSION)
+
+    def template(self) -> TemplateSpec:
+        return TemplateSpec.model_construct(**{key: getattr(self, key) for key in TemplateSpec.model_fields})
+
+
+class TemplateEntry(VersionEntry):
+    version: int = Field(default=1, ge=1, le=MAX_VERSION)
+    earlier_versions: tuple[VersionEntry, ...] = ()
+
+
+class WorkspaceFile(Spec):
+    tierflow: str
+    workspace: Exact
+    name: Exact | None = None
+    timezone: Exact | None = None
+    mode: Literal["basic", "dev_prod"] | None = None
+    distributed: bool | None = None
+    members: dict[Exact, Literal["viewer", "operator", "editor", "admin"]] = {}
+    globals: tuple[GlobalSpec, ...] = ()
+    datasets: tuple[DatasetEntry, ...] = ()
+    templates: tuple[TemplateEntry, ...] = ()
+    dtps: tuple[DtpSpec, ...] = ()
+
+
+def parse_file(document: Any) -> WorkspaceFile:
+    """Raises a Fault whose path starts at the top of the file."""
+    check_format(document)
+    try:
+        file = validated(WorkspaceFile, document)
+    except Fault:
+        fill_blanks(document)
+        file = validated(WorkspaceFile, document)
+    check_unique(Place(path=("globals",)), "global variable", (entry.name for entry in file.globals))
+    for key, kind in (("datasets", "dataset"), ("templates", "template"), ("dtps", "DTP")):
+        check_unique(Place(path=(key,)), kind, (entry.code for entry in getattr(file, key)))
+    return file
+
+
+def check_format(document: Any) -> None:
+    if not isinstance(document, dict) or "tierflow" not in document:
+        raise Fault(Place(), f"This is no workspace file. One begins with `tierflow: {FORMAT}` and `workspace: CODE`.")
+    if document["tierflow"] != str(FORMAT):
+        problem = (
+            f"The file has the format {str(document['tierflow'])[:20]!r}, and this Tierflow reads format {FORMAT}."
+        )
+        raise Fault(Place(path=("tierflow",)), f"{problem} For a newer format, upgrade Tierflow.")
+
+
+def fill_blanks(document: Any) -> None:
+    """A key with nothing after it is an empty text. Where a list or a mapping belongs, make it an empty one."""
+    try:
+        WorkspaceFile.model_validate(document, by_name=False)
+    except ValidationError as error:
+        for detail in error.errors(include_url=False):
+            if detail["input"] == "" and detail["type"] in ("tuple_type", "dict_type", "model_type"):
+                holder = document
+                for step in detail["loc"][:-1]:
+                    holder = holder[step]
+                holder[detail["loc"][-1]] = [] if detail["type"] == "tuple_type" else {}

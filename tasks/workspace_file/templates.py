@@ -1,0 +1,38 @@
+"""The file's templates. Their versions keep their numbers, because activities are pinned to those."""
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.faults import Fault, Notice, Place
+from tasks.definition.review import review_template
+from tasks.definition.store import is_same
+from tasks.definition.templates import add_version
+from tasks.workspace_file.schema import TemplateEntry, VersionEntry
+from workspaces.models import User
+
+
+def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tuple[list[str], list[Notice]]:
+    """What changed, and the warnings."""
+    code, spec, changes = entry.code, entry.template(), []
+    newest = catalog.templates.newest.get(code, 0)
+    for index, earlier in enumerate(entry.earlier_versions):
+        if is_missing(catalog, Place(template=code, path=("earlier_versions", index)), entry, earlier):
+            add_version(actor, catalog, earlier.template(), earlier.version)
+            changes += [f"Template {code}: added the earlier version {earlier.version}."] if newest else []
+    if entry.version > newest or not is_same(spec, catalog.templates[f"{code}:{newest}"]):
+        number = max(entry.version, newest + 1)
+        add_version(actor, catalog, spec, number)
+        saved = f"Template {code}: saved version {number}. Activities that name an earlier version keep that."
+        changes.append(saved if newest else f"Created the template {code}.")
+    return changes, review_template(catalog, spec)
+
+
+def is_missing(catalog: Catalog, place: Place, entry: TemplateEntry, earlier: VersionEntry) -> bool:
+    if earlier.code != entry.code or earlier.version >= entry.version:
+        raise Fault(place, f"An earlier version has the code {entry.code} and a version below {entry.version}.")
+    try:
+        stored = catalog.templates[f"{entry.code}:{earlier.version}"]
+    except KeyError:
+        return True
+    if not is_same(stored, earlier.template()):
+        problem = f"Version {earlier.version} is stored with other content, and a version never changes."
+        raise Fault(place, f"{problem} Remove it here, or change the template itself to make a new version.")
+    return False
