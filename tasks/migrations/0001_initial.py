@@ -37,6 +37,18 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Change',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('summary', models.TextField()),
+                ('before', workspaces.fields.DocumentField(help_text="Activity code to its document, or to null where it did not exist. The DTP's own stands under ''.")),
+                ('after', workspaces.fields.DocumentField(help_text="Activity code to its document, or to null where it did not exist. The DTP's own stands under ''.")),
+                ('renames', workspaces.fields.DocumentField(default=dict, help_text="An activity's old code to its new one.")),
+                ('saved_at', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Dtp',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),

@@ -22,9 +22,19 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
         ),
         migrations.AddField(
+            model_name='change',
+            name='saved_by',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
             model_name='dtp',
             name='workspace',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='dtps', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='change',
+            name='dtp',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='tasks.dtp'),
         ),
         migrations.AddField(
             model_name='activity',
@@ -157,6 +167,10 @@ class Migration(migrations.Migration):
             model_name='dtp',
             name='live_version',
             field=models.ForeignKey(help_text='What production runs, in Dev-Prod.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.version'),
+        ),
+        migrations.AddConstraint(
+            model_name='change',
+            constraint=models.UniqueConstraint(fields=('dtp', 'number'), name='one_change_a_number'),
         ),
         migrations.AddIndex(
             model_name='activity',
