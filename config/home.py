@@ -4,6 +4,8 @@ import fcntl
 import hashlib
 import os
 import secrets
+import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -28,6 +30,8 @@ class Home:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise Refusal(f"Cannot use {path} as the home: {error.strerror}. Set TIERFLOW_HOME.") from error
+        if path.stat().st_mode & stat.S_IWOTH:
+            raise Refusal(f"Anybody can write in {path}, so it cannot hold keys. Set TIERFLOW_HOME to a new folder.")
         return cls(path)
 
     def read(self, name: str) -> str:
@@ -72,12 +76,16 @@ class Home:
         digest = hashlib.sha256(bytes(self.path) + self.keep("server-password").encode()).hexdigest()
         return Path("/tmp") / f"tierflow-{digest[:24]}" / "sockets"
 
-    def make_private(self) -> None:
+    def make_folders(self) -> None:
         for folder in (self.path, self.path / "logs", self.sockets.parent):
             folder.mkdir(mode=0o700, exist_ok=True)
             if folder.lstat().st_uid != os.geteuid():
                 raise Refusal(f"{folder} belongs to another user. Run as that user, or set another TIERFLOW_HOME.")
-            folder.chmod(0o700)
+
+    def remove_sockets(self) -> None:
+        shutil.rmtree(self.sockets, ignore_errors=True)
+        if self.sockets.parent != self.path:
+            shutil.rmtree(self.sockets.parent, ignore_errors=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -38,7 +38,7 @@ class Installation:
         self.options = options
         self.program = program
         self.folder = Path(tempfile.mkdtemp(prefix="tierflow-test-")).resolve()
-        self.home = self.folder / "home"
+        self.home = Path(variables.get("HOME", self.folder / "home"))
         self.port = unused_port()
         self.url = f"http://127.0.0.1:{self.port}"
         variables = {"HOME": self.home, "BASE_URL": self.url, "WEB_PROCESSES": 1} | variables

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -35,8 +36,10 @@ class Part:
     options: dict[str, Any] = field(default_factory=dict)
     before_start: Callable[[], None] = lambda: None
     process: subprocess.Popen[bytes] = field(init=False)
+    started: float = field(init=False)
 
     def start(self) -> None:
+        self.started = time.monotonic()
         self.before_start()
         with self.log.open("ab") as log:
             # In a session of its own, Ctrl-C reaches the supervisor alone, which stops the parts in order.

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 WATCH_SECONDS = 0.5
+SHORTEST_RESTART_SECONDS = 2  # a part that cannot start must not take a whole core by trying
 READY_SECONDS = 600  # PostgreSQL's recovery after a crash may have gigabytes to replay
 LARGEST_LOG = 20 * 2**20
 
@@ -48,7 +49,7 @@ class Supervisor:
             for part in self.parts:
                 # A full disk must not end the parts that still work.
                 with suppress(OSError, Refusal):
-                    if part.has_ended():
+                    if part.has_ended() and time.monotonic() > part.started + SHORTEST_RESTART_SECONDS:
                         self._restart(part)
                     part.rotate_log(LARGEST_LOG)
 
@@ -67,9 +68,9 @@ class Supervisor:
 def supervising(home: Home) -> Iterator[Supervisor]:
     """Hold the home. Whatever ends the block, no part outlives it."""
     supervisor = Supervisor(home)
+    home.make_folders()
     with home.locked():
         orphans.end_recorded(home)
-        home.make_private()
         previous = {number: signal.getsignal(number) for number in STOP_SIGNALS}
         for number, handler in previous.items():
             if number != signal.SIGHUP or handler != signal.SIG_IGN:  # nohup
@@ -79,6 +80,7 @@ def supervising(home: Home) -> Iterator[Supervisor]:
         finally:
             _ignore_stop_signals()
             supervisor.stop()
+            home.remove_sockets()
             for number, handler in previous.items():
                 signal.signal(number, handler)
 

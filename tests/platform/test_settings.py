@@ -27,6 +27,13 @@ def test_a_bad_variable_is_refused_by_name_without_its_password(name, value):
     assert "hunter2" not in result.stderr
 
 
+def test_a_home_that_anybody_can_write_in_is_refused_untouched(tmp_path):
+    tmp_path.chmod(0o777)
+    result = Installation(HOME=tmp_path).cli("start")
+    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "Anybody can write" in result.stderr
+
+
 def test_the_deploy_check_is_clean_behind_https():
     environment = Installation(BASE_URL="https://tierflow.example.com").environment
     command = [sys.executable, ROOT / "manage.py", "check", "--deploy", "--fail-level", "WARNING"]

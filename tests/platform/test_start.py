@@ -14,8 +14,10 @@ from tests.installation import Installation, wait_for
 
 
 @pytest.fixture(scope="module")
-def tierflow():
-    with Installation("--slots", "2", BASE_URL="") as private:
+def tierflow(tmp_path_factory):
+    # Too long for a socket's path, with a space, and under root in a folder that PostgreSQL's user cannot enter.
+    home = tmp_path_factory.mktemp("start") / ("my home " * 12).strip()
+    with Installation("--slots", "2", BASE_URL="", HOME=home) as private:
         yield private
 
 

@@ -2,13 +2,14 @@ import logging
 import os
 import socket
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from typing import Any
 
 from django.conf import settings
 from django.db import connections
 
-from config import databases, environment, health, ports, programs
+from config import databases, environment, ports, programs
 from config.entry import PROGRAM
 from config.home import Home
 from config.management.options import add_address, add_slots
@@ -34,23 +35,19 @@ class Command(TierflowCommand):
             supervising(home) as supervisor,
             ports.listen(host, port, "Choose another with --port.") as listener,
         ):
-            self.record_address(home, listener)
+            address = address_of(listener)
+            settings.BASE_URL = environment.text("BASE_URL", f"http://{address}").rstrip("/")
+            home.write("url", settings.BASE_URL)
             self.prepare(supervisor, demo)
             supervisor.start(
                 own_part("worker", "--slots", str(slots)),
                 own_part("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
             )
-            supervisor.wait_until(lambda: not health.first_missing_part(), "Tierflow")
+            supervisor.wait_until(lambda: answers_healthy(address), "Tierflow")
             self.welcome()
             connections.close_all()
             supervisor.watch()
         self.say("Tierflow has stopped.")
-
-    def record_address(self, home: Home, listener: socket.socket) -> None:
-        host, port = listener.getsockname()[:2]
-        host = ports.LOOPBACK if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        settings.BASE_URL = environment.text("BASE_URL", f"http://{host}:{port}").rstrip("/")
-        home.write("url", settings.BASE_URL)
 
     def prepare(self, supervisor: Supervisor, demo: bool) -> None:
         programs.provide(self.say, required=settings.EMBEDDED_POSTGRES or settings.EMBEDDED_REDIS)
@@ -71,3 +68,16 @@ def own_part(command: str, *arguments: str, **options: Any) -> Part:
     """A part that is a Tierflow command. It is simply killed: the next start recovers what it was doing."""
     options |= {"cwd": settings.HOME, "env": os.environ | {"TIERFLOW_HOME": str(settings.HOME)}}
     return Part(command, [*PROGRAM, command, *arguments], settings.HOME / "logs" / f"{command}.log", options=options)
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": ports.LOOPBACK, "::": "::1"}.get(host, host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def answers_healthy(address: str) -> bool:
+    with suppress(OSError), closing(HTTPConnection(address, timeout=2)) as web:
+        web.request("GET", "/healthz")
+        return web.getresponse().status == 200
+    return False
