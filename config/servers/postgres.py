@@ -59,7 +59,7 @@ def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAcc
     password = folder / "password"
     password.write_text(home.keep("superuser-password"))
     password.chmod(0o644)
-    command = [settings.PROGRAMS / "initdb", f"--pgdata={reachable}/draft", f"--pwfile={reachable}/password"]
+    command = [str(settings.PROGRAMS / "initdb"), f"--pgdata={reachable}/draft", f"--pwfile={reachable}/password"]
     command += [f"--username={SUPERUSER}", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
     result = subprocess.run(command, capture_output=True, text=True, **account.options())
     password.unlink()

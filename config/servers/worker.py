@@ -15,7 +15,6 @@ from django.conf import settings
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
-from kombu import Connection
 
 from config import stamp
 from config.celery import app
@@ -29,7 +28,7 @@ RECONNECT_SECONDS = 0.25
 class PromptConsumer(Consumer):  # type: ignore[misc]
     """Celery's own waits longer after each failed attempt to reach Redis, up to half a minute."""
 
-    def ensure_connected(self, connection: Connection) -> Connection:
+    def ensure_connected(self, connection: Any) -> Any:
         def report(error: Exception, interval: float) -> None:
             if not interval:
                 logger.warning("Waiting for Redis: %s", error)
