@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 import psycopg
-from celery import signals
+from celery import current_app, signals
 from celery.exceptions import SecurityWarning
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
@@ -17,7 +17,6 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
 from config import stamp
-from config.celery import app
 from workspaces.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -51,7 +50,7 @@ def run(queue: str, slots: int) -> None:
     connections.close_all()
     facts = {"pool": queue, "slots": slots, "version": settings.VERSION}
     signals.worker_ready.connect(lambda **_: logger.info("Worker ready", extra=facts), weak=False)
-    worker = app.Worker(
+    worker = current_app.Worker(
         queues=[queue],
         concurrency=slots,
         pool_cls="prefork",

@@ -1,5 +1,6 @@
 """Where PostgreSQL, Redis and the sandbox program are: embedded, unless a variable names an outside one."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -62,3 +63,8 @@ REDIS_URL = environment.text("REDIS_URL") or (
 )
 if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
     raise Refusal("TIERFLOW_REDIS_URL is not a Redis address. Write it as redis://:password@host:6379/0.")
+
+# Celery obeys its own variables first, and any that are set were meant for another program.
+for _name in [name for name in os.environ if name.startswith("CELERY_")]:
+    del os.environ[_name]
+os.environ["CELERY_CONFIG_MODULE"] = "config.celery"
