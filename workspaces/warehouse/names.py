@@ -49,9 +49,12 @@ class Site:
         return [*([self.debug_schema] if self.debug_run else []), self.schema, "public"]
 
     def login(self, kind: Login) -> str:
-        # Roles belong to the whole cluster, which other installations may share.
-        installation = hashlib.sha256(settings.DATA_DATABASE["dbname"].encode()).hexdigest()[:6]
-        return f"tf{installation}_{self.debug_schema if self.debug_run else self.schema}_{kind}"
+        return f"{role_prefix()}{self.debug_schema if self.debug_run else self.schema}_{kind}"
+
+
+def role_prefix() -> str:
+    """Roles belong to the whole cluster, which other installations may share."""
+    return f"tf{hashlib.sha256(settings.DATA_DATABASE['dbname'].encode()).hexdigest()[:6]}_"
 
 
 def password_of(login: str) -> str:

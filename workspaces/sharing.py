@@ -1,0 +1,47 @@
+"""Letting another workspace read a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import Share, User, Workspace
+from workspaces.permissions import Action, require
+from workspaces.warehouse.access import shared_environment
+
+if TYPE_CHECKING:
+    from workspaces.changes import Change
+
+
+def set_shares(change: Change, actor: User, workspace: Workspace, code: str, guests: Collection[str]) -> list[str]:
+    """Make these workspace codes the dataset's guests, and say what changed. Only a change takes an admin."""
+    shares = Share.objects.filter(workspace=workspace, dataset=code)
+    present = set(shares.values_list("guest__code", flat=True))
+    added, removed = set(guests) - present, present - set(guests)
+    if not added and not removed:
+        return []
+    require(actor, Action.ADMINISTER, workspace)
+    if not workspace.datasets.filter(code=code).exists():
+        raise Refusal(f"There is no dataset {code} to share.")
+    if workspace.code in added:
+        raise Refusal(f"The dataset {code} belongs to {workspace} already. Name another workspace to share it with.")
+    found = Workspace.objects.in_bulk(added, field_name="code")
+    if unknown := added - found.keys():
+        raise Refusal(f"There is no workspace {min(unknown)} to share {code} with. Ask its members for its code.")
+    shares.filter(guest__code__in=removed).delete()
+    new_shares = [Share(workspace=workspace, dataset=code, guest=guest) for guest in found.values()]
+    Share.objects.bulk_create(new_shares, ignore_conflicts=True)
+    change.stale_access[workspace.pk].add(code)
+    lines = [f"Dataset {code}: shared with {guest}." for guest in sorted(added)]
+    lines += [f"Dataset {code}: no longer shared with {guest}." for guest in sorted(removed)]
+    audit.record(actor, "dataset.share", code, workspace, "\n".join(lines))
+    return lines
+
+
+def readable_schemas(workspace: Workspace, environment: str) -> dict[str, str]:
+    """Workspace code to schema: its own, and those of the workspaces that share with it."""
+    hosts = Workspace.objects.filter(shares__guest=workspace).distinct()
+    shared = {host.code: host.schema(shared_environment(host.is_dev_prod, environment)) for host in hosts}
+    return {workspace.code: workspace.schema(environment), **shared}

@@ -1,0 +1,32 @@
+"""Who uses a dataset. The apps that are built on this one answer the signal."""
+
+from dataclasses import dataclass
+
+from django.dispatch import Signal
+
+from workspaces.models import Workspace
+
+uses_wanted = Signal()
+"""Sent with `workspace` and `code`. Each receiver returns a list of Use, from that workspace alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    dtp_id: int
+    dtp: str
+    activity_id: int | None
+    """None where the DTP itself reads it, as in a loop's query."""
+    activity: str
+    writes: bool
+    typology: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.dtp}/{self.activity}" if self.activity else self.dtp
+
+
+def uses_of(workspace: Workspace, code: str) -> list[Use]:
+    return [use for _, uses in uses_wanted.send(Workspace, workspace=workspace, code=code) for use in uses]
+
+
+def listed(uses: list[Use]) -> str:
+    return ", ".join(map(str, uses[:5])) + (f" and {len(uses) - 5:,} more" if len(uses) > 5 else "")

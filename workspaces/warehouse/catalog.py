@@ -1,0 +1,96 @@
+"""What tables PostgreSQL really holds. Reading it takes no lock on them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted, sql_type
+
+
+class Declared(Protocol):
+    """A Dataset or a DatasetSpec."""
+
+    @property
+    def code(self) -> str: ...
+    @property
+    def columns(self) -> dict[str, str]: ...
+    @property
+    def key(self) -> Collection[str]: ...
+    @property
+    def typologies(self) -> Collection[str]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    schema: str
+    name: str
+    columns: tuple[tuple[str, str], ...]
+    """Name and SQL type, in order, with the typology column. The key has that too."""
+    key: tuple[str, ...]
+    typologies: frozenset[str]
+
+    @classmethod
+    def declared(cls, schema: str, dataset: Declared, keyed: bool = True) -> Self:
+        columns = [(name, sql_type(kind)) for name, kind in dataset.columns.items()]
+        key = list(dataset.key) if keyed else []
+        if dataset.typologies:
+            columns.append((TYPOLOGY_COLUMN, "text"))
+            key += [TYPOLOGY_COLUMN] if key else []
+        return cls(schema, dataset.code, tuple(columns), tuple(key), frozenset(dataset.typologies))
+
+    @property
+    def sql(self) -> str:
+        return quoted(self.schema, self.name)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.columns]
+
+    def partition(self, typology: str | None) -> str:
+        return quoted(self.schema, partition_name(self.name, typology))
+
+    @property
+    def family(self) -> list[str]:
+        """The table and its partitions."""
+        return [self.sql, *map(self.partition, sorted(self.typologies))]
+
+
+TABLES = """
+    select c.relname,
+        array(
+            select array[attname::text, format_type(atttypid, atttypmod)] from pg_attribute
+            where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum
+        ),
+        array(
+            select attname::text
+            from pg_index, unnest(indkey::smallint[]) with ordinality k(number, place), pg_attribute
+            where indrelid = c.oid and indisprimary and attrelid = c.oid and attnum = number order by place
+        ),
+        array(
+            select (select pg_get_expr(relpartbound, 0) from pg_class where oid = inhrelid)
+            from pg_inherits where inhparent = c.oid
+        )
+    from unnest(%s::text[]) wanted(name), lateral (
+        select oid, relname from pg_class where oid = to_regclass(name) and relkind in ('r', 'p') offset 0
+    ) c
+"""
+SHORT_TYPES = {"timestamp without time zone": "timestamp", "timestamp with time zone": "timestamptz"}
+
+
+def read_tables(owner: Connection, schema: str, names: Collection[str]) -> dict[str, Table]:
+    return {
+        name: Table(
+            schema,
+            name,
+            tuple((column, SHORT_TYPES.get(kind, kind)) for column, kind in columns),
+            tuple(key),
+            frozenset(bound.removeprefix("FOR VALUES IN ('")[:-2].replace("''", "'") for bound in bounds),
+        )
+        for name, columns, key, bounds in owner.execute(TABLES, [[quoted(schema, name) for name in names]])
+    }
+
+
+def layers(schema: str, reporting_schema: str, dataset: Declared) -> tuple[Table, Table]:
+    """A dataset's table and its reporting copy. The copy has no key: a filter may publish a row anew."""
+    return Table.declared(schema, dataset), Table.declared(reporting_schema, dataset, keyed=False)

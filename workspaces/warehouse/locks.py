@@ -1,0 +1,48 @@
+"""Locking tables without making their readers queue behind the request."""
+
+import time
+from collections.abc import Callable, Collection
+
+from psycopg.errors import DeadlockDetected, LockNotAvailable
+
+from workspaces.errors import Refusal
+from workspaces.warehouse.connections import Connection
+
+OnWait = Callable[[str], None] | None
+"""Hears what is in the way, and may raise to give up."""
+
+PATIENCE_SECONDS = 120
+# The first is longer than deadlock_timeout, after which autovacuum gives way. Readers do not wait for it.
+AGAINST_CHANGES = ("share update exclusive", "2s")
+AGAINST_READERS = ("access exclusive", "50ms")
+
+
+def lock_against_changes(owner: Connection, tables: Collection[str], on_wait: OnWait = None) -> None:
+    """Needed for GRANT too: it would fail a TRUNCATE or another GRANT that ran at the same time."""
+    _lock(owner, tables, *AGAINST_CHANGES, on_wait)
+
+
+def lock_against_readers(owner: Connection, tables: Collection[str], on_wait: OnWait = None) -> None:
+    lock_against_changes(owner, tables, on_wait)
+    _lock(owner, tables, *AGAINST_READERS, on_wait)
+
+
+def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: str, on_wait: OnWait) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    names = ", ".join(sorted(tables)[:3]).replace('"', "")
+    while tables:
+        try:
+            with owner.transaction():
+                usual = owner.execute("show lock_timeout").fetchall()[0][0]
+                owner.execute(f"set local lock_timeout = '{timeout}'; lock table {', '.join(tables)} in {mode} mode")
+                owner.execute("select set_config('lock_timeout', %s, true)", [usual])
+            return
+        except (LockNotAvailable, DeadlockDetected):
+            if time.monotonic() > deadline:
+                raise Refusal(
+                    f"A query or a run has been using {names} for over {PATIENCE_SECONDS} seconds, so nothing was "
+                    "changed. Try again when it has ended."
+                ) from None
+            if on_wait:
+                on_wait(f"Waits for a query or a run that is using {names}.")
+            time.sleep(0.25)

@@ -1,0 +1,75 @@
+"""Converting values to another type, and finding out what a change of shape would really lose."""
+
+import psycopg
+
+from workspaces.errors import Refusal
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.ddl import Sources
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, quoted
+
+NUMBERS = ("integer", "bigint", "numeric", "double precision")
+TIMES = ("date", "timestamp")
+
+
+class DataLoss(Refusal):
+    """A change that needs an explicit confirmation."""
+
+    def __init__(self, losses: list[str]) -> None:
+        super().__init__(f"This change would lose data. {' '.join(losses)} To go ahead, pass --allow-data-loss.")
+        self.losses = losses
+
+
+def converted(value: str, old: str, new: str) -> str:
+    if old == new:
+        return value
+    if old.startswith(NUMBERS) and new.startswith(NUMBERS):
+        # A direct cast would cut a double to 15 digits.
+        return f"{value}::text::numeric::{new}"
+    if old.startswith(TIMES) and new.startswith(TIMES):
+        return f"{value}::{new}"
+    if old == "boolean" and new.startswith(NUMBERS):
+        return f"{value}::integer::{new}"
+    return f"{value}::text::{new}"
+
+
+def kept_rows(old: Table, new: Table) -> str:
+    if old.typologies and new.typologies:
+        return f"{TYPOLOGY_COLUMN} in ({', '.join(map(literal, sorted(new.typologies)))})"
+    return "true"
+
+
+def find_losses(owner: Connection, old: Table, new: Table, sources: Sources, label: str) -> list[str]:
+    """One sentence for each typology and column that loses values. An impossible conversion is refused."""
+    losses = []
+    for typology in sorted(old.typologies - new.typologies) if new.typologies else ():
+        if count := owner.execute(f"select count(*) from {old.partition(typology)}").fetchall()[0][0]:
+            losses.append(f"The typology {typology} of {label} holds {counted(count, 'row')}.")
+    new_types = {sources[name]: kind for name, kind in new.columns if name in sources}
+    rows = f"{old.sql} where {kept_rows(old, new)}"
+    for name, kind in old.columns:
+        subject = f"The column {name} of {label}"
+        if name not in new_types:
+            if count := owner.execute(f"select count({quoted(name)}) from {rows}").fetchall()[0][0]:
+                losses.append(f"{subject} holds {counted(count, 'value')}.")
+        elif new_types[name] != kind:
+            losses += _changed_values(owner, rows, subject, quoted(name), kind, new_types[name])
+    return losses
+
+
+def _changed_values(owner: Connection, rows: str, subject: str, column: str, old: str, new: str) -> list[str]:
+    value = converted(column, old, new)
+    common = "numeric" if old.startswith(NUMBERS) and new.startswith(NUMBERS) else old
+    differs = f"{converted(value, new, common)} is distinct from {converted(column, old, common)}"
+    example = f"min(array[left({column}::text, 80), left({value}::text, 80)])"
+    try:
+        with owner.transaction():
+            [(count, pair)] = owner.execute(f"select count(*), {example} from {rows} and {differs}")
+    except psycopg.DataError as error:
+        cause = " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))
+        raise Refusal(f"{subject} cannot become {new}: {cause[:300]} Correct such values first.") from None
+    return [f"{subject} changes {counted(count, 'value')} as {new}: {pair[0]} becomes {pair[1]}."] if count else []
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
