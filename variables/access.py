@@ -11,6 +11,7 @@ from variables.models import DeletedGlobal, GlobalValue, GlobalVariable, Grant
 from variables.models.grant import Account, account_fields, account_name
 from workspaces.errors import Forbidden
 from workspaces.models import User, Workspace
+from workspaces.permissions import Action
 
 __all__ = [
     "Account",
@@ -23,6 +24,7 @@ __all__ = [
     "permits",
     "require_manager",
     "require_use",
+    "visible_globals",
 ]
 
 
@@ -78,6 +80,12 @@ def hidden_from(user: User, names: Iterable[str], as_of: datetime | None = None)
         deleted = deleted.filter(Q(deleted_at__gte=as_of) | ~Q(name__in=existing.values("name")))
     locked = existing.filter(Q(controlled=True) | Q(Exists(entries))).exclude(permits(user))
     return sorted(locked.values_list("name", flat=True).union(deleted.values_list("name", flat=True)))
+
+
+def visible_globals(user: User) -> QuerySet[GlobalVariable]:
+    """Names and descriptions are for the members of any workspace, so that they know what to ask for."""
+    is_member = Exists(Workspace.objects.permitted(user, Action.VIEW))
+    return GlobalVariable.objects.filter(Q(is_member) | permits(user))
 
 
 def manages(user: User, variable: GlobalVariable) -> bool:

@@ -43,14 +43,18 @@ def may_create(user: User) -> bool:
     return (user.is_superuser and user.is_active) or Workspace.objects.permitted(user, Action.ADMINISTER).exists()
 
 
+def require_creator(user: User, what: str) -> None:
+    if not may_create(user):
+        raise Forbidden(f"{user} lacks permission to create {what}. Ask a workspace admin.")
+
+
 def new_global(actor: User, name: str) -> GlobalVariable:
-    if not may_create(actor):
-        raise Forbidden(f"{actor} lacks permission to create the global variable {name}. Ask a workspace admin.")
+    require_creator(actor, f"the global variable {name}")
     if name == "bizdate" or Workspace.objects.filter(code=name).exists():
         raise Refusal(f"The name {name} is reserved: bizdate and workspace codes are. Choose another name.")
     # A new owner could otherwise read what was derived from the deleted value.
     if not actor.is_superuser and DeletedGlobal.objects.filter(name=name).exclude(owner=actor).exists():
-        raise Forbidden(
+        raise Refusal(
             f"{name} was the name of a controlled variable. Choose another name, or ask a system administrator."
         )
     variable, created = GlobalVariable.objects.get_or_create(name=name, defaults={"owner": actor, "revision": 0})

@@ -1,7 +1,9 @@
 """What uses a global. The tasks app knows, and registers its finder here because imports go the other way."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+
+from django.utils.module_loading import import_string
 
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
@@ -17,21 +19,22 @@ class Use:
     """Within the workspace, such as daily/totals."""
     kind: str
     """activity, DTP, template, published version or run."""
-    author: User | None = None
-    """Who saved it, and so needs permission as well."""
+    authors: frozenset[int] = frozenset()
+    """Who saved its activities, and so need permission as well."""
     in_production: bool = False
     """The production account runs it."""
+    needs_no_control: bool = False
+    """It stands where only a global without permission control may: in a Local, a default, a call or a loop."""
     activity_id: int | None = None
-    dtp: str = ""
 
 
-Finder = Callable[[Collection[str] | None, Workspace | None], Iterable[Use]]
-FINDERS: list[Finder] = []
+FINDERS: list[str] = []
+"""Paths of functions with the arguments of `uses_of`. They are imported when needed, so that commands start fast."""
 
 
 def uses_of(names: Collection[str] | None = None, workspace: Workspace | None = None) -> list[Use]:
     """The uses of the named globals (None: of any) in the workspace (None: in all)."""
-    uses = [use for finder in FINDERS for use in finder(names, workspace)]
+    uses = [use for finder in FINDERS for use in import_string(finder)(names, workspace)]
     return sorted(uses, key=lambda use: (use.workspace.code, use.label, use.name))
 
 

@@ -21,3 +21,6 @@ class StoredVariable(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "environment", "name"], name="one_stored_variable")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,51 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from config.home import Home
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.management.base import TierflowCommand
+from workspaces.models import User
+from workspaces.secrets import current_keys, encrypt_again
+
+
+class Command(TierflowCommand):
+    help = "Encrypt all secrets and passwords with a new key."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--drop-old", action="store_true", help="make no new key, and forget all but the newest")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        from cryptography.fernet import Fernet
+
+        file, drops = settings.ENCRYPTION_KEY_FILE, options["drop_old"]
+        if drops and not file:
+            raise Refusal("The keys come from TIERFLOW_ENCRYPTION_KEYS. Run `rotatekeys`, then remove old ones there.")
+        with only_rotation():
+            # A key is on disk before anything is encrypted with it, and leaves only after nothing is.
+            if file and not drops:
+                write_keys([Fernet.generate_key().decode(), *current_keys()])
+            count = encrypt_again()
+            if drops:
+                write_keys(current_keys()[:1])
+            audit.record(User.system(), "keys.drop" if drops else "keys.rotate", "encryption keys")
+        self.stdout.write(f"Values encrypted with the newest key: {count}. Older keys kept: {len(current_keys()) - 1}.")
+
+
+def write_keys(keys: list[str]) -> None:
+    Home(settings.HOME).write(settings.ENCRYPTION_KEY_FILE.name, "\n".join(keys))
+
+
+@contextmanager
+def only_rotation() -> Iterator[None]:
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_advisory_lock(hashtext('rotatekeys'), 0)")
+        try:
+            yield
+        finally:
+            cursor.execute("select pg_advisory_unlock(hashtext('rotatekeys'), 0)")

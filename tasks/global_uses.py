@@ -1,0 +1,102 @@
+"""Finding what uses a global, for variables.usage."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
+
+from tasks.definition.links import reachable
+from tasks.models import Activity, Dtp, Run, Snapshot, TemplateVersion, Version
+from variables.usage import Use
+from workspaces.models import Workspace
+
+Names = Collection[str] | None
+
+
+def find_uses(names: Names, workspace: Workspace | None) -> Iterator[Use]:
+    workspaces = Workspace.objects.filter(pk=workspace.pk) if workspace else Workspace.objects.all()
+    by_id = workspaces.in_bulk()
+    for finder in (saved_uses, template_uses, frozen_uses):
+        yield from (use for use in finder(names, by_id) if names is None or use.name in names)
+
+
+def referred(uses: Iterable[str], kind: str = "global") -> list[str]:
+    return [use.removeprefix(f"{kind}:") for use in uses if use.startswith(f"{kind}:")]
+
+
+def saved_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
+    named = Q(uses__icontains="global:") if names is None else Q(uses__overlap=[f"global:{name}" for name in names])
+    for dtp in Dtp.objects.filter(named, workspace__in=workspaces):
+        for name in referred(dtp.uses):
+            yield Use(name, workspaces[dtp.workspace_id], dtp.code, "DTP", needs_no_control=True)
+    activities = Activity.objects.filter(named, dtp__workspace__in=workspaces).select_related("dtp")
+    rows = list(activities.defer("dtp__document"))
+    scheduled = scheduled_dtps({row.dtp.workspace_id for row in rows})
+    for activity in rows:
+        workspace = workspaces[activity.dtp.workspace_id]
+        for name in referred(activity.uses):
+            yield Use(
+                name,
+                workspace,
+                f"{activity.dtp}/{activity}",
+                "activity",
+                authors=frozenset([activity.saved_by_id]),
+                in_production=activity.dtp.code in scheduled[workspace.pk],
+                needs_no_control=is_in_a_value(name, activity.document),
+                activity_id=activity.pk,
+            )
+
+
+def is_in_a_value(name: str, activity: dict[str, Any]) -> bool:
+    values = [parameter.get("value") or "" for parameter in activity.get("parameters", {}).values()]
+    return any(f"${{{name}}}" in value for value in [*values, *activity.get("call", {}).get("parameters", {}).values()])
+
+
+def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
+    """The DTPs of basic workspaces that a schedule runs, itself or through calls."""
+    dtps = Dtp.objects.filter(workspace__in=workspace_ids, workspace__mode=Workspace.Mode.BASIC)
+    calls: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    callers = Activity.objects.filter(dtp__in=dtps, uses__icontains="call:")
+    for workspace_id, code, uses in callers.values_list("dtp__workspace", "dtp__code", "uses"):
+        calls[workspace_id][code] += referred(uses, "call")
+    scheduled = defaultdict(set)
+    for workspace_id, code, document in dtps.values_list("workspace", "code", "document"):
+        if document.get("schedule"):
+            scheduled[workspace_id] |= {code, *reachable(code, calls[workspace_id])}
+    return scheduled
+
+
+def template_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
+    """Of each newest version. An activity has copied the parameters of the version that it pins."""
+    versions = TemplateVersion.objects.filter(template__workspace__in=workspaces).order_by("template_id", "-number")
+    newest = versions.distinct("template_id").values_list("template__workspace", "template__code", "document")
+    for workspace_id, code, document in newest:
+        for name, parameter in document.get("parameters", {}).items():
+            if parameter.get("type") == "global":
+                yield Use(name, workspaces[workspace_id], code, "template")
+
+
+def frozen_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
+    holders: dict[tuple[int, str, str], Iterable[int]] = {}
+    live = Version.objects.filter(pk__in=Dtp.objects.filter(workspace__in=workspaces).values("live_version"))
+    for workspace_id, code, number, snapshots in live.values_list("dtp__workspace", "dtp__code", "number", "snapshots"):
+        holders[workspace_id, f"{number} of {code}", "published version"] = snapshots.values()
+    active = Run.objects.filter(workspace__in=workspaces, state__in=Run.ACTIVE)
+    for workspace_id, code, number, snapshots in active.values_list("workspace", "dtp__code", "pk", "snapshots"):
+        holders[workspace_id, f"{number} of {code}", "run"] = snapshots.values()
+    used = globals_of_snapshots({pk for ids in holders.values() for pk in ids}, names)
+    for (workspace_id, label, kind), ids in holders.items():
+        authors: dict[str, frozenset[int]] = defaultdict(frozenset)
+        for name, author_ids in (item for pk in ids for item in used.get(pk, {}).items()):
+            authors[name] |= frozenset(author_ids)
+        for name, needed in authors.items():
+            yield Use(name, workspaces[workspace_id], label, kind, needed, in_production=kind != "run")
+
+
+def globals_of_snapshots(ids: set[int], names: Names) -> dict[int, dict[str, list[int]]]:
+    snapshots = Snapshot.objects.filter(pk__in=ids).alias(text=Cast("summary", TextField()))
+    if names is not None:
+        snapshots = snapshots.filter(text__regex=f'"({"|".join(names)})":')
+    return {pk: summary["globals"] for pk, summary in snapshots.values_list("pk", "summary")}

@@ -1,0 +1,65 @@
+"""Who speaks for an account, and who is told about it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+
+from variables.models import GlobalVariable
+from variables.models.grant import Account
+from workspaces.errors import Refusal
+from workspaces.models import User, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
+from workspaces.notifications import notify
+from workspaces.permissions import Action
+
+MAX_LISTED = 5
+
+
+def find_person(name: str) -> User:
+    if user := User.people().filter(username=name).first():
+        return user
+    raise Refusal(f"There is no user {name}. Check the name, or create one with `tierflow adduser`.")
+
+
+def accounts_of(user: User, action: Action) -> Q:
+    """Grants or requests of the person, and of the production accounts of workspaces where they may act so."""
+    return Q(user=user) | Q(workspace__in=Workspace.objects.permitted(user, action))
+
+
+def holders(account: Account) -> list[User]:
+    return [account] if isinstance(account, User) else list(members([account], Action.ADMINISTER))
+
+
+def members(workspaces: Iterable[Workspace], action: Action) -> QuerySet[User]:
+    role = {"content_object__in": list(workspaces), "permission__codename": f"{action}_workspace"}
+    direct = Q(pk__in=WorkspaceUserPermission.objects.filter(**role).values("user"))
+    by_group = Q(groups__in=WorkspaceGroupPermission.objects.filter(**role).values("group"))
+    return active_people().filter(direct | by_group).distinct()
+
+
+def deciders(variable: GlobalVariable, requester: User | None = None) -> list[User]:
+    """The owner, or the system administrators where the owner cannot decide."""
+    others = active_people().exclude(pk=requester.pk) if requester else active_people()
+    return list(others.filter(pk=variable.owner_id) or others.filter(is_superuser=True))
+
+
+def active_people() -> QuerySet[User]:
+    return User.people().filter(is_active=True)
+
+
+class Notices:
+    """Gathers what one deed has to tell, so that each person gets one notice for all its variables."""
+
+    def __init__(self, actor: User | None = None) -> None:
+        self.actor = actor
+        self.names: dict[tuple[User, str, str, str], list[str]] = defaultdict(list)
+
+    def add(self, users: Iterable[User], before: str, variable: GlobalVariable, after: str, view: str) -> None:
+        for user in set(users) - {self.actor}:
+            self.names[user, before, after, view].append(variable.name)
+
+    def send(self) -> None:
+        for (user, before, after, view), names in self.names.items():
+            more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
+            notify([user], f"{before} {', '.join(names[:MAX_LISTED])}{more}{after}", reverse(view))

@@ -1,0 +1,21 @@
+"""The arguments that `grant` and `revoke` share."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from variables.access import Account
+from variables.accounts import find_person
+from workspaces.management.base import add_actor, workspace_of
+from workspaces.models import User
+
+
+def add_variable_and_account(parser: ArgumentParser) -> None:
+    parser.add_argument("variable", help="a global variable's name")
+    account = parser.add_mutually_exclusive_group(required=True)
+    account.add_argument("--user", metavar="NAME", help="a person")
+    account.add_argument("--workspace", metavar="CODE", help="a workspace's production account")
+    add_actor(parser)
+
+
+def account_of(options: dict[str, Any], actor: User) -> Account:
+    return workspace_of(options, actor) if options["user"] is None else find_person(options["user"])

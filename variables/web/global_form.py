@@ -1,0 +1,92 @@
+from typing import Any
+
+from django import forms
+
+from variables.global_changes import Values, current_values
+from variables.global_spec import MAX_DESCRIPTION, MAX_VALUE, GlobalSpec
+from variables.models import GlobalVariable
+from variables.spec import check_name
+from variables.web.fields import SuggestingInput
+from workspaces.web.forms import CodeField
+
+SECRET = GlobalVariable.Kind.SECRET
+
+
+def value_field(**options: Any) -> CodeField:
+    widget = forms.Textarea({"rows": 2, "class": "mono", "autocomplete": "off", "spellcheck": "false"})
+    return CodeField(required=False, max_length=MAX_VALUE, widget=widget, **options)
+
+
+class GlobalForm(forms.Form):
+    name = forms.CharField(max_length=32, help_text="Letters, digits and underscores. It cannot be changed later.")
+    kind = forms.ChoiceField(choices=GlobalVariable.Kind.choices)
+    value = value_field(help_text="A date expression looks like ${yyyy-MM-dd}. A secret is never shown again.")
+    has_dev_value = forms.BooleanField(required=False, label="Use another value in development")
+    dev_value = value_field(label="Development value")
+    controlled = forms.BooleanField(
+        required=False, label="Permission control", help_text="Only those with a grant can use or see its value."
+    )
+    group = forms.CharField(required=False, max_length=64)
+    owner = forms.CharField(widget=SuggestingInput)
+    description = CodeField(required=False, max_length=MAX_DESCRIPTION, widget=forms.Textarea({"rows": 2}))
+    revision = forms.IntegerField(widget=forms.HiddenInput, min_value=1)
+
+    def __init__(self, data: Any, variable: GlobalVariable | None = None) -> None:
+        super().__init__(data, initial=initial_of(variable) if variable else {})
+        self.variable = variable
+        # Control is switched in a dialog of its own, which says what would stop working.
+        for name in ("name", "controlled") if variable else ("owner", "revision"):
+            del self.fields[name]
+        if variable and variable.is_secret:
+            for name in ("value", "dev_value"):
+                self.fields[name].help_text = "A secret is never shown again. Leave this empty to keep it."
+
+    def clean_name(self) -> str:
+        try:
+            return check_name(self.cleaned_data["name"])
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def clean(self) -> None:
+        typed, variable = self.cleaned_data, self.variable
+        is_secret, was_secret = typed.get("kind") == SECRET, bool(variable and variable.is_secret)
+        if is_secret and variable and not variable.controlled:
+            self.add_error("kind", "Turn permission control on first, to see what would stop working.")
+        if is_secret != was_secret and typed.get("value") == self.initial.get("value", ""):
+            self.add_error("value", "Give a new value." if variable else "Give the secret's value.")
+        keeps_dev_value = is_secret and was_secret and self.initial["has_dev_value"]
+        if (is_secret or was_secret) and typed.get("has_dev_value") and not (typed.get("dev_value") or keeps_dev_value):
+            self.add_error("dev_value", "Give a development value, or untick the box above.")
+
+    def spec(self) -> GlobalSpec:
+        """It holds a value only where one was edited: a browser rewrites line ends, and is never sent a secret."""
+        typed = self.cleaned_data
+        fields = {name: typed[name] for name in ("kind", "group", "description", "owner") if name in typed}
+        starts_anew = not self.variable or typed["kind"] != self.variable.kind
+        if not self.variable or self.was_edited("value"):
+            fields["value"] = typed["value"]
+        if not typed["has_dev_value"]:
+            fields["dev_value"] = None
+        elif starts_anew or self.was_edited("dev_value") or not self.initial["has_dev_value"]:
+            fields["dev_value"] = typed["dev_value"]
+        if typed.get("controlled"):
+            fields["controlled"] = True
+        return GlobalSpec(name=self.variable.name if self.variable else typed["name"], **fields)
+
+    def was_edited(self, name: str) -> bool:
+        return bool(self.cleaned_data[name] != self.initial[name].replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def initial_of(variable: GlobalVariable) -> dict[str, Any]:
+    values = Values() if variable.is_secret else current_values(variable)
+    newest = variable.history.order_by("pk").last()
+    return {
+        "kind": variable.kind,
+        "value": values.value or "",
+        "has_dev_value": bool(newest and newest.dev_value is not None),
+        "dev_value": values.dev_value or "",
+        "group": variable.group,
+        "owner": variable.owner.username,
+        "description": variable.description,
+        "revision": variable.revision,
+    }

@@ -1,0 +1,111 @@
+"""The list of global variables, and each one's page."""
+
+from typing import Any
+
+from django.db.models import Count, OuterRef, Q, QuerySet
+from django.db.models.functions import Left
+from django.http import HttpResponse
+from django.urls import path, reverse
+
+from variables.access import hidden_from, live_grants, manages, permits, visible_globals
+from variables.global_changes import may_create
+from variables.models import GlobalValue, GlobalVariable, PermissionRequest
+from variables.usage import uses_of, visible_to
+from variables.web.lookups import one_of
+from workspaces.models import User
+from workspaces.web.access import Request, signed_in
+from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, Source
+from workspaces.web.responses import page_of, show
+
+GROUPS_OFFERED = 200
+VALUE_SHOWN = 80
+
+
+@signed_in
+def list_globals(request: Request) -> HttpResponse:
+    user = request.user
+    visible = visible_globals(user)
+    narrowings = {
+        "controlled": Q(controlled=True),
+        "usable": Q(controlled=False) | permits(user),
+        "owned": Q(owner=user),
+    }
+    found = matching(visible, request.GET.get("q", "").strip()).filter(narrowings.get(request.GET.get("show", ""), Q()))
+    if group := request.GET.get("group"):
+        found = found.filter(group=group)
+    page = page_of(request, found.values_list("pk", flat=True))
+    context = {
+        "page": page,
+        "variables": for_reader(user, GlobalVariable.objects.filter(pk__in=list(page))).order_by("group", "name"),
+        "groups": visible.exclude(group="")
+        .values("group")
+        .annotate(size=Count("pk"))
+        .order_by("group")[:GROUPS_OFFERED],
+        "may_create": may_create(user),
+    }
+    return show(request, "variables/globals/list.html", context, partial="results")
+
+
+def matching(variables: QuerySet[GlobalVariable], text: str) -> QuerySet[GlobalVariable]:
+    """Never by value, which would let a reader test guesses."""
+    fields = ("name", "group", "description", "owner__username")
+    if text:
+        variables = variables.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
+    return variables.order_by("group", "name")
+
+
+def for_reader(user: User, variables: QuerySet[GlobalVariable]) -> QuerySet[GlobalVariable]:
+    """With `usable`, and `shown`: the start of the value, fetched only where the reader may see it."""
+    usable = Q(controlled=False) | permits(user)
+    readable = GlobalVariable.objects.filter(usable).exclude(kind=GlobalVariable.Kind.SECRET)
+    history = GlobalValue.objects.filter(variable=OuterRef("pk"), variable__in=readable).order_by("-pk")
+    shown = history.values(start=Left("value", VALUE_SHOWN))[:1]
+    return variables.select_related("owner").annotate(usable=usable, shown=shown)
+
+
+@signed_in
+def show_global(request: Request, pk: int) -> HttpResponse:
+    user = request.user
+    variable = one_of(for_reader(user, visible_globals(user)), pk)
+    is_manager = manages(user, variable)
+    tabs = {"uses": uses_tab, "history": history_tab} | ({"access": access_tab} if is_manager else {})
+    tab = request.GET["tab"] if request.GET.get("tab") in tabs else "uses"
+    context = {
+        "variable": variable,
+        "current": variable.history.order_by("pk").last(),
+        "is_permitted": not hidden_from(user, [variable.name]),
+        "is_manager": is_manager,
+        "own_grant": live_grants().filter(content_object=variable, user=user).first(),
+        "is_waiting": variable.requests.filter(user=user, state=PermissionRequest.State.PENDING).exists(),
+        "tab": tab,
+    }
+    return show(request, "variables/globals/detail.html", context | tabs[tab](request, variable))
+
+
+def uses_tab(request: Request, variable: GlobalVariable) -> dict[str, Any]:
+    uses = uses_of([variable.name])
+    visible = visible_to(request.user, uses)
+    return {"page": page_of(request, visible), "unseen": len(uses) - len(visible)}
+
+
+def history_tab(request: Request, variable: GlobalVariable) -> dict[str, Any]:
+    return {"page": page_of(request, variable.history.select_related("set_by").order_by("-pk"))}
+
+
+def access_tab(request: Request, variable: GlobalVariable) -> dict[str, Any]:
+    grants = variable.grants.select_related("content_object", "user", "workspace", "granted_by")
+    return {"page": page_of(request, grants.order_by("workspace__code", "user__username"))}
+
+
+def find_globals(user: User, text: str, limit: int) -> list[Hit]:
+    found = matching(visible_globals(user), text)[:limit]
+    return [Hit(variable.name, reverse("global_detail", args=[variable.pk]), variable.group) for variable in found]
+
+
+PANEL.append(Link("Global variables", "global_list", "variable", 20))
+SEARCH.append(Source("Global variables", "variable", 60, find_globals))
+
+urlpatterns = [
+    path("globals/", list_globals, name="global_list"),
+    path("globals/<int:pk>/", show_global, name="global_detail"),
+]

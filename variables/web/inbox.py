@@ -1,0 +1,113 @@
+"""The approver's side of permission requests."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.template.defaultfilters import pluralize
+from django.urls import path
+
+from variables.access import managed_by
+from variables.grants import State
+from variables.models import PermissionRequest
+from variables.models.grant import MAX_COMMENT
+from variables.requests import decide, inbox
+from variables.usage import Use, uses_of, visible_to
+from workspaces.models import User
+from workspaces.web.access import Request, signed_in
+from workspaces.web.navigation import NAVBAR, Link
+from workspaces.web.responses import go, page_of, posted, refusals_in, show
+
+USES_SHOWN = 3
+RELATED = ("variable__owner", "requester", "user", "workspace", "needed_in", "decided_by")
+
+
+class DecisionForm(forms.Form):
+    chosen = forms.ModelMultipleChoiceField(
+        PermissionRequest.objects.none(),
+        error_messages={
+            "required": "Tick the requests to decide.",
+            "invalid_choice": "A chosen request no longer exists, or is not yours to decide.",
+        },
+    )
+    decision = forms.ChoiceField(choices=[("approve", "Approve"), ("reject", "Reject")])
+    comment = forms.CharField(required=False, max_length=MAX_COMMENT)
+
+    def __init__(self, user: User, data: Any) -> None:
+        super().__init__(data)
+        fields: dict[str, Any] = self.fields
+        fields["chosen"].queryset = PermissionRequest.objects.filter(variable__in=managed_by(user))
+
+
+@dataclass(frozen=True)
+class Row:
+    request: PermissionRequest
+    uses: list[Use]
+    more_uses: int
+
+
+@signed_in
+def show_inbox(request: Request) -> HttpResponse:
+    form = DecisionForm(request.user, posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            ids, approve = [each.pk for each in form.cleaned_data["chosen"]], form.cleaned_data["decision"] == "approve"
+            decide(request.user, ids, approve=approve, comment=form.cleaned_data["comment"])
+            done = f"{'Approved' if approve else 'Rejected'} {len(ids)} request{pluralize(len(ids))}."
+            return go(request, "request_inbox", message=done)
+    page = page_of(request, inbox(request.user).select_related(*RELATED).order_by("pk"))
+    context = {
+        "form": form,
+        "page": page,
+        "rows": rows_of(request.user, list(page)),
+        "ticked": request.POST.getlist("chosen"),
+    }
+    return show(request, "variables/permissions/inbox.html", context)
+
+
+def rows_of(reader: User, requests: list[PermissionRequest]) -> list[Row]:
+    uses = [use for use in uses_of({each.variable.name for each in requests}) if use.kind != "run"] if requests else []
+    everywhere, visible = by_name(uses), by_name(visible_to(reader, uses))
+    rows = []
+    for each in requests:
+        count, shown = len(affected(each, everywhere)), affected(each, visible)[:USES_SHOWN]
+        rows.append(Row(each, shown, count - len(shown)))
+    return rows
+
+
+def by_name(uses: Iterable[Use]) -> dict[str, list[Use]]:
+    grouped = defaultdict(list)
+    for use in uses:
+        grouped[use.name].append(use)
+    return grouped
+
+
+def affected(request: PermissionRequest, uses: dict[str, list[Use]]) -> list[Use]:
+    """A person's grant holds in every workspace."""
+    return [use for use in uses[request.variable.name] if request.workspace in (None, use.workspace)]
+
+
+@signed_in
+def list_decided(request: Request) -> HttpResponse:
+    closed = PermissionRequest.objects.filter(variable__in=managed_by(request.user)).exclude(state=State.PENDING)
+    page = page_of(request, closed.select_related(*RELATED).order_by("-decided_at", "-pk"))
+    return show(request, "variables/permissions/requests.html", {"page": page, "is_decided": True})
+
+
+def approves(user: User) -> bool:
+    return user.is_superuser or managed_by(user).filter(controlled=True).exists()
+
+
+def waiting_count(user: User) -> int:
+    return inbox(user).count()
+
+
+NAVBAR.append(Link("Requests to decide", "request_inbox", "inbox", 10, shown=approves, count=waiting_count))
+
+urlpatterns = [
+    path("permissions/inbox/", show_inbox, name="request_inbox"),
+    path("permissions/decided/", list_decided, name="request_decided"),
+]

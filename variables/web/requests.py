@@ -1,0 +1,100 @@
+"""The analyst's side of permission requests: asking, following and withdrawing."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.apps import apps
+from django.db.models import Q
+from django.http import HttpResponse
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from variables.access import visible_globals
+from variables.accounts import accounts_of
+from variables.models import PermissionRequest
+from variables.models.grant import MAX_REASON
+from variables.requests import Wish, request_use, withdraw
+from variables.web.fields import DayField, VariablesField
+from variables.web.lookups import one_of
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action
+from workspaces.web.access import Request, signed_in
+from workspaces.web.responses import go, page_of, posted, refusals_in, show
+
+USUAL_TERM = timedelta(days=90)
+
+
+class RequestForm(forms.Form):
+    variables = VariablesField(help_text="One name, or several with commas between them.")
+    account = forms.ModelChoiceField(
+        Workspace.objects.none(),
+        required=False,
+        to_field_name="code",
+        help_text="Scheduled runs and Dev-Prod production use the workspace's production account.",
+    )
+    until = DayField(required=False, label="Last day", help_text="A production account's permission may have no end.")
+    reason = forms.CharField(max_length=MAX_REASON, help_text=f"Up to {MAX_REASON} characters.")
+
+    def __init__(self, user: User, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial)
+        fields: dict[str, Any] = self.fields
+        fields["variables"].queryset = visible_globals(user)
+        fields["account"].empty_label = f"Myself ({user})"
+        fields["account"].label_from_instance = "The production account of {}".format
+        fields["account"].queryset = Workspace.objects.permitted(user, Action.EDIT).order_by("code")
+
+
+@signed_in
+def create_request(request: Request) -> HttpResponse:
+    user, query = request.user, request.GET
+    workspace, activity = asked_from(request)
+    initial = {
+        "variables": ", ".join(query.getlist("variable")),
+        "account": workspace.code if workspace and query.get("account") == "production" else None,
+        "until": timezone.localdate() + USUAL_TERM,
+    }
+    form = RequestForm(user, posted(request), initial)
+    if form.is_valid():
+        with refusals_in(form):
+            typed = form.cleaned_data
+            names = [variable.name for variable in typed["variables"]]
+            request_use(
+                user, Wish(names, typed["account"] or user, typed["until"], typed["reason"], workspace, activity)
+            )
+            return go(request, "request_list", message="Requested. You will be told of the decision.")
+    context = {"form": form, "needed_in": workspace, "needed_for": activity}
+    return show(request, "variables/permissions/request.html", context)
+
+
+def asked_from(request: Request) -> tuple[Workspace | None, str]:
+    """The workspace and activity that the link names, as far as the person may see them."""
+    user, query = request.user, request.GET
+    workspace = Workspace.objects.permitted(user, Action.VIEW).filter(code=query.get("workspace", "")).first()
+    number = query.get("activity", "")
+    if not (workspace and number.isdecimal() and len(number) < 19):
+        return workspace, ""
+    activities = apps.get_model("tasks.Activity").objects.filter(dtp__workspace=workspace, pk=int(number))
+    return workspace, "/".join(activities.values_list("dtp__code", "code").first() or ())
+
+
+@signed_in
+def list_requests(request: Request) -> HttpResponse:
+    mine = PermissionRequest.objects.filter(Q(requester=request.user) | accounts_of(request.user, Action.EDIT))
+    rows = mine.select_related("variable__owner", "workspace", "user", "requester", "decided_by").order_by("-pk")
+    return show(request, "variables/permissions/requests.html", {"page": page_of(request, rows)})
+
+
+@signed_in
+@require_POST
+def withdraw_request(request: Request, pk: int) -> HttpResponse:
+    withdraw(request.user, one_of(PermissionRequest.objects.filter(requester=request.user), pk).pk)
+    return go(request, "request_list", message="Withdrawn.")
+
+
+urlpatterns = [
+    path("permissions/requests/", list_requests, name="request_list"),
+    path("permissions/requests/new/", create_request, name="request_create"),
+    path("permissions/requests/<int:pk>/withdraw/", withdraw_request, name="request_withdraw"),
+]
