@@ -4,10 +4,10 @@ urlpatterns = [
     path("", include("workspaces.web.urls")),
     path("", include("variables.web.urls")),
     path("", include("tasks.web.urls")),
-    path("accounts/", include("allauth.urls")),
 ]
 
 handler400 = "workspaces.web.failures.bad_request"
 handler403 = "workspaces.web.failures.forbidden"
 handler404 = "workspaces.web.failures.not_found"
+handler429 = "workspaces.web.failures.too_many_requests"
 handler500 = "workspaces.web.failures.server_error"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from django.apps import apps
 from django.contrib.auth.models import Group, Permission
 from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
@@ -16,11 +17,26 @@ from workspaces.models import User, Workspace, WorkspaceGroupPermission, Workspa
 from workspaces.permissions import ROLES, Action, require
 
 Member = User | Group
+# A user's name has no space, so this tells the two apart.
+GROUP = "group "
 
 
 def roles_of(workspace: Workspace) -> dict[Member, str]:
     """The role given to each user and each group. A group's people are not listed."""
     return {member: strongest_role(actions) for member, actions in held_actions(workspace).items()}
+
+
+def workspace_roles(member: Member) -> list[tuple[Workspace, str, Member]]:
+    """Each role that the member has, and to whom it was given: to them, or to one of their groups."""
+    by_group = WorkspaceGroupPermission.objects.select_related("content_object", "permission", "group")
+    rows: list[Any] = list(by_group.filter(Q(group=member) if isinstance(member, Group) else Q(group__user=member)))
+    if isinstance(member, User):
+        rows += WorkspaceUserPermission.objects.select_related("content_object", "permission").filter(user=member)
+    actions = defaultdict(set)
+    for row in rows:
+        actions[row.content_object, getattr(row, "group", member)].add(row.permission.codename.partition("_")[0])
+    roles = [(workspace, strongest_role(held), holder) for (workspace, holder), held in actions.items()]
+    return sorted(roles, key=lambda role: role[0].name)
 
 
 def set_role(actor: User, workspace: Workspace, member: Member, role: str | None) -> None:
@@ -37,6 +53,14 @@ def set_roles(actor: User, workspace: Workspace, roles: Mapping[Member, str | No
                 raise Refusal(f"There is no role {role}. Choose one of {', '.join(ROLES)}.{suggestion(role, ROLES)}")
             if hold(workspace, member, ROLES[role] if role else ()):
                 audit.record(actor, "member.set" if role else "member.remove", title(member), workspace, role or "")
+            if role is None:
+                _drop_dtp_roles(workspace, member)
+
+
+def _drop_dtp_roles(workspace: Workspace, member: Member) -> None:
+    """Or they would come back to life when the member is added again, as a mere viewer."""
+    model = apps.get_model("tasks", f"dtp{_kind(member)}permission")
+    model.objects.filter(content_object__workspace=workspace, **{_kind(member): member}).delete()
 
 
 @contextmanager
@@ -62,11 +86,15 @@ def _administered_workspaces() -> set[str]:
 
 def held_actions(thing: Any) -> dict[Member, set[str]]:
     """What each user and group was given on a workspace or a DTP."""
-    held: dict[Member, set[str]] = defaultdict(set)
-    for rows, field in ((thing.user_permissions, "user"), (thing.group_permissions, "group")):
-        for row in rows.select_related(field, "permission"):
-            held[getattr(row, field)].add(row.permission.codename.partition("_")[0])
-    return dict(held)
+    return _held(User, thing.user_permissions, "user") | _held(Group, thing.group_permissions, "group")
+
+
+def _held(model: type[Member], rows: Any, field: str) -> dict[Member, set[str]]:
+    actions = defaultdict(set)
+    for member_id, codename in rows.values_list(field, "permission__codename"):
+        actions[member_id].add(codename.partition("_")[0])
+    holders = model.objects.filter(pk__in=rows.values(field))
+    return {member: actions[member.pk] for member in holders if member.pk in actions}
 
 
 def strongest_role(actions: set[str]) -> str:
@@ -75,7 +103,8 @@ def strongest_role(actions: set[str]) -> str:
 
 def hold(thing: Any, member: Member, actions: tuple[Action, ...]) -> bool:
     """Give the member exactly these actions on a workspace or a DTP, and say whether that changed anything."""
-    rows, field = (thing.group_permissions, "group") if isinstance(member, Group) else (thing.user_permissions, "user")
+    field = _kind(member)
+    rows = getattr(thing, f"{field}_permissions")
     own = rows.filter(**{field: member})
     wanted = {f"{action}_{thing._meta.model_name}" for action in actions}
     if wanted == set(own.values_list("permission__codename", flat=True)):
@@ -86,5 +115,29 @@ def hold(thing: Any, member: Member, actions: tuple[Action, ...]) -> bool:
     return True
 
 
+def _kind(member: Member) -> str:
+    return "group" if isinstance(member, Group) else "user"
+
+
+def member_titled(text: str) -> Member:
+    if text.startswith(GROUP):
+        found: Member | None = Group.objects.filter(name__iexact=text.removeprefix(GROUP)).first()
+    else:
+        found = User.people().filter(username__iexact=text).first()
+    if found is None:
+        hint = suggestion(text, all_titles()) or " A system administrator can create it."
+        raise Refusal(f"There is no user or group “{text}”.{hint}")
+    return found
+
+
+def all_titles() -> list[str]:
+    groups = Group.objects.order_by("name").values_list("name", flat=True)
+    return [*(GROUP + name for name in groups), *active_names()]
+
+
+def active_names() -> list[str]:
+    return list(User.people().filter(is_active=True).order_by("username").values_list("username", flat=True))
+
+
 def title(member: Member) -> str:
-    return f"group {member}" if isinstance(member, Group) else str(member)
+    return GROUP + member.name if isinstance(member, Group) else str(member)

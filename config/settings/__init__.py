@@ -1,5 +1,6 @@
 """Settings, from TIERFLOW_* variables and the home. docs/settings.md lists them."""
 
+from config.settings.accounts import *
 from config.settings.apps import *
 from config.settings.hosts import *
 from config.settings.installation import *

@@ -1,4 +1,4 @@
-"""Middleware, templates, static files, sign-in and the content security policy."""
+"""Middleware, templates, static files and the content security policy."""
 
 from config.settings.installation import BASE_DIR, DEBUG
 
@@ -49,13 +49,6 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_AUTOREFRESH = DEBUG
-
-AUTHENTICATION_BACKENDS = [
-    "allauth.account.auth_backends.AuthenticationBackend",
-    "guardian.backends.ObjectPermissionBackend",
-]
-LOGIN_URL = "account_login"
-LOGIN_REDIRECT_URL = "/"
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

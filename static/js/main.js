@@ -1,3 +1,4 @@
+import "./copy.js";
 import "./dialog.js";
 import "./editor.js";
 import "./menus.js";

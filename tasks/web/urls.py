@@ -1,5 +1,6 @@
-from django.urls import URLResolver
+from django.urls import URLResolver, include, path
 
 urlpatterns: list[URLResolver] = [
     # One line for each feature.
+    path("", include("tasks.web.dtp_roles")),
 ]

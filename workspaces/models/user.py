@@ -9,6 +9,7 @@ class User(AbstractUser):
     """A person. `is_superuser` makes a system administrator."""
 
     language = models.CharField(max_length=16, blank=True, help_text="The language in which descriptions are shown.")
+    link_serial = models.PositiveIntegerField(default=0, help_text="Raising it voids the password links so far.")
 
     @classmethod
     def system(cls) -> "User":

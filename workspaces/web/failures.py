@@ -4,7 +4,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
-TITLES = {400: "That did not work", 403: "You lack a permission", 404: "Not found", 500: "Something went wrong"}
+TITLES = {
+    400: "That did not work",
+    403: "You lack a permission",
+    404: "Not found",
+    429: "Too many attempts",
+    500: "Something went wrong",
+}
 
 
 def explain(request: HttpRequest, status: int, message: str) -> HttpResponse:
@@ -27,6 +33,10 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return explain(request, 404, "There is no page at this address.")
+
+
+def too_many_requests(request: HttpRequest) -> HttpResponse:
+    return explain(request, 429, "There were too many attempts in a short time. Try again in a minute.")
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

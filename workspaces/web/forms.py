@@ -1,5 +1,6 @@
-"""How forms look, and the field for code."""
+"""How forms look, and the widgets that pages share."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django import forms
@@ -9,6 +10,20 @@ from django.forms.renderers import TemplatesSetting
 class Renderer(TemplatesSetting):
     form_template_name = "forms/form.html"
     field_template_name = "forms/field.html"
+
+
+class Suggestions(forms.TextInput):
+    """A text input that completes from a list too long for a select."""
+
+    template_name = "forms/suggestions.html"
+
+    def __init__(self, options: Callable[[], Iterable[str]]) -> None:
+        super().__init__({"autocomplete": "off"})
+        self.options = options
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        context = super().get_context(name, value, {**(attrs or {}), "list": f"{name}-options"})
+        return context | {"options": self.options()}
 
 
 class CodeEditor(forms.Textarea):

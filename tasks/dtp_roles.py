@@ -1,0 +1,34 @@
+"""Operator or editor of one DTP, for someone who otherwise only views its workspace."""
+
+from tasks.models import Dtp
+from workspaces import audit, members
+from workspaces.errors import Refusal
+from workspaces.members import Member
+from workspaces.models import User
+from workspaces.permissions import ROLES, Action, may, require
+
+DTP_ROLES = ("operator", "editor")
+
+
+def dtp_roles_of(dtp: Dtp) -> dict[Member, str]:
+    return {member: members.strongest_role(actions) for member, actions in members.held_actions(dtp).items()}
+
+
+def set_dtp_role(actor: User, dtp: Dtp, member: Member, role: str | None) -> None:
+    """None takes the role away."""
+    if role is not None and role not in DTP_ROLES:
+        raise Refusal(f"A role for one DTP is {' or '.join(DTP_ROLES)}, not {role}.")
+    with members.keeping_admins():
+        require(actor, Action.ADMINISTER, dtp)
+        if role and not _is_member(dtp, member):
+            raise Refusal(f"{members.title(member)} is no member of {dtp.workspace}. Add them as a viewer first.")
+        actions = tuple(action for action in ROLES[role] if action != Action.VIEW) if role else ()
+        if members.hold(dtp, member, actions):
+            action = "dtp_role.set" if role else "dtp_role.remove"
+            audit.record(actor, action, dtp, dtp.workspace, f"{members.title(member)} {role or ''}".strip())
+
+
+def _is_member(dtp: Dtp, member: Member) -> bool:
+    if isinstance(member, User):
+        return may(member, Action.VIEW, dtp)
+    return dtp.workspace.group_permissions.filter(group=member).exists()

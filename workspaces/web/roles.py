@@ -1,0 +1,75 @@
+"""A list of who has which role, as a workspace and a DTP both have one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from workspaces.members import Member, all_titles, member_titled, title
+from workspaces.models import User
+from workspaces.permissions import Action, may
+from workspaces.web.access import Request
+from workspaces.web.forms import Suggestions
+from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
+
+MEANINGS = {
+    "viewer": "sees definitions, runs and data",
+    "operator": "also runs, backfills and cancels",
+    "editor": "also edits, loads and debugs",
+    "admin": "also manages members, publishes and shares",
+}
+
+
+class RoleForm(forms.Form):
+    member = forms.CharField(
+        label="User or group",
+        max_length=160,
+        widget=Suggestions(all_titles),
+        help_text="A user's name, or “group” and a group's name.",
+    )
+
+    def __init__(self, data: Any, roles: Sequence[str]) -> None:
+        super().__init__(data)
+        choices = [(role, f"{role.capitalize()}: {MEANINGS[role]}") for role in roles]
+        self.fields["role"] = forms.ChoiceField(choices=choices, initial=roles[0], widget=forms.RadioSelect)
+
+
+@dataclass(frozen=True)
+class RolesPage:
+    request: Request
+    url: str
+    add_url: str
+    roles: Sequence[str]
+    set_role: Callable[[Member, str | None], None]
+
+    def show(self, template: str, held: dict[Member, str], context: dict[str, Any]) -> HttpResponse:
+        text = self.request.GET.get("q", "").strip().casefold()
+        rows = [(title(member), member, role) for member, role in held.items() if text in _searched(member)]
+        rows.sort(key=lambda row: (isinstance(row[1], User), row[0].casefold()))
+        meanings = {role: MEANINGS[role] for role in self.roles}
+        context |= {"page": page_of(self.request, rows), "meanings": meanings, "add_url": self.add_url}
+        return show(self.request, template, context, partial="results")
+
+    def add(self, heading: str) -> HttpResponse:
+        form = RoleForm(posted(self.request), self.roles)
+        if form.is_valid():
+            with refusals_in(form, "member"):
+                return self._give(form.cleaned_data["member"], form.cleaned_data["role"], self.url)
+        return ask(self.request, form, heading, "Add")
+
+    def change(self) -> HttpResponse:
+        given = self.request.POST
+        return self._give(given.get("member", ""), given.get("role") or None, self.request.get_full_path())
+
+    def _give(self, name: str, role: str | None, then: str) -> HttpResponse:
+        member = member_titled(name.replace("\0", ""))
+        self.set_role(member, role)
+        has_left = not may(self.request.user, Action.VIEW, self.request.workspace)
+        message = f"{title(member)} is now {role}." if role else f"Removed {title(member)}."
+        return go(self.request, "home" if has_left else then, message=message)
+
+
+def _searched(member: Member) -> str:
+    return f"{title(member)} {getattr(member, 'first_name', '')}".casefold()
