@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Fault, Place, StillInUse
@@ -18,15 +18,12 @@ from tasks.definition.structure import check_activity, check_unique, pin_templat
 from tasks.definition.uses import dependants
 from workspaces.models import User, Workspace
 
-DEFINITIONS_LOCK = 2
-
 
 @contextmanager
 def editing(workspace: Workspace) -> Iterator[Catalog]:
     """One edit of a workspace at a time, because DTPs refer to each other: two saves could each make half a cycle."""
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("select pg_advisory_xact_lock(%s, %s::integer)", [DEFINITIONS_LOCK, workspace.pk])
-        yield Catalog(workspace)
+    with transaction.atomic():
+        yield Catalog(Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk))
 
 
 def whole_draft(spec: DtpSpec, summary: str) -> Draft:

@@ -1,18 +1,23 @@
 """Looking at one piece of code before it runs: the tables that it reads, and what seems wrong with it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tasks.definition.code import Piece
 from tasks.planning.analysis import analyse
 from variables import python, shell, sql
-from variables.placeholders import Value
-from workspaces.errors import Refusal
+from variables.placeholders import Value, line_and_column
+from workspaces.errors import Refusal, suggestion
 
 # Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
 MAX_PARSED_LENGTH = 200_000
 OPENING = "select (\n"
+SETV_CALLS = {
+    "sql": re.compile(r"""\b((?i:setv)\s*\(\s*')(\w+)(?=')"""),
+    "python": re.compile(r"""\b(setv\s*\(\s*['"])(\w+)(?=['"]\s*,)"""),
+    "shell": re.compile(r"""\b(setv[ \t]+['"]?)(\w+)(?=['"]?[ \t])"""),
+}
 Table = tuple[str | None, str]
 
 
@@ -72,3 +77,12 @@ def relocated(problem: str, filled: sql.Filled, added_lines: int) -> Complaint:
     lines_before = filled.text.split("\n")[: max(0, int(found[1]) - added_lines - 1)]
     line, column = filled.place(sum(len(line) + 1 for line in lines_before) + int(found[2]) - 1)
     return Complaint(f"{problem[: found.start()]}line {line}, column {column}{problem[found.end() :]}", line, column)
+
+
+def undeclared_outputs(piece: Piece, outputs: Collection[str]) -> Iterator[Complaint]:
+    for call in SETV_CALLS[piece.language].finditer(piece.text):
+        if (name := call[2]) not in outputs:
+            advice = suggestion(name, outputs) or " Declare it as an output."
+            message = f"setv names {name}, which is no output of this activity and will be ignored.{advice}"
+            yield Complaint(message, *line_and_column(piece.text, call.start()))
+            return

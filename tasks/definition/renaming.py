@@ -1,21 +1,15 @@
 """Carrying references along when an activity, an output or a loop gets a new name."""
 
-import re
 from collections.abc import Mapping
 
 from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.inspection import SETV_CALLS
 from tasks.definition.spec import ActivitySpec, OperationSpec
 from tasks.definition.store import Draft
 from tasks.definition.uses import activities_using
 
 Renames = Mapping[str, str]
 """Old name to new name."""
-
-SETV_CALLS = {
-    "sql": re.compile(r"""\b((?i:setv)\s*\(\s*')(\w+)(?=')"""),
-    "python": re.compile(r"""\b(setv\s*\(\s*['"])(\w+)(?=['"]\s*,)"""),
-    "shell": re.compile(r"""\b(setv[ \t]+['"]?)(\w+)(?=['"]?[ \t])"""),
-}
 
 
 def carry_along(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) -> list[Draft]:

@@ -6,7 +6,7 @@ from tasks.definition import values
 from tasks.definition.catalog import Catalog
 from tasks.definition.code import Piece, operation_pieces, pieces, written_out
 from tasks.definition.faults import Notice, Path, Place
-from tasks.definition.inspection import Complaint, Table, inspect
+from tasks.definition.inspection import Complaint, Table, inspect, undeclared_outputs
 from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec, TemplateSpec
@@ -96,6 +96,7 @@ def review_code(review: Review, names: Names, activity: ActivitySpec, code: list
         tables = review.code(catalog, piece, stand_ins)
         if not may_create_tables:
             review.warn(piece.path, piece.place, missing_datasets(catalog, tables))
+        review.warn(piece.path, piece.place, undeclared_outputs(piece, activity.outputs))
         if target := catalog.datasets.get(activity.target or ""):
             review.warn(piece.path, piece.place, missing_column(piece, target.code, target.columns))
 

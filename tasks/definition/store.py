@@ -96,8 +96,9 @@ def write_activities(actor: User, dtp: Dtp, draft: Draft, changed: dict[str, Any
     """Whether any row was written."""
     codes = (changed.keys() | draft.submitted) - {HEAD}
     rows = {row.code: row for row in dtp.activities.filter(code__in=codes).defer("document")}
-    renamed = {new: rows.pop(old) for old, new in draft.renames.items() if new not in rows}
-    rows |= renamed
+    for old, new in draft.renames.items():
+        if new not in rows and old not in draft.dtp.activities:
+            rows[new] = rows.pop(old)
     gone = [row.pk for code, row in rows.items() if code not in draft.dtp.activities]
     written = []
     for code in (code for code in draft.dtp.activities if code in codes):
