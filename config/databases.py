@@ -3,7 +3,7 @@
 import psycopg
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
@@ -58,5 +58,7 @@ def upgrade() -> None:
     connection.close()
     stamp.write()
     if executor.migration_plan(loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        # All or nothing, so that an interrupted upgrade leaves data that the old version still opens.
+        with transaction.atomic():
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     install()

@@ -1,6 +1,7 @@
 """One private installation goes through its whole life, because each start costs seconds."""
 
 import json
+import re
 import signal
 import socket
 import stat
@@ -39,6 +40,15 @@ def test_start_prints_and_records_its_address(tierflow):
     assert f"is running at {tierflow.url}" in tierflow.output()
     assert (tierflow.home / "url").read_text().strip() == tierflow.url
     assert "{" not in tierflow.output()
+
+
+def test_the_printed_link_signs_the_first_administrator_in(tierflow, page):
+    page.goto(re.search(r"^ +(http\S+)$", tierflow.output(), re.MULTILINE)[1])
+    for field in page.locator("input[type=password]").all():
+        field.fill("a long pass phrase")
+    with page.expect_navigation():
+        field.press("Enter")
+    assert page.goto(tierflow.url).url == f"{tierflow.url}/"
 
 
 def test_the_home_and_its_keys_are_private(tierflow):

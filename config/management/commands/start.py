@@ -16,6 +16,7 @@ from config.management.options import add_address, add_slots
 from config.servers import stores
 from config.servers.part import Part
 from config.servers.supervisor import Supervisor, supervising
+from workspaces.accounts import first_administrator_link
 from workspaces.management.base import TierflowCommand
 
 
@@ -57,10 +58,12 @@ class Command(TierflowCommand):
 
     def welcome(self) -> None:
         self.say(f"Tierflow {settings.VERSION} is running at {settings.BASE_URL}")
+        if link := first_administrator_link():
+            self.say(f"\nOpen this link to choose the administrator's password and sign in:\n\n    {link}\n")
         self.say(f"Data and logs are in {settings.HOME}. Ctrl-C stops it.")
 
     def say(self, line: str) -> None:
-        self.stdout.write(line)
+        self.stdout.write(f"{line}\n")
         self.stdout.flush()
 
 
