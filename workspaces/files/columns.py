@@ -1,0 +1,112 @@
+"""Turning one column's cells into PostgreSQL's text for its type."""
+
+from collections.abc import Callable
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workspaces.files.kinds import Kind, Unfit, kind_of
+from workspaces.files.moments import Moment
+from workspaces.files.options import shown
+from workspaces.files.source import Batch, Source, first_true
+
+Settle = Callable[["Column", str], None]
+"""Narrows the column's conventions, from the rest of the file, when this text can mean several things."""
+
+
+def distinct(texts: pa.Array) -> pa.Array:
+    """In order of appearance. Work is done once for each, which is what makes loading fast."""
+    return texts.unique().drop_null()
+
+
+class Column:
+    def __init__(self, source: Source, index: int, name: str, column_type: str, zone: ZoneInfo) -> None:
+        self.source, self.index, self.name, self.type = source, index, name, column_type
+        self.header = source.header[index] or f"number {index + 1}"
+        self.kind = kind_of(column_type, zone)
+        given = getattr(source.options, self.kind.option, "") if self.kind else ""
+        self.conventions = {given} if given else set(self.kind.conventions if self.kind else ())
+        """Those that are still possible: decimal marks, or orders of day and month."""
+        self.reason = f"{flag(self.kind)} {given}" if self.kind and given else ""
+        """What ruled the others out."""
+
+    def convert(self, batch: Batch, settle: Settle) -> pa.Array:
+        texts = batch.columns[self.index]
+        if self.kind is None:
+            if holds(texts, b"\0") and (faulty := pc.match_substring(texts, "\0")).true_count:
+                row = batch.rows[first_true(faulty)].as_py()
+                raise self.source.fault(row, "PostgreSQL's text cannot hold the character NUL.", self.header)
+            return texts
+        if (numbers := batch.numbers.get(self.index)) is None or self.kind.option != "decimal":
+            return self._convert(self.kind, texts, batch, settle)
+        stored = self._convert(self.kind, pc.if_else(numbers, texts, None), batch, None)
+        return pc.coalesce(stored, self._convert(self.kind, self.typed(batch), batch, settle))
+
+    def typed(self, batch: Batch) -> pa.Array:
+        """The cells that the file holds as text, and so in somebody's spelling."""
+        numbers = batch.numbers.get(self.index)
+        return batch.columns[self.index] if numbers is None else pc.if_else(numbers, None, batch.columns[self.index])
+
+    def narrow(self, text: str, readings: dict[str, Any]) -> None:
+        if (remaining := self.conventions & readings.keys()) and remaining != self.conventions:
+            self.conventions, self.reason = remaining, f"{shown(text)} in the same column"
+
+    def _convert(self, kind: Kind, texts: pa.Array, batch: Batch, settle: Settle | None) -> pa.Array:
+        """Without `settle` the cells are stored numbers."""
+        values = distinct(texts)
+        conventions = self.conventions if settle else {"."}
+        ready = kind.ready(values, conventions)
+        if not ready.false_count:
+            return texts
+        odd, written = values.filter(pc.invert(ready)), []
+        for scalar in odd:
+            text = scalar.as_py()
+            try:
+                written.append(self._write(kind, text.strip(), settle))
+            except Unfit as unfit:
+                row = batch.rows[pc.index(texts, text).as_py()].as_py()
+                raise self.source.fault(row, f"{shown(text)} {unfit}", self.header, unfit.option) from None
+            if settle and conventions != self.conventions:
+                return self._convert(kind, texts, batch, settle)
+        positions = pc.index_in(texts, odd)
+        return pc.if_else(positions.is_valid(), pa.array(written, pa.string()).take(positions), texts)
+
+    def _write(self, kind: Kind, text: str, settle: Settle | None) -> str | None:
+        if text in ("", self.source.options.null):
+            return None
+        if not (readings := kind.read(text)):
+            advice = "Mend it, or give it as --null if it stands for a missing value."
+            raise Unfit(f"is no {kind.noun}. {advice}", "null")
+        if not settle:
+            return kind.write(readings["."], text)
+        self.narrow(text, readings)
+        if len(self._meanings(readings)) > 1:
+            settle(self, text)
+        meanings = self._meanings(readings)
+        if not meanings:
+            raise Unfit(f"does not agree with {self.reason}. Write the column in one way.", kind.option)
+        if len(meanings) > 1:
+            choices = [
+                f"{spelled(readings[each])} ({flag(kind)} {each})" for each in sorted(self.conventions & set(readings))
+            ]
+            raise Unfit(f"is ambiguous. Say whether it is {' or '.join(choices)}.", kind.option)
+        return kind.write(meanings.pop(), text)
+
+    def _meanings(self, readings: dict[str, Any]) -> set[Any]:
+        return {meaning for convention, meaning in readings.items() if convention in self.conventions}
+
+
+def holds(texts: pa.Array, *characters: bytes) -> bool:
+    """A quick look at the bytes. For a slice of an array it may say yes in vain."""
+    data = texts.buffers()[2].to_pybytes() if len(texts) else b""
+    return any(character in data for character in characters)
+
+
+def flag(kind: Kind) -> str:
+    return "--" + kind.option.replace("_", "-")
+
+
+def spelled(meaning: Moment | str) -> str:
+    return meaning if isinstance(meaning, str) else f"{meaning.value.day} {meaning.value:%B %Y}"

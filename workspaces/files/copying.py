@@ -1,0 +1,61 @@
+"""Sending batches to PostgreSQL."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workspaces.files.columns import holds
+from workspaces.files.options import Progress, silent
+from workspaces.files.source import Batch
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import quoted, sql_type
+
+ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
+
+
+def create_temporary(connection: Connection, table: str, types: Mapping[str, str]) -> str:
+    """Returns the table's name for SQL."""
+    columns = ", ".join(f"{quoted(name)} {sql_type(column_type)}" for name, column_type in types.items())
+    connection.execute(f"create temporary table {quoted(table)} ({columns})".encode())
+    return quoted("pg_temp", table)
+
+
+def copy_in(
+    connection: Connection, table: str, names: Sequence[str], batches: Iterable[Batch], progress: Progress = silent
+) -> int:
+    """The next batch is read while PostgreSQL takes this one. Returns the number of rows."""
+    blocks = ((copy_text(batch.columns), batch.done) for batch in batches if len(batch.rows))
+    with connection.cursor() as cursor:
+        with cursor.copy(f"copy {table} ({', '.join(map(quoted, names))}) from stdin".encode()) as copy:
+            for block, done in _ahead(blocks):
+                copy.write(block)
+                progress("Loading", done)
+        return cursor.rowcount
+
+
+def _ahead(blocks: Iterator[tuple[bytes, float]]) -> Iterator[tuple[bytes, float]]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while block := coming.result():
+            coming = reader.submit(next, blocks, None)
+            yield block
+
+
+def copy_text(columns: list[pa.Array]) -> bytes:
+    return joined([_escaped(column) for column in columns], "\t", "\n", null=r"\N")
+
+
+def joined(columns: list[pa.Array], separator: str, line_end: str, null: str) -> bytes:
+    cells = [column.fill_null(null) if column.null_count else column for column in columns]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "", line_end)
+    lines = pc.binary_join_element_wise(*cells, separator)
+    return bytes(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes())
+
+
+def _escaped(texts: pa.Array) -> pa.Array:
+    if holds(texts, *map(str.encode, ESCAPES)):
+        for character, escape in ESCAPES.items():
+            texts = pc.replace_substring(texts, character, escape)
+    return texts

@@ -1,0 +1,91 @@
+"""How a text file was saved: its encoding, its separator and where its header is."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+from workspaces.files.header import SAMPLE_ROWS, Header, Row, guess_header, used_width
+from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable
+
+SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
+SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=(.)"?\s*')
+MAX_ROW_CHARACTERS = 16 * MEGABYTE
+# The most common come first, and win where the text speaks for none.
+ENCODINGS = [
+    *("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
+    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950", "mac_roman", "cp850"),
+]
+
+csv.field_size_limit(MAX_ROW_CHARACTERS)
+
+
+class Layout(NamedTuple):
+    separator: str
+    rows: list[list[str]]
+    header: Header
+
+    @property
+    def fit(self) -> tuple[int, bool, float, bool, int]:
+        below = [row for row in self.rows[self.header.position :] if used_width(row)]
+        width = len(below[0]) if below else 0
+        regular = sum(len(row) == width for row in below) / max(len(below), 1)
+        is_table = width > 1 and not self.header.doubt and (regular > 0.5 or not self.header.position)
+        return self.header.known, is_table, regular * (width > 1), not self.header.doubt, -self.header.position
+
+
+def find_encoding(path: Path, name: str) -> str:
+    matches = from_bytes(_telling_bytes(path), cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=0.5)
+    if not matches:
+        raise Unreadable(f"{name} is no CSV, TSV, XLSX or Parquet file. If it is text, give --encoding.", "encoding")
+    ranked = [(match.chaos, ENCODINGS.index(each)) for match in matches for each in match.could_be_from_charset]
+    return ENCODINGS[min(ranked)[1]]
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """The first letter beyond ASCII may stand in the last row."""
+    with path.open("rb") as file:
+        for block in iter(partial(file.read, MEGABYTE), b""):
+            if b"\0" in block:
+                return block
+            if not block.isascii():
+                lines = (block + file.readline(MEGABYTE)).splitlines(keepends=True)
+                return b"".join(islice((line for line in lines if not line.isascii()), 500))
+    return b"ascii"
+
+
+def find_layout(lines: list[str], name: str, options: ReadOptions, expected: Collection[str]) -> Layout:
+    if declared := lines and SEPARATOR_LINE.fullmatch(lines[0]):
+        lines = ["\n", *lines[1:]]
+    given = options.separator or (declared[1] if declared else "")
+    if len(given) > 1 or not given.isascii() or given in ('"', "\n", "\r", "\0"):
+        raise Unreadable(f"{given!r} cannot be a separator. Give one character, or the word tab.", "separator")
+    layouts = []
+    for separator in given or SEPARATORS:
+        rows = _records(lines, separator, SAMPLE_ROWS + (options.header_row or 0))
+        layouts.append(Layout(separator, rows, guess_header(rows, expected, options.header_row)))
+    best, *others = sorted(layouts, key=lambda layout: layout.fit, reverse=True)
+    if others and best.fit[1] and others[0].fit == best.fit and not _is_quoted(lines, best):
+        raise Unreadable(
+            f"The columns of {name} may be separated by {SEPARATORS[best.separator]} or by "
+            f"{SEPARATORS[others[0].separator]}. Say which with --separator.",
+            "separator",
+        )
+    return best
+
+
+def _records(lines: Iterable[str], separator: str, count: int) -> list[list[str]]:
+    return list(islice(csv.reader(lines, delimiter=separator), count))
+
+
+def _is_quoted(lines: list[str], layout: Layout) -> bool:
+    return lines[0].startswith(quoted_header(layout.rows[0], layout.separator))
+
+
+def quoted_header(names: Row, separator: str = ",") -> str:
+    return separator.join('"' + name.replace('"', '""') + '"' for name in names)

@@ -1,0 +1,47 @@
+"""Choosing a file's reader by its first bytes."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from workspaces.files.options import MAX_FILE_BYTES, MAX_FILE_COLUMNS, ReadOptions, Unreadable, check_size
+from workspaces.files.source import Source
+
+FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as XLSX with no password, or as CSV",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"%PDF-": "a PDF document. Save the table as CSV or XLSX",
+}
+
+
+def open_source(path: Path, name: str, options: ReadOptions, expected: Collection[str] = ()) -> Source:
+    """`expected` names columns that help to find the header."""
+    try:
+        if path.exists() and not path.is_file():
+            raise Unreadable(f"{name} is a folder or a pipe. Give the path of a file.")
+        check_size(name, path.stat().st_size, MAX_FILE_BYTES)
+        with path.open("rb") as file:
+            start = file.read(8)
+    except OSError as error:
+        raise Unreadable(f"Cannot read {name}: {error.strerror}.") from None
+    source = _reader(start, path, name, options, expected)
+    if not 0 < len(source.header) <= MAX_FILE_COLUMNS:
+        raise Unreadable(f"{name} has {len(source.header):,} columns. The limit is 1 to {MAX_FILE_COLUMNS:,}.")
+    return source
+
+
+def _reader(start: bytes, path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
+    """Each format's library is imported only when it is needed."""
+    for signature, explanation in FOREIGN.items():
+        if start.startswith(signature):
+            raise Unreadable(f"{name} is {explanation}.")
+    if start.startswith(b"PK\x03\x04"):
+        from workspaces.files.workbook import Workbook
+
+        return Workbook(path, name, options, expected)
+    if start.startswith(b"PAR1\x15"):
+        from workspaces.files.parquet import Parquet
+
+        return Parquet(path, name, options)
+    from workspaces.files.delimited import Delimited
+
+    return Delimited(path, name, options, expected)

@@ -1,0 +1,57 @@
+"""What a person can say about how a file is to be read, and the limits on files."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from workspaces.errors import Refusal
+
+MEGABYTE = 1024 * 1024
+MAX_FILE_BYTES = 10 * 1024 * MEGABYTE
+MAX_STORED_BYTES = 1024 * MEGABYTE
+MAX_FILE_COLUMNS = 1000
+DECIMALS = (".", ",")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+Progress = Callable[[str, float], None]
+"""Hears what is going on, and how much of it is done, from 0 to 1."""
+
+
+def silent(activity: str, done: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is left empty is worked out from the file."""
+
+    encoding: str = ""
+    separator: str = ""
+    sheet: str = ""
+    header_row: int | None = None
+    decimal: str = ""
+    date_order: str = ""
+    null: str = ""
+    timezone: str = ""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """By column name, for columns whose type would otherwise be inferred."""
+
+    def document(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value}
+
+
+class Unreadable(Refusal):
+    """A fault in a file. `option` names the field of ReadOptions that can settle it, if one can."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise Unreadable(f"{name} has {size // MEGABYTE:,} MB. The limit is {limit // MEGABYTE:,} MB, so split it.")
+
+
+def shown(value: str) -> str:
+    return repr(value if len(value) <= 80 else f"{value[:80]}…")

@@ -1,0 +1,129 @@
+"""A file with its columns' names and types: the rows as PostgreSQL is to get them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+import pyarrow.compute as pc
+
+from workspaces.errors import Refusal, suggestion
+from workspaces.files.columns import Column, distinct
+from workspaces.files.inference import infer_types
+from workspaces.files.names import match_names, plain_names, squeezed
+from workspaces.files.options import Progress, Unreadable, shown, silent
+from workspaces.files.source import Batch, Source, first_true
+
+Plan = dict[int, tuple[str, str]]
+"""By position in the file, a column's name and type. A column that is left out must be empty."""
+
+
+class Reading:
+    def __init__(self, source: Source, plan: Plan, timezone: str) -> None:
+        self.source, self.zone = source, _zone(source.options.timezone or timezone)
+        self.columns = [Column(source, index, *plan[index], self.zone) for index in sorted(plan)]
+        self.left_out = [index for index in range(len(source.header)) if index not in plan]
+
+    @property
+    def types(self) -> dict[str, str]:
+        return {column.name: column.type for column in self.columns}
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self.source.batches():
+            for index in self.left_out:
+                self._require_empty(batch, index)
+            yield Batch([column.convert(batch, self._settle) for column in self.columns], batch.rows, batch.done)
+
+    def check(self, progress: Progress = silent) -> int:
+        """Read every value, and count the rows."""
+        count = 0
+        for batch in self.batches():
+            count += len(batch.rows)
+            progress("Checking the values", batch.done)
+        return count
+
+    def first_rows(self, count: int) -> list[tuple[str | None, ...]]:
+        return first_rows(self.batches(), count)
+
+    def _require_empty(self, batch: Batch, index: int) -> None:
+        if (filled := pc.not_equal(pc.utf8_trim_whitespace(batch.columns[index]), "")).true_count:
+            position = first_true(filled)
+            raise self.source.fault(
+                batch.rows[position].as_py(),
+                f"{shown(batch.columns[index][position].as_py())} stands in a column with no name. "
+                "Name the column, or remove it.",
+                f"number {index + 1}",
+            )
+
+    def _settle(self, column: Column, text: str) -> None:
+        """The whole column decides. Where it cannot, the file's other columns and its manner may, if they agree."""
+        evidence = self._evidence
+        if column.kind is None or len(column.conventions) == 1:
+            return
+        hints = {each for option, each in evidence if option == column.kind.option}
+        if column.kind.option == "decimal" and self.source.suggests_point and "," not in text:
+            hints.add(".")
+        if column.kind.option == "date_order" and text[:3].count("."):
+            hints.add("dmy")
+        if len(hints) == 1 and hints <= column.conventions:
+            column.conventions, column.reason = hints, "the rest of the file"
+
+    @cached_property
+    def _evidence(self) -> set[tuple[str, str]]:
+        """Narrows every column by all its values, in one pass. Returns the conventions that the columns prove."""
+        kinds = {column: column.kind for column in self.columns if column.kind and column.kind.option}
+        for batch in self.source.batches():
+            if not (undecided := [column for column in kinds if len(column.conventions) > 1]):
+                break
+            for column in undecided:
+                values = distinct(column.typed(batch))
+                for text in values.filter(pc.match_substring_regex(values, kinds[column].telling)).to_pylist():
+                    column.narrow(text, kinds[column].read(text.strip()))
+                    if len(column.conventions) == 1:
+                        break
+        return {(kind.option, *column.conventions) for column, kind in kinds.items() if len(column.conventions) == 1}  # type: ignore[misc]
+
+
+def first_rows(batches: Iterable[Batch], count: int) -> list[tuple[str | None, ...]]:
+    rows = (
+        row for batch in batches for row in zip(*(column[:count].to_pylist() for column in batch.columns), strict=True)
+    )
+    return list(islice(rows, count))
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise Unreadable(f"There is no time zone {name}. Write it like Europe/Berlin or UTC.", "timezone") from None
+
+
+def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
+    """Every named column of the file must be one of the dataset's."""
+    matched = match_names(source.header, columns)
+    for index, header in enumerate(source.header):
+        if header and index not in matched:
+            if squeezed(header) in map(squeezed, matched.values()):
+                raise Unreadable(f"{source.name} has the column {header} twice. Rename or remove one.")
+            raise Unreadable(
+                f"{source.name} has a column {shown(header)}, which the dataset {dataset} lacks."
+                f"{suggestion(header, columns)} Its columns are {', '.join(columns)}. Rename or remove it"
+                + ("." if matched else ", or check --separator and --header-row."),
+                "" if matched else "header_row",
+            )
+    return {index: (name, columns[name]) for index, name in matched.items()}
+
+
+def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
+    from workspaces.spec import check_column_type
+
+    names = plain_names(source.header)
+    types = infer_types(source, source.batches(), progress)
+    for name, chosen in source.options.types.items():
+        if not (found := match_names([name], names)):
+            raise Refusal(f"--type names {name}, which is no column of {source.name}.{suggestion(name, names)}")
+        try:
+            types[names.index(found[0])] = check_column_type(chosen)
+        except ValueError as error:
+            raise Refusal(f"--type {name}: {error}") from None
+    return {index: (names[index], column_type) for index, column_type in enumerate(types) if column_type}
