@@ -85,7 +85,7 @@ class Profile:
 
 
 def _number_type(text: str) -> str:
-    if re.match(r"\W*0[\d\s]|\W*[a-zA-Z]", text) and not re.match(r"\W*[.,]\d", text) or currency_of(text):
+    if (re.match(r"\W*0[\d\s]|\W*[a-zA-Z]", text) and not re.match(r"\W*[.,]\d", text)) or currency_of(text):
         return "text"
     if re.fullmatch(r"[-−]?\d{1,19}", text):
         size = abs(int(text.lstrip("−")))

@@ -141,7 +141,7 @@ class Time(Kind):
 
     def read(self, text: str) -> dict[str, Any]:
         # PostgreSQL's own spellings, which exports hold.
-        if re.fullmatch(rf"-?infinity|\d{{4}}-\d\d-\d\d[ \d:.+-]* BC|\d{{5}}-\d\d-\d\d[ \d:.+-]*", text):
+        if re.fullmatch(r"-?infinity|\d{4}-\d\d-\d\d[ \d:.+-]* BC|\d{5}-\d\d-\d\d[ \d:.+-]*", text):
             return dict.fromkeys(DATE_ORDERS, text)
         return read_moment(text)
 

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from itertools import count
 
-from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, SYSTEM_COLUMNS
+from workspaces.spec import SYSTEM_COLUMNS
+from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES
 
 
 def plain(header: str) -> str:

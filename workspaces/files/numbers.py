@@ -16,7 +16,9 @@ MAX_DIGITS = 16_000
 def _digits(decimal: str, grouping: str) -> re.Pattern[str]:
     # Groups of two, before the last one, are Indian.
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>[{grouping}{SPACES}])(?:\d{{3}}(?P=mark))*\d{{3}}"
-    return re.compile(rf"(?P<whole>\d*|{grouped}|[1-9]\d?(?:{grouping}\d\d)+{grouping}\d{{3}})(?:{decimal}(?P<part>\d*))?")
+    return re.compile(
+        rf"(?P<whole>\d*|{grouped}|[1-9]\d?(?:{grouping}\d\d)+{grouping}\d{{3}})(?:{decimal}(?P<part>\d*))?"
+    )
 
 
 DIGITS = {".": _digits(r"\.", ","), ",": _digits(",", r"\.")}

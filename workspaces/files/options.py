@@ -10,6 +10,7 @@ MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 10 * 1024 * MEGABYTE
 MAX_STORED_BYTES = 1024 * MEGABYTE
 MAX_FILE_COLUMNS = 1000
+MAX_HEADER_ROW = 10_000
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -36,6 +37,10 @@ class ReadOptions:
     types: Mapping[str, str] = field(default_factory=dict)
     """By column name, for columns whose type would otherwise be inferred."""
 
+    def __post_init__(self) -> None:
+        if self.header_row is not None and not 1 <= self.header_row <= MAX_HEADER_ROW:
+            raise Unreadable(f"--header-row must be from 1 to {MAX_HEADER_ROW:,}.", "header_row")
+
     def document(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value}
 
@@ -55,3 +60,7 @@ def check_size(name: str, size: int, limit: int) -> None:
 
 def shown(value: str) -> str:
     return repr(value if len(value) <= 80 else f"{value[:80]}…")
+
+
+def rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

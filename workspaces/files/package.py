@@ -59,7 +59,9 @@ def _part_of(archive: ZipFile, sheet: str) -> str:
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     attributes = {each.get("name"): each.attrib for each in sheets}[sheet]
     link = {key.rpartition("}")[2]: value for key, value in attributes.items()}["id"]
-    targets = {each.get("Id"): each.attrib for each in ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
+    targets = {
+        each.get("Id"): each.attrib for each in ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    }
     return str(PurePosixPath("/xl") / targets[link]["Target"])[1:]
 
 

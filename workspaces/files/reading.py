@@ -13,6 +13,7 @@ from workspaces.files.inference import infer_types
 from workspaces.files.names import match_names, plain_names, squeezed
 from workspaces.files.options import Progress, Unreadable, shown, silent
 from workspaces.files.source import Batch, Source, first_true
+from workspaces.spec import check_column_type
 
 Plan = dict[int, tuple[str, str]]
 """By position in the file, a column's name and type. A column that is left out must be empty."""
@@ -115,8 +116,6 @@ def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
 
 
 def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
-    from workspaces.spec import check_column_type
-
     names = plain_names(source.header)
     types = infer_types(source, source.batches(), progress)
     for name, chosen in source.options.types.items():

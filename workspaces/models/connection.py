@@ -1,6 +1,7 @@
 from django.db import models
 
 from workspaces.models.workspace import Workspace
+from workspaces.secrets import register_encrypted
 
 
 class Connection(models.Model):
@@ -23,3 +24,10 @@ class Connection(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def address(self) -> str:
+        return f"{self.user}@{self.host}:{self.port}/{self.database}"
+
+
+register_encrypted(Connection, "password")

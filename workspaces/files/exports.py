@@ -1,0 +1,75 @@
+"""Writing a dataset or a query's result to a file."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import IO
+
+import psycopg
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.files.delimited import text_columns
+from workspaces.files.formats import FORMATS, MAX_SHEET_ROWS, write_xlsx
+from workspaces.files.results import Described, copy_out, describe_query
+from workspaces.models import Dataset, User, Workspace
+from workspaces.permissions import Action, require
+from workspaces.warehouse.connections import Connection, connect
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Login, Site, literal, quoted
+
+EXPORT_SECONDS = 1800
+
+
+def dataset_query(dataset: Dataset, typology: str = "", reporting: bool = False) -> str:
+    if typology and typology not in dataset.typologies:
+        raise Refusal(f"The dataset {dataset} has no typology {typology}.")
+    site = Site.of(dataset.workspace, dataset.environment)
+    table = quoted(site.reporting_schema if reporting else site.schema, dataset.code)
+    return f"select * from {table}" + (f" where {TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "")
+
+
+def export_rows(actor: User, workspace: Workspace, environment: str, query: str, format: str, file: IO[bytes]) -> int:
+    """Under the workspace's read-only login. Returns the number of rows."""
+    require(actor, Action.VIEW, workspace)
+    if format not in FORMATS:
+        raise Refusal(f"Rows cannot be exported as {format!r}. The formats are {', '.join(FORMATS)}.")
+    count = 0
+
+    def counted(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:
+        nonlocal count
+        for columns in _batches(connection, described):
+            count += len(columns[0])
+            yield columns
+
+    with closing(connect(Site.of(workspace, environment), Login.READER)) as connection:
+        try:
+            connection.execute(f"begin read only; set local statement_timeout = '{EXPORT_SECONDS}s'")
+            described = describe_query(connection, query)
+            if FORMATS[format] is write_xlsx:
+                _check_fits_sheet(connection, described)
+            FORMATS[format](file, described, counted(connection, described))
+        except psycopg.Error as error:
+            raise Refusal(f"The query failed: {error.diag.message_primary or error}") from None
+    audit.record(actor, "rows.export", f"{count:,} rows as {format}", workspace, query[:2000])
+    return count
+
+
+def _check_fits_sheet(connection: Connection, described: Described) -> None:
+    beyond = f"select from {described.query} t offset {MAX_SHEET_ROWS} limit 1"
+    if connection.execute(beyond.encode()).rowcount:
+        raise Refusal(
+            f"A sheet holds {MAX_SHEET_ROWS:,} rows below its header, and there are more. Use CSV or Parquet."
+        )
+
+
+def _batches(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:
+    names = list(map(str, range(len(described.names))))
+    for block in copy_out(connection, described.query, "format csv, force_quote *"):
+        table = arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            text_columns(names, [""]),
+        )
+        yield [column.combine_chunks() for column in table.columns]

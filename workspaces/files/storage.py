@@ -1,0 +1,40 @@
+"""Keeping files' bytes in PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+from django.db import transaction
+
+from workspaces.errors import Refusal
+from workspaces.files.options import MAX_STORED_BYTES, MEGABYTE, check_size
+from workspaces.models import Chunk, StoredFile
+
+
+@transaction.atomic
+def store(file: IO[bytes], name: str, size: int) -> StoredFile:
+    check_size(name, size, MAX_STORED_BYTES)
+    stored = StoredFile.objects.create(name=name, size=size)
+    for number, data in enumerate(iter(partial(file.read, MEGABYTE), b"")):
+        Chunk.objects.create(file=stored, number=number, data=data)
+    return stored
+
+
+def content(stored: StoredFile) -> Iterator[bytes]:
+    for number in range(-(-stored.size // MEGABYTE)):
+        data = Chunk.objects.filter(file=stored, number=number).values_list("data", flat=True).first()
+        if data is None:
+            raise Refusal(f"{stored.name} has been deleted meanwhile.")
+        yield bytes(data)
+
+
+@contextmanager
+def on_disk(stored: StoredFile) -> Iterator[Path]:
+    """A private copy, as readers seek and start over."""
+    with NamedTemporaryFile(prefix="tierflow-") as file:
+        file.writelines(content(stored))
+        file.flush()
+        yield Path(file.name)

@@ -1,0 +1,48 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from workspaces.errors import Refusal
+from workspaces.files.exports import dataset_query, export_rows
+from workspaces.files.options import rows
+from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
+from workspaces.models import Dataset
+from workspaces.permissions import Action
+
+
+class Command(TierflowCommand):
+    help = "Write a dataset's rows, or a query's, to a CSV, XLSX or Parquet file."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.usage = "%(prog)s WORKSPACE (DATASET | --sql SQL) FILE [options]"
+        parser.add_argument("workspace")
+        parser.add_argument("dataset", nargs="?")
+        parser.add_argument("file", type=Path, help="its name ends in .csv, .xlsx or .parquet")
+        parser.add_argument("--sql", help="a read-only query")
+        parser.add_argument("--typology", default="", help="only this part of the dataset")
+        parser.add_argument("--reporting", action="store_true", help="the dataset's reporting copy")
+        add_environment(parser)
+        add_actor(parser)
+        # Otherwise an option between the arguments would make FILE of DATASET.
+        parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign, assignment]
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        actor = actor_of(options)
+        workspace, path, query = workspace_of(options, actor), options["file"], options["sql"]
+        environment = workspace.environment(options["env"])
+        if bool(query) == bool(options["dataset"]):
+            raise Refusal("Name a dataset or give --sql, but not both.")
+        if not query:
+            place = {"workspace": workspace, "environment": environment, "code": options["dataset"]}
+            dataset = Dataset.objects.get_permitted(actor, Action.VIEW, **place)
+            query = dataset_query(dataset, options["typology"], options["reporting"])
+        try:
+            # The file appears whole or not at all.
+            with TemporaryDirectory(prefix=".tierflow-", dir=path.parent) as folder:
+                with (partial := Path(folder, "rows")).open("wb") as file:
+                    count = export_rows(actor, workspace, environment, query, path.suffix[1:].lower(), file)
+                partial.replace(path)
+        except OSError as error:
+            raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
+        self.stdout.write(f"Wrote {rows(count)} to {path}.")
