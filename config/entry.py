@@ -19,7 +19,7 @@ PROGRAM = [
 ]
 LEAN_COMMANDS = {
     *("run", "status", "resume", "cancel", "backfill", "plan", "publish"),
-    *("import", "export", "load", "upload", "query"),
+    *("import", "export", "load", "upload", "dump", "query"),
 }
 
 
