@@ -61,7 +61,7 @@ def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
     callers = Activity.objects.filter(dtp__in=dtps, uses__icontains="call:")
     for workspace_id, code, uses in callers.values_list("dtp__workspace", "dtp__code", "uses"):
         calls[workspace_id][code] += referred(uses, "call")
-    scheduled = defaultdict(set)
+    scheduled: dict[int, set[str]] = defaultdict(set)
     for workspace_id, code, document in dtps.values_list("workspace", "code", "document"):
         if document.get("schedule"):
             scheduled[workspace_id] |= {code, *reachable(code, calls[workspace_id])}

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from django.db import connection
+
 from variables.access import denied, manages, require_manager
 from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
 from workspaces.errors import Forbidden, Refusal
@@ -131,9 +133,22 @@ def replaceable_values(variable: GlobalVariable, spec: GlobalSpec) -> Values:
         return Values()
 
 
+def await_saves(name: str) -> None:
+    """An entry is dated before it commits. Without this wait, a run created in between would read two values."""
+    # A transaction may hold locks that the save is waiting for.
+    if not connection.in_atomic_block:
+        lock_history(name, "pg_advisory_xact_lock_shared")
+
+
+def lock_history(name: str, function: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(f"select {function}(hashtext('global'), hashtext(%s))", [name])
+
+
 def add_entry(actor: User, variable: GlobalVariable, values: Values) -> None:
     stored = values.mapped(encrypt) if variable.is_secret else values
     if stored.value is not None:
+        lock_history(variable.name, "pg_advisory_xact_lock")
         variable.history.create(
             kind=variable.kind,
             value=stored.value,

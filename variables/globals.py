@@ -10,7 +10,7 @@ from django.db import transaction
 
 from variables import usage
 from variables.access import entry_as_of, require_manager
-from variables.global_changes import Values, apply_spec, current_values, new_global, values_of
+from variables.global_changes import Values, apply_spec, await_saves, current_values, new_global, values_of
 from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal, suggestion
@@ -35,6 +35,7 @@ class GlobalReading:
 
 def read_global(name: str, *, development: bool, as_of: datetime) -> GlobalReading | None:
     """None where there is no such global."""
+    await_saves(name)
     held = GlobalVariable.objects.filter(name=name).annotate(entry=entry_as_of(as_of, "pk")).values("entry")
     entry = GlobalValue.objects.select_related("variable").filter(pk__in=held).first()
     if not entry:

@@ -1,6 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from django.db import connection, connections, transaction
 from django.utils import timezone
 
+from tests.installation import wait_for
 from variables.global_spec import GlobalSpec
 from variables.globals import StaleGlobal, document_of, read_global, save_global
 from workspaces.errors import Forbidden, Refusal
@@ -42,6 +46,24 @@ def test_a_run_reads_the_value_of_its_time(cast):
     cast.save(rate, value="third")
     assert [cast.read(rate, moment) for moment in (before, between, None)] == ["first", "second", "third"]
     assert read_global("no_such_global", development=False, as_of=between) is None
+
+
+def test_a_run_created_during_a_save_reads_one_value(cast):
+    rate = cast.variable(value="old")
+
+    def is_waiting():
+        with connection.cursor() as cursor:
+            cursor.execute("select from pg_locks where locktype = 'advisory' and not granted")
+            return cursor.rowcount
+
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            cast.save(rate, value="new")
+            created = timezone.now()
+            early = pool.submit(cast.read, rate, created)
+            wait_for(lambda: early.done() or is_waiting())
+        assert early.result() == cast.read(rate, created)
+        pool.submit(connections.close_all)
 
 
 def test_one_without_a_value_is_never_read_as_empty(cast):

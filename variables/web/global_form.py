@@ -54,6 +54,8 @@ class GlobalForm(forms.Form):
             self.add_error("kind", "Turn permission control on first, to see what would stop working.")
         if is_secret != was_secret and typed.get("value") == self.initial.get("value", ""):
             self.add_error("value", "Give a new value." if variable else "Give the secret's value.")
+        if typed.get("dev_value") and not self.initial.get("has_dev_value"):
+            typed["has_dev_value"] = True
         keeps_dev_value = is_secret and was_secret and self.initial["has_dev_value"]
         if (is_secret or was_secret) and typed.get("has_dev_value") and not (typed.get("dev_value") or keeps_dev_value):
             self.add_error("dev_value", "Give a development value, or untick the box above.")
@@ -61,7 +63,9 @@ class GlobalForm(forms.Form):
     def spec(self) -> GlobalSpec:
         """It holds a value only where one was edited: a browser rewrites line ends, and is never sent a secret."""
         typed = self.cleaned_data
-        fields = {name: typed[name] for name in ("kind", "group", "description", "owner") if name in typed}
+        fields: dict[str, Any] = {
+            name: typed[name] for name in ("kind", "group", "description", "owner") if name in typed
+        }
         starts_anew = not self.variable or typed["kind"] != self.variable.kind
         if not self.variable or self.was_edited("value"):
             fields["value"] = typed["value"]

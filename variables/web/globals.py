@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Count, OuterRef, Q, QuerySet
+from django.db.models import Case, Count, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.urls import path, reverse
@@ -57,9 +57,9 @@ def matching(variables: QuerySet[GlobalVariable], text: str) -> QuerySet[GlobalV
 def for_reader(user: User, variables: QuerySet[GlobalVariable]) -> QuerySet[GlobalVariable]:
     """With `usable`, and `shown`: the start of the value, fetched only where the reader may see it."""
     usable = Q(controlled=False) | permits(user)
-    readable = GlobalVariable.objects.filter(usable).exclude(kind=GlobalVariable.Kind.SECRET)
-    history = GlobalValue.objects.filter(variable=OuterRef("pk"), variable__in=readable).order_by("-pk")
-    shown = history.values(start=Left("value", VALUE_SHOWN))[:1]
+    history = GlobalValue.objects.filter(variable=OuterRef("pk")).order_by("-pk")
+    newest = Subquery(history.values(start=Left("value", VALUE_SHOWN))[:1])
+    shown = Case(When(usable & ~Q(kind=GlobalVariable.Kind.SECRET), then=newest))
     return variables.select_related("owner").annotate(usable=usable, shown=shown)
 
 

@@ -37,7 +37,11 @@ class GrantForm(TermForm):
         error_messages={"invalid_choice": "There is no active user of that name."},
     )
     workspace = forms.ModelChoiceField(
-        Workspace.objects.none(), required=False, to_field_name="code", label="Or the production account of"
+        Workspace.objects.none(),
+        required=False,
+        to_field_name="code",
+        label="Or the production account of",
+        empty_label="No workspace",
     )
     field_order = ["variables", "person", "workspace", "until"]
 

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -29,16 +30,16 @@ class Command(TierflowCommand):
         with only_rotation():
             # A key is on disk before anything is encrypted with it, and leaves only after nothing is.
             if file and not drops:
-                write_keys([Fernet.generate_key().decode(), *current_keys()])
+                write_keys(file, [Fernet.generate_key().decode(), *current_keys()])
             count = encrypt_again()
-            if drops:
-                write_keys(current_keys()[:1])
+            if file and drops:
+                write_keys(file, current_keys()[:1])
             audit.record(User.system(), "keys.drop" if drops else "keys.rotate", "encryption keys")
         self.stdout.write(f"Values encrypted with the newest key: {count}. Older keys kept: {len(current_keys()) - 1}.")
 
 
-def write_keys(keys: list[str]) -> None:
-    Home(settings.HOME).write(settings.ENCRYPTION_KEY_FILE.name, "\n".join(keys))
+def write_keys(file: Path, keys: list[str]) -> None:
+    Home(file.parent).write(file.name, "\n".join(keys))
 
 
 @contextmanager
