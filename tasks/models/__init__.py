@@ -1,3 +1,4 @@
+from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
 from tasks.models.history import Change
 from tasks.models.lease import Lease
@@ -9,6 +10,7 @@ __all__ = [
     "Activity",
     "Assignment",
     "Change",
+    "DebugPartition",
     "Dtp",
     "DtpGroupPermission",
     "DtpUserPermission",

@@ -2,6 +2,10 @@
 
 import secrets
 
+from django.utils import timezone
+
+from tasks.debug.copies import make_copies
+from tasks.models import Dtp, Run
 from workspaces.changes import changing
 from workspaces.datasets import save_dataset
 from workspaces.lifecycle import create_workspace
@@ -40,3 +44,25 @@ class House:
             connection.execute("set default_transaction_read_only = off")
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
+
+    def debug(self, *codes, user=None):
+        """The copies of a debug run that has ended."""
+        dtp, _ = Dtp.objects.get_or_create(
+            workspace=self.workspace, code="main", defaults={"document": {"code": "main"}}
+        )
+        now = timezone.now()
+        run = Run.objects.create(
+            workspace=self.workspace,
+            dtp=dtp,
+            environment=self.workspace.editing_environment,
+            trigger="debug",
+            state="succeeded",
+            started_by=user or self.actor,
+            snapshots={},
+            timezone="UTC",
+            scheduled_at=now,
+            business_date=now.date(),
+            frozen_at=now,
+        )
+        make_copies(run, codes)
+        return run.debug_partition

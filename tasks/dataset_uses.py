@@ -1,0 +1,21 @@
+"""Telling the datasets which activities and DTPs use them."""
+
+from typing import Any
+
+from tasks.models import Activity, Dtp
+from workspaces.models import Workspace
+from workspaces.uses import Use
+
+
+def find_uses(workspace: Workspace, code: str, **signal: Any) -> list[Use]:
+    target, reads = f"target:{code}", f"reads:{code}"
+    activities = Activity.objects.filter(dtp__workspace=workspace, uses__overlap=[target, reads])
+    rows = activities.order_by("dtp__code", "code").values_list("dtp", "dtp__code", "pk", "code", "uses", "document")
+    loops = Dtp.objects.filter(workspace=workspace, uses__contains=[reads]).order_by("code").values_list("pk", "code")
+    return [
+        *(
+            Use(dtp_id, dtp, pk, activity, target in uses, document.get("typology") or "")
+            for dtp_id, dtp, pk, activity, uses, document in rows
+        ),
+        *(Use(dtp_id, dtp, None, "", False) for dtp_id, dtp in loops),
+    ]

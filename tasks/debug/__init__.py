@@ -1,0 +1,1 @@
+"""The copies that debug runs work on."""

@@ -1,0 +1,66 @@
+"""How a debug run's copy differs from the real rows as they are now."""
+
+from dataclasses import dataclass
+
+from tasks.models import DebugPartition
+from workspaces.browsing import PAGE_ROWS, Selection
+from workspaces.errors import NotFound, Refusal
+from workspaces.queries import Sample, guarded, sample
+from workspaces.warehouse.catalog import Table, read_tables
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.ddl import column_list
+from workspaces.warehouse.names import quoted
+
+KINDS = ("added", "removed", "changed")
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    counts: dict[str, int]
+    """Without a key no row counts as changed, and a row that stands twice counts twice."""
+    sample: Sample
+    """A changed row has the copy's values, and then the real ones."""
+    left_out: list[str]
+    """Columns that have changed since the copy was made."""
+
+
+def copy_of(owner: Connection, partition: DebugPartition, code: str) -> Table:
+    if code in partition.datasets and (found := read_tables(owner, partition.site.debug_schema, [code])):
+        return found[code]
+    raise NotFound(f"Run {partition.pk} has no copy of {code}, or is still making it.")
+
+
+def compare(partition: DebugPartition, code: str, kind: str, selection: Selection) -> Comparison:
+    # No login may read both sides. Only names from the catalog go into these statements.
+    with guarded(connect_as_owner(partition.site.timezone)) as owner:
+        copy, real = copy_of(owner, partition, code), read_tables(owner, partition.site.schema, [code]).get(code)
+        names = [name for name, _ in filter(set(real.columns).__contains__, copy.columns)] if real else []
+        if not real or not names:
+            raise Refusal(f"The real {code} has been deleted or has no column left in common with this copy.")
+        is_keyed = bool(copy.key) and copy.key == real.key and set(copy.key) <= set(names)
+        queries = _by_key(copy, real, names) if is_keyed else _as_multisets(copy, real, names)
+        counts = {
+            each: owner.execute(f"select count(*) from ({sql}) rows").fetchall()[0][0] for each, sql in queries.items()
+        }
+        order = ", ".join(str(names.index(name) + 1) for name in (copy.key if is_keyed else names))
+        found = Sample([], [], False)
+        if counts.get(kind):
+            found = sample(owner, f"{queries[kind]} order by {order} {selection.window}", PAGE_ROWS)
+    return Comparison(counts, found, sorted({*copy.names, *real.names} - set(names)))
+
+
+def _by_key(copy: Table, real: Table, names: list[str]) -> dict[str, str]:
+    same_key = " and ".join(f"a.{name} = b.{name}" for name in map(quoted, copy.key))
+    ours, theirs = (", ".join(quoted(side, name) for name in names) for side in "ab")
+
+    def only_in(table: Table, other: Table) -> str:
+        return f"select {ours} from {table.sql} a where not exists (select from {other.sql} b where {same_key})"
+
+    pairs = f"select {ours}, {theirs} from {copy.sql} a join {real.sql} b on {same_key}"
+    changed = f"{pairs} where row({ours}) is distinct from row({theirs})"
+    return {"added": only_in(copy, real), "removed": only_in(real, copy), "changed": changed}
+
+
+def _as_multisets(copy: Table, real: Table, names: list[str]) -> dict[str, str]:
+    ours, theirs = (f"select {column_list(names)} from {table.sql}" for table in (copy, real))
+    return {"added": f"{ours} except all {theirs}", "removed": f"{theirs} except all {ours}"}

@@ -1,0 +1,99 @@
+"""Making, deleting and expiring a debug run's copies."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from psycopg.errors import LockNotAvailable
+
+from tasks.debug.logins import create_logins, drop_logins, grant_copies
+from tasks.models import DebugPartition, Run
+from workspaces import audit
+from workspaces.errors import Forbidden, Refusal
+from workspaces.models import User
+from workspaces.permissions import Action, may, require
+from workspaces.warehouse import ddl
+from workspaces.warehouse.catalog import read_tables
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.names import Site, quoted
+
+
+def make_copies(run: Run, datasets: Collection[str]) -> None:
+    """Call it while holding a turn to read these datasets. Once it has succeeded, repeating it does nothing."""
+    # The row comes first, so a schema without one is always a leftover.
+    partition, is_new = DebugPartition.objects.get_or_create(run=run, defaults={"datasets": sorted(datasets)})
+    site = partition.site
+    with connect_as_owner() as owner:
+        owner.execute("select pg_advisory_lock(2, %s::integer)", [run.pk % 2**31])
+        if not is_new and run.pk in _runs_with_schema(owner):
+            return
+        _drop(owner, run.pk)
+        tables = read_tables(owner, site.schema, datasets)
+        if missing := set(datasets) - tables.keys():
+            raise Refusal(f"The dataset {min(missing)} no longer exists. Create it again, or choose another target.")
+        create_logins(owner, run.workspace, site, datasets)
+        with owner.transaction():
+            owner.execute(f"create schema {quoted(site.debug_schema)}")
+            for real in tables.values():
+                copy = replace(real, schema=site.debug_schema)
+                fill = f"insert into {copy.sql} table {real.sql}"
+                owner.execute(";".join([*ddl.create(copy), fill, *ddl.add_key(copy), f"analyze {copy.sql}"]))
+            grant_copies(owner, site)
+
+
+def require_owner(actor: User, partition: DebugPartition) -> None:
+    """Its rows are for its owner and the workspace's admins."""
+    require(actor, Action.EDIT, partition)
+    if partition.run.started_by_id != actor.pk and not may(actor, Action.ADMINISTER, partition.run.workspace):
+        raise Forbidden(
+            f"{actor} lacks permission to open the debug partition {partition}. "
+            f"It is for {partition.run.started_by} and the workspace's admins."
+        )
+
+
+def partition_of(actor: User, run: Run) -> DebugPartition:
+    if not run.is_debug:
+        raise Refusal(f"Run {run} is no debug run, so it has no copies. Start one with --debug.")
+    if not (partition := DebugPartition.objects.filter(run=run).first()):
+        raise Refusal(f"The copies of run {run} are not made yet, have been deleted or have expired.")
+    require_owner(actor, partition)
+    return partition
+
+
+def delete_copies(actor: User, partition: DebugPartition) -> None:
+    require_owner(actor, partition)
+    if partition.run.is_active:
+        raise Refusal(f"Run {partition.run} is still working on these copies. Cancel it, or wait until it has ended.")
+    try:
+        with connect_as_owner() as owner:
+            _drop(owner, partition.pk)
+    except LockNotAvailable:
+        raise Refusal("Someone is reading these copies. Try again in a moment.") from None
+    audit.record(actor, "debug_partition.delete", f"run {partition.pk}", partition.run.workspace)
+    partition.delete()
+
+
+def expire_copies(now: datetime) -> None:
+    """Also removes the copies of runs that have been deleted. What is in use stays until the next time."""
+    old = DebugPartition.objects.filter(created_at__lte=now - DebugPartition.LIFETIME)
+    expired = set(old.exclude(run__state__in=Run.ACTIVE).values_list("pk", flat=True))
+    DebugPartition.objects.filter(pk__in=expired).delete()
+    with connect_as_owner() as owner:
+        present = _runs_with_schema(owner)
+        for run_id in expired | present - set(DebugPartition.objects.values_list("pk", flat=True)):
+            with suppress(LockNotAvailable):
+                _drop(owner, run_id)
+
+
+def _runs_with_schema(owner: Connection) -> set[int]:
+    found = owner.execute(r"select substr(nspname, 7)::bigint from pg_namespace where nspname ~ '^debug\$\d+$'")
+    return {run_id for (run_id,) in found}
+
+
+def _drop(owner: Connection, run_id: int) -> None:
+    site = Site("", "UTC", run_id)
+    with owner.transaction():
+        owner.execute("set local lock_timeout = '5s'")
+        drop_logins(owner, site)
+        owner.execute(f"drop schema if exists {quoted(site.debug_schema)} cascade")

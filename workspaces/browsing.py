@@ -1,0 +1,102 @@
+"""A page of a table's rows, sorted and filtered. It never counts them, so a large table opens at once."""
+
+from dataclasses import dataclass
+
+from workspaces.errors import Refusal
+from workspaces.queries import Sample, reading, sample
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import Site, literal, quoted
+
+PAGE_ROWS = 50
+MAX_PAGE = 2000
+TESTS = {
+    "contains": "strpos(lower({column}::text), lower({value})) > 0",
+    "is": "{column} = {value}",
+    "is not": "{column} is distinct from {value}",
+    "at least": "{column} >= {value}",
+    "at most": "{column} <= {value}",
+    "is NULL": "{column} is null",
+    "is not NULL": "{column} is not null",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    column: str = ""
+    """Empty: any."""
+    test: str = "contains"
+    value: str = ""
+    sort: str = ""
+    descending: bool = False
+    page: int = 1
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.value) or "{value}" not in TESTS[self.test]
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * PAGE_ROWS
+
+    @property
+    def window(self) -> str:
+        return f"offset {self.offset} limit {PAGE_ROWS + 1}"
+
+
+def browse(site: Site, table: Table, selection: Selection) -> Sample:
+    if not table.columns:
+        return Sample([], [], False)
+    order = _order(table, selection)
+    sql = f"select * from {table.sql} where {_condition(table, selection)} {order} {selection.window}"
+    with reading(site) as connection:
+        if not order:
+            # Otherwise the order on disk would differ from one page to the next.
+            connection.execute("set local synchronize_seqscans = off; set local max_parallel_workers_per_gather = 0")
+        return sample(connection, sql, PAGE_ROWS)
+
+
+def _condition(table: Table, selection: Selection) -> str:
+    if not selection.is_filtered:
+        return "true"
+    names = (
+        [_column(table, selection.column)] if selection.column else [f"{quoted(name)}::text" for name in table.names]
+    )
+    return " or ".join(TESTS[selection.test].format(column=name, value=literal(selection.value)) for name in names)
+
+
+def _order(table: Table, selection: Selection) -> str:
+    terms = list(map(quoted, table.key))
+    if selection.sort:
+        terms = [_column(table, selection.sort), *(terms or ["tableoid", "ctid"])]
+    first_is_key = bool(table.key) and selection.sort in ("", table.key[0])
+    # A key holds no NULL, and its index serves only the plain orders.
+    direction = (" desc" if first_is_key else " desc nulls last") if selection.descending else ""
+    return f"order by {', '.join(term + direction for term in terms)}" if terms else ""
+
+
+def _column(table: Table, name: str) -> str:
+    if name not in table.names:
+        raise Refusal(f"{table.name} has no column {name}. Choose another.")
+    return quoted(name)
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    rows: int
+    """As of PostgreSQL's latest statistics."""
+    bytes: int
+
+
+def estimate_sizes(owner: Connection, tables: list[Table]) -> list[Size]:
+    """From the statistics, as measuring would wait for a table that a run has locked."""
+    query = """
+        select name, pg_stat_get_live_tuples(oid), greatest(reltuples, 0)::bigint,
+            relpages::bigint * current_setting('block_size')::bigint
+        from unnest(%s::text[]) wanted(name), lateral (select * from pg_class where oid = to_regclass(name) offset 0) c
+        where relkind = 'r'
+    """
+    names = [name for table in tables for name in table.family]
+    found = {name: Size(analysed or live, size) for name, live, analysed, size in owner.execute(query, [names])}
+    parts = [[found[name] for name in table.family if name in found] for table in tables]
+    return [Size(sum(part.rows for part in each), sum(part.bytes for part in each)) for each in parts]

@@ -1,0 +1,155 @@
+"""Read-only queries under a workspace's reader login. Nothing is ever committed."""
+
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+import psycopg
+from psycopg import errors, postgres
+from psycopg.pq import ExecStatus
+from psycopg.types.string import TextLoader
+
+from workspaces.errors import Refusal
+from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
+from workspaces.warehouse.logins import repair_login
+from workspaces.warehouse.names import Login, Site
+
+PAGE_SECONDS = 30
+PAGE_LOCK_SECONDS = 2
+MAX_SQL_LENGTH = 1_000_000
+MAX_SHOWN_LENGTH = 500
+NUMBER_TYPES = {postgres.types[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
+
+Row = tuple[str | None, ...]
+"""Each value is PostgreSQL's text for it."""
+
+
+class QueryError(Refusal):
+    def __init__(self, message: str, sql: str = "", position: int = 0) -> None:
+        before = sql[: position - 1].split("\n")
+        self.line, self.column = (len(before), len(before[-1]) + 1) if position else (None, None)
+        super().__init__(f"Line {self.line}, column {self.column}: {message}" if position else message)
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    is_number: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """The first rows of a result, with long values cut."""
+
+    columns: list[Column]
+    rows: list[Row]
+    has_more: bool
+
+
+@contextmanager
+def reading(site: Site, sql: str = "", seconds: float = PAGE_SECONDS, patient: bool = False) -> Iterator[Connection]:
+    """A reader's connection inside a transaction. Errors become a QueryError that points into `sql`.
+
+    Unless `patient`, it does not wait for a table that is being rewritten.
+    """
+    if len(sql) > MAX_SQL_LENGTH or "\0" in sql:
+        raise QueryError(f"A query may have up to {MAX_SQL_LENGTH:,} characters, none of them NUL.")
+    with guarded(_connect(site), sql, seconds, patient) as connection:
+        yield connection
+
+
+@contextmanager
+def guarded(
+    connection: Connection, sql: str = "", seconds: float = PAGE_SECONDS, patient: bool = False
+) -> Iterator[Connection]:
+    """The deadline is kept from outside, because a query can change its own settings. Closes the connection."""
+    expired, backend = threading.Event(), (connection.info.backend_pid, connection.info.user)
+
+    def expire() -> None:
+        expired.set()
+        with connect_as_owner() as owner:
+            end_backend(owner, *backend)
+
+    timer = threading.Timer(seconds, expire)
+    timer.start()
+    try:
+        connection.execute(f"begin read only; set local lock_timeout = '{0 if patient else PAGE_LOCK_SECONDS}s'")
+        yield connection
+    except psycopg.Error as error:
+        if expired.is_set():
+            raise QueryError(f"The query was ended after {seconds:g} seconds. Narrow it down.") from None
+        raise _explained(error, sql) from None
+    finally:
+        timer.cancel()
+        connection.close()
+
+
+def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Column], Generator[Row, None, None]]:
+    """One statement, run to its end, so that it can get a parallel plan. Close the rows before the connection."""
+    columns = _describe(connection, sql)
+    cursor = connection.cursor()
+    for kind in postgres.types:
+        cursor.adapters.register_loader(kind.oid, TextLoader)
+        cursor.adapters.register_loader(kind.array_oid, TextLoader)
+
+    def rows() -> Generator[Row, None, None]:
+        yield from cursor.stream(sql, size=chunk if psycopg.capabilities.has_stream_chunked() else 1)
+
+    return columns, rows()
+
+
+def sample(connection: Connection, sql: str, limit: int) -> Sample:
+    columns, rows = stream(connection, sql)
+    with closing(rows):
+        first = [tuple(map(_shortened, row)) for row in islice(rows, limit + 1)]
+    return Sample(columns, first[:limit], len(first) > limit)
+
+
+def first_rows(site: Site, sql: str, limit: int) -> Sample:
+    with reading(site, sql) as connection:
+        return sample(connection, sql, limit)
+
+
+def preview(site: Site, sql: str, limit: int = 20) -> Sample:
+    """For SQL that holds values: it travels as a parameter, where the login's other connections cannot read it."""
+    with reading(site, sql) as connection:
+        connection.execute("select tierflow.open('preview', %s)", [sql])
+        return sample(connection, f"fetch {limit + 1} from preview", limit)
+
+
+def _connect(site: Site) -> Connection:
+    try:
+        return connect(site, Login.READER)
+    except psycopg.OperationalError:
+        repair_login(site, Login.READER)
+        return connect(site, Login.READER)
+
+
+def _describe(connection: Connection, sql: str) -> list[Column]:
+    result = connection.pgconn.prepare(b"", sql.encode(errors="replace"))
+    if result.status == ExecStatus.COMMAND_OK:
+        result = connection.pgconn.describe_prepared(b"")
+    if result.status != ExecStatus.COMMAND_OK:
+        raise errors.error_from_result(result)
+    if not result.nfields:
+        raise QueryError("Queries are read-only. Write one statement that returns rows, such as a select.")
+    return [Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)]
+
+
+def _shortened(value: str | None) -> str | None:
+    return value[:MAX_SHOWN_LENGTH] + "…" if value and len(value) > MAX_SHOWN_LENGTH else value
+
+
+def _explained(error: psycopg.Error, sql: str) -> QueryError:
+    if isinstance(error, errors.LockNotAvailable):
+        return QueryError("A run or a change is rewriting this dataset. Try again when it has ended.")
+    details = error.diag
+    if "multiple commands" in (details.message_primary or ""):
+        return QueryError("A query is one statement. Remove the others.")
+    message = " ".join(
+        filter(None, [f"{details.message_primary or error}.", details.message_detail, details.message_hint])
+    )
+    position = details.internal_position if details.internal_query == sql else details.statement_position
+    return QueryError(message, sql, int(position or 0) if sql else 0)
