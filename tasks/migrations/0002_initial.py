@@ -1,3 +1,4 @@
+import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.deletion
 from django.conf import settings
@@ -25,6 +26,41 @@ class Migration(migrations.Migration):
             model_name='change',
             name='saved_by',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.CreateModel(
+            name='DebugPartition',
+            fields=[
+                ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='debug_partition', serialize=False, to='tasks.run')),
+                ('datasets', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='RunPlan',
+            fields=[
+                ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='plan', serialize=False, to='tasks.run')),
+                ('document', models.TextField(help_text='A tasks.planning.plan.Plan as JSON.')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='previous',
+            field=models.ForeignKey(help_text='Must succeed first, as in a backfill.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='next_runs', to='tasks.run'),
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='started_by',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='workspace',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='dtp',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='tasks.dtp'),
         ),
         migrations.AddField(
             model_name='dtp',
@@ -70,33 +106,6 @@ class Migration(migrations.Migration):
             model_name='dtpuserpermission',
             name='user',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL),
-        ),
-        migrations.CreateModel(
-            name='RunPlan',
-            fields=[
-                ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='plan', serialize=False, to='tasks.run')),
-                ('document', models.TextField(help_text='A tasks.planning.plan.Plan as JSON.')),
-            ],
-        ),
-        migrations.AddField(
-            model_name='run',
-            name='dtp',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='tasks.dtp'),
-        ),
-        migrations.AddField(
-            model_name='run',
-            name='previous',
-            field=models.ForeignKey(help_text='Must succeed first, as in a backfill.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='next_runs', to='tasks.run'),
-        ),
-        migrations.AddField(
-            model_name='run',
-            name='started_by',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
-        ),
-        migrations.AddField(
-            model_name='run',
-            name='workspace',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace'),
         ),
         migrations.AddField(
             model_name='snapshot',
@@ -168,6 +177,22 @@ class Migration(migrations.Migration):
             name='live_version',
             field=models.ForeignKey(help_text='What production runs, in Dev-Prod.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.version'),
         ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['workspace', '-id'], name='runs_of_workspace'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['dtp', 'environment', '-id'], name='runs_of_dtp'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['workspace', 'business_date', 'dtp'], name='runs_by_date'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(condition=models.Q(('state__in', ['queued', 'running'])), fields=['workspace'], name='active_runs'),
+        ),
         migrations.AddConstraint(
             model_name='change',
             constraint=models.UniqueConstraint(fields=('dtp', 'number'), name='one_change_a_number'),
@@ -187,22 +212,6 @@ class Migration(migrations.Migration):
         migrations.AlterUniqueTogether(
             name='dtpuserpermission',
             unique_together={('user', 'permission', 'content_object')},
-        ),
-        migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['workspace', '-id'], name='runs_of_workspace'),
-        ),
-        migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['dtp', 'environment', '-id'], name='runs_of_dtp'),
-        ),
-        migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['workspace', 'business_date', 'dtp'], name='runs_by_date'),
-        ),
-        migrations.AddIndex(
-            model_name='run',
-            index=models.Index(condition=models.Q(('state__in', ['queued', 'running'])), fields=['workspace'], name='active_runs'),
         ),
         migrations.AddIndex(
             model_name='step',
