@@ -1,6 +1,7 @@
 """All that a definition may refer to. Each kind is read once, and only when something asks for it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +13,10 @@ from tasks.definition.links import Links, link_uses
 from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.models import Dtp, TemplateVersion
 from variables.models import GlobalVariable
+from workspaces.errors import suggestion
 from workspaces.models import Dataset, Workspace
 
+MAX_HINTS = 200
 STORED_LINKS = """
     select distinct dtp.code, use from tasks_dtp dtp
     join tasks_activity activity on activity.dtp_id = dtp.id, unnest(activity.uses) use
@@ -68,6 +71,7 @@ class Catalog:
         self.templates = Templates(workspace)
         self.drafts: dict[str, Outline | None] = {}
         self._stored: dict[str, Outline] = {}
+        self._hints = 0
 
     @cached_property
     def rows(self) -> dict[str, Dtp]:
@@ -137,6 +141,11 @@ class Catalog:
     @cached_property
     def connections(self) -> set[str]:
         return set(self.workspace.connections.values_list("name", flat=True))
+
+    def hint(self, name: str, *known: Iterable[str]) -> str:
+        """The nearest name, for the first warnings of a save. For thousands, searching would take minutes."""
+        self._hints += 1
+        return suggestion(name, set().union(*known) - {name}) if self._hints <= MAX_HINTS else ""
 
     def is_global(self, name: str) -> bool:
         return name == "bizdate" or name in self.globals

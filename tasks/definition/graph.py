@@ -23,7 +23,7 @@ def check_shape(dtp: Outline, saved: set[str]) -> None:
     try:
         list_order(linked)
     except Cycle as cycle:
-        culprit = next((code for code in str(cycle).replace(". Remove", " ").split() if code in saved), cycle.activity)
+        culprit = min(saved) if len(saved) == 1 else cycle.activity
         raise Fault(Place(dtp.head.code, culprit, path=("after",)), str(cycle)) from None
 
 

@@ -104,7 +104,7 @@ def review_code(review: Review, names: Names, activity: ActivitySpec, code: list
 def missing_datasets(catalog: Catalog, tables: Iterable[Table]) -> Iterator[Complaint]:
     for name in sorted({name for table in tables if (name := dataset_of(catalog, table))}):
         if name not in catalog.datasets and name not in catalog.shared:
-            yield Complaint(f"There is no dataset {name}.{suggestion(name, [*catalog.datasets, *catalog.shared])}")
+            yield Complaint(f"There is no dataset {name}.{catalog.hint(name, catalog.datasets, catalog.shared)}")
 
 
 def missing_column(piece: Piece, target: str, columns: Mapping[str, str]) -> Iterator[Complaint]:
@@ -139,6 +139,8 @@ def review_loop(review: Review, names: Names, index: int, loop: LoopSpec) -> Non
     referred = piece.names(())
     workspaces = names.catalog.workspace_names
     review.code(names.catalog, piece, {name: Value(name if name in workspaces else None) for name in referred})
+    if loop.count is not None and not referred and not loop.count.strip().isdecimal():
+        review.warn(path, piece.place, [Complaint("The count must be a whole number, or a ${name} that gives one.")])
     review.use("global", values.globals_among(names, referred))
     review.warn(path, piece.place, values.inspect_references(names, referred, loop.text))
 

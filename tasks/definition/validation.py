@@ -69,8 +69,6 @@ def explain(kind: type[Spec], detail: ErrorDetails) -> str:
 
 def unknown_key(key: str, known: list[str]) -> str:
     advice = suggestion(key, known) or f" The keys here are {', '.join(known)}."
-    if " " in key:
-        advice = " Inside {…} a comma ends a text, so put quotes around a text that holds one."
     return f"There is no key {key[:80]!r} here.{advice}"
 
 

@@ -22,8 +22,8 @@ def globals_among(names: Names, referred: Iterable[str]) -> set[str]:
 
 
 def unresolved(names: Names, name: str, text: str) -> Complaint:
-    known = [*names.own, *names.catalog.globals, *names.catalog.workspace_names, "bizdate"]
-    advice = suggestion(name, set(known) - {name}) or " Give it a value, or declare it as a parameter of the DTP."
+    nearest = names.catalog.hint(name, names.own, names.catalog.globals, names.catalog.workspace_names, ["bizdate"])
+    advice = nearest or " Give it a value, or declare it as a parameter of the DTP."
     offset = max(text.find(f"${{{name}}}"), 0)
     return Complaint(f"Nothing gives ${{{name}}} a value.{advice}", *line_and_column(text, offset))
 

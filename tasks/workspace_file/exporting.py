@@ -26,6 +26,7 @@ def export_workspace(actor: User, workspace: Workspace) -> str:
     require(actor, Action.VIEW, workspace)
     # The lock keeps a rename from falling between two DTPs.
     with editing(workspace) as catalog:
+        workspace = catalog.workspace
         dtps = [dtp for code in sorted(catalog.rows) if (dtp := catalog.stored(code))]
         templates = template_documents(catalog, dtps)
         roles = roles_of(workspace).items()

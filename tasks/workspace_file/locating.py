@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tasks.definition.faults import Fault, Notice, Path, Place
-from tasks.workspace_file.reader import FileFault, line_of
+from tasks.workspace_file.faults import FileFault
+from tasks.workspace_file.reader import line_of
 from workspaces.errors import Refusal
 
 

@@ -12,18 +12,13 @@ import yaml
 from yaml.reader import ReaderError
 
 from tasks.definition.faults import Path
+from tasks.workspace_file.faults import FileFault, syntax_fault
 from workspaces.errors import Refusal
 
 MAX_BYTES = 64 * 2**20
 MAX_NODES = 3_000_000
 MAX_DEPTH = 32
 STANDARD_TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "seq", "map"))}
-
-
-class FileFault(Refusal):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"Line {line}: {problem}")
-        self.line = line
 
 
 class Mapping(dict[str, Any]):
@@ -44,30 +39,14 @@ class Anchored:
     height: int
 
 
-def read_yaml(source: str | bytes) -> Any:
+def read_yaml(text: str | bytes) -> Any:
+    source = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     if len(source) > MAX_BYTES:
         raise Refusal(f"The file is larger than {MAX_BYTES >> 20} MiB. Split it: a file may name only some DTPs.")
     try:
         return Reader(yaml.parse(source, yaml.CBaseLoader)).document()
-    except yaml.MarkedYAMLError as error:
-        raise syntax_fault(error) from None
-    except ReaderError as error:
-        raw = source if isinstance(source, bytes) else source.encode()
-        problem = f"This is no readable text ({error.reason}). Save the file as UTF-8, without control characters."
-        raise FileFault(raw.count(b"\n", 0, error.position) + 1, problem) from None
-    except UnicodeEncodeError:
-        raise Refusal("The text is no valid Unicode. Send it as UTF-8.") from None
-
-
-def syntax_fault(error: yaml.MarkedYAMLError) -> FileFault:
-    """The line's own text is left out, because it may hold a secret."""
-    mark, start = error.problem_mark, error.context_mark
-    assert mark
-    context = f" {error.context} from line {start.line + 1}" if start and start.line != mark.line else ""
-    advice = "Indent with spaces, and put quotes around a text that holds ': ' or, inside {…} or […], any of , { } [ ]."
-    return FileFault(
-        mark.line + 1, f"This is no valid YAML: {error.problem} (column {mark.column + 1}){context}. {advice}"
-    )
+    except (yaml.MarkedYAMLError, ReaderError) as error:
+        raise syntax_fault(error, source) from None
 
 
 def line_of(document: Any, path: Path) -> int:
@@ -150,13 +129,13 @@ class Reader:
         entries, merged = Mapping(), []
         entries.lines = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            key, value = self.value(event, depth), self.value(next(self.events), depth)
-            if not isinstance(key, str):
-                raise FileFault(line(event), "A key must be a text. Put quotes around a text that holds { or [.")
-            if key in entries.lines:
-                raise FileFault(
-                    line(event), f"The key {key[:80]} stands on line {entries.lines[key]} already. Remove one."
-                )
+            key, following = self.value(event, depth), next(self.events)
+            value = self.value(following, depth)
+            has_no_colon = following.start_mark.index == event.end_mark.index
+            if has_no_colon and any(entries.values()):
+                problem = "Inside {…} a comma ends a text, and here no key follows it."
+                raise FileFault(line(event), f'{problem} Put quotes around a text with a comma, as in "numeric(12,2)".')
+            check_key(entries, key, line(event))
             entries.lines[key] = line(event)
             if key == "<<" and not getattr(event, "style", None):
                 merged = value if isinstance(value, list) else [value]
@@ -165,6 +144,13 @@ class Reader:
         for other in merged:
             merge(entries, other)
         return entries
+
+
+def check_key(entries: Mapping, key: Any, at: int) -> None:
+    if not isinstance(key, str):
+        raise FileFault(at, "A key must be a text. Put quotes around a text that holds { or [.")
+    if key in entries.lines:
+        raise FileFault(at, f"The key {key[:80]} stands on line {entries.lines[key]} already. Remove one.")
 
 
 def merge(entries: Mapping, other: Any) -> None:

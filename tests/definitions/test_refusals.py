@@ -26,7 +26,6 @@ READ = "operations: [{sql: 'select ${n}'}]"
         ("{code: a, levle: 2}", "no key 'levle' here. Did you mean level"),
         ("{code: a, operations: [{check: {qurey: x}}]}", "Did you mean query"),
         ("{code: a, parameters: {n: {source: first}}}", "no key 'source'"),
-        ("{code: a, operations: [{sql: select 1, 2 from t}]}", "put quotes"),
         ("{code: a/b}", "'a/b' is no code"),
         ("{level: 1}", "code is missing"),
         ("{code: a, level: high}", "level must be a whole number"),
