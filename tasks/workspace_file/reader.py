@@ -132,7 +132,7 @@ class Reader:
             key, following = self.value(event, depth), next(self.events)
             value = self.value(following, depth)
             has_no_colon = following.start_mark.index == event.end_mark.index
-            if has_no_colon and any(entries.values()):
+            if has_no_colon and next(reversed(entries.values()), ""):
                 problem = "Inside {…} a comma ends a text, and here no key follows it."
                 raise FileFault(line(event), f'{problem} Put quotes around a text with a comma, as in "numeric(12,2)".')
             check_key(entries, key, line(event))
