@@ -41,6 +41,7 @@ def manage() -> None:
     from django.core.management import execute_from_command_line
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    guard_server_command()
     execute_from_command_line()
 
 
@@ -49,8 +50,17 @@ def run(name: str, arguments: list[str]) -> None:
     if name not in modules:
         raise Refusal(f"There is no command {name}.{suggestion(name, modules)} `tierflow --help` lists them.")
     set_up("config.settings.lean" if name in LEAN_COMMANDS else "config.settings")
+    guard_server_command()
     command = import_module(modules[name]).Command()
     command.run_from_argv(["tierflow", name, *arguments])
+
+
+def guard_server_command() -> None:
+    """These run for long, so the installation may be upgraded under them."""
+    if sys.argv[1:2] in (["worker"], ["web"], ["scheduler"]):
+        from config import stamp
+
+        stamp.stop_when_it_differs()
 
 
 def set_up(settings_module: str) -> None:

@@ -1,11 +1,20 @@
-"""The mark that `start` leaves on the database, by which a worker knows that it belongs to this installation."""
+"""The mark that `start` leaves on the database, by which other processes know that they belong with it."""
+
+import logging
+import os
+import signal
+from typing import Any
 
 import psycopg
 from django.conf import settings
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 from django.utils.crypto import salted_hmac
 from psycopg import sql
 
 from workspaces.errors import Refusal
+
+logger = logging.getLogger(__name__)
 
 
 def write() -> None:
@@ -14,7 +23,7 @@ def write() -> None:
         if _read(database) == stamp:
             return
         database.execute(sql.SQL("comment on database {} is {}").format(sql.Identifier(database.info.dbname), stamp))
-        # Workers check the stamp whenever they connect, so this makes those of the old version stop.
+        # Server processes check the stamp whenever they connect, so this makes those of the old version stop.
         database.execute(
             "select pg_terminate_backend(pid) from pg_stat_activity"
             " where datname = current_database() and usename = current_user and pid <> pg_backend_pid()"
@@ -35,6 +44,22 @@ def check(database: psycopg.Connection) -> None:
             "This secret key is not the installation's, so no work is taken. "
             "Set TIERFLOW_SECRET_KEY to the key that `tierflow start` uses."
         )
+
+
+def stop_when_it_differs() -> None:
+    """Check it on each new connection of this process and its children, and end the process with SIGTERM."""
+    main = os.getpid()
+
+    def on_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:
+        try:
+            check(connection.connection)
+        except Refusal as refusal:
+            logger.error("%s", refusal)
+            connection.close()
+            os.kill(main, signal.SIGTERM)
+            raise
+
+    connection_created.connect(on_connection, weak=False)
 
 
 def _read(database: psycopg.Connection) -> str:

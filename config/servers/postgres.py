@@ -21,6 +21,7 @@ from config.servers.part import Part
 from workspaces.errors import Refusal
 
 SUPERUSER = "postgres"
+CONNECTIONS_OF_A_SLOT = 8
 ACCESS_RULES = f"""\
 local all all scram-sha-256
 host all {SUPERUSER} all reject
@@ -29,7 +30,7 @@ host all all all scram-sha-256
 PRIVATE_FUNCTIONS = r"^(lo_.*|loread|lowrite|pg_stat_get_activity|pg_stat_get_backend_activity)$"
 
 
-def part(home: Home) -> Part:
+def part(home: Home, slots: int) -> Part:
     account = ServerAccount()
     folder = home.path / "postgres"
     reachable = account.hand_over(folder)
@@ -48,7 +49,7 @@ def part(home: Home) -> Part:
         stop_signal=signal.SIGINT,
         orphan_signal=signal.SIGQUIT,
         options=account.options(),
-        before_start=partial(_prepare_start, folder / "data", home.sockets),
+        before_start=partial(_prepare_start, folder / "data", home.sockets, slots),
     )
 
 
@@ -70,20 +71,21 @@ def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAcc
     draft.rename(folder / "data")
 
 
-def _prepare_start(data: Path, sockets: Path) -> None:
+def _prepare_start(data: Path, sockets: Path, slots: int) -> None:
     orphans.end_backends(data)
     # Their process may linger as a zombie, which PostgreSQL takes for a running server.
     for lock in (data / "postmaster.pid", *sockets.glob(".s.PGSQL.*")):
         lock.unlink(missing_ok=True)
-    (data / "postgresql.conf").write_text("".join(f"{name} = '{value}'\n" for name, value in _tuning().items()))
+    lines = [f"{name} = '{value}'\n" for name, value in _tuning(slots).items()]
+    (data / "postgresql.conf").write_text("".join(lines))
 
 
-def _tuning() -> dict[str, object]:
+def _tuning(slots: int) -> dict[str, object]:
     """postgresql.auto.conf, which is read later, overrides these."""
     megabytes = psutil.virtual_memory().total // 2**20
     cores = os.cpu_count() or 1
     return {
-        "max_connections": 200,
+        "max_connections": 168 + CONNECTIONS_OF_A_SLOT * slots,
         "max_locks_per_transaction": 512,
         "shared_buffers": f"{min(512, megabytes // 8)}MB",
         "effective_cache_size": f"{megabytes // 2}MB",

@@ -12,12 +12,12 @@ from config.servers.supervisor import Supervisor
 from workspaces.errors import Refusal
 
 
-def start_postgres(supervisor: Supervisor) -> None:
+def start_postgres(supervisor: Supervisor, slots: int = 0) -> None:
     if not settings.EMBEDDED_POSTGRES:
         databases.create_missing()
         return
     home = supervisor.home
-    part = postgres.part(home)
+    part = postgres.part(home, slots)
     part.before_start()
     ports.listen(ports.LOOPBACK, settings.BI_PORT, "PostgreSQL needs it: free it, or set TIERFLOW_BI_PORT.").close()
     supervisor.start(part)

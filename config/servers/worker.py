@@ -1,8 +1,6 @@
 """A Celery worker: one main process, and one child process for each slot."""
 
 import logging
-import os
-import signal
 import warnings
 from typing import Any
 
@@ -13,11 +11,8 @@ from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 from django.conf import settings
 from django.db import connections
-from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.backends.signals import connection_created
 
 from config import stamp
-from workspaces.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +39,6 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
 def run(queue: str, slots: int) -> None:
     with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as database:
         stamp.check(database)
-    _stop_when_stamp_changes(main=os.getpid())
     signals.setup_logging.connect(lambda **_: None, weak=False)  # a receiver makes Celery leave logging alone
     warnings.filterwarnings("ignore", category=SecurityWarning)  # root with pickle, which is not accepted
     connections.close_all()
@@ -62,16 +56,3 @@ def run(queue: str, slots: int) -> None:
     )
     worker.start()
     raise SystemExit(worker.exitcode)
-
-
-def _stop_when_stamp_changes(main: int) -> None:
-    def check(connection: BaseDatabaseWrapper, **_: Any) -> None:
-        try:
-            stamp.check(connection.connection)
-        except Refusal as refusal:
-            logger.error("%s", refusal)
-            connection.close()
-            os.kill(main, signal.SIGTERM)
-            raise
-
-    connection_created.connect(check, weak=False)

@@ -99,12 +99,20 @@ def test_after_start_is_killed_the_next_one_finds_the_data_and_no_orphan(tierflo
         assert database.execute("select answer from kept").fetchone() == (42,)
 
 
-def test_a_worker_of_another_version_refuses_work(tierflow):
+def test_workers_of_another_version_stop_and_refuse_to_start(tierflow):
+    running = tierflow.spawn("worker", "--slots", "1")
+    wait_for(lambda: "Worker ready" in tierflow.output("worker"))
     with tierflow.connect() as database:
         stamp = "select shobj_description(oid, 'pg_database') from pg_database where datname = 'tierflow'"
         _, key = database.execute(stamp).fetchone()[0].split()
         database.execute(f"comment on database tierflow is '99.0 {key}'")
         database.execute("insert into django_migrations (app, name, applied) values ('tasks', '9999_future', now())")
+        database.execute(
+            "select pg_terminate_backend(pid) from pg_stat_activity"
+            " where usename = current_user and pid <> pg_backend_pid()"
+        )
+    running.wait(30)
+    assert "the installation runs 99.0" in tierflow.output("worker")
     result = tierflow.cli("worker")
     assert result.returncode == 2
     assert "the installation runs 99.0" in result.stderr

@@ -39,7 +39,7 @@ class Command(TierflowCommand):
             address = address_of(listener)
             settings.BASE_URL = environment.text("BASE_URL", f"http://{address}").rstrip("/")
             home.write("url", settings.BASE_URL)
-            self.prepare(supervisor, demo)
+            self.prepare(supervisor, slots)
             supervisor.start(
                 own_part("worker", "--slots", str(slots)),
                 own_part("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
@@ -50,10 +50,10 @@ class Command(TierflowCommand):
             supervisor.watch()
         self.say("Tierflow has stopped.")
 
-    def prepare(self, supervisor: Supervisor, demo: bool) -> None:
+    def prepare(self, supervisor: Supervisor, slots: int) -> None:
         programs.provide(self.say, required=settings.EMBEDDED_POSTGRES or settings.EMBEDDED_REDIS)
         stores.start_redis(supervisor)
-        stores.start_postgres(supervisor)
+        stores.start_postgres(supervisor, slots)
         databases.upgrade()
 
     def welcome(self) -> None:
