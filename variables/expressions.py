@@ -1,0 +1,82 @@
+"""Texts that mix date expressions and variables: a Local's value, a default, a call's argument, a date global."""
+
+import re
+from collections.abc import Callable
+
+from variables.date_arithmetic import evaluate
+from variables.date_formats import DateFormat, Malformed
+from variables.dates import RunTimes
+from variables.placeholders import NAME, scan
+from workspaces.errors import Refusal
+
+Lookup = Callable[[str], str | None]
+
+EXAMPLES = (
+    ("${yyyyMMdd}", "The business date"),
+    ("${yyyy-MM-dd}", "The business date, as SQL writes it"),
+    ("${yyyy-MM-dd-7}", "Seven days before the business date"),
+    ("${yyyy-MM-1}", "The month before the business date's"),
+    ("${yyyy-1}", "The year before the business date's"),
+    ("${month_first_day(yyyy-MM-dd,0)}", "The first day of the business date's month"),
+    ("${month_last_day(yyyy-MM-dd,-1)}", "The last day of the month before"),
+    ("${quarter_first_day(yyyy-MM-dd,0)}", "The first day of the business date's quarter"),
+    ("${quarter_last_day(yyyy-MM-dd,-1)}", "The last day of the quarter before"),
+    ("${week_first_day(yyyy-MM-dd,0)}", "The Monday of the business date's week"),
+    ("${week_last_day(yyyy-MM-dd,-1)}", "The Sunday of the week before"),
+    ("${add_months(yyyy-MM-dd,-12)}", "The same day a year earlier"),
+    ("$[yyyy-MM-dd HH:mm:ss]", "The scheduled time"),
+    ("$[yyyy-MM-dd HH:mm-1/24]", "An hour before the scheduled time"),
+    ("$[HH:mm-15/24/60]", "Fifteen minutes before the scheduled time"),
+)
+
+_BRACKETS = re.compile(r"\$\{(?P<business>[^{}]*+)\}|\$\[(?P<scheduled>[^\[\]]*+)\]|(?P<unclosed>\$[{\[])(?=[A-Za-z])")
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+class UnknownName(Refusal):
+    """A `${name}` that is neither a variable nor a date format."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"${{{name}}} is neither a known variable nor a date expression.")
+        self.name = name
+
+
+def expand(text: str, times: RunTimes, lookup: Lookup | None) -> str:
+    """Replaces date expressions and variables in one pass. `lookup` gives None where there is no such variable."""
+    return _BRACKETS.sub(lambda match: _replacement(match, times, lookup), text)
+
+
+def referenced_names(text: str) -> list[str]:
+    """Every `${name}` that could be a variable, in order of first use. Some may be date formats instead."""
+    return list(dict.fromkeys(found.name for found in scan(text)))
+
+
+def is_date_format(name: str) -> bool:
+    """Whether `${name}` is a date expression. Names such as dd01 are left to variables."""
+    try:
+        date_format = DateFormat.parse(name)
+    except Malformed:
+        return False
+    return not (NAME.fullmatch(name) and any(isinstance(part, str) and part.isdigit() for part in date_format.parts))
+
+
+def _replacement(match: re.Match[str], times: RunTimes, lookup: Lookup | None) -> str:
+    if match["unclosed"]:
+        raise Refusal(f"The {match[0]} at character {match.start() + 1} is never closed.")
+    inside = match[0][2:-1]
+    if match["scheduled"] is not None and not _LETTER.search(inside):
+        return match[0]
+    if match["business"] and NAME.fullmatch(inside):
+        value = lookup(inside) if lookup else None
+        if value is not None and is_date_format(inside):
+            raise Refusal(f"{match[0]} is both a variable and a date format. Rename the variable {inside}.")
+        if value is not None:
+            return value
+        if not is_date_format(inside):
+            raise UnknownName(inside)
+    try:
+        return evaluate(inside, times.business if match["scheduled"] is None else times.scheduled)
+    except Malformed as fault:
+        problem = str(fault) if str(fault).endswith((".", "?")) else f"{fault}."
+        where = match.start() + len("${") + fault.offset + 1
+        raise Refusal(f"The date expression {match[0]} is malformed at character {where}: {problem}") from None
