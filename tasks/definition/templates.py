@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
-from tasks.definition.catalog import Catalog
+from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import editing
 from tasks.definition.faults import Conflict, Fault, Notice, Place
+from tasks.definition.parameters import settle
 from tasks.definition.review import review_template
-from tasks.definition.spec import TemplateSpec
+from tasks.definition.scope import Names
+from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.definition.store import is_same
 from tasks.definition.uses import activities_using, name_some
 from tasks.definition.validation import Document, validated
 from tasks.models import Template, TemplateVersion
+from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
@@ -55,6 +58,16 @@ def delete_template(actor: User, template: Template, revision: int | None = None
             raise Refusal(f"The template {template} is used by {users}. Remove it there first.")
         audit.record(actor, "template.delete", template, workspace)
         Template.objects.filter(pk=template.pk).delete()
+
+
+def infer_template_parameters(workspace: Workspace, document: TemplateSpec | Document) -> dict[str, ParameterSpec]:
+    """The task parameters for its code: those that the document lists, and a new name's type for the rest."""
+    spec = validated(TemplateSpec, document)
+    operation = {spec.kind: getattr(spec, spec.kind)}
+    activity = ActivitySpec.model_validate(
+        {"code": spec.code, "parameters": spec.parameters, "operations": [operation]}
+    )
+    return settle(Names(Catalog(workspace), Outline(DtpSpec(code=spec.code), {})), activity, {})
 
 
 def add_version(actor: User, catalog: Catalog, spec: TemplateSpec, number: int) -> TemplateVersion:

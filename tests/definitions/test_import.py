@@ -8,13 +8,12 @@ from tests.cast import unique
 from variables.models import GlobalVariable
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
+from workspaces.warehouse.connections import connect_as_owner
 
 TWO = "dtps: [{code: d, activities: [{code: a}, {code: b, level: %d}]}]"
 
 
-def tables(installation, schema):
-    from workspaces.warehouse.connections import connect_as_owner
-
+def tables(schema):
     with connect_as_owner("UTC") as owner:
         query = "select table_name, column_name from information_schema.columns where table_schema = %s"
         return sorted(owner.execute(query, [schema]))
@@ -49,8 +48,8 @@ def test_other_files(installation, text, message):
         import_workspace(User.system(), text)
 
 
-def test_a_late_fault_undoes_everything(desk, installation):
-    name, before = unique("g"), (desk.export(), tables(installation, desk.code))
+def test_a_late_fault_undoes_everything(desk):
+    name, before = unique("g"), (desk.export(), tables(desk.code))
     body = f"""
         name: Other
         globals: [{{name: {name}, value: 1}}]
@@ -60,7 +59,7 @@ def test_a_late_fault_undoes_everything(desk, installation):
         members: {{nobody: viewer}}
     """
     assert desk.refusal(body).startswith("Line 8: There is no user nobody.")
-    assert (desk.export(), tables(installation, desk.code)) == before
+    assert (desk.export(), tables(desk.code)) == before
     assert not GlobalVariable.objects.filter(name=name).exists()
 
 
@@ -73,7 +72,7 @@ def test_a_refused_new_workspace_leaves_nothing(installation):
             "dtps: [{code: d, activities: [{code: a, target: nowhere}]}]",
         )
     assert not Workspace.objects.filter(code=code).exists()
-    assert tables(installation, code) == []
+    assert tables(code) == []
 
 
 def test_what_the_file_leaves_out_stays(new_desk, desk):
@@ -141,3 +140,28 @@ def test_queries_do_not_grow_with_activities(desk, django_assert_max_num_queries
     activity = "{code: a%d, target: log, operations: [{insert: 'select ${x} as n'}]}"
     with django_assert_max_num_queries(50):
         desk.load(f"dtps: [{{code: d, activities: [{', '.join(activity % n for n in range(300))}]}}]")
+
+
+def test_losing_data_takes_a_confirmation(new_desk):
+    own, body = new_desk(), "datasets: [{code: log, columns: {m: text}}]"
+    with connect_as_owner("UTC") as owner:
+        owner.execute(f"insert into {own.code}.log values (1)")
+    assert re.match("Line 3: .*--allow-data-loss", own.refusal(body))
+    assert "Dataset log: dropped the column n." in own.load(body, allow_data_loss=True).changes
+
+
+def test_in_dev_prod_it_edits_development(new_desk):
+    own = new_desk("mode: dev_prod\ndatasets: [{code: t, columns: {n: integer}}]")
+    assert (tables(f"{own.code}_dev"), tables(own.code)) == ([("t", "n")], [])
+    assert import_workspace(own.editor, own.export()).changes == []
+
+
+def test_a_shared_dataset_can_be_read_but_not_written(new_desk):
+    guest = new_desk()
+    host = new_desk(f"datasets: [{{code: pay, columns: {{n: integer}}, shared_with: [{guest.code}]}}]").code
+    body = "dtps: [{code: d, activities: [{code: a, %s}]}]"
+    guest.load(body % f"target: log, operations: [insert: 'select n from ${{{host}}}.pay']")
+    assert guest.activity("a").document["parameters"] == {host: {"type": "workspace_name"}}
+    assert guest.activity("a").uses == [f"reads:{host}.pay", "target:log"]
+    assert "read-only" in guest.refusal(body % f"target: {host}.pay")
+    assert "always Workspace name" in guest.refusal(body % f"parameters: {{{host}: {{value: x}}}}")

@@ -1,5 +1,5 @@
 from tasks.definition.activities import infer_parameters, save_activity
-from tasks.definition.templates import save_template
+from tasks.definition.templates import infer_template_parameters, save_template
 from tests.cast import unique
 
 
@@ -85,3 +85,9 @@ def test_uses(desk):
     expected = f"after:e/far file:later global:{name} reads:orders reads:plan target:log template:t"
     assert desk.activity("a").uses == expected.split()
     assert desk.dtp().uses == [f"global:{name}", "reads:log"]
+
+
+def test_task_parameters_of_unsaved_code(desk):
+    document = {"code": "t", "shell": "echo ${bizdate} ${low} ${new}", "parameters": {"low": {"value": "1"}}}
+    found = {name: entry.document() for name, entry in infer_template_parameters(desk.workspace, document).items()}
+    assert found == {"bizdate": {"type": "global"}, "low": {"value": "1"}, "new": {}}
