@@ -9,8 +9,9 @@ dialog.addEventListener("htmx:afterSwap", ({ target }) => {
   else if (!dialog.open) dialog.showModal();
 });
 
-dialog.addEventListener("cancel", (event) => {
-  if (event.target === dialog && !mayDiscard(dialog)) event.preventDefault();
+// Not the dialog's `cancel` event, which a browser lets a page refuse only once.
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && dialog.open && !event.defaultPrevented && !mayDiscard(dialog)) event.preventDefault();
 });
 dialog.addEventListener("close", () => {
   if (!dialog.open) dialog.querySelector(":scope > :not(#toasts)")?.remove();
