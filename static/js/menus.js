@@ -29,7 +29,9 @@ for (const name of ["toggle", "scroll"]) document.addEventListener(name, () => o
 
 document.addEventListener("click", ({ target }) => {
   for (const menu of openMenus()) {
-    if (!menu.contains(target) || target.closest(".menu-items :is(a, button)")) close(menu);
+    if (!menu.contains(target)) close(menu);
+    // After the form is sent: HTMX forgets which button was pressed once that loses the focus.
+    else if (target.closest(".menu-items :is(a, button)")) setTimeout(close, 0, menu);
   }
 });
 

@@ -97,7 +97,8 @@ def test_the_page_adds_changes_and_removes(cast):
     team = group_of()
     client.post(f"{url}add/", {"member": f"group {team}", "role": "operator"})
     client.post(url, {"member": cast.viewer.username, "role": "admin"})
-    assert client.post(url, {"member": cast.admin.username, "role": ""}).url == "/"
+    assert client.post(url, {"member": cast.editor.username}).status_code == 400
+    assert client.post(url, {"member": cast.admin.username, "role": "none"}).url == "/"
     expected = {team: "operator", cast.viewer: "admin", cast.editor: "editor", cast.operator: "operator"}
     assert members.roles_of(cast.workspace) == expected
 

@@ -107,7 +107,7 @@ def test_the_theme_is_chosen_by_keyboard_and_kept(cast, page):
 
 def test_the_editor_works_under_the_policy_and_lets_the_keyboard_out(cast, page):
     editor = CodeEditor("pgsql").render("sql", "", {"id": "sql"})
-    form = f'<form data-guard><h1 id="dialog-title">Code</h1><label for="sql">Query</label>{editor}<button>Go</button>'
+    form = f'<form class="dialog-form"><label id="dialog-title" for="sql">Query</label>{editor}<button>Go</button>'
     page.route("**/editor/", lambda route: route.fulfill(body=form, content_type="text/html"))
     cast.sign_in(page, "editor").goto("/")
     page.evaluate("htmx.ajax('GET', '/editor/', '#dialog')")

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from workspaces.errors import Refusal
 from workspaces.members import Member, all_titles, member_titled, title
 from workspaces.models import User
 from workspaces.permissions import Action, may
@@ -14,6 +15,7 @@ from workspaces.web.access import Request
 from workspaces.web.forms import Suggestions
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
+NO_ROLE = "none"
 MEANINGS = {
     "viewer": "sees definitions, runs and data",
     "operator": "also runs, backfills and cancels",
@@ -30,9 +32,9 @@ class RoleForm(forms.Form):
         help_text="A user's name, or “group” and a group's name.",
     )
 
-    def __init__(self, data: Any, roles: Sequence[str]) -> None:
+    def __init__(self, data: Any, roles: Sequence[str], removes: bool = False) -> None:
         super().__init__(data)
-        choices = [(role, f"{role.capitalize()}: {MEANINGS[role]}") for role in roles]
+        choices = [(role, f"{role.capitalize()}: {MEANINGS[role]}") for role in roles] + [(NO_ROLE, "")] * removes
         self.fields["role"] = forms.ChoiceField(choices=choices, initial=roles[0], widget=forms.RadioSelect)
 
 
@@ -60,11 +62,14 @@ class RolesPage:
         return ask(self.request, form, heading, "Add")
 
     def change(self) -> HttpResponse:
-        given = self.request.POST
-        return self._give(given.get("member", ""), given.get("role") or None, self.request.get_full_path())
+        form = RoleForm(self.request.POST, self.roles, removes=True)
+        if not form.is_valid():
+            raise Refusal("The request names no member or no role. Reload the page and choose again.")
+        role = form.cleaned_data["role"]
+        return self._give(form.cleaned_data["member"], None if role == NO_ROLE else role, self.request.get_full_path())
 
     def _give(self, name: str, role: str | None, then: str) -> HttpResponse:
-        member = member_titled(name.replace("\0", ""))
+        member = member_titled(name)
         self.set_role(member, role)
         has_left = not may(self.request.user, Action.VIEW, self.request.workspace)
         message = f"{title(member)} is now {role}." if role else f"Removed {title(member)}."
