@@ -7,7 +7,8 @@ from django.conf import settings
 from django.test import Client
 
 from workspaces import members
-from workspaces.models import User, Workspace
+from workspaces.lifecycle import create_workspace
+from workspaces.models import User
 
 ROLES = ("admin", "editor", "operator", "viewer")
 HTMX = {"HX-Request": "true"}
@@ -44,7 +45,7 @@ class Cast:
     """`admin`, `editor`, `operator` and `viewer` are members. `outsider` is not; `root` is a system administrator."""
 
     def __init__(self, workspace=None, **fields):
-        self.workspace = workspace or Workspace.objects.create(code=unique("ws"), name="Sales", **fields)
+        self.workspace = workspace or create_workspace(User.system(), unique("ws"), **{"name": "Sales", **fields})
         for role in (*ROLES, "outsider"):
             setattr(self, role, new_user(role))
         self.root = new_user("root", is_superuser=True)

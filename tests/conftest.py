@@ -1,6 +1,7 @@
 """Fixtures for real servers and a real browser. Tests share one installation, and keep apart by unique names."""
 
 import os
+import re
 import shutil
 from urllib.parse import urlsplit
 
@@ -60,8 +61,8 @@ def page(browser, installation):
     problems = []
 
     def note_console(message):
-        # Chromium logs every 4xx answer, and a refused form is one. It logs CSP violations as errors too.
-        refused = "status of 4" in message.text and "/static/" not in message.location["url"]
+        # Chromium and HTMX log every 4xx answer, and a refusal is one. Chromium logs CSP violations as errors.
+        refused = re.search("(status of|Error Code) 4", message.text) and "/static/" not in message.location["url"]
         if message.type == "error" and not refused:
             problems.append(f"console: {message.text} ({message.location['url']})")
 

@@ -8,6 +8,23 @@ export function csrfToken() {
   return document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "";
 }
 
+// A double click must not launch or create twice. HTMX would queue the second request and send it after the first.
+const PAGE_LOAD_MS = 1500;
+const busy = new WeakSet();
+
+document.addEventListener("htmx:confirm", (event) => {
+  if (busy.has(event.detail.elt)) event.preventDefault();
+});
+
+document.addEventListener("htmx:beforeSend", ({ detail: { xhr, requestConfig } }) => {
+  const { elt, triggeringEvent, verb } = requestConfig;
+  if (verb === "get" || !["click", "submit"].includes(triggeringEvent?.type)) return;
+  busy.add(elt);
+  xhr.addEventListener("loadend", () => {
+    setTimeout(() => busy.delete(elt), xhr.getResponseHeader("HX-Redirect") ? PAGE_LOAD_MS : 0);
+  });
+});
+
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   detail.headers["X-CSRFToken"] = csrfToken();
   detail.formData.delete("csrfmiddlewaretoken");

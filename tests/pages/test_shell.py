@@ -82,6 +82,16 @@ def test_text_survives_a_server_error(settings_page):
     settings_page.problems[:] = [problem for problem in settings_page.problems if "502" not in problem]
 
 
+def test_a_double_click_sends_once(settings_page):
+    sent = []
+    settings_page.on("request", lambda request: sent.append(request.method))
+    settings_page.evaluate(
+        "form => [form.requestSubmit(), form.requestSubmit()]", settings_page.query_selector("form.card")
+    )
+    expect(settings_page.get_by_role("status")).to_contain_text("Saved")
+    assert sent.count("POST") == 1
+
+
 def test_a_dialog_asks_before_escape_discards_its_text(cast, page):
     cast.sign_in(page, "root").goto("/")
     asked = answer_dialogs(page, accept=False)

@@ -26,9 +26,9 @@ ROWS_A_CHUNK = 2000
 
 class Filters(forms.Form):
     q = forms.CharField(label="Subject or detail", required=False, widget=forms.SearchInput)
-    actor = forms.CharField(label="Person", required=False, widget=forms.TextInput({"size": 12}))
-    action = forms.CharField(required=False, widget=forms.TextInput({"size": 14, "placeholder": "such as run"}))
-    workspace = forms.CharField(required=False, widget=forms.TextInput({"size": 12}))
+    actor = forms.CharField(label="Person", required=False)
+    action = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "such as run"}))
+    workspace = forms.CharField(required=False)
     since = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
     until = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
     before = forms.IntegerField(required=False, widget=forms.HiddenInput)
