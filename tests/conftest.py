@@ -1,7 +1,6 @@
 """Fixtures for real servers and a real browser. Tests share one installation, and keep apart by unique names."""
 
 import os
-import re
 import shutil
 from urllib.parse import urlsplit
 
@@ -62,7 +61,8 @@ def page(browser, installation):
 
     def note_console(message):
         # Chromium and HTMX log every 4xx answer, and a refusal is one. Chromium logs CSP violations as errors.
-        refused = re.search("(status of|Error Code) 4", message.text) and "/static/" not in message.location["url"]
+        refused = "status of 4" in message.text and "/static/" not in message.location["url"]
+        refused |= "Response Status Error Code 4" in message.text
         if message.type == "error" and not refused:
             problems.append(f"console: {message.text} ({message.location['url']})")
 
