@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from django.db import connection
+from django.utils import timezone
 
 from variables.access import denied, manages, require_manager
+from variables.dates import RunTimes
+from variables.expressions import expand
 from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
@@ -39,6 +42,10 @@ def values_of(entry: GlobalValue) -> Values:
 def current_values(variable: GlobalVariable) -> Values:
     entry = variable.history.order_by("pk").last()
     return values_of(entry) if entry else Values()
+
+
+def for_today(expression: str) -> str:
+    return expand(expression, RunTimes.at(timezone.now(), "UTC"), None)
 
 
 def may_create(user: User) -> bool:
@@ -146,6 +153,11 @@ def lock_history(name: str, function: str) -> None:
 
 
 def add_entry(actor: User, variable: GlobalVariable, values: Values) -> None:
+    if variable.kind == GlobalVariable.Kind.DATE:
+        try:
+            values.mapped(for_today)
+        except Refusal as refusal:
+            raise Refusal(f"Cannot save the date global {variable}. {refusal}") from None
     stored = values.mapped(encrypt) if variable.is_secret else values
     if stored.value is not None:
         lock_history(variable.name, "pg_advisory_xact_lock")

@@ -33,6 +33,11 @@ def test_a_controlled_value_is_shown_only_with_permission(cast):
     assert [f"{which}-7319" in pages for which in ("old", "dev", "new")] == [False, False, True]
 
 
+def test_a_date_global_is_worked_out_only_with_permission(cast):
+    day = cast.variable(kind="date", value="x$[yyyy]x")
+    assert [f"x{cast.today.year}x" in pages_of(user, day) for user in (cast.owner, cast.ana)] == [True, False]
+
+
 def test_a_secret_is_never_shown_again(cast):
     key = cast.variable(kind="secret", value="hunter2", dev_value="hunter3")
     pages = pages_of(cast.root, key)

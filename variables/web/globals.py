@@ -7,8 +7,8 @@ from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.urls import path, reverse
 
-from variables.access import hidden_from, live_grants, manages, permits, visible_globals
-from variables.global_changes import may_create
+from variables.access import denied, hidden_from, live_grants, manages, permits, visible_globals
+from variables.global_changes import for_today, may_create
 from variables.models import GlobalValue, GlobalVariable, PermissionRequest
 from variables.usage import uses_of, visible_to
 from variables.web.lookups import one_of
@@ -70,9 +70,12 @@ def show_global(request: Request, pk: int) -> HttpResponse:
     is_manager = manages(user, variable)
     tabs = {"uses": uses_tab, "history": history_tab} | ({"access": access_tab} if is_manager else {})
     tab = request.GET["tab"] if request.GET.get("tab") in tabs else "uses"
+    current = variable.history.order_by("pk").last()
+    is_dated = variable.kind == GlobalVariable.Kind.DATE and not denied(user, [variable.name])
     context = {
         "variable": variable,
-        "current": variable.history.order_by("pk").last(),
+        "current": current,
+        "today": for_today(current.value) if current and is_dated else None,
         "is_permitted": not hidden_from(user, [variable.name]),
         "is_manager": is_manager,
         "own_grant": live_grants().filter(content_object=variable, user=user).first(),
