@@ -26,7 +26,7 @@ class LinkTokens(PasswordResetTokenGenerator):
     """Django's token ends with a new password, a sign-in or a new address. Ours ends with a newer link too."""
 
     def _make_hash_value(self, user: Any, timestamp: int) -> str:
-        return f"{super()._make_hash_value(user, timestamp)}|{user.link_serial}"  # type: ignore[misc]
+        return f"{super()._make_hash_value(user, timestamp)}|{user.link_serial}"
 
 
 @contextmanager
