@@ -20,7 +20,8 @@ _FIELDS = {
 }
 # Any other letter or number is more likely a slip (MMM, hh, a forgotten sign) than text to be kept.
 _PART = re.compile(
-    rf"(?P<token>{'|'.join(_FIELDS)})|'(?P<quoted>[^']*)'|[-/:._, ]|[^\x00-\x7f]|(?<=dd|DD)T(?=HH|hh)|(?<!-)(?:0[01]|23|59)"
+    rf"(?P<token>{'|'.join(_FIELDS)})|'(?P<quoted>[^']*)'|[-/:._, ]|[^\x00-\x7f]"
+    r"|(?<=dd|DD)T(?=HH|hh)|(?<!-)(?:0[01]|23|59)"
 )
 
 

@@ -37,6 +37,7 @@ _REST = {
     "coded_name": _REST_OF_NAME,
 }
 _CONTINUATION = re.compile(rf"(?:[ \t\f\v]|{_LINE_COMMENT})*+[\n\r](?:{_BLANK})*+'")
+_NAME_IN_BRACES = re.compile(rf"\{{{NAME.pattern}\}}")
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -98,6 +99,9 @@ def _enclosed(text: str, kind: str, start: int, inside: int) -> Iterator[Token]:
 def _end(text: str, kind: str, start: int, inside: int) -> int | None:
     if kind == "dollar":
         closing = text.find(text[start:inside], inside)
+        # In do $$ … '$${price}' … $$ the second $ opens a placeholder. No valid SQL has a brace after a quote.
+        while closing >= 0 and _NAME_IN_BRACES.match(text, closing + inside - start):
+            closing = text.find(text[start:inside], closing + 1)
         return closing + inside - start if closing >= 0 else None
     if kind == "comment":
         depth = 1
