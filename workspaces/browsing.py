@@ -81,22 +81,12 @@ def _column(table: Table, name: str) -> str:
     return quoted(name)
 
 
-@dataclass(frozen=True, slots=True)
-class Size:
-    rows: int
-    """As of PostgreSQL's latest statistics."""
-    bytes: int
-
-
-def estimate_sizes(owner: Connection, tables: list[Table]) -> list[Size]:
-    """From the statistics, as measuring would wait for a table that a run has locked."""
+def estimate_rows(owner: Connection, tables: list[Table]) -> list[int]:
+    """From PostgreSQL's statistics. Counting would be slow, and would wait for a table that a run has locked."""
     query = """
-        select name, pg_stat_get_live_tuples(oid), greatest(reltuples, 0)::bigint,
-            relpages::bigint * current_setting('block_size')::bigint
+        select name, coalesce(nullif(pg_stat_get_live_tuples(oid), 0), greatest(reltuples, 0)::bigint)
         from unnest(%s::text[]) wanted(name), lateral (select * from pg_class where oid = to_regclass(name) offset 0) c
         where relkind = 'r'
     """
-    names = [name for table in tables for name in table.family]
-    found = {name: Size(analysed or live, size) for name, live, analysed, size in owner.execute(query, [names])}
-    parts = [[found[name] for name in table.family if name in found] for table in tables]
-    return [Size(sum(part.rows for part in each), sum(part.bytes for part in each)) for each in parts]
+    found = dict(owner.execute(query, [[name for table in tables for name in table.family]]).fetchall())
+    return [sum(found.get(name, 0) for name in table.family) for table in tables]

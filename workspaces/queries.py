@@ -9,6 +9,7 @@ from itertools import islice
 import psycopg
 from psycopg import errors, postgres
 from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
 
 from workspaces.errors import Refusal
@@ -84,11 +85,15 @@ def guarded(
     finally:
         timer.cancel()
         connection.close()
+        timer.join()
 
 
 def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Column], Generator[Row, None, None]]:
     """One statement, run to its end, so that it can get a parallel plan. Close the rows before the connection."""
-    columns = _describe(connection, sql)
+    result = describe(connection, sql)
+    columns = [
+        Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)
+    ]
     cursor = connection.cursor()
     for kind in postgres.types:
         cursor.adapters.register_loader(kind.oid, TextLoader)
@@ -127,7 +132,8 @@ def _connect(site: Site) -> Connection:
         return connect(site, Login.READER)
 
 
-def _describe(connection: Connection, sql: str) -> list[Column]:
+def describe(connection: Connection, sql: str) -> PGresult:
+    """PostgreSQL parses it alone, without running it, and tells its columns."""
     result = connection.pgconn.prepare(b"", sql.encode(errors="replace"))
     if result.status == ExecStatus.COMMAND_OK:
         result = connection.pgconn.describe_prepared(b"")
@@ -135,7 +141,7 @@ def _describe(connection: Connection, sql: str) -> list[Column]:
         raise errors.error_from_result(result)
     if not result.nfields:
         raise QueryError("Queries are read-only. Write one statement that returns rows, such as a select.")
-    return [Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)]
+    return result
 
 
 def _shortened(value: str | None) -> str | None:

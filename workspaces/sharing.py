@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
 from workspaces import audit
 from workspaces.errors import Refusal
-from workspaces.models import Share, User, Workspace
+from workspaces.models import Dataset, Share, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.warehouse.access import shared_environment
 
@@ -45,3 +47,10 @@ def readable_schemas(workspace: Workspace, environment: str) -> dict[str, str]:
     hosts = Workspace.objects.filter(shares__guest=workspace).distinct()
     shared = {host.code: host.schema(shared_environment(host.is_dev_prod, environment)) for host in hosts}
     return {workspace.code: workspace.schema(environment), **shared}
+
+
+def shared_with(workspace: Workspace, environment: str) -> QuerySet[Dataset]:
+    """The other workspaces' datasets that this environment may read."""
+    share = Share.objects.filter(guest=workspace, workspace=OuterRef("workspace"), dataset=OuterRef("code"))
+    in_environment = Q(environment=environment) | Q(workspace__mode=Workspace.Mode.BASIC)
+    return Dataset.objects.filter(in_environment, Exists(share)).select_related("workspace")

@@ -61,6 +61,21 @@ def partition_of(actor: User, run: Run) -> DebugPartition:
     return partition
 
 
+def sizes_of(partitions: list[DebugPartition]) -> list[int]:
+    """In bytes, from the files' sizes. A table that a run has locked counts with its latest statistics."""
+    query = """
+        select relnamespace::regnamespace::text, sum(
+            case when oid in (select relation from pg_locks where mode = 'AccessExclusiveLock')
+            then relpages::bigint * current_setting('block_size')::bigint else pg_total_relation_size(oid) end
+        )::bigint
+        from pg_class where relkind = 'r' and relnamespace in (select to_regnamespace(unnest(%s::text[]))) group by 1
+    """
+    schemas = [quoted(partition.site.debug_schema) for partition in partitions]
+    with connect_as_owner() as owner:
+        sizes = dict(owner.execute(query, [schemas]).fetchall())
+    return [sizes.get(schema) or 0 for schema in schemas]
+
+
 def delete_copies(actor: User, partition: DebugPartition) -> None:
     require_owner(actor, partition)
     if partition.run.is_active:

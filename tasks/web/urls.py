@@ -2,5 +2,6 @@ from django.urls import URLResolver, include, path
 
 urlpatterns: list[URLResolver] = [
     # One line for each feature.
+    path("", include("tasks.web.debug_partitions")),
     path("", include("tasks.web.dtp_roles")),
 ]

@@ -3,6 +3,7 @@ from django.urls import include, path
 urlpatterns = [
     path("", include("workspaces.web.home")),
     path("", include("workspaces.web.audit_log")),
+    path("", include("workspaces.web.datasets.urls")),
     path("", include("workspaces.web.languages")),
     path("", include("workspaces.web.members")),
     path("", include("workspaces.web.notifications")),

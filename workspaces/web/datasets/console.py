@@ -1,0 +1,47 @@
+"""The read-only SQL console."""
+
+import time
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from workspaces.models import Workspace
+from workspaces.permissions import Action
+from workspaces.queries import PAGE_SECONDS, QueryError, first_rows
+from workspaces.web.access import Request, needs
+from workspaces.web.datasets.grid import grid_of
+from workspaces.web.datasets.viewing import site_of
+from workspaces.web.forms import CodeField
+from workspaces.web.responses import INVALID, posted, show
+
+SHOWN_ROWS = 200
+
+
+class QueryForm(forms.Form):
+    sql = CodeField(
+        label="Query",
+        error_messages={"required": "Write a query first."},
+        help_text=f"Read-only, for up to {PAGE_SECONDS} seconds. Ctrl-Enter runs it.",
+    )
+
+
+@needs(Action.VIEW, Workspace, post=Action.VIEW)
+def run_query(request: Request, workspace: Workspace) -> HttpResponse:
+    """A link can fill the query in, but only a POST runs it."""
+    form = QueryForm(posted(request), initial={"sql": request.GET.get("sql", "")})
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        started = time.monotonic()
+        try:
+            context |= grid_of(first_rows(site_of(request), form.cleaned_data["sql"], SHOWN_ROWS))
+        except QueryError as error:
+            context["problem"] = error
+        context["seconds"] = time.monotonic() - started
+    elif form.is_bound:
+        context["problem"] = form.errors["sql"][0]
+    if not request.htmx:
+        names = workspace.datasets.filter(environment=request.environment).order_by("code")[:1000]
+        context["names"] = {dataset.code: list(dataset.columns) for dataset in names}
+    status = INVALID if "problem" in context else 200
+    return show(request, "datasets/console.html", context, partial="results", status=status)

@@ -1,0 +1,94 @@
+"""Creating, changing and deleting a dataset."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from workspaces.changes import changing
+from workspaces.datasets import StaleDataset, delete_dataset, save_dataset, spec_of
+from workspaces.errors import Refusal
+from workspaces.models import Dataset, Workspace
+from workspaces.permissions import Action
+from workspaces.spec import COLUMN_TYPES, DatasetSpec
+from workspaces.warehouse.losses import DataLoss
+from workspaces.web.access import Request, needs
+from workspaces.web.datasets.form import ColumnRow, DatasetForm
+from workspaces.web.datasets.viewing import url_in
+from workspaces.web.datasets.waiting import briefly
+from workspaces.web.diff import difference
+from workspaces.web.responses import ask, go, posted, refusals_in, show
+
+CONFLICT = 409
+
+
+@needs(Action.EDIT, Workspace)
+def create_dataset(request: Request, workspace: Workspace) -> HttpResponse:
+    return _edit(request, Dataset(workspace=workspace, environment=workspace.editing_environment, revision=0))
+
+
+@needs(Action.EDIT, Dataset)
+def edit_dataset(request: Request, dataset: Dataset) -> HttpResponse:
+    if dataset.environment != request.workspace.editing_environment:
+        raise Refusal("Production's datasets change by publishing. Edit this one in development.")
+    return _edit(request, dataset)
+
+
+def _edit(request: Request, dataset: Dataset) -> HttpResponse:
+    form = DatasetForm(posted(request), dataset)
+    obstacle: dict[str, Any] = {}
+    if form.is_valid():
+        with refusals_in(form):
+            try:
+                return _save(request, dataset, form)
+            except DataLoss as loss:
+                obstacle = {"losses": loss.losses}
+            except StaleDataset:
+                obstacle = _conflict(dataset, form)
+    context = {"form": form, "dataset": dataset, "types": COLUMN_TYPES, "blank": ColumnRow(""), **obstacle}
+    return show(request, "datasets/edit.html", context, partial="form", status=CONFLICT if obstacle else None)
+
+
+def _save(request: Request, dataset: Dataset, form: DatasetForm) -> HttpResponse:
+    place, spec = (request.workspace, dataset.environment), form.spec
+    is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
+    with changing(*place, [spec.code if form.renames else spec], f"a change of {spec.code}", briefly()) as change:
+        lines = save_dataset(
+            change, request.user, *place, spec, is_confirmed, form.renames, form.cleaned_data["revision"]
+        )
+    saved = request.workspace.datasets.get(environment=dataset.environment, code=spec.code)
+    return go(request, "dataset_columns", saved.pk, message=" ".join(lines[-5:]) or "Nothing had changed.")
+
+
+def _conflict(dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
+    if not dataset.pk:
+        form.add_error("code", f"There is a dataset {form.spec.code} already. Choose another code.")
+        return {}
+    dataset.refresh_from_db()
+    form.data = {**form.data, "revision": dataset.revision, "typologies": form.cleaned_data["typologies"]}
+    return {"is_stale": True, "diff": difference(_as_text(spec_of(dataset)), _as_text(form.spec))}
+
+
+def _as_text(spec: DatasetSpec) -> str:
+    lines = [f"{name}: {kind}" for name, kind in spec.columns.items()]
+    return "\n".join([*lines, f"Key: {', '.join(spec.key)}", f"Typologies: {', '.join(spec.typologies)}"])
+
+
+class DeleteForm(forms.Form):
+    with_rows = forms.BooleanField(required=False, label="Delete its rows and its reporting copy for good")
+
+
+@needs(Action.EDIT, Dataset)
+def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
+    form, workspace = DeleteForm(posted(request)), request.workspace
+    if form.is_valid():
+        with refusals_in(form):
+            try:
+                with changing(
+                    workspace, dataset.environment, [dataset.code], f"deleting {dataset}", briefly()
+                ) as change:
+                    delete_dataset(change, request.user, dataset, form.cleaned_data["with_rows"])
+                return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")
+            except DataLoss as loss:
+                form.add_error("with_rows", f"{loss.losses[0]} Tick this to go ahead.")
+    return ask(request, form, f"Delete {dataset}", "Delete", danger=True)

@@ -1,0 +1,94 @@
+"""The form for a dataset's columns, key and typologies."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import pydantic
+from django import forms
+from django.http import QueryDict
+
+from workspaces.models import Dataset
+from workspaces.spec import DatasetSpec
+
+
+class ColumnRow(NamedTuple):
+    """One line of the grid. The browser adds, moves and removes lines, so a tick names its line by `id`."""
+
+    id: str
+    source: str = ""
+    """The name that the column has now, if it exists."""
+    name: str = ""
+    type: str = "text"
+    digits: str = ""
+    is_key: bool = False
+
+    @property
+    def full_type(self) -> str:
+        digits = self.digits.strip("() ")
+        return f"numeric({digits})" if self.type == "numeric" and digits else self.type
+
+
+class DatasetForm(forms.Form):
+    code = forms.CharField(max_length=63, help_text="The table's name: lower-case letters, digits and underscores.")
+    typologies = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Optional, one a line, such as actual and budget. Each is written and emptied alone.",
+    )
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+    confirmed = forms.CharField(required=False)
+
+    def __init__(self, data: QueryDict | None, dataset: Dataset) -> None:
+        initial = {"code": dataset.code, "typologies": "\n".join(dataset.typologies), "revision": dataset.revision}
+        super().__init__(data, initial=initial)
+        self.dataset = dataset
+        self.fields["code"].disabled = bool(dataset.pk)
+        self.rows = self._stored_rows() if data is None else self._posted_rows(data)
+
+    def _stored_rows(self) -> list[ColumnRow]:
+        rows = [
+            ColumnRow(str(number), name, name, *kind.rstrip(")").partition("(")[::2], name in self.dataset.key)
+            for number, (name, kind) in enumerate(self.dataset.columns.items())
+        ]
+        return rows or [ColumnRow("0")]
+
+    @staticmethod
+    def _posted_rows(data: QueryDict) -> list[ColumnRow]:
+        cells, keys = [data.getlist(name) for name in ("row", "source", "name", "type", "digits")], data.getlist("key")
+        return [
+            ColumnRow(row, source, name.strip(), kind, digits, row in keys)
+            for row, source, name, kind, digits in zip(*cells, strict=False)
+        ]
+
+    def clean(self) -> dict[str, Any]:
+        if not self.errors:
+            self.rows = [row for row in self.rows if row.name or row.source] or self.rows[:1]
+            self.renames = {row.source: row.name for row in self.rows if row.source not in ("", row.name)}
+            self.spec = self._spec()
+        return self.cleaned_data
+
+    def _spec(self) -> DatasetSpec:
+        names = [row.name for row in self.rows]
+        if not any(names):
+            raise forms.ValidationError("Give the dataset at least one column.")
+        if len(set(names)) < len(names):
+            raise forms.ValidationError(f"The column {max(names, key=names.count)} stands twice. Rename one.")
+        # The key keeps its order, which its index follows.
+        places = {name: place for place, name in enumerate(self.dataset.key)}
+        key = sorted((row for row in self.rows if row.is_key), key=lambda row: places.get(row.source, len(places)))
+        try:
+            return DatasetSpec(
+                code=self.cleaned_data["code"],
+                columns={row.name: row.full_type for row in self.rows},
+                key=tuple(row.name for row in key),
+                typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
+            )
+        except pydantic.ValidationError as error:
+            fault = error.errors()[0]
+            field, message = next(iter(fault["loc"]), None), fault["msg"].removeprefix("Value error, ")
+            raise forms.ValidationError({str(field): message} if field in self.fields else message) from None
+
+    @property
+    def fingerprint(self) -> str:
+        """A confirmation holds only for the change that it was given for."""
+        return hashlib.sha256(repr((self.spec, self.renames)).encode()).hexdigest()

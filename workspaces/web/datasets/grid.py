@@ -1,0 +1,60 @@
+"""What datasets/grid.html needs to show rows. The URL holds the filter, the order and the page."""
+
+from html import escape
+from typing import Any, NamedTuple
+
+from django.utils.safestring import SafeString
+
+from workspaces.browsing import MAX_PAGE, TESTS, Selection, browse
+from workspaces.errors import Refusal
+from workspaces.queries import Sample
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.names import Site
+from workspaces.web.access import Request
+
+
+class Cell(NamedTuple):
+    value: str | None
+    is_number: bool
+    is_changed: bool = False
+    before: str | None = None
+
+    @property
+    def html(self) -> SafeString:
+        """Made here, because a template takes several times as long for a grid's thousands of cells."""
+        content = _text(self.value)
+        if self.is_changed:
+            content = f"<del>{_text(self.before)}</del> <ins>{content}</ins>"
+        return SafeString(f'<td class="number">{content}</td>' if self.is_number else f"<td>{content}</td>")
+
+
+def _text(value: str | None) -> str:
+    return '<i class="muted">NULL</i>' if value is None else escape(value)
+
+
+def selection_of(request: Request) -> Selection:
+    given = request.GET
+    page = given.get("page", "")
+    return Selection(
+        column=given.get("column", ""),
+        test=given["test"] if given.get("test") in TESTS else "contains",
+        value=given.get("q", ""),
+        sort=given.get("sort", ""),
+        descending=given.get("order") == "desc",
+        page=min(max(int(page[:9]), 1), MAX_PAGE) if page.isdecimal() else 1,
+    )
+
+
+def grid_of(sample: Sample) -> dict[str, Any]:
+    numbers = [column.is_number for column in sample.columns]
+    rows = [list(map(Cell, row, numbers)) for row in sample.rows]
+    return {"columns": sample.columns, "rows": rows, "has_more": sample.has_more, "last_page": MAX_PAGE}
+
+
+def rows_of(request: Request, site: Site, table: Table) -> dict[str, Any]:
+    selection = selection_of(request)
+    context = {"selection": selection, "table": table, "tests": list(TESTS)}
+    try:
+        return context | grid_of(browse(site, table, selection))
+    except Refusal as refusal:
+        return context | {"problem": str(refusal)}

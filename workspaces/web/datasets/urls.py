@@ -1,0 +1,23 @@
+from django.urls import path
+
+from workspaces.web.datasets import console, editing, reporting, sharing, viewing
+from workspaces.web.navigation import SEARCH, TABS, Link, Source
+
+urlpatterns = [
+    path("w/<slug:code>/datasets/", viewing.list_datasets, name="dataset_list"),
+    path("w/<slug:code>/datasets/new/", editing.create_dataset, name="dataset_create"),
+    path("w/<slug:code>/datasets/shared/", sharing.show_shared, name="dataset_shared"),
+    path("w/<slug:code>/console/", console.run_query, name="dataset_console"),
+    path("w/<slug:code>/reporting/", reporting.list_parts, name="dataset_reporting_layer"),
+    path("w/<slug:code>/reporting/login/", reporting.renew_login, name="dataset_bi_login"),
+    path("datasets/<int:pk>/", viewing.show_rows, name="dataset_detail"),
+    path("datasets/<int:pk>/columns/", viewing.show_columns, name="dataset_columns"),
+    path("datasets/<int:pk>/usage/", viewing.show_usage, name="dataset_usage"),
+    path("datasets/<int:pk>/reporting/", reporting.show_published, name="dataset_reporting"),
+    path("datasets/<int:pk>/sharing/", sharing.list_guests, name="dataset_sharing"),
+    path("datasets/<int:pk>/edit/", editing.edit_dataset, name="dataset_edit"),
+    path("datasets/<int:pk>/delete/", editing.remove_dataset, name="dataset_delete"),
+]
+
+TABS.append(Link("Datasets", "dataset_list", "table-cells", 30, covers=("dataset_", "debug_partition_")))
+SEARCH.append(Source("Datasets", "table-cells", 30, viewing.find_datasets))

@@ -1,0 +1,84 @@
+"""The list of datasets, and one dataset's rows, columns and uses."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Exists, Max, OuterRef
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from workspaces.browsing import estimate_rows
+from workspaces.models import Dataset, Environment, Share, User, Workspace
+from workspaces.permissions import Action
+from workspaces.sharing import shared_with
+from workspaces.uses import uses_of
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.names import Site
+from workspaces.web.access import Request, needs
+from workspaces.web.datasets.grid import rows_of
+from workspaces.web.navigation import Hit
+from workspaces.web.responses import PAGE_SIZE, page_of, show
+
+
+def url_in(request: Request, name: str, *arguments: object) -> str:
+    """A page's URL in the request's environment."""
+    is_usual = request.environment == request.workspace.editing_environment
+    return reverse(name, args=arguments) + ("" if is_usual else f"?env={request.environment}")
+
+
+def site_of(request: Request) -> Site:
+    return Site.of(request.workspace, request.environment)
+
+
+def show_tab(request: Request, dataset: Dataset, tab: str, context: dict[str, Any], partial: str = "") -> HttpResponse:
+    """A dataset belongs to one environment, so `?env=` leads to its twin in the other."""
+    wanted = request.workspace.environment(request.GET.get("env", dataset.environment))
+    if wanted != dataset.environment and request.resolver_match:
+        if twin := request.workspace.datasets.filter(environment=wanted, code=dataset.code).first():
+            return redirect(request.resolver_match.view_name, twin.pk)
+        return redirect(f"{reverse('dataset_list', args=[request.workspace.code])}?env={wanted}")
+    context = {"dataset": dataset, "tab": tab, "site": site_of(request), **context}
+    return show(request, f"datasets/{tab}.html", context, partial=partial)
+
+
+@needs(Action.VIEW, Workspace)
+def list_datasets(request: Request, workspace: Workspace) -> HttpResponse:
+    text = request.GET.get("q", "").strip()
+    datasets = workspace.datasets.filter(environment=request.environment, code__icontains=text).annotate(
+        changed_at=Max("parts__changed_at"),
+        is_shared=Exists(Share.objects.filter(workspace=workspace, dataset=OuterRef("code"))),
+    )
+    page = page_of(request, datasets.order_by("code"))
+    with connect_as_owner() as owner:
+        estimates = estimate_rows(owner, [Table.declared(site_of(request).schema, dataset) for dataset in page])
+    received = shared_with(workspace, request.environment).filter(code__icontains=text)
+    shown = list(received.order_by("workspace__code", "code")[: PAGE_SIZE + 1])
+    context = {"page": page, "rows": list(zip(page, estimates, strict=True)), "received": shown[:PAGE_SIZE]}
+    return show(request, "datasets/list.html", context | {"has_more": len(shown) > PAGE_SIZE}, partial="results")
+
+
+@needs(Action.VIEW, Dataset)
+def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
+    site = site_of(request)
+    return show_tab(request, dataset, "rows", rows_of(request, site, Table.declared(site.schema, dataset)), "results")
+
+
+@needs(Action.VIEW, Dataset)
+def show_columns(request: Request, dataset: Dataset) -> HttpResponse:
+    # A template would take a column named "items" for the method.
+    return show_tab(request, dataset, "columns", {"columns": list(dataset.columns.items())})
+
+
+@needs(Action.VIEW, Dataset)
+def show_usage(request: Request, dataset: Dataset) -> HttpResponse:
+    uses = sorted(uses_of(request.workspace, dataset.code), key=lambda use: not use.writes)
+    return show_tab(request, dataset, "usage", {"page": page_of(request, uses)})
+
+
+def find_datasets(user: User, text: str, limit: int) -> Iterator[Hit]:
+    datasets = Dataset.objects.permitted(user, Action.VIEW).filter(code__icontains=text)
+    edited = datasets.exclude(workspace__mode=Workspace.Mode.DEV_PROD, environment=Environment.PROD)
+    for dataset in edited.select_related("workspace").order_by("code")[:limit]:
+        yield Hit(dataset.code, reverse("dataset_detail", args=[dataset.pk]), dataset.workspace.name)
