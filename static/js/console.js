@@ -15,7 +15,9 @@ function offerNames(editor) {
     const named = Object.entries(datasets).filter(([code]) => words.has(code));
     done(null, [...Object.keys(datasets).map(entry("dataset")), ...named.flatMap(([code, columns]) => columns.map(entry(code)))]);
   };
-  editor.completers = [{ getCompletions }, ...(editor.completers ?? [])];
+  ace.config.loadModule("ace/ext/language_tools", ({ keyWordCompleter }) => {
+    editor.setOptions({ enableBasicAutocompletion: [{ getCompletions }, keyWordCompleter] });
+  });
 }
 
 if (textarea.editor) offerNames(textarea.editor);
