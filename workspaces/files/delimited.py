@@ -158,7 +158,10 @@ class Delimited(Source):
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 arrow_csv.ParseOptions(
-                    self.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=judge,
                 ),
                 text_columns(names, ["", null], check_utf8=False),
             )

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import islice
@@ -11,16 +12,19 @@ from typing import NamedTuple
 from charset_normalizer import from_bytes
 
 from workspaces.files.header import SAMPLE_ROWS, Header, Row, guess_header, used_width
-from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable
+from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=(.)"?\s*')
 MAX_ROW_CHARACTERS = 16 * MEGABYTE
 # The most common come first, and win where the text speaks for none.
 ENCODINGS = [
-    *("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
-    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950", "mac_roman", "cp850"),
+    *("utf_8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950"),
+    *("cp1253", "cp1254", "cp1255", "cp1256", "mac_roman", "cp850"),
 ]
+WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+# What the letters of other Latin code pages turn into. Any bytes are valid in all of them, so nothing else tells.
+NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò][a-z]|[ŸðþÝÞ]|[a-z][Žšˆ])\w{0,20}")
 
 csv.field_size_limit(MAX_ROW_CHARACTERS)
 
@@ -40,19 +44,35 @@ class Layout(NamedTuple):
 
 
 def find_encoding(path: Path, name: str) -> str:
-    matches = from_bytes(_telling_bytes(path), cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=0.5)
-    if not matches:
+    """Valid UTF-8 is no accident, so it wins however odd its text looks."""
+    sample = _telling_bytes(path)
+    known = WIDE_ENCODINGS if _is_wide(sample) else ENCODINGS
+    matches = from_bytes(sample, cp_isolation=known, preemptive_behaviour=False, threshold=100)
+    ranked = [
+        (each != "utf_8", match.chaos, known.index(each)) for match in matches for each in match.could_be_from_charset
+    ]
+    if not ranked:
         raise Unreadable(f"{name} is no CSV, TSV, XLSX or Parquet file. If it is text, give --encoding.", "encoding")
-    ranked = [(match.chaos, ENCODINGS.index(each)) for match in matches for each in match.could_be_from_charset]
-    return ENCODINGS[min(ranked)[1]]
+    encoding = known[min(ranked)[-1]]
+    if encoding == "cp1252" and (word := NOT_WESTERN.search(sample.decode(encoding))):
+        raise Unreadable(
+            f"The encoding of {name} is unclear: as cp1252 it holds {shown(word[0])}. Give --encoding, such as cp1252, "
+            "cp1250 (Central European), cp1254 (Turkish) or mac_roman, or save the file as UTF-8.",
+            "encoding",
+        )
+    return encoding
+
+
+def _is_wide(start: bytes) -> bool:
+    return start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in start[:4]
 
 
 def _telling_bytes(path: Path) -> bytes:
     """The first letter beyond ASCII may stand in the last row."""
     with path.open("rb") as file:
+        if _is_wide(file.peek(4)):
+            return file.read(MEGABYTE)
         for block in iter(partial(file.read, MEGABYTE), b""):
-            if b"\0" in block:
-                return block
             if not block.isascii():
                 lines = (block + file.readline(MEGABYTE)).splitlines(keepends=True)
                 return b"".join(islice((line for line in lines if not line.isascii()), 500))

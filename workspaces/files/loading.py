@@ -132,6 +132,8 @@ def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is
     parts = f" ({', '.join(written.typologies)})" if any(written.typologies) else ""
     replaced = f", in place of {written.removed:,}" if written.removed else ""
     lines = [f"Loaded {rows(written.added)} from {reading.source.name} into {dataset}{parts}{replaced}."]
+    if not (encoding := reading.source.options.encoding or "utf").startswith("utf"):
+        lines.append(f"Its text was read as {encoding}.")
     if is_new:
         lines.append(f"Created the dataset {load.code}: {', '.join(map(' '.join, reading.types.items()))}.")
     if missing := [name for name in dataset.columns if name not in reading.types]:

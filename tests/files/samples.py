@@ -1,0 +1,48 @@
+"""Reading a file's content without a database."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import xlsxwriter
+
+from workspaces.files.opening import open_source
+from workspaces.files.options import ReadOptions
+from workspaces.files.reading import Reading, inferred_plan, plan_for
+
+
+def as_bytes(content):
+    return content.encode() if isinstance(content, str) else content
+
+
+def read(content, columns=None, zone="UTC", **options):
+    """The types, and the rows as PostgreSQL gets them. Without columns, as for a new dataset."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "sample")
+        path.write_bytes(as_bytes(content))
+        source = open_source(path, "sample", ReadOptions(**options), columns or ())
+        reading = Reading(source, plan_for(source, "t", columns) if columns else inferred_plan(source), zone)
+        return reading.types, reading.first_rows(10**7)
+
+
+def column(values, column_type=None, separator=";", **options):
+    content = f"id{separator}x\n" + "".join(f'1{separator}"{value}"\n' for value in values)
+    types, rows = read(content, column_type and {"id": "integer", "x": column_type}, **options)
+    return types["x"], [row[1] for row in rows]
+
+
+def workbook(fill):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "dd.mm.yyyy"}) as book:
+        fill(book)
+    return file.getvalue()
+
+
+def sheets(**contents):
+    def fill(book):
+        for name, rows in contents.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+
+    return workbook(fill)

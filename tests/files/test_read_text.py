@@ -1,0 +1,122 @@
+import pytest
+
+from tests.files.samples import read
+from workspaces.files.options import Unreadable
+
+TABLE = [["Zip", "City", "Amount"], ["00420", "Köln", "12.5"], ["1", "São Paulo", "3"]]
+COLUMNS = {"zip": "text", "city": "text", "amount": "numeric"}
+ROWS = [("00420", "Köln", "12.5"), ("1", "São Paulo", "3")]
+
+
+def saved(separator=",", end="\n", table=TABLE):
+    return "".join(separator.join(row) + end for row in table)
+
+
+@pytest.mark.parametrize("columns", [None, COLUMNS])
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(saved(separator) for separator in ",;\t|"),
+        *(saved(end=end) for end in ("\r\n", "\r", "\r\r\n", ",\n")),
+        *(saved().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")),
+        saved().rstrip(),
+        "Sales, March\n\n" + saved(),
+        "Sales;;\nMade by;Ana;\n;;\n" + saved(";") + ";;\n  \n",
+        "sep=;\n" + saved(";"),
+        saved(end=",\n").replace("Amount,", "Amount"),
+        saved(table=[[f'"{cell}"' for cell in row] for row in TABLE]),
+    ],
+)
+def test_every_way_of_saving_gives_the_same_rows(content, columns):
+    assert read(content, columns) == (COLUMNS, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Müller", "Straße", "€ 5"]),
+        ("cp1252", ["Café", "Crème brûlée", "Señor"]),
+        ("cp1251", ["Москва", "Санкт-Петербург", "Новосибирск"]),
+        ("cp932", ["東京都", "大阪の会社", "ありがとう"]),
+        ("gb18030", ["北京市", "上海有限公司", "中国人民"]),
+    ],
+)
+def test_legacy_encodings(encoding, words):
+    content = "id,name\n" + "".join(f"1,{word}\n" for word in words)
+    assert [row[1] for row in read(content.encode(encoding))[1]] == words
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1250", "Wrocław"), ("cp1254", "Muğla"), ("mac_roman", "Köln")])
+def test_a_code_page_that_passes_for_western_is_asked_for(encoding, word):
+    content = f"id,name\n1,{word}\n".encode(encoding)
+    with pytest.raises(Unreadable, match="--encoding"):
+        read(content)
+    assert read(content, encoding=encoding)[1] == [("1", word)]
+
+
+def test_the_first_letter_beyond_ascii_may_come_last():
+    content = "id,name\n" + "1,plain text here\n" * 70_000 + "2,Köln\n"
+    assert read(content.encode("cp1252"))[1][-1] == ("2", "Köln")
+
+
+def test_text_stays_as_typed_and_only_an_unquoted_empty_cell_is_null():
+    content = 'a,b\n"",\n NA ,"x ""y""\r\nz"\n5" disk,\\N\n\'=1,\\.\n'
+    assert read(content)[1] == [("", None), (" NA ", 'x "y"\r\nz'), ('5" disk', "\\N"), ("'=1", "\\.")]
+
+
+def test_a_row_of_null_markers_is_not_blank():
+    assert read('a,b\nNA,NA\n,\n"NA",1\n', null="NA")[1] == [(None, None), ("NA", "1")]
+
+
+def test_cells_with_line_breaks_across_batches():
+    rows = read("id,note\n" + '1,"a\nb\nc\nd\ne\nf\ng\nh"\n' * 120_000)[1]
+    assert len(rows) == 120_000
+    assert set(rows) == {("1", "a\nb\nc\nd\ne\nf\ng\nh")}
+
+
+def test_headers_become_distinct_plain_names():
+    types, _ = read(",Net Amount (€),net amount,xmin,Größe\n1,2,3,4,5\n")
+    assert list(types) == ["column_1", "net_amount", "net_amount_2", "xmin_2", "größe"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("zip,city,amount\n\n1,a,1\n \n2,b,x\n", "row 5, column amount: 'x' is no number"),
+        ('zip,city,amount\n1,"a\nb",1\n2,b,x\n', r"row 3 \(line 4\), column amount"),
+        ("zip,city,amount\n1,a,1\n2,b,1,5\n", "row 3: it has 4 cells where the header has 3"),
+        ("zip,city,amount\n1,a,1\n2,b", "row 3: it has 2 cells"),
+        ('amount,city\n1,a\n2,"b\n3,c\n', "row 3: the quote that opens"),
+        ('amount,city\n1,"a\n2,"b\n3,c\n', "row 2: the quote that opens"),
+        ("zip,city,\n1,a,\n2,b,x\n", "row 3, column number 3: 'x' stands in a column with no name"),
+        ("zip,cty\n1,a\n", "Did you mean city"),
+        ("zip,ZIP\n1,2\n", "has the column ZIP twice"),
+        ("zip,city\n" + "1,a long enough name\n" * 20 + "1,a\0b\n", "row 22, column city: .* NUL"),
+        ("\n\n", "is empty"),
+        (b"", "is empty"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or password-protected"),
+    ],
+    ids=range(13),
+)
+def test_faults_name_their_place(content, message):
+    with pytest.raises(Unreadable, match=message):
+        read(content, COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "options", "names"),
+    [
+        ("a;b,c\n1;2,3\n", "--separator", {"separator": ";"}, ["a", "b_c"]),
+        ("1,2.5\n3,4.5\n", "--header-row", {"header_row": 1}, ["1", "2_5"]),
+        ("Sales,March\n\nid,n\n1,2\n", "--header-row", {"header_row": 3}, ["id", "n"]),
+    ],
+)
+def test_an_unclear_layout_names_the_option_that_settles_it(content, flag, options, names):
+    with pytest.raises(Unreadable, match=flag):
+        read(content)
+    assert list(read(content, **options)[0]) == names
+
+
+def test_a_wrong_encoding_names_the_line():
+    with pytest.raises(Unreadable, match=r"line 2: the byte 0xf6 .* --encoding"):
+        read(saved().encode("cp1252"), encoding="utf-8")

@@ -1,0 +1,110 @@
+import pytest
+
+from tests.files.samples import column, read
+from workspaces.files.options import Unreadable
+
+
+@pytest.mark.parametrize(
+    ("column_type", "values", "expected"),
+    [
+        ("numeric", ["1.234", "1.234,50", "-0,5"], ["1234", "1234.50", "-0.5"]),
+        ("numeric", ["1,234", "1,234.5", "12,34,567"], ["1234", "1234.5", "1234567"]),
+        ("numeric", ["1 234,5", "1'000", " +7 ", "(3,5)", "4-", "−2"], ["1234.5", "1000", "7", "-3.5", "-4", "-2"]),
+        ("numeric", ["$1,200.00", "-$5", "1.5E+3", ".5", ""], ["1200.00", "-5", "1500", "0.5", None]),
+        ("numeric(5,2)", ["1.500", "999.99"], ["1.500", "999.99"]),
+        ("integer", ["2.0", "-2147483648", "007"], ["2", "-2147483648", "007"]),
+        ("double", ["1e-300", "-inf", "NaN"], ["1E-300", "-Infinity", "NaN"]),
+        ("boolean", ["TRUE", "no", "1"], ["true", "false", "true"]),
+        ("date", ["03/04/2026", "13/04/2026"], ["2026-04-03", "2026-04-13"]),
+        ("date", ["3/4/26", "4/13/26"], ["2026-03-04", "2026-04-13"]),
+        ("date", ["03.04.2026", "01/01/2026"], ["2026-04-03", "2026-01-01"]),
+        ("date", ["3-Apr-26", "April 3rd, 2026", "3. April 2026", "20260403", "2026/4/3 0:00"], ["2026-04-03"] * 5),
+        ("timestamp", ["3/14/2026 1:05 PM", "2026-03-14"], ["2026-03-14 13:05:00", "2026-03-14 00:00:00"]),
+    ],
+)
+def test_spellings(column_type, values, expected):
+    assert column(values, column_type)[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("column_type", "values", "message"),
+    [
+        ("numeric", ["1", "1.234"], r"row 3, column x: '1.234' is ambiguous.*1234 \(--decimal ,\) or 1.234"),
+        ("integer", ["1,000"], "'1,000' is ambiguous"),
+        (None, ["1,234"], "--decimal"),
+        ("date", ["03/04/2026"], r"3 April 2026 \(--date-order dmy\) or 4 March 2026"),
+        ("date", ["26/03/15"], "--date-order ymd"),
+        (None, ["03/04/2026"], "--date-order"),
+        ("date", ["13/04/2026", "04/13/2026"], "row 3.* does not agree with '13/04/2026'"),
+        ("numeric", ["1.5", "1,5"], "row 3.* does not agree with '1.5'"),
+        ("integer", ["1.5"], "'1.5' is no whole number"),
+        ("integer", ["2147483648"], "too large for integer"),
+        ("numeric(5,2)", ["1.5", "1.005"], "'1.005' would be rounded"),
+        ("numeric(5,2)", ["1000"], "too large"),
+        ("numeric", ["1,23,4"], "is no number"),
+        ("numeric", ["12%"], "is no number"),
+        ("numeric", ["NA"], "--null"),
+        ("numeric", ["$1", "€1"], "another currency"),
+        ("double", ["1e999"], "out of the range"),
+        ("date", ["2026-01-01", "2026-02-30"], "row 3.*is no date"),
+        ("date", ["today"], "is no date"),
+        ("date", ["13.04.55"], "two centuries"),
+        ("date", ["2026-01-01 10:00"], "time of day"),
+        ("timestamp", ["2026-01-01T10:00:00Z"], "offset"),
+        ("timestamp", ["2026-01-01 10:00:00.1234567"], "is no date and time"),
+        ("timestamptz", ["2026-03-29 02:30:00"], "does not exist in Europe/Berlin"),
+        ("timestamptz", ["2026-10-25 02:30:00"], "comes twice.*--timezone"),
+        ("jsonb", ["{a}"], "is no JSON"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_refused(column_type, values, message):
+    with pytest.raises(Unreadable, match=message):
+        column(values, column_type, zone="Europe/Berlin")
+
+
+def test_options_settle_it():
+    assert column(["1.234"], "numeric", decimal=",")[1] == ["1234"]
+    assert column(["03/04/2026"], "date", date_order="mdy")[1] == ["2026-03-04"]
+    assert column(["03/04/2026"], types={"X": "text"}) == ("text", ["03/04/2026"])
+
+
+def test_the_deciding_value_may_be_in_the_last_row():
+    content = "n;day\n" + "1.234;03/04/2026\n" * 100_000 + "0,5;04/13/2026\n"
+    assert read(content, {"n": "numeric", "day": "date"})[1][0] == ("1234", "2026-03-04")
+
+
+def test_commas_between_cells_speak_for_a_decimal_point_unless_the_file_contradicts():
+    assert column(["1.234"], "numeric", ",")[1] == ["1.234"]
+    assert column(["1.234", "1,5"], "numeric", ",")[1] == ["1234", "1.5"]
+    with pytest.raises(Unreadable, match="ambiguous"):
+        read('a,b\n1.234,"1,5"\n')
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["1", "-2147483647"], "bigint"),
+        (["1", "-20"], "integer"),
+        (["1", "12345678901234567890"], "numeric"),
+        (["1", "1.10"], "numeric"),
+        (["1,5", "1.000.000"], "numeric"),
+        (["1.5", "1e3"], "numeric"),
+        (["true", "FALSE"], "boolean"),
+        (["31.03.2026"], "date"),
+        (["2026-03-31", "2026-03-31 10:00"], "timestamp"),
+        (["2026-03-31T10:00:00+02:00"], "timestamptz"),
+        *((["1", odd], "text") for odd in ("00420", "NA", "NaN", "2E5", "+4930123", "555 123", "$5", "true")),
+        (["192.168.100.200"], "text"),
+        (["1.2.10"], "text"),
+        (["1.5", "1,5"], "text"),
+        (["2026-02-30"], "text"),
+        (["2026-03-31 10:00:00Z", "2026-03-31 10:00:00"], "text"),
+        ([""], "text"),
+    ],
+)
+def test_a_new_column_gets_a_type_that_loses_nothing(values, expected):
+    assert column(values)[0] == expected
+
+
+def test_the_odd_value_may_be_in_the_last_row():
+    assert read("a,b\n" + "1234567,1234567\n" * 100_000 + "007,0.5\n")[0] == {"a": "text", "b": "numeric"}
