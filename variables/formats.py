@@ -43,7 +43,7 @@ def _format_number(text: str, pattern: str) -> str:
         parsed = parse_pattern(pattern)
         # What rounds to zero has no sign.
         zero = parsed.apply(Decimal(0), "en")
-        return zero if parsed.apply(abs(number), "en") == zero else parsed.apply(number, "en")
+        return str(zero if parsed.apply(abs(number), "en") == zero else parsed.apply(number, "en"))
 
 
 def _format_date(text: str, type_name: str, pattern: str, zone: str) -> str:
