@@ -29,7 +29,7 @@ class Run(models.Model):
     trigger = models.CharField(max_length=8, choices=Trigger, default=Trigger.MANUAL)
     started_by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
 
-    snapshots = DocumentField(help_text="DTP code to snapshot id: its own, and those of the DTPs that it calls.")
+    snapshots = DocumentField(help_text="DTP code to snapshot id: its own first, then those of the DTPs that it calls.")
     version = models.PositiveIntegerField(null=True, help_text="The published version, in Dev-Prod production.")
     parameters = DocumentField(default=dict, help_text="As given at launch.")
     only = ArrayField(models.TextField(), default=list, help_text="The chosen activities. Empty: all.")
@@ -76,9 +76,10 @@ class Run(models.Model):
         return self.trigger == self.Trigger.DEBUG
 
     @property
-    def uses_production_account(self) -> bool:
+    def account(self) -> User | Workspace:
+        """Whose permissions it uses for globals. A workspace stands for its production account."""
         in_production = self.workspace.is_dev_prod and self.environment == Environment.PROD
-        return in_production or self.trigger == self.Trigger.SCHEDULE
+        return self.workspace if in_production or self.trigger == self.Trigger.SCHEDULE else self.started_by
 
 
 class RunPlan(models.Model):

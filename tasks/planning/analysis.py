@@ -22,7 +22,8 @@ UNDERSTOOD = (exp.Query, exp.Values, exp.Create, exp.Drop, exp.Set, exp.Analyze,
 COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window, exp.Order, exp.SetOperation)
 # Functions that run SQL from a string, and `TABLE name`, which the parser takes for a column with an alias.
 HIDDEN_READS = re.compile(
-    r"_to_xml|\bts_stat\b|\bts_rewrite\b|(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b|\bu&\"", re.IGNORECASE
+    r"_to_xml|\bts_stat\b|\bts_rewrite\b|(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b|\bu&\"",
+    re.IGNORECASE,
 )
 
 
@@ -61,7 +62,9 @@ def analyse(sql: str) -> Analysis:
 
 def complaint(error: ParseError) -> str:
     first = error.errors[0] if error.errors else {}
-    return f"The SQL seems broken near {first.get('highlight')!r} (line {first.get('line')}, column {first.get('col')})."
+    return (
+        f"The SQL seems broken near {first.get('highlight')!r} (line {first.get('line')}, column {first.get('col')})."
+    )
 
 
 def name_of(identifier: exp.Identifier) -> str:
@@ -76,7 +79,9 @@ def is_understood(statement: exp.Expr) -> bool:
 
 def is_read(table: exp.Table) -> bool:
     holder = table.parent if isinstance(table.parent, exp.Schema) else table
-    if isinstance(holder.parent, WRITERS) and (holder.arg_key == "this" or isinstance(holder.parent, exp.TruncateTable)):
+    if isinstance(holder.parent, WRITERS) and (
+        holder.arg_key == "this" or isinstance(holder.parent, exp.TruncateTable)
+    ):
         return False
     return bool(table.args.get("db")) or not names_a_cte(table, name_of(table.this))
 

@@ -1,5 +1,6 @@
 """Connections to the datasets' database."""
 
+import time
 from typing import Any
 
 import psycopg
@@ -54,8 +55,12 @@ def connect(site: Site, kind: Login) -> Connection:
     return psycopg.connect(**keywords, autocommit=True, prepare_threshold=None)
 
 
-def end_backend(owner: Connection, pid: int, login: str) -> None:
-    """End a login's connection from outside, and wait up to five seconds until it is gone."""
-    owner.execute(
-        "select pg_terminate_backend(pid, 5000) from pg_stat_activity where pid = %s and usename = %s", [pid, login]
-    )
+def end_backend(owner: Connection, pid: int, login: str) -> bool:
+    """End a login's connection from outside. False if it is still there after five seconds."""
+    # Waiting inside pg_terminate_backend polls only ten times a second.
+    signal = "select pg_terminate_backend(pid) from pg_stat_activity where pid = %s and usename = %s"
+    for _ in range(500):
+        if not owner.execute(signal, [pid, login]).fetchall():
+            return True
+        time.sleep(0.01)
+    return False

@@ -50,18 +50,51 @@ begin
     return removed;
 end $$;
 
+-- INSERT ... SELECT gets no parallel plan, but CREATE TABLE AS does. The planner chooses one only where that
+-- saves more than handing the rows over costs, which is also what makes the detour through a table pay.
+create or replace function tierflow.gets_parallel_plan(sources jsonb, query text) returns boolean language plpgsql as $$
+declare
+    plan jsonb;
+begin
+    if exists (
+        select from jsonb_array_elements_text(sources) as source, to_regclass(source) as dataset
+        where coalesce((select sum(pg_relation_size(relid)) from pg_partition_tree(dataset)), pg_relation_size(dataset))
+            > 8 * 1024 * 1024
+    ) then
+        execute 'explain (format json) ' || query into plan;
+    end if;
+    return coalesce(plan @? '$.**."Workers Planned"', false);
+end $$;
+
 -- Runs statements in order and gives the rows that each one touched. One that is marked returns its own count.
 create or replace function tierflow.perform(statements jsonb) returns bigint[] language plpgsql as $$
 declare
     counts bigint[] := '{}';
     touched bigint;
+    item jsonb;
+    statement text;
+    is_staged boolean;
 begin
     for i in 0 .. jsonb_array_length(statements) - 1 loop
-        if starts_with(statements ->> i, '/*counts') then
-            execute statements ->> i into touched;
+        item := statements -> i;
+        is_staged := false;
+        if jsonb_typeof(item) = 'string' then
+            statement := item #>> '{}';
+        elsif tierflow.gets_parallel_plan(item -> 'sources', item ->> 'query') then
+            execute 'create temp table tierflow_staged as ' || (item ->> 'query');
+            statement := item ->> 'staged';
+            is_staged := true;
         else
-            execute statements ->> i;
+            statement := item ->> 'direct';
+        end if;
+        if starts_with(statement, '/*counts') then
+            execute statement into touched;
+        else
+            execute statement;
             get diagnostics touched = row_count;
+        end if;
+        if is_staged then
+            drop table pg_temp.tierflow_staged;
         end if;
         counts := array_append(counts, touched);
     end loop;

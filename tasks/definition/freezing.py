@@ -1,0 +1,114 @@
+"""Freezing definitions for runs and versions. It works on the stored documents, so a launch parses nothing."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, NotRequired, TypedDict
+
+from django.db import transaction
+
+from tasks.models import Dtp, Snapshot, TemplateVersion
+from workspaces.errors import Refusal
+
+
+class ActivitySummary(TypedDict):
+    level: int
+    author: int
+    target: NotRequired[str]
+    typology: NotRequired[str]
+    update_reporting: NotRequired[bool]
+    loop: NotRequired[str]
+    call: NotRequired[str]
+    globals: NotRequired[list[str]]
+    upstream_dtps: NotRequired[list[str]]
+
+
+class Summary(TypedDict):
+    parameters: dict[str, dict[str, Any]]
+    activities: dict[str, ActivitySummary]
+    globals: dict[str, list[int]]
+    """Each global that it uses, with the authors of the activities that do."""
+
+
+def freeze(dtp: Dtp) -> dict[str, Snapshot]:
+    """Today's definition of the DTP and of all that it calls, by code."""
+    frozen: dict[str, Snapshot] = {}
+    wanted = {dtp.code}
+    while wanted:
+        rows = Dtp.objects.filter(workspace_id=dtp.workspace_id, code__in=wanted).select_related("snapshot")
+        frozen |= {row.code: row.snapshot or take_snapshot(row.pk) for row in rows.defer("snapshot__document")}
+        for code in wanted - frozen.keys():
+            raise Refusal(f"There is no DTP {code}.")
+        wanted = {code for each in wanted for code in calls_of(frozen[each].summary["activities"].values())} - set(frozen)
+    return frozen
+
+
+def calls_of(activities: Iterable[ActivitySummary]) -> set[str]:
+    return {activity["call"] for activity in activities if "call" in activity}
+
+
+@transaction.atomic
+def take_snapshot(dtp_id: int) -> Snapshot:
+    # Saves lock this row too, so none can slip in between reading the activities and noting the snapshot.
+    dtp = Dtp.objects.select_for_update(no_key=True).get(pk=dtp_id)
+    if dtp.snapshot:
+        return dtp.snapshot
+    rows = list(dtp.activities.order_by("id").values_list("document", "uses", "saved_by"))
+    documents = [document for document, _, _ in rows]
+    frozen = {
+        "dtp": {**dtp.document, "activities": documents},
+        "templates": pinned_templates(dtp, documents),
+        "authors": {document["code"]: author for document, _, author in rows},
+    }
+    activities = {row[0]["code"]: summarise(*row) for row in rows}
+    authors: dict[str, set[int]] = {name: set() for name in referred(dtp.uses, "global")}
+    for activity in activities.values():
+        for name in activity.get("globals", ()):
+            authors.setdefault(name, set()).add(activity["author"])
+    summary = Summary(
+        parameters=dtp.document.get("parameters", {}),
+        activities=activities,
+        globals={name: sorted(ids) for name, ids in authors.items()},
+    )
+    dtp.snapshot = Snapshot.objects.create(
+        workspace_id=dtp.workspace_id, code=dtp.code, document=json.dumps(frozen), summary=summary
+    )
+    dtp.save(update_fields=["snapshot"])
+    return dtp.snapshot
+
+
+def pinned_templates(dtp: Dtp, activities: list[dict[str, Any]]) -> dict[str, Any]:
+    operations = [operation for activity in activities for operation in activity.get("operations", ())]
+    pins = {(operation["template"], operation["version"]) for operation in operations if "template" in operation}
+    versions = TemplateVersion.objects.filter(
+        template__workspace_id=dtp.workspace_id,
+        template__code__in={code for code, _ in pins},
+        number__in={number for _, number in pins},
+    ).values_list("template__code", "number", "document")
+    return {f"{code}:{number}": document for code, number, document in versions if (code, number) in pins}
+
+
+def referred(uses: list[str], kind: str) -> list[str]:
+    return [use.removeprefix(f"{kind}:") for use in uses if use.startswith(f"{kind}:")]
+
+
+def summarise(document: dict[str, Any], uses: list[str], author: int) -> ActivitySummary:
+    facts: Any = {key: document.get(key) for key in ("target", "typology", "update_reporting", "loop")}
+    facts["call"] = document.get("call", {}).get("dtp")
+    facts["globals"] = referred(uses, "global")
+    facts["upstream_dtps"] = sorted({code.partition("/")[0] for code in document.get("after", ()) if "/" in code})
+    summary: Any = {"level": document.get("level", 1), "author": author} | {k: v for k, v in facts.items() if v}
+    return summary  # type: ignore[no-any-return]
+
+
+def snapshots_to_run(dtp: Dtp, environment: str) -> dict[str, Snapshot]:
+    """What is saved or, in Dev-Prod production, what is published. The DTP's own snapshot comes first."""
+    if environment == dtp.workspace.editing_environment:
+        return freeze(dtp)
+    if dtp.live_version is None:
+        raise Refusal(f"Production runs only published versions, and {dtp} has none. Publish it first.")
+    return snapshots_by_code(dtp.live_version.snapshots)
+
+
+def snapshots_by_code(ids: dict[str, int]) -> dict[str, Snapshot]:
+    found = Snapshot.objects.defer("document").in_bulk(ids.values())
+    return {code: found[snapshot_id] for code, snapshot_id in ids.items()}

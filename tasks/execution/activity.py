@@ -1,0 +1,85 @@
+"""An activity, from its condition to its commit."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import groupby
+
+from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
+from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec
+from tasks.execution.attempt import Attempt
+from tasks.execution.frames import pass_variables
+from tasks.execution.inputs import resolve_inputs
+from tasks.execution.loadings import load
+from tasks.execution.operations import perform
+from tasks.execution.passes import operation_passes
+from tasks.execution.record import Outcome
+from tasks.execution.target import Target
+from tasks.planning.usage import LOOP_INDEX, loop_piece
+from variables.scope import LATER, Layer, Unresolved
+
+Operation = tuple[OperationSpec, list[Piece]]
+
+
+def pieces_of(operations: Iterable[Operation]) -> list[Piece]:
+    return [piece for _, pieces in operations for piece in pieces]
+
+
+def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
+    definition = attempt.frame.definition
+    condition, slice, row_filter = (property_piece(activity, key) for key in ("condition", "slice", "reporting_filter"))
+    loadings = [(loading, list(loading_pieces(index, loading))) for index, loading in enumerate(activity.loadings)]
+    written = [written_out(operation, definition.frozen.templates) for operation in activity.operations]
+    operations = [(operation, list(operation_pieces(index, operation))) for index, operation in enumerate(written)]
+    stretches = [(loop, list(group)) for loop, group in groupby(operations, key=lambda operation: operation[0].loop)]
+
+    unlooped = [condition, slice, *(piece for _, pieces in loadings for piece in pieces)]
+    unlooped += [*pieces_of(each for each in operations if not each[0].loop), row_filter]
+    values = resolve_inputs(attempt, activity, filter(None, unlooped), attempt.scope)
+    for loop, stretch in stretches:
+        if loop:
+            resolve_ahead(attempt, activity, definition.loops[loop], pieces_of(stretch))
+
+    if condition and not attempt.holds(attempt.fill(condition, values)):
+        return attempt.ended("skipped")
+    target, reporting = None, []
+    if activity.target:
+        target = Target(attempt.context, activity.target, activity.typology, slice and attempt.fill(slice, values))
+        if activity.empty:
+            attempt.transaction.add(target.emptying())
+        for number, (loading, pieces) in enumerate(loadings, 1):
+            load(attempt, target, f"loading {number}", loading, pieces, values)
+    for loop, stretch in stretches:
+        if loop:
+            repeat(attempt, activity, target, definition.loops[loop], stretch)
+        else:
+            for operation, pieces in stretch:
+                perform(attempt, target, operation, pieces, values)
+    if target and activity.update_reporting and not attempt.context.run.is_debug:
+        reporting = target.publishing(row_filter and attempt.fill(row_filter, values))
+    attempt.stop_if_asked()
+    return attempt.transaction.commit(
+        attempt.claim.token, reporting, attempt.watch.globals_used, list(activity.outputs)
+    )
+
+
+def resolve_ahead(attempt: Attempt, activity: ActivitySpec, loop: LoopSpec, pieces: Sequence[Piece]) -> None:
+    """An unresolved name must fail the activity before any statement runs, also inside an operation loop."""
+    columns = attempt.node.columns.get(loop_piece(loop).place) if loop.kind == "for_each" else ()
+    # Where the query's text does not give its columns, any name could still turn out to be one.
+    with suppress(*([Unresolved] if columns is None else [])):
+        resolve_inputs(
+            attempt, activity, pieces, Layer(attempt.scope, dict.fromkeys([LOOP_INDEX, *(columns or ())], LATER))
+        )
+
+
+def repeat(
+    attempt: Attempt, activity: ActivitySpec, target: Target | None, loop: LoopSpec, stretch: list[Operation]
+) -> None:
+    for number, row in operation_passes(attempt, loop):
+        attempt.stop_if_asked()
+        attempt.pass_suffix = f", pass {number}"
+        scope = Layer(attempt.scope, pass_variables(loop.code, number, row))
+        values = resolve_inputs(attempt, activity, pieces_of(stretch), scope)
+        for operation, pieces in stretch:
+            perform(attempt, target, operation, pieces, values)
+    attempt.pass_suffix = ""

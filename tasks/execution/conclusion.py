@@ -1,0 +1,50 @@
+"""Recording how a step ended. The worker that ran it and the sweep that recovers it both come here."""
+
+import json
+
+from tasks.execution import ledger
+from tasks.execution.context import RunContext
+from tasks.execution.frames import Frame
+from tasks.execution.ledger import TAKEN_AWAY, Claim, Transition
+from tasks.execution.locks import changing_run
+from tasks.execution.record import Outcome, SetVariable
+from variables.models import StoredVariable
+
+MAX_LOSSES = 25
+REACH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
+ASSIGN = """
+    insert into tasks_assignment (holder_id, set_by_id, name, value, origin, globals_used)
+    select holder, %s, %s, %s, %s, %s from unnest(%s::bigint[]) as holder returning id
+"""
+
+
+def conclude(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) -> Transition:
+    run_id, node = context.run.pk, frame.block.nodes[claim.position]
+    record = json.dumps(outcome.record, ensure_ascii=False) if outcome.record else None
+    state, is_lost = outcome.state, outcome.state == "lost"
+    if node.kind == "activity" and state in ("failed", "lost"):
+        retries = frame.definition.activities[node.code].retries
+        if claim.attempt - claim.failures <= MAX_LOSSES if is_lost else claim.failures < retries:
+            return ledger.retry(run_id, claim, outcome.error, record, outcome.globals_used, spent=not is_lost)
+    affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
+    ending = ledger.finish(
+        run_id, claim, "failed" if is_lost else state, outcome.error, record, outcome.globals_used, affected
+    )
+    if not (variables := outcome.record.get("variables")):
+        return ending
+    with changing_run(run_id):
+        if (readied := ending.apply()) != TAKEN_AWAY:
+            for variable in variables:
+                assign(context, frame, claim, variable, outcome.globals_used)
+    return ledger.already(readied)
+
+
+def assign(context: RunContext, frame: Frame, claim: Claim, variable: SetVariable, used: list[str]) -> None:
+    """Into every DTP from its own out to the edge of its scope, where it replaces a parameter of that name."""
+    run, name, value, scope = context.run, variable["name"], variable["value"], variable["scope"]
+    setter = f"{frame.block.dtp}/{frame.block.nodes[claim.position].code}"
+    holders = [each.step_id for each in frame.dtps[: REACH[scope]]]
+    ledger.query(ASSIGN, [claim.id, name, value, f"set by {setter}, scope {scope}", used, holders])
+    if scope == "workspace" and not run.is_debug:
+        stored = {"value": value, "origin": f"set by {setter} in run {run.pk}", "globals_used": used}
+        StoredVariable.objects.update_or_create(stored, workspace=run.workspace, environment=run.environment, name=name)

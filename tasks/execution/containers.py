@@ -1,0 +1,112 @@
+"""Calls and activity loops. They lay out their children and let go of the slot, and return once those have ended."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import F
+
+from tasks.definition.code import property_piece
+from tasks.definition.spec import ActivitySpec, CallSpec, LoopSpec
+from tasks.execution import ledger
+from tasks.execution.attempt import Attempt
+from tasks.execution.conclusion import conclude
+from tasks.execution.frames import container_of, packed
+from tasks.execution.inputs import resolve_inputs
+from tasks.execution.layout import lay_out, lay_out_again, still_holds
+from tasks.execution.ledger import Transition
+from tasks.execution.locks import changing_run
+from tasks.execution.passes import count_passes, loop_rows, wants_pass
+from tasks.execution.record import Outcome
+from tasks.models import Step
+from tasks.planning.plan import Block
+from variables.scope import call_arguments, start_parameters
+
+
+def block_of(attempt: Attempt) -> Block:
+    return attempt.context.plan.blocks[attempt.node.block or 0]
+
+
+def end(attempt: Attempt, outcome: Outcome) -> Transition:
+    if outcome.state == "lost":
+        # It changed nothing, so it can simply be claimed again.
+        with changing_run(attempt.context.run.pk):
+            return ledger.already(still_holds(attempt.claim, state=Step.State.READY))
+    return conclude(attempt.context, attempt.frame, attempt.claim, outcome)
+
+
+def begin(attempt: Attempt, variables: dict[str, Any], before: Callable[[], None] = lambda: None) -> Transition:
+    with changing_run(attempt.context.run.pk):
+        if not still_holds(
+            attempt.claim, variables=variables, record=attempt.record, globals_used=attempt.watch.globals_used
+        ):
+            return ledger.already(0)
+        before()
+        return ledger.already(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
+
+
+def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Transition:
+    claim = attempt.claim
+    if claim.passes and claim.error and not claim.reopened:
+        if claim.failures >= activity.retries or not still_holds(claim, failures=F("failures") + 1):
+            return end(attempt, Outcome("failed", f"In {call.dtp}, {claim.error}."))
+        return lay_out_again(attempt.context, claim, block_of(attempt))
+    if claim.passes and not claim.reopened:
+        return end(attempt, Outcome("succeeded"))
+    if claim.passes:
+        return lay_out_again(attempt.context, claim, block_of(attempt))
+    started_with: dict[str, Any] = {}
+
+    def prepare() -> Outcome:
+        if condition := property_piece(activity, "condition"):
+            values = resolve_inputs(attempt, activity, [condition], attempt.scope)
+            if not attempt.holds(attempt.fill(condition, values)):
+                return attempt.ended("skipped")
+        declared = attempt.context.definition(call.dtp).frozen.dtp.parameters
+        given = call_arguments(activity.code, call.parameters, attempt.scope)
+        attempt.use(given | {name: found for name in declared if (found := attempt.scope.inherited(name))})
+        parameters = start_parameters(call.dtp, declared, given, attempt.scope, is_call=True)
+        attempt.use(parameters)
+        started_with["parameters"] = packed(parameters)
+        return attempt.ended("succeeded")
+
+    outcome = attempt.run(prepare)
+    return begin(attempt, started_with) if outcome.state == "succeeded" else end(attempt, outcome)
+
+
+def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
+    context, claim = attempt.context, attempt.claim
+    if claim.passes and claim.reopened:
+        return lay_out_again(context, claim, block_of(attempt))
+    if claim.error:
+        return end(attempt, Outcome("failed", f"In pass {claim.passes}, {claim.error}."))
+    if claim.passes and loop.kind != "while":
+        if claim.passes < (container_of(context, claim.id).variables or {}).get("total", 0):
+            return lay_out(context, claim, block_of(attempt), claim.passes + 1)
+        return end(attempt, Outcome("succeeded"))
+    rows: list[dict[str, str]] = []
+    started_with: dict[str, Any] = {}
+
+    def prepare() -> Outcome:
+        if loop.kind == "while":
+            started_with["total"] = int(wants_pass(attempt, loop, claim.passes + 1))
+        elif loop.kind == "count":
+            started_with["total"] = count_passes(attempt, loop)
+        else:
+            rows.extend(loop_rows(attempt, loop))
+            started_with.update(total=len(rows), has_rows=True, globals_used=attempt.watch.globals_used)
+        return attempt.ended("succeeded")
+
+    outcome = attempt.run(prepare)
+    if outcome.state != "succeeded" or not started_with["total"]:
+        return end(attempt, outcome)
+    if claim.passes:
+        return lay_out(context, claim, block_of(attempt), claim.passes + 1)
+    return begin(attempt, started_with, lambda: keep_rows(claim.id, rows))
+
+
+def keep_rows(step_id: int, rows: list[dict[str, str]]) -> None:
+    if rows:
+        with ledger.cursor().copy('copy tasks_looprow (step_id, pass_number, "values") from stdin') as copy:
+            for number, row in enumerate(rows, 1):
+                copy.write_row((step_id, number, json.dumps(row)))

@@ -1,0 +1,102 @@
+"""What a worker knows of a run. None of it changes until the run is resumed, so it is kept between steps."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from django.conf import settings
+from pydantic import TypeAdapter
+
+from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
+from tasks.models import Run, RunPlan, Snapshot
+from tasks.planning.plan import Plan
+from tasks.planning.planner import make_plan
+from tasks.planning.surroundings import GlobalReader, surroundings_of
+from variables.dates import RunTimes
+from workspaces.errors import Refusal
+from workspaces.models import Dataset
+from workspaces.sharing import readable_schemas
+from workspaces.warehouse.names import Site
+
+PLAN = TypeAdapter(Plan)
+
+
+@dataclass(frozen=True)
+class Definition:
+    frozen: FrozenDtp
+    activities: dict[str, ActivitySpec]
+    loops: dict[str, LoopSpec]
+
+
+@lru_cache(maxsize=64)
+def definition_of(snapshot_id: int) -> Definition:
+    frozen = FrozenDtp.model_validate_json(Snapshot.objects.values_list("document", flat=True).get(pk=snapshot_id))
+    activities = {activity.code: activity for activity in frozen.dtp.activities}
+    return Definition(frozen, activities, {loop.code: loop for loop in frozen.dtp.loops})
+
+
+class Shape(NamedTuple):
+    id: int
+    columns: dict[str, str]
+    key: list[str]
+    typologies: list[str]
+
+
+class RunContext:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
+        self.target_schema = self.site.debug_schema if run.is_debug else self.site.schema
+        self.times = RunTimes.at(run.scheduled_at, run.timezone)
+        self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
+        self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
+
+    def definition(self, dtp: str) -> Definition:
+        return definition_of(self.run.snapshots[dtp])
+
+    @property
+    def dtp(self) -> str:
+        """The code that the run's own DTP had when it was frozen."""
+        return str(next(iter(self.run.snapshots)))
+
+    def make_plan(self) -> Plan:
+        run = self.run
+        dtps = {code: self.definition(code).frozen for code in run.snapshots}
+        surroundings = surroundings_of(run.workspace, run.environment, self.read_global)
+        return make_plan(dtps, self.dtp, surroundings, run.parameters, run.only, run.stop_after)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return PLAN.validate_json(RunPlan.objects.values_list("document", flat=True).get(run=self.run))
+
+    @cached_property
+    def schemas(self) -> dict[str, str]:
+        return readable_schemas(self.run.workspace, self.run.environment)
+
+    @cached_property
+    def datasets(self) -> dict[str, Shape]:
+        """Read once the run has its turn. Until it ends, no dataset that it uses can change its shape."""
+        rows = Dataset.objects.filter(workspace_id=self.run.workspace_id, environment=self.run.environment)
+        return {code: Shape(*shape) for code, *shape in rows.values_list("code", *Shape._fields)}
+
+    def shape(self, dataset: str) -> Shape:
+        if dataset not in self.datasets:
+            raise Refusal(f"The dataset {dataset} no longer exists.")
+        return self.datasets[dataset]
+
+    @cached_property
+    def copied(self) -> frozenset[str]:
+        """The datasets that a debug run has its own copies of."""
+        writes = self.plan.resources.writes if self.run.is_debug else ()
+        return frozenset(write.name for write in writes if write.space == self.site.schema)
+
+    def table(self, reference: str) -> tuple[str, str]:
+        """The schema and name of a dataset written as `code` or `workspace.code`."""
+        workspace, _, code = reference.rpartition(".")
+        schema = self.schemas.get(workspace, workspace) if workspace else self.site.schema
+        return self.site.debug_schema if schema == self.site.schema and code in self.copied else schema, code
+
+
+@lru_cache(maxsize=32)
+def context_of(run_id: int, resumes: int) -> RunContext:
+    return RunContext(Run.objects.select_related("workspace", "started_by").get(pk=run_id))

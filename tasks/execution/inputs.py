@@ -1,0 +1,36 @@
+"""Resolving an activity's input parameters."""
+
+from collections.abc import Iterable
+
+from tasks.definition.code import Piece
+from tasks.definition.spec import ActivitySpec
+from tasks.execution.attempt import Attempt
+from tasks.planning.planner import assignments
+from variables.placeholders import Value
+from variables.scope import Scope, Unresolved, resolve, values_for_code
+from variables.spec import ParameterSpec
+from workspaces.errors import Refusal
+
+PLAIN_LOCAL = ParameterSpec()
+
+
+def resolve_inputs(attempt: Attempt, activity: ActivitySpec, pieces: Iterable[Piece], scope: Scope) -> dict[str, Value]:
+    names = dict.fromkeys(name for piece in pieces for name in piece.names(activity.parameters))
+    if not names:
+        return {}
+    specs = {name: activity.parameters.get(name, PLAIN_LOCAL) for name in names}
+    # Cross-node parameters come last, as the look-back asks which DTP parameters the others used.
+    order = sorted(names, key=lambda name: specs[name].type == "cross_node")
+    try:
+        found = {name: resolve(name, specs[name], scope) for name in order if specs[name].type != "non_variable"}
+    except Unresolved as unresolved:
+        if any(name == unresolved.name for name, _ in assignments([activity])):
+            raise Refusal(
+                f"${{{unresolved.name}}} has no value yet. The activity that sets a variable never sees the new value: "
+                "use it in a later activity."
+            ) from None
+        raise
+    attempt.use({name: found[name] for name in names if name in found})
+    if used := attempt.scope.dtp_parameters():
+        attempt.record["dtp_parameters"] = used
+    return values_for_code(found, specs)

@@ -1,0 +1,112 @@
+"""The engine's way into the application's database. These few statements decide the speed of small steps."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import psycopg
+from django.conf import settings
+from django.db import connection
+
+# The receipt is the durable record. Both databases share one log, so its commit also flushes what came before.
+# A frozen worker must not keep a run's lock, and a plan made while the tables were empty must still use indexes.
+SESSION = """
+    set synchronous_commit = off;
+    set enable_seqscan = off;
+    set enable_bitmapscan = off;
+    set plan_cache_mode = force_generic_plan;
+    set jit = off;
+    set idle_in_transaction_session_timeout = '{lease}s';
+"""
+TAKEN_AWAY = -1
+
+
+class Claim(NamedTuple):
+    """A step that this process holds."""
+
+    id: int
+    parent_id: int | None
+    pass_number: int
+    position: int
+    kind: str
+    token: UUID
+    passes: int
+    reopened: bool
+    attempt: int
+    failures: int
+    error: str
+
+
+class Handover(NamedTuple):
+    claim: Claim | None
+    resumes: int
+    cancel_requested: bool
+    spare: int
+    spare_elsewhere: int
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """A call that gives how many steps it made ready. It can share a round trip with the next claim."""
+
+    sql: str
+    parameters: Sequence[Any] = ()
+
+    def apply(self) -> int:
+        return int(query(f"select {self.sql}", self.parameters)[0][0])
+
+
+def already(readied: int) -> Transition:
+    return Transition("%s::int", [readied])
+
+
+def finish(
+    run_id: int, claim: Claim, state: str, error: str, record: str | None, used: list[str] | None, affected: list[int]
+) -> Transition:
+    positions = f"{{{','.join(map(str, affected))}}}"
+    parameters = [run_id, claim.id, claim.token, state, error, record, used or None, positions]
+    return Transition("pg_temp.finish(%s, %s, %s, %s, %s, %s, %s, %s)", parameters)
+
+
+def retry(run_id: int, claim: Claim, error: str, record: str | None, used: list[str] | None, spent: bool) -> Transition:
+    parameters = [run_id, claim.id, claim.token, error, record, used or None, int(spent)]
+    return Transition("pg_temp.retry(%s, %s, %s, %s, %s, %s, %s)", parameters)
+
+
+def lay_out(
+    run_id: int, claim: Claim, number: int, dtp: str, children: list[dict[str, Any]], kept: int = 0
+) -> Transition:
+    parameters = [run_id, claim.id, claim.token, number, dtp, json.dumps(children), kept]
+    return Transition("pg_temp.lay_out(%s, %s, %s, %s, %s, %s, %s)", parameters)
+
+
+def hand_over(run_id: int, lease_id: int, distributed: bool, wanted: bool, after: Transition | None) -> Handover:
+    """Apply a transition and claim the next step."""
+    sql, parameters = (after.sql, after.parameters) if after else ("null", ())
+    row = query(
+        f"select * from pg_temp.claim(%s, %s, %s, %s, {sql})", [run_id, lease_id, distributed, wanted, *parameters]
+    )[0]
+    return Handover(Claim(*row[:11]) if row[0] else None, *row[11:])
+
+
+def query(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """A prepared statement on Django's connection, so it takes part in `transaction.atomic`."""
+    return cursor().execute(sql, parameters, prepare=True).fetchall()
+
+
+def cursor() -> psycopg.Cursor[Any]:
+    """Call it first outside any transaction: a rollback would undo the preparation."""
+    if connection.connection is None:
+        connection.ensure_connection()
+    return prepared_cursor(connection.connection)
+
+
+@lru_cache(maxsize=1)
+def prepared_cursor(raw: psycopg.Connection[Any]) -> psycopg.Cursor[Any]:
+    raw.execute(SESSION.format(lease=settings.LEASE_SECONDS) + Path(__file__).with_name("transitions.sql").read_text())
+    raw.prepare_threshold = 0
+    return psycopg.Cursor(raw)

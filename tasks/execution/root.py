@@ -1,0 +1,105 @@
+"""A run's root step: it plans, waits for other runs and for its turn, lays out the DTP, and ends the run."""
+
+from django.db.models.functions import Coalesce, Now
+
+from tasks.definition.freezing import snapshots_by_code
+from tasks.execution import ledger
+from tasks.execution.context import PLAN, RunContext
+from tasks.execution.frames import Frame, packed, unpacked
+from tasks.execution.layout import lay_out, lay_out_again, still_holds
+from tasks.execution.ledger import Claim, Transition
+from tasks.execution.locks import changing_run
+from tasks.execution.run_scope import RunScope
+from tasks.models import Run, RunPlan, Step
+from tasks.planning.surroundings import stored_variables_of
+from tasks.runs.dependencies import awaited
+from tasks.runs.ending import end_run
+from tasks.runs.permissions import require_run_globals
+from tasks.runs.staleness import refuse_if_stale
+from tasks.runs.turn import take_turn
+from variables.scope import launch_arguments, start_parameters
+from workspaces.errors import Refusal
+from workspaces.models import Turn
+from workspaces.resources import Resource, Resources
+from workspaces.turns import changing_queue
+
+
+def advance_root(context: RunContext, claim: Claim) -> Transition:
+    if claim.passes and not claim.reopened:
+        return finish_root(context, claim, claim.error, is_failed=bool(claim.error))
+    try:
+        return start(context, claim)
+    except Refusal as refusal:
+        return finish_root(context, claim, str(refusal), is_failed=True)
+
+
+def finish_root(context: RunContext, claim: Claim, error: str, is_failed: bool) -> Transition:
+    with changing_run(context.run.pk, durable=True):
+        if still_holds(claim, error=error):
+            end_run(context.run, Run.State.FAILED if is_failed else Run.State.SUCCEEDED)
+    return ledger.already(0)
+
+
+def start(context: RunContext, claim: Claim) -> Transition:
+    run = context.run
+    document = None
+    if not RunPlan.objects.filter(run=run).exists():
+        context.plan = context.make_plan()
+        document = PLAN.dump_json(context.plan).decode()
+    with changing_run(run.pk):
+        if not still_holds(claim):
+            return ledger.already(0)
+        if document:
+            RunPlan.objects.create(run=run, document=document)
+        if not has_turn(context):
+            still_holds(claim, state=Step.State.WAITING)
+            return ledger.already(0)
+    require_run_globals(run, snapshots_by_code(run.snapshots))
+    if claim.passes:
+        refuse_if_stale(run, context.plan)
+    variables = starting_variables(context, claim)
+    if run.is_debug:
+        copy_for_debugging(context)
+    with changing_run(run.pk):
+        if not still_holds(claim, variables=variables, started_at=Now()):
+            return ledger.already(0)
+        Run.objects.filter(pk=run.pk).update(state=Run.State.RUNNING, started_at=Coalesce("started_at", Now()))
+        block = context.plan.root
+        return ledger.already(
+            (lay_out_again(context, claim, block) if claim.passes else lay_out(context, claim, block, 1)).apply()
+        )
+
+
+def has_turn(context: RunContext) -> bool:
+    """Under the queue's lock, so that whatever lets the run in later finds its root waiting, and wakes it."""
+    run, resources = context.run, context.plan.resources
+    if run.is_debug:
+        resources = Resources.of(reads=[Resource(context.site.schema, code) for code in context.copied])
+    with changing_queue():
+        if run.is_held and awaited(run):
+            return False
+        take_turn(run, resources)
+    if run.is_held:
+        Run.objects.filter(pk=run.pk).update(is_held=False)
+    return Turn.objects.filter(run_id=run.pk, granted=True).exists()
+
+
+def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
+    """A resumed run keeps the values that it had. Only what today's code adds is worked out now."""
+    run, definition = context.run, context.definition(context.dtp)
+    before = (Step.objects.get(pk=claim.id).variables if claim.passes else None) or {"parameters": {}, "stored": {}}
+    stored = stored_variables_of(run.workspace, run.environment) if not claim.passes else unpacked(before["stored"])
+    outside = RunScope(context, Frame(claim.id, True, context.plan.root, definition, {}, None, stored))
+    declared = definition.frozen.dtp.parameters
+    given = launch_arguments(run.parameters) | unpacked(before["parameters"])
+    given = {name: variable for name, variable in given.items() if name in declared}
+    parameters = start_parameters(context.dtp, declared, given, outside, is_call=False)
+    return {"parameters": packed(parameters), "stored": packed(stored)}
+
+
+def copy_for_debugging(context: RunContext) -> None:
+    from tasks.debug.copies import make_copies
+
+    make_copies(context.run, context.copied)
+    with changing_queue():
+        Turn.objects.filter(run_id=context.run.pk).delete()

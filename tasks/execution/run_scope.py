@@ -1,0 +1,77 @@
+"""The variables that a step sees while the run goes on."""
+
+from collections.abc import Iterable
+
+from tasks.execution import ledger
+from tasks.execution.context import RunContext
+from tasks.execution.frames import Frame
+from tasks.execution.upstream_outputs import upstream_output
+from tasks.models import Assignment
+from tasks.runs.permissions import require_author
+from variables.access import require_use
+from variables.globals import global_names
+from variables.scope import BIZDATE, Scope, Variable
+from workspaces.models import User
+
+LATEST_ASSIGNMENT = """
+    select value, origin, globals_used from tasks_assignment where holder_id = %s and name = %s order by id desc limit 1
+"""
+CONTROLLED = "select name from variables_globalvariable where name = any(%s) and controlled"
+
+
+class RunScope(Scope):
+    """For one attempt. It remembers each answer, so the attempt never sees a value change."""
+
+    def __init__(self, context: RunContext, frame: Frame) -> None:
+        self.context, self.frame, self.times = context, frame, context.times
+        self.seen: dict[str, Variable | None] = {}
+        self.outputs: dict[tuple[str, str], Variable] = {}
+
+    def inherited(self, name: str) -> Variable | None:
+        if name not in self.seen:
+            self.seen[name] = self.look_up(name)
+        return self.seen[name]
+
+    def look_up(self, name: str) -> Variable | None:
+        may_be_set = name in self.context.plan.assigned
+        for frame in self.frame.outward():
+            if may_be_set and not frame.is_loop:
+                for value, origin, used in ledger.query(LATEST_ASSIGNMENT, [frame.step_id, name]):
+                    return Variable(value, origin, tuple(used))
+            if name in frame.variables:
+                return frame.variables[name]
+        return self.frame.stored.get(name)
+
+    def dtp_parameters(self) -> dict[str, tuple[str, bool]]:
+        """Those that have been asked for so far."""
+        declared = self.frame.definition.frozen.dtp.parameters
+        return {name: (each.text or "", each.chosen) for name, each in self.seen.items() if each and name in declared}
+
+    def schema(self, workspace: str) -> str | None:
+        return self.context.schemas.get(workspace)
+
+    def stored_global(self, name: str) -> Variable | None:
+        return self.context.read_global(name)
+
+    def cross_node(self, source: str, output: str) -> Variable:
+        if (source, output) not in self.outputs:
+            found = upstream_output(self.context, self.frame, source, output, self.dtp_parameters())
+            self.outputs[source, output] = found
+        return self.outputs[source, output]
+
+    def known_names(self) -> Iterable[str]:
+        frames = list(self.frame.outward())
+        assigned = Assignment.objects.filter(holder__in=[frame.step_id for frame in frames]).values_list(
+            "name", flat=True
+        )
+        in_frames = [name for frame in frames for name in frame.variables]
+        return [*in_frames, *assigned.distinct(), *self.frame.stored, *self.context.schemas, BIZDATE, *global_names()]
+
+
+def require_globals(context: RunContext, author_id: int | None, names: list[str]) -> None:
+    """At the moment of reading, both the run's account and whoever saved the activity need permission."""
+    if not names or not (controlled := [name for (name,) in ledger.query(CONTROLLED, [names])]):
+        return
+    require_use(context.run.account, controlled)
+    if author_id is not None:
+        require_author(User.objects.get(pk=author_id), controlled, "This activity")

@@ -1,0 +1,88 @@
+"""The scheduler process: it passes wake-ups on to the workers at once, and does whatever needs a timer."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import psycopg
+import redis
+from django import db
+from django.conf import settings
+from django.utils import timezone
+
+from tasks.debug.copies import expire_copies
+from tasks.execution import dispatch, ledger, sweep
+from tasks.execution.liveness import renew_lease, take_lease
+from tasks.execution.slot import DATABASE_ERRORS
+from tasks.models import Lease
+from variables import grants
+from workspaces.turns import WAKE_CHANNEL
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 1
+RESEND_ANYWAY_SECONDS = 30
+LONGEST_QUEUE = 2000
+
+CHORES: list[tuple[float, Callable[[], object]]] = [
+    (60, sweep.clear_away),
+    (60, lambda: grants.sweep(timezone.now())),
+    (600, lambda: expire_copies(timezone.now())),
+]
+"""Each has its own thread, so a slow one delays no other."""
+
+
+def run_forever() -> None:
+    for seconds, chore in CHORES:
+        threading.Thread(target=repeat, args=(seconds, chore), daemon=True).start()
+    relay = Relay()
+    while True:
+        try:
+            relay.listen()
+        except Exception as error:
+            logger.warning("The scheduler starts over: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS))
+            db.connection.close()
+            time.sleep(0.5)
+
+
+def repeat(seconds: float, chore: Callable[[], object]) -> None:
+    while True:
+        time.sleep(seconds)
+        try:
+            chore()
+        except Exception as error:
+            logger.warning("A chore will be tried again: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS))
+            db.connection.close()
+        if seconds > 10:
+            db.connection.close()
+
+
+class Relay:
+    def __init__(self) -> None:
+        self.redis = redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2, socket_connect_timeout=2)
+        self.lease_id = 0
+        self.resent = time.monotonic()
+
+    def listen(self) -> None:
+        ledger.cursor()
+        with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as listener:
+            listener.execute(f"listen {WAKE_CHANNEL}")
+            while True:
+                if not renew_lease(self.lease_id):
+                    self.lease_id = take_lease(Lease.Role.SCHEDULER)
+                sweep.sweep(self.pools_to_remind())
+                due = time.monotonic() + SWEEP_SECONDS
+                while (left := due - time.monotonic()) > 0:
+                    if woken := {int(notice.payload) for notice in listener.notifies(timeout=left, stop_after=1)}:
+                        sweep.pass_on(sorted(woken))
+
+    def pools_to_remind(self) -> list[bool]:
+        """A queue that is never empty could hide a lost message, so now and then a busy one is reminded too."""
+        longest = 0
+        if time.monotonic() - self.resent > RESEND_ANYWAY_SECONDS:
+            longest, self.resent = LONGEST_QUEUE, time.monotonic()
+        with suppress(redis.RedisError):
+            return [pool for pool, queue in dispatch.QUEUES.items() if self.redis.llen(queue) <= longest]  # type: ignore[operator]
+        return []

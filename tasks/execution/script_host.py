@@ -1,0 +1,103 @@
+"""The worker's side of a script's `query`, `write` and `setv`."""
+
+from collections.abc import Mapping, Sequence
+
+from tasks.definition.code import Piece
+from tasks.execution.attempt import Attempt
+from tasks.execution.scripts import run_script
+from tasks.execution.statements import Code, Sql
+from tasks.execution.target import Target
+from tasks.execution.transaction import Rows
+from tasks.planning.analysis import analyse
+from variables import python, shell, sql
+from variables.dtp_parameters import check_storable
+from variables.placeholders import Value
+from workspaces.errors import Refusal
+from workspaces.warehouse.names import literal, quoted
+
+WRITTEN = "pg_temp.tierflow_rows"
+
+
+def perform_script(attempt: Attempt, target: Target | None, piece: Piece, values: Mapping[str, Value]) -> None:
+    try:
+        script = (python if piece.form == "python" else shell).fill(piece.text, values)
+        attempt.note_code(piece.place, attempt.watch.mask(script.shown))
+    except Refusal as refusal:
+        raise Refusal(f"In {piece.place}: {refusal}") from None
+    # What went before must have succeeded, or the script would run and log for nothing.
+    if attempt.transaction.queue:
+        attempt.transaction.flush()
+    try:
+        run_script("python" if piece.form == "python" else "shell", script, ScriptHost(attempt, target, piece.place))
+    except Refusal as refusal:
+        raise Refusal(str(refusal) if piece.place in str(refusal) else f"In {piece.place}: {refusal}") from None
+
+
+class ScriptHost:
+    def __init__(self, attempt: Attempt, target: Target | None, place: str) -> None:
+        self.attempt, self.target, self.place = attempt, target, place
+
+    def log(self, text: str) -> None:
+        self.attempt.watch.log(text)
+
+    def is_stopped(self) -> bool:
+        return self.attempt.watch.stop_reason is not None
+
+    def refuse_secret(self, text: str, where: str) -> None:
+        if (masker := self.attempt.watch.masker) and masker.mask(text) != text:
+            raise Refusal(f"A secret cannot be passed to {where}.")
+
+    def setv(self, name: str, value: str | None) -> None:
+        check_storable("an output's name", name)
+        check_storable(f"the output {name}", value or "")
+        self.refuse_secret(f"{name}\n{value}", "setv")
+        shown = "null" if value is None else literal(value)
+        self.attempt.transaction.add(Sql(self.place, [f"select public.setv({literal(name)}, {shown})"]))
+
+    def query(self, text: str) -> Rows:
+        if "\0" in text:
+            raise Refusal("The query holds a NUL character.")
+        self.refuse_secret(text, "query, as it may not be used in SQL")
+        context = self.attempt.context
+        filled = sql.Filled(text, text)
+        if context.copied:
+            filled = sql.requalify(filled, context.site.schema, context.copied, context.site.debug_schema)
+        self.require_listed(text)
+        code = Code(f"{self.place}, query", filled, sql.fragment(filled.text))
+        return self.attempt.transaction.open(Sql(code.place, [code]))
+
+    def require_listed(self, text: str) -> None:
+        """For a clear message, early. The check before commit catches what the parser misses."""
+        context, activity = self.attempt.context, self.attempt.activity
+        listed = [*activity.reads, activity.target or ""] if activity else []
+        allowed = {
+            (context.schemas.get(space, space) or context.site.schema, code)
+            for space, _, code in (each.rpartition(".") for each in listed)
+        }
+        for schema, name in analyse(text).tables:
+            is_dataset = schema in context.schemas.values() if schema else name in context.datasets
+            if is_dataset and (schema or context.site.schema, name) not in allowed:
+                raise Refusal(
+                    f"The script queries {name}, which is neither its target nor in the activity's reads. Add it there."
+                )
+
+    def write(self, columns: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:
+        """Rows pass through a table of text, so that they meet the target as an insert's do."""
+        if self.target is None:
+            raise Refusal("The script calls write, but the activity has no target dataset.")
+        transaction, names = self.attempt.transaction, list(self.target.match(self.place, columns))
+        if WRITTEN not in transaction.made_tables:
+            definitions = ", ".join(f"{quoted(name)} text" for name in self.target.columns)
+            transaction.add(Sql(self.place, [f"create table {WRITTEN} ({definitions})"]))
+            transaction.made_tables.add(WRITTEN)
+        copying = Sql(self.place, [f"copy {WRITTEN} ({', '.join(map(quoted, names))}) from stdin"])
+        with (
+            transaction.flush().cursor() as cursor,
+            transaction.explaining([copying]),
+            cursor.copy(copying.text) as copy,
+        ):
+            for row in rows:
+                copy.write_row(row)
+        transaction.add(self.target.appending(self.place, [f"select * from {WRITTEN}"], names))
+        transaction.add(Sql(self.place, [f"truncate {WRITTEN}"]))
+        transaction.flush()

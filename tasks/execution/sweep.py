@@ -1,0 +1,86 @@
+"""Mending what crashes and lost messages leave behind."""
+
+import logging
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import Now
+
+from tasks.execution import dispatch, ledger
+from tasks.execution.conclusion import conclude
+from tasks.execution.context import context_of
+from tasks.execution.frames import frame_of
+from tasks.execution.layout import still_holds
+from tasks.execution.ledger import Claim
+from tasks.execution.liveness import live_leases
+from tasks.execution.locks import changing_run
+from tasks.execution.receipts import discard_receipts, settle
+from tasks.execution.record import Outcome
+from tasks.models import Lease, Run, Step
+from tasks.runs.cancelling import wind_down
+from workspaces.models import Turn
+from workspaces.turns import changing_queue
+
+logger = logging.getLogger(__name__)
+
+LET_IN = """
+    update tasks_step set state = 'ready' where state = 'waiting' and parent_id is null and code = '' and run_id in (
+        select run_id from workspaces_turn where granted and run_id = any(%s)
+    ) returning id
+"""
+READY = """
+    select run, side from unnest(%s::bigint[]) as run, unnest(array[false, true]) as side
+    where exists (select from tasks_step where run_id = run and distributed = side and state = 'ready')
+"""
+
+
+def pass_on(run_ids: list[int], pools: Collection[bool] = (False, True)) -> None:
+    """Send a message for each of these runs that has work. A run that has been given its turn has."""
+    # A root is set to wait under the queue's lock, and a turn is granted under it, so neither can miss the other.
+    ledger.query(LET_IN, [run_ids])
+    for run_id, distributed in ledger.query(READY, [run_ids]):
+        if distributed in pools and not dispatch.send_work(run_id, distributed):
+            return
+
+
+def sweep(idle_pools: Collection[bool]) -> None:
+    """Messages are sent again only to pools whose queue is empty, or they would pile up behind long activities."""
+    active = dict(Run.objects.filter(state__in=Run.ACTIVE, is_held=False).values_list("pk", "cancel_requested"))
+    orphans = Step.objects.filter(~Exists(live_leases().filter(pk=OuterRef("lease_id"))), state=Step.State.RUNNING)
+    for step in orphans.select_related("run"):
+        recover(step)
+        pass_on([step.run_id])
+    for run_id in (run_id for run_id, is_cancelled in active.items() if is_cancelled):
+        wind_down(run_id)
+    if Turn.objects.filter(granted=False).exists():
+        with changing_queue():
+            pass
+    released = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True).distinct()
+    if waiting := sorted({*active, *released}):
+        pass_on(waiting, idle_pools)
+
+
+def recover(step: Step) -> None:
+    """Take a step away from a worker whose lease has run out."""
+    claim = Claim(*(getattr(step, name) for name in Claim._fields))
+    lease = Lease.objects.filter(pk=step.lease_id or 0).first()
+    outcome = settle(claim.token, lease.backend_pid if lease else None, lease.backend_login if lease else "")
+    logger.warning(
+        "Step %s of run %s lost its worker, %s its commit.", step.pk, step.run_id, "after" if outcome else "before"
+    )
+    if step.kind != Step.Kind.ACTIVITY or step.parent_id is None:
+        with changing_run(step.run_id):
+            still_holds(claim, state=Step.State.READY)
+        return
+    context = context_of(step.run_id, step.run.resumes)
+    outcome = outcome or Outcome("cancelled" if step.run.cancel_requested else "lost", "Its worker was lost.")
+    conclude(context, frame_of(context, step.parent_id, step.pass_number), claim, outcome).apply()
+
+
+def clear_away() -> None:
+    running = Step.objects.filter(state=Step.State.RUNNING)
+    Lease.objects.filter(expires_at__lt=Now() - timedelta(minutes=1)).exclude(
+        pk__in=running.values("lease_id")
+    ).delete()
+    discard_receipts([token for token in running.values_list("token", flat=True) if token])

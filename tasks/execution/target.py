@@ -1,0 +1,116 @@
+"""The engine's own statements on an activity's target. They name the schema, as a temporary table could hide it."""
+
+from collections.abc import Mapping, Sequence
+
+from tasks.execution.context import RunContext
+from tasks.execution.statements import Code, Part, Sql, Staging, enclosed
+from workspaces.errors import Refusal, suggestion
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted, sql_type
+
+
+def where(*conditions: Code | None) -> list[Part]:
+    parts: list[Part] = []
+    for condition in filter(None, conditions):
+        parts += [" and " if parts else " where ", *enclosed(condition)]
+    return parts
+
+
+class Target:
+    def __init__(self, context: RunContext, dataset: str, typology: str | None, slice: Code | None) -> None:
+        shape = context.shape(dataset)
+        if typology not in (shape.typologies or [None]):
+            raise Refusal(f"The typologies of {dataset} have changed. Choose the activity's typology again.")
+        self.dataset, self.slice = dataset, slice
+        self.columns = {**shape.columns, TYPOLOGY_COLUMN: "text"} if typology else shape.columns
+        self.key = shape.key
+        self.key_suffix = [TYPOLOGY_COLUMN] if typology else []
+        self.table = quoted(context.target_schema, partition_name(dataset, typology))
+        self.copy = quoted(context.site.reporting_schema, partition_name(dataset, typology))
+        self.alias = quoted(dataset)
+
+    def find(self, name: str) -> str | None:
+        if name in self.columns:
+            return name
+        return next((column for column in self.columns if column.casefold() == name.casefold()), None)
+
+    def match(self, place: str, names: Sequence[str]) -> dict[str, str]:
+        """From each of the target's columns to the name that meets it."""
+        matched: dict[str, str] = {}
+        for number, name in enumerate(names, 1):
+            if name == "?column?":
+                raise Refusal(
+                    f"Column {number} of {place} has no name. Name it with AS, after a column of {self.dataset}."
+                )
+            if (column := self.find(name)) is None:
+                hint = suggestion(name, self.columns) or f" It has: {', '.join(self.columns)}."
+                raise Refusal(f"The target {self.dataset} has no column {name} ({place}).{hint}")
+            if column in matched:
+                raise Refusal(f"The column {name} stands twice in {place}.")
+            matched[column] = name
+        if not matched:
+            raise Refusal(f"There is no column in {place}.")
+        return matched
+
+    def emptying(self) -> Sql:
+        if self.slice:
+            return self.deleting("empty dataset", None)
+        return Sql("empty dataset", [f"select tierflow.empty({literal(self.table)})"], tally=True, counts_itself=True)
+
+    def deleting(self, place: str, condition: Code | None) -> Sql:
+        return Sql(place, [f"delete from {self.table} as {self.alias}", *where(condition, self.slice)], tally=True)
+
+    def updating(self, place: str, expressions: Mapping[str, Code], condition: Code | None) -> Sql:
+        parts: list[Part] = [f"update {self.table} as {self.alias}"]
+        for column, name in self.match(place, list(expressions)).items():
+            parts += [", " if len(parts) > 1 else " set ", f"{quoted(column)} = ", *enclosed(expressions[name])]
+        return Sql(place, [*parts, *where(condition, self.slice)], tally=True)
+
+    def appending(
+        self, place: str, query: Sequence[Part], names: Sequence[str], merge: bool = False, sources: Sequence[str] = ()
+    ) -> Sql:
+        """With `sources`, the tables that it reads, a large query may take the detour that gets a parallel plan."""
+        matched = self.match(place, names)
+        # A literal inside a subquery has become text, so each column is cast.
+        casts = ", ".join(f"q.{quoted(name)}::{sql_type(self.columns[column])}" for column, name in matched.items())
+        head = f"insert into {self.table} as {self.alias} ({', '.join(map(quoted, matched))}) select {casts} from "
+        tail = self.on_conflict(place, matched) if merge else ""
+        direct = self.within_slice(place, [f"{head}(", *query, f"\n) as q{tail}"])
+        if sources:
+            staged = self.within_slice(place, [f"{head}pg_temp.tierflow_staged as q{tail}"])
+            direct.staged = Staging(list(sources), Sql(place, ["select * from (", *query, "\n) as q"]), staged)
+        return direct
+
+    def on_conflict(self, place: str, matched: Mapping[str, str]) -> str:
+        if not self.key:
+            raise Refusal(f"A merge needs a key, and {self.dataset} has none ({place}).")
+        if missing := [column for column in self.key if column not in matched]:
+            raise Refusal(f"The query of {place} lacks {', '.join(missing)}, which the key of {self.dataset} needs.")
+        # With only the key to set, a repeated key must still be noticed.
+        changed = [column for column in matched if column not in self.key] or self.key[:1]
+        assignments = ", ".join(f"{quoted(column)} = excluded.{quoted(column)}" for column in changed)
+        return f" on conflict ({', '.join(map(quoted, [*self.key, *self.key_suffix]))}) do update set {assignments}"
+
+    def within_slice(self, place: str, insert: list[Part]) -> Sql:
+        if self.slice is None:
+            return Sql(place, insert, tally=True)
+        complaint = f"{literal('This row lies outside the slice: ')} || row({self.alias}.*)::text"
+        check: list[Part] = [
+            " returning case when ",
+            *enclosed(self.slice),
+            f" then true else tierflow.refuse({complaint}) end",
+        ]
+        parts = ["with tierflow_written as (", *insert, *check, ") select count(*) from tierflow_written"]
+        return Sql(place, parts, tally=True, counts_itself=True)
+
+    def publishing(self, row_filter: Code | None) -> list[Sql]:
+        """Deleting and inserting in one transaction shows readers the old rows or the new, and never blocks them."""
+        place, columns, matching = (
+            "reporting layer",
+            ", ".join(map(quoted, self.columns)),
+            where(row_filter or self.slice),
+        )
+        copying = f"insert into {self.copy} ({columns}) select {columns} from {self.table} as {self.alias}"
+        return [
+            Sql(place, [f"delete from {self.copy} as {self.alias}", *matching]),
+            Sql(place, [copying, *matching], tally=True),
+        ]

@@ -1,0 +1,156 @@
+"""An attempt's transaction. Statements wait in a queue, so that a simple activity is one round trip."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+from uuid import UUID
+
+import psycopg
+from psycopg.types.string import TextLoader
+
+from tasks.execution.claims import Claims
+from tasks.execution.record import Draft, Outcome, Record, committed, tally
+from tasks.execution.statements import Sql, explain
+from workspaces.errors import Refusal
+from workspaces.warehouse.connections import Connection
+
+MAX_QUEUED = 200
+MARK = re.compile(r"/\*(?:counts )?tf(\d+)\*/")
+
+
+def marked(number: int, sql: Sql) -> str:
+    """An error's context repeats the statement, and the mark tells which one it was."""
+    return f"/*{'counts ' if sql.counts_itself else ''}tf{number}*/{sql.text}"
+
+
+def batch(statements: Sequence[Sql], known: list[Sql]) -> list[Any]:
+    """The form that tierflow.perform takes. Each statement is added to `known` under its mark."""
+
+    def note(sql: Sql) -> str:
+        known.append(sql)
+        return marked(len(known) - 1, sql)
+
+    return [
+        {"direct": note(sql), "sources": way.sources, "query": note(way.query), "staged": note(way.insert)}
+        if (way := sql.staged)
+        else note(sql)
+        for sql in statements
+    ]
+
+
+def tallies(statements: Sequence[Sql]) -> list[str | None]:
+    return [sql.place if sql.tally else None for sql in statements]
+
+
+class Transaction:
+    def __init__(self, connect: Callable[[], Connection], claims: Claims, record: Record) -> None:
+        self.connect, self.claims, self.record = connect, claims, record
+        self.queue: list[Sql] = []
+        self.has_begun = False
+        self.has_temporary_objects = False
+        """Until then, a query means the same inside the transaction and outside it."""
+        self.made_tables: set[str] = set()
+        self.numbers = count(1)
+
+    @contextmanager
+    def explaining(self, known: Sequence[Sql]) -> Iterator[None]:
+        """Turn the server's complaint into a Refusal. A lost connection is no complaint, and passes through."""
+        try:
+            yield
+        except psycopg.Error as error:
+            if self.connect().closed or not error.sqlstate:
+                raise
+            if error.sqlstate in ("TF001", "TF002"):
+                raise Refusal(self.claims.complaint(error)) from None
+            marks = MARK.findall(f"{error.diag.context} {error.diag.internal_query}")
+            numbers = [number for number in map(int, marks) if number < len(known)]
+            sql = known[numbers[-1]] if numbers else known[0] if len(known) == 1 else None
+            raise Refusal(explain(error, sql, self.claims.advice(error))) from None
+
+    def call(self, function: str, parameters: Sequence[str], known: Sequence[Sql]) -> Any:
+        with self.explaining(known):
+            return self.connect().execute(f"select tierflow.{function}", parameters).fetchall()[0][0]
+
+    def add(self, sql: Sql) -> None:
+        self.queue.append(sql)
+        if len(self.queue) >= MAX_QUEUED:
+            self.flush()
+
+    def flush(self) -> Connection:
+        """Run what is queued. Gives the connection, inside the transaction."""
+        if not self.has_begun:
+            self.connect().execute("begin")
+            self.has_begun = True
+        if self.queue:
+            queue, self.queue, known = self.queue, [], list[Sql]()
+            tally(self.record, tallies(queue), self.call("perform(%s)", [json.dumps(batch(queue, known))], known))
+        return self.connect()
+
+    def value(self, sql: Sql, needs_rows: bool = True) -> str | None:
+        """The first value of a query that may only read."""
+        if needs_rows or self.has_temporary_objects:
+            self.flush()
+        found: str | None = self.call("value(%s)", [marked(0, sql)], [sql])
+        return found
+
+    def open(self, sql: Sql, read_only: bool = False) -> "Rows":
+        self.flush()
+        if read_only:
+            self.connect().execute("set transaction read only")
+        name = f"tierflow_{next(self.numbers)}"
+        self.call("open(%s, %s)", [name, marked(0, sql)], [sql])
+        return Rows(self, name, sql)
+
+    def end_unchanged(self) -> None:
+        """For work that only read. What it read is checked all the same."""
+        if self.has_begun:
+            self.call("verify(%s, %s)", [json.dumps(self.claims.readable), json.dumps(self.claims.writable)], [])
+            self.connect().execute("rollback")
+
+    def commit(self, token: UUID, reporting: Sequence[Sql], globals_used: list[str], declared: list[str]) -> Outcome:
+        draft = Draft(
+            record=self.record, globals_used=globals_used, tallies=tallies([*self.queue, *reporting]), declared=declared
+        )
+        known: list[Sql] = []
+        job = {
+            "statements": batch(self.queue, known),
+            "readable": self.claims.readable,
+            "writable": self.claims.writable,
+            "token": str(token),
+            "draft": json.dumps(draft),
+        }
+        if reporting:
+            job |= {"reporting": batch(reporting, known), "published": self.claims.published}
+        result = self.call("finish(%s)", [json.dumps(job)], known)
+        if self.has_begun:
+            with self.explaining([]):
+                self.connect().execute("commit")
+        return committed(draft, json.loads(result))
+
+
+class Rows:
+    """A cursor that gives PostgreSQL's text."""
+
+    def __init__(self, transaction: Transaction, name: str, sql: Sql) -> None:
+        self.transaction, self.name, self.sql = transaction, name, sql
+        self.cursor = transaction.connect().cursor()
+        with transaction.explaining([sql]):
+            described = self.cursor.execute(f"fetch 0 from {name}").description or []
+        self.columns = [(column.name, type_name(column.type_code)) for column in described]
+        for column in described:
+            self.cursor.adapters.register_loader(column.type_code, TextLoader)
+
+    def fetch(self, count: int) -> list[tuple[str | None, ...]]:
+        with self.transaction.explaining([self.sql]):
+            return self.cursor.execute(f"fetch {count:d} from {self.name}").fetchall()
+
+    def close(self) -> None:
+        self.transaction.add(Sql(self.sql.place, [f"close {self.name}"]))
+
+
+def type_name(oid: int) -> str:
+    known = psycopg.postgres.types.get(oid)
+    return "text" if known is None else known.name if known.oid == oid else f"_{known.name}"

@@ -1,0 +1,123 @@
+-- How steps change state. Each function is one round trip, and the steps of one run change one at a time.
+-- They are temporary functions, so a worker always runs those of its own version.
+
+create type pg_temp.handover as (
+    id bigint, parent_id bigint, pass_number int, "position" int, kind text, token uuid, passes int, reopened boolean,
+    attempt int, failures int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
+);
+
+-- Takes the run's oldest ready step, if one is wanted, and says how many more workers could help.
+-- `readied` is how many steps the caller has just made ready, or NULL when a message brought it here.
+create function pg_temp.claim(run bigint, lease bigint, pool boolean, wanted boolean, readied int)
+returns pg_temp.handover language plpgsql as $$
+declare
+    next pg_temp.handover;
+begin
+    perform pg_advisory_xact_lock(2, run::int);
+    select resumes, cancel_requested into next.resumes, next.cancel_requested from tasks_run where id = run;
+    if wanted and not next.cancel_requested then
+        update tasks_step set state = 'running', lease_id = lease, token = gen_random_uuid(),
+            started_at = coalesce(started_at, clock_timestamp())
+        where id = (select id from tasks_step where run_id = run and distributed = pool and state = 'ready' order by id limit 1)
+        returning id, parent_id, pass_number, position, kind, token, passes, reopened, attempt, failures, error
+        into next.id, next.parent_id, next.pass_number, next.position, next.kind, next.token, next.passes,
+            next.reopened, next.attempt, next.failures, next.error;
+    end if;
+    next.spare := 0;
+    next.spare_elsewhere := 0;
+    if readied is null or readied > 0 or not wanted then
+        -- Each worker that a message brings sends one more, so a few messages fill any number of slots.
+        select count(*) filter (where distributed = pool), count(*) filter (where distributed <> pool)
+        into next.spare, next.spare_elsewhere
+        from unnest(array[true, false]) as side, lateral (
+            select distributed from tasks_step where run_id = run and distributed = side and state = 'ready'
+            order by id limit least(3, greatest(1, readied))
+        ) as ready;
+    end if;
+    return next;
+end $$;
+
+-- Ends a step that the caller still holds. Gives how many steps that made ready, or -1 if it was taken away.
+create function pg_temp.finish(
+    run bigint, step bigint, held uuid, outcome text, why text, facts text, used text[], affected int[]
+) returns int language plpgsql as $$
+declare
+    ended record;
+    readied int := 0;
+    dropped int := 0;
+    is_done boolean := outcome in ('succeeded', 'skipped');
+    parent_is_ready boolean;
+begin
+    perform pg_advisory_xact_lock(2, run::int);
+    update tasks_step set state = outcome, error = why, record = coalesce(facts, record), finished_at = clock_timestamp(),
+        globals_used = coalesce(used, globals_used)
+    where id = step and token = held and state = 'running'
+    returning parent_id, pass_number, code into ended;
+    if not found then
+        return -1;
+    elsif affected = '{}' then
+        null;
+    elsif is_done then
+        with freed as (
+            update tasks_step set blockers = blockers - 1, state = case when blockers = 1 then 'ready' else state end
+            where parent_id = ended.parent_id and pass_number = ended.pass_number and position = any(affected)
+                and state = 'waiting'
+            returning state
+        )
+        select count(*) into readied from freed where state = 'ready';
+    else
+        update tasks_step set state = 'not_run'
+        where parent_id = ended.parent_id and pass_number = ended.pass_number and position = any(affected)
+            and (state = 'waiting' or state = 'ready' and started_at is null and failures = 0);
+        get diagnostics dropped = row_count;
+    end if;
+    update tasks_step set open_children = open_children - 1 - dropped,
+        state = case when open_children = 1 + dropped then 'ready' else state end,
+        error = case when is_done or error <> '' then error else ended.code || ' ' || outcome end
+    where id = ended.parent_id
+    returning state = 'ready' into parent_is_ready;
+    return readied + parent_is_ready::int;
+end $$;
+
+-- Keeps a failed attempt as history, and puts a new one in its place.
+create function pg_temp.retry(run bigint, step bigint, held uuid, why text, facts text, used text[], spent int)
+returns int language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock(2, run::int);
+    with failed as (
+        update tasks_step set state = 'failed', superseded = true, error = why, record = coalesce(facts, record),
+            globals_used = coalesce(used, globals_used), finished_at = clock_timestamp()
+        where id = step and token = held and state = 'running'
+        returning *
+    )
+    insert into tasks_step (run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, state, attempt, failures)
+    select run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, 'ready', attempt + 1, failures + spent
+    from failed;
+    return case when found then 1 else -1 end;
+end $$;
+
+-- Gives a root, a call or a loop that the caller still holds the children of its next pass.
+create function pg_temp.lay_out(run bigint, step bigint, held uuid, pass int, of_dtp text, children json, kept int)
+returns int language plpgsql as $$
+declare
+    total int := json_array_length(children) + kept;
+    readied int;
+begin
+    perform pg_advisory_xact_lock(2, run::int);
+    update tasks_step set state = case when total = 0 then 'ready' else 'open' end, open_children = total, passes = pass,
+        reopened = false, error = ''
+    where id = step and token = held and state = 'running';
+    if not found then
+        return -1;
+    end if;
+    with made as (
+        insert into tasks_step (run_id, parent_id, pass_number, dtp, position, kind, code, level, distributed, blockers, attempt, state)
+        select run, step, pass, of_dtp, "position", kind, code, level, distributed, blockers, attempt,
+            case when blockers = 0 then 'ready' else 'waiting' end
+        from json_to_recordset(children)
+            as child("position" int, kind text, code text, level int, distributed boolean, blockers int, attempt int)
+        returning state
+    )
+    select count(*) into readied from made where state = 'ready';
+    return readied + kept + (total = 0)::int;
+end $$;

@@ -1,0 +1,91 @@
+"""The value of a Cross-node parameter: from this run, from the upstream's history, or its default."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from tasks.definition.freezing import snapshots_to_run
+from tasks.execution.context import RunContext, definition_of
+from tasks.execution.frames import Frame
+from tasks.models import Dtp, Run, Step
+from variables.scope import Variable
+from variables.spec import OutputSpec
+from workspaces.errors import Refusal
+
+DtpParameters = Mapping[str, tuple[str, bool]]
+
+
+def upstream_output(context: RunContext, frame: Frame, source: str, output: str, used: DtpParameters) -> Variable:
+    own = frame.dtps[0]
+    dtp, _, code = source.rpartition("/")
+    origin, warning, run_id = f"output {output} of {source}", "", None
+    if not dtp and any(code in (node.members or [node.code]) for node in own.block.nodes):
+        step = attempt_in_run(context.run, own, code)
+    elif step := attempt_in_history(context.run, dtp or own.block.dtp, code, used):
+        origin, run_id = f"{origin}, from run {step.run_id} for {step.run.business_date}", step.run_id
+    else:
+        warning = f"{source} has no successful run in the {settings.LOOKBACK_DAYS} days up to this one"
+    value = (step.record or {}).get("outputs", {}).get(output) if step else None
+    if step and value is not None:
+        return Variable(value, origin, tuple(step.globals_used), run=run_id)
+    default = declared_output(context, dtp or own.block.dtp, code, output).default
+    if default is None:
+        cause = warning or f"{source} {'was skipped' if step and step.state == 'skipped' else 'assigned nothing'}"
+        raise Refusal(f"{cause}, and its output {output} has no default. Give it one.")
+    return Variable(
+        default, f"default of {origin}", run=run_id, warning=warning and f"{warning}: {output} took its default."
+    )
+
+
+def attempt_in_run(run: Run, dtp_frame: Frame, code: str) -> Step | None:
+    """Passes run in order, so the latest attempt in this call of the DTP is the right one."""
+    in_this_call = Q(parent=dtp_frame.step_id) | Q(parent__parent=dtp_frame.step_id, parent__kind=Step.Kind.LOOP)
+    steps = Step.objects.filter(in_this_call, run=run, code=code, superseded=False).exclude(kind=Step.Kind.LOOP)
+    return steps.only("record", "globals_used", "state").order_by("-id").first()
+
+
+def history(run: Run, dtp: str, code: str) -> QuerySet[Step]:
+    """The attempts that the look-back may choose from, best first. The run need not be saved."""
+    earliest = run.business_date - timedelta(days=settings.LOOKBACK_DAYS)
+    steps = Step.objects.filter(
+        run__workspace_id=run.workspace_id,
+        run__environment=run.environment,
+        run__business_date__range=(earliest, run.business_date),
+        code=code,
+        dtp=dtp,
+        kind=Step.Kind.ACTIVITY,
+        state=Step.State.SUCCEEDED,
+    )
+    return (
+        steps.exclude(run__trigger=Run.Trigger.DEBUG)
+        .select_related("run")
+        .order_by("-run__business_date", "-finished_at")
+    )
+
+
+def attempt_in_history(run: Run, dtp: str, code: str, used: DtpParameters) -> Step | None:
+    def agrees(step: Step) -> bool:
+        # Defaults may differ, as a date does from day to day. A value that somebody chose may not.
+        theirs = (step.record or {}).get("dtp_parameters", {})
+        return all(
+            theirs[name][0] == value or not (chosen or theirs[name][1])
+            for name, (value, chosen) in used.items()
+            if name in theirs
+        )
+
+    return next(filter(agrees, history(run, dtp, code).iterator(chunk_size=20)), None)
+
+
+def declared_output(context: RunContext, dtp: str, code: str, output: str) -> OutputSpec:
+    if dtp in context.run.snapshots:
+        activity = context.definition(dtp).activities.get(code)
+    else:
+        other = Dtp.objects.filter(workspace_id=context.run.workspace_id, code=dtp).first()
+        activity = (
+            definition_of(snapshots_to_run(other, context.run.environment)[dtp].pk).activities.get(code)
+            if other
+            else None
+        )
+    return (activity and activity.outputs.get(output)) or OutputSpec()

@@ -1,0 +1,83 @@
+"""A slot's work on one run: claim a step, do it, and take the next in the same breath."""
+
+import logging
+import time
+
+from django.conf import settings
+
+from tasks.execution import dispatch, ledger
+from tasks.execution.activity import run_activity
+from tasks.execution.attempt import Attempt
+from tasks.execution.conclusion import conclude
+from tasks.execution.containers import advance_call, advance_loop
+from tasks.execution.context import RunContext, context_of
+from tasks.execution.frames import frame_of
+from tasks.execution.ledger import Claim, Transition
+from tasks.execution.receipts import settle
+from tasks.execution.record import Outcome
+from tasks.execution.root import advance_root, finish_root
+from tasks.execution.slot import DATABASE_ERRORS, Slot
+from tasks.execution.upkeep import keep_up
+from tasks.runs.cancelling import wind_down
+
+logger = logging.getLogger(__name__)
+
+TURN_SECONDS = 0.5
+"""After this long with one run, a slot goes to the back of the queue, so a huge run cannot starve a small one."""
+
+
+def work_on(slot: Slot, run_id: int) -> None:
+    until = time.monotonic() + TURN_SECONDS
+    done: Transition | None = None
+    while True:
+        wanted = done is None or time.monotonic() < until
+        handover = ledger.hand_over(run_id, slot.lease(), slot.distributed, wanted, done)
+        if handover.cancel_requested:
+            wind_down(run_id)
+            return
+        dispatch.send_work(run_id, not slot.distributed, handover.spare_elsewhere)
+        is_sent = dispatch.send_work(run_id, slot.distributed, handover.spare)
+        if handover.claim:
+            done = advance(slot, context_of(run_id, handover.resumes), handover.claim)
+        elif is_sent:
+            return
+        else:
+            # Without Redis nobody else would come, so this slot stays.
+            done, until = None, time.monotonic() + TURN_SECONDS
+
+
+def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition:
+    try:
+        return do_step(slot, context, claim)
+    except DATABASE_ERRORS:
+        raise
+    except Exception as error:
+        # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
+        logger.error(
+            "Step %s of run %s met a fault in Tierflow.", claim.id, context.run.pk, exc_info=without_text(error)
+        )
+        message = f"Tierflow itself failed with {type(error).__name__}. The worker's log has the details."
+        if claim.parent_id is None:
+            return finish_root(context, claim, message, is_failed=True)
+        outcome = settle(claim.token, None, "") or Outcome("failed", message)
+        return conclude(context, frame_of(context, claim.parent_id, claim.pass_number), claim, outcome)
+
+
+def without_text(error: Exception) -> Exception:
+    return error if settings.DEBUG else RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
+
+
+def do_step(slot: Slot, context: RunContext, claim: Claim) -> Transition:
+    if claim.parent_id is None:
+        return advance_root(context, claim)
+    frame = frame_of(context, claim.parent_id, claim.pass_number)
+    if claim.kind == "gate":
+        return conclude(context, frame, claim, Outcome("succeeded"))
+    attempt = Attempt(slot, context, frame, claim)
+    if (activity := attempt.activity) is None:
+        return advance_loop(attempt, frame.definition.loops[attempt.node.code])
+    if activity.call:
+        return advance_call(attempt, activity, activity.call)
+    outcome = attempt.run(lambda: run_activity(attempt, activity))
+    keep_up(context, activity, outcome.record)
+    return conclude(context, frame, claim, outcome)

@@ -1,0 +1,99 @@
+"""Showing a run in a terminal: while it goes on, and once it has ended."""
+
+import re
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from datetime import datetime
+from textwrap import indent
+from typing import Any
+
+from tasks.models import Run
+from tasks.runs.report import run_report, waiting_for
+from tasks.runs.waiting import wait_for
+from workspaces.management.base import TierflowCommand
+from workspaces.models import User
+from workspaces.permissions import Action
+
+RUN_FAILED = 1
+INTERRUPTED = 130
+
+
+def add_run(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=int, help="the run's id")
+
+
+def run_of(options: dict[str, Any], actor: User, action: Action = Action.VIEW) -> Run:
+    return Run.objects.select_related("workspace").get_permitted(actor, action, pk=options["run"])
+
+
+class RunCommand(TierflowCommand):
+    def follow(self, reader: User, run: Run, as_json: bool) -> None:
+        """Wait for the run, show it, and exit with 1 unless it succeeded."""
+        try:
+            self.wait(run, as_json)
+        except KeyboardInterrupt:
+            self.stderr.write(f"Run {run.pk} goes on. `tierflow cancel {run.pk}` stops it.")
+            sys.exit(INTERRUPTED)
+        if self.show(reader, run, as_json) != Run.State.SUCCEEDED:
+            sys.exit(RUN_FAILED)
+
+    def wait(self, run: Run, quietly: bool) -> None:
+        if sys.stderr.isatty() and not quietly:
+            from tasks.management.progress import wait_with_progress
+
+            wait_with_progress(run)
+            return
+        said, ticks = "", 0
+
+        def say_why() -> None:
+            nonlocal said, ticks
+            ticks += 1
+            if ticks > 1 and not quietly and (reason := waiting_for(Run.objects.get(pk=run.pk))) not in ("", said):
+                self.stderr.write(said := reason)
+
+        wait_for(run.pk, say_why)
+
+    def show(self, reader: User, run: Run, as_json: bool, in_full: bool = False) -> str:
+        report = run_report(reader, Run.objects.select_related("workspace").get(pk=run.pk))
+        if as_json:
+            self.print_json(report)
+        else:
+            self.stdout.write(printable("\n".join(lines_of(report, in_full))))
+        return str(report["state"])
+
+
+def printable(text: str) -> str:
+    """A value or a log must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def lines_of(report: dict[str, Any], in_full: bool) -> Iterator[str]:
+    for entry in report["activities"]:
+        name = entry["code"] if entry["dtp"] == report["dtp"] else f"{entry['dtp']}/{entry['code']}"
+        name += f" (pass {entry['pass']})" if entry["pass"] else ""
+        yield f"{entry['state']:<10} {duration(entry):>9}  {name}"
+        yield from (indent(detail, " " * 22) for detail in details_of(entry, in_full))
+    yield f"Run {report['id']} of {report['dtp']} for {report['business_date']}: {report['state']}."
+    yield from filter(None, [report["error"] if report["state"] == Run.State.FAILED else "", report["waiting"]])
+
+
+def duration(entry: dict[str, Any]) -> str:
+    if not (entry["started"] and entry["finished"]):
+        return ""
+    seconds = (datetime.fromisoformat(entry["finished"]) - datetime.fromisoformat(entry["started"])).total_seconds()
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def details_of(entry: dict[str, Any], in_full: bool) -> Iterator[str]:
+    yield from (f"warning: {warning}" for warning in entry["warnings"])
+    if in_full:
+        yield from (f"{name} = {each['value']}  ({each['origin']})" for name, each in entry["parameters"].items())
+        yield from (f"{place}: {text.strip()}" for place, text in entry["code_as_run"].items())
+        yield from (f"{place}: {count:,} rows" for place, count in entry["rows"].items())
+        yield from (f"output {name} = {value}" for name, value in entry["outputs"].items())
+        yield from (f"set {each['name']} = {each['value']}  ({each['scope']})" for each in entry["variables"])
+    if entry["log"] and (in_full or entry["error"]):
+        yield entry["log"].rstrip() if in_full else "\n".join(entry["log"].splitlines()[-10:])
+    if entry["error"]:
+        yield entry["error"]

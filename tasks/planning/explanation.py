@@ -1,0 +1,65 @@
+"""Why a node waits, and what runs together."""
+
+from dataclasses import dataclass
+
+from tasks.planning.plan import Block, Node
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    position: int
+    """Of the node that it waits for."""
+    name: str
+    reason: str
+
+
+def name_of(node: Node) -> str:
+    return f"loop {node.code}" if node.kind == "loop" else node.code
+
+
+def predecessors(block: Block) -> list[list[int]]:
+    found: list[list[int]] = [[] for _ in block.nodes]
+    for position, node in enumerate(block.nodes):
+        for follower in node.followers:
+            found[follower].append(position)
+    return found
+
+
+def wait_for(block: Block, position: int, earlier: int) -> Wait:
+    node, other = block.nodes[position], block.nodes[earlier]
+    reasons = ["upstream"] if set(node.after) & set(other.members or [other.code]) else []
+    # A stored variable is also a variable of the run, and reads the same.
+    if contested := list(dict.fromkeys(map(str, node.resources.contested(other.resources)))):
+        reasons.append(
+            f"over {', '.join(contested[:5])}" + (f" and {len(contested) - 5} more" if contested[5:] else "")
+        )
+    if other.kind == "gate":
+        return Wait(earlier, f"level {block.nodes[earlier - 1].level}", "to end")
+    return Wait(earlier, name_of(other), ", ".join(reasons) or f"to end level {other.level}")
+
+
+def waits(block: Block) -> list[list[Wait]]:
+    """For each node, what it waits for directly."""
+    return [
+        [wait_for(block, position, earlier) for earlier in before]
+        for position, before in enumerate(predecessors(block))
+    ]
+
+
+def describe(found: list[Wait]) -> str:
+    more = f", and {len(found) - 5} more" if found[5:] else ""
+    return "waits for " + ", ".join(f"{wait.name} ({wait.reason})" for wait in found[:5]) + more if found else ""
+
+
+def waves(block: Block) -> list[list[int]]:
+    """Positions in groups. Those of a group can run together, and each waits only for earlier groups."""
+    depths = [0] * len(block.nodes)
+    groups: list[list[int]] = []
+    for position, node in enumerate(block.nodes):
+        is_work = node.kind != "gate"
+        for follower in node.followers:
+            depths[follower] = max(depths[follower], depths[position] + is_work)
+        if is_work:
+            groups += [[] for _ in range(depths[position] + 1 - len(groups))]
+            groups[depths[position]].append(position)
+    return groups

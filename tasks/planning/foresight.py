@@ -1,0 +1,49 @@
+"""The values that can be known before a run starts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from variables.dates import RunTimes
+from variables.expressions import is_date_format
+from variables.scope import LATER, Scope, Variable
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What planning needs from outside the definitions."""
+
+    workspace: str
+    schemas: Mapping[str, str]
+    """By workspace code: its own, and those that share with it."""
+    times: RunTimes
+    read_global: Callable[[str], Variable | None]
+    changing: frozenset[str] = frozenset()
+    """The variables whose values are settled only later: the stored ones, and those that the run sets."""
+
+    @property
+    def schema(self) -> str:
+        return self.schemas[self.workspace]
+
+
+class Foresight(Scope):
+    """Notes each variable that is asked for: those are the variables that the work reads."""
+
+    def __init__(self, surroundings: Surroundings, known: Mapping[str, Variable]) -> None:
+        self.surroundings, self.known, self.times = surroundings, known, surroundings.times
+        self.asked: set[str] = set()
+
+    def inherited(self, name: str) -> Variable | None:
+        self.asked.add(name)
+        return self.known.get(name) or (LATER if name in self.surroundings.changing else None)
+
+    def referenced(self, name: str) -> Variable | None:
+        found = self.inherited(name) or self.workspace_name(name) or self.global_variable(name)
+        return found or (None if is_date_format(name) else LATER)
+
+    def schema(self, workspace: str) -> str | None:
+        return self.surroundings.schemas.get(workspace)
+
+    def stored_global(self, name: str) -> Variable | None:
+        found = self.surroundings.read_global(name)
+        # Every member can see a plan, so no controlled value may shape it.
+        return replace(found, text=None) if found and found.controlled else found

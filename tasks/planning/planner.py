@@ -1,0 +1,123 @@
+"""From frozen definitions to a plan."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from tasks.definition.spec import ActivitySpec, FrozenDtp
+from tasks.planning.foresight import Foresight, Surroundings
+from tasks.planning.graph import link
+from tasks.planning.order import Entry, list_order
+from tasks.planning.plan import RUN_VARIABLES, Block, Node, Plan
+from tasks.planning.usage import Usage
+from variables.scope import LATER, Variable, call_arguments, launch_arguments, start_parameters
+from workspaces.errors import Refusal
+
+MAX_CALL_DEPTH = 50
+MAX_NODES = 200_000
+
+Known = Mapping[str, Variable]
+
+
+def make_plan(
+    dtps: Mapping[str, FrozenDtp],
+    root: str,
+    surroundings: Surroundings,
+    parameters: Mapping[str, str] | None = None,
+    only: Collection[str] = (),
+    stop_after: str = "",
+) -> Plan:
+    assigned = frozenset(name for frozen in dtps.values() for name, _ in assignments(frozen.dtp.activities))
+    planner = Planner(dtps, replace(surroundings, changing=surroundings.changing | assigned), assigned)
+    outside = Foresight(planner.surroundings, {})
+    known = planner.parameters_of(root, launch_arguments(parameters or {}), outside, is_call=False)
+    activities = chosen(dtps[root].dtp.activities, only, stop_after)
+    planner.add_block(root, list_order(activities), known, (root,))
+    return Plan(planner.blocks, assigned)
+
+
+def chosen(activities: Sequence[ActivitySpec], only: Collection[str], stop_after: str) -> Sequence[ActivitySpec]:
+    if stop_after:
+        activities = [member for entry in list_order(activities) for member in entry.members]
+        activities = activities[: [activity.code for activity in activities].index(stop_after) + 1]
+    return [activity for activity in activities if activity.code in only] if only else activities
+
+
+def assignments(activities: Sequence[ActivitySpec]) -> set[tuple[str, str]]:
+    """Each variable that Set Variables sets, with its scope."""
+    setters = [each.set_variables for activity in activities for each in activity.operations if each.set_variables]
+    return {(field.variable, field.scope) for setter in setters for field in setter.fields}
+
+
+class Planner:
+    def __init__(self, dtps: Mapping[str, FrozenDtp], surroundings: Surroundings, assigned: frozenset[str]) -> None:
+        self.dtps, self.surroundings, self.assigned = dtps, surroundings, assigned
+        self.loops = {code: {loop.code: loop for loop in frozen.dtp.loops} for code, frozen in dtps.items()}
+        self.blocks: list[Block] = []
+        self.called: dict[tuple[str, frozenset[tuple[str, str | None]]], int] = {}
+        self.escapes: dict[str, set[str]] = {}
+        self.node_count = 0
+
+    def parameters_of(self, dtp: str, given: Known, outer: Foresight, *, is_call: bool) -> Known:
+        declared = self.dtps[dtp].dtp.parameters
+        try:
+            values = start_parameters(dtp, declared, given, outer, is_call=is_call)
+        except Refusal:
+            # The run meets the same fault, at the right moment.
+            values = dict.fromkeys(declared, LATER)
+        return {**outer.known, **{name: LATER if name in self.assigned else value for name, value in values.items()}}
+
+    def add_block(self, dtp: str, entries: Sequence[Entry], known: Known, callers: tuple[str, ...]) -> int:
+        self.node_count += len(entries)
+        if self.node_count > MAX_NODES:
+            raise Refusal(
+                f"With its calls, {callers[0]} has more than {MAX_NODES:,} activities. Use a loop or split it."
+            )
+        nodes = [(self.loop_node if each.loop else self.activity_node)(dtp, each, known, callers) for each in entries]
+        self.blocks.append(Block(dtp, link(nodes, self.dtps[dtp].dtp.overlap_levels)))
+        return len(self.blocks) - 1
+
+    def loop_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
+        loop, usage = self.loops[dtp][entry.loop or ""], Usage(self.surroundings, known)
+        inside = {**known, **usage.read_loop(loop)}
+        block = self.add_block(dtp, [Entry((member,)) for member in entry.members], inside, callers)
+        for member in self.blocks[block].nodes:
+            usage.include(member)
+        after = tuple({code: None for member in entry.members for code in member.after})
+        members = tuple(member.code for member in entry.members)
+        return usage.fill_in(Node("loop", loop.code, entry.level, after=after, members=members, block=block))
+
+    def activity_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
+        activity, usage = entry.members[0], Usage(self.surroundings, known)
+        usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
+        node = Node("call" if activity.call else "activity", activity.code, activity.level, after=activity.after)
+        if call := activity.call:
+            try:
+                given = call_arguments(activity.code, call.parameters, usage.scope)
+            except Refusal:
+                given = dict.fromkeys(call.parameters, LATER)
+            inside = self.parameters_of(call.dtp, given, usage.scope, is_call=True)
+            node.block = self.called_block(call.dtp, inside, callers)
+            for inner in self.blocks[node.block].nodes:
+                usage.include(inner)
+            # What the called DTP sets for itself alone is nothing to its caller's other activities.
+            escaping = self.escaping(call.dtp)
+            usage.writes = {each for each in usage.writes if each.space != RUN_VARIABLES or each.name in escaping}
+        return usage.fill_in(node)
+
+    def called_block(self, dtp: str, known: Known, callers: tuple[str, ...]) -> int:
+        if dtp in callers:
+            raise Refusal(f"The calls form a cycle: {' → '.join([*callers, dtp])}. Remove one of them.")
+        if len(callers) > MAX_CALL_DEPTH:
+            raise Refusal(f"The calls from {callers[0]} are nested deeper than {MAX_CALL_DEPTH}.")
+        key = (dtp, frozenset((name, variable.text) for name, variable in known.items()))
+        if key not in self.called:
+            self.called[key] = self.add_block(dtp, list_order(self.dtps[dtp].dtp.activities), known, (*callers, dtp))
+        return self.called[key]
+
+    def escaping(self, dtp: str) -> set[str]:
+        """The variables that a called DTP, or one below it, can set in its caller's scope."""
+        if dtp not in self.escapes:
+            activities = self.dtps[dtp].dtp.activities
+            own = {name for name, scope in assignments(activities) if scope != "parent"}
+            self.escapes[dtp] = own.union(*(self.escaping(each.call.dtp) for each in activities if each.call))
+        return self.escapes[dtp]

@@ -1,0 +1,47 @@
+"""Fetching what planning needs from the database."""
+
+from datetime import datetime
+
+from tasks.planning.foresight import Surroundings
+from variables.dates import RunTimes
+from variables.expressions import expand
+from variables.globals import read_global
+from variables.models import StoredVariable
+from variables.scope import Variable
+from workspaces.errors import Refusal
+from workspaces.models import Environment, Workspace
+from workspaces.sharing import readable_schemas
+
+
+class GlobalReader:
+    """Globals as they were at one moment. It checks no permission."""
+
+    def __init__(self, environment: str, as_of: datetime, times: RunTimes) -> None:
+        self.development, self.as_of, self.times = environment == Environment.DEV, as_of, times
+        self.seen: dict[str, Variable | None] = {}
+
+    def __call__(self, name: str) -> Variable | None:
+        if name not in self.seen:
+            self.seen[name] = self.read(name)
+        return self.seen[name]
+
+    def read(self, name: str) -> Variable | None:
+        found = read_global(name, development=self.development, as_of=self.as_of)
+        if found is None:
+            return None
+        try:
+            text = expand(found.text, self.times, None) if found.kind == "date" else found.text
+        except Refusal:
+            # The complaint would quote a value that may be controlled.
+            raise Refusal(f"The date expression of the global {name} fails for this date. Tell its owner.") from None
+        return Variable(text, "global", (name,), secret=found.kind == "secret", controlled=found.controlled)
+
+
+def stored_variables_of(workspace: Workspace, environment: str) -> dict[str, Variable]:
+    rows = StoredVariable.objects.filter(workspace=workspace, environment=environment)
+    return {row.name: Variable(row.value, f"stored, {row.origin}", tuple(row.globals_used)) for row in rows}
+
+
+def surroundings_of(workspace: Workspace, environment: str, read: GlobalReader) -> Surroundings:
+    stored = StoredVariable.objects.filter(workspace=workspace, environment=environment).values_list("name", flat=True)
+    return Surroundings(workspace.code, readable_schemas(workspace, environment), read.times, read, frozenset(stored))

@@ -1,0 +1,127 @@
+"""Working out what an activity or a loop reads and writes."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
+from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
+from tasks.planning.analysis import Analysis, analyse
+from tasks.planning.foresight import Foresight, Surroundings
+from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
+from variables import sql
+from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
+from variables.spec import ParameterSpec
+from workspaces.errors import Refusal
+from workspaces.resources import EVERY, Resource
+
+LOOP_INDEX = "loop_index"
+
+
+def loop_piece(loop: LoopSpec) -> Piece:
+    return Piece(f"loop {loop.code}", loop.text, "query" if loop.kind == "for_each" else "expression", ())
+
+
+class Usage:
+    """Gathers the resources of one node."""
+
+    def __init__(self, surroundings: Surroundings, known: Mapping[str, Variable]) -> None:
+        self.surroundings, self.scope = surroundings, Foresight(surroundings, known)
+        self.reads: set[Resource] = set()
+        self.writes: set[Resource] = set()
+        self.revises: set[Resource] = set()
+        self.columns: dict[str, tuple[str, ...]] = {}
+        self.costly: list[str] = []
+
+    def read_table(self, schema: str | None, name: str) -> None:
+        schema, own = schema or self.surroundings.schema, self.surroundings.schema
+        if schema == f"{own}_reporting" or schema in self.surroundings.schemas.values():
+            self.reads.add(Resource(schema, name.partition("$")[0]))
+
+    def read_dataset(self, reference: str) -> None:
+        workspace, _, code = reference.rpartition(".")
+        self.read_table(self.surroundings.schemas.get(workspace, workspace), code)
+
+    def read_sql(self, piece: Piece, variables: Mapping[str, Variable], specs: Mapping[str, ParameterSpec]) -> None:
+        try:
+            text = sql.fill(piece.text, values_for_code(variables, specs)).text
+        except Refusal:
+            # It fails with this message when its turn comes.
+            analysis = Analysis(opaque=True)
+        else:
+            analysis = analyse(f"select ({text.rstrip().rstrip(';')}\n)" if piece.form == "expression" else text)
+        for schema, name in analysis.tables:
+            self.read_table(schema, name)
+        if analysis.opaque:
+            schemas = [*self.surroundings.schemas.values(), f"{self.surroundings.schema}_reporting"]
+            self.reads.update(Resource(schema) for schema in schemas)
+        if piece.form == "query" and analysis.columns is not None:
+            self.columns[piece.place] = analysis.columns
+        if analysis.costly:
+            self.costly.append(piece.place)
+
+    def read_piece(self, piece: Piece | None, activity: ActivitySpec, scope: Scope) -> None:
+        if piece is None:
+            return
+        variables = {}
+        for name in piece.names(activity.parameters):
+            spec = activity.parameters.get(name) or ParameterSpec()
+            if spec.type != "non_variable":
+                variables[name] = LATER
+                with suppress(Refusal):
+                    variables[name] = resolve(name, spec, scope)
+        if piece.language == "sql" and piece.form != "external":
+            self.read_sql(piece, variables, activity.parameters)
+        elif piece.language != "sql" and activity.target and "query" in piece.text:
+            self.read_dataset(activity.target)
+
+    def read_loop(self, loop: LoopSpec) -> dict[str, Variable]:
+        """Gives what its passes know: all that is known outside, less what a pass may hide."""
+        piece, own = loop_piece(loop), {LOOP_INDEX: LATER}
+        names = piece.names(())
+        variables = dict.fromkeys(names, LATER)
+        with suppress(Refusal):
+            variables = resolve_references(names, Layer(self.scope, own if loop.kind == "while" else {}), piece.place)
+        self.read_sql(piece, variables, {})
+        hidden = self.columns.get(piece.place, self.scope.known) if loop.kind == "for_each" else ()
+        return dict.fromkeys(hidden, LATER) | own
+
+    def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> None:
+        for key in ("condition", "slice", "reporting_filter"):
+            self.read_piece(property_piece(activity, key), activity, self.scope)
+        for index, loading in enumerate(activity.loadings):
+            if loading.dataset:
+                self.read_dataset(loading.dataset)
+            for piece in loading_pieces(index, loading):
+                self.read_piece(piece, activity, self.scope)
+        for index, operation in enumerate(activity.operations):
+            scope = Layer(self.scope, self.read_loop(loops[operation.loop])) if operation.loop else self.scope
+            for piece in operation_pieces(index, written_out(operation, frozen.templates)):
+                self.read_piece(piece, activity, scope)
+            for field in operation.set_variables.fields if operation.set_variables else ():
+                self.writes.add(Resource(RUN_VARIABLES, field.variable))
+                if field.scope == "workspace":
+                    self.writes.add(Resource(stored_variables(self.surroundings.schema), field.variable))
+        for reference in activity.reads:
+            self.read_dataset(reference)
+        if activity.target:
+            schema, typology = self.surroundings.schema, activity.typology or EVERY
+            self.writes.add(Resource(schema, activity.target, typology))
+            revising = any(each.kind in ("update", "merge", "delete", "sql") for each in activity.operations)
+            if (revising or activity.update_reporting) and not activity.empty:
+                self.revises.add(Resource(schema, activity.target, typology))
+            if activity.update_reporting:
+                self.writes.add(Resource(f"{schema}_reporting", activity.target, typology))
+
+    def include(self, inner: Node) -> None:
+        self.reads.update(inner.reads)
+        self.writes.update(inner.writes)
+        self.revises.update(inner.revises)
+
+    def fill_in(self, node: Node) -> Node:
+        for name in self.scope.asked:
+            self.reads.add(Resource(RUN_VARIABLES, name))
+            if name not in self.scope.known:
+                self.reads.add(Resource(stored_variables(self.surroundings.schema), name))
+        node.reads, node.writes = tuple(sorted(self.reads)), tuple(sorted(self.writes))
+        node.revises, node.columns, node.costly = tuple(self.revises), self.columns, tuple(self.costly)
+        return node

@@ -1,0 +1,32 @@
+"""Cancelling a run."""
+
+from django.db.models.functions import Now
+
+from tasks.execution.locks import changing_run
+from tasks.models import Run, Step
+from tasks.runs.ending import end_run
+from workspaces import audit
+from workspaces.models import User
+from workspaces.permissions import Action, require
+
+
+def cancel(actor: User, run: Run) -> None:
+    """Ask for the run to stop. Each slot's watchdog ends what is running, and the last to stop ends the run."""
+    require(actor, Action.RUN, run)
+    with changing_run(run.pk):
+        if Run.objects.filter(pk=run.pk, state__in=Run.ACTIVE, cancel_requested=False).update(cancel_requested=True):
+            audit.record(actor, "run.cancel", f"run {run.pk} of {run.dtp}", run.workspace)
+        wind_down(run.pk)
+
+
+def wind_down(run_id: int) -> None:
+    """End a cancelled run, if nothing of it is running any more."""
+    with changing_run(run_id, durable=True):
+        run = Run.objects.filter(pk=run_id, state__in=Run.ACTIVE, cancel_requested=True).first()
+        steps = Step.objects.filter(run=run_id)
+        if run is None or steps.filter(state=Step.State.RUNNING).exists():
+            return
+        unfinished = steps.filter(state__in=Step.UNFINISHED)
+        unfinished.filter(started_at=None).update(state=Step.State.NOT_RUN)
+        unfinished.update(state=Step.State.CANCELLED, finished_at=Now())
+        end_run(run, Run.State.CANCELLED)

@@ -1,0 +1,40 @@
+"""Permission to use globals, as it applies to a whole run."""
+
+from collections.abc import Mapping
+
+from tasks.definition.freezing import calls_of
+from tasks.models import Run, Snapshot
+from variables.access import denied, require_use
+from variables.models import GlobalVariable
+from workspaces.errors import Forbidden
+from workspaces.models import User
+
+
+def require_run_globals(run: Run, snapshots: Mapping[str, Snapshot]) -> None:
+    """The run's account, and the author of each activity that will run, may use that activity's globals."""
+    if not any(snapshot.summary["globals"] for snapshot in snapshots.values()):
+        return
+    wanted: dict[tuple[int, str], str] = {}
+    pending, seen = [(next(iter(snapshots)), run.only)], set()
+    while pending:
+        dtp, only = pending.pop()
+        chosen = {code: each for code, each in snapshots[dtp].summary["activities"].items() if not only or code in only}
+        wanted |= {
+            (each["author"], name): f"{dtp}/{code}" for code, each in chosen.items() for name in each.get("globals", ())
+        }
+        pending += [(called, []) for called in calls_of(chosen.values()) - seen]
+        seen |= calls_of(chosen.values())
+    controlled = GlobalVariable.objects.filter(controlled=True, name__in={name for _, name in wanted})
+    names = set(controlled.values_list("name", flat=True))
+    require_use(run.account, names)
+    for (author, name), activity in wanted.items():
+        if name in names:
+            require_author(User.objects.get(pk=author), [name], f"The activity {activity}")
+
+
+def require_author(author: User, names: list[str], subject: str) -> None:
+    if lacking := denied(author, names):
+        raise Forbidden(
+            f"{subject} was last saved by {author}, who lacks permission to use {', '.join(lacking)}. "
+            "It runs once they have it, or once someone who has it saves the activity."
+        )

@@ -1,0 +1,182 @@
+"""A run as one reader may see it. Pages, the API and commands all read runs through here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.db.models import Count, QuerySet
+
+from tasks.definition.freezing import snapshots_by_code
+from tasks.execution.liveness import live_leases
+from tasks.models import Lease, LogChunk, Run, Step
+from tasks.runs.dependencies import awaited
+from variables.access import hidden_from
+from workspaces.models import Turn, User
+from workspaces.turns import describe_wait
+
+SHOWN_KINDS = (Step.Kind.ACTIVITY, Step.Kind.CALL)
+
+
+def shown_state(state: str, has_started: bool) -> str:
+    """The engine's finer states, as people know them."""
+    if state in Step.UNFINISHED:
+        return "running" if has_started and state != Step.State.WAITING else "queued"
+    return state
+
+
+def latest_attempts(run: Run) -> QuerySet[Step]:
+    return Step.objects.filter(run=run, superseded=False, kind__in=SHOWN_KINDS)
+
+
+def redact(reader: User, run: Run, steps: Iterable[Step]) -> set[int]:
+    """Blank, in place, what the reader may not see of these steps. Gives their ids: their logs are hidden too."""
+    steps = [step for step in steps if step.globals_used]
+    hidden = set(hidden_from(reader, {name for step in steps for name in step.globals_used}, as_of=run.frozen_at))
+    redacted = set()
+    for step in steps:
+        if names := sorted(hidden.intersection(step.globals_used)):
+            notice = f"Hidden: it used {', '.join(names)}, which you have no permission to use."
+            step.record, step.error = {"warnings": [notice]}, step.error and notice
+            redacted.add(step.pk)
+    return redacted
+
+
+def first_failure(reader: User, run: Run) -> Step | None:
+    """A step ends before the calls and loops around it, so the earliest failure is the cause."""
+    if run.state != Run.State.FAILED:
+        return None
+    failed = Step.objects.filter(run=run, state=Step.State.FAILED, superseded=False)
+    root = failed.filter(code="", parent=None).first()
+    cause = (
+        failed.filter(finished_at__gte=root.started_at).order_by("finished_at").first()
+        if root and root.started_at
+        else None
+    )
+    if step := cause or root:
+        redact(reader, run, [step])
+    return step
+
+
+def error_of(reader: User, run: Run) -> str | None:
+    if run.state == Run.State.CANCELLED:
+        return "The run was cancelled."
+    if (step := first_failure(reader, run)) is None:
+        return None
+    name = step.code if step.dtp == next(iter(run.snapshots)) else f"{step.dtp}/{step.code}"
+    return f"{'loop ' * (step.kind == Step.Kind.LOOP)}{name}: {step.error}" if step.code else step.error
+
+
+def waiting_for(run: Run) -> str:
+    """Why an active run is not moving, or nothing."""
+    if not run.is_active:
+        return ""
+    if run.is_held and (others := awaited(run)):
+        names = [
+            f"run {other.pk} of {code} ({other.state})" if other else f"a run of {code} for {run.business_date}"
+            for code, other in others
+        ]
+        return f"Waits for {', '.join(names)} to succeed."
+    if turn := Turn.objects.filter(run_id=run.pk, granted=False).first():
+        return describe_wait(turn)
+    alive = set(live_leases().values_list("role", flat=True))
+    if Lease.Role.DEFAULT not in alive:
+        return "Waits for a worker: none is alive."
+    if Lease.Role.DISTRIBUTED not in alive and run.steps.filter(distributed=True, state=Step.State.READY).exists():
+        return "Waits for a distributed worker: none is alive. Start one with `tierflow worker --distributed`."
+    return ""
+
+
+def progress_of(run: Run) -> dict[str, int]:
+    counts: dict[str, int] = defaultdict(int)
+    for state, count in latest_attempts(run).values_list("state").annotate(Count("id")):
+        counts[shown_state(state, state != Step.State.READY)] += count
+    return dict(counts)
+
+
+def run_report(reader: User, run: Run) -> dict[str, Any]:
+    """The whole run, as `--json` prints it."""
+    steps = list(Step.objects.filter(run=run, superseded=False).exclude(kind=Step.Kind.GATE).order_by("id"))
+    activities = activity_entries(reader, run, [step for step in steps if step.kind in SHOWN_KINDS], passes_of(steps))
+    return {**run_heading(reader, run), "activities": activities + never_laid_out(run, steps)}
+
+
+def run_heading(reader: User, run: Run) -> dict[str, Any]:
+    return {
+        "id": run.pk,
+        "state": run.state,
+        "error": error_of(reader, run),
+        "workspace": run.workspace.code,
+        "dtp": next(iter(run.snapshots)),
+        "environment": run.environment,
+        "business_date": run.business_date.isoformat(),
+        "waiting": waiting_for(run) or None,
+    }
+
+
+def passes_of(steps: Sequence[Step]) -> dict[int, int]:
+    """By step id, the pass of the nearest loop around it. The steps must include their ancestors."""
+    by_id, passes = {step.pk: step for step in steps}, {}
+    for step in steps:
+        inner = step
+        while (outer := by_id.get(inner.parent_id or 0)) and outer.kind != Step.Kind.LOOP:
+            inner = outer
+        if outer:
+            passes[step.pk] = inner.pass_number
+    return passes
+
+
+def activity_entries(reader: User, run: Run, steps: Sequence[Step], passes: dict[int, int]) -> list[dict[str, Any]]:
+    hidden = redact(reader, run, steps)
+    logs: dict[int, list[str]] = defaultdict(list)
+    chunks = LogChunk.objects.filter(step__in=[step.pk for step in steps if step.pk not in hidden and step.started_at])
+    for step_id, text in chunks.order_by("id").values_list("step_id", "text"):
+        logs[step_id].append(text)
+    return [entry_of(step, passes.get(step.pk), "".join(logs.get(step.pk, ()))) for step in steps]
+
+
+def entry_of(step: Step, pass_number: int | None = None, log: str = "") -> dict[str, Any]:
+    record = step.record or {}
+    return {
+        "dtp": step.dtp,
+        "code": step.code,
+        "pass": pass_number,
+        "state": shown_state(step.state, step.started_at is not None),
+        "started": step.started_at and step.started_at.isoformat(timespec="microseconds"),
+        "finished": step.finished_at and step.finished_at.isoformat(timespec="microseconds"),
+        "parameters": record.get("parameters", {}),
+        "outputs": record.get("outputs", {}),
+        "log": log,
+        "error": step.error or None,
+        "attempt": step.attempt,
+        "rows": record.get("rows", {}),
+        "variables": record.get("variables", []),
+        "code_as_run": record.get("code", {}),
+        "warnings": record.get("warnings", []),
+    }
+
+
+def never_laid_out(run: Run, steps: Sequence[Step]) -> list[dict[str, Any]]:
+    """The activities of a run that has not begun, and those of loops that have not."""
+    unbegun = [
+        step
+        for step in steps
+        if step.kind in (Step.Kind.ROOT, Step.Kind.LOOP) and not step.passes and step.state not in Step.DONE
+    ]
+    snapshots = snapshots_by_code(run.snapshots) if unbegun else {}
+    own = next(iter(run.snapshots))
+    return [
+        entry_of(
+            Step(
+                dtp=step.dtp,
+                code=code,
+                state="waiting" if step.state in Step.UNFINISHED else "not_run",
+                error="",
+                attempt=1,
+            )
+        )
+        for step in unbegun
+        if step.dtp in snapshots
+        for code, activity in snapshots[step.dtp].summary["activities"].items()
+        if (not step.code or activity.get("loop") == step.code)
+        and (step.dtp != own or not run.only or code in run.only)
+    ]

@@ -1,0 +1,91 @@
+"""Resume, and Rerun from here."""
+
+from django.utils import timezone
+
+from tasks.definition.freezing import snapshots_by_code, snapshots_to_run
+from tasks.execution.context import PLAN, RunContext
+from tasks.execution.dispatch import wake
+from tasks.execution.layout import supersede
+from tasks.execution.locks import changing_run
+
+from tasks.models import Run, RunPlan, Step
+from tasks.planning.plan import Block, Plan
+from tasks.runs.permissions import require_run_globals
+from tasks.runs.staleness import refuse_if_stale
+from tasks.runs.turn import reserve_turn
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import User
+from workspaces.permissions import Action, require
+
+
+def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None = None) -> Run:
+    """Run what has not succeeded: as it ran or, with `current`, with today's code and globals."""
+    require(actor, Action.RUN, run)
+    with changing_run(run.pk):
+        run = Run.objects.select_related("workspace", "dtp").get(pk=run.pk)
+        refuse_unless_resumable(run, rerun_from)
+        # Whoever resumes a person's run is the one who starts it now.
+        run.started_by = actor
+        if current:
+            take_todays_code(run)
+        require_run_globals(run, snapshots_by_code(run.snapshots))
+        root = run.steps.get(code="", parent=None)
+        if root.passes:
+            plan = RunContext(run).make_plan() if current else PLAN.validate_json(run.plan.document)
+            if rerun_from:
+                undo_from(plan, rerun_from)
+            refuse_if_stale(run, plan)
+            RunPlan.objects.filter(run=run).update(document=PLAN.dump_json(plan).decode())
+        else:
+            RunPlan.objects.filter(run=run).delete()
+        run.state, run.cancel_requested, run.finished_at, run.resumes = Run.State.QUEUED, False, None, run.resumes + 1
+        run.is_held = not root.passes and bool(run.awaited_dtps or run.previous_id)
+        run.save()
+        Step.objects.filter(pk=root.pk).update(state=Step.State.READY, reopened=True, error="", finished_at=None)
+        detail = f"from {rerun_from}" if rerun_from else "with today's code" if current else ""
+        audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
+        if not run.is_held:
+            reserve_turn(run)
+        wake(run.pk)
+    return run
+
+
+def refuse_unless_resumable(run: Run, rerun_from: Step | None) -> None:
+    if run.is_active:
+        raise Refusal(f"Run {run.pk} is still {run.state}. Wait for it to end, or cancel it.")
+    if run.is_debug:
+        raise Refusal(f"Run {run.pk} is a debug run. Start a new one instead.")
+    if rerun_from is None and run.state == Run.State.SUCCEEDED:
+        raise Refusal(f"Run {run.pk} has succeeded, so there is nothing to resume.")
+    if rerun_from and not run.steps.filter(pk=rerun_from.pk, superseded=False).exclude(code="").exists():
+        raise Refusal(f"That is not the latest attempt of an activity in run {run.pk}.")
+
+
+def take_todays_code(run: Run) -> None:
+    run.snapshots = {code: snapshot.pk for code, snapshot in snapshots_to_run(run.dtp, run.environment).items()}
+    run.version = run.dtp.live_version.number if run.version and run.dtp.live_version else None
+    run.frozen_at = timezone.now()
+
+
+def undo_from(plan: Plan, step: Step) -> None:
+    """Turn the step and all that follows from it into history, and reopen the calls and loops around it."""
+    chain = [step]
+    while chain[0].parent and chain[0].parent.parent_id:
+        chain.insert(0, chain[0].parent)
+    block: Block | None = plan.root
+    for link in chain:
+        positions = {(node.kind, node.code): index for index, node in enumerate(block.nodes)} if block else {}
+        if block is None or (position := positions.get((link.kind, link.code))) is None:
+            raise Refusal(f"Today's definition no longer has {link.code}. Rerun it as it ran, or start a new run.")
+        following = {(block.nodes[index].kind, block.nodes[index].code) for index in block.following(position)}
+        siblings = Step.objects.filter(parent=link.parent_id, pass_number__gte=link.pass_number, superseded=False)
+        undone = [
+            pk
+            for pk, kind, code, number in siblings.values_list("pk", "kind", "code", "pass_number")
+            if (kind, code) in following or number > link.pass_number or pk == step.pk
+        ]
+        supersede(step.run_id, undone)
+        Step.objects.filter(pk=link.parent_id or 0).update(state=Step.State.FAILED, passes=link.pass_number)
+        inner = block.nodes[position].block
+        block = None if inner is None else plan.blocks[inner]

@@ -1,0 +1,31 @@
+"""A run's place in the queue for resources."""
+
+from tasks.models import Run
+from tasks.planning.plan import stored_variables
+from workspaces.models import Turn
+from workspaces.resources import Resource, Resources
+from workspaces.sharing import readable_schemas
+from workspaces.turns import changing_queue, claim
+from workspaces.warehouse.names import Site
+
+
+def take_turn(run: Run, resources: Resources) -> None:
+    """Join the queue or, for a run that is in it, narrow its claim. Call it while changing the queue."""
+    turn = Turn(
+        workspace_id=run.workspace_id,
+        run_id=run.pk,
+        purpose=f"run {run.pk} of {next(iter(run.snapshots))}",
+        **claim(resources),
+    )
+    Turn.objects.bulk_create(
+        [turn], update_conflicts=True, unique_fields=["run_id"], update_fields=["marks", "blockers"]
+    )
+
+
+def reserve_turn(run: Run) -> None:
+    """Until a worker has planned the run, it claims all that it could touch. That keeps its place."""
+    site = Site.of(run.workspace, run.environment)
+    own = [Resource(space) for space in (site.schema, site.reporting_schema, stored_variables(site.schema))]
+    shared = [Resource(schema) for schema in readable_schemas(run.workspace, run.environment).values()]
+    with changing_queue():
+        take_turn(run, Resources.of(reads=own) if run.is_debug else Resources.of(reads=shared, writes=own))
