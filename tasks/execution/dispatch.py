@@ -30,10 +30,9 @@ def send_work(run_id: int, distributed: bool, times: int = 1) -> bool:
 
 def send(job: str, queue: str, *ids: Any) -> bool:
     """False while Redis is away. The sweep sends again what is still needed."""
+    from celery import current_app
     from kombu.exceptions import OperationalError
     from redis import RedisError
-
-    from celery import current_app
 
     try:
         current_app.send_task(job, ids, queue=queue, retry=False, ignore_result=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from variables.dates import RunTimes
 from variables.expressions import is_date_format
+
 from variables.scope import LATER, Scope, Variable
 
 

@@ -7,7 +7,6 @@ from tasks.execution.context import PLAN, RunContext
 from tasks.execution.dispatch import wake
 from tasks.execution.layout import supersede
 from tasks.execution.locks import changing_run
-
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
 from tasks.runs.permissions import require_run_globals
