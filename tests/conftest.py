@@ -12,7 +12,7 @@ from django.db import connections
 from config import databases
 from tests.installation import SESSION
 
-pytest_plugins = ["tests.cast"]
+pytest_plugins = ["tests.cast", "tests.spaces"]
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,59 @@
+from tasks.models import Step
+from tests.engine.steps import note, on, sql
+
+NAP = "from pg_sleep(0.4)"
+
+
+def test_free_activities_run_together_and_conflicting_ones_in_list_order(space):
+    result = space.define(
+        on("other", {"insert": f"select 1 as n {NAP}"}, code="a2"),
+        on("log", {"insert": "select sum(n) as v from other"}, code="A10"),
+        on("plan", {"insert": f"select 1 as id {NAP}"}, code="actual", typology="actual"),
+        on("plan", {"insert": f"select 1 as id {NAP}"}, code="budget", typology="budget"),
+    ).run()
+    assert result.ran_in_order("a2", "A10")
+    assert result.ran_together("a2", "actual", "budget")
+    assert space.column("select v from log") == ["1"]
+
+
+def test_a_failure_stops_what_follows_from_it_and_later_levels(space):
+    result = space.define(
+        on("other", {"insert": "select 1 / 0 as n"}),
+        on("t", {"insert": "select n as id from other"}, code="conflicts"),
+        sql("select 1", code="depends", after=["A"]),
+        note("free", code="free"),
+        sql("select 1", code="later", level=2),
+        sql("select 1", code="later_too", level=2),
+    ).fail()
+    assert result.states == dict.fromkeys(["conflicts", "depends", "later", "later_too"], "not_run") | {"A": "failed", "free": "succeeded"}
+    assert result.entry("later")["started"] is None
+
+
+def test_with_overlap_a_failure_stops_only_what_has_not_started(space):
+    result = space.define(
+        on("other", {"insert": f"select 1 / (count(*) - 1) as n {NAP}"}),
+        on("log", {"insert": "select 'x' as v from pg_sleep(1)"}, code="begun", level=2),
+        note("behind", code="behind", level=3),
+        overlap_levels=True,
+    ).fail()
+    assert result.states == {"A": "failed", "begun": "succeeded", "behind": "not_run"}
+
+
+def test_a_false_or_null_condition_skips_and_what_follows_runs(space):
+    result = space.define(
+        note("a", condition="1 = 2"), note("b", code="B", condition="null"), note("c", code="C", after=["A"], condition="true")
+    ).run()
+    assert result.states == {"A": "skipped", "B": "skipped", "C": "succeeded"}
+    assert space.column("select v from log") == ["c"]
+
+
+def test_retries_keep_each_attempt(space):
+    run = space.define(on("log", {"insert": "select 'x' as v"}, {"sql": "select 1 / 0"}, retries=2)).fail().run
+    assert list(Step.objects.filter(run=run, code="A").order_by("id").values_list("attempt", "superseded")) == [
+        (1, True), (2, True), (3, False)
+    ]  # fmt: skip
+    assert space.rows("select * from log") == []
+
+
+def test_a_dtp_without_activities_succeeds(space):
+    assert space.define().run()["activities"] == []

@@ -1,0 +1,61 @@
+from tasks.models import Run
+from tasks.runs.cancelling import cancel
+from tasks.runs.report import waiting_for
+from tasks.runs.resuming import resume
+from tests.engine.steps import note, on, sql
+from tests.installation import wait_for
+from workspaces.models import Turn, User
+from workspaces.resources import Resource, Resources
+from workspaces.turns import taking_turn
+
+
+def holding(space, dataset):
+    return taking_turn(space.workspace, "a load", Resources.of(writes=[Resource(space.code, dataset)]))
+
+
+def test_conflicting_runs_wait_in_order_of_arrival_with_the_code_that_they_froze(space):
+    with holding(space, "log"):
+        runs = [space.define(on("log", {"insert": f"select '{name}' || count(*) as v from log"})).launch() for name in "abc"]
+        wait_for(lambda: f"a load (over {space.code}.log)" in waiting_for(runs[0]))
+        assert space.define(on("other", {"insert": "select 1 as n"}), dtp="free").run("free")
+        assert {run.state for run in Run.objects.filter(pk__in=[run.pk for run in runs])} == {"queued"}
+    assert [space.wait(run)["state"] for run in runs] == ["succeeded"] * 3
+    assert space.column("select v from log order by 1") == ["a0", "b1", "c2"]
+    assert not Turn.objects.filter(workspace=space.workspace).exists()
+
+
+def test_a_queued_run_is_cancelled_at_once(space):
+    with holding(space, "log"):
+        run = space.define(note("x")).launch()
+        cancel(User.system(), run)
+        result = space.wait(run)
+    assert (result["state"], result.states) == ("cancelled", {"A": "not_run"})
+
+
+def test_cancel_ends_queries_and_scripts_and_rolls_back(space):
+    run = space.define(
+        on("log", {"insert": "select 'x' as v"}, {"sql": "select pg_sleep(300)"}),
+        {"code": "B", "operations": [{"shell": "echo begun; sleep 300 & wait"}]},
+        sql("select 1", code="C", level=2),
+    ).launch()
+    space.wait_until_running(run, "A")
+    wait_for(lambda: run.steps.filter(log_chunks__text="begun\n").exists(), what="the log of a running script")
+    cancel(User.system(), run)
+    assert space.wait(run).states == {"A": "cancelled", "B": "cancelled", "C": "not_run"}
+    assert space.rows("select * from log") == []
+    assert space.rows("select from pg_locks where relation = 'log'::regclass and mode = 'RowExclusiveLock'") == []
+
+
+def test_a_timeout_holds_against_sql_that_resists_it(space):
+    stubborn = "set statement_timeout = 0; do $$ begin loop begin perform pg_sleep(9); exception when query_canceled then end; end loop; end $$"
+    assert "timeout of 1 s" in space.define(sql(stubborn, timeout=1)).fail()["error"]
+
+
+def test_a_run_waits_for_the_one_before_it_to_succeed(space):
+    first = space.define(note("first", condition="1 / (select count(*) from other) = 1")).fail().run
+    second = space.define(note("second"), dtp="next").launch("next", previous=first)
+    assert f"run {first.pk} of main (failed)" in waiting_for(second)
+    space.define(on("other", {"insert": "select 1 as n"}), dtp="mend").run("mend")
+    resume(User.system(), first)
+    assert space.wait(second)["state"] == "succeeded"
+    assert space.column("select v from log") == ["first", "second"]
