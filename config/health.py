@@ -8,6 +8,8 @@ from django.conf import settings
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from tasks.execution.liveness import is_ready
+
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
@@ -30,7 +32,7 @@ def first_missing_part() -> str | None:
             cursor.execute("select")
         psycopg.connect(**settings.DATA_DATABASE).close()
         ping_redis()
-        return None
+        return None if is_ready() else "a worker and the scheduler"
     except (Error, psycopg.Error):
         return "PostgreSQL"
     except redis.RedisError:

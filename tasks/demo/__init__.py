@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from tasks.workspace_file.importing import import_workspace
 from workspaces import audit
 from workspaces.models import AuditEvent, User, Workspace
 from workspaces.warehouse.connections import connect_as_owner
@@ -22,6 +21,9 @@ def add_demo() -> None:
             return
         # A start that is interrupted from here on is finished by the next one.
         audit.record(system, "demo.begin", CODE, Workspace(code=CODE))
+    # Every later start is spared this import.
+    from tasks.workspace_file.importing import import_workspace
+
     workspace = import_workspace(system, (FOLDER / "finance.yaml").read_bytes()).workspace
     with connect_as_owner() as owner, owner.transaction():
         owner.execute((FOLDER / "figures.sql").read_bytes())

@@ -1,5 +1,6 @@
 """The Celery tasks. Their messages hold ids and counts alone."""
 
+import gc
 import logging
 from typing import Any
 
@@ -7,12 +8,21 @@ from celery import shared_task
 from celery.signals import worker_process_init
 from django import db
 
+from tasks.definition.spec import FrozenDtp
 from tasks.execution import frames, upkeep
 from tasks.execution.context import context_of, definition_of
 from tasks.execution.slot import DATABASE_ERRORS, this_slot
 from tasks.execution.working import work_on
+from tasks.planning.analysis import analyse
 
 logger = logging.getLogger(__name__)
+
+
+def warm_up() -> None:
+    """Before the slots are forked, so that they share what it builds and no first step pays for it."""
+    FrozenDtp.model_rebuild()
+    analyse("select 1")
+    gc.freeze()
 
 
 @worker_process_init.connect

@@ -11,30 +11,30 @@ create type pg_temp.handover as (
 create function pg_temp.claim(run bigint, lease bigint, pool boolean, wanted boolean, readied int)
 returns pg_temp.handover language plpgsql as $$
 declare
-    next pg_temp.handover;
+    taken pg_temp.handover;
 begin
     perform pg_advisory_xact_lock(2, run::int);
-    select resumes, cancel_requested into next.resumes, next.cancel_requested from tasks_run where id = run;
-    if wanted and not next.cancel_requested then
+    select resumes, cancel_requested into taken.resumes, taken.cancel_requested from tasks_run where id = run;
+    if wanted and not taken.cancel_requested then
         update tasks_step set state = 'running', lease_id = lease, token = gen_random_uuid(),
             started_at = coalesce(started_at, clock_timestamp())
         where id = (select id from tasks_step where run_id = run and distributed = pool and state = 'ready' order by id limit 1)
         returning id, parent_id, pass_number, position, kind, token, passes, reopened, attempt, failures, error
-        into next.id, next.parent_id, next.pass_number, next.position, next.kind, next.token, next.passes,
-            next.reopened, next.attempt, next.failures, next.error;
+        into taken.id, taken.parent_id, taken.pass_number, taken.position, taken.kind, taken.token, taken.passes,
+            taken.reopened, taken.attempt, taken.failures, taken.error;
     end if;
-    next.spare := 0;
-    next.spare_elsewhere := 0;
+    taken.spare := 0;
+    taken.spare_elsewhere := 0;
     if readied is null or readied > 0 or not wanted then
         -- Each worker that a message brings sends one more, so a few messages fill any number of slots.
         select count(*) filter (where distributed = pool), count(*) filter (where distributed <> pool)
-        into next.spare, next.spare_elsewhere
+        into taken.spare, taken.spare_elsewhere
         from unnest(array[true, false]) as side, lateral (
             select distributed from tasks_step where run_id = run and distributed = side and state = 'ready'
             order by id limit least(3, greatest(1, readied))
         ) as ready;
     end if;
-    return next;
+    return taken;
 end $$;
 
 -- Ends a step that the caller still holds. Gives how many steps that made ready, or -1 if it was taken away.

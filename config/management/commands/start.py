@@ -16,6 +16,7 @@ from config.management.options import add_address, add_slots
 from config.servers import stores
 from config.servers.part import Part
 from config.servers.supervisor import Supervisor, supervising
+from tasks.demo import add_demo
 from workspaces.accounts import first_administrator_link
 from workspaces.management.base import TierflowCommand
 
@@ -42,6 +43,7 @@ class Command(TierflowCommand):
             self.prepare(supervisor, slots)
             supervisor.start(
                 own_part("worker", "--slots", str(slots)),
+                own_part("scheduler"),
                 own_part("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
             )
             supervisor.wait_until(lambda: answers_healthy(address), "Tierflow")
@@ -55,6 +57,8 @@ class Command(TierflowCommand):
         stores.start_redis(supervisor)
         stores.start_postgres(supervisor, slots)
         databases.upgrade()
+        if demo:
+            add_demo()
 
     def welcome(self) -> None:
         self.say(f"Tierflow {settings.VERSION} is running at {settings.BASE_URL}")
