@@ -40,7 +40,7 @@ class Command(TierflowCommand):
             address = address_of(listener)
             settings.BASE_URL = environment.text("BASE_URL", f"http://{address}").rstrip("/")
             home.write("url", settings.BASE_URL)
-            self.prepare(supervisor, slots)
+            self.prepare(supervisor, slots, demo)
             supervisor.start(
                 own_part("worker", "--slots", str(slots)),
                 own_part("scheduler"),
@@ -52,7 +52,7 @@ class Command(TierflowCommand):
             supervisor.watch()
         self.say("Tierflow has stopped.")
 
-    def prepare(self, supervisor: Supervisor, slots: int) -> None:
+    def prepare(self, supervisor: Supervisor, slots: int, demo: bool) -> None:
         programs.provide(self.say, required=settings.EMBEDDED_POSTGRES or settings.EMBEDDED_REDIS)
         stores.start_redis(supervisor)
         stores.start_postgres(supervisor, slots)
