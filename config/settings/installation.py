@@ -37,5 +37,6 @@ LOOKBACK_DAYS = environment.number("LOOKBACK_DAYS", 15, least=0)
 RETENTION_DAYS = environment.number("RETENTION_DAYS", 90)
 LEASE_SECONDS = environment.number("LEASE_SECONDS", 8)
 TRUST_SCRIPTS = environment.switch("TRUST_SCRIPTS")
+SCRIPT_MEMORY_MB = environment.number("SCRIPT_MEMORY_MB", 1024)
 SCRIPT_PACKAGES = Path(_folder).resolve() if (_folder := environment.text("SCRIPT_PACKAGES")) else None
 METRICS_TOKEN = environment.text("METRICS_TOKEN")

@@ -1,0 +1,103 @@
+"""The script's end of `query`, `write` and `setv`, in PostgreSQL's text."""
+
+from __future__ import annotations
+
+import _socket
+import marshal
+import os
+import sys
+
+from . import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+_NUL_REFUSED = "PostgreSQL cannot take text with a NUL character."
+
+
+class _Connection:
+    def __init__(self) -> None:
+        control = _socket.socket(fileno=os.dup(wire.CONTROL_DESCRIPTOR))
+        control.send(wire.QUERY)
+        _, [(_, _, passed)], _, _ = control.recvmsg(1, _socket.CMSG_LEN(4))
+        control.close()
+        self.socket = _socket.socket(fileno=int.from_bytes(passed, sys.byteorder))
+        os.set_inheritable(self.socket.fileno(), False)
+
+    def send(self, kind: bytes, *fields: str) -> None:
+        if any("\0" in field for field in fields):
+            raise ValueError(_NUL_REFUSED)
+        self.send_body(kind, "\0".join(fields).encode())
+
+    def send_body(self, kind: bytes, body: bytes) -> None:
+        self.socket.sendall(wire.message(kind, body))
+
+    def reply(self) -> Any:
+        return marshal.loads(wire.read_body(self.socket.fileno()))
+
+
+class Cursor(_Connection):
+    def __init__(self, sql: str) -> None:
+        super().__init__()
+        self.send(wire.QUERY, sql)
+        self.columns: list[tuple[str, str]] = self.reply()
+
+    def batches(self) -> Iterator[list[Sequence[str | None]]]:
+        self.send(wire.FETCH)
+        while rows := self.reply():
+            # The worker fetches the next batch while the script works on this one.
+            self.send(wire.FETCH)
+            yield rows
+        self.socket.close()
+
+
+class Writer(_Connection):
+    """Sends rows in batches. A cell that equals `null`, which no text can guess, is NULL."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.null = os.urandom(8).hex()
+        self.columns: list[str] = []
+        self.lines: list[bytes] = []
+        self.size = 0
+        self.send(wire.BEGIN_WRITE)
+
+    def set_columns(self, columns: list[str]) -> None:
+        self._flush()
+        self.columns = columns
+
+    def add(self, cells: list[str]) -> None:
+        line = "\0".join(cells).encode()
+        if line.count(0) >= len(cells):
+            raise ValueError(_NUL_REFUSED)
+        self.lines.append(line)
+        self.size += len(line) + 1
+        if self.size >= wire.BATCH_SIZE:
+            self._flush()
+
+    def finish(self) -> None:
+        self._flush()
+        self.send(wire.END_WRITE)
+        self.reply()
+        self.socket.close()
+
+    def _flush(self) -> None:
+        if self.lines:
+            header = "\0".join([self.null, str(len(self.columns)), *self.columns]).encode()
+            self.send_body(wire.ROWS, b"\0".join([header, *self.lines]))
+        self.lines, self.size = [], 0
+
+
+def assign(name: str, value: str | None) -> None:
+    connection = _Connection()
+    connection.send(wire.SETV, name, *([] if value is None else [value]))
+    connection.reply()
+    connection.socket.close()
+
+
+def quoted(text: str) -> str:
+    """An SQL literal that means the same whatever standard_conforming_strings says."""
+    body = text.replace("'", "''")
+    return " E'" + body.replace("\\", "\\\\") + "'" if "\\" in text else f"'{body}'"

@@ -1,0 +1,128 @@
+"""Between PostgreSQL's text and Python's own values."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_PLAIN_READERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("int2", "int4", "int8", "oid"), int),
+    **dict.fromkeys(("float4", "float8"), float),
+    "bool": "t".__eq__,
+    "bytea": lambda text: bytes.fromhex(text[2:]),
+}
+_CALENDAR_CLASSES = {"date": "date", "time": "time", "timetz": "time", "timestamp": "datetime", "timestamptz": "datetime"}
+
+
+class Array(list[object]):
+    """A list that came from a PostgreSQL array, and is written as one. Any other list is written as JSON."""
+
+
+def reader(kind: str) -> Callable[[str], object]:
+    if kind.startswith("_"):
+        read_item = reader(kind[1:])
+        return lambda text: _read_array(text, read_item)
+    if kind == "numeric":
+        from decimal import Decimal
+
+        return Decimal
+    if kind in ("json", "jsonb"):
+        import json
+
+        return json.JSONDecoder(parse_float=_read_json_number).decode
+    if kind in _CALENDAR_CLASSES:
+        return _calendar_reader(_CALENDAR_CLASSES[kind])
+    return _PLAIN_READERS.get(kind, str)
+
+
+def _calendar_reader(name: str) -> Callable[[str], object]:
+    import datetime
+
+    parse = getattr(datetime, name).fromisoformat
+
+    def read(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError:
+            # Python has no infinity, 24:00 or year before 1. As text they are written back unchanged.
+            return text
+
+    return read
+
+
+def _read_json_number(text: str) -> object:
+    from decimal import Decimal
+
+    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
+
+
+def _read_array(text: str, read_item: Callable[[str], object]) -> object:
+    import re
+
+    levels = [Array()]
+    for token in re.findall(r'(?s)"(?:[^"\\]|\\.)*"|[{}]|[^{},]+', text[text.index("{") :]):
+        if token == "{":
+            levels.append(Array())
+        elif token == "}":
+            levels[-2].append(levels.pop())
+        elif token.startswith('"'):
+            levels[-1].append(read_item(re.sub(r"(?s)\\(.)", r"\1", token[1:-1])))
+        else:
+            levels[-1].append(None if token == "NULL" else read_item(token))
+    return levels[0][0]
+
+
+class Writers(dict[type, "Callable[[Any], str]"]):
+    """The function that turns each type's values into text, found when the type is first met."""
+
+    def __missing__(self, kind: type) -> Callable[[Any], str]:
+        self[kind] = next(_WRITERS[base.__name__] for base in kind.__mro__ if base.__name__ in _WRITERS)
+        return self[kind]
+
+
+def _write_array(items: Any) -> str:
+    def item_text(item: object) -> str:
+        if isinstance(item, Array | tuple):
+            return _write_array(item)
+        return "NULL" if item is None else '"' + text(item).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    return "{" + ",".join(map(item_text, items)) + "}"
+
+
+def _write_json(value: object) -> str:
+    """The json module cannot write a Decimal as a number with all its digits."""
+    import json
+
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_write_json(text(key))}: {_write_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_write_json, value)) + "]"
+    if type(value).__name__ == "Decimal":
+        return text(value)
+    return json.dumps(value, ensure_ascii=False, default=text)
+
+
+def _write_other(value: object) -> str:
+    if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
+        raise TypeError(f"A value of type {type(value).__name__} has no text that could be stored.")
+    return str(value)
+
+
+# By name, so that the modules of these types need not be imported.
+_WRITERS: dict[str, Callable[[Any], str]] = {
+    **dict.fromkeys(("str", "int", "float", "date", "time"), str),
+    **dict.fromkeys(("dict", "list"), _write_json),
+    **dict.fromkeys(("Array", "tuple"), _write_array),
+    **dict.fromkeys(("bytes", "bytearray", "memoryview"), lambda value: "\\x" + value.hex()),
+    "bool": lambda value: "true" if value else "false",
+    "Decimal": "{:f}".format,
+    "timedelta": lambda value: f"{value.days} days {value.seconds}.{value.microseconds:06} seconds",
+    "object": _write_other,
+}
+_writers = Writers()
+
+
+def text(value: object) -> str:
+    return _writers[type(value)](value)

@@ -1,0 +1,107 @@
+"""Runs a Python script, and gives it `query`, `write` and `setv`."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import site
+import sys
+
+from . import client, conversion, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+    from typing import Any
+
+_LONGEST_ERROR = 8000
+
+
+def query(sql: str) -> Iterator[dict[str, Any]]:
+    """The query's rows, fetched as they are needed."""
+    if not isinstance(sql, str):
+        raise TypeError(f"query takes SQL as a str, not {type(sql).__name__}.")
+    cursor = client.Cursor(sql)
+    names = [name for name, _ in cursor.columns]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"The query has more than one column named {repeated[0]}. Name each with AS.")
+    return _rows(cursor, names)
+
+
+def _rows(cursor: client.Cursor, names: list[str]) -> Iterator[dict[str, Any]]:
+    readers = [conversion.reader(kind) for _, kind in cursor.columns]
+    for batch in cursor.batches():
+        columns = [
+            texts if read is str else [None if text is None else read(text) for text in texts]
+            for read, texts in zip(readers, zip(*batch, strict=True), strict=True)
+        ]
+        # No strict: a keyword makes each of these calls much slower.
+        yield from [dict(zip(names, row)) for row in zip(*columns)]  # noqa: B905
+
+
+def write(rows: Iterable[Mapping[str, object]]) -> None:
+    """Appends the rows to the target. A column that a row lacks is NULL."""
+    if hasattr(rows, "keys"):
+        raise TypeError("write takes a list or another iterable of dicts. For one row, use write([row]).")
+    writer = client.Writer()
+    as_text = conversion.Writers({type(None): lambda _: writer.null})
+    try:
+        for row in rows:
+            values = row.values() if type(row) is dict and row and [*row] == writer.columns else _aligned(row, writer)
+            writer.add([as_text[type(value)](value) for value in values])
+    finally:
+        writer.finish()
+
+
+def _aligned(row: Mapping[str, object], writer: client.Writer) -> list[object]:
+    if not hasattr(row, "items") or not len(row):
+        raise TypeError(f"write takes rows that are dicts with at least one column, not {row!r}.")
+    if new := [name for name, _ in row.items() if name not in writer.columns]:
+        if not all(isinstance(name, str) and "\0" not in name for name in new):
+            raise TypeError(f"write takes dicts whose keys are column names, not {new!r}.")
+        writer.set_columns(writer.columns + new)
+    return [row.get(name) for name in writer.columns]
+
+
+def setv(name: str, value: object) -> None:
+    """Assigns one of the activity's outputs."""
+    client.assign(str(name), None if value is None else conversion.text(value))
+
+
+def literal(value: object) -> str:
+    """The value as an SQL literal, for building a query."""
+    return "NULL" if value is None else client.quoted(conversion.text(value))
+
+
+def run(source: str, payload: bytes) -> None:
+    code = marshal.loads(payload)
+    site.setquit()
+    if packages := os.environ["PYTHONPATH"]:
+        site.addsitedir(packages)
+    script = sys.modules["__main__"] = type(sys)("__main__")
+    vars(script).update(query=query, write=write, setv=setv, literal=literal)
+    first_process = os.getpid()
+    try:
+        exec(code, vars(script))
+    except BaseException as error:
+        if isinstance(error, SystemExit) or os.getpid() != first_process:
+            raise
+        _report(error, source, code.co_filename)
+        # Threads that are still running would hold up an ordinary exit.
+        os._exit(1)
+
+
+def _report(error: BaseException, source: str, filename: str) -> None:
+    import linecache
+    import traceback
+
+    linecache.cache[filename] = (len(source), None, [f"{line}\n" for line in source.split("\n")], filename)
+    trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(__file__.rpartition("/")[0])]
+    lines = [frame.lineno for frame in trace.stack if frame.filename == filename]
+    wire.write_all(2, "".join(trace.format()).encode(errors="replace"))
+    summary = "".join(trace.format_exception_only()).strip().replace("\0", " ")
+    if len(summary) > _LONGEST_ERROR:
+        # Cutting it could split a secret, which would then not be masked.
+        summary = f"{type(error).__name__}, with a long message that is in the log"
+    os.write(wire.REPORT_DESCRIPTOR, f"1\t{lines[-1] if lines else ''}\t{summary}\0".encode(errors="replace"))

@@ -1,0 +1,1 @@
+"""Finds out what bash makes of the place where a placeholder stands."""

@@ -1,0 +1,124 @@
+"""Reads bash's commands: comments, redirections, here-documents and case patterns."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from variables.bash.places import DELIMITER, DIGITS, Command, Word, restrict
+from variables.bash.words import WordReader
+from variables.placeholders import Placeholder
+
+_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "coproc"}
+_END_OF_TEXT = "_TIERFLOW_END_OF_TEXT"
+
+
+@dataclass
+class _HereDocument:
+    command: Command
+    delimiter: Word
+    strips_tabs: bool
+
+
+class CommandReader(WordReader):
+    def __init__(self, code: str, placeholders: Iterable[Placeholder]) -> None:
+        super().__init__(code, placeholders)
+        self.commands: list[Command] = []
+
+    def read_commands(self) -> None:
+        command, subshells = self._begin(), 0
+        waiting: list[_HereDocument] = []
+        while self.at < self.end:
+            if self.take(r"[ \t]+|\\\n|#.*") or self._take_redirection(command, waiting):
+                continue
+            if self.take(r"\((?=\()"):
+                self.read_arithmetic("(", ")")
+                command = self._begin()
+            elif self.take(r";;&?|;&"):
+                self._read_patterns(waiting)
+                command = self._begin()
+            elif operator := self.take(r"&&|\|\||\|&?|[;&()\n]"):
+                subshells += (operator == "(") - (operator == ")")
+                if subshells < 0:
+                    return
+                if operator == "\n":
+                    self._read_here_documents(waiting)
+                if command.words:
+                    command = self._begin(command if operator in ("|", "|&") else None)
+            else:
+                command = self._add_word(command, waiting)
+
+    def _begin(self, piped_from: Command | None = None) -> Command:
+        self.commands.append(Command(piped_from=piped_from))
+        return self.commands[-1]
+
+    def _add_word(self, command: Command, waiting: list[_HereDocument]) -> Command:
+        word = self.read_word()
+        if not command.words and word.text in _KEYWORDS:
+            return command
+        command.words.append(word)
+        match [word.text for word in command.words[:4]]:
+            case ["[["]:
+                self._read_test(command)
+            case ["case", _, "in"]:
+                self._read_patterns(waiting)
+            case ["function", _] | ["for", _, "do"]:
+                pass
+            case _:
+                return command
+        return self._begin()
+
+    def _read_test(self, command: Command) -> None:
+        while self.at < self.end and command.words[-1].text != "]]":
+            if not self.take(r"(?<=\s)#.*|\\\n|[ \t\n;&|()<>]"):
+                command.words.append(self.read_word())
+
+    def _read_patterns(self, waiting: list[_HereDocument]) -> None:
+        """A case's patterns end with a parenthesis that closes nothing."""
+        while self.at < self.end and not self.take(r"\)|esac\b"):
+            if self.take("\n"):
+                self._read_here_documents(waiting)
+            elif not self.take(r"#.*|\\\n|[ \t;&|(<>]"):
+                self.read_word()
+
+    def _take_redirection(self, command: Command, waiting: list[_HereDocument]) -> bool:
+        operator = self.take(r"\d*(?:<<[<-]?|[<>]&|<>|>[>|]|[<>](?!\())|&>>?").lstrip("0123456789")
+        if not operator:
+            return False
+        self.take(r"[ \t]*")
+        word = self.read_word()
+        if operator in ("<<", "<<-"):
+            restrict(word.places, DELIMITER)
+            waiting.append(_HereDocument(command, word, strips_tabs=operator == "<<-"))
+        elif operator.endswith("&"):
+            # Bash expands this word twice where it is no number.
+            restrict(word.places, DIGITS)
+        elif operator in ("<", "<<<"):
+            command.fed += word.places
+        return True
+
+    def _read_here_documents(self, waiting: list[_HereDocument]) -> None:
+        for document in waiting:
+            delimiter, first = document.delimiter, len(self.places)
+            indent = r"\t*" if document.strips_tabs else ""
+            last_line = re.compile(rf"(?m)^{indent}{re.escape(delimiter.plain)}$").search(self.code, self.at, self.end)
+            body_end, end = last_line.span() if last_line else (self.end, self.end)
+            with self.up_to(body_end):
+                if delimiter.plain == delimiter.text:
+                    self.read_text("", "heredoc")
+                else:
+                    self._unquote(delimiter, end)
+            self.at = min(end + 1, self.end)
+            document.command.fed += self.places[first:]
+        waiting.clear()
+
+    def _unquote(self, delimiter: Word, end: int) -> None:
+        """A quoted here-document expands nothing, so one with placeholders becomes a plain one, its text escaped."""
+        first, escapes = len(self.places), []
+        while self.at < self.end:
+            if not self.take_placeholder("heredoc"):
+                if self.code[self.at] in "\\$`":
+                    escapes.append((self.at, self.at, "\\"))
+                self.at += 1
+        if self.places[first:]:
+            opening = (delimiter.start, delimiter.start + len(delimiter.text), _END_OF_TEXT)
+            self.edits += [opening, *escapes, (self.end, end, _END_OF_TEXT if end > self.end else "")]

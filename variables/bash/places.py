@@ -1,0 +1,81 @@
+"""The places of placeholders in bash code, and what each may hold."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from variables.placeholders import Placeholder
+
+Quoting = Literal["bare", "double", "single", "ansi", "heredoc", "number"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Narrows the values of a place to those that bash will not interpret there."""
+
+    allowed: str
+    reason: str
+
+    def allows(self, text: str) -> bool:
+        return bool(re.fullmatch(self.allowed, text))
+
+
+_WHOLE, _NOTHING = r"[+-]?(0|[1-9][0-9]{0,17})", r"(?!)"
+INTEGER = Rule(
+    _WHOLE,
+    "stands where bash calculates, so it must be a whole number of up to 18 digits. "
+    "Where it may start with a zero, write 10# before it.",
+)
+DIGITS = Rule(r"[0-9]{1,18}", "stands where bash needs up to 18 digits and nothing else.")
+VARIABLE = Rule(r"\w+", "is part of a variable's name or key, so it may hold letters, digits and underscores only.")
+COMMAND = Rule(_NOTHING, "stands where bash expects a command, and a value is never run. Make it an argument.")
+CODE = Rule(
+    _WHOLE,
+    'stands in text that a shell runs as code. Set a variable first (export v=...), and write "$v" in that text.',
+)
+DELIMITER = Rule(_NOTHING, "cannot be part of a here-document's delimiter. Use a fixed word.")
+BACKTICKS = Rule(_NOTHING, "cannot be delivered exactly between these backticks. Write $(...) instead.")
+UNCLEAR = Rule(_NOTHING, "cannot be delivered exactly here. Set a variable first (v=...), and use that.")
+EVALUATED = Rule(
+    r"(?s)[^[]*(\[(?!.*(\$[({]|`|[<>]\()).*)?",
+    "holds a command inside brackets, which bash would run if it reached this script's arithmetic. Use Python for it.",
+)
+
+
+@dataclass
+class Place:
+    placeholder: Placeholder
+    quoting: Quoting
+    depth: int
+    """How many command substitutions enclose it."""
+    rules: list[Rule] = field(default_factory=list)
+
+
+@dataclass
+class Word:
+    text: str
+    start: int
+    depth: int
+    places: list[Place]
+
+    @property
+    def plain(self) -> str:
+        return re.sub(r"""["'\\]""", "", self.text)
+
+    @property
+    def own_places(self) -> list[Place]:
+        """Those whose value becomes part of the word, and is not just an argument of a command in it."""
+        return [place for place in self.places if place.depth == self.depth]
+
+
+@dataclass
+class Command:
+    words: list[Word] = field(default_factory=list)
+    fed: list[Place] = field(default_factory=list)
+    """The places in its standard input."""
+    piped_from: "Command | None" = None
+
+
+def restrict(places: list[Place], rule: Rule) -> None:
+    for place in places:
+        place.rules.append(rule)

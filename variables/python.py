@@ -1,0 +1,133 @@
+"""Values in Python code. They enter its syntax tree as constants, so the parser never sees them."""
+
+import ast
+import io
+import marshal
+import re
+import tokenize
+import warnings
+from collections.abc import Container, Mapping
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from itertools import accumulate
+from secrets import token_hex
+
+from variables.placeholders import NUMBER, Placeholder, Value, scan
+from variables.script import HIDDEN, Script, edited, refused, text_of, unix_lines
+from workspaces.errors import Refusal
+
+FILENAME = "<script>"
+
+
+def find_names(code: str, listed: Container[str] = ()) -> list[str]:
+    """The parameters that the code uses, in order of appearance."""
+    return list(dict.fromkeys(found.name for found in _outside_comments(unix_lines(code), listed)))
+
+
+def fill(code: str, values: Mapping[str, Value]) -> Script:
+    """Compiles the code with its values. A name that has none stays as typed."""
+    code = unix_lines(code)
+    filler = _Filler(code, [found for found in _outside_comments(code, values) if found.name in values], values)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compiled = compile(filler.tree(), FILENAME, "exec", dont_inherit=True, optimize=0)
+    except (SyntaxError, ValueError) as error:
+        line = f" (line {error.lineno})" if isinstance(error, SyntaxError) and error.lineno else ""
+        raise Refusal(f"{type(error).__name__}: {error.args[0]}{line}") from None
+    except (RecursionError, MemoryError):
+        raise Refusal("The Python code is nested too deeply. Split its longest expression.") from None
+    return Script(code, marshal.dumps(compiled), filler.shown())
+
+
+def _outside_comments(code: str, listed: Container[str]) -> list[Placeholder]:
+    placeholders = list(scan(code, listed))
+    if not placeholders or "#" not in code:
+        return placeholders
+    masked = edited(code, ((found.start, found.end, "_" * (found.end - found.start)) for found in placeholders))
+    line_starts = [0, *accumulate(len(line) + 1 for line in masked.split("\n"))]
+    commented: set[int] = set()
+    # Work in progress is saved too: whatever follows a fault counts as code.
+    with suppress(tokenize.TokenError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        for token in tokenize.generate_tokens(io.StringIO(masked.replace("\0", " ")).readline):
+            if token.type == tokenize.COMMENT:
+                start = line_starts[token.start[0] - 1] + token.start[1]
+                commented.update(range(start, start + len(token.string)))
+    return [found for found in placeholders if found.start not in commented]
+
+
+class _Filler(ast.NodeTransformer):
+    """Parses the code with a unique name standing in for each placeholder, then swaps those for the values."""
+
+    def __init__(self, code: str, placeholders: list[Placeholder], values: Mapping[str, Value]) -> None:
+        self.code, self.values = code, values
+        prefix = f"_{token_hex(8)}_"
+        self.stand_in = re.compile(rf"{prefix}\d+_")
+        self.placeholders = {f"{prefix}{index}_": found for index, found in enumerate(placeholders)}
+        self.spellings: dict[Placeholder, str] = {}
+        self.format_marks: dict[ast.AST, str] = {}
+
+    def tree(self) -> ast.Module:
+        edits = ((found.start, found.end, name) for name, found in self.placeholders.items())
+        tree = ast.parse(edited(self.code, edits), FILENAME)
+        if self.placeholders:
+            self.visit(tree)
+        for found in self.placeholders.values():
+            if found not in self.spellings:
+                advice = "Put it in a string, or let it stand alone as a value."
+                raise refused(self.code, found, f"stands where Python expects a name, not a value. {advice}")
+        return tree
+
+    def shown(self) -> str:
+        edits = (
+            (found.start, found.end, HIDDEN if self.values[found.name].secret else spelling)
+            for found, spelling in self.spellings.items()
+        )
+        return edited(self.code, edits)
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        found = self.placeholders.get(node.id)
+        if not found or not isinstance(node.ctx, ast.Load):
+            return node
+        text = text_of(self.code, found, self.values)
+        value = self._number(found, text) if NUMBER.fullmatch(text) else text
+        self.spellings[found] = repr(value)
+        return ast.copy_location(ast.Constant(value), node)
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        marks = self.format_marks.get(node, "")
+        if isinstance(node.value, str):
+            node.value = self._filled(node.value, marks)
+        elif isinstance(node.value, bytes):
+            literal = node.value.decode(errors="surrogateescape")
+            node.value = self._filled(literal, marks).encode(errors="surrogateescape")
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if isinstance(node.op, ast.Mod):
+            self.format_marks[node.left] = "%"
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if node.attr in ("format", "format_map"):
+            self.format_marks[node.value] = "{}"
+        return self.generic_visit(node)
+
+    def _filled(self, literal: str, format_marks: str) -> str:
+        """In a literal that is used as a format, a value's marks are doubled so that they stay text."""
+
+        def value(match: re.Match[str]) -> str:
+            found = self.placeholders[match[0]]
+            text = text_of(self.code, found, self.values).translate({ord(mark): mark * 2 for mark in format_marks})
+            self.spellings[found] = "".join(f"\\{char}" if char in "'\"" else repr(char)[1:-1] for char in text)
+            return text
+
+        return self.stand_in.sub(value, literal)
+
+    def _number(self, found: Placeholder, text: str) -> int | float:
+        with suppress(ValueError):
+            return int(text)
+        with suppress(InvalidOperation):
+            if Decimal(repr(float(text))) == Decimal(text):
+                return float(text)
+        advice = f'Write "${{{found.name}}}" for text, or Decimal("${{{found.name}}}").'
+        raise refused(self.code, found, f"is a number that a float cannot hold exactly. {advice}")

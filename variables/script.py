@@ -1,0 +1,46 @@
+"""What Python and Shell substitution share: their result, and the editing of code."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from variables.placeholders import Placeholder, Value, ValueRefused, position
+
+Edit = tuple[int, int, str]
+HIDDEN = "***"
+
+
+@dataclass(frozen=True)
+class Script:
+    """A script with its values, ready for the sandbox."""
+
+    source: str
+    """Bash's input, or the lines that Python's tracebacks quote. The line numbers are the author's."""
+    payload: bytes = field(repr=False)
+    """What carries the values: Python's compiled code, or bash's variables as `name NUL value NUL`."""
+    shown: str
+    """The code as it ran, for the run's record, with secrets hidden."""
+
+
+def unix_lines(code: str) -> str:
+    return code.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def edited(code: str, edits: Iterable[Edit]) -> str:
+    """The code with each `code[start:end]` replaced. The edits must not overlap."""
+    pieces, done = [], 0
+    for start, end, text in sorted(edits):
+        pieces += [code[done:start], text]
+        done = end
+    return "".join(pieces) + code[done:]
+
+
+def refused(code: str, placeholder: Placeholder, reason: str) -> ValueRefused:
+    """The reason continues a sentence about the parameter, and never quotes the value, which may be a secret."""
+    return ValueRefused(f"The parameter {placeholder.name} ({position(code, placeholder.start)}) {reason}")
+
+
+def text_of(code: str, placeholder: Placeholder, values: Mapping[str, Value]) -> str:
+    text = values[placeholder.name].text
+    if text is None:
+        raise refused(code, placeholder, "has no value yet.")
+    return text

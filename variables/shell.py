@@ -1,0 +1,86 @@
+"""Values in bash code. Each placeholder becomes a variable, and the values travel apart from the code."""
+
+import re
+import shlex
+from collections.abc import Container, Mapping
+from contextlib import suppress
+
+from variables.bash.builtins import restrict_arguments
+from variables.bash.commands import CommandReader
+from variables.bash.places import Place, Quoting
+from variables.placeholders import Value, scan
+from variables.script import HIDDEN, Script, edited, refused, text_of, unix_lines
+from workspaces.errors import Refusal
+
+_VARIABLE_PREFIX = "_tierflow_"
+_REFERENCES: dict[Quoting, str] = {
+    "bare": '"${%s}"',
+    "double": "${%s}",
+    "heredoc": "${%s}",
+    "single": "'\"${%s}\"'",
+    "ansi": "'\"${%s}\"$'",
+}
+_ESCAPED: dict[Quoting, str] = {"double": r'[\\$`"]', "heredoc": r"[\\$`]", "ansi": r"[\\']"}
+
+
+def find_names(code: str, listed: Container[str] = ()) -> list[str]:
+    """The parameters that the code uses, in order of appearance."""
+    code = unix_lines(code)
+    reader = CommandReader(code, scan(code, listed))
+    with suppress(Refusal):
+        _read(reader)
+    return list(dict.fromkeys(place.placeholder.name for place in reader.places))
+
+
+def fill(code: str, values: Mapping[str, Value]) -> Script:
+    """The code and its values. A name that has none stays as typed."""
+    code = unix_lines(code)
+    reader = CommandReader(code, (found for found in scan(code, values) if found.name in values))
+    _read(reader)
+    restrict_arguments(reader)
+    run, shown, texts = list(reader.edits), list(reader.edits), {}
+    for place in reader.places:
+        found = place.placeholder
+        text = texts[found.name] = _checked_text(code, place, values)
+        spelling = _spelling(text, place.quoting, after=code[found.start - 1])
+        reference = spelling if place.quoting == "number" else _REFERENCES[place.quoting] % _variable(found.name)
+        run.append((found.start, found.end, reference))
+        shown.append((found.start, found.end, HIDDEN if values[found.name].secret else spelling))
+    payload = "".join(f"{_variable(name)}\0{text}\0" for name, text in texts.items())
+    return Script(edited(code, run), payload.encode(), edited(code, shown))
+
+
+def _read(reader: CommandReader) -> None:
+    try:
+        while reader.placeholders and reader.at < reader.end:
+            reader.read_commands()
+    except RecursionError:
+        raise Refusal("The shell code is nested too deeply. Split its longest command.") from None
+
+
+def _variable(name: str) -> str:
+    return _VARIABLE_PREFIX + name
+
+
+def _checked_text(code: str, place: Place, values: Mapping[str, Value]) -> str:
+    text = text_of(code, place.placeholder, values)
+    if re.search("[\0\ud800-\udfff]", text):
+        raise refused(code, place.placeholder, "holds a NUL or a broken character, which bash cannot take.")
+    for rule in place.rules:
+        if not rule.allows(text):
+            raise refused(code, place.placeholder, rule.reason)
+    return text
+
+
+def _spelling(text: str, quoting: Quoting, after: str) -> str:
+    """How an author would have typed the value there."""
+    match quoting:
+        case "number":
+            # Without the space, a sign would join the operator before it: x--1, ${text:-1}.
+            return f" {text}" if text[0] in "+-" and after in "+-:" else text
+        case "bare":
+            return shlex.quote(text)
+        case "single":
+            return text.replace("'", r"'\''")
+        case _:
+            return re.sub(_ESCAPED[quoting], r"\\\g<0>", text)
