@@ -54,7 +54,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('environment', models.CharField(choices=[('dev', 'Development'), ('prod', 'Production')], max_length=4)),
                 ('trigger', models.CharField(choices=[('manual', 'Manual'), ('schedule', 'Schedule'), ('backfill', 'Backfill'), ('debug', 'Debug')], default='manual', max_length=8)),
-                ('snapshots', workspaces.fields.DocumentField(help_text='DTP code to snapshot id: its own, and those of the DTPs that it calls.')),
+                ('snapshots', workspaces.fields.DocumentField(help_text='DTP code to snapshot id: its own first, then those of the DTPs that it calls.')),
                 ('version', models.PositiveIntegerField(help_text='The published version, in Dev-Prod production.', null=True)),
                 ('parameters', workspaces.fields.DocumentField(default=dict, help_text='As given at launch.')),
                 ('only', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, help_text='The chosen activities. Empty: all.', size=None)),
