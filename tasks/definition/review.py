@@ -127,7 +127,7 @@ def review_head(names: Names) -> tuple[list[str], list[Notice]]:
     for name, parameter in head.parameters.items():
         path, label = ("parameters", name, "default"), f"parameter {name}"
         review.value(names, path, label, parameter.default)
-        review.warn(path, label, values.inspect_default(parameter))
+        review.warn(path, label, values.inspect_default(name, parameter))
     for index, loop in enumerate(head.loops):
         review_loop(review, names, index, loop)
     return sorted(review.uses), review.warnings

@@ -1,20 +1,30 @@
 """Looking at values before a run: a Local's own, a default, a call's argument and the names in a loop."""
 
+import re
 from collections.abc import Iterable, Iterator
+
+from django.utils import timezone
 
 from tasks.definition.inspection import Complaint
 from tasks.definition.scope import Names
-from variables.placeholders import Value, line_and_column, scan
+from variables.dates import RunTimes
+from variables.dtp_parameters import check_value
+from variables.expressions import expand, is_date_format, referenced_names
+from variables.placeholders import Value, line_and_column
 from variables.spec import DtpParameterSpec, ParameterSpec
-from workspaces.errors import suggestion
+from workspaces.errors import Refusal, suggestion
+
+
+def is_fixed(text: str) -> bool:
+    return "${" not in text and "$[" not in text
 
 
 def stand_in(names: Names, name: str, parameter: ParameterSpec) -> Value:
     """What is known of a parameter's value while editing."""
     variable = names.catalog.globals.get(name) if parameter.type == "global" else None
     text = name if parameter.type == "workspace_name" else parameter.value
-    is_fixed = text is not None and "${" not in text and "$[" not in text
-    return Value(text if is_fixed else None, parameter.insert_as, secret=bool(variable and variable.kind == "secret"))
+    known = text if text is not None and is_fixed(text) else None
+    return Value(known, parameter.insert_as, secret=bool(variable and variable.kind == "secret"))
 
 
 def globals_among(names: Names, referred: Iterable[str]) -> set[str]:
@@ -44,17 +54,30 @@ def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iter
 
 def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
     """The globals that a value refers to, and what is wrong with it."""
-    referred = [found.name for found in scan(text)]
-    return globals_among(names, referred), []
+    catalog, referred = names.catalog, []
+
+    def lookup(name: str) -> str | None:
+        is_variable = name in names.own or name in catalog.workspace_names or catalog.is_global(name)
+        if not is_variable and is_date_format(name):
+            return None
+        referred.append(name)
+        return ""
+
+    try:
+        expand(text, RunTimes.at(timezone.now(), catalog.workspace.timezone), lookup)
+        complaints = list(inspect_references(names, referred, text))
+    except Refusal as refusal:
+        found = re.search(r"at character (\d+)", str(refusal))
+        complaints = [Complaint(str(refusal), *line_and_column(text, int(found[1]) - 1 if found else 0))]
+    return globals_among(names, referred), complaints
 
 
-def inspect_default(parameter: DtpParameterSpec) -> Iterator[Complaint]:
-    default = parameter.default
-    if default is None or "${" in default or "$[" in default:
-        return
-    if parameter.choices and default not in parameter.choices:
-        advice = suggestion(default, parameter.choices)
-        yield Complaint(f"The default {default!r} is not among the choices.{advice}")
+def inspect_default(name: str, parameter: DtpParameterSpec) -> Iterator[Complaint]:
+    if parameter.default is not None and is_fixed(parameter.default):
+        try:
+            check_value(name, parameter.default, parameter.type, parameter.choices)
+        except Refusal as refusal:
+            yield Complaint(f"The default does not fit. {refusal}")
 
 
 def inspect_parameter(names: Names, name: str, parameter: ParameterSpec) -> Iterator[Complaint]:
@@ -64,5 +87,5 @@ def inspect_parameter(names: Names, name: str, parameter: ParameterSpec) -> Iter
     if parameter.type == "workspace_name" and name not in names.catalog.workspace_names:
         advice = suggestion(name, names.catalog.workspace_names)
         yield Complaint(f"{name} is neither this workspace nor one that shares a dataset with it.{advice}")
-    if parameter.insert_as == "sql" and (value is None or next(scan(value), None)):
+    if parameter.insert_as == "sql" and (value is None or not all(map(is_date_format, referenced_names(value)))):
         yield Complaint("Insert as sql is only for a Local with a value of its own that refers to no other variable.")

@@ -50,7 +50,7 @@ READ = "operations: [{sql: 'select ${n}'}]"
         ("{code: a, after: [other/near]}", "no upstream activity other/near"),
         ("{code: a, after: [d/first]}", "Write just first"),
         ("{code: a, parameters: {n: {type: cross_node, from: first, output: total}}}", "no direct upstream"),
-        (f"{{code: a, after: [first], parameters: {{n: {{type: cross_node, from: first, output: totl}}}}, {READ}}}", "mean total"),
+        ("{code: a, after: [first], parameters: {n: {type: cross_node, from: first, output: totl}}}", "mean total"),
         (f"{{code: a, parameters: {{n: {{type: global}}}}, {READ}}}", "no global variable n"),
         ("{code: a, call: {dtp: other}, operations: [{sql: select 1}]}", "calls a DTP has no"),
         ("{code: a, call: {dtp: othr}}", "Did you mean other"),
@@ -61,7 +61,7 @@ READ = "operations: [{sql: 'select ${n}'}]"
         ("{code: a, operations: [{sql: x, loop: twice}, {sql: x}, {sql: x, loop: twice}]}", "consecutive"),
         ("{code: a, distributed: true}", "not created with distributed"),
     ],
-)  # fmt: skip
+)
 def test_in_an_activity(desk, activity, message):
     assert re.match(f"Line 13: .*{message}", desk.refusal(AROUND % activity))
 
