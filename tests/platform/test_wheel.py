@@ -29,7 +29,7 @@ def source(request, tmp_path):
     return next(tmp_path.glob("tierflow-*.whl"))
 
 
-def test_the_installed_package_serves_the_demo(programs, source, tmp_path):
+def test_the_installed_package_runs_the_demo(programs, source, tmp_path):
     subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "tierflow"], check=True)
     subprocess.run([programs / "pip", "install", "--quiet", "-c", ROOT / "requirements.txt", source], check=True)
     for name in ("config", "tasks", "variables", "workspaces"):
@@ -43,5 +43,7 @@ def test_the_installed_package_serves_the_demo(programs, source, tmp_path):
         assets = re.findall(r'"(/static/[^"]+)"', fetch(tierflow.url).read().decode())
         assert any(".css" in asset for asset in assets)
         assert all(fetch(tierflow.url + asset).read() for asset in assets)
+        result = tierflow.cli("run", "finance", "monthly_close", cwd=tmp_path)
+        assert result.returncode == 0, result.stdout + result.stderr
     finally:
         tierflow.remove()
