@@ -1,7 +1,7 @@
 """A workspace with one of everything, and the address of every page in it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
@@ -35,8 +35,9 @@ dtps:
 
 # How to make a model that a view `needs` and that the file above does not bring.
 MAKERS = {
-    "tasks.Run": lambda world: world.installation.cli("run", world.workspace, ".."),
-    "tasks.Step": lambda world: world.installation.cli("run", world.workspace, ".."),
+    "tasks.DebugPartition": lambda world: world.run("--debug"),
+    "tasks.Run": lambda world: world.run(),
+    "tasks.Step": lambda world: world.run(),
     "variables.StoredVariable": lambda world: world.workspace.stored_variables.create(
         environment="prod", name="last", value=MARKUP
     ),
@@ -58,8 +59,7 @@ ARGUMENTS = {"uidb36": "1", "key": "stale"}
 @dataclass(frozen=True)
 class Route:
     pattern: str
-    name: str
-    declaration: object
+    declaration: object = field(compare=False)
 
     @property
     def needs(self):
@@ -75,7 +75,7 @@ def routes(resolver=None, prefix=""):
         if isinstance(each, URLResolver):
             yield from routes(each, pattern)
         else:
-            yield Route(pattern, each.name, getattr(each.callback, "declaration", None))
+            yield Route(pattern, getattr(each.callback, "declaration", None))
 
 
 class World(Cast):
@@ -92,10 +92,17 @@ class World(Cast):
         grant(User.system(), [self.variable], self.workspace, until)
         request_use(self.editor, Wish([name], account=self.editor, until=until, reason=MARKUP))
 
+    def command(self, name, *arguments):
+        done = self.installation.cli(name, self.workspace, *arguments, timeout=30)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    def run(self, *options):
+        self.command("run", "..", "--as", self.admin, *options)
+
     def upload(self):
         path = self.installation.folder / "rows.csv"
         path.write_text("id\n1\n")
-        self.installation.cli("upload", self.workspace, "rows", path)
+        self.command("upload", "rows", path)
 
     def rows_of(self, model):
         return model.objects.filter(**{model.workspace_path: self.workspace.pk}).order_by("pk")
