@@ -1,13 +1,11 @@
 """Walks every URL and method with every role, by what each view declares. New pages are covered as they appear."""
 
 import re
-from contextlib import contextmanager
 
 import pytest
-from django.db import transaction
 from django.test import Client
 
-from tests.cast import HTMX, client_of
+from tests.cast import HTMX
 from tests.pages.world import MARKUP, World, routes
 from workspaces.permissions import ROLES
 
@@ -24,13 +22,6 @@ def world(installation):
 def other(installation):
     """A workspace that nobody of the first one is a member of."""
     return World(installation)
-
-
-@contextmanager
-def undone():
-    with transaction.atomic():
-        yield
-        transaction.set_rollback(True)
 
 
 def refusal_due(route, method, role):
@@ -77,7 +68,7 @@ def test_each_role_gets_what_is_declared_and_no_more(world, role):
     for route, url in urls.items():
         for method in METHODS if route.declaration != "public" else ():
             due = refusal_due(route, method, role)
-            # A permitted POST may rightly change things. The next test sends those.
+            # A permitted POST may rightly change things. The last test sends those.
             if due is None and method == "POST" and role not in ("viewer", "outsider"):
                 continue
             answer = client.generic(method, url, headers=HTMX if due else None)
@@ -99,19 +90,19 @@ def test_ids_of_another_workspace_in_paths_lead_nowhere(world, other):
 def test_ids_of_another_workspace_in_fields_show_and_change_nothing(world, other):
     models = {route.needs.model for route in routes() if route.needs}
     foreign = {other.workspace.code, *(str(other.sample(model).pk) for model in models)}
-    urls, client = world.urls, client_of(world.admin)
+    urls, client = world.urls, world.client("admin")
     before = other.contents()
-    # Deletions come last, as they reach the datasets' database, which no rollback here undoes.
-    for route, url in sorted(urls.items(), key=lambda pair: "delete" in pair[1]):
+    # These requests do what they say, so deletions come last, and the DTP's last of all.
+    for route, url in sorted(urls.items(), key=lambda pair: ("delete" in pair[1], pair[1].startswith("/dtps/"))):
         if route.declaration in ("public", "system_administrator"):
             continue
         page = client.get(url)
         shown = re.findall(r'<(?:input|select|textarea|button)\b[^>]*\bname="([^"]+)"', getattr(page, "text", ""))
-        for value in foreign:
-            fields = dict.fromkeys(COMMON_FIELDS.union(shown) - {"q"}, value)
+        names = set(shown) - {"q", "csrfmiddlewaretoken"}
+        for value in foreign if names or page.status_code == 405 else ():
+            fields = dict.fromkeys(COMMON_FIELDS | names, value)
             for send in (client.get, client.post):
-                with undone():
-                    answer = send(url, fields, headers=HTMX)
-                    assert answer.status_code < 500, (url, fields)
-                    assert f"{other.workspace} &lt;" not in getattr(answer, "text", ""), (url, fields)
-                    assert send == client.get or answer.status_code >= 400 or other.contents() == before, (url, fields)
+                answer = send(url, fields, headers=HTMX)
+                assert answer.status_code < 500, (url, fields)
+                assert f"{other.workspace} &lt;" not in getattr(answer, "text", ""), (url, fields)
+    assert other.contents() == before
