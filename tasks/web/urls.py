@@ -4,4 +4,5 @@ urlpatterns: list[URLResolver] = [
     # One line for each feature.
     path("", include("tasks.web.debug_partitions")),
     path("", include("tasks.web.dtp_roles")),
+    path("", include("tasks.web.workbench.urls")),
 ]
