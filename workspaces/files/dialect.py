@@ -22,6 +22,7 @@ ENCODINGS = [
     *("utf_8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950"),
     *("cp1253", "cp1254", "cp1255", "cp1256", "mac_roman", "cp850"),
 ]
+LATIN = ("cp1252", "cp1250", "cp1254", "mac_roman", "cp850")
 WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 # What the letters of other Latin code pages turn into. Any bytes are valid in all of them, so nothing else tells.
 NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò][a-z]|[ŸðþÝÞ]|[a-z][Žšˆ])\w{0,20}")
@@ -54,7 +55,7 @@ def find_encoding(path: Path, name: str) -> str:
     if not ranked:
         raise Unreadable(f"{name} is no CSV, TSV, XLSX or Parquet file. If it is text, give --encoding.", "encoding")
     encoding = known[min(ranked)[-1]]
-    if encoding == "cp1252" and (word := NOT_WESTERN.search(sample.decode(encoding))):
+    if encoding in LATIN and (word := NOT_WESTERN.search(sample.decode("cp1252", "replace"))):
         raise Unreadable(
             f"The encoding of {name} is unclear: as cp1252 it holds {shown(word[0])}. Give --encoding, such as cp1252, "
             "cp1250 (Central European), cp1254 (Turkish) or mac_roman, or save the file as UTF-8.",

@@ -1,10 +1,8 @@
 """Writing a dataset or a query's result to a file."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from typing import IO
 
-import psycopg
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
@@ -15,8 +13,9 @@ from workspaces.files.formats import FORMATS, MAX_SHEET_ROWS, write_xlsx
 from workspaces.files.results import Described, copy_out, describe_query
 from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action, require
-from workspaces.warehouse.connections import Connection, connect
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, Login, Site, literal, quoted
+from workspaces.queries import reading
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
 
 EXPORT_SECONDS = 1800
 
@@ -42,15 +41,11 @@ def export_rows(actor: User, workspace: Workspace, environment: str, query: str,
             count += len(columns[0])
             yield columns
 
-    with closing(connect(Site.of(workspace, environment), Login.READER)) as connection:
-        try:
-            connection.execute(f"begin read only; set local statement_timeout = '{EXPORT_SECONDS}s'")
-            described = describe_query(connection, query)
-            if FORMATS[format] is write_xlsx:
-                _check_fits_sheet(connection, described)
-            FORMATS[format](file, described, counted(connection, described))
-        except psycopg.Error as error:
-            raise Refusal(f"The query failed: {error.diag.message_primary or error}") from None
+    with reading(Site.of(workspace, environment), query, EXPORT_SECONDS, patient=True) as connection:
+        described = describe_query(connection, query)
+        if FORMATS[format] is write_xlsx:
+            _check_fits_sheet(connection, described)
+        FORMATS[format](file, described, counted(connection, described))
     audit.record(actor, "rows.export", f"{count:,} rows as {format}", workspace, query[:2000])
     return count
 

@@ -46,6 +46,15 @@ class Reading:
     def first_rows(self, count: int) -> list[tuple[str | None, ...]]:
         return first_rows(self.batches(), count)
 
+    def conventions(self) -> dict[str, str]:
+        """By option, the convention that the columns have been found to follow, where they agree."""
+        found = self._proven()
+        return {option: value for option, value in found if sum(option == other for other, _ in found) == 1}
+
+    def _proven(self) -> set[tuple[str, str]]:
+        decided = (each for each in self.columns if len(each.conventions) == 1)
+        return {(each.kind.option, min(each.conventions)) for each in decided if each.kind and each.kind.option}
+
     def _require_empty(self, batch: Batch, index: int) -> None:
         if (filled := pc.not_equal(pc.utf8_trim_whitespace(batch.columns[index]), "")).true_count:
             position = first_true(filled)
@@ -82,7 +91,7 @@ class Reading:
                     column.narrow(text, kinds[column].read(text.strip()))
                     if len(column.conventions) == 1:
                         break
-        return {(kind.option, *column.conventions) for column, kind in kinds.items() if len(column.conventions) == 1}  # type: ignore[misc]
+        return self._proven()
 
 
 def first_rows(batches: Iterable[Batch], count: int) -> list[tuple[str | None, ...]]:

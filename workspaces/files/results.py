@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import psycopg
-from psycopg import errors, pq
 from psycopg.postgres import types
 
 from workspaces.files.options import MEGABYTE
+from workspaces.queries import describe
 from workspaces.warehouse.connections import Connection
 
 # What may follow the last token. A quote in it could be the end of a string, so that rules it out.
@@ -26,12 +25,7 @@ class Described(NamedTuple):
 def describe_query(connection: Connection, query: str) -> Described:
     """PostgreSQL parses it alone, so it is one statement and cannot break out of its parentheses."""
     cut = TRAILING_SEMICOLON.sub("", query)
-    prepared = connection.pgconn.prepare(b"", query.encode())
-    result = connection.pgconn.describe_prepared(b"") if prepared.status == pq.ExecStatus.COMMAND_OK else prepared
-    if result.status != pq.ExecStatus.COMMAND_OK:
-        raise errors.error_from_result(result)
-    if not result.nfields:
-        raise psycopg.ProgrammingError("it returns no columns. Write a select.")
+    result = describe(connection, query)
     fields = range(result.nfields)
     names = [(result.fname(field) or b"").decode() for field in fields]
     return Described(f"({cut}\n)", names, [_type_name(result.ftype(field), result.fmod(field)) for field in fields])

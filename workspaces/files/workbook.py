@@ -32,8 +32,8 @@ class Workbook(Source):
         self.name, self.options = name, options
         try:
             check_packing(path, name)
-            with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
-                self.sheet = book.get_sheet_by_name(self._choose_sheet(book, path))
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+                self.sheet = book.get_sheet_by_name(self._choose_sheet(book, path), load_merged_cells=False)
         except DAMAGE as error:
             raise Unreadable(f"{name} is no readable XLSX workbook ({error}). Save it as XLSX or CSV.") from None
         sample = islice(self._rows(), SAMPLE_ROWS + (options.header_row or 0))

@@ -59,7 +59,10 @@ class Arrival(models.Model):
     class State(models.TextChoices):
         REVIEW = "review"
         WORKING = "working"
+        STOPPING = "stopping"
         DONE = "done"
+
+    BUSY = (State.WORKING, State.STOPPING)
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
@@ -74,3 +77,10 @@ class Arrival(models.Model):
 
     workspace_path = "workspace"
     objects = GuardedQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.file_name
+
+    @property
+    def is_busy(self) -> bool:
+        return self.state in self.BUSY

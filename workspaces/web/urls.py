@@ -4,6 +4,7 @@ urlpatterns = [
     path("", include("workspaces.web.home")),
     path("", include("workspaces.web.audit_log")),
     path("", include("workspaces.web.datasets.urls")),
+    path("", include("workspaces.web.files.urls")),
     path("", include("workspaces.web.languages")),
     path("", include("workspaces.web.members")),
     path("", include("workspaces.web.notifications")),

@@ -1,0 +1,40 @@
+"""Downloads of a dataset or of a query's result."""
+
+from contextlib import ExitStack
+from tempfile import TemporaryFile
+
+from django.http import FileResponse, HttpResponseBase
+
+from workspaces.models import Dataset, Workspace
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import show
+
+
+@needs(Action.VIEW, Dataset)
+def export_dataset(request: Request, dataset: Dataset) -> HttpResponseBase:
+    is_reporting = request.GET.get("layer") == "reporting"
+    if "format" not in request.GET:
+        return show(request, "files/export.html", {"dataset": dataset, "is_reporting": is_reporting})
+    from workspaces.files.exports import dataset_query
+
+    query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting)
+    return _download(request, query, dataset.code, request.GET["format"])
+
+
+@needs(Action.VIEW, Workspace, post=Action.VIEW)
+def export_query(request: Request, workspace: Workspace) -> HttpResponseBase:
+    query = request.POST.get("sql", "").replace("\r\n", "\n")
+    return _download(request, query, f"{workspace}_query", request.POST.get("format", "csv"))
+
+
+def _download(request: Request, query: str, name: str, format: str) -> FileResponse:
+    """By way of a temporary file, so that a query that fails late gives a message and not half a download."""
+    from workspaces.files.exports import export_rows
+
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(TemporaryFile())
+        export_rows(request.user, request.workspace, request.environment, query, format, file)
+        file.seek(0)
+        on_failure.pop_all()
+    return FileResponse(file, as_attachment=True, filename=f"{name}.{format}")

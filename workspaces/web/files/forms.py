@@ -1,0 +1,104 @@
+"""Choosing a file, how it is read and where it goes."""
+
+from dataclasses import fields
+from typing import Any
+
+from django import forms
+
+from workspaces.files.options import MAX_HEADER_ROW, MAX_STORED_BYTES, MEGABYTE, ReadOptions
+from workspaces.models import Dataset
+
+AUTOMATIC = ("", "Automatic")
+TYPE_PREFIX = "type."
+ENCODINGS = {
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "cp1252": "Western (cp1252)",
+    "cp1250": "Central European (cp1250)",
+    "cp1251": "Cyrillic (cp1251)",
+    "cp1253": "Greek (cp1253)",
+    "cp1254": "Turkish (cp1254)",
+    "cp1255": "Hebrew (cp1255)",
+    "cp1256": "Arabic (cp1256)",
+    "cp1257": "Baltic (cp1257)",
+    "cp932": "Japanese (cp932)",
+    "gb18030": "Chinese, simplified (GB18030)",
+    "cp950": "Chinese, traditional (cp950)",
+    "cp949": "Korean (cp949)",
+    "mac_roman": "Mac Roman",
+    "cp850": "DOS (cp850)",
+}
+SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar", " ": "Space"}
+DECIMALS = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+DATE_ORDERS = {"dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"}
+
+
+def choice(label: str, choices: dict[str, str]) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=[AUTOMATIC, *choices.items()], required=False)
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(
+        help_text=f"CSV, TSV, XLSX or Parquet, up to {MAX_STORED_BYTES // MEGABYTE:,} MB.",
+        widget=forms.FileInput({"data-limit": MAX_STORED_BYTES}),
+    )
+
+
+class ReadingForm(forms.Form):
+    sheet = forms.CharField(required=False, strip=False, widget=forms.Select)
+    encoding = choice("Encoding", ENCODINGS)
+    separator = choice("Separator", SEPARATORS)
+    header_row = forms.IntegerField(required=False, min_value=1, max_value=MAX_HEADER_ROW)
+    decimal = choice("Decimal mark", DECIMALS)
+    date_order = choice("Date order", DATE_ORDERS)
+    null = forms.CharField(
+        label="Missing value", required=False, max_length=100, widget=forms.TextInput({"placeholder": "Such as NA"})
+    )
+    timezone = forms.CharField(label="Time zone", required=False, max_length=64)
+
+    def read_options(self) -> ReadOptions:
+        given = {each.name: self.cleaned_data[each.name] for each in fields(ReadOptions) if each.name in self.fields}
+        return ReadOptions(**given, types=self.chosen_types())
+
+    def chosen_types(self) -> dict[str, str]:
+        return {
+            key.removeprefix(TYPE_PREFIX): kind
+            for key, kind in self.data.items()
+            if key.startswith(TYPE_PREFIX) and kind
+        }
+
+    def show_found(self, found: dict[str, Any]) -> None:
+        """Say in each control what Automatic came to."""
+        for name, value in found.items():
+            widget = self.fields[name].widget
+            if isinstance(widget, forms.Select):
+                labels = dict(widget.choices)
+                widget.choices = list((labels | {"": f"Automatic: {labels.get(value, value)}"}).items())
+            else:
+                widget.attrs["placeholder"] = f"Automatic: {value}"
+
+
+class UploadForm(ReadingForm):
+    name = forms.CharField(max_length=63, help_text="Loadings know it by this name. A name in use gets a new version.")
+
+
+class LoadForm(ReadingForm):
+    dataset = forms.CharField(max_length=63, help_text="An existing dataset, or the code of a new one.")
+    typology = forms.CharField(required=False, widget=forms.Select)
+    manner = forms.ChoiceField(
+        label="The dataset's rows",
+        required=False,
+        choices=[("", "Replace them"), ("append", "Keep them, and append"), ("by", "Replace those that match in…")],
+    )
+    replace_by = forms.CharField(label="Columns that must match", required=False, help_text="With commas between.")
+
+    def fit(self, dataset: Dataset | None) -> list[str]:
+        """The fields that apply to this dataset."""
+        if not dataset:
+            return ["dataset"]
+        self.fields["typology"].widget.choices = [
+            ("", "From the file's typology column"),
+            *zip(*[dataset.typologies] * 2, strict=True),
+        ]
+        is_partial = self.data.get("manner") == "by"
+        return ["dataset", *["typology"] * bool(dataset.typologies), "manner", *["replace_by"] * is_partial]

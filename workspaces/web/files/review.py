@@ -1,0 +1,66 @@
+"""The second step of a load or an upload: seeing how the file is understood, and then how the work goes."""
+
+from django.http import HttpResponse
+from django.views.decorators.http import require_POST
+
+from workspaces.errors import Forbidden
+from workspaces.files import arrivals
+from workspaces.models import Arrival
+from workspaces.permissions import Action
+from workspaces.spec import COLUMN_TYPES
+from workspaces.web.access import Request, needs
+from workspaces.web.files.forms import LoadForm, UploadForm
+from workspaces.web.responses import go, show
+
+
+@needs(Action.EDIT, Arrival)
+def review_file(request: Request, arrival: Arrival) -> HttpResponse:
+    _require_sender(request, arrival)
+    arrivals.notice_death(arrival)
+    if arrival.state != Arrival.State.REVIEW or not arrival.file:
+        return _show_work(request, arrival)
+    from workspaces.web.files.understanding import Understanding
+
+    choices = arrival.choices
+    if request.method == "POST":
+        choices = {key: value for key, value in request.POST.dict().items() if key != "csrfmiddlewaretoken"}
+    action = choices.pop("action", "")
+    view = Understanding(arrival, (LoadForm if arrival.environment else UploadForm)(choices))
+    if request.method == "POST":
+        arrival.message = ""
+        Arrival.objects.filter(pk=arrival.pk, state=Arrival.State.REVIEW).update(choices=choices, message="")
+    # The button says whether it creates or fills a dataset, and must not do the other.
+    if action == view.action and view.form.is_valid():
+        arrivals.start(arrival, view.work())
+        return go(request, request.path)
+    view.look(arrival.file)
+    context = {"arrival": arrival, "view": view, "types": COLUMN_TYPES}
+    return show(request, "files/review.html", context, partial="body")
+
+
+@needs(Action.EDIT, Arrival)
+@require_POST
+def cancel_work(request: Request, arrival: Arrival) -> HttpResponse:
+    _require_sender(request, arrival)
+    if arrival.is_busy:
+        arrivals.cancel(arrival)
+        return go(request, "dataset_load_review" if arrival.environment else "upload_review", arrival.pk)
+    arrivals.discard(arrival)
+    return go(request, "dataset_list" if arrival.environment else "upload_list", arrival.workspace.code)
+
+
+def _require_sender(request: Request, arrival: Arrival) -> None:
+    if arrival.user_id != request.user.pk:
+        raise Forbidden("This file was sent by someone else. Only they can go on with it.")
+
+
+def _show_work(request: Request, arrival: Arrival) -> HttpResponse:
+    workspace, choices = arrival.workspace, arrival.choices
+    context = {
+        "arrival": arrival,
+        "dataset": workspace.datasets.filter(
+            environment=arrival.environment, code=choices.get("dataset", "").strip()
+        ).first(),
+        "upload": workspace.uploads.filter(name=choices.get("name", "").strip()).first(),
+    }
+    return show(request, "files/review.html", context, partial="body")

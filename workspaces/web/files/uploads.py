@@ -1,0 +1,56 @@
+"""A workspace's uploads and their versions."""
+
+from django.db.models import Prefetch
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+
+from workspaces.files.storage import content
+from workspaces.models import Upload, UploadVersion, Workspace
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import ask, go, page_of, show
+
+NEWEST_FIRST = UploadVersion.objects.select_related("file").order_by("-number")
+
+
+@needs(Action.VIEW, Workspace)
+def list_uploads(request: Request, workspace: Workspace) -> HttpResponse:
+    uploads = workspace.uploads.filter(name__icontains=request.GET.get("q", "")).order_by("name")
+    page = page_of(request, uploads.prefetch_related(Prefetch("versions", NEWEST_FIRST[:1], to_attr="newest")))
+    return show(request, "files/uploads.html", {"page": page}, partial="results")
+
+
+@needs(Action.VIEW, Upload)
+def show_upload(request: Request, upload: Upload) -> HttpResponse:
+    versions = NEWEST_FIRST.filter(upload=upload)
+    current = versions[0]
+    context = {
+        "upload": upload,
+        "current": current,
+        "columns": current.columns.items(),
+        "page": page_of(request, versions),
+    }
+    return show(request, "files/upload.html", context)
+
+
+@needs(Action.VIEW, Upload)
+def download_upload(request: Request, upload: Upload) -> StreamingHttpResponse:
+    versions, number = NEWEST_FIRST.filter(upload=upload), request.GET.get("version", "")
+    file = get_object_or_404(versions.filter(number=int(number[:9])) if number.isdecimal() else versions[:1]).file
+    headers = {
+        "Content-Disposition": content_disposition_header(True, file.name) or "",
+        "Content-Length": str(file.size),
+    }
+    return StreamingHttpResponse(content(file), content_type="application/octet-stream", headers=headers)
+
+
+@needs(Action.EDIT, Upload)
+def remove_upload(request: Request, upload: Upload) -> HttpResponse:
+    if request.method != "POST":
+        text = "All its versions are deleted. A loading that names it fails until it is uploaded again."
+        return ask(request, None, f"Delete {upload}?", "Delete", text=text, danger=True)
+    from workspaces.files.uploads import delete_upload
+
+    delete_upload(request.user, upload)
+    return go(request, "upload_list", request.workspace.code, message=f"Deleted {upload}.")
