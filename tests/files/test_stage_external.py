@@ -57,7 +57,7 @@ def test_an_error_has_its_position(store, erp):
 
 
 def test_a_connection_that_drops_halfway_raises(store, erp):
-    query = "select n, case when n = 200000 then pg_terminate_backend(pg_backend_pid()) end from generate_series(1, 300000) n"
+    query = "select n < 50000 or pg_terminate_backend(pg_backend_pid()) from generate_series(1, 90000) n"
     with pytest.raises(Refusal, match=f"The query on {erp} failed"):
         staged(store, erp, query)
 

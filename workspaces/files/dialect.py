@@ -18,12 +18,10 @@ SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=(.)"?\s*')
 MAX_ROW_CHARACTERS = 16 * MEGABYTE
 # The most common come first, and win where the text speaks for none.
-ENCODINGS = [
-    *("utf_8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950"),
-    *("cp1253", "cp1254", "cp1255", "cp1256", "mac_roman", "cp850"),
-]
-LATIN = ("cp1252", "cp1250", "cp1254", "mac_roman", "cp850")
-WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+LATIN = ["utf_8", "cp1252", "cp1250", "cp1254", "mac_roman", "cp850"]
+OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256"]
+WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+WHOLE_WORD = re.compile(rb"[\x80-\xff]{3}")
 # What the letters of other Latin code pages turn into. Any bytes are valid in all of them, so nothing else tells.
 NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò][a-z]|[ŸðþÝÞ]|[a-z][Žšˆ])\w{0,20}")
 
@@ -47,7 +45,7 @@ class Layout(NamedTuple):
 def find_encoding(path: Path, name: str) -> str:
     """Valid UTF-8 is no accident, so it wins however odd its text looks."""
     sample = _telling_bytes(path)
-    known = WIDE_ENCODINGS if _is_wide(sample) else ENCODINGS
+    known = WIDE if _is_wide(sample) else [*LATIN, *OTHER_SCRIPTS] if WHOLE_WORD.search(sample) else LATIN
     matches = from_bytes(sample, cp_isolation=known, preemptive_behaviour=False, threshold=100)
     ranked = [
         (each != "utf_8", match.chaos, known.index(each)) for match in matches for each in match.could_be_from_charset
@@ -55,7 +53,7 @@ def find_encoding(path: Path, name: str) -> str:
     if not ranked:
         raise Unreadable(f"{name} is no CSV, TSV, XLSX or Parquet file. If it is text, give --encoding.", "encoding")
     encoding = known[min(ranked)[-1]]
-    if encoding in LATIN and (word := NOT_WESTERN.search(sample.decode("cp1252", "replace"))):
+    if encoding in LATIN[1:] and (word := NOT_WESTERN.search(sample.decode("cp1252", "replace"))):
         raise Unreadable(
             f"The encoding of {name} is unclear: as cp1252 it holds {shown(word[0])}. Give --encoding, such as cp1252, "
             "cp1250 (Central European), cp1254 (Turkish) or mac_roman, or save the file as UTF-8.",
