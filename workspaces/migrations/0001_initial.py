@@ -158,7 +158,7 @@ class Migration(migrations.Migration):
                 ('file_name', models.TextField()),
                 ('environment', models.CharField(blank=True, help_text='Empty when the file is to be an upload.', max_length=4)),
                 ('choices', workspaces.fields.DocumentField(default=dict, help_text='The form as it was last sent.')),
-                ('state', models.CharField(choices=[('review', 'Review'), ('working', 'Working'), ('done', 'Done')], default='review', max_length=8)),
+                ('state', models.CharField(choices=[('review', 'Review'), ('working', 'Working'), ('stopping', 'Stopping'), ('done', 'Done')], default='review', max_length=8)),
                 ('percent', models.PositiveSmallIntegerField(default=0)),
                 ('message', models.TextField(blank=True, help_text='What it does or waits for, or how it ended.')),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
