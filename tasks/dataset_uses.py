@@ -14,8 +14,12 @@ def find_uses(workspace: Workspace, code: str, **signal: Any) -> list[Use]:
     loops = Dtp.objects.filter(workspace=workspace, uses__contains=[reads]).order_by("code").values_list("pk", "code")
     return [
         *(
-            Use(dtp_id, dtp, pk, activity, target in uses, document.get("typology") or "")
+            Use(dtp_id, dtp, pk, activity, target in uses, document.get("typology") or "", _merges(document))
             for dtp_id, dtp, pk, activity, uses, document in rows
         ),
         *(Use(dtp_id, dtp, None, "", False) for dtp_id, dtp in loops),
     ]
+
+
+def _merges(document: dict[str, Any]) -> bool:
+    return any("merge" in operation for operation in document.get("operations", ()))

@@ -106,6 +106,8 @@ def _explaining_errors() -> Iterator[None]:
         raise Refusal(
             f"Nothing was changed: {error.diag.message_detail}. Ask the database's administrator to drop it first."
         ) from None
+    except (errors.ProgramLimitExceeded, errors.TooManyColumns) as error:
+        raise Refusal(f"Nothing was changed, as this is beyond PostgreSQL: {error.diag.message_primary}.") from None
     except errors.OutOfMemory as error:
         raise Refusal(
             f"PostgreSQL is {error.diag.message_primary}, so nothing was changed. Change fewer datasets at once, "

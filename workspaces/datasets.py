@@ -12,17 +12,9 @@ from workspaces.models import Dataset, Share, User, Workspace
 from workspaces.parts import note_change
 from workspaces.permissions import Action, require
 from workspaces.spec import DatasetSpec
+from workspaces.tables import StaleDataset, drop_tables, reconcile
 from workspaces.uses import listed, uses_of
-from workspaces.warehouse import ddl, reshaping
-from workspaces.warehouse.catalog import Table, layers, read_tables
-from workspaces.warehouse.locks import lock_against_readers
-from workspaces.warehouse.losses import DataLoss, find_losses
 from workspaces.warehouse.names import Site
-
-
-class StaleDataset(Refusal):
-    def __init__(self, code: str) -> None:
-        super().__init__(f"Someone else has changed the dataset {code} meanwhile. Look at it, and try again.")
 
 
 def spec_of(dataset: Dataset) -> DatasetSpec:
@@ -52,11 +44,11 @@ def save_dataset(
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
     if is_new:
         change.held |= both_layers(site, spec.code)
-    elif environment == workspace.editing_environment and set(dataset.typologies) != set(spec.typologies):
-        change.checks.append(partial(_refuse_lost_targets, workspace, spec))
+    elif lines and environment == workspace.editing_environment:
+        change.checks.append(partial(_refuse_unfit_writers, workspace, spec))
     if lines:
         _store(dataset, spec)
-    if _reconcile(change, site, spec, allow_data_loss, renames):
+    if reconcile(change, site, spec, allow_data_loss, renames):
         change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: brought its tables back to its definition."]
         if not is_new:
@@ -72,18 +64,12 @@ def save_dataset(
 def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_loss: bool = False) -> None:
     workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
     _require_editor(actor, workspace, dataset.environment)
-    if not both_layers(site, dataset.code) <= change.held:
-        raise StaleDataset(dataset.code)
     if uses := uses_of(workspace, dataset.code):
         raise Refusal(f"The dataset {dataset} is used by {listed(uses)}. Change or delete those first.")
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
     if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
         raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must take that back first.")
-    for table in layers(site.schema, site.reporting_schema, dataset):
-        if read_tables(change.owner, table.schema, [table.name]):
-            if not allow_data_loss and change.owner.execute(f"select from {table.sql} limit 1").rowcount:
-                raise DataLoss([f"There are rows in {_label(site, table)}."])
-            change.postponed[table.sql] = [f"drop table {table.sql}"]
+    drop_tables(change, site, dataset, allow_data_loss)
     audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace)
     dataset.delete()
 
@@ -130,50 +116,12 @@ def _store(dataset: Dataset, spec: DatasetSpec) -> None:
         raise StaleDataset(spec.code) from None
 
 
-def _reconcile(
-    change: Change, site: Site, spec: DatasetSpec, allow_data_loss: bool, renames: Mapping[str, str]
-) -> bool:
-    """Take both layers from what PostgreSQL holds to the spec. Returns whether there was anything to do."""
-    owner, wanted = change.owner, layers(site.schema, site.reporting_schema, spec)
-    if wanted[1].sql in change.postponed:
-        change.run_postponed()
-    missing, differing = [], []
-    for new in wanted:
-        if not (old := read_tables(owner, new.schema, [new.name]).get(new.name)):
-            missing += [*ddl.create(new), *ddl.add_key(new)]
-        elif old != new or renames:
-            differing.append((old, new, reshaping.sources_of(old, new, renames)))
-    if differing:
-        if not both_layers(site, spec.code) <= change.held:
-            raise StaleDataset(spec.code)
-        owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
-    losses = [loss for each in differing for loss in find_losses(owner, *each, _label(site, each[0]))]
-    if losses and not allow_data_loss:
-        raise DataLoss(losses)
-    for old, new, sources in differing:
-        with reshaping.explaining_key(new):
-            statements = reshaping.prepare(owner, old, new, sources, next(iter(spec.typologies), ""))
-            if new.schema == site.reporting_schema:
-                change.postponed[new.sql] = statements
-            else:
-                lock_against_readers(owner, [old.sql], change.on_wait)
-                owner.execute(";".join(statements))
-    if missing:
-        owner.execute(";".join(missing))
-    return bool(missing or differing)
-
-
-def _label(site: Site, table: Table) -> str:
-    return table.name if table.schema == site.schema else f"the reporting copy of {table.name}"
-
-
-def _refuse_lost_targets(workspace: Workspace, spec: DatasetSpec) -> None:
-    valid = spec.typologies or ("",)
-    if uses := [use for use in uses_of(workspace, spec.code) if use.writes and use.typology not in valid]:
-        part = (
-            f"the typology {uses[0].typology} of {spec.code}" if uses[0].typology else f"{spec.code} with no typology"
-        )
-        raise Refusal(
-            f"The new typologies do not fit {listed(uses)}: {uses[0]} writes {part}. "
-            "Change those activities first, or in the same import."
-        )
+def _refuse_unfit_writers(workspace: Workspace, spec: DatasetSpec) -> None:
+    for use in (each for each in uses_of(workspace, spec.code) if each.writes):
+        if use.typology not in (spec.typologies or ("",)):
+            deed = f"writes the typology {use.typology} of" if use.typology else "names no typology of"
+        elif use.merges and not spec.key:
+            deed = "merges by the key of"
+        else:
+            continue
+        raise Refusal(f"The activity {use} {deed} {spec.code}. Change or delete it first, or in the same import.")

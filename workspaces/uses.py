@@ -19,6 +19,7 @@ class Use:
     activity: str
     writes: bool
     typology: str = ""
+    merges: bool = False
 
     def __str__(self) -> str:
         return f"{self.dtp}/{self.activity}" if self.activity else self.dtp

@@ -59,3 +59,6 @@ CONTENT_SECURITY_POLICY = {
         "object-src": ["'none'"],
     }
 }
+
+# The form of a dataset with 1,000 columns has five fields for each.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000

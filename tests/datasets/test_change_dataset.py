@@ -5,12 +5,13 @@ from psycopg import errors
 
 from tests.datasets.house import House, unique
 from workspaces.changes import changing
-from workspaces.datasets import StaleDataset, delete_dataset, save_dataset
+from workspaces.datasets import delete_dataset, save_dataset
 from workspaces.errors import Refusal
 from workspaces.lifecycle import create_workspace
 from workspaces.models import Dataset, Workspace
 from workspaces.resources import Resource, Resources
 from workspaces.spec import DatasetSpec
+from workspaces.tables import StaleDataset
 from workspaces.turns import taking_turn
 from workspaces.warehouse.connections import connect, connect_as_owner
 from workspaces.warehouse.losses import DataLoss

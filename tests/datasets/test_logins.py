@@ -111,3 +111,13 @@ def test_sharing_takes_an_admin_and_another_workspace(house):
     for code, message in (("nowhere", "no workspace nowhere"), (house.code, "Name another")):
         with pytest.raises(Refusal, match=message), changing(None) as change:
             set_shares(change, house.actor, house.workspace, "t", [code])
+
+
+def test_a_start_takes_back_a_grant_whose_share_was_never_saved(house):
+    guest = House()
+    house.save("t", N)
+    house.share("t", guest)
+    house.workspace.shares.all().delete()
+    assert not denied(guest, f"table {house.code}.t")
+    install()
+    assert denied(guest, f"table {house.code}.t")

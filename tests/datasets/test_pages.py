@@ -128,8 +128,8 @@ def test_a_change_says_what_it_waits_for(house, cast, monkeypatch):
 
 
 def test_what_activities_use_does_not_vanish(house, cast):
-    house.save("u", COLUMNS, typologies=["a", "b"])
-    use(house, "fill", "target:u", typology="b")
+    house.save("u", COLUMNS, ["id"], ["a", "b"])
+    use(house, "fill", "target:u", typology="b", operations=[{"merge": "table t"}])
     use(house, "..", "reads:u")
     client = cast.client("editor")
     assert [(each.activity, each.writes) for each in client.get(url(house, "dataset_usage", "u")).context["page"]] == [
@@ -139,7 +139,9 @@ def test_what_activities_use_does_not_vanish(house, cast):
     assert "is used by main/.., main/fill" in client.post(url(house, "dataset_delete", "u")).text
     with pytest.raises(Refusal, match="main/fill writes the typology b of u"):
         house.save("u", COLUMNS, typologies=["a"])
-    assert "main/fill" in house.save("u", {"id": "integer"}, typologies=["a", "b"])[-1]
+    with pytest.raises(Refusal, match="main/fill merges by the key of u"):
+        house.save("u", COLUMNS, typologies=["a", "b"])
+    assert "main/fill" in house.save("u", {"id": "integer"}, ["id"], ["a", "b"])[-1]
 
 
 def test_deleting_rows_takes_a_tick(house, cast):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from workspaces import audit
 from workspaces.changes import changing
-from workspaces.datasets import StaleDataset, save_dataset
+from workspaces.datasets import save_dataset
 from workspaces.errors import Refusal, suggestion
 from workspaces.files.names import match_names
 from workspaces.files.opening import open_source
@@ -19,6 +19,7 @@ from workspaces.parts import note_change
 from workspaces.permissions import Action, require
 from workspaces.resources import EVERY, Resource
 from workspaces.spec import DatasetSpec, check_dataset_code
+from workspaces.tables import StaleDataset
 from workspaces.warehouse.names import TYPOLOGY_COLUMN
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from django.db import transaction
+
 from workspaces.models import Workspace
 from workspaces.warehouse import logins
 from workspaces.warehouse.access import sync_access
@@ -11,7 +13,7 @@ from workspaces.warehouse.names import Login, Site, role_prefix
 
 def install() -> None:
     """Safe to repeat: every start brings the functions up to this version, and puts the logins right."""
-    with connect_as_owner() as owner, owner.transaction():
+    with connect_as_owner() as owner, transaction.atomic(), owner.transaction():
         logins.lock_roles(owner)
         owner.execute(Path(__file__).with_name("functions.sql").read_bytes())
         logins.create_groups(owner)
@@ -19,17 +21,18 @@ def install() -> None:
 
 
 def repair_logins(owner: Connection) -> None:
-    """Reset all of Tierflow's own logins. Where they are missing, as after a move to another server, make them."""
+    """Reset Tierflow's own logins and their grants. Those that are missing, as after a move, are made."""
     present = {
         name
         for (name,) in owner.execute("select rolname from pg_roles where starts_with(rolname, %s)", [role_prefix()])
     }
     endings = tuple(f"_{kind}" for kind in logins.OWN_LOGINS)
     logins.reset_logins(owner, [name for name in present if name.endswith(endings)])
-    workspaces = list(Workspace.objects.all())
-    sites = [Site.of(workspace, environment) for workspace in workspaces for environment in workspace.environments]
-    if missing := [site for site in sites if site.login(Login.RUNNER) not in present]:
-        for site in missing:
+    # Whoever changes a workspace's grants holds its row's lock.
+    workspaces = list(Workspace.objects.order_by("pk").select_for_update(no_key=True))
+    for site in (Site.of(workspace, each) for workspace in workspaces for each in workspace.environments):
+        if site.login(Login.RUNNER) not in present:
             logins.provision(owner, site)
-        for workspace in workspaces:
-            sync_access(owner, workspace)
+    # A crash between a change's two commits can leave grants that no share accounts for.
+    for workspace in workspaces:
+        sync_access(owner, workspace)

@@ -13,8 +13,10 @@ OnWait = Callable[[str], None] | None
 
 PATIENCE_SECONDS = 120
 # The first is longer than deadlock_timeout, after which autovacuum gives way. Readers do not wait for it.
-AGAINST_CHANGES = ("share update exclusive", "2s")
-AGAINST_READERS = ("access exclusive", "50ms")
+AGAINST_CHANGES = ("share update exclusive", 2000)
+AGAINST_READERS = ("access exclusive", 50)
+LONGEST_QUEUE_MS = 500
+"""The wait grows to this, or readers that overlap one another would keep a change out for ever."""
 
 
 def lock_against_changes(owner: Connection, tables: Collection[str], on_wait: OnWait = None) -> None:
@@ -27,14 +29,14 @@ def lock_against_readers(owner: Connection, tables: Collection[str], on_wait: On
     _lock(owner, tables, *AGAINST_READERS, on_wait)
 
 
-def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: str, on_wait: OnWait) -> None:
+def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, on_wait: OnWait) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     names = ", ".join(sorted(tables)[:3]).replace('"', "")
     while tables:
         try:
             with owner.transaction():
                 usual = owner.execute("show lock_timeout").fetchall()[0][0]
-                owner.execute(f"set local lock_timeout = '{timeout}'; lock table {', '.join(tables)} in {mode} mode")
+                owner.execute(f"set local lock_timeout = {timeout}; lock table {', '.join(tables)} in {mode} mode")
                 owner.execute("select set_config('lock_timeout', %s, true)", [usual])
             return
         except (LockNotAvailable, DeadlockDetected):
@@ -46,3 +48,4 @@ def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: str, o
             if on_wait:
                 on_wait(f"Waits for a query or a run that is using {names}.")
             time.sleep(0.25)
+            timeout = max(timeout, min(timeout + 50, LONGEST_QUEUE_MS))

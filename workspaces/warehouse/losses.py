@@ -65,7 +65,7 @@ def _changed_values(owner: Connection, rows: str, subject: str, column: str, old
     try:
         with owner.transaction():
             [(count, pair)] = owner.execute(f"select count(*), {example} from {rows} and {differs}")
-    except psycopg.DataError as error:
+    except (psycopg.DataError, psycopg.NotSupportedError) as error:
         cause = " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))
         raise Refusal(f"{subject} cannot become {new}: {cause[:300]} Correct such values first.") from None
     return [f"{subject} changes {counted(count, 'value')} as {new}: {pair[0]} becomes {pair[1]}."] if count else []

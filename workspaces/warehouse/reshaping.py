@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from uuid import uuid4
 
 from psycopg import errors
 
@@ -28,7 +29,7 @@ def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, fir
     """
     if ddl.can_alter(old, new, sources):
         return ddl.alter(old, new, sources)
-    draft = replace(new, schema=f"draft${owner.info.backend_pid}${owner.execute(OID, [old.sql]).fetchall()[0][0]}")
+    draft = replace(new, schema=f"draft${uuid4().hex}")
     types = dict(old.columns)
     values = {
         name: converted(quoted(sources[name]), types[sources[name]], kind) if name in sources else f"null::{kind}"
@@ -49,9 +50,6 @@ def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, fir
     owner.execute(";".join([*ddl.add_key(draft), f"analyze {draft.sql}"]))
     moves = [f"alter table {table} set schema {quoted(new.schema)}" for table in draft.family]
     return [f"drop table {old.sql}", *moves, f"drop schema {quoted(draft.schema)}"]
-
-
-OID = "select %s::regclass::oid"
 
 
 def _refuse_other_typologies(owner: Connection, new: Table, rows: str) -> None:

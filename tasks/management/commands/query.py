@@ -45,12 +45,12 @@ class Command(TierflowCommand):
         workspace = workspace_of(options, actor)
         if options["debug_run"] is None:
             return Site.of(workspace, workspace.environment(options["env"])), options["sql"]
-        from tasks.planning.analysis import requalify
+        from variables.sql import Filled, requalify
 
         run = Run.objects.get_permitted(actor, Action.VIEW, workspace=workspace, pk=options["debug_run"])
         partition = partition_of(actor, run)
-        site = partition.site
-        return site, requalify(options["sql"], site.schema, frozenset(partition.datasets), site.debug_schema)
+        site, sql = partition.site, options["sql"]
+        return site, requalify(Filled(sql, sql), site.schema, partition.datasets, site.debug_schema).text
 
     def write_json(self, columns: list[Column], rows: Iterable[Row]) -> None:
         # Held back until the last row, so that a late error leaves one object on standard output.

@@ -22,7 +22,7 @@ class QueryForm(forms.Form):
     sql = CodeField(
         label="Query",
         error_messages={"required": "Write a query first."},
-        help_text=f"Read-only, for up to {PAGE_SECONDS} seconds. Ctrl-Space completes a name, Ctrl-Enter runs the query.",
+        help_text=f"Read-only, for up to {PAGE_SECONDS} seconds. Ctrl-Space completes, Ctrl-Enter runs.",
     )
 
 

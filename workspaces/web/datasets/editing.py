@@ -6,11 +6,12 @@ from django import forms
 from django.http import HttpResponse
 
 from workspaces.changes import changing
-from workspaces.datasets import StaleDataset, delete_dataset, save_dataset, spec_of
+from workspaces.datasets import delete_dataset, save_dataset, spec_of
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES, DatasetSpec
+from workspaces.tables import StaleDataset
 from workspaces.warehouse.losses import DataLoss
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.form import ColumnRow, DatasetForm
