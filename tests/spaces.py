@@ -1,6 +1,7 @@
 """A workspace from a few lines of YAML, whose DTPs run on the real workers."""
 
 from datetime import date as Date
+from itertools import pairwise
 from textwrap import dedent
 
 import pytest
@@ -39,7 +40,7 @@ class Result(dict):
 
     def ran_in_order(self, *codes):
         entries = [self.entry(code) for code in codes]
-        return all(first["finished"] <= second["started"] for first, second in zip(entries, entries[1:], strict=False))
+        return all(first["finished"] <= second["started"] for first, second in pairwise(entries))
 
     def ran_together(self, *codes):
         entries = [self.entry(code) for code in codes]
@@ -93,7 +94,9 @@ class Space:
 
     def define(self, *activities, dtp="main", **properties):
         """Replace a DTP. Each activity is a dict; one without a code is called A."""
-        self.update({"dtps": [{"code": dtp, **properties, "activities": [{"code": "A"} | each for each in activities]}]})
+        self.update(
+            {"dtps": [{"code": dtp, **properties, "activities": [{"code": "A"} | each for each in activities]}]}
+        )
         return self
 
 

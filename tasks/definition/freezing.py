@@ -38,7 +38,9 @@ def freeze(dtp: Dtp) -> dict[str, Snapshot]:
         frozen |= {row.code: row.snapshot or take_snapshot(row.pk) for row in rows.defer("snapshot__document")}
         for code in wanted - frozen.keys():
             raise Refusal(f"There is no DTP {code}.")
-        wanted = {code for each in wanted for code in calls_of(frozen[each].summary["activities"].values())} - set(frozen)
+        wanted = {code for each in wanted for code in calls_of(frozen[each].summary["activities"].values())} - set(
+            frozen
+        )
     return frozen
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import psycopg
-from variables.masking import Masker
 
 from tasks.definition.code import Piece
 from tasks.execution.claims import Claims
@@ -22,6 +21,7 @@ from tasks.execution.transaction import Transaction
 from tasks.execution.watch import Watch
 from tasks.planning.plan import Node
 from variables import sql
+from variables.masking import Masker
 from variables.placeholders import Value
 from variables.scope import Variable, globals_behind
 from workspaces.errors import Refusal

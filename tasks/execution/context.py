@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from django.conf import settings
 from pydantic import TypeAdapter
-from variables.dates import RunTimes
-from workspaces.sharing import readable_schemas
 
 from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
 from tasks.models import Run, RunPlan, Snapshot
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
 from tasks.planning.surroundings import GlobalReader, surroundings_of
+from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Dataset
+from workspaces.sharing import readable_schemas
 from workspaces.warehouse.names import Site
 
 PLAN = TypeAdapter(Plan)

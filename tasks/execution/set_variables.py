@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from variables.formats import apply_format
-
 from tasks.execution.attempt import Attempt
 from tasks.execution.record import SetVariable
 from tasks.execution.statements import Code, Sql, enclosed
 from variables.dtp_parameters import check_storable
+from variables.formats import apply_format
 from variables.spec import FieldSpec, SetVariablesSpec
 from workspaces.errors import Refusal, suggestion
 

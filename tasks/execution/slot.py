@@ -11,13 +11,13 @@ from functools import cache
 import psycopg
 from django import db
 from django.conf import settings
-from workspaces.warehouse.logins import repair_login
 
 from tasks.execution import ledger
 from tasks.execution.liveness import give_up_lease, renew_lease, take_lease
 from tasks.execution.watch import Watch
 from tasks.models import Lease, Step
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
+from workspaces.warehouse.logins import repair_login
 from workspaces.warehouse.names import Login, Site
 
 logger = logging.getLogger(__name__)

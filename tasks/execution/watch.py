@@ -5,11 +5,10 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-from variables.masking import Masker
-
 from tasks.execution.ledger import Claim
 from tasks.execution.record import Record
 from tasks.models import LogChunk, Step
+from variables.masking import Masker
 
 MAX_LOG_CHARACTERS = 20_000_000
 CHUNK_CHARACTERS = 64_000

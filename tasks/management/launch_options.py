@@ -4,9 +4,8 @@ from argparse import ArgumentParser
 from datetime import date, datetime
 from typing import Any
 
-from variables.dates import RunTimes
-
 from tasks.models import Dtp
+from variables.dates import RunTimes
 from workspaces.errors import NotFound, Refusal, suggestion
 from workspaces.management.base import workspace_of
 from workspaces.models import User

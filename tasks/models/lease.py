@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models.functions import Now
 
 
 class Lease(models.Model):
@@ -13,7 +14,7 @@ class Lease(models.Model):
     host = models.TextField()
     pid = models.IntegerField()
     version = models.TextField()
-    started_at = models.DateTimeField(db_default=models.functions.Now())
+    started_at = models.DateTimeField(db_default=Now())
     expires_at = models.DateTimeField()
     backend_pid = models.IntegerField(null=True, help_text="Its connection to the datasets.")
     backend_login = models.TextField(blank=True)

@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Now
 
 from tasks.models.definition import Dtp
 from workspaces.fields import DocumentField
@@ -48,7 +49,7 @@ class Run(models.Model):
     state = models.CharField(max_length=9, choices=State, default=State.QUEUED)
     cancel_requested = models.BooleanField(default=False)
     resumes = models.PositiveIntegerField(default=0)
-    created_at = models.DateTimeField(db_default=models.functions.Now())
+    created_at = models.DateTimeField(db_default=Now())
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from variables.dates import RunTimes
 from variables.expressions import is_date_format
-
 from variables.scope import LATER, Scope, Variable
 
 

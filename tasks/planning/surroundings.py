@@ -2,16 +2,15 @@
 
 from datetime import datetime
 
+from tasks.planning.foresight import Surroundings
 from variables.dates import RunTimes
 from variables.expressions import expand
-from workspaces.sharing import readable_schemas
-
-from tasks.planning.foresight import Surroundings
 from variables.globals import read_global
 from variables.models import StoredVariable
 from variables.scope import Variable
 from workspaces.errors import Refusal
 from workspaces.models import Environment, Workspace
+from workspaces.sharing import readable_schemas
 
 
 class GlobalReader:

@@ -18,7 +18,8 @@ run_ended = Signal()
 
 # Only what succeeded since the root last started counts: a resumed run must not claim older changes anew.
 NOTE_PARTS = """
-    insert into workspaces_part as part (dataset_id, typology, changed_at, changed_by_run, published_at, published_by_run)
+    insert into workspaces_part as part
+        (dataset_id, typology, changed_at, changed_by_run, published_at, published_by_run)
     select dataset.id, writer.typology, max(step.finished_at), %(run)s,
         max(step.finished_at) filter (where writer.publishes), max(%(run)s) filter (where writer.publishes)
     from json_to_recordset(%(writers)s) as writer(dtp text, code text, target text, typology text, publishes boolean)
@@ -30,7 +31,9 @@ NOTE_PARTS = """
         select id from workspaces_dataset
         where workspace_id = %(workspace)s and environment = %(environment)s and code = writer.target offset 0
     ) as dataset
-    where step.finished_at >= (select started_at from tasks_step where run_id = %(run)s and code = '' and parent_id is null)
+    where step.finished_at >= (
+        select started_at from tasks_step where run_id = %(run)s and code = '' and parent_id is null
+    )
     group by 1, 2
     on conflict (dataset_id, typology) do update set changed_at = excluded.changed_at, changed_by_run = %(run)s,
         published_at = coalesce(excluded.published_at, part.published_at),

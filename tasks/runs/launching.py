@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 from django.utils import timezone
-from variables.dates import RunTimes
 
 from tasks.definition.freezing import Summary, snapshots_to_run
 from tasks.execution.dispatch import wake
 from tasks.models import Dtp, Run, Snapshot, Step
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.turn import reserve_turn
+from variables.dates import RunTimes
 from variables.dtp_parameters import check_value
 from variables.models import GlobalVariable
 from workspaces import audit

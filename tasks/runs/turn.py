@@ -1,11 +1,10 @@
 """A run's place in the queue for resources."""
 
-from workspaces.sharing import readable_schemas
-
 from tasks.models import Run
 from tasks.planning.plan import stored_variables
 from workspaces.models import Turn
 from workspaces.resources import Resource, Resources
+from workspaces.sharing import readable_schemas
 from workspaces.turns import changing_queue, claim
 from workspaces.warehouse.names import Site
 

@@ -41,10 +41,11 @@ class Work:
         if self.kind == "set":
             fields = [{"field": "n", "variable": self.sets, "scope": self.scope}]
             return found | {"operations": [{"set_variables": {"query": f"select {number} as n", "fields": fields}}]}
+        dynamic = f"'insert into {self.part[0]} select ' || {number} || '{self.typology}'"
         operation = {
             "insert": {"insert": f"select {number} as n"},
             "update": {"update": {"set": {"n": f"n * {number} % {PRIME}"}}},
-            "hidden": {"sql": f"do $$ begin execute 'insert into {self.part[0]} select ' || {number} || '{self.typology}'; end $$"},
+            "hidden": {"sql": f"do $$ begin execute {dynamic}; end $$"},
         }[self.kind]
         found |= {"typology": self.part[1]} if self.part[1] else {}
         return found | {"target": self.part[0], "empty": self.empty, "operations": [operation]}

@@ -4,7 +4,10 @@ from tests.engine.steps import note, on
 
 
 def test_run_and_status_print_one_json_object_and_exit_by_the_runs_state(installation, space):
-    space.define(note("${day}", parameters={"day": {"value": "${yyyy-MM-dd}"}}), on("t", {"insert": "select 1 / 0 as id"}, code="B"))
+    space.define(
+        note("${day}", parameters={"day": {"value": "${yyyy-MM-dd}"}}),
+        on("t", {"insert": "select 1 / 0 as id"}, code="B"),
+    )
     ran = installation.cli("run", space.code, "main", "--date", "2026-02-28", "--json")
     reply = json.loads(ran.stdout)
     assert (ran.returncode, reply["state"]) == (1, "failed")
@@ -18,7 +21,11 @@ def test_run_and_status_print_one_json_object_and_exit_by_the_runs_state(install
 
 def test_a_refusal_exits_with_2_and_says_what_to_do(installation, space):
     space.define(note("x"))
-    for arguments, words in [(["mian"], "Did you mean main?"), (["main", "--date", "31.3.2026"], "2026-03-31"), (["main", "--only", "a"], "Did you mean A?")]:
+    for arguments, words in [
+        (["mian"], "Did you mean main?"),
+        (["main", "--date", "31.3.2026"], "2026-03-31"),
+        (["main", "--only", "a"], "Did you mean A?"),
+    ]:
         refused = installation.cli("run", space.code, *arguments, "--json")
         assert refused.returncode == 2
         assert words in json.loads(refused.stdout)["error"]

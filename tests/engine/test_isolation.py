@@ -4,7 +4,8 @@ from tests.engine.steps import note, on, sql
 
 DEFERRED = """
 create temp table fuse (n int);
-create function pg_temp.later() returns trigger language plpgsql as $$ begin insert into other values (1); return null; end $$;
+create function pg_temp.later() returns trigger language plpgsql
+as $$ begin insert into other values (1); return null; end $$;
 create constraint trigger later after insert on fuse initially deferred for each row execute function pg_temp.later();
 insert into fuse values (1)
 """
@@ -30,7 +31,9 @@ insert into fuse values (1)
 def test_sql_cannot_reach_past_its_claims(space, script, words):
     activity = on("plan", {"insert": "select 5 as id"}, {"sql": script}, typology="budget", update_reporting=True)
     assert words in space.define(activity).fail()["error"]
-    assert space.rows("select 1 from other union all select 1 from plan union all select 1 from $WS_reporting.plan") == []
+    assert (
+        space.rows("select 1 from other union all select 1 from plan union all select 1 from $WS_reporting.plan") == []
+    )
 
 
 def test_a_typology_named_as_a_literal_may_be_changed(space):
@@ -40,8 +43,17 @@ def test_a_typology_named_as_a_literal_may_be_changed(space):
 
 
 def test_a_reporting_filter_cannot_call_what_the_activity_made(space):
-    function = "create function pg_temp.f() returns bool language sql as $$ insert into $WS_reporting.log values ('x') returning true $$"
-    space.define(on("log", {"insert": "select 'a' as v"}, {"sql": function}, update_reporting=True, reporting_filter="pg_temp.f()")).fail()
+    function = """create function pg_temp.f() returns bool language sql
+        as $$ insert into $WS_reporting.log values ('x') returning true $$"""
+    space.define(
+        on(
+            "log",
+            {"insert": "select 'a' as v"},
+            {"sql": function},
+            update_reporting=True,
+            reporting_filter="pg_temp.f()",
+        )
+    ).fail()
     assert space.rows("select * from $WS_reporting.log") == []
 
 
@@ -58,8 +70,11 @@ def test_a_reused_connection_starts_clean(space):
     """
     leftovers = """concat_ws(' ', current_setting('timezone'), (select count(*) from pg_prepared_statements),
         (select count(*) from pg_cursors where name <> ''), (select count(*) from pg_listening_channels()),
-        (select count(*) from pg_locks where locktype = 'advisory' and pid = pg_backend_pid()), (select count(*) from log))"""
-    result = space.define(sql(litter), on("log", {"insert": f"select {leftovers} as v"}, code="B", level=2, outputs={"x": {}})).run()
+        (select count(*) from pg_locks where locktype = 'advisory' and pid = pg_backend_pid()),
+        (select count(*) from log))"""
+    result = space.define(
+        sql(litter), on("log", {"insert": f"select {leftovers} as v"}, code="B", level=2, outputs={"x": {}})
+    ).run()
     assert space.column("select v from log") == ["UTC 0 0 0 0 0"]
     assert result.entry("B")["outputs"] == {}
 

@@ -8,7 +8,11 @@ from tests.engine.steps import on, sql
 def test_columns_meet_by_name_and_literals_take_the_columns_type(space):
     query = "select '2026-03-01' as DAY, g as id from generate_series(1, 2) g group by 1, 2 union all select null, 3;"
     result = space.define(on("t", {"insert": query})).run()
-    assert space.rows("select * from t order by 1") == [(1, None, date(2026, 3, 1)), (2, None, date(2026, 3, 1)), (3, None, None)]
+    assert space.rows("select * from t order by 1") == [
+        (1, None, date(2026, 3, 1)),
+        (2, None, date(2026, 3, 1)),
+        (3, None, None),
+    ]
     assert result.entry("A")["rows"] == {"operation 1 (insert)": 3}
 
 
@@ -39,10 +43,17 @@ def test_update_delete_and_empty_keep_to_their_typology_and_slice(space):
 
 def test_the_reporting_layer_takes_only_its_typology_and_filter(space):
     fill = {"insert": "select g as id, 1 as n from generate_series(1, 2) g"}
-    space.define(on("plan", fill, typology="actual", update_reporting=True), on("plan", fill, typology="budget", code="B")).run()
-    space.define(on("plan", {"update": {"set": {"n": "5"}}}, typology="actual", update_reporting=True, reporting_filter="id = 2"))
+    space.define(
+        on("plan", fill, typology="actual", update_reporting=True), on("plan", fill, typology="budget", code="B")
+    ).run()
+    space.define(
+        on("plan", {"update": {"set": {"n": "5"}}}, typology="actual", update_reporting=True, reporting_filter="id = 2")
+    )
     run = space.run().run
-    assert space.rows("select typology, id, n from $WS_reporting.plan order by 2") == [("actual", 1, 1), ("actual", 2, 5)]
+    assert space.rows("select typology, id, n from $WS_reporting.plan order by 2") == [
+        ("actual", 1, 1),
+        ("actual", 2, 5),
+    ]
     parts = space.workspace.datasets.get(code="plan").parts
     assert dict(parts.values_list("typology", "published_by_run")) == {"actual": run.pk, "budget": None}
 
@@ -50,7 +61,12 @@ def test_the_reporting_layer_takes_only_its_typology_and_filter(space):
 def test_a_large_aggregate_gives_the_same_rows_by_way_of_a_parallel_plan(space):
     space.define(
         on("other", {"insert": "select g % 3 as n from generate_series(1, 900000) g"}),
-        on("t", {"insert": "select n as id, count(*) as v, '2026-03-01' as day from other group by n"}, code="B", slice="id < 3"),
+        on(
+            "t",
+            {"insert": "select n as id, count(*) as v, '2026-03-01' as day from other group by n"},
+            code="B",
+            slice="id < 3",
+        ),
     ).run()
     assert space.rows("select id, v from t order by 1") == [(0, "300000"), (1, "300000"), (2, "300000")]
 
@@ -103,6 +119,12 @@ def test_a_loading_maps_and_filters_another_dataset(space):
     space.define(
         on("plan", {"insert": "select g as id, g as n from generate_series(1, 3) g"}, typology="actual"),
         on("plan", code="B", typology="budget", loadings=[{"dataset": "plan", "where": "id = 1"}]),
-        on("t", code="C", loadings=[{"dataset": "plan", "where": "typology = 'budget'", "columns": {"id": "id * 10", "v": "typology"}}]),
+        on(
+            "t",
+            code="C",
+            loadings=[
+                {"dataset": "plan", "where": "typology = 'budget'", "columns": {"id": "id * 10", "v": "typology"}}
+            ],
+        ),
     ).run()
     assert space.rows("select id, v from t") == [(10, "budget")]

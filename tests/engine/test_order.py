@@ -25,7 +25,10 @@ def test_a_failure_stops_what_follows_from_it_and_later_levels(space):
         sql("select 1", code="later", level=2),
         sql("select 1", code="later_too", level=2),
     ).fail()
-    assert result.states == dict.fromkeys(["conflicts", "depends", "later", "later_too"], "not_run") | {"A": "failed", "free": "succeeded"}
+    assert result.states == dict.fromkeys(["conflicts", "depends", "later", "later_too"], "not_run") | {
+        "A": "failed",
+        "free": "succeeded",
+    }
     assert result.entry("later")["started"] is None
 
 
@@ -41,7 +44,9 @@ def test_with_overlap_a_failure_stops_only_what_has_not_started(space):
 
 def test_a_false_or_null_condition_skips_and_what_follows_runs(space):
     result = space.define(
-        note("a", condition="1 = 2"), note("b", code="B", condition="null"), note("c", code="C", after=["A"], condition="true")
+        note("a", condition="1 = 2"),
+        note("b", code="B", condition="null"),
+        note("c", code="C", after=["A"], condition="true"),
     ).run()
     assert result.states == {"A": "skipped", "B": "skipped", "C": "succeeded"}
     assert space.column("select v from log") == ["c"]

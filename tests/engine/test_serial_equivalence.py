@@ -15,7 +15,9 @@ SEEDS = range(int(os.environ.get("SEEDS", 25)))
 
 def rows_of(space):
     return {
-        (code, typology): space.column(f"select n from {code} " + (f"where typology = '{typology}' " * bool(typology)) + "order by 1")
+        (code, typology): space.column(
+            f"select n from {code} " + (f"where typology = '{typology}' " * bool(typology)) + "order by 1"
+        )
         for code, typology in PARTS
     }
 

@@ -15,7 +15,9 @@ def holding(space, dataset):
 
 def test_conflicting_runs_wait_in_order_of_arrival_with_the_code_that_they_froze(space):
     with holding(space, "log"):
-        runs = [space.define(on("log", {"insert": f"select '{name}' || count(*) as v from log"})).launch() for name in "abc"]
+        runs = [
+            space.define(on("log", {"insert": f"select '{name}' || count(*) as v from log"})).launch() for name in "abc"
+        ]
         wait_for(lambda: f"a load (over {space.code}.log)" in waiting_for(runs[0]))
         assert space.define(on("other", {"insert": "select 1 as n"}), dtp="free").run("free")
         assert {run.state for run in Run.objects.filter(pk__in=[run.pk for run in runs])} == {"queued"}
@@ -47,7 +49,8 @@ def test_cancel_ends_queries_and_scripts_and_rolls_back(space):
 
 
 def test_a_timeout_holds_against_sql_that_resists_it(space):
-    stubborn = "set statement_timeout = 0; do $$ begin loop begin perform pg_sleep(9); exception when query_canceled then end; end loop; end $$"
+    stubborn = """set statement_timeout = 0;
+        do $$ begin loop begin perform pg_sleep(9); exception when query_canceled then end; end loop; end $$"""
     assert "timeout of 1 s" in space.define(sql(stubborn, timeout=1)).fail()["error"]
 
 

@@ -25,25 +25,45 @@ def test_each_value_is_recorded_with_its_origin_and_the_code_as_it_ran(space):
 
 @pytest.mark.parametrize(
     ("given", "words"),
-    [({"nn": "1"}, "Did you mean n?"), ({"n": "x"}, "a number"), ({"d": "2026-02-30"}, "a date"), ({"c": "z"}, "a, b"), ({"bizdate": "1"}, "global")],
+    [
+        ({"nn": "1"}, "Did you mean n?"),
+        ({"n": "x"}, "a number"),
+        ({"d": "2026-02-30"}, "a date"),
+        ({"c": "z"}, "a, b"),
+        ({"bizdate": "1"}, "global"),
+    ],
 )
 def test_a_launch_checks_its_parameters(space, given, words):
-    declared = {"n": {"default": 1, "type": "number"}, "d": {"default": "${yyyy-MM-dd}", "type": "date"}, "c": {"default": "a", "choices": ["a", "b"]}}
+    declared = {
+        "n": {"default": 1, "type": "number"},
+        "d": {"default": "${yyyy-MM-dd}", "type": "date"},
+        "c": {"default": "a", "choices": ["a", "b"]},
+    }
     with pytest.raises(Refusal) as refusal:
         space.define(parameters=declared).launch(parameters=given)
     assert words in str(refusal.value)
 
 
 def test_an_unresolved_name_fails_before_any_statement_also_in_an_operation_loop(space):
-    operations = [{"sql": "do $$ begin raise notice 'ran'; end $$"}, {"check": {"query": "select where false"}}, {"sql": "select '${regoin}'", "loop": "twice"}]
-    space.define({"operations": operations}, parameters={"region": {"default": "north"}}, loops=[{"code": "twice", "count": 2}])
+    operations = [
+        {"sql": "do $$ begin raise notice 'ran'; end $$"},
+        {"check": {"query": "select where false"}},
+        {"sql": "select '${regoin}'", "loop": "twice"},
+    ]
+    space.define(
+        {"operations": operations}, parameters={"region": {"default": "north"}}, loops=[{"code": "twice", "count": 2}]
+    )
     entry = space.fail().entry("A")
     assert "Did you mean region?" in entry["error"]
     assert entry["log"] == ""
 
 
 def test_the_last_setv_wins_across_languages(space):
-    operations = [{"python": "setv('a', 1); setv('b', 1)"}, {"sql": "select setv('a', date '2026-03-01'), setv('c', 1), setv('stray', 1)"}, {"shell": "setv c 007"}]
+    operations = [
+        {"python": "setv('a', 1); setv('b', 1)"},
+        {"sql": "select setv('a', date '2026-03-01'), setv('c', 1), setv('stray', 1)"},
+        {"shell": "setv c 007"},
+    ]
     entry = space.define({"operations": operations, "outputs": {"a": {}, "b": {}, "c": {}}}).run().entry("A")
     assert entry["outputs"] == {"a": "2026-03-01", "b": "1", "c": "007"}
     assert "stray" in entry["warnings"][0]
@@ -51,7 +71,10 @@ def test_the_last_setv_wins_across_languages(space):
 
 def test_an_output_has_a_limit_and_needs_a_default_when_unset(space):
     assert "64 KiB" in space.define(sql("select setv('n', repeat('x', 65537))", outputs={"n": {}})).fail()["error"]
-    assert "no default" in space.define(sql("select 1", outputs={"n": {}}), note("${got}", code="B", **reading("A"))).fail()["error"]
+    assert (
+        "no default"
+        in space.define(sql("select 1", outputs={"n": {}}), note("${got}", code="B", **reading("A"))).fail()["error"]
+    )
     space.define(sql("select 1", outputs={"n": {"default": ""}}), note("<${got}>", code="B", **reading("A"))).run()
     assert space.column("select v from log") == ["<>"]
 
@@ -83,7 +106,12 @@ def test_the_look_back_skips_debug_runs_and_other_launch_values(space):
 
 def test_a_variable_orders_its_setter_and_its_readers(space):
     slow = setting("X", "(select 'new' from pg_sleep(0.3))")
-    space.define(note("${X}", code="1"), {"code": "2", "operations": [slow]}, note("${X}", code="3"), parameters={"X": {"default": "old"}}).run()
+    space.define(
+        note("${X}", code="1"),
+        {"code": "2", "operations": [slow]},
+        note("${X}", code="3"),
+        parameters={"X": {"default": "old"}},
+    ).run()
     assert space.column("select v from log") == ["old", "new"]
 
 
@@ -107,15 +135,24 @@ def test_a_table_named_by_a_later_value_counts_as_reading_everything(space):
 
 
 def test_an_operation_loops_while_sees_its_own_rows(space):
-    loops = [{"code": "fill", "while": "(select count(*) from other) < 3"}, {"code": "each", "for_each": "select * from other order by 1"}]
-    operations = [{"insert": "select ${loop_index} as n", "loop": "fill"}, {"insert": "select ${n} * 10 as n", "loop": "each"}]
+    loops = [
+        {"code": "fill", "while": "(select count(*) from other) < 3"},
+        {"code": "each", "for_each": "select * from other order by 1"},
+    ]
+    operations = [
+        {"insert": "select ${loop_index} as n", "loop": "fill"},
+        {"insert": "select ${n} * 10 as n", "loop": "each"},
+    ]
     space.define(on("other", *operations), loops=loops).run()
     assert space.column("select n from other order by 1") == [1, 2, 3, 10, 20, 30]
 
 
 def test_calls_nested_deeper_than_there_are_slots_finish(space):
     depth = 20
-    dtps = [{"code": f"d{n}", "activities": [{"code": "A", "call": {"dtp": f"d{n + 1}", "parameters": {"p": "${p}."}}}]} for n in range(depth)]
+    dtps = [
+        {"code": f"d{n}", "activities": [{"code": "A", "call": {"dtp": f"d{n + 1}", "parameters": {"p": "${p}."}}}]}
+        for n in range(depth)
+    ]
     dtps.append({"code": f"d{depth}", "activities": [note("${p}", code="A")]})
     space.update({"dtps": [dtp | {"parameters": {"p": {"default": ""}}} for dtp in dtps]})
     space.run("d0")
@@ -128,5 +165,7 @@ def test_scripts_stream_inside_the_transaction_and_within_the_slice(space):
     seed = {"insert": "select generate_series(1, 30000) as id"}
     space.define(on("t", seed, {"python": python}, {"shell": shell})).run()
     assert space.rows("select count(*), max(id) from t") == [(60001, 60001)]
-    assert "outside the slice" in space.define(on("t", {"python": "write([{'id': -1}])"}, slice="id > 0")).fail()["error"]
+    assert (
+        "outside the slice" in space.define(on("t", {"python": "write([{'id': -1}])"}, slice="id > 0")).fail()["error"]
+    )
     assert "reads" in space.define(on("t", {"shell": "query 'select * from other'"})).fail()["error"]

@@ -25,7 +25,14 @@ def test_tables_that_are_read(sql, tables):
 
 @pytest.mark.parametrize(
     "sql",
-    ["do $$ begin end $$", "table a", "select * from (table a) x", "select query_to_xml('select 1', true, true, '')", "select (((", "select " + "(" * 5000],
+    [
+        "do $$ begin end $$",
+        "table a",
+        "select * from (table a) x",
+        "select query_to_xml('select 1', true, true, '')",
+        "select (((",
+        "select " + "(" * 5000,
+    ],
 )
 def test_what_cannot_be_worked_out_is_opaque(sql):
     assert analyse(sql).opaque
