@@ -97,7 +97,6 @@ def _tuning(slots: int) -> dict[str, object]:
         "max_parallel_workers_per_gather": max(2, min(8, cores // 2)),
         "random_page_cost": 1.1,
         "jit": "off",
-        "autovacuum_naptime": "30s",
         "client_connection_check_interval": "1s",
         "timezone": "UTC",
         "log_timezone": "UTC",

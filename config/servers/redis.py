@@ -18,6 +18,7 @@ def part(home: Home) -> Part:
     configuration.write_text(f"requirepass {home.keep('redis-password')}\n")
     configuration.chmod(0o644)
     options = ["--port", "0", "--unixsocket", f"{sockets}/redis.sock", "--unixsocketperm", "700", "--save", ""]
+    options += ["--hz", "2"]  # its housekeeping, ten times a second by default, is what it does when idle
     return Part(
         "redis",
         [str(settings.PROGRAMS / "redis-server"), f"{folder}/redis.conf", "--dir", folder, *options],
