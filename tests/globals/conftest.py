@@ -3,18 +3,18 @@
 import json
 from datetime import timedelta
 from itertools import count
-from tempfile import NamedTemporaryFile
 
 import pytest
-from django.core.management import call_command
 from django.utils import timezone
 
 from tasks.models import Activity
+from tasks.workspace_file.importing import import_workspace
 from variables.global_spec import GlobalSpec
 from variables.globals import find_global, read_global, save_global
 from variables.requests import Wish, request_use
+from workspaces.lifecycle import create_workspace
 from workspaces.members import set_role
-from workspaces.models import Notification, User, Workspace
+from workspaces.models import Notification, User
 
 NUMBERS = count(1)
 
@@ -22,7 +22,7 @@ NUMBERS = count(1)
 class GlobalsCast:
     def __init__(self):
         self.tag = f"gv{next(NUMBERS):03}"
-        self.workspace = Workspace.objects.create(code=self.tag, name=self.tag, timezone="America/New_York")
+        self.workspace = create_workspace(User.system(), self.tag, timezone="America/New_York")
         self.owner = self.person("olga", "admin")
         self.ana = self.person("ana", "editor")
         self.ben = self.person("ben", "editor")
@@ -59,10 +59,7 @@ class GlobalsCast:
 
     def define(self, by=None, **keys):
         """Import a workspace file with these keys."""
-        with NamedTemporaryFile("w", suffix=".yaml") as file:
-            json.dump({"tierflow": 1, "workspace": self.tag, **keys}, file)
-            file.flush()
-            call_command("import", file.name, actor=by and by.username)
+        import_workspace(by or User.system(), json.dumps({"tierflow": 1, "workspace": self.tag, **keys}))
 
     def use(self, variable, by=None, code="daily", **dtp):
         """A DTP whose one activity, A, writes the variable into the dataset t."""

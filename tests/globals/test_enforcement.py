@@ -1,0 +1,61 @@
+"""Runs need the permission of their account, and of whoever saved the activity."""
+
+import pytest
+from django.core.management import call_command
+
+from variables.grants import grant, revoke
+
+
+@pytest.fixture
+def run(cast, capsys):
+    def run(dtp, person, *options):
+        """The exit status, and what was printed."""
+        capsys.readouterr()
+        status = 0
+        try:
+            call_command("run", cast.tag, dtp, f"--as={person}", "--json", *options)
+        except SystemExit as stop:
+            status = stop.code
+        return status, capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize("way", ["call", "template"])
+def test_both_the_starter_and_the_author_need_it(cast, run, way):
+    rate = cast.variable()
+    sql = f"select '${{{rate}}}'"
+    inner = {"code": "inner", "activities": [{"code": "A", "operations": [{"sql": sql}]}]}
+    activity = {"call": {"dtp": "inner"}} if way == "call" else {"operations": [{"template": "shared"}]}
+    main = {"code": "main", "activities": [{"code": "M", **activity}]}
+    cast.define(cast.ben, templates=[{"code": "shared", "sql": sql}], dtps=[inner, main])
+    for person, lacking in ((cast.ana, cast.ana), (cast.owner, cast.ben)):
+        status, said = run("main", person)
+        assert (status, rate.name in said, str(lacking) in said, "0.7319" in said) == (2, True, True, False)
+    grant(cast.owner, [rate], cast.ben, None)
+    assert run("main", cast.owner)[0] == 0
+    revoke(cast.owner, rate, cast.ben)
+    assert run("main", cast.owner)[0] == 2
+
+
+def test_a_local_cannot_smuggle_it(cast, run):
+    rate = cast.variable()
+    activity = {"code": "A", "parameters": {"x": {"value": f"${{{rate}}}"}}, "operations": [{"sql": "select '${x}'"}]}
+    cast.define(cast.ben, dtps=[{"code": "main", "activities": [activity]}])
+    status, said = run("main", cast.owner)
+    assert (status != 0, rate.name in said, "0.7319" in said) == (True, True, False)
+
+
+def test_what_derives_from_it_needs_it_too(cast, run):
+    rate = cast.variable()
+    source = {"code": "A", "outputs": {"v": {}}, "operations": [{"sql": f"select setv('v', '${{{rate}}}')"}]}
+    cast.define(cast.owner, dtps=[{"code": "main", "activities": [source]}])
+    taker = {
+        "code": "B",
+        "after": ["A"],
+        "parameters": {"v": {"type": "cross_node", "from": "A", "output": "v"}},
+        "operations": [{"sql": "select '${v}'"}],
+    }
+    cast.define(cast.ben, dtps=[{"code": "main", "activities": [source, taker]}])
+    status, said = run("main", cast.owner)
+    assert (status != 0, f"saved by {cast.ben}" in said) == (True, True)
