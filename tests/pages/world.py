@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
+from io import BytesIO
 
 from django.apps import apps
 from django.contrib.auth.models import Group
@@ -15,6 +16,7 @@ from tests.cast import Cast, new_user, unique
 from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import Wish, request_use
+from workspaces.files import arrivals
 from workspaces.models import User
 from workspaces.web.access import Needs
 
@@ -40,6 +42,9 @@ MAKERS = {
     "tasks.Step": lambda world: world.run(),
     "variables.StoredVariable": lambda world: world.workspace.stored_variables.create(
         environment="prod", name="last", value=MARKUP
+    ),
+    "workspaces.Arrival": lambda world: arrivals.receive(
+        world.admin, world.workspace, "prod", BytesIO(b"id\n1\n"), MARKUP, 5, {"dataset": "orders"}
     ),
     "workspaces.Upload": lambda world: world.upload(),
 }
