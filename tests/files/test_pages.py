@@ -35,6 +35,7 @@ def test_an_analyst_settles_a_file_loads_it_and_exports_it(store, page):
     expect(page.get_by_role("row").last).to_have_text(re.compile(r"<b>Köln</b>\s*2026-04-03\s*1234.50"))
     page.get_by_role("button", name="Create the dataset").click()
     page.get_by_role("link", name=f"Open {code}").click()
+    page.wait_for_url("**/datasets/*/")
     page.get_by_role("button", name="Export").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()

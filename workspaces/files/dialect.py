@@ -23,7 +23,7 @@ OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp12
 WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 WHOLE_WORD = re.compile(rb"[\x80-\xff]{3}")
 # What the letters of other Latin code pages turn into. Any bytes are valid in all of them, so nothing else tells.
-NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò][a-z]|[ŸðþÝÞ]|[a-z][Žšˆ])\w{0,20}")
+NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò][a-z]|[ŸðþÝÞ]|[a-zA-Z][Žšˆ])\w{0,20}")
 
 csv.field_size_limit(MAX_ROW_CHARACTERS)
 

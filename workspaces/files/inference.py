@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from workspaces.files.columns import distinct
 from workspaces.files.kinds import ISO_MOMENTS, iso_moments, matching
 from workspaces.files.moments import read_moment
-from workspaces.files.numbers import currency_of, read_number
+from workspaces.files.numbers import FULL_WIDTH, currency_of, read_number
 from workspaces.files.options import DATE_ORDERS, DECIMALS, Progress
 from workspaces.files.source import Batch, Source
 
@@ -75,7 +75,7 @@ class Profile:
             return "boolean"
         if numbers := read_number(text):
             self.conventions &= numbers.keys()
-            return _number_type(text)
+            return _number_type(text.translate(FULL_WIDTH))
         if (moments := read_moment(text)) and not VERSION_LIKE.fullmatch(text):
             self.conventions &= moments.keys()
             moment = next(iter(moments.values()))

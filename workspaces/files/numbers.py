@@ -10,6 +10,7 @@ DRESSED = re.compile(
     r"(?(sign)|(?(inner)|(?(open)|(?P<trailing>-)?)))(?(before)|\s?(?P<after>[$€£¥₹])?)(?(open)\))"
 )
 SPECIAL = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
+FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 MAX_DIGITS = 16_000
 
 
@@ -27,6 +28,7 @@ NO_MARKS = str.maketrans("", "", f".,{SPACES}")
 
 def read_number(text: str) -> dict[str, Decimal]:
     """What the text means with each decimal mark under which it means anything."""
+    text = text.translate(FULL_WIDTH)
     if len(text) > MAX_DIGITS or not (dressed := DRESSED.fullmatch(text)):
         return dict.fromkeys(DIGITS, Decimal(text)) if text.isascii() and SPECIAL.fullmatch(text) else {}
     has_minus = dressed["sign"] in ("-", "−") or dressed["inner"] or dressed["trailing"]
