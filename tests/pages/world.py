@@ -7,6 +7,7 @@ from functools import cached_property
 from io import BytesIO
 
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.models import Group
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
@@ -17,7 +18,7 @@ from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import Wish, request_use
 from workspaces.files import arrivals
-from workspaces.models import User
+from workspaces.models import Connection, User
 from workspaces.web.access import Needs
 
 # Every name that may hold it holds this, and no page may let it become an element.
@@ -54,6 +55,7 @@ IDS = {
     "permissions/grants/": lambda world: world.variable.grants.first(),
     "permissions/people/": lambda world: world.bystander,
     "permissions/requests/": lambda world: world.variable.requests.first(),
+    "system/connections/": lambda world: world.connection,
     "system/groups/": lambda world: world.group,
     "system/users/": lambda world: world.bystander,
 }
@@ -93,6 +95,8 @@ class World(Cast):
         self.bystander = new_user(first_name=MARKUP)
         self.group = Group.objects.create(name=unique(MARKUP))
         self.group.user_set.add(self.bystander)
+        own_server = {key: settings.OWNER_DATABASE[key] for key in ("host", "port")}
+        self.connection = Connection.objects.create(name=unique("erp"), database=MARKUP, user="nobody", **own_server)
         until = timezone.now().date() + timedelta(days=9)
         grant(User.system(), [self.variable], self.workspace, until)
         request_use(self.editor, Wish([name], account=self.editor, until=until, reason=MARKUP))
