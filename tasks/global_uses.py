@@ -2,17 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
-from django.db.models import Q, TextField
+from django.db.models import Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from tasks.definition.code import input_names
+from tasks.definition.freezing import referred
 from tasks.definition.links import reachable
+from tasks.definition.spec import ActivitySpec, TemplateSpec
 from tasks.models import Activity, Dtp, Run, Snapshot, TemplateVersion, Version
 from variables.usage import Use
 from workspaces.models import Workspace
 
 Names = Collection[str] | None
+Row = TypeVar("Row", bound=Model)
 
 
 def find_uses(names: Names, workspace: Workspace | None) -> Iterator[Use]:
@@ -22,21 +26,17 @@ def find_uses(names: Names, workspace: Workspace | None) -> Iterator[Use]:
         yield from (use for use in finder(names, by_id) if names is None or use.name in names)
 
 
-def referred(uses: Iterable[str], kind: str = "global") -> list[str]:
-    return [use.removeprefix(f"{kind}:") for use in uses if use.startswith(f"{kind}:")]
-
-
 def saved_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
     named = Q(uses__icontains="global:") if names is None else Q(uses__overlap=[f"global:{name}" for name in names])
     for dtp in Dtp.objects.filter(named, workspace__in=workspaces):
-        for name in referred(dtp.uses):
+        for name in referred(dtp.uses, "global"):
             yield Use(name, workspaces[dtp.workspace_id], dtp.code, "DTP", needs_no_control=True)
     activities = Activity.objects.filter(named, dtp__workspace__in=workspaces).select_related("dtp")
     rows = list(activities.defer("dtp__document"))
     scheduled = scheduled_dtps({row.dtp.workspace_id for row in rows})
     for activity in rows:
         workspace = workspaces[activity.dtp.workspace_id]
-        for name in referred(activity.uses):
+        for name in referred(activity.uses, "global"):
             yield Use(
                 name,
                 workspace,
@@ -71,11 +71,23 @@ def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
 def template_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
     """Of each newest version. An activity has copied the parameters of the version that it pins."""
     versions = TemplateVersion.objects.filter(template__workspace__in=workspaces).order_by("template_id", "-number")
-    newest = versions.distinct("template_id").values_list("template__workspace", "template__code", "document")
-    for workspace_id, code, document in newest:
-        for name, parameter in document.get("parameters", {}).items():
-            if parameter.get("type") == "global":
-                yield Use(name, workspaces[workspace_id], code, "template")
+    newest = TemplateVersion.objects.filter(pk__in=versions.distinct("template_id").values("pk"))
+    for workspace_id, document in mentioning(newest, "document", names).values_list("template__workspace", "document"):
+        spec = TemplateSpec.model_validate(document)
+        user = ActivitySpec.model_validate(
+            {"code": spec.code, "parameters": spec.parameters, "operations": [{spec.kind: getattr(spec, spec.kind)}]}
+        )
+        for name in input_names(user, {}):
+            # A name that the template does not list becomes a Global wherever there is one.
+            if name not in spec.parameters or spec.parameters[name].type == "global":
+                yield Use(name, workspaces[workspace_id], spec.code, "template")
+
+
+def mentioning(rows: QuerySet[Row], field: str, names: Names) -> QuerySet[Row]:
+    """A cheap first cut, before the documents are read."""
+    if names is None:
+        return rows
+    return rows.alias(text=Cast(field, TextField())).filter(text__regex="|".join(names))
 
 
 def frozen_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
@@ -96,7 +108,5 @@ def frozen_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]
 
 
 def globals_of_snapshots(ids: set[int], names: Names) -> dict[int, dict[str, list[int]]]:
-    snapshots = Snapshot.objects.filter(pk__in=ids).alias(text=Cast("summary", TextField()))
-    if names is not None:
-        snapshots = snapshots.filter(text__regex=f'"({"|".join(names)})":')
+    snapshots = mentioning(Snapshot.objects.filter(pk__in=ids), "summary", names)
     return {pk: summary["globals"] for pk, summary in snapshots.values_list("pk", "summary")}

@@ -131,6 +131,7 @@ def test_neither_reaches_a_reader_without_permission(cast, installation, redis_t
         outputs[f"json {run}"] = printed("status", run, "--as", cast.ben, "--json")
     start = [f"/w/{cast.tag}/variables/", f"/globals/{rate.pk}/", f"/globals/{key.pk}/"]
     outputs |= crawl(cast.ben, start, lambda url: re.match(r"/(?!static/|globals/|accounts/)", url))
+    assert "It may derive from" in outputs[start[0]]
     assert [place for place, text in outputs.items() if VALUE in text] == []
 
     logs = {path.name: path.read_text() for path in (installation.home / "logs").iterdir()}
