@@ -31,7 +31,7 @@ def list_dtps(request: Request, workspace: Workspace) -> HttpResponse:
 
 
 def matching(rows: GuardedQuerySet[Row], text: str) -> QuerySet[Row]:
-    described = RawSQL(f"{rows.model._meta.db_table}.document ->> 'description'", (), TextField())
+    described = RawSQL(f"{rows.model._meta.db_table}.document::json ->> 'description'", (), TextField())
     found = rows.alias(described=described).filter(Q(code__icontains=text) | Q(described__icontains=text))
     return (found if text else rows).order_by("code", "pk")
 
