@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import count
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from tasks.models import Activity
@@ -72,3 +73,18 @@ class GlobalsCast:
 @pytest.fixture
 def cast(installation):
     return GlobalsCast()
+
+
+@pytest.fixture
+def run(cast, capsys):
+    def run(dtp, person):
+        """The exit status, and what was printed."""
+        capsys.readouterr()
+        status = 0
+        try:
+            call_command("run", cast.tag, dtp, f"--as={person}", "--json")
+        except SystemExit as stop:
+            status = stop.code
+        return status, capsys.readouterr().out
+
+    return run

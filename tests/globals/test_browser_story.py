@@ -1,4 +1,4 @@
-"""Lock, request, approve, expiry and lock again, with the analyst and the approver in a browser each."""
+"""Lock, request, approve, run, expiry and lock again, with the analyst and the approver in a browser each."""
 
 from django.utils import timezone
 from playwright.sync_api import expect
@@ -6,12 +6,13 @@ from playwright.sync_api import expect
 from tests.cast import assert_accessible, sign_in
 
 
-def test_from_lock_to_lock(cast, page, browser, installation):
+def test_from_lock_to_lock(cast, page, browser, installation, run):
     rate = cast.variable()
     cast.use(rate, by=cast.ana)
     analyst, listing = sign_in(page, cast.ana), f"/w/{cast.tag}/variables/globals/"
     analyst.goto(listing)
     expect(analyst.locator("main")).not_to_contain_text("0.7319")
+    assert run("daily", cast.ana)[0] == 2
     analyst.get_by_role("link", name="Request permissions").first.click()
     expect(analyst.get_by_role("combobox", name="Variables")).to_have_value(rate.name)
     analyst.get_by_label("Reason").fill("Year-end close")
@@ -34,8 +35,10 @@ def test_from_lock_to_lock(cast, page, browser, installation):
     expect(analyst.get_by_role("row", name=rate.name)).to_contain_text("For the close")
     analyst.goto(listing)
     expect(analyst.locator("main")).to_contain_text("0.7319")
+    assert run("daily", cast.ana)[0] == 0
 
     rate.grants.update(expires_at=timezone.now())
+    assert run("daily", cast.ana)[0] == 2
     analyst.reload()
     expect(analyst.locator("main")).not_to_contain_text("0.7319")
     analyst.goto("/permissions/")

@@ -6,21 +6,6 @@ from django.core.management import call_command
 from variables.grants import grant, revoke
 
 
-@pytest.fixture
-def run(cast, capsys):
-    def run(dtp, person, *options):
-        """The exit status, and what was printed."""
-        capsys.readouterr()
-        status = 0
-        try:
-            call_command("run", cast.tag, dtp, f"--as={person}", "--json", *options)
-        except SystemExit as stop:
-            status = stop.code
-        return status, capsys.readouterr().out
-
-    return run
-
-
 @pytest.mark.parametrize("way", ["call", "template"])
 def test_both_the_starter_and_the_author_need_it(cast, run, way):
     rate = cast.variable()
@@ -59,3 +44,24 @@ def test_what_derives_from_it_needs_it_too(cast, run):
     cast.define(cast.ben, dtps=[{"code": "main", "activities": [source, taker]}])
     status, said = run("main", cast.owner)
     assert (status != 0, f"saved by {cast.ben}" in said) == (True, True)
+
+
+@pytest.mark.xfail(strict=True, reason="Whoever saved the defaults and loops of a DTP is not checked.")
+@pytest.mark.parametrize("way", ["default", "loop"])
+def test_editing_the_dtp_cannot_steer_a_derived_value_into_a_dataset(cast, run, capsys, way):
+    rate = cast.variable()
+    fields = [{"field": "v", "variable": "COPY", "scope": "workspace"}]
+    store = {"code": "S", "operations": [{"set_variables": {"query": f"select '${{{rate}}}' as v", "fields": fields}}]}
+    write = {"code": "W", "target": "t", "loop": "once", "operations": [{"insert": "select '${p}${item}' as v"}]}
+
+    def main(default="a", loop="b"):
+        loops = [{"code": "once", "for_each": f"select '{loop}' as item"}]
+        return {"code": "main", "parameters": {"p": {"default": default}}, "loops": loops, "activities": [write]}
+
+    cast.define(datasets=[{"code": "t", "columns": {"v": "text"}}])
+    cast.define(cast.owner, dtps=[{"code": "store", "activities": [store]}, main()])
+    assert run("store", cast.owner)[0] == run("main", cast.owner)[0] == 0
+    cast.define(cast.ben, dtps=[main(**{way: "${COPY}"})])
+    run("main", cast.owner)
+    call_command("query", cast.tag, "select v from t", f"--as={cast.ben}")
+    assert capsys.readouterr().out.split() == ["v", "ab"]
