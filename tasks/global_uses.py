@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
-from django.db.models import Model, Q, QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from tasks.definition.code import input_names
@@ -16,7 +16,6 @@ from variables.usage import Use
 from workspaces.models import Workspace
 
 Names = Collection[str] | None
-Row = TypeVar("Row", bound=Model)
 
 
 def find_uses(names: Names, workspace: Workspace | None) -> Iterator[Use]:
@@ -83,7 +82,7 @@ def template_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Us
                 yield Use(name, workspaces[workspace_id], spec.code, "template")
 
 
-def mentioning(rows: QuerySet[Row], field: str, names: Names) -> QuerySet[Row]:
+def mentioning(rows: QuerySet[Any], field: str, names: Names) -> QuerySet[Any]:
     """A cheap first cut, before the documents are read."""
     if names is None:
         return rows
