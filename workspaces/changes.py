@@ -71,6 +71,8 @@ def changing(
         with _explaining_errors(), transaction.atomic(durable=True), owner.transaction():
             # PostgreSQL cannot see a deadlock that spans the two connections.
             owner.execute(f"set local lock_timeout = '{PATIENCE_SECONDS}s'")
+            # An import asks the catalog the same question thousands of times, and planning it is most of the cost.
+            owner.execute("set local plan_cache_mode = force_generic_plan")
             change = Change(owner, on_wait, held)
             yield change
             change.finish()
