@@ -88,5 +88,6 @@ def estimate_rows(owner: Connection, tables: list[Table]) -> list[int]:
         from unnest(%s::text[]) wanted(name), lateral (select * from pg_class where oid = to_regclass(name) offset 0) c
         where relkind = 'r'
     """
-    found = dict(owner.execute(query, [[name for table in tables for name in table.family]]).fetchall())
+    names = [name for table in tables for name in table.family]
+    found: dict[str, int] = dict(owner.execute(query, [names]).fetchall())
     return [sum(found.get(name, 0) for name in table.family) for table in tables]

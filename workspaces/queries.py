@@ -30,7 +30,8 @@ Row = tuple[str | None, ...]
 class QueryError(Refusal):
     def __init__(self, message: str, sql: str = "", position: int = 0) -> None:
         before = sql[: position - 1].split("\n")
-        self.line, self.column = (len(before), len(before[-1]) + 1) if position else (None, None)
+        self.line = len(before) if position else None
+        self.column = len(before[-1]) + 1 if position else None
         super().__init__(f"Line {self.line}, column {self.column}: {message}" if position else message)
 
 

@@ -1,6 +1,7 @@
 """Who uses a dataset. The apps that are built on this one answer the signal."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.dispatch import Signal
 
@@ -26,7 +27,8 @@ class Use:
 
 
 def uses_of(workspace: Workspace, code: str) -> list[Use]:
-    return [use for _, uses in uses_wanted.send(Workspace, workspace=workspace, code=code) for use in uses]
+    answers: list[tuple[object, Any]] = list(uses_wanted.send(Workspace, workspace=workspace, code=code))
+    return [use for _, uses in answers for use in uses]
 
 
 def listed(uses: list[Use]) -> str:

@@ -72,7 +72,7 @@ def sizes_of(partitions: list[DebugPartition]) -> list[int]:
     """
     schemas = [quoted(partition.site.debug_schema) for partition in partitions]
     with connect_as_owner() as owner:
-        sizes = dict(owner.execute(query, [schemas]).fetchall())
+        sizes: dict[str, int] = dict(owner.execute(query, [schemas]).fetchall())
     return [sizes.get(schema) or 0 for schema in schemas]
 
 

@@ -51,7 +51,7 @@ def sync_access(
 
 
 def _guests(workspace: Workspace, environment: str, shares: list[Share]) -> dict[str, list[str]]:
-    guests = defaultdict(list)
+    guests: dict[str, list[str]] = defaultdict(list)
     for share in shares:
         for guest_environment in share.guest.environments:
             if shared_environment(workspace.is_dev_prod, guest_environment) == environment:

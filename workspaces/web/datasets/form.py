@@ -1,17 +1,19 @@
 """The form for a dataset's columns, key and typologies."""
 
 import hashlib
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-import pydantic
 from django import forms
 from django.http import QueryDict
+from pydantic import ValidationError
 
 from workspaces.models import Dataset
 from workspaces.spec import DatasetSpec
 
 
-class ColumnRow(NamedTuple):
+@dataclass(frozen=True)
+class ColumnRow:
     """One line of the grid. The browser adds, moves and removes lines, so a tick names its line by `id`."""
 
     id: str
@@ -46,10 +48,10 @@ class DatasetForm(forms.Form):
         self.rows = self._stored_rows() if data is None else self._posted_rows(data)
 
     def _stored_rows(self) -> list[ColumnRow]:
-        rows = [
-            ColumnRow(str(number), name, name, *kind.rstrip(")").partition("(")[::2], name in self.dataset.key)
-            for number, (name, kind) in enumerate(self.dataset.columns.items())
-        ]
+        rows = []
+        for number, (name, full_type) in enumerate(self.dataset.columns.items()):
+            kind, _, digits = full_type.rstrip(")").partition("(")
+            rows.append(ColumnRow(str(number), name, name, kind, digits, name in self.dataset.key))
         return rows or [ColumnRow("0")]
 
     @staticmethod
@@ -83,7 +85,7 @@ class DatasetForm(forms.Form):
                 key=tuple(row.name for row in key),
                 typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
             )
-        except pydantic.ValidationError as error:
+        except ValidationError as error:
             fault = error.errors()[0]
             field, message = next(iter(fault["loc"]), None), fault["msg"].removeprefix("Value error, ")
             raise forms.ValidationError({str(field): message} if field in self.fields else message) from None
