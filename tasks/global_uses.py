@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.db.models.lookups import Regex
 
 from tasks.definition.code import input_names
 from tasks.definition.freezing import referred
@@ -84,9 +85,7 @@ def template_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Us
 
 def mentioning(rows: QuerySet[Any], field: str, names: Names) -> QuerySet[Any]:
     """A cheap first cut, before the documents are read."""
-    if names is None:
-        return rows
-    return rows.alias(text=Cast(field, TextField())).filter(text__regex="|".join(names))
+    return rows if names is None else rows.filter(Regex(Cast(field, TextField()), "|".join(names)))
 
 
 def frozen_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
