@@ -59,7 +59,9 @@ def measure(flights: Path | None = None, repeats: int = 5) -> dict[str, float]:
             "tenfold_load_seconds": _timed(workspace, _load, large),
             "tenfold_load_megabytes": peak_megabytes("load", workspace.code, "flights", str(large), "--null", "NA"),
             "tenfold_csv_export_megabytes": peak_megabytes("dump", workspace.code, "flights", f"{folder}/out.csv"),
-            "tenfold_parquet_export_megabytes": peak_megabytes("dump", workspace.code, "flights", f"{folder}/out.parquet"),
+            "tenfold_parquet_export_megabytes": peak_megabytes(
+                "dump", workspace.code, "flights", f"{folder}/out.parquet"
+            ),
         }
 
 

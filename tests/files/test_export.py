@@ -8,6 +8,7 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from psycopg.types.json import Jsonb
 
+from tests.files.samples import read
 from workspaces.errors import NotFound, Refusal
 from workspaces.files.exports import export_rows
 from workspaces.warehouse.connections import connect
@@ -74,6 +75,13 @@ def test_an_export_loads_back_to_the_same_rows(store, pair, rows):
         lost = f"select t::text from (table {original} except all table {copy}) t"
         assert store.sql(lost) == [], (format, store.sql(f"select t::text from {copy} t"))
         assert store.sql(f"select count(*) from {copy}") == [(len(rows),)]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("others", ["", ", null as b"])
+def test_a_row_of_nulls_comes_back(store, format, others):
+    content = exported(store, f"select a {others} from (values (null), (1.234), (null)) t(a)", format)
+    assert [row[0] for row in read(content)[1]] == [None, "1.234", None]
 
 
 def test_text_never_becomes_a_formula(store):

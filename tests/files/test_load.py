@@ -6,6 +6,7 @@ import pytest
 from tests.cast import unique
 from tests.installation import wait_for
 from workspaces.errors import Forbidden, Refusal
+from workspaces.files.options import ReadOptions
 from workspaces.models import AuditEvent, Part, Turn
 from workspaces.resources import Resource, Resources
 from workspaces.turns import taking_turn
@@ -87,6 +88,8 @@ def test_a_time_with_no_offset_is_in_the_workspaces_zone(store):
     code = store.dataset({"at": "timestamptz"})
     store.load(code, "at\n2026-07-01 12:00:00\n2026-07-01T12:00:00Z\n")
     assert store.rows(code) == [(datetime(2026, 7, 1, hour, tzinfo=UTC),) for hour in (10, 12)]
+    store.load(code, "at\n2026-07-01 12:00:00\n1.7.2026 13:00\n", ReadOptions(timezone="UTC"))
+    assert store.rows(code) == [(datetime(2026, 7, 1, hour, tzinfo=UTC),) for hour in (12, 13)]
 
 
 def test_who_may_load_where(dev_prod):

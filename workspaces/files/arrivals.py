@@ -40,7 +40,7 @@ def receive(
     surplus = Arrival.objects.filter(user=user, state=Arrival.State.REVIEW).order_by("-id")[MAX_WAITING - 1 :]
     for left in [*Arrival.objects.filter(created_at__lt=timezone.now() - KEPT_FOR), *surplus]:
         discard(left)
-    stored = store(file, name, size)
+    stored = store(workspace, file, name, size)
     return Arrival.objects.create(
         user=user, workspace=workspace, environment=environment, file=stored, file_name=name, choices=choices
     )

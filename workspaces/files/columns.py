@@ -61,7 +61,8 @@ class Column:
         if not ready.false_count:
             return texts
         odd, written = values.filter(pc.invert(ready)), []
-        for scalar in odd:
+        respelled = kind.respell(odd, conventions)
+        for scalar in odd.filter(respelled.is_null()):
             text = scalar.as_py()
             try:
                 written.append(self._write(kind, text.strip(), settle))
@@ -70,8 +71,9 @@ class Column:
                 raise self.source.fault(row, f"{shown(text)} {unfit}", self.header, unfit.option) from None
             if settle and conventions != self.conventions:
                 return self._convert(kind, texts, batch, settle)
+        respelled = pc.replace_with_mask(respelled, respelled.is_null(), pa.array(written, pa.string()))
         positions = pc.index_in(texts, odd)
-        return pc.if_else(positions.is_valid(), pa.array(written, pa.string()).take(positions), texts)
+        return pc.if_else(positions.is_valid(), respelled.take(positions), texts)
 
     def _write(self, kind: Kind, text: str, settle: Settle | None) -> str | None:
         if text in ("", self.source.options.null):

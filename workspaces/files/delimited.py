@@ -22,6 +22,8 @@ from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
 from workspaces.files.source import Batch, Source, filled_rows
 
 BOM = "\ufeff"
+COLUMN_CHARACTERS = 10_000
+"""A batch costs the same for each column however few its rows, so wide files get larger ones."""
 QUOTED = r'"(?:[^"]++|"")*+'
 
 
@@ -111,19 +113,25 @@ class Delimited(Source):
                 row += len(rows)
                 if skipped:
                     rows = rows.filter(pc.invert(pc.is_in(rows, pa.array(skipped))))
-                filled = filled_rows(columns)
-                if filled is not None and self.options.null:
-                    filled = filled_rows(self._parse(text, row, "")[0])
+                filled = self._filled(text, columns)
                 columns = list(map(unguard, columns)) if self.is_export else columns
                 batch = Batch(columns, rows, file.buffer.tell() / self.size)
                 yield batch if filled is None else batch.only(filled)
+
+    def _filled(self, text: str, columns: list[pa.Array]) -> pa.Array | None:
+        """A row of null markers is not blank, and neither is an export's row of NULLs."""
+        if (filled := filled_rows(columns)) is None:
+            return None
+        if self.is_export and (len(columns) == 1 or "" not in re.sub(f'{QUOTED}"', "x", text).splitlines()):
+            return None
+        return filled_rows(self._parse(text, 0, "")[0]) if self.options.null else filled
 
     def _whole_rows(self, file: TextIO, row: int) -> str:
         """The next rows, with their quotes checked: a lenient parser would let a stray one swallow rows."""
         edge = re.escape(self.separator) + r"\r\n"
         well_quoted = re.compile(rf'(?:[^"]++|(?<![^{edge}]){QUOTED}"(?![^{edge}])|(?<=[^{edge}])")*+')
         text, end = "", 0
-        while more := file.read(max(MEGABYTE, len(text))) + self._line(file):
+        while more := file.read(max(MEGABYTE, len(self.header) * COLUMN_CHARACTERS, len(text))) + self._line(file):
             text += more
             if '"' not in text or (end := well_quoted.match(text, end).end()) == len(text):  # type: ignore[union-attr]
                 return text

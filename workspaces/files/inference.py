@@ -18,7 +18,9 @@ DOUBTFUL = "doubtful"
 CODE_LIKE = re.compile(r"\+.*|\(\d+\)|\d+[eE]\d+|[\d\s]+|\d+[-.]|\d+(\.\d{3}){2,}")
 VERSION_LIKE = re.compile(r"(?!\d\d\.\d\d\.)\d\d?\.\d\d?\.\d\d|\d\d?-\d\d?-\d\d")
 WHOLE = {"integer": r"0|-?[1-9]\d{0,8}", "bigint": r"-?[1-9]\d{9,17}"}
-POINTED = r"-?(0\.\d{1,30}|[1-9]\d{0,29}\.(\d\d?|\d{4,30})|[1-9]\d{3,29}\.\d{3})"
+# Decimals that only one mark makes sense of. With `m` the decimal mark, and `g` the other.
+DECIMAL = r"-?(0m\d{1,30}|[1-9]\d{0,2}m(\d\d?|\d{4,30})|([1-9]\d{3,29}|[1-9]\d{0,2}(g\d{3}){1,9})m\d{1,30})"
+DECIMAL_BY_MARK = {m: DECIMAL.replace("m", f"[{m}]").replace("g", f"[{g}]") for m, g in (".,", ",.")}
 FAMILIES = (("integer", "bigint", DOUBTFUL, "numeric"), ("date", "timestamp"), ("timestamptz",), ("boolean",))
 
 
@@ -45,9 +47,10 @@ class Profile:
                 self.seen.add("numeric")
             texts = texts.filter(pc.invert(numbers))
         rest = self._sift_whole(distinct(texts))
-        if (pointed := matching(rest, POINTED)).true_count:
-            self.conventions &= {"."}
-            rest = self._sift(rest, pointed, "numeric")
+        for mark, pattern in DECIMAL_BY_MARK.items():
+            if (decimals := matching(rest, pattern)).true_count:
+                self.conventions &= {mark}
+                rest = self._sift(rest, decimals, "numeric")
         for column_type in ISO_MOMENTS:
             rest = self._sift(rest, iso_moments(rest, column_type), column_type)
         for text in rest:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -52,6 +53,10 @@ class Kind:
         """Which texts PostgreSQL reads rightly as they are."""
         return pa.repeat(False, len(texts))
 
+    def respell(self, texts: pa.Array, conventions: set[str]) -> pa.Array:
+        """PostgreSQL's text for the commonest other spellings, all at once. NULL leaves a text to `read`."""
+        return pa.nulls(len(texts), pa.string())
+
     def read(self, text: str) -> dict[str, Any]:
         """The text's meaning under each convention that gives it one."""
         raise NotImplementedError
@@ -96,6 +101,14 @@ class Number(Kind):
         whole = rf"-?\d{{1,{digits}}}" if digits else "-?0"
         return matching(texts, whole + (rf"(\.\d{{1,{places}}})?" if places else ""))
 
+    def respell(self, texts: pa.Array, conventions: set[str]) -> pa.Array:
+        if len(conventions) > 1:
+            return super().respell(texts, conventions)
+        decimal, grouping = (".", ",") if "." in conventions else (",", ".")
+        is_usual = matching(texts, rf"-?(\d+|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{decimal}]\d+)?")
+        bare = pc.replace_substring(pc.replace_substring(texts, grouping, ""), decimal, ".")
+        return pc.if_else(pc.and_(is_usual, self.ready(bare, {"."})), bare, None)
+
     def read(self, text: str) -> dict[str, Any]:
         return {mark: str(value) for mark, value in read_number(text).items()}
 
@@ -135,9 +148,16 @@ class Time(Kind):
         self.noun = "date" if column_type == "date" else "date and time"
 
     def ready(self, texts: pa.Array, conventions: set[str]) -> pa.Array:
-        if self.type == "timestamptz" and self.zone.key == "UTC":
-            return pc.or_(iso_moments(texts, self.type), iso_moments(texts, "timestamp"))
         return iso_moments(texts, self.type)
+
+    def respell(self, texts: pa.Array, conventions: set[str]) -> pa.Array:
+        if self.type == "timestamptz":
+            # Arrow knows the clocks' changes up to 2037, and raises where they make a time unclear.
+            is_usual = pc.and_(iso_moments(texts, "timestamp"), matching(texts, r"(19[7-9]|20[0-2]).*"))
+            with suppress(pa.ArrowInvalid):
+                local = pc.assume_timezone(pc.if_else(is_usual, texts, None).cast(pa.timestamp("us")), self.zone.key)
+                return pc.binary_join_element_wise(local.cast(pa.timestamp("us")).cast(pa.string()), "Z", "")
+        return super().respell(texts, conventions)
 
     def read(self, text: str) -> dict[str, Any]:
         # PostgreSQL's own spellings, which exports hold.

@@ -129,7 +129,9 @@ def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
     types = infer_types(source, source.batches(), progress)
     for name, chosen in source.options.types.items():
         if not (found := match_names([name], names)):
-            raise Refusal(f"--type names {name}, which is no column of {source.name}.{suggestion(name, names)}")
+            raise Unreadable(
+                f"--type names {name}, which is no column of {source.name}.{suggestion(name, names)}", "types"
+            )
         try:
             types[names.index(found[0])] = check_column_type(chosen)
         except ValueError as error:

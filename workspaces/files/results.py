@@ -24,7 +24,8 @@ class Described(NamedTuple):
 
 def describe_query(connection: Connection, query: str) -> Described:
     """PostgreSQL parses it alone, so it is one statement and cannot break out of its parentheses."""
-    cut = TRAILING_SEMICOLON.sub("", query)
+    ending = TRAILING_SEMICOLON.search(query, len(query) - 2000)
+    cut = query[: ending.start()] if ending else query
     result = describe(connection, query)
     fields = range(result.nfields)
     names = [(result.fname(field) or b"").decode() for field in fields]

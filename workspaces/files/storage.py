@@ -11,13 +11,13 @@ from django.db import transaction
 
 from workspaces.errors import Refusal
 from workspaces.files.options import MAX_STORED_BYTES, MEGABYTE, check_size
-from workspaces.models import Chunk, StoredFile
+from workspaces.models import Chunk, StoredFile, Workspace
 
 
 @transaction.atomic
-def store(file: IO[bytes], name: str, size: int) -> StoredFile:
+def store(workspace: Workspace, file: IO[bytes], name: str, size: int) -> StoredFile:
     check_size(name, size, MAX_STORED_BYTES)
-    stored = StoredFile.objects.create(name=name, size=size)
+    stored = StoredFile.objects.create(workspace=workspace, name=name, size=size)
     for number, data in enumerate(iter(partial(file.read, MEGABYTE), b"")):
         Chunk.objects.create(file=stored, number=number, data=data)
     return stored

@@ -46,7 +46,7 @@ def save_upload(
     count = reading.check(progress)
     progress("Storing the file", 1)
     with transaction.atomic(), path.open("rb") as file:
-        stored = store(file, file_name, path.stat().st_size)
+        stored = store(workspace, file, file_name, path.stat().st_size)
         upload, _ = Upload.objects.select_for_update().get_or_create(workspace=workspace, name=name)
         version = upload.versions.create(
             number=upload.versions.aggregate(last=Max("number", default=0))["last"] + 1,

@@ -9,9 +9,9 @@ from workspaces.permissions import GuardedQuerySet
 class StoredFile(models.Model):
     """A file's bytes, kept in chunks in PostgreSQL because workers and web servers share no disk."""
 
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     name = models.TextField()
     size = models.BigIntegerField()
-    created_at = models.DateTimeField(auto_now_add=True)
 
 
 class Chunk(models.Model):

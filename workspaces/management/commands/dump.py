@@ -25,7 +25,7 @@ class Command(TierflowCommand):
         add_environment(parser)
         add_actor(parser)
         # Otherwise an option between the arguments would make FILE of DATASET.
-        parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign, assignment]
+        parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
 
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)

@@ -29,7 +29,7 @@ ENCODINGS = {
     "cp850": "DOS (cp850)",
 }
 SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar", " ": "Space"}
-DECIMALS = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+DECIMALS = {".": "Point (1,234.5)", ",": "Comma (1.234,5)"}
 DATE_ORDERS = {"dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"}
 
 
@@ -66,6 +66,9 @@ class ReadingForm(forms.Form):
             for key, kind in self.data.items()
             if key.startswith(TYPE_PREFIX) and kind
         }
+
+    def forget_types(self) -> None:
+        self.data = {key: value for key, value in self.data.items() if not key.startswith(TYPE_PREFIX)}
 
     def show_found(self, found: dict[str, Any]) -> None:
         """Say in each control what Automatic came to."""

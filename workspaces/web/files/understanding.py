@@ -43,11 +43,15 @@ class Understanding:
 
     def look(self, stored: StoredFile) -> None:
         if not self.form.is_valid():
-            return
+            return None
         with on_disk(stored) as path:
             try:
                 self._read(path)
             except Refusal as refusal:
+                if isinstance(refusal, Unreadable) and refusal.option == "types":
+                    # Another choice has changed the columns for which types were chosen.
+                    self.form.forget_types()
+                    return self.look(stored)
                 self.problem = str(refusal)
                 if isinstance(refusal, Unreadable) and refusal.option:
                     self.form.fields[refusal.option].widget.attrs["aria-invalid"] = "true"
