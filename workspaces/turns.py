@@ -26,7 +26,11 @@ ADMIT = f"""
     with admitted as (
         update workspaces_turn turn set granted = true
         where not granted and not exists (
-            select from workspaces_turn earlier where earlier.id < turn.id and earlier.marks && turn.blockers
+            select from workspaces_turn earlier where earlier.id < turn.id and case
+                -- && compares every pair, which two runs of thousands of datasets cannot afford.
+                when cardinality(turn.blockers) < 100 then earlier.marks && turn.blockers
+                else exists (select unnest(earlier.marks) intersect select unnest(turn.blockers))
+            end
         )
         returning run_id
     )

@@ -8,6 +8,7 @@ from functools import cached_property
 import psycopg
 
 from tasks.definition.code import Piece
+from tasks.definition.freezing import LOOPS_AUTHOR
 from tasks.execution.claims import Claims
 from tasks.execution.context import RunContext
 from tasks.execution.frames import Frame
@@ -61,7 +62,7 @@ class Attempt:
                 outcome = work()
             except Refusal as refusal:
                 outcome = self.after_fault(str(refusal), is_certain=True)
-            except psycopg.OperationalError as error:
+            except psycopg.Error as error:
                 outcome = self.after_fault(f"The connection to the datasets was lost: {error}", is_certain=False)
             except BaseException:
                 self.disconnect()
@@ -85,6 +86,9 @@ class Attempt:
         rolled_back = self.disconnect()
         if not (is_certain and rolled_back) and (outcome := settle(self.claim.token, *self.slot.backend)):
             return outcome
+        # The message may quote a value that was looked up but not yet used.
+        seen = globals_behind(filter(None, [*self.scope.seen.values(), *self.scope.outputs.values()]))
+        self.watch.globals_used = sorted({*self.watch.globals_used, *seen})
         self.record.pop("rows", None)
         self.record.pop("variables", None)
         outcome = Outcome("failed", self.watch.mask(cause)[:MAX_ERROR_CHARACTERS], self.record, self.watch.globals_used)
@@ -110,9 +114,8 @@ class Attempt:
     def use(self, variables: Mapping[str, Variable]) -> None:
         """Check the permission for values that are about to be used, and record them."""
         if fresh := [name for name in globals_behind(variables.values()) if name not in self.watch.globals_used]:
-            require_globals(
-                self.context, self.frame.definition.frozen.authors.get(self.node.code) if self.activity else None, fresh
-            )
+            authors = self.frame.definition.frozen.authors
+            require_globals(self.context, authors.get(self.node.code if self.activity else LOOPS_AUTHOR), fresh)
             self.watch.globals_used += fresh
         for name, variable in variables.items():
             if variable.secret and variable.text and variable.text not in self.secrets:

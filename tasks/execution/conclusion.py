@@ -24,7 +24,7 @@ def conclude(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) 
     state, is_lost = outcome.state, outcome.state == "lost"
     if node.kind == "activity" and state in ("failed", "lost"):
         retries = frame.definition.activities[node.code].retries
-        if claim.attempt - claim.failures <= MAX_LOSSES if is_lost else claim.failures < retries:
+        if claim.losses < MAX_LOSSES if is_lost else claim.failures < retries:
             return ledger.retry(run_id, claim, outcome.error, record, outcome.globals_used, spent=not is_lost)
     affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
     ending = ledger.finish(

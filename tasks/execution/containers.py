@@ -13,12 +13,11 @@ from tasks.execution.attempt import Attempt
 from tasks.execution.conclusion import conclude
 from tasks.execution.frames import container_of, packed
 from tasks.execution.inputs import resolve_inputs
-from tasks.execution.layout import lay_out, lay_out_again, still_holds
+from tasks.execution.layout import lay_out, lay_out_again, put_back, still_holds
 from tasks.execution.ledger import Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.passes import count_passes, loop_rows, wants_pass
 from tasks.execution.record import Outcome
-from tasks.models import Step
 from tasks.planning.plan import Block
 from variables.scope import call_arguments, start_parameters
 
@@ -31,7 +30,7 @@ def end(attempt: Attempt, outcome: Outcome) -> Transition:
     if outcome.state == "lost":
         # It changed nothing, so it can simply be claimed again.
         with changing_run(attempt.context.run.pk):
-            return ledger.already(still_holds(attempt.claim, state=Step.State.READY))
+            return ledger.already(put_back(attempt.claim))
     return conclude(attempt.context, attempt.frame, attempt.claim, outcome)
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from tasks.execution import ledger
@@ -31,6 +31,11 @@ class Frame:
         while frame:
             yield frame
             frame = frame.outer
+
+    @cached_property
+    def codes(self) -> set[str]:
+        """Of the activities that run in it."""
+        return {code for node in self.block.nodes for code in node.members or [node.code]}
 
     @property
     def dtps(self) -> list["Frame"]:
@@ -63,11 +68,12 @@ def container_of(context: RunContext, step_id: int) -> Step:
 def frame_of(context: RunContext, step_id: int, pass_number: int) -> Frame:
     step = container_of(context, step_id)
     started_with = step.variables or {}
+    stored: Mapping[str, Variable]
     if step.parent_id is None:
         outer, block, stored = None, context.plan.root, unpacked(started_with["stored"])
     else:
         outer = frame_of(context, step.parent_id, step.pass_number)
-        block, stored = context.plan.blocks[outer.block.nodes[step.position].block or 0], dict(outer.stored)
+        block, stored = context.plan.blocks[outer.block.nodes[step.position].block or 0], outer.stored
     if step.kind == Step.Kind.LOOP:
         row = loop_row(step_id, pass_number) if started_with.get("has_rows") else {}
         variables = pass_variables(step.code, pass_number, row, tuple(started_with.get("globals_used", ())))

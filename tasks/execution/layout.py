@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import F, Max
 
 from tasks.execution import ledger
 from tasks.execution.context import RunContext
@@ -18,6 +18,11 @@ def still_holds(claim: Claim, **changes: Any) -> bool:
     """Change a step, unless it has been taken away from this process."""
     held = Step.objects.filter(pk=claim.id, token=claim.token, state=Step.State.RUNNING)
     return bool(held.update(**changes) if changes else held.exists())
+
+
+def put_back(claim: Claim) -> bool:
+    """For a step that changes no data, once its worker or its connection was lost."""
+    return still_holds(claim, state=Step.State.READY, losses=F("losses") + 1)
 
 
 def children_of(context: RunContext, block: Block, left_out: frozenset[int] = frozenset()) -> list[dict[str, Any]]:
@@ -95,6 +100,7 @@ def reopen(step: Step, child: dict[str, Any]) -> None:
         reopened=True,
         error="",
         failures=0,
+        losses=0,
         finished_at=None,
         **{name: child[name] for name in ("position", "level", "blockers")},
     )

@@ -38,6 +38,7 @@ class Claim(NamedTuple):
     reopened: bool
     attempt: int
     failures: int
+    losses: int
     error: str
 
 
@@ -90,7 +91,7 @@ def hand_over(run_id: int, lease_id: int, distributed: bool, wanted: bool, after
     row = query(
         f"select * from pg_temp.claim(%s, %s, %s, %s, {sql})", [run_id, lease_id, distributed, wanted, *parameters]
     )[0]
-    return Handover(Claim(*row[:11]) if row[0] else None, *row[11:])
+    return Handover(Claim(*row[:-4]) if row[0] else None, *row[-4:])
 
 
 def query(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:

@@ -49,9 +49,9 @@ class Draft(TypedDict):
     declared: list[str]
 
 
-def tally(record: Record, tallies: list[str | None], counts: list[int]) -> None:
+def tally(record: Record, tallies: list[str | None], counts: list[int | None]) -> None:
     for place, count in zip(tallies, counts, strict=True):
-        if place:
+        if place and count is not None:
             rows = record.setdefault("rows", {})
             rows[place] = rows.get(place, 0) + count
 

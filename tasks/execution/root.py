@@ -17,7 +17,7 @@ from tasks.runs.ending import end_run
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.staleness import refuse_if_stale
 from tasks.runs.turn import take_turn
-from variables.scope import launch_arguments, start_parameters
+from variables.scope import globals_behind, launch_arguments, start_parameters
 from workspaces.errors import Refusal
 from workspaces.models import Turn
 from workspaces.resources import Resource, Resources
@@ -26,17 +26,17 @@ from workspaces.turns import changing_queue
 
 def advance_root(context: RunContext, claim: Claim) -> Transition:
     if claim.passes and not claim.reopened:
-        return finish_root(context, claim, claim.error, is_failed=bool(claim.error))
+        return finish_root(context, claim, claim.error)
     try:
         return start(context, claim)
     except Refusal as refusal:
-        return finish_root(context, claim, str(refusal), is_failed=True)
+        return finish_root(context, claim, str(refusal))
 
 
-def finish_root(context: RunContext, claim: Claim, error: str, is_failed: bool) -> Transition:
+def finish_root(context: RunContext, claim: Claim, error: str) -> Transition:
     with changing_run(context.run.pk, durable=True):
         if still_holds(claim, error=error):
-            end_run(context.run, Run.State.FAILED if is_failed else Run.State.SUCCEEDED)
+            end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED)
     return ledger.already(0)
 
 
@@ -93,7 +93,12 @@ def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
     declared = definition.frozen.dtp.parameters
     given = launch_arguments(run.parameters) | unpacked(before["parameters"])
     given = {name: variable for name, variable in given.items() if name in declared}
-    parameters = start_parameters(context.dtp, declared, given, outside, is_call=False)
+    try:
+        parameters = start_parameters(context.dtp, declared, given, outside, is_call=False)
+    except Refusal:
+        # The message may quote a stored variable.
+        still_holds(claim, globals_used=list(globals_behind(filter(None, outside.seen.values()))))
+        raise
     return {"parameters": packed(parameters), "stored": packed(stored)}
 
 

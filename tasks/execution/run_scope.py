@@ -74,4 +74,4 @@ def require_globals(context: RunContext, author_id: int | None, names: list[str]
         return
     require_use(context.run.account, controlled)
     if author_id is not None:
-        require_author(User.objects.get(pk=author_id), controlled, "This activity")
+        require_author(User.objects.get(pk=author_id), controlled, "It")

@@ -10,6 +10,7 @@ import psycopg
 import redis
 from django import db
 from django.conf import settings
+from django.core.management import call_command
 from django.utils import timezone
 
 from tasks.debug.copies import expire_copies
@@ -29,6 +30,7 @@ LONGEST_QUEUE = 2000
 CHORES: list[tuple[float, Callable[[], object]]] = [
     (60, sweep.clear_away),
     (60, lambda: grants.sweep(timezone.now())),
+    (3600, lambda: call_command("clearsessions")),
     (600, lambda: expire_copies(timezone.now())),
 ]
 """Each has its own thread, so a slow one delays no other."""
@@ -72,14 +74,17 @@ class Relay:
             while True:
                 if not renew_lease(self.lease_id):
                     self.lease_id = take_lease(Lease.Role.SCHEDULER)
-                sweep.sweep(self.pools_to_remind())
+                sweep.sweep(self.pools_to_remind)
                 due = time.monotonic() + SWEEP_SECONDS
                 while (left := due - time.monotonic()) > 0:
                     if woken := {int(notice.payload) for notice in listener.notifies(timeout=left, stop_after=1)}:
                         sweep.pass_on(sorted(woken))
 
     def pools_to_remind(self) -> list[bool]:
-        """A queue that is never empty could hide a lost message, so now and then a busy one is reminded too."""
+        """Those whose queue is empty, or messages would pile up behind long activities.
+
+        A queue that is never empty could hide a lost message, so now and then a busy one is reminded too.
+        """
         longest = 0
         if time.monotonic() - self.resent > RESEND_ANYWAY_SECONDS:
             longest, self.resent = LONGEST_QUEUE, time.monotonic()

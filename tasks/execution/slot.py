@@ -35,6 +35,7 @@ class Slot:
         self.leasing = threading.Lock()
         self.connections: dict[Site, Connection] = {}
         self.current: Connection | None = None
+        self.as_owner: Connection | None = None
         self.backend: tuple[int | None, str] = (None, "")
         self.watch: Watch | None = None
         threading.Thread(target=self.keep_watch, name="watchdog", daemon=True).start()
@@ -68,6 +69,12 @@ class Slot:
             ledger.query(NOTE_BACKEND, [*self.backend, self.lease()])
             self.current = connection
         return connection
+
+    def owner(self) -> Connection:
+        """For upkeep. The watchdog opens its own."""
+        if self.as_owner is None or not is_usable(self.as_owner):
+            self.as_owner = connect_as_owner()
+        return self.as_owner
 
     def open(self, site: Site) -> Connection:
         try:

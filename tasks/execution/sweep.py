@@ -1,9 +1,10 @@
 """Mending what crashes and lost messages leave behind."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 
@@ -11,7 +12,7 @@ from tasks.execution import dispatch, ledger
 from tasks.execution.conclusion import conclude
 from tasks.execution.context import context_of
 from tasks.execution.frames import frame_of
-from tasks.execution.layout import still_holds
+from tasks.execution.layout import put_back
 from tasks.execution.ledger import Claim
 from tasks.execution.liveness import live_leases
 from tasks.execution.locks import changing_run
@@ -29,6 +30,11 @@ LET_IN = """
         select run_id from workspaces_turn where granted and run_id = any(%s)
     ) returning id
 """
+ANY_WORK = """
+    select exists (select from workspaces_turn) or exists (select from tasks_step where state = 'ready')
+        or exists (select from tasks_step where state = 'running')
+        or exists (select from tasks_run where state in ('queued', 'running') and cancel_requested)
+"""
 READY = """
     select run, side from unnest(%s::bigint[]) as run, unnest(array[false, true]) as side
     where exists (select from tasks_step where run_id = run and distributed = side and state = 'ready')
@@ -44,21 +50,28 @@ def pass_on(run_ids: list[int], pools: Collection[bool] = (False, True)) -> None
             return
 
 
-def sweep(idle_pools: Collection[bool]) -> None:
-    """Messages are sent again only to pools whose queue is empty, or they would pile up behind long activities."""
-    active = dict(Run.objects.filter(state__in=Run.ACTIVE, is_held=False).values_list("pk", "cancel_requested"))
+def sweep(pools_to_remind: Callable[[], Collection[bool]]) -> None:
+    if not ledger.query(ANY_WORK, [])[0][0]:
+        return
     orphans = Step.objects.filter(~Exists(live_leases().filter(pk=OuterRef("lease_id"))), state=Step.State.RUNNING)
     for step in orphans.select_related("run"):
-        recover(step)
+        try:
+            recover(step)
+        except Exception as error:
+            # One step that cannot be settled yet must not hold up the others.
+            logger.warning("Step %s will be recovered later: %s", step.pk, error)
+            if not connection.is_usable():
+                raise
         pass_on([step.run_id])
-    for run_id in (run_id for run_id, is_cancelled in active.items() if is_cancelled):
+    for run_id in Run.objects.filter(state__in=Run.ACTIVE, cancel_requested=True).values_list("pk", flat=True):
         wind_down(run_id)
-    if Turn.objects.filter(granted=False).exists():
+    if Turn.objects.filter(run_id=None).exists():
+        # Admission also clears away the turn of a load that has died.
         with changing_queue():
             pass
-    released = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True).distinct()
-    if waiting := sorted({*active, *released}):
-        pass_on(waiting, idle_pools)
+    granted = Turn.objects.filter(granted=True).exclude(run_id=None).values_list("run_id", flat=True)
+    ready = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True)
+    pass_on(sorted(granted.union(ready)), pools_to_remind())
 
 
 def recover(step: Step) -> None:
@@ -71,7 +84,7 @@ def recover(step: Step) -> None:
     )
     if step.kind != Step.Kind.ACTIVITY or step.parent_id is None:
         with changing_run(step.run_id):
-            still_holds(claim, state=Step.State.READY)
+            put_back(claim)
         return
     context = context_of(step.run_id, step.run.resumes)
     outcome = outcome or Outcome("cancelled" if step.run.cancel_requested else "lost", "Its worker was lost.")

@@ -58,10 +58,11 @@ class Transaction:
     @contextmanager
     def explaining(self, known: Sequence[Sql]) -> Iterator[None]:
         """Turn the server's complaint into a Refusal. A lost connection is no complaint, and passes through."""
+        connection = self.connect()
         try:
             yield
         except psycopg.Error as error:
-            if self.connect().closed or not error.sqlstate:
+            if connection.closed or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
                 raise
             if error.sqlstate in ("TF001", "TF002"):
                 raise Refusal(self.claims.complaint(error)) from None
@@ -96,10 +97,8 @@ class Transaction:
         found: str | None = self.call("value(%s)", [marked(0, sql)], [sql])
         return found
 
-    def open(self, sql: Sql, read_only: bool = False) -> "Rows":
+    def open(self, sql: Sql) -> "Rows":
         self.flush()
-        if read_only:
-            self.connect().execute("set transaction read only")
         name = f"tierflow_{next(self.numbers)}"
         self.call("open(%s, %s)", [name, marked(0, sql)], [sql])
         return Rows(self, name, sql)

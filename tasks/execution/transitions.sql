@@ -3,8 +3,18 @@
 
 create type pg_temp.handover as (
     id bigint, parent_id bigint, pass_number int, "position" int, kind text, token uuid, passes int, reopened boolean,
-    attempt int, failures int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
+    attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
 );
+
+create function pg_temp.count_ready(run bigint, pool boolean, most int) returns int language plpgsql as $$
+begin
+    if most <= 0 then
+        return 0;
+    end if;
+    return count(*) from (
+        select from tasks_step where run_id = run and distributed = pool and state = 'ready' order by id limit least(most, 3)
+    ) as ready;
+end $$;
 
 -- Takes the run's oldest ready step, if one is wanted, and says how many more workers could help.
 -- `readied` is how many steps the caller has just made ready, or NULL when a message brought it here.
@@ -19,21 +29,15 @@ begin
         update tasks_step set state = 'running', lease_id = lease, token = gen_random_uuid(),
             started_at = coalesce(started_at, clock_timestamp())
         where id = (select id from tasks_step where run_id = run and distributed = pool and state = 'ready' order by id limit 1)
-        returning id, parent_id, pass_number, position, kind, token, passes, reopened, attempt, failures, error
+        returning id, parent_id, pass_number, position, kind, token, passes, reopened, attempt, failures, losses, error
         into taken.id, taken.parent_id, taken.pass_number, taken.position, taken.kind, taken.token, taken.passes,
-            taken.reopened, taken.attempt, taken.failures, taken.error;
+            taken.reopened, taken.attempt, taken.failures, taken.losses, taken.error;
     end if;
-    taken.spare := 0;
-    taken.spare_elsewhere := 0;
-    if readied is null or readied > 0 or not wanted then
-        -- Each worker that a message brings sends one more, so a few messages fill any number of slots.
-        select count(*) filter (where distributed = pool), count(*) filter (where distributed <> pool)
-        into taken.spare, taken.spare_elsewhere
-        from unnest(array[true, false]) as side, lateral (
-            select distributed from tasks_step where run_id = run and distributed = side and state = 'ready'
-            order by id limit least(3, greatest(1, readied))
-        ) as ready;
-    end if;
+    -- Each worker that a message brings sends one more, so a few messages fill any number of slots.
+    taken.spare := pg_temp.count_ready(
+        run, pool, case when readied is null then 1 when wanted then readied - 1 else greatest(readied, 1) end
+    );
+    taken.spare_elsewhere := pg_temp.count_ready(run, not pool, coalesce(readied, 0));
     return taken;
 end $$;
 
@@ -90,8 +94,9 @@ begin
         where id = step and token = held and state = 'running'
         returning *
     )
-    insert into tasks_step (run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, state, attempt, failures)
-    select run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, 'ready', attempt + 1, failures + spent
+    insert into tasks_step (run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, state, attempt, failures, losses)
+    select run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, 'ready', attempt + 1,
+        failures + spent, (losses + 1) * (1 - spent)
     from failed;
     return case when found then 1 else -1 end;
 end $$;
@@ -105,7 +110,7 @@ declare
 begin
     perform pg_advisory_xact_lock(2, run::int);
     update tasks_step set state = case when total = 0 then 'ready' else 'open' end, open_children = total, passes = pass,
-        reopened = false, error = ''
+        reopened = false, error = '', losses = 0
     where id = step and token = held and state = 'running';
     if not found then
         return -1;

@@ -10,8 +10,9 @@ from tasks.definition.spec import ActivitySpec
 from tasks.execution import dispatch
 from tasks.execution.context import RunContext
 from tasks.execution.record import Record
+from tasks.execution.slot import this_slot
 from workspaces.models import Dataset
-from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import Site, partition_name, quoted
 
 ANALYSE_FROM_ROWS = 2_000
@@ -28,8 +29,7 @@ def keep_up(context: RunContext, activity: ActivitySpec, record: Record) -> None
     shape = context.shape(activity.target)
     is_analysed = changed >= ANALYSE_FROM_ROWS and activity.target in planned_against(context)
     if is_analysed:
-        with connect_as_owner() as owner:
-            maintain(owner, "analyze (skip_locked)", quoted(context.target_schema, activity.target), changed)
+        maintain(this_slot().owner(), "analyze (skip_locked)", quoted(context.target_schema, activity.target), changed)
     part = (shape.id, activity.typology)
     churn[part] += changed
     if churn[part] >= TIDY_FROM_ROWS and not context.run.is_debug:
@@ -51,13 +51,13 @@ def tidy(dataset_id: int, typology_index: int | None, changed: int, is_analysed:
         return
     site = Site.of(dataset.workspace, dataset.environment)
     typology = dict(enumerate(dataset.typologies)).get(typology_index) if typology_index is not None else None
-    with connect_as_owner() as owner:
-        for schema in [site.schema, *([site.reporting_schema] if is_published else [])]:
-            # Cutting off a table's empty end would block its readers.
-            vacuum = "vacuum (skip_locked, truncate false)"
-            maintain(owner, vacuum, quoted(schema, partition_name(dataset.code, typology)), changed)
-            if not (is_analysed and schema == site.schema):
-                maintain(owner, "analyze (skip_locked)", quoted(schema, dataset.code), changed)
+    owner = this_slot().owner()
+    for schema in [site.schema, *([site.reporting_schema] if is_published else [])]:
+        # Cutting off a table's empty end would block its readers.
+        vacuum = "vacuum (skip_locked, truncate false)"
+        maintain(owner, vacuum, quoted(schema, partition_name(dataset.code, typology)), changed)
+        if not (is_analysed and schema == site.schema):
+            maintain(owner, "analyze (skip_locked)", quoted(schema, dataset.code), changed)
 
 
 def maintain(owner: Connection, command: str, table: str, changed: int) -> None:

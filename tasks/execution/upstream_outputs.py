@@ -21,7 +21,7 @@ def upstream_output(context: RunContext, frame: Frame, source: str, output: str,
     own = frame.dtps[0]
     dtp, _, code = source.rpartition("/")
     origin, warning, run_id = f"output {output} of {source}", "", None
-    if not dtp and any(code in (node.members or [node.code]) for node in own.block.nodes):
+    if not dtp and code in own.codes:
         step = attempt_in_run(context.run, own, code)
     elif step := attempt_in_history(context.run, dtp or own.block.dtp, code, used):
         origin, run_id = f"{origin}, from run {step.run_id} for {step.run.business_date}", step.run_id

@@ -8,7 +8,7 @@ from django.conf import settings
 from tasks.execution import dispatch, ledger
 from tasks.execution.activity import run_activity
 from tasks.execution.attempt import Attempt
-from tasks.execution.conclusion import conclude
+from tasks.execution.conclusion import MAX_LOSSES, conclude
 from tasks.execution.containers import advance_call, advance_loop
 from tasks.execution.context import RunContext, context_of
 from tasks.execution.frames import frame_of
@@ -47,20 +47,23 @@ def work_on(slot: Slot, run_id: int) -> None:
 
 
 def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition:
+    if claim.losses > MAX_LOSSES:
+        return give_up(context, claim, f"Its worker or its connection was lost {claim.losses} times in a row.")
     try:
         return do_step(slot, context, claim)
     except DATABASE_ERRORS:
         raise
     except Exception as error:
         # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
-        logger.error(
-            "Step %s of run %s met a fault in Tierflow.", claim.id, context.run.pk, exc_info=without_text(error)
-        )
-        message = f"Tierflow itself failed with {type(error).__name__}. The worker's log has the details."
-        if claim.parent_id is None:
-            return finish_root(context, claim, message, is_failed=True)
-        outcome = settle(claim.token, None, "") or Outcome("failed", message)
-        return conclude(context, frame_of(context, claim.parent_id, claim.pass_number), claim, outcome)
+        logger.error("Step %s of run %s met a fault.", claim.id, context.run.pk, exc_info=without_text(error))
+        return give_up(context, claim, f"Tierflow itself failed with {type(error).__name__}. See the worker's log.")
+
+
+def give_up(context: RunContext, claim: Claim, message: str) -> Transition:
+    if claim.parent_id is None:
+        return finish_root(context, claim, message)
+    outcome = settle(claim.token, None, "") or Outcome("failed", message)
+    return conclude(context, frame_of(context, claim.parent_id, claim.pass_number), claim, outcome)
 
 
 def without_text(error: Exception) -> Exception:

@@ -8,6 +8,7 @@ from tasks.runs.ending import end_run
 from workspaces import audit
 from workspaces.models import User
 from workspaces.permissions import Action, require
+from workspaces.turns import changing_queue
 
 
 def cancel(actor: User, run: Run) -> None:
@@ -26,7 +27,9 @@ def wind_down(run_id: int) -> None:
         steps = Step.objects.filter(run=run_id)
         if run is None or steps.filter(state=Step.State.RUNNING).exists():
             return
-        unfinished = steps.filter(state__in=Step.UNFINISHED)
-        unfinished.filter(started_at=None).update(state=Step.State.NOT_RUN)
-        unfinished.update(state=Step.State.CANCELLED, finished_at=Now())
-        end_run(run, Run.State.CANCELLED)
+        # A run that ends holds the queue's lock while it wakes the roots of others, so that lock comes first.
+        with changing_queue():
+            unfinished = steps.filter(state__in=Step.UNFINISHED)
+            unfinished.filter(started_at=None).update(state=Step.State.NOT_RUN)
+            unfinished.update(state=Step.State.CANCELLED, finished_at=Now())
+            end_run(run, Run.State.CANCELLED)

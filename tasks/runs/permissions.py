@@ -36,5 +36,5 @@ def require_author(author: User, names: list[str], subject: str) -> None:
     if lacking := denied(author, names):
         raise Forbidden(
             f"{subject} was last saved by {author}, who lacks permission to use {', '.join(lacking)}. "
-            "It runs once they have it, or once someone who has it saves the activity."
+            "It runs once they have it, or once someone who has it saves it."
         )

@@ -41,7 +41,9 @@ def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None
         run.state, run.cancel_requested, run.finished_at, run.resumes = Run.State.QUEUED, False, None, run.resumes + 1
         run.is_held = not root.passes and bool(run.awaited_dtps or run.previous_id)
         run.save()
-        Step.objects.filter(pk=root.pk).update(state=Step.State.READY, reopened=True, error="", finished_at=None)
+        Step.objects.filter(pk=root.pk).update(
+            state=Step.State.READY, reopened=True, error="", losses=0, started_at=None, finished_at=None
+        )
         detail = f"from {rerun_from}" if rerun_from else "with today's code" if current else ""
         audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
         if not run.is_held:

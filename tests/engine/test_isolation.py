@@ -82,3 +82,15 @@ def test_a_reused_connection_starts_clean(space):
 def test_another_workspace_is_out_of_reach(space, make_space):
     theirs = make_space("datasets: [{code: pay, columns: {v: text}}]")
     assert "permission denied" in space.define(sql(f"reset role; select * from {theirs.code}.pay")).fail()["error"]
+
+
+def test_outputs_that_sql_has_tampered_with_fail_before_the_commit(space):
+    tampering = {"sql": "select set_config('tierflow.outputs', '[1]', true)"}
+    space.define(on("log", {"insert": "select 'x' as v"}, tampering)).fail()
+    assert space.rows("select * from log") == []
+
+
+def test_sql_that_ends_its_own_connection_fails_in_the_end(space):
+    ending = "pg_terminate_backend(pg_backend_pid())"
+    assert "was lost" in space.define(sql(f"select {ending}, pg_sleep(1)")).fail()["error"]
+    assert "was lost" in space.define(note("x", loop="l"), loops=[{"code": "l", "while": ending}]).fail()["error"]

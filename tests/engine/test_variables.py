@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cast import Cast, unique
 from tests.engine.steps import note, on, setting, sql
 from workspaces.errors import Refusal
 
@@ -169,3 +170,15 @@ def test_scripts_stream_inside_the_transaction_and_within_the_slice(space):
         "outside the slice" in space.define(on("t", {"python": "write([{'id': -1}])"}, slice="id > 0")).fail()["error"]
     )
     assert "reads" in space.define(on("t", {"shell": "query 'select * from other'"})).fail()["error"]
+
+
+def test_a_value_derived_from_a_controlled_global_needs_the_same_permission(space):
+    rate, editor = unique("rate"), Cast(space.workspace).editor
+    space.update({"globals": [{"name": rate, "value": "7319", "controlled": True}]})
+    setter = {"code": "A", "operations": [setting("N", f"${{{rate}}}")]}
+    space.define(setter)
+    for reader, loops in [(note("${N}"), []), (note("x", loop="l"), [{"code": "l", "count": "${N} - 7318"}])]:
+        activities = [setter, reader | {"code": "B", "level": 2}]
+        space.update({"dtps": [{"code": "main", "loops": loops, "activities": activities}]}, actor=editor)
+        assert f"{editor}, who lacks permission to use {rate}" in space.fail()["error"]
+    assert space.rows("select * from log") == []

@@ -39,9 +39,8 @@ begin
     if pg_relation_size(target) > 32 * 1024 * 1024 then
         begin
             execute format('lock table %s nowait', target);
-            execute format('select count(*) from %s', target) into removed;
             execute format('truncate %s', target);
-            return removed;
+            return null;
         exception when lock_not_available then null;
         end;
     end if;
@@ -160,6 +159,10 @@ declare
     outputs jsonb := tierflow.outputs();
     result text;
 begin
+    if outputs <> '{}' then
+        -- A script can set the setting itself, so its shape is not taken on trust.
+        outputs := (select jsonb_object_agg(key, left(value, 65536)) from jsonb_each_text(outputs));
+    end if;
     perform tierflow.verify(job -> 'readable', job -> 'writable');
     if job ? 'reporting' then
         counts := array_cat(counts, tierflow.perform(job -> 'reporting'));
