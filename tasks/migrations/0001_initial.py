@@ -163,6 +163,7 @@ class Migration(migrations.Migration):
                 ('variables', workspaces.fields.DocumentField(help_text='What a root or a call starts its DTP with.', null=True)),
                 ('attempt', models.IntegerField(db_default=1)),
                 ('failures', models.IntegerField(db_default=0, help_text='Earlier attempts that used up a retry.')),
+                ('losses', models.IntegerField(db_default=0, help_text='Claims in a row that ended with their worker or connection.')),
                 ('superseded', models.BooleanField(db_default=False, help_text='A later attempt took its place.')),
                 ('lease_id', models.BigIntegerField(null=True)),
                 ('token', models.UUIDField(help_text='Names this claim, and its receipt.', null=True)),
