@@ -5,14 +5,9 @@ from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
 from django.db import transaction
-from django.db.models import TextField
-from django.db.models.functions import Cast
 
 from tasks.models import Dtp, Snapshot, TemplateVersion
 from workspaces.errors import Refusal
-
-LOOPS_AUTHOR = ""
-"""Among a snapshot's authors, the key for whoever last saved the DTP's own document, which holds its loops."""
 
 
 class ActivitySummary(TypedDict):
@@ -64,7 +59,8 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     frozen = {
         "dtp": {**dtp.document, "activities": documents},
         "templates": pinned_templates(dtp, documents),
-        "authors": {document["code"]: author for document, _, author in rows} | loops_author(dtp),
+        "authors": {document["code"]: author for document, _, author in rows},
+        "author": dtp.saved_by_id,
     }
     activities = {row[0]["code"]: summarise(*row) for row in rows}
     authors: dict[str, set[int]] = {name: set() for name in referred(dtp.uses, "global")}
@@ -81,14 +77,6 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     )
     dtp.save(update_fields=["snapshot"])
     return dtp.snapshot
-
-
-def loops_author(dtp: Dtp) -> dict[str, int]:
-    if not dtp.document.get("loops"):
-        return {}
-    own_changes = dtp.changes.annotate(text=Cast("after", TextField())).filter(text__contains='"":{')
-    author = own_changes.order_by("-number").values_list("saved_by", flat=True).first()
-    return {LOOPS_AUTHOR: author} if author else {}
 
 
 def pinned_templates(dtp: Dtp, activities: list[dict[str, Any]]) -> dict[str, Any]:

@@ -205,3 +205,4 @@ class FrozenDtp(Spec):
     dtp: DtpSpec
     templates: dict[str, TemplateSpec] = Field(default={}, description="By 'code:version'.")
     authors: dict[str, int] = Field(default={}, description="Activity code to the id of who saved it last.")
+    author: int | None = Field(default=None, description="Who answers for the defaults and loops.")

@@ -77,19 +77,27 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
     if touched and not draft.carried:
         require(actor, Action.EDIT, dtp or catalog.workspace)
     dtp = dtp or Dtp(workspace=catalog.workspace, code=draft.code, revision=0)
+    author = actor.pk if takes_over(draft, old.get(HEAD)) else dtp.saved_by_id
     if HEAD in after:
         dtp.document, dtp.revision = after[HEAD], dtp.revision + 1
         dtp.save(update_fields=["document", "revision"] if dtp.pk else None)
     uses = draft.uses.get(HEAD, dtp.uses)
-    if write_activities(actor, dtp, draft, after) or touched or uses != dtp.uses:
-        dtp.uses, dtp.snapshot = uses, None
-        dtp.save(update_fields=["uses", "snapshot"])
+    if write_activities(actor, dtp, draft, after) or touched or (uses, author) != (dtp.uses, dtp.saved_by_id):
+        dtp.uses, dtp.saved_by_id, dtp.snapshot = uses, author, None
+        dtp.save(update_fields=["uses", "saved_by", "snapshot"])
     change = record_change(actor, dtp, draft, before, after) if touched else None
     if touched or draft.claimed:
         audit.record(actor, draft.action, dtp, catalog.workspace, draft.summary)
     if HEAD in after:
         dtp_saved.send(Dtp, dtp=dtp, actor=actor)
     return Saved(dtp, change, draft.warnings)
+
+
+def takes_over(draft: Draft, before: Spec | None) -> bool:
+    """Defaults and loops can steer values into code, so they have an author, as an activity has."""
+    steering = {"parameters", "loops"}
+    is_changed = before is None or before.model_dump(include=steering) != draft.dtp.head.model_dump(include=steering)
+    return HEAD in draft.submitted and (draft.claimed or is_changed)
 
 
 def write_activities(actor: User, dtp: Dtp, draft: Draft, changed: dict[str, Any]) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 import psycopg
 
 from tasks.definition.code import Piece
-from tasks.definition.freezing import LOOPS_AUTHOR
 from tasks.execution.claims import Claims
 from tasks.execution.context import RunContext
 from tasks.execution.frames import Frame
@@ -114,8 +113,7 @@ class Attempt:
     def use(self, variables: Mapping[str, Variable]) -> None:
         """Check the permission for values that are about to be used, and record them."""
         if fresh := [name for name in globals_behind(variables.values()) if name not in self.watch.globals_used]:
-            authors = self.frame.definition.frozen.authors
-            require_globals(self.context, authors.get(self.node.code if self.activity else LOOPS_AUTHOR), fresh)
+            require_globals(self.context, self.authors(), fresh)
             self.watch.globals_used += fresh
         for name, variable in variables.items():
             if variable.secret and variable.text and variable.text not in self.secrets:
@@ -128,6 +126,16 @@ class Attempt:
                 self.record.setdefault("parameters", {})[name] = entry
             if variable.warning:
                 self.warn(variable.warning)
+
+    def authors(self) -> dict[str, int | None]:
+        """Of all the code that runs in this attempt. A loop's SQL belongs to the DTP."""
+        definition, authors = self.frame.definition, {}
+        if self.activity:
+            authors["This activity"] = definition.frozen.authors.get(self.node.code)
+        for code in [each.loop for each in self.activity.operations] if self.activity else [self.node.code]:
+            if code and not definition.loops[code].text.isdigit():
+                authors[f"The loop {code}"] = definition.frozen.author
+        return authors
 
     def warn(self, warning: str) -> None:
         if warning not in self.record.setdefault("warnings", []):

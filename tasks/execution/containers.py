@@ -18,8 +18,9 @@ from tasks.execution.ledger import Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.passes import count_passes, loop_rows, wants_pass
 from tasks.execution.record import Outcome
+from tasks.execution.run_scope import dtp_parameters_at_start
 from tasks.planning.plan import Block
-from variables.scope import call_arguments, start_parameters
+from variables.scope import call_arguments
 
 
 def block_of(attempt: Attempt) -> Block:
@@ -64,7 +65,7 @@ def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Tr
         declared = attempt.context.definition(call.dtp).frozen.dtp.parameters
         given = call_arguments(activity.code, call.parameters, attempt.scope)
         attempt.use(given | {name: found for name in declared if (found := attempt.scope.inherited(name))})
-        parameters = start_parameters(call.dtp, declared, given, attempt.scope, is_call=True)
+        parameters = dtp_parameters_at_start(attempt.scope, call.dtp, given, is_call=True)
         attempt.use(parameters)
         started_with["parameters"] = packed(parameters)
         return attempt.ended("succeeded")

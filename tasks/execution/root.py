@@ -9,7 +9,7 @@ from tasks.execution.frames import Frame, packed, unpacked
 from tasks.execution.layout import lay_out, lay_out_again, still_holds
 from tasks.execution.ledger import Claim, Transition
 from tasks.execution.locks import changing_run
-from tasks.execution.run_scope import RunScope
+from tasks.execution.run_scope import RunScope, dtp_parameters_at_start
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.surroundings import stored_variables_of
 from tasks.runs.dependencies import awaited
@@ -17,7 +17,7 @@ from tasks.runs.ending import end_run
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.staleness import refuse_if_stale
 from tasks.runs.turn import take_turn
-from variables.scope import globals_behind, launch_arguments, start_parameters
+from variables.scope import globals_behind, launch_arguments
 from workspaces.errors import Refusal
 from workspaces.models import Turn
 from workspaces.resources import Resource, Resources
@@ -94,7 +94,7 @@ def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
     given = launch_arguments(run.parameters) | unpacked(before["parameters"])
     given = {name: variable for name, variable in given.items() if name in declared}
     try:
-        parameters = start_parameters(context.dtp, declared, given, outside, is_call=False)
+        parameters = dtp_parameters_at_start(outside, context.dtp, given, is_call=False)
     except Refusal:
         # The message may quote a stored variable.
         still_holds(claim, globals_used=list(globals_behind(filter(None, outside.seen.values()))))

@@ -1,6 +1,6 @@
 """The variables that a step sees while the run goes on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tasks.execution import ledger
 from tasks.execution.context import RunContext
@@ -10,7 +10,7 @@ from tasks.models import Assignment
 from tasks.runs.permissions import require_author
 from variables.access import require_use
 from variables.globals import global_names
-from variables.scope import BIZDATE, Scope, Variable
+from variables.scope import BIZDATE, Scope, Variable, start_parameters
 from workspaces.models import User
 
 LATEST_ASSIGNMENT = """
@@ -68,10 +68,24 @@ class RunScope(Scope):
         return [*in_frames, *assigned.distinct(), *self.frame.stored, *self.context.schemas, BIZDATE, *global_names()]
 
 
-def require_globals(context: RunContext, author_id: int | None, names: list[str]) -> None:
-    """At the moment of reading, both the run's account and whoever saved the activity need permission."""
+def require_globals(context: RunContext, authors: Mapping[str, int | None], names: list[str]) -> None:
+    """At the moment of reading, the run's account needs permission, and so does whoever saved the code."""
     if not names or not (controlled := [name for (name,) in ledger.query(CONTROLLED, [names])]):
         return
     require_use(context.run.account, controlled)
-    if author_id is not None:
-        require_author(User.objects.get(pk=author_id), controlled, "It")
+    for subject, author_id in authors.items():
+        if author_id is not None:
+            require_author(User.objects.get(pk=author_id), controlled, subject)
+
+
+def dtp_parameters_at_start(
+    scope: RunScope, dtp: str, given: Mapping[str, Variable], is_call: bool
+) -> dict[str, Variable]:
+    frozen = scope.context.definition(dtp).frozen
+    parameters = start_parameters(dtp, frozen.dtp.parameters, given, scope, is_call=is_call)
+    for name, variable in parameters.items():
+        if name not in given and not (is_call and scope.inherited(name)):
+            require_globals(
+                scope.context, {f"The default of {name} in {dtp}": frozen.author}, list(variable.globals_used)
+            )
+    return parameters

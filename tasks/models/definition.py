@@ -18,6 +18,9 @@ class Dtp(models.Model):
     document = DocumentField(help_text="A DtpSpec without its activities.")
     uses = ArrayField(models.TextField(), default=list, help_text=USES)
     revision = models.PositiveIntegerField(default=1, help_text="Of the document; each activity has its own.")
+    saved_by = models.ForeignKey(
+        User, models.PROTECT, null=True, related_name="+", help_text="Who answers for its defaults and loops."
+    )
     snapshot = models.ForeignKey(
         "Snapshot", models.SET_NULL, null=True, related_name="+", help_text="Of today's definition. A save clears it."
     )

@@ -46,7 +46,6 @@ def test_what_derives_from_it_needs_it_too(cast, run):
     assert (status != 0, f"saved by {cast.ben}" in said) == (True, True)
 
 
-@pytest.mark.xfail(strict=True, reason="Whoever saved the defaults and loops of a DTP is not checked.")
 @pytest.mark.parametrize("way", ["default", "loop"])
 def test_editing_the_dtp_cannot_steer_a_derived_value_into_a_dataset(cast, run, capsys, way):
     rate = cast.variable()
