@@ -17,13 +17,14 @@ from pathlib import Path
 from django.conf import settings
 from psycopg.conninfo import make_conninfo
 
-from config.entry import PROGRAM
+from config.entry import PROGRAM, ROOT
 from workspaces.changes import changing
 from workspaces.datasets import save_dataset
+from workspaces.files.connections import delete_connection, save_connection
 from workspaces.files.loading import Load, load_file
 from workspaces.files.options import ReadOptions
 from workspaces.lifecycle import create_workspace
-from workspaces.models import User, Workspace
+from workspaces.models import Connection, User, Workspace
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.connections import connect_as_owner
 
@@ -40,6 +41,16 @@ PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+STAGE = """
+import sys
+from config.entry import set_up
+set_up("config.settings.lean")
+from workspaces.files.staging import stage_external
+from workspaces.models import Workspace
+from workspaces.warehouse.connections import connect_as_owner
+code = sys.argv[1]
+stage_external(connect_as_owner(), "t", Workspace.objects.get(code=code), code, f"table {code}.flights", "UTC", bool)
+"""
 
 
 def measure(flights: Path | None = None, repeats: int = 5) -> dict[str, float]:
@@ -57,9 +68,10 @@ def measure(flights: Path | None = None, repeats: int = 5) -> dict[str, float]:
             "copy_seconds": copy,
             "load_seconds": load,
             "tenfold_load_seconds": _timed(workspace, _load, large),
-            "tenfold_load_megabytes": peak_megabytes("load", workspace.code, "flights", str(large), "--null", "NA"),
-            "tenfold_csv_export_megabytes": peak_megabytes("dump", workspace.code, "flights", f"{folder}/out.csv"),
-            "tenfold_parquet_export_megabytes": peak_megabytes(
+            "tenfold_load_megabytes": _command_megabytes("load", workspace.code, "flights", str(large), "--null", "NA"),
+            "tenfold_external_megabytes": _external_megabytes(workspace),
+            "tenfold_csv_export_megabytes": _command_megabytes("dump", workspace.code, "flights", f"{folder}/out.csv"),
+            "tenfold_parquet_export_megabytes": _command_megabytes(
                 "dump", workspace.code, "flights", f"{folder}/out.parquet"
             ),
         }
@@ -86,8 +98,24 @@ def tenfold(source: Path, path: Path) -> Path:
     return path
 
 
-def peak_megabytes(*arguments: str) -> float:
-    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *PROGRAM, *arguments]))
+def _external_megabytes(workspace: Workspace) -> float:
+    """The installation's own database stands in for the external one, while this lasts."""
+    own = settings.DATA_DATABASE
+    place = {"host": own["host"], "port": own.get("port", 5432), "database": own["dbname"], "user": own["user"]}
+    connection = Connection(name=workspace.code, sslmode="prefer", **place)
+    save_connection(User.system(), connection, own.get("password", ""), [workspace])
+    try:
+        return _peak_megabytes(sys.executable, "-c", STAGE, workspace.code)
+    finally:
+        delete_connection(User.system(), connection)
+
+
+def _command_megabytes(*arguments: str) -> float:
+    return _peak_megabytes(*PROGRAM, *arguments)
+
+
+def _peak_megabytes(*command: str) -> float:
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=ROOT))
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -135,6 +135,8 @@ def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is
     lines = [f"Loaded {rows(written.added)} from {reading.source.name} into {dataset}{parts}{replaced}."]
     if not (encoding := reading.source.options.encoding or "utf").startswith("utf"):
         lines.append(f"Its text was read as {encoding}.")
+    if (header_row := reading.source.options.header_row or 1) > 1:
+        lines.append(f"Its header is in row {header_row}. What stands above was left out.")
     if is_new:
         lines.append(f"Created the dataset {load.code}: {', '.join(map(' '.join, reading.types.items()))}.")
     if missing := [name for name in dataset.columns if name not in reading.types]:
