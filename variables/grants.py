@@ -64,6 +64,7 @@ def put_grant(actor: User, variable: GlobalVariable, account: Account, until: da
         "granted_by": actor,
         "granted_at": timezone.now(),
     }
+    given: Grant
     given, created = Grant.objects.update_or_create(terms, content_object=variable, **account_fields(account))
     log(actor, "grant.give" if created else "grant.renew", given, term(until))
     return given

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
 from django.db import transaction
@@ -113,5 +114,10 @@ def snapshots_to_run(dtp: Dtp, environment: str) -> dict[str, Snapshot]:
 
 
 def snapshots_by_code(ids: dict[str, int]) -> dict[str, Snapshot]:
-    found = Snapshot.objects.defer("document").in_bulk(ids.values())
-    return {code: found[snapshot_id] for code, snapshot_id in ids.items()}
+    return {code: snapshot_by_id(snapshot_id) for code, snapshot_id in ids.items()}
+
+
+@lru_cache(maxsize=128)
+def snapshot_by_id(snapshot_id: int) -> Snapshot:
+    """A snapshot never changes, so it is read once."""
+    return Snapshot.objects.defer("document").get(pk=snapshot_id)

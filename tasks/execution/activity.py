@@ -43,7 +43,9 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
         return attempt.ended("skipped")
     target, reporting = None, []
     if activity.target:
-        target = Target(attempt.context, activity.target, activity.typology, slice and attempt.fill(slice, values))
+        target = Target(
+            attempt.context, activity.target, activity.typology, attempt.fill(slice, values) if slice else None
+        )
         if activity.empty:
             attempt.transaction.add(target.emptying())
         for number, (loading, pieces) in enumerate(loadings, 1):
@@ -55,7 +57,7 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
             for operation, pieces in stretch:
                 perform(attempt, target, operation, pieces, values)
     if target and activity.update_reporting and not attempt.context.run.is_debug:
-        reporting = target.publishing(row_filter and attempt.fill(row_filter, values))
+        reporting = target.publishing(attempt.fill(row_filter, values) if row_filter else None)
     attempt.stop_if_asked()
     return attempt.transaction.commit(
         attempt.claim.token, reporting, attempt.watch.globals_used, list(activity.outputs)

@@ -8,6 +8,7 @@ from celery import shared_task
 from celery.signals import worker_process_init
 from django import db
 
+from tasks.definition.freezing import snapshot_by_id
 from tasks.definition.spec import FrozenDtp
 from tasks.execution import frames, upkeep
 from tasks.execution.context import context_of, definition_of
@@ -37,7 +38,7 @@ def work(run_id: int) -> None:
     except BaseException as error:
         this_slot().abandon()
         # A database that crashed may have forgotten its last changes, and may give their ids out again.
-        for cached in (context_of, definition_of, frames.frame_of, frames.container_of):
+        for cached in (context_of, definition_of, snapshot_by_id, frames.frame_of, frames.container_of):
             cached.cache_clear()
         if not isinstance(error, DATABASE_ERRORS):
             raise

@@ -12,12 +12,14 @@ from tasks.models import Assignment, Step
 from tasks.planning.plan import Block
 
 CONTAINERS = (Step.Kind.CALL, Step.Kind.LOOP)
+HELD = "select from tasks_step where id = %s and token = %s and state = 'running'"
 
 
 def still_holds(claim: Claim, **changes: Any) -> bool:
     """Change a step, unless it has been taken away from this process."""
-    held = Step.objects.filter(pk=claim.id, token=claim.token, state=Step.State.RUNNING)
-    return bool(held.update(**changes) if changes else held.exists())
+    if not changes:
+        return bool(ledger.query(HELD, [claim.id, claim.token]))
+    return bool(Step.objects.filter(pk=claim.id, token=claim.token, state=Step.State.RUNNING).update(**changes))
 
 
 def put_back(claim: Claim) -> bool:

@@ -99,6 +99,10 @@ def query(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
     return cursor().execute(sql, parameters, prepare=True).fetchall()
 
 
+def execute(sql: str, parameters: Sequence[Any]) -> None:
+    cursor().execute(sql, parameters, prepare=True)
+
+
 def cursor() -> psycopg.Cursor[Any]:
     """Call it first outside any transaction: a rollback would undo the preparation."""
     if connection.connection is None:

@@ -1,6 +1,6 @@
 """A run's root step: it plans, waits for other runs and for its turn, lays out the DTP, and ends the run."""
 
-from django.db.models.functions import Coalesce, Now
+import json
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.execution import ledger
@@ -10,7 +10,7 @@ from tasks.execution.layout import lay_out, lay_out_again, still_holds
 from tasks.execution.ledger import Claim, Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.run_scope import RunScope, dtp_parameters_at_start
-from tasks.models import Run, RunPlan, Step
+from tasks.models import Run, Step
 from tasks.planning.surroundings import stored_variables_of
 from tasks.runs.dependencies import awaited
 from tasks.runs.ending import end_run
@@ -22,6 +22,15 @@ from workspaces.errors import Refusal
 from workspaces.models import Turn
 from workspaces.resources import Resource, Resources
 from workspaces.turns import changing_queue
+
+BEGIN = """
+    with root as (
+        update tasks_step set variables = %s, started_at = clock_timestamp()
+        where id = %s and token = %s and state = 'running' returning run_id, started_at
+    )
+    update tasks_run set state = 'running', started_at = coalesce(tasks_run.started_at, root.started_at)
+    from root where id = root.run_id returning id
+"""
 
 
 def advance_root(context: RunContext, claim: Claim) -> Transition:
@@ -35,22 +44,22 @@ def advance_root(context: RunContext, claim: Claim) -> Transition:
 
 def finish_root(context: RunContext, claim: Claim, error: str) -> Transition:
     with changing_run(context.run.pk, durable=True):
-        if still_holds(claim, error=error):
-            end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED)
+        if still_holds(claim):
+            end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED, error)
     return ledger.already(0)
 
 
 def start(context: RunContext, claim: Claim) -> Transition:
     run = context.run
     document = None
-    if not RunPlan.objects.filter(run=run).exists():
+    if not ledger.query("select from tasks_runplan where run_id = %s", [run.pk]):
         context.plan = context.make_plan()
         document = PLAN.dump_json(context.plan).decode()
     with changing_run(run.pk):
         if not still_holds(claim):
             return ledger.already(0)
         if document:
-            RunPlan.objects.create(run=run, document=document)
+            ledger.execute("insert into tasks_runplan (run_id, document) values (%s, %s)", [run.pk, document])
         if not has_turn(context):
             still_holds(claim, state=Step.State.WAITING)
             return ledger.already(0)
@@ -61,9 +70,8 @@ def start(context: RunContext, claim: Claim) -> Transition:
     if run.is_debug:
         copy_for_debugging(context)
     with changing_run(run.pk):
-        if not still_holds(claim, variables=variables, started_at=Now()):
+        if not ledger.query(BEGIN, [json.dumps(variables), claim.id, claim.token]):
             return ledger.already(0)
-        Run.objects.filter(pk=run.pk).update(state=Run.State.RUNNING, started_at=Coalesce("started_at", Now()))
         block = context.plan.root
         return ledger.already(
             (lay_out_again(context, claim, block) if claim.passes else lay_out(context, claim, block, 1)).apply()
@@ -80,8 +88,8 @@ def has_turn(context: RunContext) -> bool:
             return False
         take_turn(run, resources)
     if run.is_held:
-        Run.objects.filter(pk=run.pk).update(is_held=False)
-    return Turn.objects.filter(run_id=run.pk, granted=True).exists()
+        ledger.execute("update tasks_run set is_held = false where id = %s", [run.pk])
+    return bool(ledger.query("select from workspaces_turn where run_id = %s and granted", [run.pk]))
 
 
 def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:

@@ -89,5 +89,5 @@ class Relay:
         if time.monotonic() - self.resent > RESEND_ANYWAY_SECONDS:
             longest, self.resent = LONGEST_QUEUE, time.monotonic()
         with suppress(redis.RedisError):
-            return [pool for pool, queue in dispatch.QUEUES.items() if self.redis.llen(queue) <= longest]  # type: ignore[operator]
+            return [pool for pool, queue in dispatch.QUEUES.items() if self.redis.llen(queue) <= longest]
         return []

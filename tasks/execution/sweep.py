@@ -69,9 +69,9 @@ def sweep(pools_to_remind: Callable[[], Collection[bool]]) -> None:
         # Admission also clears away the turn of a load that has died.
         with changing_queue():
             pass
-    granted = Turn.objects.filter(granted=True).exclude(run_id=None).values_list("run_id", flat=True)
+    granted = Turn.objects.filter(granted=True).values_list("run_id", flat=True)
     ready = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True)
-    pass_on(sorted(granted.union(ready)), pools_to_remind())
+    pass_on(sorted(filter(None, granted.union(ready))), pools_to_remind())
 
 
 def recover(step: Step) -> None:

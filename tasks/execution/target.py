@@ -10,7 +10,7 @@ from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name,
 
 def where(*conditions: Code | None) -> list[Part]:
     parts: list[Part] = []
-    for condition in filter(None, conditions):
+    for condition in (each for each in conditions if each):
         parts += [" and " if parts else " where ", *enclosed(condition)]
     return parts
 
@@ -18,7 +18,7 @@ def where(*conditions: Code | None) -> list[Part]:
 class Target:
     def __init__(self, context: RunContext, dataset: str, typology: str | None, slice: Code | None) -> None:
         shape = context.shape(dataset)
-        if typology not in (shape.typologies or [None]):
+        if (typology or "") not in (shape.typologies or [""]):
             raise Refusal(f"The typologies of {dataset} have changed. Choose the activity's typology again.")
         self.dataset, self.slice = dataset, slice
         self.columns = {**shape.columns, TYPOLOGY_COLUMN: "text"} if typology else shape.columns

@@ -1,12 +1,14 @@
 """The value of a Cross-node parameter: from this run, from the upstream's history, or its default."""
 
+import json
 from collections.abc import Mapping
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from tasks.definition.freezing import snapshots_to_run
+from tasks.execution import ledger
 from tasks.execution.context import RunContext, definition_of
 from tasks.execution.frames import Frame
 from tasks.models import Dtp, Run, Step
@@ -15,6 +17,15 @@ from variables.spec import OutputSpec
 from workspaces.errors import Refusal
 
 DtpParameters = Mapping[str, tuple[str, bool]]
+
+# Passes run in order, so the latest attempt in this call of the DTP is the right one.
+IN_THIS_CALL = """
+    select state, record, globals_used from tasks_step as step
+    where run_id = %s and code = %s and kind <> 'loop' and not superseded and (
+        parent_id = %s or (select kind = 'loop' and parent_id = %s from tasks_step where id = step.parent_id)
+    )
+    order by id desc limit 1
+"""
 
 
 def upstream_output(context: RunContext, frame: Frame, source: str, output: str, used: DtpParameters) -> Variable:
@@ -40,10 +51,9 @@ def upstream_output(context: RunContext, frame: Frame, source: str, output: str,
 
 
 def attempt_in_run(run: Run, dtp_frame: Frame, code: str) -> Step | None:
-    """Passes run in order, so the latest attempt in this call of the DTP is the right one."""
-    in_this_call = Q(parent=dtp_frame.step_id) | Q(parent__parent=dtp_frame.step_id, parent__kind=Step.Kind.LOOP)
-    steps = Step.objects.filter(in_this_call, run=run, code=code, superseded=False).exclude(kind=Step.Kind.LOOP)
-    return steps.only("record", "globals_used", "state").order_by("-id").first()
+    for state, record, used in ledger.query(IN_THIS_CALL, [run.pk, code, dtp_frame.step_id, dtp_frame.step_id]):
+        return Step(state=state, record=record and json.loads(record), globals_used=used)
+    return None
 
 
 def history(run: Run, dtp: str, code: str) -> QuerySet[Step]:

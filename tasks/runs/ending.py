@@ -3,18 +3,23 @@
 import json
 
 from django.db import connection
-from django.db.models.functions import Now
 from django.dispatch import Signal
 
 from tasks.definition.freezing import snapshots_by_code
-from tasks.execution.dispatch import ENDED_CHANNEL, notify
-from tasks.models import Run, Step
+from tasks.execution.dispatch import ENDED_CHANNEL
+from tasks.models import Run
 from tasks.runs.dependencies import release_followers
-from workspaces.models import Turn
 from workspaces.turns import changing_queue
 
 run_ended = Signal()
 """Sent with `run` and `state`, inside the transaction that ends it, so exactly once."""
+
+END = f"""
+    update tasks_run set state = %(state)s, finished_at = clock_timestamp(), is_held = false where id = %(run)s;
+    update tasks_step set state = %(state)s, finished_at = clock_timestamp(), error = %(error)s
+    where run_id = %(run)s and code = '' and parent_id is null;
+    select pg_notify('{ENDED_CHANNEL}', %(run)s::text)
+"""
 
 # Only what succeeded since the root last started counts: a resumed run must not claim older changes anew.
 NOTE_PARTS = """
@@ -42,18 +47,17 @@ NOTE_PARTS = """
 """
 
 
-def end_run(run: Run, state: str) -> None:
+def end_run(run: Run, state: str, error: str = "") -> None:
     """Call it while changing the run, once none of its steps is running."""
-    Run.objects.filter(pk=run.pk).update(state=state, finished_at=Now(), is_held=False)
-    Step.objects.filter(run=run, code="", parent=None).update(state=state, finished_at=Now())
-    if not run.is_debug:
-        note_parts(run)
-    run_ended.send(Run, run=run, state=state)
-    with changing_queue():
-        Turn.objects.filter(run_id=run.pk).delete()
-        if state == Run.State.SUCCEEDED:
-            release_followers(run)
-    notify(ENDED_CHANNEL, run.pk)
+    with connection.cursor() as cursor:
+        cursor.execute(END, {"run": run.pk, "state": state, "error": error})
+        if not run.is_debug:
+            note_parts(run)
+        run_ended.send(Run, run=run, state=state)
+        with changing_queue():
+            cursor.execute("delete from workspaces_turn where run_id = %s", [run.pk])
+            if state == Run.State.SUCCEEDED:
+                release_followers(run)
 
 
 def note_parts(run: Run) -> None:
@@ -70,6 +74,13 @@ def note_parts(run: Run) -> None:
         if "target" in each
     ]
     if writers:
-        place = {"run": run.pk, "workspace": run.workspace_id, "environment": run.environment}
         with connection.cursor() as cursor:
-            cursor.execute(NOTE_PARTS, {"writers": json.dumps(writers), **place})
+            cursor.execute(
+                NOTE_PARTS,
+                {
+                    "writers": json.dumps(writers),
+                    "run": run.pk,
+                    "workspace": run.workspace_id,
+                    "environment": run.environment,
+                },
+            )

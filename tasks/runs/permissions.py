@@ -15,7 +15,7 @@ def require_run_globals(run: Run, snapshots: Mapping[str, Snapshot]) -> None:
     if not any(snapshot.summary["globals"] for snapshot in snapshots.values()):
         return
     wanted: dict[tuple[int, str], str] = {}
-    pending, seen = [(next(iter(snapshots)), run.only)], set()
+    pending, seen = [(next(iter(snapshots)), run.only)], set[str]()
     while pending:
         dtp, only = pending.pop()
         chosen = {code: each for code, each in snapshots[dtp].summary["activities"].items() if not only or code in only}

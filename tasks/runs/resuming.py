@@ -76,7 +76,7 @@ def undo_from(plan: Plan, step: Step) -> None:
         chain.insert(0, chain[0].parent)
     block: Block | None = plan.root
     for link in chain:
-        positions = {(node.kind, node.code): index for index, node in enumerate(block.nodes)} if block else {}
+        positions = {(str(node.kind), node.code): index for index, node in enumerate(block.nodes)} if block else {}
         if block is None or (position := positions.get((link.kind, link.code))) is None:
             raise Refusal(f"Today's definition no longer has {link.code}. Rerun it as it ran, or start a new run.")
         following = {(block.nodes[index].kind, block.nodes[index].code) for index in block.following(position)}

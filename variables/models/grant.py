@@ -1,5 +1,7 @@
 """Permission to use a controlled global, and asking for it."""
 
+from typing import Any
+
 from django.contrib.auth.models import Permission
 from django.db import models
 from django.db.models import Q
@@ -17,7 +19,7 @@ MAX_COMMENT = 500
 ONE_ACCOUNT = Q(user__isnull=True) ^ Q(workspace__isnull=True)
 
 
-def account_fields(account: Account) -> dict[str, Account]:
+def account_fields(account: Account) -> dict[str, Any]:
     return {"workspace" if isinstance(account, Workspace) else "user": account}
 
 
@@ -40,11 +42,11 @@ class ForAccount(models.Model):
         return account
 
 
-class Grant(ForAccount, UserObjectPermissionBase):
+class Grant(ForAccount, UserObjectPermissionBase):  # type: ignore[misc]
     """django-guardian's object permission, with an end, and for a production account as well as a person."""
 
     content_object = models.ForeignKey(GlobalVariable, models.CASCADE, related_name="grants", db_index=False)
-    permission = models.ForeignKey(
+    permission = models.ForeignKey(  # type: ignore[assignment]
         Permission, models.CASCADE, null=True, db_index=False, help_text="Taken away once the expiry is announced."
     )
     expires_at = models.DateTimeField(null=True, db_index=True)
