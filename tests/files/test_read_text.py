@@ -94,9 +94,10 @@ def test_headers_become_distinct_plain_names():
         ("zip,city\n" + "1,a long enough name\n" * 20 + "1,a\0b\n", "row 22, column city: .* NUL"),
         ("\n\n", "is empty"),
         (b"", "is empty"),
+        (b"\x7fELF\x02\x01\x01\x00,a\n", "is no CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or password-protected"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_faults_name_their_place(content, message):
     with pytest.raises(Unreadable, match=message):

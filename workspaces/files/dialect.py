@@ -16,6 +16,7 @@ from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=(.)"?\s*')
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 MAX_ROW_CHARACTERS = 16 * MEGABYTE
 # The most common come first, and win where the text speaks for none.
 LATIN = ["utf_8", "cp1252", "cp1250", "cp1254", "mac_roman", "cp850"]
@@ -51,7 +52,7 @@ def find_encoding(path: Path, name: str) -> str:
         (each != "utf_8", match.chaos, known.index(each)) for match in matches for each in match.could_be_from_charset
     ]
     if not ranked:
-        raise Unreadable(f"{name} is no CSV, TSV, XLSX or Parquet file. If it is text, give --encoding.", "encoding")
+        raise not_text(name)
     encoding = known[min(ranked)[-1]]
     if encoding in LATIN[1:] and (word := NOT_WESTERN.search(sample.decode("cp1252", "replace"))):
         raise Unreadable(
@@ -60,6 +61,10 @@ def find_encoding(path: Path, name: str) -> str:
             "encoding",
         )
     return encoding
+
+
+def not_text(name: str) -> Unreadable:
+    return Unreadable(f"{name} is no CSV, TSV, XLSX or Parquet file. If it is text, give --encoding.", "encoding")
 
 
 def _is_wide(start: bytes) -> bool:
@@ -79,7 +84,9 @@ def _telling_bytes(path: Path) -> bytes:
 
 
 def find_layout(lines: list[str], name: str, options: ReadOptions, expected: Collection[str]) -> Layout:
-    if declared := lines and SEPARATOR_LINE.fullmatch(lines[0]):
+    if CONTROL.search(lines[0].replace(options.separator, "")):
+        raise not_text(name)
+    if declared := SEPARATOR_LINE.fullmatch(lines[0]):
         lines = ["\n", *lines[1:]]
     given = options.separator or (declared[1] if declared else "")
     if len(given) > 1 or not given.isascii() or given in ('"', "\n", "\r", "\0"):
