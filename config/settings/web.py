@@ -38,6 +38,7 @@ TEMPLATES = [
                 "django.templatetags.static",
                 "template_partials.templatetags.partials",
                 "workspaces.web.tags",
+                "tasks.web.runs.tags",
             ],
         },
     }

@@ -4,5 +4,6 @@ urlpatterns: list[URLResolver] = [
     # One line for each feature.
     path("", include("tasks.web.debug_partitions")),
     path("", include("tasks.web.dtp_roles")),
+    path("", include("tasks.web.runs.urls")),
     path("", include("tasks.web.workbench.urls")),
 ]

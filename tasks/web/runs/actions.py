@@ -1,0 +1,51 @@
+"""Cancel, Resume and Rerun from here."""
+
+from django import forms
+from django.http import HttpResponse
+
+from tasks.models import Run, Step
+from tasks.runs.cancelling import cancel
+from tasks.runs.resuming import resume
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import ask, go, posted, refusals_in
+
+
+class ResumeForm(forms.Form):
+    code = forms.ChoiceField(
+        choices=[("frozen", "As it ran"), ("current", "Today's code, globals and uploads")],
+        initial="frozen",
+        widget=forms.RadioSelect,
+        help_text="Choose today's code if you have mended an activity. In production, that is the published version.",
+    )
+
+
+@needs(Action.RUN, Run)
+def cancel_run(request: Request, run: Run) -> HttpResponse:
+    if request.method == "POST":
+        cancel(request.user, run)
+        return go(request, "run_detail", run.pk)
+    text = "What is running is stopped and rolled back. Activities that have succeeded keep their changes."
+    return ask(request, None, f"Cancel run {run.pk}", "Cancel the run", text=text, danger=True)
+
+
+@needs(Action.RUN, Run)
+def resume_run(request: Request, run: Run) -> HttpResponse:
+    text = "What has not succeeded runs again, with the same date and parameters. Earlier attempts are kept."
+    return ask_to_resume(request, run, None, f"Resume run {run.pk}", "Resume", text)
+
+
+@needs(Action.RUN, Step)
+def rerun_step(request: Request, step: Step) -> HttpResponse:
+    text = f"{step} runs again, with all that follows from it or has not succeeded. Earlier attempts are kept."
+    return ask_to_resume(request, step.run, step, f"Rerun from {step}", "Rerun", text)
+
+
+def ask_to_resume(request: Request, run: Run, step: Step | None, title: str, submit: str, text: str) -> HttpResponse:
+    form = ResumeForm(posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            resume(request.user, run, form.cleaned_data["code"] == "current", step)
+            return go(request, "run_detail", run.pk)
+    is_production = run.environment != request.workspace.editing_environment
+    return ask(request, form, title, submit + " in production" * is_production, text=text, danger=is_production)

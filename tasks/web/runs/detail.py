@@ -1,0 +1,77 @@
+"""The run page."""
+
+import re
+from typing import Any
+
+from django.http import HttpResponse
+
+from tasks.execution.frames import unpacked
+from tasks.models import DebugPartition, Run, Step
+from tasks.runs.report import first_failure, progress_of, waiting_for
+from tasks.web.runs.address import Address
+from tasks.web.runs.failure import activity_id, excerpt_of
+from tasks.web.runs.graph import lineage
+from tasks.web.runs.panel import panel_of
+from tasks.web.runs.timeline import FILTERS, Timeline
+from variables.access import hidden_from
+from variables.scope import globals_behind, launch_arguments
+from workspaces.models import User
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import show
+
+STATES = ("failed", "cancelled", "running", "queued", "succeeded", "skipped", "not_run")
+
+
+@needs(Action.VIEW, Run)
+def show_run(request: Request, run: Run) -> HttpResponse:
+    reader, address = request.user, Address(request)
+    root = run.steps.get(code="", parent=None)
+    chain = lineage(run, address.number("step"))
+    selected = chain if len(chain) > 1 and chain[-1].kind != Step.Kind.GATE else []
+    timeline = Timeline(reader, run, address, root, selected)
+    panel = panel_of(reader, run, address, selected) if selected else {}
+    counts = progress_of(run)
+    context = {
+        "run": run,
+        "address": address,
+        "failure": failure_of(reader, run, address),
+        "waiting": with_run_numbers(waiting_for(run)),
+        "progress": [(state, counts[state]) for state in STATES if state in counts],
+        "timeline": timeline,
+        "filters": FILTERS,
+        "panel": panel,
+        "parameters": [] if panel else parameters_of(reader, run, root),
+        "has_partition": run.is_debug and DebugPartition.objects.filter(run=run).exclude(datasets=[]).exists(),
+    }
+    return show(request, "tasks/runs/detail.html", context, partial="run")
+
+
+def failure_of(reader: User, run: Run, address: Address) -> dict[str, Any] | None:
+    if (step := first_failure(reader, run)) is None:
+        return None
+    if not step.code:
+        return {"step": step}
+    return {
+        "step": step,
+        "is_called": step.dtp != next(iter(run.snapshots)),
+        "url": f"{address.path}?step={step.pk}",
+        "activity": activity_id(run, step),
+        "excerpt": excerpt_of(run, step),
+    }
+
+
+def parameters_of(reader: User, run: Run, root: Step) -> list[tuple[str, dict[str, Any]]]:
+    """A stored variable can bring a controlled value into a default."""
+    variables = unpacked(root.variables["parameters"]) if root.variables else launch_arguments(run.parameters)
+    hidden = set(hidden_from(reader, globals_behind(variables.values())))
+    return [
+        (name, {"is_hidden": True} if hidden & set(each.globals_used) else {"value": each.text, "origin": each.origin})
+        for name, each in variables.items()
+    ]
+
+
+def with_run_numbers(sentence: str) -> list[tuple[str, str]]:
+    """Its parts, each with the number of the run that it names, if it does."""
+    parts = re.split(r"(\brun \d+(?= of ))", sentence)
+    return [(part, part.removeprefix("run ") if index % 2 else "") for index, part in enumerate(parts) if part]

@@ -1,0 +1,49 @@
+"""Why a run failed, and where in the author's code."""
+
+import re
+from dataclasses import dataclass
+
+from tasks.definition.code import Piece, pieces
+from tasks.execution.context import definition_of
+from tasks.models import Activity, Run, Step
+from tasks.planning.usage import loop_piece
+
+AROUND = 3
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    place: str
+    line: int
+    lines: list[tuple[int, str]]
+
+
+def activity_id(run: Run, step: Step) -> int | None:
+    """Today's activity of that code, if there still is one."""
+    own = step.dtp == next(iter(run.snapshots))
+    dtp = {"dtp": run.dtp_id} if own else {"dtp__workspace": run.workspace_id, "dtp__code": step.dtp}
+    found = Activity.objects.filter(code=step.code, **dtp).values_list("pk", flat=True)
+    return None if step.kind == Step.Kind.LOOP else found.first()
+
+
+def excerpt_of(run: Run, step: Step) -> Excerpt | None:
+    """Errors count lines in the text as it was written, which values with line breaks would shift."""
+    for piece in pieces_of(run, step):
+        place = re.escape(piece.place)
+        found = re.search(rf"{place}, line (\d+), column", step.error) or re.search(
+            rf"\AIn {place}: .*?\(line (\d+)[,)]", step.error, re.DOTALL
+        )
+        lines = list(enumerate(piece.text.rstrip().split("\n"), 1))
+        if found and 0 < (line := int(found[1][:9])) <= len(lines):
+            return Excerpt(piece.place, line, lines[max(line - 1 - AROUND, 0) : line + AROUND])
+    return None
+
+
+def pieces_of(run: Run, step: Step) -> list[Piece]:
+    if not step.code or step.dtp not in run.snapshots:
+        return []
+    definition = definition_of(run.snapshots[step.dtp])
+    if step.kind == Step.Kind.LOOP:
+        return [loop_piece(definition.loops[step.code])] if step.code in definition.loops else []
+    activity = definition.activities.get(step.code)
+    return pieces(activity, definition.frozen.templates) if activity else []

@@ -1,0 +1,104 @@
+"""The steps of one frame laid over their block of the plan: who waits for whom, and the critical path."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.utils import timezone
+
+from tasks.execution.context import context_of
+from tasks.models import Run, RunPlan, Step
+from tasks.planning.explanation import Wait, predecessors, wait_for
+from tasks.planning.plan import Block, Plan
+
+LIGHT = (
+    "id",
+    "parent_id",
+    "pass_number",
+    "kind",
+    "code",
+    "level",
+    "state",
+    "passes",
+    "attempt",
+    "started_at",
+    "finished_at",
+)
+NO_BLOCK = Block("", [])
+
+
+def plan_of(run: Run) -> Plan | None:
+    try:
+        return context_of(run.pk, run.resumes).plan
+    except RunPlan.DoesNotExist:
+        return None
+
+
+def lineage(run: Run, step_id: int) -> list[Any]:
+    """From the root down to the step. Empty where the run has no such step."""
+    found: list[Any] = []
+    while step_id and (step := Step.objects.filter(run=run, pk=step_id).values_list(*LIGHT, named=True).first()):
+        found.insert(0, step)
+        step_id = step.parent_id
+    return found
+
+
+def block_under(plan: Plan | None, containers: Iterable[Any]) -> Block:
+    """`containers` lead down from the root, without it. Today's code may have dropped one of them."""
+    block = plan.root if plan else NO_BLOCK
+    for step in containers:
+        inner = next((node.block for node in block.nodes if (node.kind, node.code) == (step.kind, step.code)), None)
+        block = plan.blocks[inner] if plan and inner is not None else NO_BLOCK
+    return block
+
+
+class Graph:
+    def __init__(self, block: Block, parent_id: int, pass_number: int) -> None:
+        self.block = block
+        self.positions = {(node.kind, node.code): position for position, node in enumerate(block.nodes)}
+        rows = Step.objects.filter(parent=parent_id, pass_number=pass_number, superseded=False)
+        steps: Any = rows.exclude(kind=Step.Kind.GATE).order_by("position", "id").values_list(*LIGHT, named=True)
+        self.steps: list[Any] = sorted(steps, key=self.position)
+        self.at = {self.position(step): step for step in self.steps}
+        self.before = predecessors(block)
+        self.settled: dict[int, bool] = {}
+
+    def position(self, step: Any) -> int:
+        """A resume may have made the plan again, so a step's own position does not count."""
+        return self.positions.get((step.kind, step.code), -1)
+
+    def earlier(self, step: Any) -> list[int]:
+        position = self.position(step)
+        return self.before[position] if position >= 0 else []
+
+    def is_done(self, position: int) -> bool:
+        if position not in self.settled:
+            if self.block.nodes[position].kind == "gate":
+                self.settled[position] = all(map(self.is_done, self.before[position]))
+            else:
+                self.settled[position] = position in self.at and self.at[position].state in Step.DONE
+        return self.settled[position]
+
+    def waits(self, step: Any, *, still: bool) -> Iterator[Wait]:
+        """What the step waits for directly or, with `still`, those of them that have not succeeded."""
+        for earlier in self.earlier(step):
+            if not (still and self.is_done(earlier)):
+                yield wait_for(self.block, self.position(step), earlier)
+
+    @cached_property
+    def critical(self) -> set[int]:
+        """The ids of the step that ended last, of the one that it waited for longest, and so on back."""
+        now, path = timezone.now(), set()
+
+        def end(step: Any) -> datetime:
+            return step.finished_at or now
+
+        candidates = self.steps if len(self.steps) > 1 else []
+        while begun := [step for step in candidates if step.started_at]:
+            last = max(begun, key=end)
+            path.add(last.id)
+            gates = [each for each in self.earlier(last) if self.block.nodes[each].kind == "gate"]
+            positions = [*self.earlier(last), *(each for gate in gates for each in self.before[gate])]
+            candidates = [self.at[position] for position in positions if position in self.at]
+        return path

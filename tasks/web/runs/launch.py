@@ -1,0 +1,81 @@
+"""Run and Run Debug."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import timezone
+
+from tasks.execution.context import definition_of
+from tasks.models import Dtp, Run, Snapshot
+from tasks.planning.foresight import Foresight
+from tasks.planning.surroundings import GlobalReader, surroundings_of
+from tasks.runs.launching import Launch, draft_run, launch
+from tasks.web.runs.address import whole_number
+from tasks.web.runs.launch_form import PREFIX, LaunchForm
+from variables.access import denied
+from variables.scope import LATER, launch_arguments, start_parameters
+from workspaces.errors import Refusal
+from workspaces.permissions import Action, require
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import go, posted, show
+
+TEMPLATE = "tasks/runs/launch.html"
+
+
+@needs(Action.RUN, Dtp)
+def launch_run(request: Request, dtp: Dtp) -> HttpResponse:
+    """A POST with `refresh` launches nothing: it renews that part of the form."""
+    is_debug = bool(request.GET.get("debug"))
+    if is_debug:
+        require(request.user, Action.EDIT, dtp)
+    trigger = Run.Trigger.DEBUG if is_debug else Run.Trigger.MANUAL
+    draft, snapshots = draft_run(request.user, dtp, Launch(request.environment, trigger=trigger))
+    own = snapshots[next(iter(snapshots))]
+    form = LaunchForm(posted(request), own.summary, draft.timezone, initial_of(request, dtp), is_debug)
+    is_valid, part = form.is_valid(), request.POST.get("refresh")
+    if part == "activities":
+        return show(request, f"{TEMPLATE}#activities", {"offered": form.offered(request.POST.get("find", "").strip())})
+    if part:
+        return show(request, f"{TEMPLATE}#defaults", {"parameters": with_defaults(form, draft, own)})
+    if is_valid:
+        try:
+            return go(request, "run_detail", launch(request.user, dtp, form.wish(request.environment)).pk)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    context = {
+        "form": form,
+        "dtp": dtp,
+        "draft": draft,
+        "title": f"{'Run Debug:' if is_debug else 'Run'} {dtp}",
+        "is_production": dtp.workspace.editing_environment != draft.environment,
+        "parameters": with_defaults(form, draft, own),
+        "offered": form.offered(""),
+        "lacking": denied(draft.account, {name for each in snapshots.values() for name in each.summary["globals"]}),
+    }
+    return show(request, TEMPLATE, context)
+
+
+def initial_of(request: Request, dtp: Dtp) -> dict[str, Any]:
+    """`?like=` repeats the choices of an earlier run."""
+    if run := dtp.runs.filter(pk=whole_number(request.GET.get("like", ""))).first():
+        parameters = {PREFIX + name: text for name, text in run.parameters.items()}
+        return {"date": run.business_date, "only": run.only, "stop_after": run.stop_after, **parameters}
+    return {"only": request.GET.getlist("only"), "stop_after": request.GET.get("stop_after")}
+
+
+def with_defaults(form: LaunchForm, draft: Run, snapshot: Snapshot) -> list[dict[str, Any]]:
+    """Each parameter's field, and what its default gives for the chosen date."""
+    if not (fields := form.parameters()):
+        return []
+    declared, given = definition_of(snapshot.pk).frozen.dtp.parameters, form.given()
+    known = {name: LATER for name, spec in declared.items() if spec.default is None} | launch_arguments(given)
+    try:
+        read = GlobalReader(draft.environment, timezone.now(), form.times())
+        scope = Foresight(surroundings_of(draft.workspace, draft.environment, read), {})
+        values = start_parameters(snapshot.code, declared, known, scope, is_call=False)
+    except Refusal as refusal:
+        return [{"field": field, "fault": str(refusal) if field is fields[0] else ""} for field in fields]
+    return [
+        {"field": field, "is_given": name in given, "value": values[name]}
+        for name, field in zip(declared, fields, strict=True)
+    ]

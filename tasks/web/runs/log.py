@@ -1,0 +1,74 @@
+"""An attempt's log, a page at a time. Pages are whole chunks, so they stay as they are while the log grows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from django.db.models import F, Func, IntegerField
+
+from tasks.models import LogChunk
+
+PAGE_BYTES = 32_000
+MAX_HITS = 200
+CONTEXT = 200
+
+
+@dataclass(frozen=True)
+class Hit:
+    page: int
+    line: int
+    parts: list[str]
+
+
+class Log:
+    """It holds the chunks that there were when it was made."""
+
+    def __init__(self, step_id: int) -> None:
+        self.chunks = LogChunk.objects.filter(step=step_id).order_by("id")
+        self.pages: list[list[int]] = []
+        filled = PAGE_BYTES
+        for pk, size in self.chunks.values_list(
+            "id", Func(F("text"), function="octet_length", output_field=IntegerField())
+        ):
+            if filled >= PAGE_BYTES:
+                self.pages.append([])
+                filled = 0
+            self.pages[-1].append(pk)
+            filled += size
+
+    def texts(self, first: int) -> Iterator[str]:
+        """The pages from this one on. A chunk may end within a line, so each page takes the next one's first line."""
+        held = self.read(first)
+        if first > 1:
+            held = held[held.find("\n") + 1 :]
+        for number in range(first + 1, len(self.pages) + 1):
+            following = self.read(number)
+            cut = following.find("\n") + 1
+            yield held + following[:cut]
+            held = following[cut:]
+        yield held
+
+    def read(self, number: int) -> str:
+        ids = self.pages[number - 1]
+        return "".join(self.chunks.filter(id__range=(ids[0], ids[-1])).values_list("text", flat=True))
+
+    def page(self, number: int) -> str:
+        return next(self.texts(number))
+
+    def search(self, text: str) -> list[Hit]:
+        return list(islice(self.hits(text), MAX_HITS))
+
+    def hits(self, text: str) -> Iterator[Hit]:
+        lines_before, wanted = 0, text.lower()
+        for number, page in enumerate(self.texts(1), 1):
+            for offset, line in enumerate(page.split("\n") if wanted in page.lower() else (), 1):
+                if (at := line.lower().find(wanted)) >= 0:
+                    excerpt = line[max(at - CONTEXT, 0) : at + len(text) + CONTEXT]
+                    yield Hit(number, lines_before + offset, marked(excerpt, text))
+            lines_before += page.count("\n")
+
+
+def marked(text: str, wanted: str) -> list[str]:
+    """Every second part is a match."""
+    return re.split(f"({re.escape(wanted)})", text, maxsplit=MAX_HITS, flags=re.IGNORECASE) if wanted else [text]

@@ -1,0 +1,13 @@
+from django.urls import path
+
+from tasks.web.runs import actions, detail, history, launch, listing
+
+urlpatterns = [
+    path("w/<slug:code>/runs/", listing.list_runs, name="run_list"),
+    path("dtps/<int:pk>/run/", launch.launch_run, name="run_launch"),
+    path("dtps/<int:pk>/runs/", history.show_history, name="run_history"),
+    path("runs/<int:pk>/", detail.show_run, name="run_detail"),
+    path("runs/<int:pk>/cancel/", actions.cancel_run, name="run_cancel"),
+    path("runs/<int:pk>/resume/", actions.resume_run, name="run_resume"),
+    path("steps/<int:pk>/rerun/", actions.rerun_step, name="run_rerun"),
+]
