@@ -1,4 +1,4 @@
-"""GET /healthz: 200 once a run would work."""
+"""What monitoring asks: GET /healthz, which is 200 once a run would work, and GET /metrics."""
 
 from collections.abc import Callable
 
@@ -8,15 +8,18 @@ from django.conf import settings
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from config.metrics import answer_metrics
 from tasks.execution.liveness import is_ready
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
-def answer_health_checks(get_response: Handler) -> Handler:
+def answer_probes(get_response: Handler) -> Handler:
     """Middleware, and the first one, because a probe comes with no session, no TLS and any host name."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path == "/metrics":
+            return answer_metrics(request)
         if request.path != "/healthz":
             return get_response(request)
         missing = first_missing_part()

@@ -21,11 +21,15 @@ def start_postgres(supervisor: Supervisor, slots: int = 0) -> None:
     part.before_start()
     ports.listen(ports.LOOPBACK, settings.BI_PORT, "PostgreSQL needs it: free it, or set TIERFLOW_BI_PORT.").close()
     supervisor.start(part)
-    address = psycopg.conninfo.make_conninfo(**settings.OWNER_DATABASE).encode()
-    supervisor.wait_until(lambda: psycopg.pq.PGconn.ping(address) == psycopg.pq.Ping.OK, "PostgreSQL")
+    supervisor.wait_until(postgres_answers, "PostgreSQL")
     postgres.create_owner(home)
     databases.create_missing()
     postgres.restrict_functions(home)
+
+
+def postgres_answers() -> bool:
+    address = psycopg.conninfo.make_conninfo(**settings.OWNER_DATABASE).encode()
+    return psycopg.pq.PGconn.ping(address) == psycopg.pq.Ping.OK
 
 
 def start_redis(supervisor: Supervisor) -> None:

@@ -5,7 +5,7 @@ from config.settings.installation import BASE_DIR, DEBUG
 ROOT_URLCONF = "config.urls"
 
 MIDDLEWARE = [
-    "config.health.answer_health_checks",
+    "config.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

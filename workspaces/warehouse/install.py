@@ -14,10 +14,14 @@ from workspaces.warehouse.names import Login, Site, role_prefix
 def install() -> None:
     """Safe to repeat: every start brings the functions up to this version, and puts the logins right."""
     with connect_as_owner() as owner, transaction.atomic(), owner.transaction():
-        logins.lock_roles(owner)
-        owner.execute(Path(__file__).with_name("functions.sql").read_bytes())
-        logins.create_groups(owner)
+        install_functions(owner)
         repair_logins(owner)
+
+
+def install_functions(owner: Connection) -> None:
+    logins.lock_roles(owner)
+    owner.execute(Path(__file__).with_name("functions.sql").read_bytes())
+    logins.create_groups(owner)
 
 
 def repair_logins(owner: Connection) -> None:

@@ -1,0 +1,96 @@
+"""The backup file: a ZIP archive with a manifest, and one member for each table's rows."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import psycopg
+from pydantic import BaseModel, ValidationError
+
+from workspaces.errors import Refusal
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.names import quoted
+
+FORMAT = 1
+MANIFEST = "tierflow-backup.json"
+BLOCK = 2**20
+
+
+class Rows(BaseModel):
+    member: str
+    table: tuple[str, str]
+    columns: list[str]
+
+    @property
+    def column_list(self) -> str:
+        return ", ".join(map(quoted, self.columns))
+
+
+class Format(BaseModel):
+    format: int
+    version: str
+
+
+class Manifest(Format):
+    taken_at: datetime
+    secret_key: str
+    encryption_keys: list[str]
+    migrations: list[tuple[str, str]]
+    sequences: dict[str, int]
+    application: list[Rows]
+    tables: list[Table]
+    datasets: list[Rows]
+
+
+def write_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:
+    statement = f"copy (select {rows.column_list} from {quoted(*rows.table)}) to stdout"
+    with archive.open(rows.member, "w", force_zip64=True) as member, connection.cursor().copy(statement) as copy:
+        # The server sends a message for each row, and compressing each alone would be slow.
+        block = bytearray()
+        for row in copy:
+            block += row
+            if len(block) > BLOCK:
+                member.write(block)
+                block.clear()
+        member.write(block)
+
+
+def read_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:
+    statement = f"copy {quoted(*rows.table)} {f'({rows.column_list})' if rows.columns else ''} from stdin"
+    with archive.open(rows.member) as member, connection.cursor().copy(statement) as copy:
+        while block := member.read(BLOCK):
+            copy.write(block)
+
+
+def is_backup(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return MANIFEST in archive.namelist()
+    except (BadZipFile, OSError):
+        return False
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+    """Every checksum has been verified before anything is given out."""
+    if not path.is_file():
+        raise Refusal(f"There is no file {path}.")
+    try:
+        archive = ZipFile(path)
+        text = archive.read(MANIFEST)
+        if (found := Format.model_validate_json(text)).format > FORMAT:
+            raise Refusal(f"{path} was written by the newer Tierflow {found.version}. Restore it with that version.")
+        manifest = Manifest.model_validate_json(text)
+        for rows in (*manifest.application, *manifest.datasets):
+            with archive.open(rows.member) as member:
+                while member.read(BLOCK):
+                    pass
+    except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError) as error:
+        # A validation error would quote the manifest, keys included.
+        cause = "its manifest is not valid" if isinstance(error, ValidationError) else error
+        raise Refusal(f"{path} is damaged, or is no Tierflow backup ({cause}). Nothing was restored.") from None
+    with archive:
+        yield archive, manifest

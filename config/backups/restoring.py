@@ -1,0 +1,75 @@
+"""Restoring a backup into an empty installation."""
+
+from zipfile import ZipFile
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from config.backups.archive import Manifest, read_rows
+from config.home import Home
+from tasks.models import DebugPartition, Lease, Run
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import User, Workspace
+from workspaces.warehouse import ddl, logins
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.install import install_functions
+from workspaces.warehouse.names import Site, quoted
+
+ANY_TABLE = (
+    "select from pg_class where relkind in ('r', 'p') and pg_get_userbyid(relowner) = current_user and oid >= 16384"
+)
+
+
+def restore(home: Home, archive: ZipFile, manifest: Manifest) -> None:
+    """All or nothing. The next start gives the logins their passwords and grants."""
+    executor = MigrationExecutor(connection)
+    if set(manifest.migrations) - set(executor.loader.disk_migrations):
+        raise Refusal(f"This backup is from the newer Tierflow {manifest.version}. Restore it with that version.")
+    if not settings.ENCRYPTION_KEY_FILE and set(manifest.encryption_keys) - set(settings.ENCRYPTION_KEYS):
+        raise Refusal("TIERFLOW_ENCRYPTION_KEYS lacks this backup's keys. Unset it, and they are put into the home.")
+    with connect_as_owner() as owner:
+        if executor.loader.applied_migrations or owner.execute(ANY_TABLE).rowcount:
+            raise Refusal(f"The home {home.path} is in use: it holds an installation. Restore into an empty one.")
+        with transaction.atomic(), owner.transaction():
+            restore_application(executor, archive, manifest)
+            restore_datasets(owner, archive, manifest)
+            forget_what_was_left_out()
+            audit.record(User.system(), "installation.restore", f"backup of {manifest.taken_at:%Y-%m-%d %H:%M} UTC")
+            home.write("secret-key", manifest.secret_key)
+            home.write("encryption-keys", "\n".join(manifest.encryption_keys))
+
+
+def restore_application(executor: MigrationExecutor, archive: ZipFile, manifest: Manifest) -> None:
+    """The rows go into the tables of their own version, and are then migrated as any older data is."""
+    executor.migrate(list(dict(manifest.migrations).items()))
+    connection.connection.execute("set constraints all deferred")
+    for rows in manifest.application:
+        read_rows(archive, connection.connection, rows)
+    with connection.cursor() as cursor:
+        for name, value in manifest.sequences.items():
+            if name != "django_migrations_id_seq":
+                cursor.execute("select setval(%s, %s)", [quoted("public", name), value])
+        cursor.execute("set constraints all immediate; set constraints all deferred; analyze")
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def restore_datasets(owner: Connection, archive: ZipFile, manifest: Manifest) -> None:
+    install_functions(owner)
+    for workspace in Workspace.objects.all():
+        for environment in workspace.environments:
+            logins.provision(owner, Site.of(workspace, environment))
+    for table in manifest.tables:
+        owner.execute(";".join([f"create schema if not exists {quoted(table.schema)}", *ddl.create(table)]))
+    for rows in manifest.datasets:
+        read_rows(archive, owner, rows)
+    for table in manifest.tables:
+        owner.execute(";".join([*ddl.add_key(table), f"analyze {table.sql}"]))
+
+
+def forget_what_was_left_out() -> None:
+    Lease.objects.all().delete()
+    DebugPartition.objects.all().delete()
+    Run.objects.filter(trigger=Run.Trigger.DEBUG, state__in=Run.ACTIVE).update(cancel_requested=True)

@@ -1,0 +1,87 @@
+"""Writing a backup."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.utils import timezone
+
+from config.backups.archive import FORMAT, MANIFEST, Manifest, Rows, is_backup, write_rows
+from config.backups.snapshots import DATASET_TABLES, Connection, one_moment
+from workspaces.errors import Refusal
+from workspaces.secrets import current_keys
+from workspaces.warehouse.catalog import Table, read_tables
+
+APPLICATION_TABLES = """
+    select relname::text, array(
+        select attname::text from pg_attribute
+        where attrelid = pg_class.oid and attnum > 0 and not attisdropped and attgenerated = '' order by attnum
+    )
+    from pg_class where relnamespace = 'public'::regnamespace and relkind = 'r' and relname <> 'django_migrations'
+    order by 1
+"""
+SEQUENCES = "select sequencename::text, last_value from pg_sequences where schemaname = 'public' and last_value > 0"
+RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), columns=["token", "content", "written_at"])
+
+
+def take_backup(path: Path) -> Manifest:
+    """It reads the catalogs and no model, so it also serves data that this version has not migrated yet."""
+    with replacing(path) as archive, one_moment() as (application, datasets):
+        manifest = describe(application, datasets)
+        for rows in manifest.application:
+            write_rows(archive, application, rows)
+        # An open snapshot keeps the steps' old versions from being cleared away.
+        application.rollback()
+        for rows in manifest.datasets:
+            write_rows(archive, datasets, rows)
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+    return manifest
+
+
+def describe(application: Connection, datasets: Connection) -> Manifest:
+    tables: list[Table] = []
+    for schema, found in groupby(datasets.execute(DATASET_TABLES).fetchall(), key=lambda table: table[0]):
+        tables += read_tables(datasets, schema, [name for _, name in found]).values()
+    of_datasets = [
+        Rows(member=f"datasets/{each.schema}.{each.name}", table=(each.schema, each.name), columns=each.names)
+        for each in tables
+    ]
+    return Manifest(
+        format=FORMAT,
+        version=settings.VERSION,
+        taken_at=timezone.now(),
+        secret_key=settings.SECRET_KEY,
+        encryption_keys=current_keys(),
+        migrations=application.execute("select app, name from django_migrations order by id").fetchall(),
+        sequences=dict(application.execute(SEQUENCES).fetchall()),
+        application=[
+            Rows(member=f"application/{name}", table=("public", name), columns=columns)
+            for name, columns in application.execute(APPLICATION_TABLES)
+        ],
+        tables=tables,
+        datasets=[RECEIPTS, *of_datasets],
+    )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[ZipFile]:
+    """The file appears whole or not at all, and only its owner can read it."""
+    try:
+        if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_backup(path))):
+            raise Refusal(f"{path} exists and is no Tierflow backup. Choose another name.")
+        with TemporaryDirectory(dir=path.parent, prefix=".tierflow-") as folder:
+            draft = Path(folder) / "backup"
+            draft.touch(mode=0o600)
+            with draft.open("wb") as file:
+                with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+                    yield archive
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
