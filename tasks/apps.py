@@ -1,4 +1,7 @@
+from typing import Any
+
 from django.apps import AppConfig
+from django.db.models.signals import post_save
 
 
 class TasksConfig(AppConfig):
@@ -11,3 +14,10 @@ class TasksConfig(AppConfig):
 
         FINDERS.append("tasks.global_uses.find_uses")
         uses_wanted.connect(find_uses)
+        post_save.connect(workspace_saved, "workspaces.Workspace")
+
+
+def workspace_saved(instance: Any, **signal: Any) -> None:
+    from tasks.production.schedules import follow_zone
+
+    follow_zone(instance)

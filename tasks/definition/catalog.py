@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
-from tasks.definition.links import Links, link_uses
+from tasks.definition.links import Links, link_uses, reachable
 from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.models import Dtp, TemplateVersion
 from variables.models import GlobalVariable
@@ -105,6 +105,15 @@ class Catalog:
     @cached_property
     def calls(self) -> dict[str, set[str]]:
         return {code: links.calls for code, links in self.links.items()}
+
+    @cached_property
+    def awaits(self) -> dict[str, set[str]]:
+        """By DTP, those that its scheduled runs wait for: its upstreams, and those of all that it calls."""
+        families = {code: {code, *reachable(code, self.calls)} for code in sorted(self.links)}
+        return {
+            code: {other for each in family & self.links.keys() for other in self.links[each].awaits} - family
+            for code, family in families.items()
+        }
 
     @cached_property
     def callers(self) -> dict[str, set[str]]:

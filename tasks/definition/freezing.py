@@ -1,7 +1,7 @@
 """Freezing definitions for runs and versions. It works on the stored documents, so a launch parses nothing."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
@@ -28,6 +28,7 @@ class Summary(TypedDict):
     activities: dict[str, ActivitySummary]
     globals: dict[str, list[int]]
     """Each global that it uses, with the authors of the activities that do."""
+    cron: str | None
 
 
 def freeze(dtp: Dtp) -> dict[str, Snapshot]:
@@ -47,6 +48,12 @@ def freeze(dtp: Dtp) -> dict[str, Snapshot]:
 
 def calls_of(activities: Iterable[ActivitySummary]) -> set[str]:
     return {activity["call"] for activity in activities if "call" in activity}
+
+
+def upstream_dtps(snapshots: Mapping[str, Snapshot]) -> set[str]:
+    """The DTPs that a run of these snapshots depends on, and does not run itself."""
+    activities = (activity for each in snapshots.values() for activity in each.summary["activities"].values())
+    return {code for activity in activities for code in activity.get("upstream_dtps", ())} - snapshots.keys()
 
 
 @transaction.atomic
@@ -72,6 +79,7 @@ def take_snapshot(dtp_id: int) -> Snapshot:
         parameters=dtp.document.get("parameters", {}),
         activities=activities,
         globals={name: sorted(ids) for name, ids in authors.items()},
+        cron=dtp.document.get("schedule", {}).get("cron"),
     )
     dtp.snapshot = Snapshot.objects.create(
         workspace_id=dtp.workspace_id, code=dtp.code, document=json.dumps(frozen), summary=summary

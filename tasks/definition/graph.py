@@ -48,7 +48,8 @@ def check_loop_levels(dtp: Outline, saved: set[str]) -> None:
 
 def check_between_dtps(catalog: Catalog) -> None:
     awaits = {code: links.awaits for code, links in catalog.links.items()}
-    in_order(catalog, awaits, "after", "These DTPs would wait for each other in a cycle: {}. Remove one upstream.")
+    waiting = "These DTPs would wait for each other in a cycle: {}. Remove one upstream."
+    in_order(catalog, awaits, "after", waiting)
     recursion = "Recursion is not allowed, and these DTPs call each other in a cycle: {}. Remove one call."
     chains: dict[str, list[str]] = {}
     for code in in_order(catalog, catalog.calls, "call", recursion):
@@ -56,6 +57,8 @@ def check_between_dtps(catalog: Catalog) -> None:
         if len(chains[code]) > MAX_CALL_DEPTH + 1:
             problem = f"The calls from {code} down to {chains[code][-1]} are nested deeper than {MAX_CALL_DEPTH}."
             raise Fault(link_place(catalog, chains[code], "call"), f"{problem} Call some of them side by side.")
+    if any(awaits.values()):
+        in_order(catalog, catalog.awaits, "after", waiting)
 
 
 def in_order(catalog: Catalog, edges: dict[str, set[str]], key: str, problem: str) -> list[str]:

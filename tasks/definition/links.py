@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from tasks.definition.spec import ActivitySpec
+if TYPE_CHECKING:
+    from tasks.definition.spec import ActivitySpec
 
 
-def link_uses(activity: ActivitySpec) -> Iterator[str]:
+def link_uses(activity: "ActivitySpec") -> Iterator[str]:
     if activity.call:
         yield f"call:{activity.call.dtp}"
     yield from (f"after:{upstream}" for upstream in activity.after if "/" in upstream)

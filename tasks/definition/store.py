@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.dispatch import Signal
-
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Notice
 from tasks.models import Activity, Change, Dtp
+from tasks.production.schedules import follow_save
 from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.models import User
@@ -17,9 +16,6 @@ from workspaces.spec import Spec
 HEAD = ""
 """Stands for a DTP's own document among the codes of its activities."""
 BATCH = 500
-
-dtp_saved = Signal()
-"""Sent with `dtp` and `actor`, inside the transaction, once a DTP was created or its own document changed."""
 
 
 @dataclass
@@ -89,7 +85,7 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
     if touched or draft.claimed:
         audit.record(actor, draft.action, dtp, catalog.workspace, draft.summary)
     if HEAD in after:
-        dtp_saved.send(Dtp, dtp=dtp, actor=actor)
+        follow_save(actor, dtp)
     return Saved(dtp, change, draft.warnings)
 
 

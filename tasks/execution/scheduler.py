@@ -18,6 +18,8 @@ from tasks.execution import dispatch, ledger, sweep
 from tasks.execution.liveness import renew_lease, take_lease
 from tasks.execution.slot import DATABASE_ERRORS
 from tasks.models import Lease
+from tasks.production import triggering
+from tasks.production.overdue import review_held_runs
 from variables import grants
 from workspaces.turns import WAKE_CHANNEL
 
@@ -28,12 +30,14 @@ RESEND_ANYWAY_SECONDS = 30
 LONGEST_QUEUE = 2000
 
 CHORES: list[tuple[float, Callable[[], object]]] = [
+    (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
+    (300, lambda: review_held_runs(timezone.now())),
     (60, sweep.clear_away),
     (60, lambda: grants.sweep(timezone.now())),
     (3600, lambda: call_command("clearsessions")),
     (600, lambda: expire_copies(timezone.now())),
 ]
-"""Each has its own thread, so a slow one delays no other."""
+"""Each has its own thread, so a slow one delays no other. They keep to the clock: one of 60 seconds runs on the minute."""
 
 
 def run_forever() -> None:
@@ -51,7 +55,7 @@ def run_forever() -> None:
 
 def repeat(seconds: float, chore: Callable[[], object]) -> None:
     while True:
-        time.sleep(seconds)
+        time.sleep(seconds - time.time() % seconds)
         try:
             chore()
         except Exception as error:

@@ -2,6 +2,7 @@ from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
 from tasks.models.history import Change
 from tasks.models.lease import Lease
+from tasks.models.production import Backfill, Schedule
 from tasks.models.run import Run, RunPlan
 from tasks.models.snapshot import Snapshot, Version
 from tasks.models.step import Assignment, LogChunk, LoopRow, Step
@@ -9,6 +10,7 @@ from tasks.models.step import Assignment, LogChunk, LoopRow, Step
 __all__ = [
     "Activity",
     "Assignment",
+    "Backfill",
     "Change",
     "DebugPartition",
     "Dtp",
@@ -19,6 +21,7 @@ __all__ = [
     "LoopRow",
     "Run",
     "RunPlan",
+    "Schedule",
     "Snapshot",
     "Step",
     "Template",

@@ -40,6 +40,7 @@ class Run(models.Model):
     business_date = models.DateField()
     frozen_at = models.DateTimeField(help_text="Globals and uploads are read as they were at this moment.")
 
+    backfill = models.ForeignKey("Backfill", models.SET_NULL, null=True, related_name="runs")
     previous = models.ForeignKey(
         "self", models.SET_NULL, null=True, related_name="next_runs", help_text="Must succeed first, as in a backfill."
     )

@@ -13,6 +13,7 @@ class Snapshot(models.Model):
     code = models.CharField(max_length=64)
     document = models.TextField(help_text="A FrozenDtp as JSON.")
     summary = DocumentField(help_text="The little that a launch needs: see tasks.definition.freezing.Summary.")
+    unused_since = models.DateTimeField(null=True, help_text="When retention first found that nothing refers to it.")
 
 
 class Version(models.Model):

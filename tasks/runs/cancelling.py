@@ -1,9 +1,11 @@
 """Cancelling a run."""
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from tasks.execution.locks import changing_run
 from tasks.models import Run, Step
+from tasks.runs.dependencies import parked
 from tasks.runs.ending import end_run
 from workspaces import audit
 from workspaces.models import User
@@ -18,6 +20,16 @@ def cancel(actor: User, run: Run) -> None:
         if Run.objects.filter(pk=run.pk, state__in=Run.ACTIVE, cancel_requested=False).update(cancel_requested=True):
             audit.record(actor, "run.cancel", f"run {run.pk} of {run.dtp}", run.workspace)
         wind_down(run.pk)
+
+
+def cancel_parked(runs: QuerySet[Run]) -> None:
+    """End, all at once, those of the runs that are parked. They hold nothing, and no worker has them."""
+    with changing_queue():
+        ids = parked(runs)
+        Step.objects.filter(run__in=ids).update(state=Step.State.CANCELLED, finished_at=Now())
+        Run.objects.filter(pk__in=ids).update(
+            state=Run.State.CANCELLED, cancel_requested=True, is_held=False, finished_at=Now()
+        )
 
 
 def wind_down(run_id: int) -> None:

@@ -1,49 +1,82 @@
-"""Runs that must succeed before another may start."""
+"""Runs that must succeed before another may start. Until then it is held: it has no turn, and its root waits."""
 
-from django.db.models import Q
+from collections.abc import Sequence
+
+from django.db.models import Q, QuerySet
 
 from tasks.execution.dispatch import wake
-from tasks.models import Run, Step
+from tasks.models import Run, Schedule, Step
+from tasks.runs.turn import reserve_turn
+from workspaces.models import Turn
+from workspaces.turns import changing_queue
 
 
 def awaited(run: Run) -> list[tuple[str, Run | None]]:
     """For each DTP that holds the run up: its code, and its run where there is one yet."""
     found: list[tuple[str, Run | None]] = []
-    if run.previous_id and (previous := Run.objects.get(pk=run.previous_id)).state != Run.State.SUCCEEDED:
-        found.append((next(iter(previous.snapshots)), previous))
+    if run.previous_id:
+        unfinished = Run.objects.filter(pk=run.previous_id).exclude(state=Run.State.SUCCEEDED)
+        found += [(next(iter(previous.snapshots)), previous) for previous in unfinished]
     for code in run.awaited_dtps:
-        same_day = Run.objects.filter(
-            workspace_id=run.workspace_id, environment=run.environment, business_date=run.business_date, dtp__code=code
-        ).exclude(trigger=Run.Trigger.DEBUG)
-        # A run of a few chosen activities does not stand for the day, unless it is part of a backfill.
-        same_day = same_day.filter(Q(only=[]) | Q(trigger=Run.Trigger.BACKFILL))
-        latest = same_day.filter(scheduled_at__lte=run.scheduled_at).order_by("-scheduled_at", "-id").first()
-        if latest and latest.is_active:
-            found.append((code, latest))
-        elif not (latest and latest.state == Run.State.SUCCEEDED):
-            since = (
-                same_day.filter(scheduled_at__gte=latest.scheduled_at) | same_day.filter(id__gt=latest.pk)
-                if latest
-                else same_day
-            )
-            if not since.filter(state=Run.State.SUCCEEDED).exists():
-                found.append((code, latest))
-    return found
+        found += [(code, other) for other in awaited_of(run, code)]
+    # Once it is in the queue, a rerun of its upstream comes after it. Waiting for that would block both.
+    return [] if found and Turn.objects.filter(run_id=run.pk).exists() else found
+
+
+def awaited_of(run: Run, code: str) -> list[Run | None]:
+    """Nothing once that DTP is done for the run. It needs the day's last slot up to its own, or else a later one."""
+    if is_behind(run, code):
+        return [None]
+    same_day = Run.objects.filter(
+        workspace_id=run.workspace_id, environment=run.environment, business_date=run.business_date, dtp__code=code
+    ).exclude(trigger=Run.Trigger.DEBUG)
+    # A run of a few chosen activities does not stand for the day.
+    others = list(same_day.filter(only=[]).order_by("scheduled_at", "pk"))
+    earlier = [other for other in others if other.scheduled_at <= run.scheduled_at]
+    if not others or (needed := earlier[-1] if earlier else others[0]).is_active:
+        return [needed if others else None]
+    standing_in = (other for other in others if other.scheduled_at >= needed.scheduled_at or other.pk > needed.pk)
+    return [] if any(other.state == Run.State.SUCCEEDED for other in standing_in) else [needed]
+
+
+def is_behind(run: Run, code: str) -> bool:
+    """Whether a slot of that DTP, up to the run's own, is about to start."""
+    schedules = Schedule.objects.filter(dtp__workspace_id=run.workspace_id, dtp__code=code, problem="")
+    return schedules.filter(next_at__lte=run.scheduled_at).exists()
+
+
+def parked(runs: QuerySet[Run]) -> list[int]:
+    """Lock the held runs that no worker has. Call it while changing the queue.
+
+    One that is locked already is being cancelled, by someone who will want the queue next.
+    """
+    roots = Step.objects.filter(run__in=runs, run__is_held=True, code="", parent=None, state=Step.State.WAITING)
+    locked = roots.select_related("run").select_for_update(skip_locked=True, no_key=True, of=["self", "run"])
+    return [root.run_id for root in locked.only("run__id").order_by("run_id")]
+
+
+def let_go(runs: Sequence[Run]) -> None:
+    """Queue, in this order, those of these new or parked runs that wait for no other."""
+    with changing_queue():
+        free = [run for run in runs if not (run.is_held and awaited(run))]
+        if held := [run.pk for run in free if run.is_held]:
+            Run.objects.filter(pk__in=held).update(is_held=False)
+            Step.objects.filter(run__in=held, code="", parent=None).update(state=Step.State.READY)
+        for run in free:
+            reserve_turn(run)
+            wake(run.pk)
+
+
+def release(runs: QuerySet[Run]) -> None:
+    """Let go of those that are parked and no longer need to be. Call it while changing the queue."""
+    if ids := parked(runs):
+        let_go(list(Run.objects.filter(pk__in=ids).select_related("workspace").order_by("scheduled_at", "pk")))
 
 
 def release_followers(run: Run) -> None:
-    """Let the runs that may have waited for this one look again. Call it while changing the queue."""
     same_day = Q(
         workspace_id=run.workspace_id,
         business_date=run.business_date,
         awaited_dtps__contains=[next(iter(run.snapshots))],
     )
-    held = list(
-        Run.objects.filter(Q(previous=run) | same_day, is_held=True, state=Run.State.QUEUED).values_list(
-            "pk", flat=True
-        )
-    )
-    if held:
-        Step.objects.filter(run__in=held, code="", parent=None, state=Step.State.WAITING).update(state=Step.State.READY)
-    for run_id in held:
-        wake(run_id)
+    release(Run.objects.filter(Q(previous=run) | same_day, is_held=True))

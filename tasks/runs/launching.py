@@ -1,16 +1,17 @@
 """Creating a run."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
-from tasks.definition.freezing import Summary, snapshots_to_run
-from tasks.execution.dispatch import wake
+from tasks.definition.freezing import Summary, snapshots_to_run, upstream_dtps
 from tasks.models import Dtp, Run, Snapshot, Step
+from tasks.runs.dependencies import let_go
 from tasks.runs.permissions import require_run_globals
-from tasks.runs.turn import reserve_turn
 from variables.dates import RunTimes
 from variables.dtp_parameters import check_value
 from variables.models import GlobalVariable
@@ -18,6 +19,9 @@ from workspaces import audit
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import User
 from workspaces.permissions import Action, require
+
+BATCH = 500
+NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from generate_series(1, %s) order by 1"
 
 
 @dataclass(frozen=True)
@@ -30,33 +34,66 @@ class Launch:
     only: Collection[str] = ()
     trigger: str = Run.Trigger.MANUAL
     stop_after: str = ""
-    previous: Run | None = None
 
 
 def launch(actor: User, dtp: Dtp, wish: Launch) -> Run:
     """Freeze the DTP and queue a run of it. It returns at once."""
+    run = checked_run(actor, dtp, wish)
+    queue_runs([run])
+    return run
+
+
+def checked_run(actor: User, dtp: Dtp, wish: Launch) -> Run:
+    """An unsaved run that the actor may start."""
     require(actor, Action.EDIT if wish.trigger == Run.Trigger.DEBUG else Action.RUN, dtp)
     run, snapshots = draft_run(actor, dtp, wish)
     # Nobody is there to hear a schedule's refusal, so its run is made, and fails where people will see it.
     if wish.trigger != Run.Trigger.SCHEDULE:
         check_parameters(dtp.code, next(iter(snapshots.values())).summary, wish.parameters)
         require_run_globals(run, snapshots)
-    with transaction.atomic(savepoint=False):
-        run.save()
-        audit.record(
-            actor, "run.launch", f"run {run.pk} of {dtp}", dtp.workspace, f"{run.trigger}, {run.business_date}"
-        )
-        # A run that follows an unfinished one costs nothing until that one wakes it.
-        is_parked = bool(
-            wish.previous and Run.objects.select_for_update().get(pk=wish.previous.pk).state != "succeeded"
-        )
-        state = Step.State.WAITING if is_parked else Step.State.READY
-        Step.objects.create(run=run, kind=Step.Kind.ROOT, dtp=dtp.code, code="", state=state)
-        if not run.is_held:
-            reserve_turn(run)
-        if not is_parked:
-            wake(run.pk)
     return run
+
+
+def at_times(run: Run, times: RunTimes) -> Run:
+    """An unsaved run again, for another date."""
+    other = copy(run)
+    other.scheduled_at, other.business_date = times.scheduled, times.business.date()
+    return other
+
+
+@transaction.atomic(savepoint=False)
+def queue_runs(runs: Sequence[Run], chained: bool = False) -> None:
+    """Save the runs, which arrive in this order. Chained, each waits for the one before it to succeed."""
+    if chained:
+        chain(runs)
+    Run.objects.bulk_create(runs, BATCH)
+    audit.record_all(
+        (
+            run.started_by,
+            "run.launch",
+            f"run {run.pk} of {run.dtp}",
+            run.workspace,
+            f"{run.trigger}, {run.business_date}",
+        )
+        for run in runs
+    )
+    # A held run is parked: it costs nothing until what it waits for wakes it.
+    roots = [
+        Step(run=run, kind=Step.Kind.ROOT, dtp=run.dtp.code, code="", state="waiting" if run.is_held else "ready")
+        for run in runs
+    ]
+    Step.objects.bulk_create(roots, BATCH)
+    let_go([run for run in runs if not run.previous_id])
+
+
+def chain(runs: Sequence[Run]) -> None:
+    """Their ids are drawn first, so that one insert can link them."""
+    with connection.cursor() as cursor:
+        cursor.execute(NEXT_IDS, [len(runs)])
+        for run, (run_id,) in zip(runs, cursor.fetchall(), strict=True):
+            run.pk = run_id
+    for previous, run in pairwise(runs):
+        run.previous_id, run.is_held = previous.pk, True
 
 
 def draft_run(actor: User, dtp: Dtp, wish: Launch) -> tuple[Run, dict[str, Snapshot]]:
@@ -74,8 +111,7 @@ def draft_run(actor: User, dtp: Dtp, wish: Launch) -> tuple[Run, dict[str, Snaps
         if code not in activities:
             raise Refusal(f"{dtp} has no activity {code}.{suggestion(code, activities)}")
     times = wish.times or RunTimes.at(timezone.now().replace(microsecond=0), workspace.timezone)
-    upstream = {code for each in activities.values() for code in each.get("upstream_dtps", ())}
-    awaited = sorted(upstream) if wish.trigger == Run.Trigger.SCHEDULE else []
+    awaited = sorted(upstream_dtps(snapshots)) if wish.trigger == Run.Trigger.SCHEDULE else []
     run = Run(
         workspace=workspace,
         dtp=dtp,
@@ -91,9 +127,8 @@ def draft_run(actor: User, dtp: Dtp, wish: Launch) -> tuple[Run, dict[str, Snaps
         scheduled_at=times.scheduled,
         business_date=times.business.date(),
         frozen_at=timezone.now(),
-        previous=wish.previous,
         awaited_dtps=awaited,
-        is_held=bool(awaited or wish.previous),
+        is_held=bool(awaited),
     )
     return run, snapshots
 

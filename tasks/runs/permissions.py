@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from tasks.definition.freezing import calls_of
+from tasks.definition.links import reachable
 from tasks.models import Run, Snapshot
 from variables.access import denied, require_use
 from variables.models import GlobalVariable
@@ -15,12 +16,18 @@ def require_run_globals(run: Run, snapshots: Mapping[str, Snapshot]) -> None:
     if not any(snapshot.summary["globals"] for snapshot in snapshots.values()):
         return
     wanted: dict[tuple[int, str], str] = {}
+    # With nobody to start or publish it, whoever adds a call to a scheduled DTP would decide what runs.
+    callers_count = run.trigger == Run.Trigger.SCHEDULE and not run.workspace.is_dev_prod
     pending, seen = [(next(iter(snapshots)), run.only)], set[str]()
     while pending:
         dtp, only = pending.pop()
         chosen = {code: each for code, each in snapshots[dtp].summary["activities"].items() if not only or code in only}
         wanted |= {
-            (each["author"], name): f"{dtp}/{code}" for code, each in chosen.items() for name in each.get("globals", ())
+            (each["author"], name): f"{dtp}/{code}"
+            for code, each in chosen.items()
+            for name in (globals_under(each["call"], snapshots) if callers_count and "call" in each else set()).union(
+                each.get("globals", ())
+            )
         }
         pending += [(called, []) for called in calls_of(chosen.values()) - seen]
         seen |= calls_of(chosen.values())
@@ -30,6 +37,11 @@ def require_run_globals(run: Run, snapshots: Mapping[str, Snapshot]) -> None:
     for (author, name), activity in wanted.items():
         if name in names:
             require_author(User.objects.get(pk=author), [name], f"The activity {activity}")
+
+
+def globals_under(dtp: str, snapshots: Mapping[str, Snapshot]) -> set[str]:
+    calls = {code: calls_of(snapshot.summary["activities"].values()) for code, snapshot in snapshots.items()}
+    return {name for code in {dtp, *reachable(dtp, calls)} for name in snapshots[code].summary["globals"]}
 
 
 def require_author(author: User, names: list[str], subject: str) -> None:

@@ -67,6 +67,10 @@ def take_todays_code(run: Run) -> None:
     run.snapshots = {code: snapshot.pk for code, snapshot in snapshots_to_run(run.dtp, run.environment).items()}
     run.version = run.dtp.live_version.number if run.version and run.dtp.live_version else None
     run.frozen_at = timezone.now()
+    if run.backfill_id:
+        # Or each later date would meet the fault that has just been mended.
+        later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk, is_held=True, plan=None)
+        later.update(snapshots=run.snapshots, version=run.version, frozen_at=run.frozen_at, started_by=run.started_by)
 
 
 def undo_from(plan: Plan, step: Step) -> None:

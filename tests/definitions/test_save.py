@@ -5,7 +5,7 @@ from django.db import connection
 
 from tasks.definition import activities, dtps, templates
 from tasks.definition.faults import Conflict, Fault, StillInUse
-from tasks.definition.store import dtp_saved, last_change
+from tasks.definition.store import last_change
 from tasks.definition.uses import OutputUse, output_uses
 from tasks.models import Snapshot
 from workspaces.errors import Forbidden, NotFound, Refusal
@@ -114,19 +114,13 @@ def test_renaming_carries_references_along_but_not_authorship(desk, dtp):
     assert (far.uses, far.revision, far.saved_by, down.saved_by) == (["after:d/top"], 2, desk.admin, desk.admin)
 
 
-def test_renaming_a_loop_and_the_signal(desk, dtp):
-    heard, document = [], {"loops": [{"code": "twice", "count": "2"}], "schedule": {"cron": "0 1 * * *"}}
-
-    def listen(dtp, **rest):
-        heard.append(dtp.document["schedule"])
-
-    dtp_saved.connect(listen)
+def test_renaming_a_loop(desk, dtp):
+    document = {"loops": [{"code": "twice", "count": "2"}]}
     with pytest.raises(StillInUse, match="d/down"):
         dtps.save_dtp(desk.editor, dtp, document, 1)
     dtps.save_dtp(desk.editor, dtp, document, 1, {"l": "twice"})
     down = desk.activity("down")
     assert (down.document["operations"][0]["loop"], down.saved_by) == ("twice", desk.admin)
-    assert heard == [document["schedule"]]
 
 
 def test_duplicate(desk, dtp):

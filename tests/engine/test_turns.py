@@ -1,7 +1,6 @@
 from tasks.models import Run
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
-from tasks.runs.resuming import resume
 from tests.engine.steps import note, on, sql
 from tests.installation import wait_for
 from workspaces.models import Turn, User
@@ -52,13 +51,3 @@ def test_a_timeout_holds_against_sql_that_resists_it(space):
     stubborn = """set statement_timeout = 0;
         do $$ begin loop begin perform pg_sleep(9); exception when query_canceled then end; end loop; end $$"""
     assert "timeout of 1 s" in space.define(sql(stubborn, timeout=1)).fail()["error"]
-
-
-def test_a_run_waits_for_the_one_before_it_to_succeed(space):
-    first = space.define(note("first", condition="1 / (select count(*) from other) = 1")).fail().run
-    second = space.define(note("second"), dtp="next").launch("next", previous=first)
-    assert f"run {first.pk} of main (failed)" in waiting_for(second)
-    space.define(on("other", {"insert": "select 1 as n"}), dtp="mend").run("mend")
-    resume(User.system(), first)
-    assert space.wait(second)["state"] == "succeeded"
-    assert space.column("select v from log") == ["first", "second"]

@@ -1,0 +1,75 @@
+import sys
+from argparse import ArgumentParser
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tasks.management.following import INTERRUPTED, RUN_FAILED, RunCommand
+from tasks.management.launch_options import add_choices, add_dtp, day_of, dtp_of, parameters_of
+from tasks.models import Backfill, Run
+from tasks.production.backfills import BackfillWish, plan_backfill, start_backfill
+from workspaces.management.base import actor_of, add_actor, add_environment
+from workspaces.models import User
+
+
+class Command(RunCommand):
+    help = "Run a DTP for a range of business dates, oldest first, and wait."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        for add in (add_dtp, add_choices, add_environment, add_actor):
+            add(parser)
+        parser.add_argument("--from", required=True, metavar="DAY", help="the first business date")
+        parser.add_argument("--to", required=True, metavar="DAY", help="the last business date")
+        parser.add_argument(
+            "--every", choices=Backfill.Every.values, help="default: each slot of the schedule, or else each day"
+        )
+        parser.add_argument("--downstream", action="store_true", help="also run the DTPs that wait for this one")
+        parser.add_argument("--dry-run", action="store_true", help="list the dates, and run nothing")
+        parser.add_argument("--no-wait", action="store_true", help="return once the runs are queued")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        actor = actor_of(options)
+        dtp = dtp_of(options, actor)
+        wish = BackfillWish(
+            day_of("--from", options["from"]),
+            day_of("--to", options["to"]),
+            options["every"],
+            options["env"],
+            parameters_of(options),
+            options["only"],
+            options["downstream"],
+        )
+        if options["dry_run"]:
+            self.stdout.write("\n".join(label(run, wish.downstream) for run in plan_backfill(actor, dtp, wish)))
+            return
+        backfill = start_backfill(actor, dtp, wish)
+        if options["no_wait"]:
+            self.stdout.write(f"Backfill {backfill} is queued.")
+            return
+        try:
+            self.follow_backfill(actor, backfill, wish.downstream)
+        except KeyboardInterrupt:
+            self.stderr.write(f"Backfill {backfill} goes on. Cancel it on the Backfill page of {dtp}.")
+            sys.exit(INTERRUPTED)
+
+    def follow_backfill(self, reader: User, backfill: Backfill, with_dtps: bool) -> None:
+        runs = list(backfill.runs.order_by("pk"))
+        for number, run in enumerate(runs, 1):
+            self.wait(run, quietly=False)
+            run.refresh_from_db(fields=["state"])
+            self.stdout.write(f"{number}/{len(runs)}  {label(run, with_dtps)}  run {run.pk} {run.state}")
+            if run.state != Run.State.SUCCEEDED:
+                self.show(reader, run, as_json=False)
+                self.stderr.write(
+                    f"Backfill {backfill} has stopped at {run.business_date}. `tierflow resume {run.pk}` goes on from "
+                    "there; add --current once you have mended the code."
+                    if run.state == Run.State.FAILED
+                    else f"Backfill {backfill} was cancelled at {run.business_date}."
+                )
+                sys.exit(RUN_FAILED)
+        self.stdout.write(f"Backfill {backfill} of {backfill.dtp}: succeeded.")
+
+
+def label(run: Run, with_dtp: bool) -> str:
+    slot = run.scheduled_at.astimezone(ZoneInfo(run.timezone))
+    words = [str(run.business_date), f"slot {slot:%H:%M}" if slot.hour or slot.minute else ""]
+    return "  ".join(filter(None, [*words, next(iter(run.snapshots)) if with_dtp else ""]))

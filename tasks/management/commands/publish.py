@@ -1,0 +1,68 @@
+from argparse import ArgumentParser
+from collections import defaultdict
+from functools import cache
+from typing import Any
+
+from tasks.management.following import printable
+from tasks.management.launch_options import add_dtp, dtp_of
+from tasks.production.publishing import Consent, check, earlier_release, go_back, next_release, publish, warnings_of
+from tasks.production.releases import Release, Renames
+from workspaces.errors import NotFound, Refusal
+from workspaces.management.base import TierflowCommand, actor_of, add_actor
+
+
+class Command(TierflowCommand):
+    help = "Make what is saved in development the version that production runs."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_dtp(parser)
+        add_actor(parser)
+        parser.add_argument("--note", default="", help="what is new in this version")
+        parser.add_argument("--dry-run", action="store_true", help="check it and show the difference")
+        parser.add_argument("--back-to", type=int, metavar="VERSION", help="make an earlier version live instead")
+        parser.add_argument(
+            "--rename", action="append", default=[], metavar="DATASET.OLD=NEW", help="keep a renamed column's values"
+        )
+        parser.add_argument("--allow-data-loss", action="store_true", help="drop or convert production's values")
+        parser.add_argument("--allow-breaking", action="store_true", help="even if other live versions may fail")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        actor = actor_of(options)
+        dtp, number = dtp_of(options, actor), options["back_to"]
+        consent = Consent(options["allow_data_loss"], options["allow_breaking"], renames_of(options["rename"]))
+        version = None if number is None else dtp.versions.filter(number=number).first()
+        if number is not None and version is None:
+            raise NotFound(f"{dtp} has no version {number}.")
+        say_once = cache(self.stderr.write)
+        if options["dry_run"]:
+            release = earlier_release(dtp, version) if version else next_release(dtp, consent.renames)
+            self.describe(release, in_full=True)
+            check(release, consent, None)
+        elif version:
+            self.describe(go_back(actor, version, consent, say_once))
+            self.stdout.write(f"Production runs version {version} of {dtp} again.")
+        else:
+            version, release = publish(actor, dtp, options["note"], consent, say_once)
+            self.describe(release)
+            outcome = "Nothing is new: production runs" if release.is_live else "Published"
+            self.stdout.write(f"{outcome} version {version} of {dtp}.")
+        for warning in warnings_of(next_release(dtp)) if number is None else ():
+            self.stderr.write(printable(f"warning: {warning}"))
+
+    def describe(self, release: Release, in_full: bool = False) -> None:
+        lines = []
+        for change in release.changes:
+            lines += [f"{change.kind:<8} {change.code}", *(change.lines() if in_full else ())]
+        for line in [*lines, *release.dataset_changes]:
+            self.stdout.write(printable(line))
+
+
+def renames_of(written: list[str]) -> Renames:
+    renames: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in written:
+        column, _, new = each.partition("=")
+        dataset, _, old = column.partition(".")
+        if not (old and new):
+            raise Refusal(f"--rename {each} names no column. Write it as orders.amount=net_amount.")
+        renames[dataset][old] = new
+    return dict(renames)

@@ -1,0 +1,72 @@
+"""Copying production's rows to development."""
+
+from collections.abc import Collection
+
+import psycopg
+
+from tasks.production.publishing import require_dev_prod
+from workspaces import audit
+from workspaces.changes import both_layers
+from workspaces.errors import Refusal
+from workspaces.models import Environment, User, Workspace
+from workspaces.parts import note_change
+from workspaces.permissions import Action, require
+from workspaces.resources import Resources
+from workspaces.turns import taking_turn
+from workspaces.warehouse.catalog import Table, read_tables
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.locks import OnWait
+from workspaces.warehouse.losses import converted, kept_rows
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
+
+
+def copyable(workspace: Workspace) -> list[str]:
+    """The datasets that both environments have."""
+    published = workspace.datasets.filter(environment=Environment.PROD).values("code")
+    edited = workspace.datasets.filter(environment=Environment.DEV, code__in=published)
+    return list(edited.order_by("code").values_list("code", flat=True))
+
+
+def copy_to_development(
+    actor: User, workspace: Workspace, codes: Collection[str], on_wait: OnWait = None
+) -> dict[str, int]:
+    """Replace development's rows, in both layers, all or nothing. Gives each dataset's number of rows."""
+    require(actor, Action.EDIT, workspace)
+    require_dev_prod(workspace)
+    prod, dev = Site.of(workspace, Environment.PROD), Site.of(workspace, Environment.DEV)
+    reads, writes = ([each for code in codes for each in both_layers(site, code)] for site in (prod, dev))
+    with taking_turn(workspace, "a copy of production's rows", Resources.of(reads, writes), on_wait):
+        if missing := set(codes) - set(copyable(workspace)):
+            raise Refusal(f"The dataset {min(missing)} is not in both environments. Publish a DTP that uses it first.")
+        datasets = list(workspace.datasets.filter(environment=Environment.DEV, code__in=codes).order_by("code"))
+        counts = {}
+        with connect_as_owner(workspace.timezone) as owner, owner.transaction():
+            for layer in ((prod.reporting_schema, dev.reporting_schema), (prod.schema, dev.schema)):
+                sources, targets = (read_tables(owner, schema, codes) for schema in layer)
+                for dataset in datasets:
+                    typology = next(iter(dataset.typologies), "")
+                    counts[dataset.code] = copy_rows(owner, sources[dataset.code], targets[dataset.code], typology)
+        for dataset in datasets:
+            note_change(dataset)
+        audit.record(actor, "dataset.copy_to_development", ", ".join(counts), workspace)
+    return counts
+
+
+def copy_rows(owner: Connection, source: Table, target: Table, first_typology: str) -> int:
+    """Columns meet by name. Development may be ahead: its new columns stay NULL."""
+    kinds = dict(source.columns)
+    values = {name: converted(quoted(name), kinds[name], kind) for name, kind in target.columns if name in kinds}
+    if target.typologies:
+        values.setdefault(TYPOLOGY_COLUMN, literal(first_typology))
+    columns = f"({', '.join(map(quoted, values))})" if values else ""
+    rows = f"select {', '.join(values.values())} from {source.sql} where {kept_rows(source, target)}"
+    try:
+        owner.execute(f"delete from {target.sql}")
+        count = owner.execute(f"insert into {target.sql} {columns} {rows}").rowcount
+    except (psycopg.DataError, psycopg.IntegrityError, psycopg.NotSupportedError) as error:
+        cause = " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))
+        raise Refusal(
+            f"Production's rows do not fit {target.name} as it is in development, so nothing was copied: {cause[:300]}"
+        ) from None
+    owner.execute(f"analyze {target.sql}")
+    return count

@@ -1,0 +1,39 @@
+"""Which DTPs wait for which, in the definitions that an environment runs."""
+
+from collections import defaultdict
+
+from tasks.definition.freezing import upstream_dtps
+from tasks.definition.links import reachable
+from tasks.models import Dtp, Snapshot, Version
+from workspaces.models import Workspace
+
+
+def live_versions(workspace: Workspace) -> dict[str, Version]:
+    dtps = workspace.dtps.exclude(live_version=None).select_related("live_version").order_by("code")
+    return {dtp.code: dtp.live_version for dtp in dtps if dtp.live_version}
+
+
+def awaits_in(workspace: Workspace, environment: str) -> dict[str, set[str]]:
+    """By DTP, those that its scheduled runs wait for."""
+    if environment == workspace.editing_environment:
+        from tasks.definition.catalog import Catalog
+
+        return Catalog(workspace).awaits
+    versions = live_versions(workspace)
+    found = Snapshot.objects.defer("document").in_bulk(
+        {pk for each in versions.values() for pk in each.snapshots.values()}
+    )
+    return {
+        code: upstream_dtps({name: found[pk] for name, pk in version.snapshots.items()})
+        for code, version in versions.items()
+    }
+
+
+def downstream_of(dtp: Dtp, environment: str) -> dict[str, set[str]]:
+    """Each DTP that waits for this one, however indirectly, with its upstreams among them."""
+    awaits, followers = awaits_in(dtp.workspace, environment), defaultdict(set)
+    for code, upstreams in awaits.items():
+        for upstream in upstreams:
+            followers[upstream].add(code)
+    found = reachable(dtp.code, followers)
+    return {code: awaits[code] & {dtp.code, *found} for code in sorted(found)}

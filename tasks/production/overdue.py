@@ -1,0 +1,34 @@
+"""Scheduled runs whose upstream DTP never runs for their date."""
+
+from datetime import datetime, timedelta
+
+from tasks.execution.locks import changing_run
+from tasks.models import Run
+from tasks.runs.dependencies import awaited, is_behind, parked, release
+from tasks.runs.ending import end_run
+from workspaces.turns import changing_queue
+
+PATIENCE = timedelta(hours=25)
+"""By then every slot that shares the run's business date has passed, on the longest day too."""
+
+
+def review_held_runs(now: datetime) -> None:
+    """Fail those that wait in vain, so that their subscribers hear of it. One that somebody has resumed waits on."""
+    held = Run.objects.filter(state__in=Run.ACTIVE, is_held=True).exclude(awaited_dtps=[])
+    for run in held.order_by("scheduled_at", "pk"):
+        others, alone = awaited(run), held.filter(pk=run.pk)
+        missing = [code for code, other in others if other is None and not is_behind(run, code)]
+        if not others:
+            # The slot that it expected was dropped by a pause or a new cron expression.
+            with changing_queue():
+                release(alone)
+        elif missing and not run.resumes and now - run.created_at > PATIENCE:
+            with changing_run(run.pk, durable=True), changing_queue():
+                if parked(alone):
+                    give_up(run, ", ".join(missing))
+
+
+def give_up(run: Run, upstream: str) -> None:
+    error = f"{upstream} has not run for {run.business_date}. Run or backfill it for that date, and resume this run."
+    run.steps.filter(code="", parent=None).update(error=error)
+    end_run(run, Run.State.FAILED)

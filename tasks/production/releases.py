@@ -1,0 +1,205 @@
+"""What production would get by a publish or by going back, and what speaks against it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from hashlib import sha256
+from typing import Any
+
+from tasks.definition.freezing import snapshots_by_code, upstream_dtps
+from tasks.definition.history import Difference
+from tasks.models import Dtp, Snapshot, Version
+from tasks.production.links import awaits_in, live_versions
+from variables.access import denied
+from workspaces.datasets import differences, spec_of
+from workspaces.models import Environment, User
+from workspaces.spec import DatasetSpec
+
+Renames = Mapping[str, Mapping[str, str]]
+"""By dataset, production's name of a column to development's."""
+ALL_COLUMNS = re.compile(r"(select|distinct|[.,])(\s|\\[nt])*\*", re.IGNORECASE)
+
+
+def documents_of(snapshots: Mapping[str, int]) -> dict[str, Any]:
+    stored = dict(Snapshot.objects.filter(pk__in=snapshots.values()).values_list("pk", "document"))
+    return {code: json.loads(stored[pk]) for code, pk in snapshots.items()}
+
+
+def parts_of(documents: Mapping[str, Any]) -> dict[str, Any]:
+    """Each DTP's own document under its code, and each activity as dtp/code."""
+    parts = {}
+    for code, frozen in documents.items():
+        parts[code] = {key: value for key, value in frozen["dtp"].items() if key != "activities"}
+        parts |= {f"{code}/{activity['code']}": activity for activity in frozen["dtp"]["activities"]}
+    return parts
+
+
+def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
+    before, after = parts_of(old), parts_of(new)
+    found = (Difference(code, before.get(code), after.get(code)) for code in after | before)
+    return [each for each in found if json.dumps(each.before) != json.dumps(each.after)]
+
+
+def upstream_needs(parts: Mapping[str, Any]) -> set[tuple[str, str]]:
+    """Each activity of another DTP that these wait for, and each output of one that they read."""
+    needs = {(upstream, "") for part in parts.values() for upstream in part.get("after", ())}
+    inputs = (entry for name, part in parts.items() if "/" in name for entry in part.get("parameters", {}).values())
+    needs |= {(entry["from"], entry["output"]) for entry in inputs if "from" in entry and "output" in entry}
+    return {(source, output) for source, output in needs if "/" in source and source.partition("/")[0] not in parts}
+
+
+def lacking(needs: set[tuple[str, str]], dtp: str, parts: Mapping[str, Any]) -> list[str]:
+    """Those of the needs that this DTP should meet, and does not."""
+    return [
+        f"the output {output} of {source}" if output else f"the activity {source}"
+        for source, output in sorted(needs)
+        if source.partition("/")[0] == dtp
+        and (output not in parts[source].get("outputs", {}) and output if source in parts else not output)
+    ]
+
+
+@dataclass
+class Release:
+    dtp: Dtp
+    snapshots: dict[str, int]
+    datasets: list[DatasetSpec]
+    """Those that it needs, in the shape that production is to have."""
+    renames: Renames = field(default_factory=dict)
+    obstacles: list[str] = field(default_factory=list)
+
+    @cached_property
+    def documents(self) -> dict[str, Any]:
+        return documents_of(self.snapshots)
+
+    @cached_property
+    def live_documents(self) -> dict[str, Any]:
+        return documents_of(self.dtp.live_version.snapshots) if self.dtp.live_version else {}
+
+    @cached_property
+    def others(self) -> dict[str, Version]:
+        return {code: each for code, each in live_versions(self.dtp.workspace).items() if code != self.dtp.code}
+
+    @cached_property
+    def shapes(self) -> dict[str, DatasetSpec]:
+        """Production's datasets as they are."""
+        return {each.code: spec_of(each) for each in self.dtp.workspace.datasets.filter(environment=Environment.PROD)}
+
+    @cached_property
+    def changes(self) -> list[Difference]:
+        return compare(self.live_documents, self.documents)
+
+    @cached_property
+    def dataset_changes(self) -> list[str]:
+        return [
+            line
+            for spec in self.datasets
+            for line in (
+                differences(self.shapes[spec.code], spec, self.renames.get(spec.code, {}))
+                if spec.code in self.shapes
+                else [f"Created the dataset {spec.code}."]
+            )
+        ]
+
+    @property
+    def is_live(self) -> bool:
+        return self.documents == self.live_documents and not (self.changes or self.dataset_changes)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything that a reviewer has been shown."""
+        shapes = [(spec, self.shapes.get(spec.code)) for spec in self.datasets]
+        return sha256(repr((self.snapshots, self.dtp.live_version_id, shapes)).encode()).hexdigest()
+
+    @cached_property
+    def globals(self) -> dict[int, set[str]]:
+        """By author, the globals that their work uses."""
+        used = defaultdict(set)
+        for snapshot in snapshots_by_code(self.snapshots).values():
+            for name, authors in snapshot.summary["globals"].items():
+                for author in authors:
+                    used[author].add(name)
+        return used
+
+    @cached_property
+    def denied_to_production(self) -> list[str]:
+        return denied(self.dtp.workspace, set().union(*self.globals.values()))
+
+    @cached_property
+    def problems(self) -> list[str]:
+        """Each of these stops it."""
+        return [*self.obstacles, *self.permission_problems(), *self.upstream_problems()]
+
+    def permission_problems(self) -> Iterator[str]:
+        if names := self.denied_to_production:
+            yield (
+                f"The production account of {self.dtp.workspace} lacks permission to use {', '.join(names)}. "
+                "Request it under Permission management › Variable permission management."
+            )
+        for author in User.objects.filter(pk__in=self.globals).order_by("username"):
+            if names := denied(author, self.globals[author.pk]):
+                yield (
+                    f"{author} saved work that uses {', '.join(names)}, and lacks that permission. "
+                    "They can request it, or someone who has it can save the work and publish it."
+                )
+
+    def upstream_problems(self) -> Iterator[str]:
+        upstreams, needs = upstream_dtps(snapshots_by_code(self.snapshots)), upstream_needs(parts_of(self.documents))
+        for code in sorted(upstreams):
+            if not (version := self.others.get(code)):
+                yield f"It waits for {code}, which is not published. Publish {code} first."
+            elif missing := lacking(needs, code, parts_of(documents_of({code: version.snapshots[code]}))):
+                yield f"It needs {', '.join(missing)}, which version {version} of {code} lacks. Publish {code} first."
+        try:
+            TopologicalSorter(self.awaits | {self.dtp.code: upstreams}).prepare()
+        except CycleError as error:
+            cycle = " → ".join(error.args[1][::-1])
+            yield f"In production these DTPs would wait for each other in a cycle: {cycle}. Publish the others first."
+
+    @cached_property
+    def awaits(self) -> dict[str, set[str]]:
+        return awaits_in(self.dtp.workspace, Environment.PROD)
+
+    @cached_property
+    def breakages(self) -> list[str]:
+        """What may stop working in production. It needs a confirmation, as two DTPs cannot be published at once."""
+        found, parts = [], parts_of(self.documents)
+        for code, version in self.others.items():
+            subject = f"Version {version} of {code}"
+            if self.dtp.code in self.awaits[code]:
+                needs = upstream_needs(parts_of(documents_of(version.snapshots)))
+                found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, parts)]
+            used = {each["code"] for each in version.datasets}
+            for spec in (spec for spec in self.reshaped if spec.code in used):
+                if cause := self.narrowing(spec) or self.widening(spec, version):
+                    found.append(f"{subject} uses {spec.code}, which {cause}.")
+        shared = set(self.dtp.workspace.shares.values_list("dataset", flat=True))
+        for spec in (spec for spec in self.reshaped if spec.code in shared):
+            if cause := self.narrowing(spec):
+                found.append(f"Another workspace reads {spec.code}, which {cause}.")
+        return found
+
+    @cached_property
+    def reshaped(self) -> list[DatasetSpec]:
+        return [spec for spec in self.datasets if self.shapes.get(spec.code, spec).document() != spec.document()]
+
+    def narrowing(self, new: DatasetSpec) -> str:
+        old = self.shapes[new.code]
+        causes = [
+            f"changes the type of {name}" if name in new.columns else f"loses the column {name}"
+            for name, kind in old.columns.items()
+            if new.columns.get(name) != kind
+        ]
+        causes += ["gets another key"] * (set(old.key) != set(new.key))
+        causes += ["gets other typologies"] * (not set(old.typologies or [""]) <= set(new.typologies or [""]))
+        return " and ".join(causes)
+
+    def widening(self, new: DatasetSpec, version: Version) -> str:
+        """An insert fails on a column that its target lacks, and `select *` would bring one."""
+        added = new.columns.keys() - self.shapes[new.code].columns.keys()
+        parts = map(json.dumps, parts_of(documents_of(version.snapshots)).values()) if added else ()
+        is_affected = any(new.code in part.lower() and ALL_COLUMNS.search(part) for part in parts)
+        return f"gets the column {min(added)}, and it selects *" if is_affected else ""

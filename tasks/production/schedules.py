@@ -1,0 +1,90 @@
+"""Keeping each Schedule in step with its DTP and its workspace, and pausing it."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from tasks.definition.freezing import referred, snapshot_by_id
+from tasks.models import Activity, Dtp, Schedule
+from tasks.production.slots import slots_after
+from variables.access import denied
+from workspaces import audit
+from workspaces.errors import Forbidden, Refusal
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
+
+
+def follow_save(actor: User, dtp: Dtp) -> None:
+    """In Dev-Prod a save changes nothing in production. Publishing does."""
+    if not dtp.workspace.is_dev_prod and follow(dtp, dtp.document.get("schedule", {}).get("cron")):
+        require_scheduler(actor, dtp)
+
+
+def require_scheduler(actor: User, dtp: Dtp) -> None:
+    """A schedule runs as the production account, and must not run for someone what they may not run themselves.
+
+    The actor's own activities do not count here: those run for nobody until their author has the permission.
+    """
+    names: set[str] = set()
+    seen, wanted = set(), {dtp.code}
+    while wanted:
+        seen |= wanted
+        activities = Activity.objects.filter(dtp__workspace=dtp.workspace_id, dtp__code__in=wanted)
+        rows = list(activities.values_list("uses", "saved_by"))
+        names.update(name for uses, author in rows if author != actor.pk for name in referred(uses, "global"))
+        wanted = {code for uses, _ in rows for code in referred(uses, "call")} - seen
+    if lacking := denied(actor, names):
+        raise Forbidden(
+            f"{actor} lacks permission to use {', '.join(lacking)}, so cannot schedule {dtp}. "
+            "Request it under Permission management › Variable permission management."
+        )
+
+
+def follow_live_version(dtp: Dtp) -> None:
+    if dtp.live_version:
+        follow(dtp, snapshot_by_id(dtp.live_version.snapshots[dtp.code]).summary["cron"])
+
+
+def follow(dtp: Dtp, cron: str | None) -> bool:
+    """Whether that gave it new slots. A paused schedule stays paused."""
+    schedule = Schedule.objects.select_for_update().filter(dtp=dtp).first()
+    if schedule and cron is None:
+        schedule.delete()
+    elif schedule and cron == schedule.cron:
+        Schedule.objects.filter(dtp=dtp).update(retry_at=None)
+    elif cron:
+        is_paused = bool(schedule and schedule.is_paused)
+        restart(Schedule(dtp=dtp, cron=cron, timezone=dtp.workspace.timezone), None if is_paused else timezone.now())
+        return True
+    return False
+
+
+def follow_zone(workspace: Workspace) -> None:
+    with transaction.atomic(savepoint=False):
+        moved = Schedule.objects.filter(dtp__workspace=workspace).exclude(timezone=workspace.timezone)
+        for schedule in moved.select_for_update(of=["self"]):
+            schedule.timezone = workspace.timezone
+            restart(schedule, None if schedule.is_paused else timezone.now())
+
+
+def restart(schedule: Schedule, after: datetime | None) -> None:
+    """Go on with the first slot after that moment or, with none, not at all."""
+    schedule.next_at = after and next(slots_after(schedule.cron, schedule.timezone, after))
+    schedule.problem, schedule.retry_at = "", None
+    schedule.save()
+
+
+@transaction.atomic
+def set_paused(actor: User, dtp: Dtp, paused: bool, now: datetime | None = None) -> Schedule:
+    """The slots of a pause are never caught up. Runs that have been made already go on."""
+    require(actor, Action.RUN, dtp)
+    schedule = Schedule.objects.select_for_update().filter(dtp=dtp).first()
+    if schedule is None:
+        raise Refusal(f"{dtp} has no schedule{' in production' * dtp.workspace.is_dev_prod}.")
+    if schedule.is_paused != paused:
+        if not paused and not dtp.workspace.is_dev_prod:
+            require_scheduler(actor, dtp)
+        restart(schedule, None if paused else now or timezone.now())
+        audit.record(actor, "schedule.pause" if paused else "schedule.resume", dtp, dtp.workspace)
+    return schedule

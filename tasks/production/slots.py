@@ -1,0 +1,45 @@
+"""The moments that a cron expression names in a time zone.
+
+One that names every hour follows elapsed time, so it keeps its rhythm when the clocks change. Any other follows the
+wall clock: a repeated time counts once, the first time, and a skipped one moves forward by the length of the gap.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from itertools import product
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def slots_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
+    """In order, and in UTC: Python compares two times of one zone by their wall clocks."""
+    minutes, hours, *days = cron.split()
+    moment = moment.astimezone(UTC)
+    # A skipped time can move into the next day.
+    start = datetime.combine(moment.astimezone(ZoneInfo(zone)).date() - timedelta(days=2), time())
+    for midnight in CronSim(" ".join(["0", "0", *days]), start):
+        slots = slots_on(minutes, hours, zone, midnight.date())
+        for slot in slots[bisect_right(slots, moment) :]:
+            yield slot
+            moment = slot
+
+
+@lru_cache(maxsize=1024)
+def slots_on(minutes: str, hours: str, zone: str, day: date) -> tuple[datetime, ...]:
+    fields = CronSim(f"{minutes} {hours} * * *", ANY_TIME)
+    slots = set()
+    for hour, minute in product(fields.hours, fields.minutes):
+        wall = datetime.combine(day, time(hour, minute), ZoneInfo(zone))
+        slots.add(first := wall.astimezone(UTC))
+        if len(fields.hours) == 24:
+            slots.add(max(first, wall.replace(fold=1).astimezone(UTC)))
+    return tuple(sorted(slots))
+
+
+def in_words(cron: str) -> str:
+    return CronSim(cron, ANY_TIME).explain()

@@ -1,0 +1,91 @@
+"""Making the runs of slots that are due. The clock is an argument."""
+
+import heapq
+import logging
+from datetime import datetime, timedelta
+from itertools import chain, islice, takewhile
+
+from django.db import OperationalError, connection, transaction
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+from psycopg.errors import LockNotAvailable
+
+from tasks.models import Run, Schedule
+from tasks.production.slots import slots_after
+from tasks.runs.launching import Launch, at_times, draft_run, queue_runs
+from variables.dates import RunTimes
+from workspaces.errors import Refusal
+from workspaces.models import User
+from workspaces.notifications import notify
+from workspaces.permissions import Action, may
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 5
+"""Slots fall on whole minutes, and so does a tick. The others are for what could not start then."""
+BATCH = 20
+"""Small, so that the first of many runs that are due together need not wait for the last."""
+RETRY = timedelta(seconds=90)
+SCHEDULERS_LOCK = (1, 1)
+
+
+def start_due(now: datetime, schedules: QuerySet[Schedule] | None = None) -> None:
+    """A slot's run and the step to the next slot commit together, so each slot gets exactly one."""
+    due = (Schedule.objects.all() if schedules is None else schedules).filter(next_at__lte=now)
+    due = due.filter(Q(retry_at=None) | Q(retry_at__lte=now))
+    while due.exists() and start_batch(due, now):
+        pass
+
+
+@transaction.atomic
+def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
+    """The earliest slots of all schedules together: after an outage they start in the order that they would have."""
+    with connection.cursor() as cursor:
+        # One scheduler at a time keeps that order. A DTP that is being saved must not hold up the others.
+        cursor.execute("select pg_advisory_xact_lock(%s, %s); set local lock_timeout = '200ms'", SCHEDULERS_LOCK)
+        earliest = due.select_related("dtp__workspace", "dtp__live_version").order_by("next_at")
+        schedules = list(earliest.select_for_update(skip_locked=True, of=["self"])[:BATCH])
+        until = (len(schedules) == BATCH and schedules[-1].next_at) or now
+        system = User.system()
+        prepared = [(schedule, runs_of(schedule, system, until, now)) for schedule in schedules]
+        cursor.execute("set local lock_timeout to default")
+    slots = heapq.merge(*(runs for _, runs in prepared), key=lambda run: run.scheduled_at.timestamp())
+    if runs := list(islice(slots, BATCH)):
+        queue_runs(runs)
+    last = {run.dtp_id: run.scheduled_at for run in runs}
+    for schedule in (schedule for schedule in schedules if schedule.pk in last):
+        schedule.next_at = next(slots_after(schedule.cron, schedule.timezone, last[schedule.pk]))
+        schedule.problem, schedule.retry_at = "", None
+    Schedule.objects.bulk_create(
+        schedules, update_conflicts=True, unique_fields=["dtp"], update_fields=["next_at", "problem", "retry_at"]
+    )
+    return bool(schedules)
+
+
+def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) -> list[Run]:
+    """Unsaved runs for its first slots. Where that fails, the schedule notes why and when to try again."""
+    first = schedule.next_at or now
+    try:
+        with transaction.atomic():
+            run, _ = draft_run(system, schedule.dtp, Launch("prod", trigger=Run.Trigger.SCHEDULE))
+        slots = takewhile(until.__ge__, chain([first], slots_after(schedule.cron, schedule.timezone, first)))
+        return [at_times(run, RunTimes.at(slot, schedule.timezone)) for slot in islice(slots, BATCH)]
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        schedule.retry_at = now + timedelta(seconds=1)
+    except Refusal as refusal:
+        put_aside(schedule, str(refusal), now)
+    except Exception:
+        logger.exception("The schedule %s is broken.", schedule)
+        put_aside(schedule, "An unexpected error. The scheduler's log has the details.", now)
+    return []
+
+
+def put_aside(schedule: Schedule, problem: str, now: datetime) -> None:
+    dtp = schedule.dtp
+    if problem != schedule.problem:
+        admins = [user for user in User.people() if may(user, Action.ADMINISTER, dtp.workspace)]
+        text = f"The schedule of {dtp} in {dtp.workspace} cannot start. {problem}"
+        notify(admins, text, reverse("schedule_edit", args=[dtp.pk]))
+    schedule.problem, schedule.retry_at = problem, now + RETRY
