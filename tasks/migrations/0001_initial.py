@@ -37,6 +37,19 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Backfill',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('environment', models.CharField(choices=[('dev', 'Development'), ('prod', 'Production')], max_length=4)),
+                ('first_day', models.DateField()),
+                ('last_day', models.DateField()),
+                ('every', models.CharField(choices=[('slot', 'Each slot of the schedule'), ('day', 'Each day'), ('month', "Each month's last day")], max_length=5)),
+                ('parameters', workspaces.fields.DocumentField(default=dict)),
+                ('only', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, size=None)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Change',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -142,6 +155,7 @@ class Migration(migrations.Migration):
                 ('code', models.CharField(max_length=64)),
                 ('document', models.TextField(help_text='A FrozenDtp as JSON.')),
                 ('summary', workspaces.fields.DocumentField(help_text='The little that a launch needs: see tasks.definition.freezing.Summary.')),
+                ('unused_since', models.DateTimeField(help_text='When retention first found that nothing refers to it.', null=True)),
             ],
         ),
         migrations.CreateModel(

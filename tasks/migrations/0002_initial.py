@@ -23,6 +23,11 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
         ),
         migrations.AddField(
+            model_name='backfill',
+            name='started_by',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
             model_name='change',
             name='saved_by',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
@@ -44,6 +49,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='run',
+            name='backfill',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='runs', to='tasks.backfill'),
+        ),
+        migrations.AddField(
+            model_name='run',
             name='previous',
             field=models.ForeignKey(help_text='Must succeed first, as in a backfill.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='next_runs', to='tasks.run'),
         ),
@@ -56,6 +66,17 @@ class Migration(migrations.Migration):
             model_name='run',
             name='workspace',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace'),
+        ),
+        migrations.CreateModel(
+            name='Schedule',
+            fields=[
+                ('dtp', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='schedule', serialize=False, to='tasks.dtp')),
+                ('cron', models.CharField(max_length=200)),
+                ('timezone', models.CharField(max_length=64)),
+                ('next_at', models.DateTimeField(db_index=True, help_text='The first slot with no run. None: paused.', null=True)),
+                ('problem', models.TextField(blank=True, help_text='Why that slot could not start. It is kept, and tried again.')),
+                ('retry_at', models.DateTimeField(null=True)),
+            ],
         ),
         migrations.AddField(
             model_name='run',
@@ -76,6 +97,11 @@ class Migration(migrations.Migration):
             model_name='change',
             name='dtp',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='backfill',
+            name='dtp',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='backfills', to='tasks.dtp'),
         ),
         migrations.AddField(
             model_name='activity',
