@@ -9,11 +9,13 @@ class TasksConfig(AppConfig):
 
     def ready(self) -> None:
         from tasks.dataset_uses import find_uses
+        from tasks.upload_uses import published_readers
         from variables.usage import FINDERS
-        from workspaces.uses import uses_wanted
+        from workspaces.uses import upload_readers_wanted, uses_wanted
 
         FINDERS.append("tasks.global_uses.find_uses")
         uses_wanted.connect(find_uses)
+        upload_readers_wanted.connect(published_readers)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 
 

@@ -9,6 +9,8 @@ from workspaces.models import Workspace
 
 uses_wanted = Signal()
 """Sent with `workspace` and `code`. Each receiver returns a list of Use, from that workspace alone."""
+upload_readers_wanted = Signal()
+"""Sent with `workspace` and `name`. Each receiver returns the codes of the published DTPs that read that upload."""
 
 
 @dataclass(frozen=True, slots=True)

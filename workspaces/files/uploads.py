@@ -9,18 +9,31 @@ from django.db import transaction
 from django.db.models import Max
 
 from workspaces import audit
-from workspaces.errors import NotFound, Refusal, suggestion
+from workspaces.errors import Forbidden, NotFound, Refusal, suggestion
 from workspaces.files.opening import open_source
 from workspaces.files.options import MAX_STORED_BYTES, Progress, ReadOptions, check_size, rows, silent
 from workspaces.files.reading import Reading, inferred_plan
 from workspaces.files.storage import store
 from workspaces.models import StoredFile, Upload, UploadVersion, User, Workspace
-from workspaces.permissions import Action, require
+from workspaces.permissions import Action, may, require
+from workspaces.uses import upload_readers_wanted
 
 
 def check_upload_name(name: str) -> None:
     if not re.fullmatch(r"\w([\w .-]{0,61}\w)?", name):
         raise Refusal(f"{name!r} is no name for an upload. Use up to 63 letters, digits, spaces and the signs _ . -")
+
+
+def require_may_change(actor: User, workspace: Workspace, name: str) -> None:
+    """Changing an upload that production reads is loading a file into production."""
+    require(actor, Action.EDIT, workspace)
+    if workspace.is_dev_prod and not may(actor, Action.ADMINISTER, workspace):
+        for _, readers in upload_readers_wanted.send(Workspace, workspace=workspace, name=name):
+            if readers:
+                raise Forbidden(
+                    f"{actor} lacks permission to change the upload {name}, which production reads. "
+                    "Ask a workspace admin, or use another name."
+                )
 
 
 def understand_upload(
@@ -40,7 +53,7 @@ def save_upload(
     options: ReadOptions,
     progress: Progress = silent,
 ) -> UploadVersion:
-    require(actor, Action.EDIT, workspace)
+    require_may_change(actor, workspace, name)
     check_upload_name(name)
     reading = understand_upload(workspace, path, file_name, options, progress)
     count = reading.check(progress)
@@ -67,7 +80,7 @@ def stored_line(version: UploadVersion) -> str:
 
 @transaction.atomic
 def delete_upload(actor: User, upload: Upload) -> None:
-    require(actor, Action.EDIT, upload.workspace)
+    require_may_change(actor, upload.workspace, upload.name)
     audit.record(actor, "upload.delete", upload, upload.workspace)
     StoredFile.objects.filter(version__upload=upload).delete()
     upload.delete()
