@@ -13,6 +13,8 @@ from itertools import accumulate
 from secrets import token_hex
 
 from variables.placeholders import NUMBER, Placeholder, Value, scan
+from variables.python_uses import Uses
+from variables.query_values import QueryValues
 from variables.script import HIDDEN, Script, edited, refused, text_of, unix_lines
 from workspaces.errors import Refusal
 
@@ -36,7 +38,7 @@ def fill(code: str, values: Mapping[str, Value]) -> Script:
         raise Refusal(f"{type(error).__name__}: {error.args[0]}{line}") from None
     except (RecursionError, MemoryError):
         raise Refusal("The Python code is nested too deeply. Split its longest expression.") from None
-    return Script(code, marshal.dumps(compiled), filler.shown())
+    return Script(code, marshal.dumps(compiled), filler.shown(), filler.queried)
 
 
 def _outside_comments(code: str, listed: Container[str]) -> list[Placeholder]:
@@ -64,12 +66,13 @@ class _Filler(ast.NodeTransformer):
         self.stand_in = re.compile(rf"{prefix}\d+_")
         self.placeholders = {f"{prefix}{index}_": found for index, found in enumerate(placeholders)}
         self.spellings: dict[Placeholder, str] = {}
-        self.format_marks: dict[ast.AST, str] = {}
+        self.queried = QueryValues(values)
 
     def tree(self) -> ast.Module:
         edits = ((found.start, found.end, name) for name, found in self.placeholders.items())
         tree = ast.parse(edited(self.code, edits), FILENAME)
         if self.placeholders:
+            self.uses = Uses(tree)
             self.visit(tree)
         for found in self.placeholders.values():
             if found not in self.spellings:
@@ -88,40 +91,39 @@ class _Filler(ast.NodeTransformer):
         found = self.placeholders.get(node.id)
         if not found or not isinstance(node.ctx, ast.Load):
             return node
-        text = text_of(self.code, found, self.values)
+        text = self._text(found, node)
         value = self._number(found, text) if NUMBER.fullmatch(text) else text
         self.spellings[found] = repr(value)
-        return ast.copy_location(ast.Constant(value), node)
+        return ast.copy_location(
+            ast.Constant(self.queried.stand_in(found.name) if node in self.uses.sql else value), node
+        )
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        marks = self.format_marks.get(node, "")
         if isinstance(node.value, str):
-            node.value = self._filled(node.value, marks)
+            node.value = self._filled(node.value, node)
         elif isinstance(node.value, bytes):
             literal = node.value.decode(errors="surrogateescape")
-            node.value = self._filled(literal, marks).encode(errors="surrogateescape")
+            node.value = self._filled(literal, node).encode(errors="surrogateescape")
         return node
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if isinstance(node.op, ast.Mod):
-            self.format_marks[node.left] = "%"
-        return self.generic_visit(node)
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if node.attr in ("format", "format_map"):
-            self.format_marks[node.value] = "{}"
-        return self.generic_visit(node)
-
-    def _filled(self, literal: str, format_marks: str) -> str:
+    def _filled(self, literal: str, node: ast.Constant) -> str:
         """In a literal that is used as a format, a value's marks are doubled so that they stay text."""
+        doubled = {ord(mark): mark * 2 for mark in self.uses.format_marks.get(node, "")}
 
         def value(match: re.Match[str]) -> str:
             found = self.placeholders[match[0]]
-            text = text_of(self.code, found, self.values).translate({ord(mark): mark * 2 for mark in format_marks})
+            text = self._text(found, node).translate(doubled)
             self.spellings[found] = "".join(f"\\{char}" if char in "'\"" else repr(char)[1:-1] for char in text)
-            return text
+            return self.queried.stand_in(found.name).translate(doubled) if node in self.uses.sql else text
 
         return self.stand_in.sub(value, literal)
+
+    def _text(self, found: Placeholder, node: ast.expr) -> str:
+        text = text_of(self.code, found, self.values)
+        if node in self.uses.code and not NUMBER.fullmatch(text):
+            advice = "Pass it as a variable, or in a list of arguments: subprocess.run([program, value])."
+            raise refused(self.code, found, f"stands in text that Python or a shell runs as code. {advice}")
+        return text
 
     def _number(self, found: Placeholder, text: str) -> int | float:
         with suppress(ValueError):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from variables.placeholders import Placeholder, Value, ValueRefused, position
+from variables.query_values import QueryValues
 
 Edit = tuple[int, int, str]
 HIDDEN = "***"
@@ -19,6 +20,7 @@ class Script:
     """What carries the values: Python's compiled code, or bash's variables as `name NUL value NUL`."""
     shown: str
     """The code as it ran, for the run's record, with secrets hidden."""
+    queried: QueryValues
 
 
 def unix_lines(code: str) -> str:

@@ -9,10 +9,10 @@ from variables.bash.builtins import restrict_arguments
 from variables.bash.commands import CommandReader
 from variables.bash.places import Place, Quoting
 from variables.placeholders import Value, scan
+from variables.query_values import QueryValues
 from variables.script import HIDDEN, Script, edited, refused, text_of, unix_lines
 from workspaces.errors import Refusal
 
-_VARIABLE_PREFIX = "_tierflow_"
 _REFERENCES: dict[Quoting, str] = {
     "bare": '"${%s}"',
     "double": "${%s}",
@@ -39,15 +39,17 @@ def fill(code: str, values: Mapping[str, Value]) -> Script:
     _read(reader)
     restrict_arguments(reader)
     run, shown, texts = list(reader.edits), list(reader.edits), {}
+    queried = QueryValues(values)
     for place in reader.places:
         found = place.placeholder
-        text = texts[found.name] = _checked_text(code, place, values)
+        text, variable = _checked_text(code, place, values), f"_tierflow_{place.use}_{found.name}"
+        texts[variable] = _delivered(text, place, queried)
         spelling = _spelling(text, place.quoting, after=code[found.start - 1])
-        reference = spelling if place.quoting == "number" else _REFERENCES[place.quoting] % _variable(found.name)
+        reference = spelling if place.quoting == "number" else _REFERENCES[place.quoting] % variable
         run.append((found.start, found.end, reference))
         shown.append((found.start, found.end, HIDDEN if values[found.name].secret else spelling))
-    payload = "".join(f"{_variable(name)}\0{text}\0" for name, text in texts.items())
-    return Script(edited(code, run), payload.encode(), edited(code, shown))
+    payload = "".join(f"{variable}\0{text}\0" for variable, text in texts.items())
+    return Script(edited(code, run), payload.encode(), edited(code, shown), queried)
 
 
 def _read(reader: CommandReader) -> None:
@@ -58,8 +60,13 @@ def _read(reader: CommandReader) -> None:
         raise Refusal("The shell code is nested too deeply. Split its longest command.") from None
 
 
-def _variable(name: str) -> str:
-    return _VARIABLE_PREFIX + name
+def _delivered(text: str, place: Place, queried: QueryValues) -> str:
+    if place.use == "sql":
+        return queried.stand_in(place.placeholder.name)
+    if place.use == "format":
+        # A leading hyphen would be an option.
+        return text.replace("\\", "\\\\").replace("%", "%%").replace("-", r"\055")
+    return text
 
 
 def _checked_text(code: str, place: Place, values: Mapping[str, Value]) -> str:

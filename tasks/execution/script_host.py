@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from tasks.definition.code import Piece
 from tasks.execution.attempt import Attempt
+from tasks.execution.record import tally
 from tasks.execution.scripts import run_script
 from tasks.execution.statements import Code, Sql
 from tasks.execution.target import Target
@@ -12,6 +13,7 @@ from tasks.planning.analysis import analyse
 from variables import python, shell, sql
 from variables.dtp_parameters import check_storable
 from variables.placeholders import Value
+from variables.query_values import QueryValues
 from workspaces.errors import Refusal
 from workspaces.warehouse.names import literal, quoted
 
@@ -28,14 +30,15 @@ def perform_script(attempt: Attempt, target: Target | None, piece: Piece, values
     if attempt.transaction.queue:
         attempt.transaction.flush()
     try:
-        run_script("python" if piece.form == "python" else "shell", script, ScriptHost(attempt, target, piece.place))
+        host = ScriptHost(attempt, target, piece.place, script.queried)
+        run_script("python" if piece.form == "python" else "shell", script, host, attempt.context.site.timezone)
     except Refusal as refusal:
         raise Refusal(str(refusal) if piece.place in str(refusal) else f"In {piece.place}: {refusal}") from None
 
 
 class ScriptHost:
-    def __init__(self, attempt: Attempt, target: Target | None, place: str) -> None:
-        self.attempt, self.target, self.place = attempt, target, place
+    def __init__(self, attempt: Attempt, target: Target | None, place: str, queried: QueryValues) -> None:
+        self.attempt, self.target, self.place, self.queried = attempt, target, place, queried
 
     def log(self, text: str) -> None:
         self.attempt.watch.log(text)
@@ -59,10 +62,10 @@ class ScriptHost:
             raise Refusal("The query holds a NUL character.")
         self.refuse_secret(text, "query, as it may not be used in SQL")
         context = self.attempt.context
-        filled = sql.Filled(text, text)
+        filled = self.queried.fill(text)
+        self.require_listed(filled.text)
         if context.copied:
             filled = sql.requalify(filled, context.site.schema, context.copied, context.site.debug_schema)
-        self.require_listed(text)
         code = Code(f"{self.place}, query", filled, sql.fragment(filled.text))
         return self.attempt.transaction.open(Sql(code.place, [code]))
 
@@ -81,23 +84,27 @@ class ScriptHost:
                     f"The script queries {name}, which is neither its target nor in the activity's reads. Add it there."
                 )
 
-    def write(self, columns: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:
-        """Rows pass through a table of text, so that they meet the target as an insert's do."""
+    def write(self, columns: Sequence[str], rows: bytes) -> None:
         if self.target is None:
             raise Refusal("The script calls write, but the activity has no target dataset.")
         transaction, names = self.attempt.transaction, list(self.target.match(self.place, columns))
+        if self.target.slice is None:
+            tally(self.attempt.record, [self.place], [self.copy(self.target.table, names, rows)])
+            return
+        # Only an insert can hold rows to the slice, so they pass through a table of text.
         if WRITTEN not in transaction.made_tables:
             definitions = ", ".join(f"{quoted(name)} text" for name in self.target.columns)
             transaction.add(Sql(self.place, [f"create table {WRITTEN} ({definitions})"]))
             transaction.made_tables.add(WRITTEN)
-        copying = Sql(self.place, [f"copy {WRITTEN} ({', '.join(map(quoted, names))}) from stdin"])
-        with (
-            transaction.flush().cursor() as cursor,
-            transaction.explaining([copying]),
-            cursor.copy(copying.text) as copy,
-        ):
-            for row in rows:
-                copy.write_row(row)
+        self.copy(WRITTEN, names, rows)
         transaction.add(self.target.appending(self.place, [f"select * from {WRITTEN}"], names))
         transaction.add(Sql(self.place, [f"truncate {WRITTEN}"]))
         transaction.flush()
+
+    def copy(self, table: str, names: Sequence[str], rows: bytes) -> int:
+        transaction = self.attempt.transaction
+        copying = Sql(self.place, [f"copy {table} ({', '.join(map(quoted, names))}) from stdin"])
+        with transaction.flush().cursor() as cursor, transaction.explaining([copying]):
+            with cursor.copy(copying.text) as copy:
+                copy.write(rows)
+            return cursor.rowcount

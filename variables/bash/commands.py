@@ -93,12 +93,12 @@ class CommandReader(WordReader):
             # Bash expands this word twice where it is no number.
             restrict(word.places, DIGITS)
         elif operator in ("<", "<<<"):
-            command.fed += word.places
+            command.fed.append(word)
         return True
 
     def _read_here_documents(self, waiting: list[_HereDocument]) -> None:
         for document in waiting:
-            delimiter, first = document.delimiter, len(self.places)
+            delimiter, first, first_variable = document.delimiter, len(self.places), len(self.expanded)
             indent = r"\t*" if document.strips_tabs else ""
             last_line = re.compile(rf"(?m)^{indent}{re.escape(delimiter.plain)}$").search(self.code, self.at, self.end)
             body_end, end = last_line.span() if last_line else (self.end, self.end)
@@ -108,7 +108,7 @@ class CommandReader(WordReader):
                 else:
                     self._unquote(delimiter, end)
             self.at = min(end + 1, self.end)
-            document.command.fed += self.places[first:]
+            document.command.fed.append(Word("", end, self.depth, self.places[first:], self.expanded[first_variable:]))
         waiting.clear()
 
     def _unquote(self, delimiter: Word, end: int) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 from variables.placeholders import Placeholder
 
 Quoting = Literal["bare", "double", "single", "ansi", "heredoc", "number"]
+Use = Literal["text", "pattern", "format", "sql"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ VARIABLE = Rule(r"\w+", "is part of a variable's name or key, so it may hold let
 COMMAND = Rule(_NOTHING, "stands where bash expects a command, and a value is never run. Make it an argument.")
 CODE = Rule(
     _WHOLE,
-    'stands in text that a shell runs as code. Set a variable first (export v=...), and write "$v" in that text.',
+    'stands in text that a shell runs as code. Set a variable first (export v=...), and write "$v" in that text, '
+    "between single quotes.",
 )
 DELIMITER = Rule(_NOTHING, "cannot be part of a here-document's delimiter. Use a fixed word.")
 BACKTICKS = Rule(_NOTHING, "cannot be delivered exactly between these backticks. Write $(...) instead.")
@@ -49,6 +51,7 @@ class Place:
     depth: int
     """How many command substitutions enclose it."""
     rules: list[Rule] = field(default_factory=list)
+    use: Use = "text"
 
 
 @dataclass
@@ -57,6 +60,8 @@ class Word:
     start: int
     depth: int
     places: list[Place]
+    variables: list[str]
+    """The names of the shell variables that it expands."""
 
     @property
     def plain(self) -> str:
@@ -71,8 +76,8 @@ class Word:
 @dataclass
 class Command:
     words: list[Word] = field(default_factory=list)
-    fed: list[Place] = field(default_factory=list)
-    """The places in its standard input."""
+    fed: list[Word] = field(default_factory=list)
+    """What goes to its standard input."""
     piped_from: "Command | None" = None
 
 

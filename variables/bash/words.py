@@ -24,6 +24,9 @@ class WordReader(ABC):
         self.places: list[Place] = []
         self.edits: list[Edit] = []
         self.evaluates_variables = False
+        self.expanded: list[str] = []
+        self.run_variables = {"PS4", "BASH_ENV"}
+        """The variables whose text is run as code."""
 
     @abstractmethod
     def read_commands(self) -> None:
@@ -53,7 +56,7 @@ class WordReader(ABC):
         return bool(found)
 
     def read_word(self, in_array: bool = False) -> Word:
-        start, first = self.at, len(self.places)
+        start, first, first_variable = self.at, len(self.places), len(self.expanded)
         if name := self.take(r"\w*\[(?=[^\n]*?\]\+?=)" if in_array else r"\w+\[(?=[^\n]*?\]\+?=)"):
             self._read_subscript(name[:-1])
         while True:
@@ -68,7 +71,8 @@ class WordReader(ABC):
             elif self.is_before(_WORD_ENDS):
                 self._read_piece("bare")
             else:
-                return Word(self.code[start : self.at], start, self.depth, self.places[first:])
+                text = self.code[start : self.at]
+                return Word(text, start, self.depth, self.places[first:], self.expanded[first_variable:])
 
     def read_text(self, closer: str, quoting: Quoting) -> None:
         while self.is_before(closer):
@@ -131,7 +135,7 @@ class WordReader(ABC):
         elif quoting == "bare" and self.take("'"):
             self._read_single("ansi")
         else:
-            self.take(r"\$")
+            self.expanded.append(self.take(r"\$|\w+"))
 
     def _read_substitution(self) -> None:
         self.depth += 1
@@ -154,6 +158,7 @@ class WordReader(ABC):
         """The rest of `${name[subscript]:offset}`, `${name:-word}` and their kin."""
         name = self.take(r"[!#]?(?:\w+|[@*#?!-])")
         self.evaluates_variables |= name.startswith("!")
+        self.expanded.append(name)
         if self.take(r"\["):
             self._read_subscript(name.lstrip("!#"))
         if self.take(r":(?![-=+?])"):
@@ -177,7 +182,10 @@ class WordReader(ABC):
             restrict(own, UNCLEAR)
         elif quoting == "number":
             restrict(own, INTEGER)
-        self.evaluates_variables |= self.code.startswith("@P", start)
+        for place in () if is_default else own:
+            place.use = "pattern"
+        if self.code.startswith("@P", start):
+            self.run_variables.add(name)
 
     def _read_subscript(self, array: str) -> None:
         if array in self.associative:

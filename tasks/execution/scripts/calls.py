@@ -8,7 +8,7 @@ from tasks.execution.scripts.runtime import wire
 from workspaces.errors import Refusal
 
 _FIRST_ROWS, _MOST_ROWS = 8, 10_000
-_MOST_CELLS = 4 * wire.BATCH_SIZE
+_MOST_FIELDS = 2000
 
 
 def garbled() -> Refusal:
@@ -24,6 +24,7 @@ class Call:
         self.result: Result | None = None
         self.rows_at_once = _FIRST_ROWS
         self.is_writing = False
+        self.columns: list[str] = []
 
     def proceed(self) -> bool:
         """Does what can be done without waiting for the script. False once the script has hung up."""
@@ -56,7 +57,7 @@ class Call:
         return message
 
     def _answer(self, kind: bytes, body: bytearray) -> None:
-        match kind, _fields(body):
+        match kind, [] if kind == wire.ROWS else _fields(body):
             case wire.QUERY, [sql] if not self.result:
                 self.result = self.host.query(sql)
                 self._reply(marshal.dumps([tuple(column) for column in self.result.columns]))
@@ -65,10 +66,10 @@ class Call:
             case wire.SETV, [name, *value] if len(value) <= 1:
                 self.host.setv(name, value[0] if value else None)
                 self._reply()
-            case wire.BEGIN_WRITE, _:
-                self.is_writing = True
-            case wire.ROWS, [null, width, *cells] if width.isdecimal() and len(width) < 5 and int(width):
-                self._write(null, int(width), cells)
+            case wire.COLUMNS, columns:
+                self.is_writing, self.columns = True, columns
+            case wire.ROWS, _ if self.is_writing:
+                self.host.write(self.columns, bytes(body))
             case wire.END_WRITE, _:
                 self.is_writing = False
                 self._reply()
@@ -86,16 +87,9 @@ class Call:
         self.rows_at_once = max(1, min(fitting, self.rows_at_once * 8, _MOST_ROWS))
         self._reply(body)
 
-    def _write(self, null: str, width: int, cells: list[str]) -> None:
-        if not cells or len(cells) % width:
-            raise garbled()
-        columns, values = cells[:width], cells[width:]
-        stream = iter([None if value == null else value for value in values] if null in values else values)
-        self.host.write(columns, list(zip(*[stream] * width, strict=True)))
-
 
 def _fields(body: bytearray) -> list[str]:
-    if body.count(0) > _MOST_CELLS:
+    if body.count(0) > _MOST_FIELDS:
         raise garbled()
     try:
         return body.decode().split("\0")

@@ -20,8 +20,8 @@ class Host(Protocol):
     def query(self, sql: str) -> Result:
         """Opens a cursor in the activity's transaction. Several may be open at once."""
 
-    def write(self, columns: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:
-        """Appends one batch to the target, as PostgreSQL's input text."""
+    def write(self, columns: Sequence[str], rows: bytes) -> None:
+        """Appends one batch to the target. The rows are in the text format of COPY."""
 
     def setv(self, name: str, value: str | None) -> None: ...
 

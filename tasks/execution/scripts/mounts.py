@@ -49,7 +49,7 @@ def _python() -> list[Path]:
 
 def _private() -> list[Path]:
     """The server's own folders, which may lie inside one that is shown. None of them is inside another."""
-    folders = [settings.HOME, settings.BASE_DIR, sys.prefix, *site.getsitepackages([sys.base_prefix])]
+    folders: list[str | Path] = [settings.HOME, settings.BASE_DIR, sys.prefix, *site.getsitepackages([sys.base_prefix])]
     found = {Path(folder).resolve() for folder in folders if Path(folder).is_dir()}
     found.discard(Path(sys.base_prefix).resolve())
     return sorted(path for path in found if found.isdisjoint(path.parents))

@@ -80,7 +80,8 @@ def _start_sandbox(
     (rules, rules_end), (info, info_end), (gate, gate_end) = (pipe(stack) for _ in range(3))
     with rules_end:
         rules_end.write(seccomp.program(platform.machine()))
-    command = [settings.BWRAP, *_ISOLATION, "--seccomp", str(rules.fileno()), "--info-fd", str(info_end.fileno())]
+    command: list[str | Path] = [str(settings.BWRAP), *_ISOLATION]
+    command += ["--seccomp", str(rules.fileno()), "--info-fd", str(info_end.fileno())]
     passed = [*descriptors, rules.fileno(), info_end.fileno()]
     if user:
         command += ["--userns-block-fd", str(gate.fileno()), "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
@@ -152,7 +153,9 @@ def _watched(launcher: Launcher, first: int, limits: Limits) -> Iterator[None]:
     def watch() -> None:
         while not done.wait(_WATCH_SECONDS):
             # Until the sandbox is built, its root is still the server's.
-            if os.access(f"{root}{mounts.RUNTIME_PARENT_INSIDE}/runtime", os.F_OK) and (limit := limits.passed_in(root)):
+            if os.access(f"{root}{mounts.RUNTIME_PARENT_INSIDE}/runtime", os.F_OK) and (
+                limit := limits.passed_in(root)
+            ):
                 launcher.passed_limit = limit
                 _kill(launcher.process, first)
                 return

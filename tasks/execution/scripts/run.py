@@ -26,7 +26,8 @@ def run_script(
     language: Language, script: Script, host: Host, time_zone: str = "UTC", limits: Limits | None = None
 ) -> None:
     """Raises a Refusal with the script's error. However it ends, none of the script's processes is left."""
-    job = {"language": language, "source": script.source, "payload": script.payload, "time_zone": time_zone}
+    job: dict[str, object] = {"language": language, "time_zone": time_zone}
+    job |= {"source": script.source, "payload": script.payload}
     limits = limits or Limits(memory_mb=settings.SCRIPT_MEMORY_MB)
     try:
         _run(processes.sandboxed, job, host, limits)
@@ -58,7 +59,9 @@ def _run(start: Start, job: dict[str, object], host: Host, limits: Limits) -> No
         error = _error(status, server)
         raise Refusal(f"{error}\n{limits.behind(error)}".strip())
     if server.lost_rows:
-        raise Refusal("A write was cut off before its last row. Let the script wait for what it runs in the background.")
+        raise Refusal(
+            "A write was cut off before its last row. Let the script wait for what it runs in the background."
+        )
 
 
 def _send_job(launcher: Launcher, job: dict[str, object]) -> None:

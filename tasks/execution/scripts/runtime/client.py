@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _NUL_REFUSED = "PostgreSQL cannot take text with a NUL character."
+_COPY_ESCAPES = ((b"\\", b"\\\\"), (b"\n", b"\\n"), (b"\r", b"\\r"), (b"\t", b"\\t"), (b"\0", b"\t"))
 
 
 class _Connection:
@@ -58,14 +59,16 @@ class Writer(_Connection):
 
     def __init__(self) -> None:
         super().__init__()
-        self.null = os.urandom(8).hex()
+        self.null = f"<{os.urandom(8).hex()}>"
+        self.end_of_row = f"<{os.urandom(8).hex()}>".encode()
         self.columns: list[str] = []
         self.lines: list[bytes] = []
         self.size = 0
-        self.send(wire.BEGIN_WRITE)
+        self.send(wire.COLUMNS)
 
     def set_columns(self, columns: list[str]) -> None:
         self._flush()
+        self.send(wire.COLUMNS, *columns)
         self.columns = columns
 
     def add(self, cells: list[str]) -> None:
@@ -73,7 +76,7 @@ class Writer(_Connection):
         if line.count(0) >= len(cells):
             raise ValueError(_NUL_REFUSED)
         self.lines.append(line)
-        self.size += len(line) + 1
+        self.size += len(line) + len(self.end_of_row)
         if self.size >= wire.BATCH_SIZE:
             self._flush()
 
@@ -85,8 +88,11 @@ class Writer(_Connection):
 
     def _flush(self) -> None:
         if self.lines:
-            header = "\0".join([self.null, str(len(self.columns)), *self.columns]).encode()
-            self.send_body(wire.ROWS, b"\0".join([header, *self.lines]))
+            # Escaping a whole batch is many times faster than escaping each cell.
+            body = self.end_of_row.join(self.lines)
+            for plain, escaped in (*_COPY_ESCAPES, (self.null.encode(), b"\\N"), (self.end_of_row, b"\n")):
+                body = body.replace(plain, escaped)
+            self.send_body(wire.ROWS, body + b"\n")
         self.lines, self.size = [], 0
 
 

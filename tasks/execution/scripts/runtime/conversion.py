@@ -13,7 +13,13 @@ _PLAIN_READERS: dict[str, Callable[[str], object]] = {
     "bool": "t".__eq__,
     "bytea": lambda text: bytes.fromhex(text[2:]),
 }
-_CALENDAR_CLASSES = {"date": "date", "time": "time", "timetz": "time", "timestamp": "datetime", "timestamptz": "datetime"}
+_CALENDAR_CLASSES = {
+    "date": "date",
+    "time": "time",
+    "timetz": "time",
+    "timestamp": "datetime",
+    "timestamptz": "datetime",
+}
 
 
 class Array(list[object]):

@@ -1,12 +1,13 @@
 """Messages between a script and the worker: a kind, a length and a body.
 
-The script sends UTF-8 fields parted by NUL. The worker, which the script can trust, replies in marshal's format.
+The script sends UTF-8 fields parted by NUL, and rows in the text format of COPY. The worker, which the script can
+trust, replies in marshal's format.
 """
 
 import marshal
 import os
 
-QUERY, FETCH, SETV, BEGIN_WRITE, ROWS, END_WRITE, REPLY = b"Q", b"F", b"S", b"B", b"R", b"E", b"A"
+QUERY, FETCH, SETV, COLUMNS, ROWS, END_WRITE, REPLY = b"Q", b"F", b"S", b"C", b"R", b"E", b"A"
 STARTED = b"+"
 NOTHING = marshal.dumps(None)
 HEADER_SIZE = 5
