@@ -29,6 +29,7 @@ Row = tuple[str | None, ...]
 
 class QueryError(Refusal):
     def __init__(self, message: str, sql: str = "", position: int = 0) -> None:
+        self.cause, self.position = message, position
         before = sql[: position - 1].split("\n")
         self.line = len(before) if position else None
         self.column = len(before[-1]) + 1 if position else None

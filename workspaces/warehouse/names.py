@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -12,6 +13,19 @@ from workspaces.models import Workspace
 
 TYPOLOGY_COLUMN = "typology"
 MAX_IDENTIFIER_BYTES = 63
+# Those that cannot be a column's name without quotes.
+RESERVED_WORDS = frozenset(
+    re.split(
+        r"\s+",
+        """all analyse analyze and any array as asc asymmetric authorization binary both case cast check collate
+        collation column concurrently constraint create cross current_catalog current_date current_role current_schema
+        current_time current_timestamp current_user default deferrable desc distinct do else end except false fetch for
+        foreign freeze from full grant group having ilike in initially inner intersect into is isnull join lateral
+        leading left like limit localtime localtimestamp natural not notnull null offset on only or order outer overlaps
+        placing primary references returning right select session_user similar some symmetric system_user table
+        tablesample then to trailing true union unique user using variadic verbose when where window with""",
+    )
+)
 
 
 class Login(StrEnum):
@@ -77,6 +91,11 @@ def sql_type(column_type: str) -> str:
 def quoted(*names: str) -> str:
     """A qualified identifier. The engine builds its statements away from any connection, and many a second."""
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def quoted_if_needed(name: str) -> str:
+    """As a person would write it."""
+    return name if re.fullmatch("[a-z_][a-z0-9_]*", name) and name not in RESERVED_WORDS else quoted(name)
 
 
 def literal(text: str) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from workspaces.languages import active_languages
+from tasks.web.workbench.sheet import Sheet, Tree
+from workspaces.languages import NAMES, active_languages
 from workspaces.models import User
 
 Description = str | Mapping[str, str]
@@ -23,3 +24,19 @@ class Reader:
     def by_language(self, description: Description | None) -> dict[str, str]:
         """A single text is in the default language."""
         return {self.default: description} if isinstance(description, str) else dict(description or {})
+
+    def values(self, description: Description) -> Tree:
+        """For a sheet. Texts in a language that was switched off are kept."""
+        return dict.fromkeys(self.languages, "") | self.by_language(description)
+
+    def fields(self, sheet: Sheet) -> list[tuple[str, str]]:
+        """Each language with its field's label."""
+        codes = list(dict.fromkeys([*self.languages, *sheet.part("description").values]))
+        return [(code, f"Description ({NAMES.get(code, code)})" if codes[1:] else "Description") for code in codes]
+
+    def typed(self, sheet: Sheet, stored: Description | None) -> Description:
+        part = sheet.part("description")
+        texts = {code: part.text(code) for code in part.values if part.text(code)}
+        if texts == self.by_language(stored):
+            return stored or ""
+        return texts if texts.keys() - {self.default} else texts.get(self.default, "")

@@ -1,9 +1,40 @@
 from django.urls import path
 
-from tasks.web.workbench import activities, tiles
+from tasks.web.workbench import (
+    activities,
+    activity_dialogs,
+    changes,
+    completions,
+    dtps,
+    loops,
+    plans,
+    preview_page,
+    templates,
+    tiles,
+)
 
 urlpatterns = [
     path("w/<slug:code>/", tiles.list_dtps, name="dtp_list"),
+    path("w/<slug:code>/dtps/new/", dtps.create_dtp, name="dtp_create"),
+    path("w/<slug:code>/names/", completions.list_names, name="editor_names"),
     path("dtps/<int:pk>/", activities.show_dtp, name="dtp_detail"),
+    path("dtps/<int:pk>/properties/", dtps.edit_dtp, name="dtp_edit"),
+    path("dtps/<int:pk>/delete/", dtps.delete_dtp, name="dtp_delete"),
+    path("dtps/<int:pk>/plan/", plans.show_plan, name="dtp_plan"),
+    path("dtps/<int:pk>/changes/", changes.list_changes, name="dtp_changes"),
+    path("changes/<int:pk>/restore/", changes.restore_change, name="dtp_restore"),
+    path("dtps/<int:pk>/loop/", loops.edit_loop, name="dtp_loop"),
+    path("dtps/<int:pk>/loop/delete/", loops.delete_loop, name="dtp_loop_delete"),
+    path("dtps/<int:pk>/activities/", activities.list_activities, name="activity_list"),
+    path("dtps/<int:pk>/activities/new/", activity_dialogs.create_activity, name="activity_create"),
     path("activities/<int:pk>/", activities.edit_activity, name="activity_detail"),
+    path("activities/<int:pk>/check/", activities.check_activity, name="activity_check"),
+    path("activities/<int:pk>/preview/", preview_page.preview_activity, name="activity_preview"),
+    path("activities/<int:pk>/duplicate/", activity_dialogs.duplicate_activity, name="activity_duplicate"),
+    path("activities/<int:pk>/delete/", activity_dialogs.delete_activity, name="activity_delete"),
+    path("w/<slug:code>/templates/", templates.list_templates, name="template_list"),
+    path("w/<slug:code>/templates/new/", templates.create_template, name="template_create"),
+    path("templates/<int:pk>/", templates.edit_template, name="template_detail"),
+    path("templates/<int:pk>/check/", templates.check_template, name="template_check"),
+    path("templates/<int:pk>/delete/", templates.delete_template, name="template_delete"),
 ]

@@ -1,0 +1,88 @@
+// While someone types, the server finds the parameters and the warnings. Errors are marked at their lines.
+import { field, focus, forEachEditor, isDefinition, sheet } from "./sheet.js";
+import { reveal, showPane } from "./view.js";
+
+const PAUSE_MS = 350;
+let timer = null;
+
+function check() {
+  timer = null;
+  const sender = document.getElementById("check");
+  if (sender) htmx.trigger(sender, "check");
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (!isDefinition(target)) return;
+  clearTimeout(timer);
+  timer = setTimeout(check, target.matches("select") ? 0 : PAUSE_MS);
+});
+
+// A permission may have been granted in another tab.
+addEventListener("focus", () => document.querySelector("#inputs .locked") && check());
+
+document.addEventListener("htmx:afterRequest", ({ detail: { elt, successful, xhr } }) => {
+  // While the timer runs, the answer is to a text that has changed since.
+  if (elt.id !== "check" || !successful || !elt.isConnected || timer) return;
+  const answer = new DOMParser().parseFromString(xhr.responseText, "text/html");
+  mergeInputs(document.getElementById("inputs"), answer.getElementById("inputs"));
+  const [warnings, fresh] = [document, answer].map((page) => page.getElementById("warnings"));
+  if (!warnings.isEqualNode(fresh)) warnings.replaceChildren(...fresh.childNodes);
+  markAll();
+});
+
+function mergeInputs(list, fresh) {
+  const rows = new Map([...list.children].map((row) => [row.dataset.name, row]));
+  const focused = list.contains(document.activeElement) && document.activeElement.id;
+  const wanted = [...fresh.children].map((row) => merged(rows.get(row.dataset.name), row));
+  for (const node of [...list.childNodes]) if (!wanted.includes(node)) node.remove();
+  wanted.forEach((row, at) => list.children[at] === row || list.insertBefore(row, list.children[at] ?? null));
+  list.dataset.variables = fresh.dataset.variables;
+  if (focused) document.getElementById(focused)?.focus();
+  if (wanted.some((row) => !rows.has(row.dataset.name))) showPane(true);
+}
+
+// A row's fields stay while they are the same ones, so that neither a keystroke nor a click is lost.
+function merged(old, row) {
+  if (old?.dataset.shape !== row.dataset.shape) return row;
+  old.querySelector(".gives").replaceWith(row.querySelector(".gives"));
+  return old;
+}
+
+function mark(textarea) {
+  const { session } = textarea.editor;
+  const notes = textarea.name && textarea.form === sheet() ? sheet().querySelectorAll(`[data-field="${CSS.escape(textarea.name)}"]:not([data-line=""])`) : [];
+  const marks = [...notes].map((note) => ({
+    row: note.dataset.line - 1,
+    text: note.textContent.trim(),
+    type: note.matches(".error") ? "error" : "warning",
+  }));
+  session.setAnnotations(marks);
+  textarea.markers?.forEach(({ id }) => session.removeMarker(id));
+  textarea.markers = marks.map(({ row, type }) => session.highlightLines(row, row, `marked ${type}`));
+}
+
+function markAll() {
+  for (const textarea of sheet().querySelectorAll("textarea")) if (textarea.editor) mark(textarea);
+}
+
+forEachEditor(mark);
+document.addEventListener("htmx:afterSwap", ({ target }) => target.id === "preview" && markAll());
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-close-preview]")) {
+    const part = document.getElementById("preview-again").dataset.part;
+    document.getElementById("preview").replaceChildren();
+    sheet().querySelector(`[data-part="${CSS.escape(part)}"]`)?.focus();
+    markAll();
+  }
+  const warning = target.closest("#warnings button");
+  if (warning) goTo(warning.dataset);
+});
+
+function goTo({ field: name, line, column }) {
+  const place = field(name) ?? sheet().querySelector(`[data-row="${CSS.escape(name)}"] :is(textarea, select)`);
+  if (!place) return;
+  reveal(place);
+  focus(place);
+  if (line) place.editor?.gotoLine(Number(line), column - 1);
+}

@@ -1,0 +1,92 @@
+// When the form is drawn anew, the work goes on where it was: scroll, focus, undo, and what was typed meanwhile.
+import { field, focus, isDefinition, redraw, sheet } from "./sheet.js";
+
+const typedMeanwhile = new Map();
+let before = null;
+
+document.addEventListener("htmx:beforeSend", ({ detail }) => {
+  if (detail.target.id === "editor") typedMeanwhile.clear();
+});
+document.addEventListener("input", ({ target }) => isDefinition(target) && typedMeanwhile.set(target.name, target));
+
+document.addEventListener("htmx:beforeSwap", ({ detail, target }) => {
+  if (target.id !== "editor" || !detail.shouldSwap) return;
+  const editors = [...sheet().querySelectorAll("textarea")].filter((textarea) => textarea.editor);
+  const isSameForm = detail.requestConfig.verb === "post";
+  before = isSameForm && {
+    rows: rowNames(),
+    scrolled: [...sheet().querySelectorAll("[data-scroll]")].map((box) => [box.id, box.scrollTop]),
+    editors: editors.map(({ name, value, editor }) => ({
+      name,
+      value,
+      undo: editor.session.getUndoManager(),
+      selection: editor.selection.toJSON(),
+      hasFocus: editor.isFocused(),
+    })),
+    preview: detail.xhr.status === 200 && document.querySelector("#preview > *"),
+  };
+  for (const { editor } of editors) editor.session.setUndoManager(null);
+});
+
+document.addEventListener("htmx:afterSwap", ({ detail, target }) => {
+  if (target.id !== "editor" || !before) return;
+  // A save numbers the rows afresh, so a name may now mean another row.
+  const names = rowNames();
+  const renamed = new Map(names.length === before.rows.length && !detail.requestConfig.parameters.do ? before.rows.map((old, at) => [old, names[at]]) : []);
+  before.nameNow = (name) => name.replace(/^(operations|loadings)\.\d+/, (row) => renamed.get(row) ?? row);
+  typeAgain();
+  keepPreview();
+  if (detail.xhr.status !== 200) before.scrolled = [];
+  scrollBack();
+  focusNew();
+});
+
+function rowNames() {
+  return [...sheet().querySelectorAll(".step")].map((card) => card.dataset.row);
+}
+
+function typeAgain() {
+  for (const [name, old] of [...typedMeanwhile]) {
+    const now = field(before.nameNow(name));
+    if (!now) continue;
+    Object.assign(now, { value: old.value, checked: old.checked });
+    now.dispatchEvent(new Event("input", { bubbles: true }));
+    if (now.matches("[data-redraws]")) setTimeout(redraw, 0, `changed ${now.name}`);
+  }
+}
+
+// A copy, because HTMX has let go of the original's buttons.
+function keepPreview() {
+  if (!before.preview) return;
+  const [place, copy] = [document.getElementById("preview"), before.preview.cloneNode(true)];
+  const again = copy.querySelector("[data-part]");
+  again.dataset.part = before.nameNow(again.dataset.part);
+  copy.querySelector("[data-field]")?.removeAttribute("data-field");
+  place.append(copy);
+  htmx.process(place);
+}
+
+function scrollBack() {
+  for (const [id, top] of before.scrolled) document.getElementById(id).scrollTop = top;
+}
+
+function focusNew() {
+  const name = sheet().dataset.focus;
+  const row = name && (field(name) ?? sheet().querySelector(`[data-row="${CSS.escape(name)}"]`));
+  if (!row) return;
+  before.scrolled = [];
+  row.scrollIntoView({ block: "nearest" });
+  focus(row.querySelector("textarea, select, input:not([type=hidden], [type=checkbox])") ?? row);
+}
+
+document.addEventListener("editor:ready", ({ target, detail: { editor } }) => {
+  if (!before || target.form !== sheet()) return;
+  const old = before.editors.find(({ name, value }) => before.nameNow(name) === target.name && value === target.value);
+  if (old) {
+    editor.session.setUndoManager(old.undo);
+    editor.selection.fromJSON(old.selection);
+    if (old.hasFocus) editor.focus();
+  }
+  editor.resize(true);
+  scrollBack();
+});

@@ -1,0 +1,82 @@
+"""Adding, duplicating and deleting an activity."""
+
+from django import forms
+from django.http import HttpResponse
+
+from tasks.definition import activities
+from tasks.models import Activity, Dtp
+from tasks.web.workbench.listing import lines_of
+from tasks.web.workbench.saving import Outcome, RevisionForm
+from tasks.web.workbench.sheet import Sheet
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import ask, go, posted, refusals_in, show
+
+SEPARATOR = ":"
+
+
+class CopyForm(forms.Form):
+    code = forms.CharField(label="Code of the copy", widget=forms.TextInput({"autofocus": True}))
+
+
+@needs(Action.EDIT, Dtp)
+def create_activity(request: Request, dtp: Dtp) -> HttpResponse:
+    lines = lines_of(dtp)
+    sheet = (
+        Sheet.posted(request.POST) if request.method == "POST" else Sheet({"level": lines[-1].level if lines else 1})
+    )
+    outcome = Outcome(sheet, sheet.text("code").strip())
+    if request.method == "POST":
+        target, _, typology = sheet.text("target").partition(SEPARATOR)
+        document = {
+            "code": outcome.activity,
+            "description": sheet.text("description"),
+            "level": sheet.text("level") or 1,
+        }
+        with outcome.noting():
+            saved = activities.create_activity(
+                request.user, dtp, document | {"target": target or None, "typology": typology or None}
+            )
+            assert saved.activity
+            return go(request, "activity_detail", saved.activity.pk, message=f"Added {saved.activity}.")
+    context = {
+        "title": "New activity",
+        "submit": "Create",
+        "sheet": sheet.in_dialog(),
+        "outcome": outcome,
+        "targets": targets(dtp),
+    }
+    return show(request, "tasks/workbench/new_activity.html", context, status=outcome.status)
+
+
+def targets(dtp: Dtp) -> dict[str, str]:
+    """Each dataset, or each of its typologies."""
+    datasets = dtp.workspace.datasets.filter(environment=dtp.workspace.editing_environment).order_by("code")
+    return {
+        f"{code}{SEPARATOR}{typology}": f"{code} ({typology})" if typology else code
+        for code, typologies in datasets.values_list("code", "typologies")
+        for typology in typologies or [""]
+    }
+
+
+@needs(Action.EDIT, Activity)
+def duplicate_activity(request: Request, activity: Activity) -> HttpResponse:
+    form = CopyForm(posted(request), initial={"code": f"{activity.code[:59]}_copy"})
+    if form.is_valid():
+        with refusals_in(form, "code"):
+            copy = activities.duplicate_activity(request.user, activity.dtp, activity.code, form.cleaned_data["code"])
+            assert copy.activity
+            return go(request, "activity_detail", copy.activity.pk, message=f"Duplicated {activity}.")
+    text = f"Copies {activity} as it is saved, with its loadings, operations, parameters and outputs."
+    return ask(request, form, "Duplicate activity", "Duplicate", text=text)
+
+
+@needs(Action.EDIT, Activity)
+def delete_activity(request: Request, activity: Activity) -> HttpResponse:
+    form = RevisionForm(posted(request), initial={"revision": activity.revision})
+    if form.is_valid():
+        with refusals_in(form):
+            activities.delete_activity(request.user, activity.dtp, activity.code, form.cleaned_data["revision"])
+            return go(request, "dtp_detail", activity.dtp_id, message=f"Deleted {activity}.")
+    text = "Its target keeps its rows. You can bring the activity back under Changes."
+    return ask(request, form, f"Delete {activity}?", "Delete", text=text, danger=True)

@@ -1,0 +1,94 @@
+"""What the form shows beside each operation, loading and call: choices, columns, a template's code."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tasks.definition.catalog import Catalog
+from tasks.web.workbench.from_sheet import LOADINGS, OPERATIONS, expressions, loading_kind, operation_kind
+from tasks.web.workbench.sheet import Sheet
+from tasks.web.workbench.to_sheet import column_values
+from workspaces.errors import Refusal
+from workspaces.files.uploads import version_at
+from workspaces.sharing import shared_with
+from workspaces.warehouse.names import quoted_if_needed
+from workspaces.web.diff import difference
+
+MODES = {"python": "python", "shell": "sh"}
+
+
+def operation_card(catalog: Catalog, row: Sheet) -> dict[str, Any]:
+    kind = operation_kind(row)
+    label, purpose = OPERATIONS[kind]
+    card = {"row": row, "kind": kind, "label": label, "purpose": purpose, "mode": MODES.get(kind, "pgsql")}
+    return card | template_facts(catalog, row) if kind == "template" else card
+
+
+def template_facts(catalog: Catalog, row: Sheet) -> dict[str, Any]:
+    code, number = row.text("template"), row.number("version")
+    if not (newest := catalog.templates.newest.get(code)):
+        return {}
+    try:
+        pinned = catalog.templates[f"{code}:{number or newest}"]
+    except KeyError:
+        return {"versions": range(newest, 0, -1)}
+    row.values["version"] = number or newest
+    text = getattr(pinned, pinned.kind)
+    facts = {"versions": range(newest, 0, -1), "text": text, "template_kind": pinned.kind}
+    facts["mode"] = MODES.get(pinned.kind, "pgsql")
+    if 0 < number < newest:
+        latest = catalog.templates[f"{code}:{newest}"]
+        facts |= {"newer": newest, "diff": difference(text, getattr(latest, latest.kind))}
+    return facts
+
+
+def target_columns(catalog: Catalog, sheet: Sheet) -> dict[str, str]:
+    target = catalog.datasets.get(sheet.text("target"))
+    return target.columns if target else {}
+
+
+def source_columns(catalog: Catalog, row: Sheet) -> dict[str, str]:
+    """Empty where they are not known without asking another server."""
+    kind, workspace = loading_kind(row), catalog.workspace
+    name = catalog.dataset_name(row.text(kind))
+    if kind == "file" and name and name.isprintable():
+        try:
+            return dict(version_at(workspace, name).columns)
+        except Refusal:
+            return {}
+    dataset = catalog.datasets.get(name)
+    if name in catalog.shared:
+        host, _, code = name.partition(".")
+        dataset = shared_with(workspace, workspace.editing_environment).filter(workspace__code=host, code=code).first()
+    return dataset.columns if dataset and kind == "dataset" else {}
+
+
+def matched_by_name(targets: Iterable[str], sources: Iterable[str]) -> dict[str, str]:
+    """Each target column with the source's column of that name, as SQL, or with nothing."""
+    exact = {name: quoted_if_needed(name) for name in sources}
+    folded = {name.casefold(): written for name, written in exact.items()}
+    return {name: exact.get(name) or folded.get(name.casefold(), "") for name in targets}
+
+
+def loading_card(catalog: Catalog, sheet: Sheet, row: Sheet) -> dict[str, Any]:
+    """Gives the row's mapping one line for each column of the target."""
+    kind, targets, sources = loading_kind(row), target_columns(catalog, sheet), source_columns(catalog, row)
+    proposal = matched_by_name(targets, sources)
+    if not row.flag("by_name") and not any(name.startswith(row.name_of("columns.")) for name in row.errors):
+        mapped = expressions(row, "columns")
+        row.values["columns"] = column_values(dict.fromkeys(targets, "") | mapped if mapped else proposal)
+    return {
+        "row": row,
+        "kind": kind,
+        "label": LOADINGS[kind],
+        "sources": {quoted_if_needed(name): column_type for name, column_type in sources.items()},
+        "proposal": proposal,
+    }
+
+
+def call_arguments(catalog: Catalog, call: Sheet) -> list[tuple[str, Sheet, str]]:
+    """Each parameter of the called DTP, with what it takes where it is not passed."""
+    called = catalog.head(call.text("dtp"))
+    return [
+        (name, call.part("parameters", name), f"The caller's {name}" + (f", or {one.default}" if one.default else ""))
+        for name, one in (called.parameters if called else {}).items()
+    ]

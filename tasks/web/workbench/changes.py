@@ -1,0 +1,52 @@
+"""A DTP's history: its changes, what each did, and going back to one."""
+
+from django.http import HttpResponse
+
+from tasks.definition.history import Difference, differences, restore
+from tasks.definition.store import last_change
+from tasks.definition.yaml_text import as_yaml
+from tasks.models import Change, Dtp
+from tasks.web.workbench.saving import RevisionForm, is_editable
+from tasks.web.workbench.sheet import Sheet
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.diff import Line, difference
+from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
+
+DIFFERENCES = 20
+
+
+@needs(Action.VIEW, Dtp)
+def list_changes(request: Request, dtp: Dtp) -> HttpResponse:
+    """`?change=` is the number of the one that is shown, and `?from=` the first of its differences."""
+    query = Sheet.posted(request.GET)
+    page = page_of(request, dtp.changes.order_by("-number").select_related("saved_by").defer("before", "after"))
+    number, first = query.number("change") or (page[0].number if page else 0), query.number("from")
+    change = dtp.changes.select_related("saved_by").filter(number=number).first()
+    found = differences(change) if change else []
+    context = {
+        "dtp": dtp,
+        "page": page,
+        "change": change,
+        "differences": [(each, lines_of(each)) for each in found[first : first + DIFFERENCES]],
+        "more": max(0, len(found) - first - DIFFERENCES),
+        "next": first + DIFFERENCES,
+        "may_restore": is_editable(request) and number != page.paginator.count,
+    }
+    return show(request, "tasks/workbench/changes.html", context)
+
+
+def lines_of(found: Difference) -> list[list[Line]]:
+    return difference(as_yaml(found.before or {}), as_yaml(found.after or {}))
+
+
+@needs(Action.EDIT, Change)
+def restore_change(request: Request, change: Change) -> HttpResponse:
+    dtp = change.dtp
+    form = RevisionForm(posted(request), initial={"revision": last_change(dtp)})
+    if form.is_valid():
+        with refusals_in(form):
+            restore(request.user, dtp, change.number, form.cleaned_data["revision"])
+            return go(request, "dtp_changes", dtp.pk, message=f"Restored change {change}.")
+    text = f"The whole of {dtp} goes back to how this change left it. That is a new change, so nothing is lost."
+    return ask(request, form, f"Restore change {change}?", "Restore", text=text)

@@ -1,0 +1,121 @@
+"""Creating and deleting a DTP, and its properties."""
+
+from collections.abc import Iterable
+from typing import get_args
+
+from django import forms
+from django.http import HttpResponse
+from django_htmx.http import trigger_client_event
+
+from tasks.definition import dtps
+from tasks.definition.faults import Notice
+from tasks.definition.spec import DtpSpec
+from tasks.definition.store import last_change
+from tasks.definition.validation import validated
+from tasks.models import Dtp
+from tasks.web.workbench.actions import Press
+from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
+from tasks.web.workbench.sheet import Sheet, Tree, keyed, optional
+from variables.expressions import EXAMPLES
+from variables.spec import DtpParameterSpec
+from workspaces.models import Workspace
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import ask, go, posted, refusals_in, show
+
+
+class DtpForm(forms.Form):
+    code = forms.CharField(
+        help_text="Such as monthly_close. It cannot be changed later.",
+        widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}),
+    )
+    description = forms.CharField(required=False)
+
+
+@needs(Action.EDIT, Workspace)
+def create_dtp(request: Request, workspace: Workspace) -> HttpResponse:
+    form = DtpForm(posted(request))
+    if form.is_valid():
+        with refusals_in(form, "code"):
+            dtp = dtps.create_dtp(request.user, workspace, form.cleaned_data).dtp
+            return go(request, "dtp_detail", dtp.pk, message=f"Created {dtp}.")
+    return ask(request, form, "New DTP", "Create")
+
+
+@needs(Action.EDIT, Dtp)
+def delete_dtp(request: Request, dtp: Dtp) -> HttpResponse:
+    form = RevisionForm(posted(request), initial={"revision": last_change(dtp)})
+    if form.is_valid():
+        with refusals_in(form):
+            dtps.delete_dtp(request.user, dtp, form.cleaned_data["revision"])
+            return go(request, "dtp_list", request.workspace.code, message=f"Deleted {dtp}.")
+    text = "Its activities, runs, versions and changes go with it, for good. The datasets keep their rows."
+    return ask(request, form, f"Delete {dtp}?", "Delete", text=text, danger=True)
+
+
+@needs(Action.VIEW, Dtp, post=Action.EDIT)
+def edit_dtp(request: Request, dtp: Dtp) -> HttpResponse:
+    read, is_posted = Reader(request.user), request.method == "POST"
+    sheet = Sheet.posted(request.POST) if is_posted else Sheet(dtp_values(dtp, read), is_editable(request))
+    outcome, press = Outcome(sheet), Press(sheet)
+    press.perform()
+    if is_posted and not sheet.text("do"):
+        with outcome.noting():
+            outcome.mine = spec = typed(sheet, read, dtp)
+            saved = dtps.save_dtp(request.user, dtp, spec, sheet.number("revision"))
+            return changed(request, dtp, "Saved the DTP", saved.warnings)
+    context = {
+        "title": "DTP properties",
+        "sheet": sheet.in_dialog(),
+        "outcome": outcome,
+        "focus": press.focus,
+        "is_dirty": is_posted,
+        "descriptions": read.fields(sheet),
+        "types": get_args(DtpParameterSpec.model_fields["type"].annotation),
+        "date_expressions": dict(EXAMPLES),
+    }
+    return show(request, "tasks/workbench/dtp_properties.html", context, status=outcome.status)
+
+
+def dtp_values(dtp: Dtp, read: Reader) -> Tree:
+    spec = DtpSpec.model_validate(dtp.document)
+    parameters = (
+        {"name": name, "type": each.type, "choices": "\n".join(each.choices)} | optional("default", each.default)
+        for name, each in spec.parameters.items()
+    )
+    return {
+        "revision": dtp.revision,
+        "description": read.values(spec.description),
+        "overlap_levels": spec.overlap_levels,
+        "parameters": keyed(parameters),
+    }
+
+
+def typed(sheet: Sheet, read: Reader, dtp: Dtp) -> DtpSpec:
+    """Its loops and its schedule stay as they are."""
+    sheet.drop_blank("parameters", "name", "default", "choices")
+    sheet.require_distinct("parameters", "parameter", ("parameters",))
+    stored = dtp.document.get("parameters", {})
+    parameters = {
+        row.text("name").strip(): {
+            "type": row.text("type"),
+            "default": row.optional("default"),
+            "choices": choices_in(row.text("choices"), stored.get(row.text("name"), {}).get("choices", [])),
+        }
+        for row in sheet.rows("parameters")
+    }
+    own = {"description": read.typed(sheet, dtp.document.get("description")), "parameters": parameters}
+    return validated(DtpSpec, dtp.document | own | {"overlap_levels": sheet.flag("overlap_levels")})
+
+
+def choices_in(text: str, stored: list[str]) -> list[str]:
+    """A file can give a choice that no line could, such as the empty text."""
+    return stored if text == "\n".join(stored) else [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def changed(request: Request, dtp: Dtp, text: str, warnings: Iterable[Notice] = ()) -> HttpResponse:
+    """Closes the dialog without loading the page afresh, as that may hold unsaved work."""
+    if not request.htmx:
+        return go(request, "dtp_detail", dtp.pk, message=f"{text}.")
+    return trigger_client_event(announcing(HttpResponse(), text, warnings), "dtp-changed", after="swap")

@@ -1,0 +1,77 @@
+"""All that the page of one activity shows."""
+
+from typing import Any, get_args
+
+from django.conf import settings
+
+from tasks.definition.review import review_activity
+from tasks.definition.spec import ActivitySpec
+from tasks.models import Activity
+from tasks.web.workbench.cards import call_arguments, loading_card, operation_card, target_columns
+from tasks.web.workbench.from_sheet import OPERATIONS
+from tasks.web.workbench.inputs import inputs_of, warnings_in
+from tasks.web.workbench.sheet import Sheet
+from tasks.web.workbench.study import Study
+from variables.spec import Scope
+from workspaces.web.access import Request
+
+SECTIONS = {"properties": "Activity properties", "loadings": "Loadings", "operations": "Operations", "loop": "Loop"}
+SECTION_OF = {"loadings": "loadings", "operations": "operations", "call": "operations", "loop": "loop"}
+IN_PANE = ("parameters", "outputs")
+MAX_SUGGESTED = 1000
+
+
+def findings(request: Request, activity: Activity, sheet: Sheet, study: Study) -> dict[str, Any]:
+    """The part that follows the typing."""
+    author = request.user if sheet.editable else activity.saved_by
+    context = inputs_of(study, sheet)
+    notices = review_activity(study.names, study.spec, author, {})[1]
+    return context | {"activity": activity, "sheet": sheet, "warnings": warnings_in(sheet, notices)}
+
+
+def editor(request: Request, activity: Activity, sheet: Sheet, study: Study) -> dict[str, Any]:
+    catalog, workspace = study.names.catalog, request.workspace
+    target = catalog.datasets.get(sheet.text("target"))
+    loadings = [loading_card(catalog, sheet, row) for row in sheet.rows("loadings")]
+    operations = [operation_card(catalog, row) for row in sheet.rows("operations")]
+    return {
+        **findings(request, activity, sheet, study),
+        **view_of(request, sheet),
+        "loadings": loadings,
+        "operations": operations,
+        "arguments": call_arguments(catalog, sheet.part("call")) if sheet.flag("call") else [],
+        "datasets": sorted(catalog.datasets),
+        "readable": [*sorted(catalog.datasets), *sorted(catalog.shared)],
+        "typologies": target.typologies if target else [],
+        "target_columns": list(target_columns(catalog, sheet)),
+        "query_hint": f"select {', '.join(list(target.columns)[:8]) if target else '…'} from …",
+        "upstreams": possible_upstreams(activity, study.spec, study.names.dtp.activities) if sheet.editable else [],
+        "loops": study.names.dtp.head.loops,
+        "loop_codes": [loop.code for loop in study.names.dtp.head.loops],
+        "templates": sorted(catalog.templates.newest),
+        "callable": sorted(catalog.rows.keys() - {activity.dtp.code}),
+        "uploads": workspace.uploads.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED],
+        "connections": sorted(catalog.connections) if loadings else [],
+        "may_distribute": settings.DISTRIBUTED and workspace.distributed,
+        "operation_kinds": OPERATIONS,
+        "scopes": get_args(Scope),
+    }
+
+
+def view_of(request: Request, sheet: Sheet) -> dict[str, Any]:
+    """The section and the pane that the URL asks for, unless an error stands in another."""
+    section, keys = request.GET.get("section"), [name.partition(".")[0] for name in sheet.errors]
+    faulty = [SECTION_OF.get(key, "properties") for key in keys if key not in IN_PANE]
+    if faulty and section not in faulty:
+        section = faulty[0]
+    has_pane = bool(request.GET.get("pane")) or any(key in IN_PANE for key in keys)
+    return {"sections": SECTIONS, "section": section if section in SECTIONS else "properties", "has_pane": has_pane}
+
+
+def possible_upstreams(activity: Activity, spec: ActivitySpec, all_of_dtp: dict[str, ActivitySpec]) -> list[str]:
+    """The nearest first. Any other can be typed."""
+    earlier = (other for other in all_of_dtp.values() if other.level <= spec.level and other is not spec)
+    own = [other.code for other in sorted(earlier, key=lambda other: -other.level)][:MAX_SUGGESTED]
+    others = Activity.objects.filter(dtp__workspace=activity.dtp.workspace_id).exclude(dtp=activity.dtp_id)
+    pairs = others.order_by("dtp_id", "code").values_list("dtp__code", "code")[: MAX_SUGGESTED - len(own)]
+    return [name for name in (*own, *map("/".join, pairs)) if name not in spec.after]

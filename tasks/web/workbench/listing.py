@@ -1,0 +1,52 @@
+"""The list of a DTP's activities, in run order."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from django.core.paginator import Paginator
+
+from tasks.definition.spec import ActivitySpec, Description
+from tasks.models import Activity, Dtp
+from tasks.planning.order import list_order
+from tasks.web.workbench.descriptions import Reader
+from workspaces.web.access import Request
+
+SHOWN = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    pk: int
+    code: str
+    level: int
+    description: Description
+    target: str | None
+    loop: str | None
+    is_call: bool
+
+
+def lines_of(dtp: Dtp) -> list[Line]:
+    return _lines(dtp.pk, dtp.changes.order_by("-number").values_list("pk", flat=True).first())
+
+
+@lru_cache(maxsize=64)
+def _lines(dtp_id: int, last_change_id: int | None) -> list[Line]:
+    rows = Activity.objects.filter(dtp_id=dtp_id).values_list("code", "pk", "document")
+    ids = {code: pk for code, pk, _ in rows}
+    order = list_order([ActivitySpec.model_validate(document) for _, _, document in rows])
+    return [
+        Line(ids[each.code], each.code, each.level, each.description, each.target, each.loop, bool(each.call))
+        for entry in order
+        for each in entry.members
+    ]
+
+
+def listing(request: Request, lines: list[Line], read: Reader, selected: int | None) -> dict[str, Any]:
+    """The page that `?page=` names, or else the one that holds the selected activity."""
+    text = request.GET.get("q", "").strip().casefold()
+    described = ((line, read(line.description)) for line in lines)
+    found = [(line, said) for line, said in described if text in f"{line.code}\n{said}\n{line.target or ''}".casefold()]
+    position = next((index for index, (line, _) in enumerate(found) if line.pk == selected), 0)
+    page = Paginator(found, SHOWN).get_page(request.GET.get("page") or position // SHOWN + 1)
+    return {"page": page, "selected": selected, "has_activities": bool(lines)}

@@ -1,0 +1,74 @@
+"""A DTP's loops. A URL names one by `?loop=`, because a code such as `..` cannot stand in a path."""
+
+from django.http import HttpResponse
+
+from tasks.definition.dtps import save_dtp
+from tasks.definition.faults import Fault, Place
+from tasks.definition.spec import DtpSpec, LoopSpec
+from tasks.definition.validation import validated
+from tasks.models import Dtp
+from tasks.web.workbench.dtps import changed
+from tasks.web.workbench.saving import Outcome, RevisionForm
+from tasks.web.workbench.sheet import Sheet
+from workspaces.errors import NotFound
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import ask, posted, refusals_in, show
+
+KINDS = {"for_each": "For each row of a query", "count": "A number of times", "while": "While a condition holds"}
+
+
+@needs(Action.EDIT, Dtp)
+def edit_loop(request: Request, dtp: Dtp) -> HttpResponse:
+    """Without `?loop=`, a new one."""
+    head = DtpSpec.model_validate(dtp.document)
+    old = chosen_loop(request, head) if "loop" in request.GET else None
+    shown = old or LoopSpec.model_construct(code="", for_each="")
+    values = shown.model_dump(by_alias=True) | {"kind": shown.kind, "revision": dtp.revision}
+    sheet = Sheet.posted(request.POST) if request.method == "POST" else Sheet(values)
+    outcome = Outcome(sheet)
+    if request.method == "POST":
+        with outcome.noting():
+            new = typed(sheet, [loop.code for loop in head.loops if loop is not old])
+            loops = [new if loop is old else loop for loop in head.loops] if old else [*head.loops, new]
+            outcome.mine = spec = head.model_copy(update={"loops": tuple(loops)})
+            saved = save_dtp(request.user, dtp, spec, sheet.number("revision"), {old.code: new.code} if old else {})
+            warnings = [each for each in saved.warnings if each.place.path[:2] == ("loops", loops.index(new))]
+            return changed(request, dtp, f"Saved the loop {new.code}", warnings)
+    context = {
+        "title": f"Loop {old.code}" if old else "New loop",
+        "sheet": sheet.in_dialog(),
+        "outcome": outcome,
+        "kinds": KINDS,
+    }
+    return show(request, "tasks/workbench/loop_form.html", context, status=outcome.status)
+
+
+@needs(Action.EDIT, Dtp)
+def delete_loop(request: Request, dtp: Dtp) -> HttpResponse:
+    head = DtpSpec.model_validate(dtp.document)
+    old, form = chosen_loop(request, head), RevisionForm(posted(request), initial={"revision": dtp.revision})
+    if form.is_valid():
+        with refusals_in(form):
+            spec = head.model_copy(update={"loops": tuple(loop for loop in head.loops if loop is not old)})
+            save_dtp(request.user, dtp, spec, form.cleaned_data["revision"])
+            return changed(request, dtp, f"Deleted the loop {old.code}")
+    text = "No activity or operation may still belong to it."
+    return ask(request, form, f"Delete the loop {old.code}?", "Delete", text=text, danger=True)
+
+
+def chosen_loop(request: Request, head: DtpSpec) -> LoopSpec:
+    if loop := next((loop for loop in head.loops if loop.code == request.GET.get("loop")), None):
+        return loop
+    raise NotFound(f"The DTP {head.code} has no such loop. Someone may have renamed or deleted it.")
+
+
+def typed(sheet: Sheet, taken: list[str]) -> LoopSpec:
+    kind, code = sheet.text("kind") if sheet.text("kind") in KINDS else "for_each", sheet.text("code").strip()
+    if code in taken:
+        raise Fault(Place(path=("code",)), f"There is a loop {code} already. Choose another code.")
+    limit = {"max_passes": sheet.text("max_passes")} if sheet.text("max_passes") else {}
+    loop = validated(LoopSpec, {"code": code, kind: sheet.text(kind), **limit})
+    if not loop.text.strip():
+        raise Fault(Place(path=(kind,)), "Say what the loop repeats over.")
+    return loop

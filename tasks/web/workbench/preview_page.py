@@ -1,0 +1,71 @@
+"""Preview: an unsaved activity's code with its values, and the first rows. It changes nothing."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from tasks.definition.faults import Path
+from tasks.models import Activity
+from tasks.web.workbench.filling import Filling, Misplaced
+from tasks.web.workbench.previews import Rows, pieces_at, place_of
+from tasks.web.workbench.sheet import Sheet
+from tasks.web.workbench.study import Study
+from variables.dates import RunTimes
+from workspaces.errors import Refusal
+from workspaces.permissions import Action
+from workspaces.spec import check_storable
+from workspaces.web.access import Request, needs
+from workspaces.web.datasets.grid import grid_of
+from workspaces.web.responses import show
+
+
+class PreviewForm(forms.Form):
+    part = forms.CharField(required=False)
+    date = forms.DateField(required=False, error_messages={"invalid": "Write the date as 2026-03-31."})
+
+
+@needs(Action.EDIT, Activity)
+@require_POST
+def preview_activity(request: Request, activity: Activity) -> HttpResponse:
+    sheet, form = Sheet.posted(request.POST), PreviewForm(request.POST)
+    context: dict[str, Any] = {"activity": activity, "part": sheet.text("part"), "date": sheet.text("date")}
+    try:
+        if not form.is_valid():
+            raise Refusal(*next(iter(form.errors.values())))
+        now, day = RunTimes.at(timezone.now(), request.workspace.timezone), form.cleaned_data["date"]
+        times = (
+            now if day in (None, now.business.date()) else RunTimes.for_business_date(day, request.workspace.timezone)
+        )
+        context["date"] = times.business.date().isoformat()
+        study = Study.of(request.user, activity, sheet)
+        fill_in(context, study, place_of(sheet, sheet.text("part")), times, sheet.part("tried"))
+    except Misplaced as fault:
+        context |= {"fault": fault.complaint, "field": sheet.locate(fault.piece.path)}
+    except Refusal as refusal:
+        context["fault"] = {"message": str(refusal)}
+    return show(request, "tasks/workbench/preview.html", context)
+
+
+def fill_in(context: dict[str, Any], study: Study, place: Path, times: RunTimes, trial: Sheet) -> None:
+    """Step by step, so that what was worked out before a refusal is shown with it."""
+    found, specs = pieces_at(study, place), study.spec.parameters
+    tried = {name: storable(text) for name in trial.values if (text := trial.text(name))}
+    filling = Filling.of(study, found, study.scope(times, tried), tried)
+    may_try = {name for name, each in specs.items() if each.type in ("local", "cross_node") and each.value is None}
+    context["variables"] = [(name, each, name in may_try) for name, each in filling.variables.items()]
+    context["trial"] = trial
+    context["codes"] = [(piece.place, filling.shown(piece)) for piece in found]
+    rows = Rows(filling, found)
+    if result := rows.at(place):
+        context |= {"caption": result[0], **grid_of(result[1])}
+        rows.check_columns(result[1])
+
+
+def storable(text: str) -> str:
+    try:
+        return check_storable(text)
+    except ValueError as error:
+        raise Refusal(str(error)) from None

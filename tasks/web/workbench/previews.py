@@ -1,0 +1,181 @@
+"""The first rows that a piece of an activity reads or touches. Every query runs under the read-only login."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tasks.definition.code import Piece, pieces
+from tasks.definition.faults import Path
+from tasks.definition.inspection import Complaint
+from tasks.definition.scope import columns_of
+from tasks.definition.spec import LoadingSpec
+from tasks.execution.statements import Part, Sql, enclosed
+from tasks.web.workbench.cards import matched_by_name, source_columns
+from tasks.web.workbench.filling import Filling, Misplaced
+from tasks.web.workbench.sheet import Sheet
+from tasks.web.workbench.study import Study
+from variables import sql
+from workspaces.errors import Refusal, suggestion
+from workspaces.queries import QueryError, Sample, preview
+from workspaces.sharing import readable_schemas
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted, sql_type
+
+
+def place_of(sheet: Sheet, name: str) -> Path:
+    """Of the property, loading or operation that holds the field."""
+    key, row, *_ = *name.split("."), ""
+    if key not in ("loadings", "operations"):
+        return (key,)
+    if row not in (keys := list(sheet.part(key).values)):
+        raise Refusal("What was previewed has been removed.")
+    return key, keys.index(row)
+
+
+def pieces_at(study: Study, place: Path) -> list[Piece]:
+    for fault in study.faults:
+        if fault.place.path[: len(place)] == place and "fields" not in fault.place.path:
+            raise Refusal(fault.problem)
+    is_in_slice = place[0] == "operations" and study.spec.operations[int(place[1])].kind in ("update", "delete")
+    found = pieces(study.spec, study.names.catalog.templates)
+    return [each for each in found if each.path[: len(place)] == place or (is_in_slice and each.path == ("slice",))]
+
+
+def query_columns(study: Study, place: Path) -> list[str]:
+    """Of the query of a Set Variables, or of a loading from a connection."""
+    found = [piece for piece in pieces_at(study, place) if piece.path[-1] == "query"]
+    if not found or not found[0].text.strip():
+        raise Refusal("Write the query first.")
+    if columns := columns_of(found[0].text):
+        return list(columns)
+    rows = Rows(Filling.of(study, found, study.scope(), {}), found)
+    if place[0] == "loadings":
+        return list(rows.source_rows(study.spec.loadings[int(place[1])])[0])
+    sample = rows.fetch(["select * from ", *enclosed(rows.filling.code(found[0])), " as q limit 0"])
+    return [column.name for column in sample.columns]
+
+
+@dataclass(frozen=True)
+class Rows:
+    filling: Filling
+    pieces: list[Piece]
+
+    @property
+    def study(self) -> Study:
+        return self.filling.study
+
+    def at(self, place: Path) -> tuple[str, Sample] | None:
+        """With what they are. A script has none."""
+        if place[0] == "loadings":
+            return self.loaded(self.study.spec.loadings[int(place[1])])
+        if not self.pieces:
+            return None
+        if place[0] == "condition":
+            return "What it gives", self.fetch(["select ", *self.enclosed(self.pieces[0]), "::boolean as runs"])
+        if self.pieces[-1].form == "expression":
+            return "The target's rows that it applies to", self.touched()
+        (piece,) = self.pieces
+        if piece.form == "query" or (piece.form == "script" and is_one_query(piece.text)):
+            return "The query's first rows", self.fetch([self.filling.code(piece)])
+        return None
+
+    def check_columns(self, sample: Sample) -> None:
+        """A column that an insert would refuse."""
+        target = self.study.names.catalog.datasets.get(self.study.spec.target or "")
+        if target and self.pieces and self.pieces[0].path[2:] in (("insert",), ("merge",)):
+            known = [*target.columns, *[TYPOLOGY_COLUMN] * bool(target.typologies)]
+            for name, match in matched_by_name((column.name for column in sample.columns), known).items():
+                if not match:
+                    problem = f"The target {target} has no column {name}.{suggestion(name, known)}"
+                    raise Misplaced(self.pieces[0], Complaint(problem))
+
+    def touched(self) -> Sample:
+        activity = self.study.spec
+        if not activity.target:
+            raise Refusal("Choose a target dataset first.")
+        new = [piece for piece in self.pieces if piece.path[-2:-1] == ("set",)]
+        own = f"{TYPOLOGY_COLUMN} = {literal(activity.typology)}" if activity.typology else "true"
+        source = f" from {quoted(activity.target)} where {own}"
+        conditions = [piece for piece in self.pieces if piece not in new]
+        return self.fetch(["select *", *self.listed(new, "new "), source, *self.joined(conditions)])
+
+    def loaded(self, loading: LoadingSpec) -> tuple[str, Sample]:
+        catalog = self.study.names.catalog
+        if not (target := catalog.datasets.get(self.study.spec.target or "")):
+            raise Refusal("Choose a target dataset first, under Activity properties.")
+        if not getattr(loading, loading.kind):
+            raise Refusal("Choose what to load from first.")
+        if loading.dataset:
+            columns = source_columns(catalog, Sheet({"dataset": loading.dataset}))
+            title, source = "The first rows that it loads", self.table(loading.dataset)
+        else:
+            columns, rows = self.source_rows(loading)
+            title, source = f"What it loads of the source's first {len(rows)} rows", as_table(columns, rows)
+        mapped = self.listed((piece for piece in self.pieces if piece.path[2] == "columns"), "")
+        by_name = matched_by_name(target.columns, columns)
+        selected = mapped[1:] or [", ".join(f"{match} as {quoted(name)}" for name, match in by_name.items() if match)]
+        if selected == [""]:
+            raise Refusal(f"The source shares no column name with {target}. Map its columns.")
+        conditions = self.joined(piece for piece in self.pieces if piece.path[2] == "where")
+        return title, self.fetch(["select ", *selected, f" from {source} where true", *conditions])
+
+    def table(self, reference: str) -> str:
+        workspace, (host, _, code) = self.study.names.catalog.workspace, reference.rpartition(".")
+        schemas = readable_schemas(workspace, workspace.editing_environment)
+        return quoted(schemas.get(host or workspace.code, host), code)
+
+    def source_rows(self, loading: LoadingSpec) -> tuple[dict[str, str], list[tuple[str | None, ...]]]:
+        # The file readers take a tenth of a second to import, which most pages never need.
+        from workspaces.files.external import RemoteError
+        from workspaces.files.staging import external_preview, upload_preview
+
+        catalog = self.study.names.catalog
+        if loading.file:
+            return upload_preview(
+                catalog.workspace, loading.file, catalog.datasets[self.study.spec.target or ""].columns
+            )
+        query = self.filling.code(self.pieces[0])
+        try:
+            return external_preview(catalog.workspace, loading.connection or "", query.text)
+        except RemoteError as error:
+            raise self.placed(str(error), Sql("", [query]), error.position) from None
+
+    def enclosed(self, piece: Piece) -> list[Part]:
+        return enclosed(self.filling.code(piece))
+
+    def listed(self, columns: Iterable[Piece], prefix: str) -> list[Part]:
+        labelled = ((piece, quoted(f"{prefix}{piece.path[-1]}")) for piece in columns)
+        return [part for piece, label in labelled for part in (", ", *self.enclosed(piece), f" as {label}")]
+
+    def joined(self, conditions: Iterable[Piece]) -> list[Part]:
+        return [part for piece in conditions for part in (" and ", *self.enclosed(piece))]
+
+    def fetch(self, parts: list[Part]) -> Sample:
+        workspace, query = self.study.names.catalog.workspace, Sql("", parts)
+        try:
+            return preview(Site.of(workspace, workspace.editing_environment), query.text)
+        except QueryError as error:
+            raise self.placed(error.cause, query, error.position - 1 if error.position else None) from None
+
+    def placed(self, cause: str, query: Sql, offset: int | None) -> Refusal:
+        """With the line and column in the author's text."""
+        where = query.where(offset) if offset is not None else ""
+        place, _, position = where.rpartition(", line ")
+        if not (piece := next((piece for piece in self.pieces if piece.place == place), None)):
+            return Refusal(cause)
+        line, column = map(int, position.split(", column "))
+        return Misplaced(piece, Complaint(f"Line {line}, column {column}: {cause}", line, column))
+
+
+def is_one_query(script: str) -> bool:
+    statements = sql.split_statements(script)
+    return len(statements) == 1 and bool(re.match(r"(?is)(\s|--.*?\n|\()*+(select|values|table)\b", statements[0].text))
+
+
+def as_table(columns: dict[str, str], rows: Sequence[Sequence[str | None]]) -> str:
+    types = [sql_type(each) for each in columns.values()]
+
+    def typed(row: Sequence[str | None]) -> str:
+        return ", ".join(f"{'null' if v is None else literal(v)}::{kind}" for v, kind in zip(row, types, strict=True))
+
+    listed = ", ".join(f"({typed(row)})" for row in rows or [[None] * len(types)])
+    return f"(values {listed} limit {len(rows)}) as source ({', '.join(map(quoted, columns))})"

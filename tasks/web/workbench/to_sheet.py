@@ -1,0 +1,55 @@
+"""From a stored activity to the values of its form."""
+
+from tasks.definition.spec import ActivitySpec, LoadingSpec, OperationSpec
+from tasks.web.workbench.sheet import Tree, keyed, optional
+from variables.spec import FieldSpec, OutputSpec, ParameterSpec
+
+NESTED = {"description", "after", "reads", "parameters", "outputs", "loadings", "operations", "call"}
+
+
+def activity_values(activity: ActivitySpec) -> Tree:
+    values = activity.model_dump(exclude=NESTED) | {
+        "after": keyed(activity.after),
+        "reads": keyed(activity.reads),
+        "parameters": {name: parameter_values(each) for name, each in activity.parameters.items()},
+        "outputs": keyed(output_values(name, each) for name, each in activity.outputs.items()),
+        "loadings": keyed(map(loading_values, activity.loadings)),
+        "operations": keyed(map(operation_values, activity.operations)),
+    }
+    if call := activity.call:
+        arguments = {name: optional("value", text) for name, text in call.parameters.items()}
+        values["call"] = {"dtp": call.dtp, "parameters": arguments}
+    return values
+
+
+def parameter_values(parameter: ParameterSpec) -> Tree:
+    source = f"{parameter.source}:{parameter.output}" if parameter.source else ""
+    return {"type": parameter.type, "insert_as": parameter.insert_as, "from": source} | optional(
+        "value", parameter.value
+    )
+
+
+def output_values(name: str, output: OutputSpec) -> Tree:
+    return {"name": name, "was": name, "description": output.description} | optional("default", output.default)
+
+
+def column_values(expressions: dict[str, str]) -> Tree:
+    return keyed({"name": name, "expression": expression} for name, expression in expressions.items())
+
+
+def loading_values(loading: LoadingSpec) -> Tree:
+    own = {"kind": loading.kind, "by_name": not loading.columns, "columns": column_values(loading.columns)}
+    return loading.model_dump(exclude={"columns"}) | own
+
+
+def field_values(field: FieldSpec) -> Tree:
+    return field.model_dump() | optional("default", field.default)
+
+
+def operation_values(operation: OperationSpec) -> Tree:
+    values = operation.model_dump(exclude_none=True) | {"kind": operation.kind}
+    if operation.update:
+        values["update"]["set"] = column_values(operation.update.set)
+    if operation.set_variables:
+        values["set_variables"]["fields"] = keyed(map(field_values, operation.set_variables.fields))
+    return values
