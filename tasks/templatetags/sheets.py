@@ -12,7 +12,7 @@ from workspaces.web.tags import icon
 
 register = template.Library()
 register.filter("rows", Sheet.rows)
-register.filter("part", Sheet.part)
+register.filter("part", lambda sheet, key: sheet.part(key))
 register.filter("text", Sheet.text)
 register.filter("texts", Sheet.texts)
 register.filter("flag", Sheet.flag)
