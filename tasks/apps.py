@@ -8,13 +8,16 @@ class TasksConfig(AppConfig):
     name = "tasks"
 
     def ready(self) -> None:
+        from tasks.alerts.notices import tell_of_failure
         from tasks.dataset_uses import find_uses
+        from tasks.runs.ending import run_ended
         from tasks.upload_uses import published_readers
         from variables.usage import FINDERS
         from workspaces.uses import upload_readers_wanted, uses_wanted
 
         FINDERS.append("tasks.global_uses.find_uses")
         uses_wanted.connect(find_uses)
+        run_ended.connect(tell_of_failure)
         upload_readers_wanted.connect(published_readers)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 

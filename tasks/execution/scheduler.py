@@ -13,6 +13,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.utils import timezone
 
+from tasks.alerts import sending
 from tasks.debug.copies import expire_copies
 from tasks.execution import dispatch, ledger, sweep
 from tasks.execution.liveness import renew_lease, take_lease
@@ -35,6 +36,8 @@ CHORES: list[tuple[float, Callable[[], object]]] = [
     (60, sweep.clear_away),
     (60, lambda: grants.sweep(timezone.now())),
     (3600, lambda: call_command("clearsessions")),
+    (2, lambda: sending.send_due(timezone.now())),
+    (3600, lambda: sending.forget_old(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
 ]
 """Each has its own thread, so a slow one delays no other. They keep to the clock: one of 60 seconds runs on the minute."""

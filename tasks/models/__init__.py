@@ -1,3 +1,4 @@
+from tasks.models.alert import Delivery, Subscription, Webhook
 from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
 from tasks.models.history import Change
@@ -13,6 +14,7 @@ __all__ = [
     "Backfill",
     "Change",
     "DebugPartition",
+    "Delivery",
     "Dtp",
     "DtpGroupPermission",
     "DtpUserPermission",
@@ -24,7 +26,9 @@ __all__ = [
     "Schedule",
     "Snapshot",
     "Step",
+    "Subscription",
     "Template",
     "TemplateVersion",
     "Version",
+    "Webhook",
 ]

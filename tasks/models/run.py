@@ -64,6 +64,7 @@ class Run(models.Model):
             models.Index(fields=["dtp", "environment", "-id"], name="runs_of_dtp"),
             models.Index(fields=["workspace", "business_date", "dtp"], name="runs_by_date"),
             models.Index(fields=["workspace"], condition=models.Q(state__in=["queued", "running"]), name="active_runs"),
+            models.Index(fields=["finished_at"], condition=models.Q(state="failed"), name="failed_runs"),
         ]
 
     def __str__(self) -> str:

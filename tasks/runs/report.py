@@ -41,10 +41,8 @@ def redact(reader: User, run: Run, steps: Iterable[Step]) -> set[int]:
     return redacted
 
 
-def first_failure(reader: User, run: Run) -> Step | None:
-    """A step ends before the calls and loops around it, so the earliest failure is the cause."""
-    if run.state != Run.State.FAILED:
-        return None
+def cause_of(run: Run) -> Step | None:
+    """A step ends before the calls and loops around it, so the earliest failure is the cause. It is not redacted."""
     failed = Step.objects.filter(run=run, state=Step.State.FAILED, superseded=False)
     root = failed.filter(code="", parent=None).first()
     cause = (
@@ -52,9 +50,18 @@ def first_failure(reader: User, run: Run) -> Step | None:
         if root and root.started_at
         else None
     )
-    if step := cause or root:
-        redact(reader, run, [step])
+    return cause or root
+
+
+def first_failure(reader: User, run: Run) -> Step | None:
+    step = cause_of(run) if run.state == Run.State.FAILED else None
+    redact(reader, run, [step] if step else [])
     return step
+
+
+def name_in_run(run: Run, step: Step) -> str:
+    name = step.code if step.dtp == next(iter(run.snapshots)) else f"{step.dtp}/{step.code}"
+    return f"loop {name}" if step.kind == Step.Kind.LOOP else name
 
 
 def error_of(reader: User, run: Run) -> str | None:
@@ -62,8 +69,7 @@ def error_of(reader: User, run: Run) -> str | None:
         return "The run was cancelled."
     if (step := first_failure(reader, run)) is None:
         return None
-    name = step.code if step.dtp == next(iter(run.snapshots)) else f"{step.dtp}/{step.code}"
-    return f"{'loop ' * (step.kind == Step.Kind.LOOP)}{name}: {step.error}" if step.code else step.error
+    return f"{name_in_run(run, step)}: {step.error}" if step.code else step.error
 
 
 def waiting_for(run: Run) -> str:

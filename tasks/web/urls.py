@@ -2,6 +2,8 @@ from django.urls import URLResolver, include, path
 
 urlpatterns: list[URLResolver] = [
     # One line for each feature.
+    path("", include("tasks.web.alerts")),
+    path("", include("tasks.web.operations")),
     path("", include("tasks.web.debug_partitions")),
     path("", include("tasks.web.dtp_roles")),
     path("", include("tasks.web.runs.urls")),

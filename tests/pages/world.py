@@ -12,6 +12,7 @@ from django.contrib.auth.models import Group
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
+from tasks.models import Webhook
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, new_user, unique
 from variables.globals import find_global
@@ -57,6 +58,7 @@ IDS = {
     "permissions/requests/": lambda world: world.variable.requests.first(),
     "system/connections/": lambda world: world.connection,
     "system/groups/": lambda world: world.group,
+    "system/webhooks/": lambda world: Webhook.objects.get_or_create(name=MARKUP)[0],
     "system/users/": lambda world: world.bystander,
 }
 # Any other argument is 1.

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 
 from tasks.execution.frames import unpacked
 from tasks.models import DebugPartition, Run, Step
-from tasks.runs.report import first_failure, progress_of, waiting_for
+from tasks.runs.report import first_failure, name_in_run, progress_of, waiting_for
 from tasks.web.runs.address import Address
 from tasks.web.runs.failure import activity_id, excerpt_of
 from tasks.web.runs.graph import lineage
@@ -54,7 +54,7 @@ def failure_of(reader: User, run: Run, address: Address) -> dict[str, Any] | Non
         return {"step": step}
     return {
         "step": step,
-        "is_called": step.dtp != next(iter(run.snapshots)),
+        "name": name_in_run(run, step),
         "url": f"{address.path}?step={step.pk}",
         "activity": activity_id(run, step),
         "excerpt": excerpt_of(run, step),

@@ -1,0 +1,1 @@
+"""Failure notices: telling people and webhooks that a scheduled run has failed."""

@@ -1,0 +1,89 @@
+"""The Operations page: what is running, waiting, failed and due in all of a person's workspaces."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Case, Count, Exists, Min, OuterRef, Q, QuerySet, Value, When
+from django.http import HttpResponse
+from django.urls import path
+from django.utils import timezone
+
+from tasks.execution.liveness import live_leases
+from tasks.models import Lease, Run, Step
+from workspaces.models import Turn, User
+from workspaces.permissions import Action
+from workspaces.web.access import Request, signed_in
+from workspaces.web.navigation import PANEL, Link
+from workspaces.web.responses import page_of, show
+
+GLANCE = 8
+RECENT = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    icon: str
+    hint: str
+    page: Page[Any]
+
+
+@signed_in
+def show_operations(request: Request) -> HttpResponse:
+    runs = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
+    runs = runs.defer("dtp__document", "parameters", "snapshots")
+    lists = {
+        "failed": ("x-circle", f"In the last {RECENT.days} days, and not made good", unmended(runs)),
+        "running": ("arrow-path", "At this moment", runs.filter(state=Run.State.RUNNING).order_by("pk")),
+        "waiting": ("pause-circle", "For another run or a worker", waiting(runs)),
+    }
+    chosen = request.GET.get("show") if request.GET.get("show") in lists else None
+    sections = [
+        Section(name, icon, hint, page_of(request, rows) if name == chosen else Paginator(rows, GLANCE).page(1))
+        for name, (icon, hint, rows) in lists.items()
+    ]
+    processes = processes_for(request.user)
+    alive = {each["role"] for each in processes}
+    context = {
+        "sections": sections,
+        "chosen": chosen,
+        "processes": processes,
+        "has_worker": Lease.Role.DEFAULT in alive,
+        "has_scheduler": Lease.Role.SCHEDULER in alive,
+    }
+    return show(request, "tasks/operations.html", context, partial="results")
+
+
+def unmended(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """A later run of the whole DTP that succeeded for the same date makes a failure good."""
+    same = {name: OuterRef(name) for name in ("workspace", "business_date", "dtp", "environment")}
+    later = Run.objects.filter(**same, pk__gt=OuterRef("pk"), state=Run.State.SUCCEEDED, only=[])
+    is_real = ~Q(trigger=Run.Trigger.DEBUG)
+    failed = runs.filter(is_real, state=Run.State.FAILED, finished_at__gte=timezone.now() - RECENT)
+    return failed.exclude(Exists(later.filter(is_real))).order_by("-finished_at")
+
+
+def waiting(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """The run's own page names what is in the way, which takes several queries."""
+    reason = Case(
+        When(is_held=True, then=Value("Waits for another run to succeed")),
+        When(Exists(Turn.objects.filter(run_id=OuterRef("pk"), granted=False)), then=Value("Waits for its turn")),
+        default=Value("Waits for a worker"),
+    )
+    return runs.filter(state=Run.State.QUEUED).annotate(reason=reason).order_by("pk")
+
+
+def processes_for(user: User) -> list[Any]:
+    """By role. Only system administrators learn the names of hosts."""
+    is_busy = Exists(Step.objects.filter(lease_id=OuterRef("pk"), state=Step.State.RUNNING))
+    groups = ["role", "host", "version"] if user.is_superuser else ["role"]
+    grouped = live_leases().values(*groups).order_by(*groups)
+    found = grouped.annotate(count=Count("pk"), busy=Count("pk", filter=Q(is_busy)), since=Min("started_at"))
+    return [{**each, "label": Lease.Role(each["role"]).label} for each in found]
+
+
+PANEL.append(Link("Operations", "operations", "chart-bar", 15))
+
+urlpatterns = [path("operations/", show_operations, name="operations")]
