@@ -87,6 +87,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Delivery',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('payload', workspaces.fields.DocumentField()),
+                ('created_at', models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ('due_at', models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), help_text='None: sent, or given up.', null=True)),
+                ('attempts', models.PositiveIntegerField(default=0)),
+                ('fault', models.TextField(blank=True, help_text='Of the latest attempt.')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Dtp',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -189,6 +200,12 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Subscription',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Template',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -213,6 +230,15 @@ class Migration(migrations.Migration):
                 ('datasets', workspaces.fields.DocumentField(default=list, help_text='The DatasetSpecs that it needs.')),
                 ('note', models.TextField(blank=True)),
                 ('published_at', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Webhook',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=64, unique=True)),
+                ('url', models.TextField(help_text='Encrypted, as it usually holds a token.')),
+                ('host', models.TextField(help_text='All of the URL that is ever shown.')),
             ],
         ),
     ]

@@ -67,6 +67,11 @@ class Migration(migrations.Migration):
             name='workspace',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace'),
         ),
+        migrations.AddField(
+            model_name='delivery',
+            name='workspace',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace'),
+        ),
         migrations.CreateModel(
             name='Schedule',
             fields=[
@@ -179,6 +184,16 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.step'),
         ),
         migrations.AddField(
+            model_name='subscription',
+            name='dtp',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='subscriptions', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='subscription',
+            name='user',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='subscriptions', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
             model_name='template',
             name='workspace',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='templates', to='workspaces.workspace'),
@@ -208,6 +223,21 @@ class Migration(migrations.Migration):
             name='live_version',
             field=models.ForeignKey(help_text='What production runs, in Dev-Prod.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.version'),
         ),
+        migrations.AddField(
+            model_name='webhook',
+            name='dtps',
+            field=models.ManyToManyField(related_name='webhooks', to='tasks.dtp'),
+        ),
+        migrations.AddField(
+            model_name='webhook',
+            name='workspaces',
+            field=models.ManyToManyField(help_text='Where it may be used.', related_name='webhooks', to='workspaces.workspace'),
+        ),
+        migrations.AddField(
+            model_name='delivery',
+            name='webhook',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='tasks.webhook'),
+        ),
         migrations.AddIndex(
             model_name='run',
             index=models.Index(fields=['workspace', '-id'], name='runs_of_workspace'),
@@ -223,6 +253,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='run',
             index=models.Index(condition=models.Q(('state__in', ['queued', 'running'])), fields=['workspace'], name='active_runs'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(condition=models.Q(('state', 'failed')), fields=['finished_at'], name='failed_runs'),
         ),
         migrations.AddConstraint(
             model_name='change',
@@ -269,6 +303,10 @@ class Migration(migrations.Migration):
             index=models.Index(fields=['holder', 'name', 'id'], name='latest_assignment'),
         ),
         migrations.AddConstraint(
+            model_name='subscription',
+            constraint=models.UniqueConstraint(fields=('dtp', 'user'), name='one_subscription_a_person'),
+        ),
+        migrations.AddConstraint(
             model_name='template',
             constraint=models.UniqueConstraint(fields=('workspace', 'code'), name='one_template_a_code'),
         ),
@@ -283,5 +321,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='dtp',
             constraint=models.UniqueConstraint(fields=('workspace', 'code'), name='one_dtp_a_code'),
+        ),
+        migrations.AddIndex(
+            model_name='delivery',
+            index=models.Index(condition=models.Q(('due_at__isnull', False)), fields=['due_at'], name='due_deliveries'),
         ),
     ]
