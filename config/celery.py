@@ -4,6 +4,7 @@ That app has no Django fix-up, which would close the database connections after 
 Messages carry ids alone, and a sweep resends lost ones, so Redis need keep nothing.
 """
 
+import socket
 from urllib.parse import unquote
 
 from django.conf import settings
@@ -18,6 +19,13 @@ broker_transport_options = {
     "ack_emulation": False,
     "socket_connect_timeout": 2,
     "socket_timeout": 5,
+    # A worker that waits for a message sends nothing, so it would never learn that its connection is gone.
+    "socket_keepalive": True,
+    "socket_keepalive_options": {
+        getattr(socket, name): value
+        for name, value in {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 11_000}.items()
+        if hasattr(socket, name)
+    },
     **task_publish_retry_policy,
 }
 
@@ -29,5 +37,6 @@ task_default_queue = "default"
 # A message stays in Redis, for any worker to take, until a slot is free.
 worker_disable_prefetch = True
 worker_cancel_long_running_tasks_on_connection_loss = True  # none acks late, but unset it logs a warning
+worker_lost_wait = 1  # until then, the place of a slot that was killed stays empty
 worker_enable_remote_control = False
 worker_redirect_stdouts = False

@@ -43,7 +43,11 @@ ADMIT = f"""
 def changing_queue() -> Iterator[None]:
     """One change at a time, so that ids follow the order of commits. Afterwards, whoever can go is let in."""
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        cursor.execute("select pg_advisory_xact_lock(%s, %s)", QUEUE_LOCK)
+        # Everybody needs this lock, so a process that is frozen or cut off must lose it.
+        cursor.execute(
+            "select pg_advisory_xact_lock(%s, %s), set_config('idle_in_transaction_session_timeout', %s, true)",
+            [*QUEUE_LOCK, f"{settings.LEASE_SECONDS}s"],
+        )
         yield
         cursor.execute(ADMIT)
 

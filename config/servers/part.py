@@ -35,6 +35,7 @@ class Part:
     orphan_signal: signal.Signals = signal.SIGKILL
     options: dict[str, Any] = field(default_factory=dict)
     before_start: Callable[[], None] = lambda: None
+    look_after: Callable[[], None] = lambda: None
     process: subprocess.Popen[bytes] = field(init=False)
     started: float = field(init=False)
 

@@ -18,6 +18,7 @@ from config.ports import LOOPBACK
 from config.servers import orphans
 from config.servers.account import ServerAccount
 from config.servers.part import Part
+from config.servers.reserve import keep_reserve
 from workspaces.errors import Refusal
 
 SUPERUSER = "postgres"
@@ -50,6 +51,7 @@ def part(home: Home, slots: int) -> Part:
         orphan_signal=signal.SIGQUIT,
         options=account.options(),
         before_start=partial(_prepare_start, folder / "data", home.sockets, slots),
+        look_after=partial(keep_reserve, folder),
     )
 
 
@@ -73,14 +75,15 @@ def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAcc
 
 def _prepare_start(data: Path, sockets: Path, slots: int) -> None:
     orphans.end_backends(data)
+    keep_reserve(data.parent)
     # Their process may linger as a zombie, which PostgreSQL takes for a running server.
     for lock in (data / "postmaster.pid", *sockets.glob(".s.PGSQL.*")):
         lock.unlink(missing_ok=True)
-    lines = [f"{name} = '{value}'\n" for name, value in _tuning(slots).items()]
+    lines = [f"{name} = '{value}'\n" for name, value in _tuning(data, slots).items()]
     (data / "postgresql.conf").write_text("".join(lines))
 
 
-def _tuning(slots: int) -> dict[str, object]:
+def _tuning(data: Path, slots: int) -> dict[str, object]:
     """postgresql.auto.conf, which is read later, overrides these."""
     megabytes = psutil.virtual_memory().total // 2**20
     cores = os.cpu_count() or 1
@@ -92,7 +95,7 @@ def _tuning(slots: int) -> dict[str, object]:
         "work_mem": f"{min(64, max(4, megabytes // 128))}MB",
         "maintenance_work_mem": f"{min(256, megabytes // 16)}MB",
         "temp_buffers": "64MB",
-        "max_wal_size": "4GB",
+        "max_wal_size": f"{min(4096, max(96, shutil.disk_usage(data).total // 2**20 // 16))}MB",
         "checkpoint_timeout": "15min",
         "max_parallel_workers_per_gather": max(2, min(8, cores // 2)),
         "random_page_cost": 1.1,

@@ -49,6 +49,7 @@ class Supervisor:
             for part in self.parts:
                 # A full disk must not end the parts that still work.
                 with suppress(OSError, Refusal):
+                    part.look_after()
                     if part.has_ended() and time.monotonic() > part.started + SHORTEST_RESTART_SECONDS:
                         self._restart(part)
                     part.rotate_log(LARGEST_LOG)

@@ -39,7 +39,8 @@ def _outside_database() -> dict[str, Any]:
     if not keywords.get("dbname"):
         raise Refusal(f"TIERFLOW_DATABASE_URL names no database. {example}")
     # A host that is cut off must notice, in place of waiting for the system's two-hour keepalive.
-    return {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, **keywords}
+    patience = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 25_000}
+    return {**patience, **keywords}
 
 
 OWNER_DATABASE = {"connect_timeout": 10, **(_embedded_database() if EMBEDDED_POSTGRES else _outside_database())}

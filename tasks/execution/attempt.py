@@ -10,6 +10,7 @@ import psycopg
 from tasks.definition.code import Piece
 from tasks.execution.claims import Claims
 from tasks.execution.context import RunContext
+from tasks.execution.disk import DISK_IS_FULL, is_disk_full
 from tasks.execution.frames import Frame
 from tasks.execution.ledger import Claim
 from tasks.execution.receipts import settle
@@ -51,13 +52,16 @@ class Attempt:
 
     def connect(self) -> Connection:
         if self.connection is None:
-            self.connection = self.slot.connection(self.context.site)
+            self.connection = self.slot.connection(self.context.site, self.claim)
         return self.connection
 
     def run(self, work: Callable[[], Outcome]) -> Outcome:
         """Do the work under the watchdog's eye. Whatever happens, the outcome tells the truth about the commit."""
         with self.slot.watching(self.watch):
             try:
+                # If the last attempt brought PostgreSQL down by filling its disk, this one must not.
+                if self.claim.losses and is_disk_full():
+                    raise Refusal(DISK_IS_FULL)
                 outcome = work()
             except Refusal as refusal:
                 outcome = self.after_fault(str(refusal), is_certain=True)
@@ -93,16 +97,24 @@ class Attempt:
         outcome = Outcome("failed", self.watch.mask(cause)[:MAX_ERROR_CHARACTERS], self.record, self.watch.globals_used)
         if self.watch.stop_reason == "timeout":
             return replace(outcome, error=f"It reached its timeout of {self.watch.timeout} s, and changed nothing.")
+        if self.watch.stop_reason == "disk":
+            return replace(outcome, error=DISK_IS_FULL)
         if self.watch.stop_reason == "cancelled":
             return replace(outcome, state="cancelled", error="")
         if self.watch.stop_reason == "lost" or not is_certain:
             # A server that turns connections away gets a moment to recover.
             time.sleep(0 if self.connection else 1)
-            return replace(outcome, state="lost")
+            return replace(outcome, state="lost", error="Its worker was lost." if is_certain else outcome.error)
         return outcome
 
+    def is_stopped(self) -> bool:
+        # On a host that is cut off, the watchdog itself is stuck.
+        if self.slot.lease.has_lapsed:
+            self.watch.stop("lost")
+        return self.watch.stop_reason is not None
+
     def stop_if_asked(self) -> None:
-        if self.watch.stop_reason:
+        if self.is_stopped():
             raise Refusal("It was stopped.")
 
     def ended(self, state: str) -> Outcome:

@@ -2,16 +2,16 @@
 
 import gc
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from celery import shared_task
-from celery.signals import worker_process_init
-from django import db
+from celery.signals import worker_process_init, worker_process_shutdown
 
-from tasks.definition.freezing import snapshot_by_id
 from tasks.definition.spec import FrozenDtp
-from tasks.execution import frames, upkeep
-from tasks.execution.context import context_of, definition_of
+from tasks.execution import upkeep
+from tasks.execution.caches import forget_runs
 from tasks.execution.slot import DATABASE_ERRORS, this_slot
 from tasks.execution.working import work_on
 from tasks.planning.analysis import analyse
@@ -31,24 +31,30 @@ def start_slot(**_: Any) -> None:
     this_slot()
 
 
-@shared_task(name="work")
-def work(run_id: int) -> None:
+@worker_process_shutdown.connect
+def end_slot(**_: Any) -> None:
+    this_slot().leave()
+
+
+@contextmanager
+def starting_afresh_after_faults(left_to: str) -> Iterator[None]:
     try:
-        work_on(this_slot(), run_id)
+        yield
     except BaseException as error:
         this_slot().abandon()
-        # A database that crashed may have forgotten its last changes, and may give their ids out again.
-        for cached in (context_of, definition_of, snapshot_by_id, frames.frame_of, frames.container_of):
-            cached.cache_clear()
+        forget_runs()
         if not isinstance(error, DATABASE_ERRORS):
             raise
-        logger.warning("Left run %s to the sweep: %s", run_id, error)
+        logger.warning("Left %s: %s", left_to, error)
+
+
+@shared_task(name="work")
+def work(run_id: int) -> None:
+    with starting_afresh_after_faults(f"run {run_id} to the sweep"):
+        work_on(this_slot(), run_id)
 
 
 @shared_task(name="tidy")
 def tidy(dataset_id: int, typology_index: int | None, changed: int, is_analysed: bool, is_published: bool) -> None:
-    try:
+    with starting_afresh_after_faults(f"dataset {dataset_id} to autovacuum"):
         upkeep.tidy(dataset_id, typology_index, changed, is_analysed, is_published)
-    except DATABASE_ERRORS as error:
-        db.connection.close()
-        logger.warning("Left dataset %s to autovacuum: %s", dataset_id, error)

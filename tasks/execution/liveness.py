@@ -1,7 +1,10 @@
 """Leases: who is alive."""
 
 import os
+import secrets
 import socket
+import threading
+import time
 from datetime import timedelta
 
 from django.conf import settings
@@ -11,22 +14,50 @@ from django.db.models.functions import Now
 from tasks.models import Lease
 
 
-def take_lease(role: str) -> int:
-    expires_at = Now() + timedelta(seconds=settings.LEASE_SECONDS)
-    lease = Lease(
-        role=role, host=socket.gethostname(), pid=os.getpid(), version=settings.VERSION, expires_at=expires_at
-    )
-    lease.save()
-    return lease.pk
+class OwnLease:
+    """This process's lease. One that has run out stays so, as the sweep may be acting on that: a new one is taken."""
 
+    def __init__(self, role: str) -> None:
+        self.role = role
+        self.id: int | None = None
+        self.lasts_until = 0.0
+        self.changing = threading.Lock()
 
-def renew_lease(lease_id: int) -> bool:
-    """False once the sweep has removed it."""
-    return bool(Lease.objects.filter(pk=lease_id).update(expires_at=Now() + timedelta(seconds=settings.LEASE_SECONDS)))
+    @property
+    def has_lapsed(self) -> bool:
+        """By the local clock, which a process that is cut off from the database can still read."""
+        return time.monotonic() >= self.lasts_until
 
+    def current(self) -> int:
+        return self.renew() if self.id is None or self.has_lapsed else self.id
 
-def give_up_lease(lease_id: int) -> None:
-    Lease.objects.filter(pk=lease_id).update(expires_at=Now())
+    def keep(self) -> None:
+        if self.lasts_until - time.monotonic() < settings.LEASE_SECONDS * 0.75:
+            self.renew()
+
+    def renew(self) -> int:
+        with self.changing:
+            asked, expires_at = time.monotonic(), Now() + timedelta(seconds=settings.LEASE_SECONDS)
+            own = live_leases().filter(pk=self.id or 0)
+            if self.id is None or self.has_lapsed or not own.update(expires_at=expires_at):
+                own.update(expires_at=Now())
+                # A sequence could give an id out twice, when the database crashes just after the first time.
+                self.id = Lease.objects.create(
+                    pk=secrets.randbits(53),
+                    role=self.role,
+                    host=socket.gethostname(),
+                    pid=os.getpid(),
+                    version=settings.VERSION,
+                    expires_at=expires_at,
+                ).pk
+            self.lasts_until = asked + settings.LEASE_SECONDS
+            return self.id
+
+    def give_up(self) -> None:
+        """If the database is away, the next renewal tells it."""
+        with self.changing:
+            self.lasts_until = 0
+            Lease.objects.filter(pk=self.id or 0).update(expires_at=Now())
 
 
 def live_leases() -> QuerySet[Lease]:

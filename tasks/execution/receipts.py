@@ -2,6 +2,8 @@
 
 from uuid import UUID
 
+import psycopg
+
 from tasks.execution.record import Outcome, from_receipt
 from workspaces.warehouse.connections import connect_as_owner, end_backend
 
@@ -9,8 +11,8 @@ from workspaces.warehouse.connections import connect_as_owner, end_backend
 def settle(token: UUID, backend_pid: int | None, backend_login: str) -> Outcome | None:
     """The outcome, if it committed. If not, an empty receipt takes its place, so that it never can."""
     with connect_as_owner() as owner:
-        while backend_pid and not end_backend(owner, backend_pid, backend_login):
-            pass
+        if backend_pid and not end_backend(owner, backend_pid, backend_login):
+            raise psycopg.OperationalError(f"backend {backend_pid} has not ended yet")
         # The insert waits for a transaction that has written the same receipt and is about to commit.
         owner.execute("set lock_timeout = '5s'")
         owner.execute("insert into tierflow.receipts (token) values (%s) on conflict do nothing", [token])

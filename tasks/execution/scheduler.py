@@ -16,7 +16,8 @@ from django.utils import timezone
 from tasks.alerts import sending
 from tasks.debug.copies import expire_copies
 from tasks.execution import dispatch, ledger, sweep
-from tasks.execution.liveness import renew_lease, take_lease
+from tasks.execution.caches import forget_runs
+from tasks.execution.liveness import OwnLease
 from tasks.execution.slot import DATABASE_ERRORS
 from tasks.models import Lease
 from tasks.production import triggering
@@ -33,6 +34,7 @@ LONGEST_QUEUE = 2000
 CHORES: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
     (300, lambda: review_held_runs(timezone.now())),
+    (2, sweep.end_stalled_sessions),
     (60, sweep.clear_away),
     (60, lambda: grants.sweep(timezone.now())),
     (3600, lambda: call_command("clearsessions")),
@@ -53,6 +55,7 @@ def run_forever() -> None:
         except Exception as error:
             logger.warning("The scheduler starts over: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS))
             db.connection.close()
+            forget_runs()
             time.sleep(0.5)
 
 
@@ -71,7 +74,7 @@ def repeat(seconds: float, chore: Callable[[], object]) -> None:
 class Relay:
     def __init__(self) -> None:
         self.redis = redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2, socket_connect_timeout=2)
-        self.lease_id = 0
+        self.lease = OwnLease(Lease.Role.SCHEDULER)
         self.resent = time.monotonic()
 
     def listen(self) -> None:
@@ -79,8 +82,7 @@ class Relay:
         with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as listener:
             listener.execute(f"listen {WAKE_CHANNEL}")
             while True:
-                if not renew_lease(self.lease_id):
-                    self.lease_id = take_lease(Lease.Role.SCHEDULER)
+                self.lease.keep()
                 sweep.sweep(self.pools_to_remind)
                 due = time.monotonic() + SWEEP_SECONDS
                 while (left := due - time.monotonic()) > 0:

@@ -44,7 +44,7 @@ class ScriptHost:
         self.attempt.watch.log(text)
 
     def is_stopped(self) -> bool:
-        return self.attempt.watch.stop_reason is not None
+        return self.attempt.is_stopped()
 
     def refuse_secret(self, text: str, where: str) -> None:
         if (masker := self.attempt.watch.masker) and masker.mask(text) != text:

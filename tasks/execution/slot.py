@@ -13,7 +13,8 @@ from django import db
 from django.conf import settings
 
 from tasks.execution import ledger
-from tasks.execution.liveness import give_up_lease, renew_lease, take_lease
+from tasks.execution.disk import is_disk_full
+from tasks.execution.liveness import OwnLease
 from tasks.execution.watch import Watch
 from tasks.models import Lease, Step
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
@@ -25,49 +26,51 @@ logger = logging.getLogger(__name__)
 DATABASE_ERRORS = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 KEPT_CONNECTIONS = 3
 TICK_SECONDS = 0.2
-NOTE_BACKEND = "update tasks_lease set backend_pid = %s, backend_login = %s where id = %s returning id"
+NOTE_BACKEND = """
+    update tasks_lease set backend_pid = %s, backend_login = %s
+    where expires_at > now() and id = (select lease_id from tasks_step where id = %s and token = %s) returning id
+"""
 
 
 class Slot:
     def __init__(self) -> None:
         self.distributed = settings.POOL == Lease.Role.DISTRIBUTED
-        self.lease_id: int | None = None
-        self.leasing = threading.Lock()
+        self.lease = OwnLease(settings.POOL)
         self.connections: dict[Site, Connection] = {}
-        self.current: Connection | None = None
+        self.noted: tuple[Connection, int] | None = None
         self.as_owner: Connection | None = None
         self.backend: tuple[int | None, str] = (None, "")
         self.watch: Watch | None = None
+        self.is_leaving = False
         threading.Thread(target=self.keep_watch, name="watchdog", daemon=True).start()
-
-    def lease(self) -> int:
-        with self.leasing:
-            if self.lease_id is None:
-                self.lease_id, self.current = take_lease(settings.POOL), None
-            return self.lease_id
 
     def abandon(self) -> None:
         """Let go of everything after a fault. The sweep recovers whatever the lease still holds."""
-        lease_id, self.lease_id = self.lease_id, None
-        for connection in self.connections.values():
+        for connection in filter(None, [*self.connections.values(), self.as_owner]):
             connection.close()
         db.connection.close()
-        if lease_id:
-            with suppress(*DATABASE_ERRORS):
-                give_up_lease(lease_id)
+        with suppress(*DATABASE_ERRORS):
+            self.lease.give_up()
 
-    def connection(self, site: Site) -> Connection:
+    def leave(self) -> None:
+        """At the end of the process, so that nobody counts on it for the rest of its lease."""
+        self.is_leaving = True
+        self.abandon()
+
+    def connection(self, site: Site, claim: ledger.Claim) -> Connection:
         connection = self.connections.pop(site, None)
         if connection is None or not is_usable(connection):
             connection = self.open(site)
         self.connections[site] = connection
-        if connection is not self.current:
+        if self.noted != (connection, self.lease.id):
             if len(self.connections) > KEPT_CONNECTIONS:
                 self.connections.pop(next(iter(self.connections))).close()
             # Whoever takes this slot's work away must know which backend to end.
             self.backend = (connection.info.backend_pid, connection.info.user)
-            ledger.query(NOTE_BACKEND, [*self.backend, self.lease()])
-            self.current = connection
+            self.noted = None
+            if not (leases := ledger.query(NOTE_BACKEND, [*self.backend, claim.id, claim.token])):
+                raise psycopg.OperationalError("the worker's lease ran out")
+            self.noted = (connection, leases[0][0])
         return connection
 
     def owner(self) -> Connection:
@@ -99,32 +102,31 @@ class Slot:
 
     def keep_watch(self) -> None:
         """Deadlines are kept from here, as nothing inside an analyst's connection can be relied on."""
-        renewed = 0.0
-        while True:
+        is_failing = False
+        while not self.is_leaving:
             try:
+                self.lease.keep()
                 if (watch := self.watch) and watch.seconds > TICK_SECONDS:
                     self.look_after(watch)
-                if time.monotonic() - renewed > settings.LEASE_SECONDS / 4 or self.lease_id is None:
-                    self.renew()
-                    renewed = time.monotonic()
+                is_failing = False
             except Exception as error:
-                logger.warning("The watchdog will try again: %s", error)
+                if not is_failing:
+                    logger.warning("The watchdog keeps trying: %s", error)
+                is_failing = True
                 db.connection.close()
             time.sleep(TICK_SECONDS)
 
-    def renew(self) -> None:
-        lease_id = self.lease()
-        if not renew_lease(lease_id) and self.lease_id == lease_id:
-            self.lease_id = None
-
     def look_after(self, watch: Watch) -> None:
         if watch.seconds > watch.timeout:
-            watch.stop_reason = watch.stop_reason or "timeout"
+            watch.stop("timeout")
+        if is_disk_full():
+            watch.stop("disk")
         if not watch.stop_reason:
             watch.save()
             held = Step.objects.filter(pk=watch.claim.id, token=watch.claim.token, state=Step.State.RUNNING)
             is_cancelled = held.values_list("run__cancel_requested", flat=True).first()
-            watch.stop_reason = "lost" if is_cancelled is None else "cancelled" if is_cancelled else None
+            if is_cancelled is not False:
+                watch.stop("cancelled" if is_cancelled else "lost")
         pid, login = self.backend
         if watch.stop_reason and pid:
             with connect_as_owner() as owner:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Collection
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import connection
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
@@ -38,6 +39,15 @@ ANY_WORK = """
 READY = """
     select run, side from unnest(%s::bigint[]) as run, unnest(array[false, true]) as side
     where exists (select from tasks_step where run_id = run and distributed = side and state = 'ready')
+"""
+END_STALLED = """
+    select pg_terminate_backend(pid) from pg_stat_activity
+    where usename = current_user and wait_event_type = 'Client' and state_change < now() - make_interval(secs => %s)
+        and pid in (
+            select unnest(pg_blocking_pids(pid)) from pg_stat_activity
+            where datname = current_database() and wait_event_type = 'Lock'
+                and pid in (select pid from pg_locks where locktype = 'advisory' and objsubid = 2 and classid in (1, 2))
+        )
 """
 
 
@@ -89,6 +99,12 @@ def recover(step: Step) -> None:
     context = context_of(step.run_id, step.run.resumes)
     outcome = outcome or Outcome("cancelled" if step.run.cancel_requested else "lost", "Its worker was lost.")
     conclude(context, frame_of(context, step.parent_id, step.pass_number), claim, outcome).apply()
+
+
+def end_stalled_sessions() -> None:
+    """Those of frozen or cut-off processes, where they hold up a change to a run or to the queue."""
+    with connection.cursor() as cursor:
+        cursor.execute(END_STALLED, [settings.LEASE_SECONDS])
 
 
 def clear_away() -> None:

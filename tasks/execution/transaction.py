@@ -12,6 +12,7 @@ import psycopg
 from psycopg.types.string import TextLoader
 
 from tasks.execution.claims import Claims
+from tasks.execution.disk import DISK_IS_FULL
 from tasks.execution.record import Draft, Outcome, Record, committed, tally
 from tasks.execution.statements import Sql, explain
 from workspaces.errors import Refusal
@@ -64,6 +65,10 @@ class Transaction:
         except psycopg.Error as error:
             if connection.closed or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
                 raise
+            if isinstance(error, psycopg.errors.UniqueViolation) and error.diag.schema_name == "tierflow":
+                raise psycopg.OperationalError("the attempt was taken away from its worker") from None
+            if isinstance(error, psycopg.errors.DiskFull):
+                raise Refusal(DISK_IS_FULL) from None
             if error.sqlstate in ("TF001", "TF002"):
                 raise Refusal(self.claims.complaint(error)) from None
             marks = MARK.findall(f"{error.diag.context} {error.diag.internal_query}")

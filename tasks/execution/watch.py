@@ -13,7 +13,7 @@ from variables.masking import Masker
 MAX_LOG_CHARACTERS = 20_000_000
 CHUNK_CHARACTERS = 64_000
 
-StopReason = Literal["timeout", "cancelled", "lost"]
+StopReason = Literal["timeout", "cancelled", "lost", "disk"]
 
 
 @dataclass(slots=True)
@@ -33,6 +33,9 @@ class Watch:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
+
+    def stop(self, reason: StopReason) -> None:
+        self.stop_reason = self.stop_reason or reason
 
     def mask(self, text: str) -> str:
         return storable(self.masker.mask(text) if self.masker else text)

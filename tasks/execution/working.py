@@ -4,6 +4,7 @@ import logging
 import time
 
 from django.conf import settings
+from django.db import OperationalError
 
 from tasks.execution import dispatch, ledger
 from tasks.execution.activity import run_activity
@@ -31,7 +32,7 @@ def work_on(slot: Slot, run_id: int) -> None:
     done: Transition | None = None
     while True:
         wanted = done is None or time.monotonic() < until
-        handover = ledger.hand_over(run_id, slot.lease(), slot.distributed, wanted, done)
+        handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
         if handover.cancel_requested:
             wind_down(run_id)
             return
@@ -49,11 +50,15 @@ def work_on(slot: Slot, run_id: int) -> None:
 def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition:
     if claim.losses > MAX_LOSSES:
         return give_up(context, claim, f"Its worker or its connection was lost {claim.losses} times in a row.")
+    session = ledger.cursor().connection
     try:
         return do_step(slot, context, claim)
     except DATABASE_ERRORS:
         raise
     except Exception as error:
+        # The server ends the session of a slot that stalls inside a transaction, with an error of another class.
+        if session.closed:
+            raise OperationalError(type(error).__name__) from None
         # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
         logger.error("Step %s of run %s met a fault.", claim.id, context.run.pk, exc_info=without_text(error))
         return give_up(context, claim, f"Tierflow itself failed with {type(error).__name__}. See the worker's log.")

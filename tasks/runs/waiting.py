@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 import psycopg
 from django.db import OperationalError, connection
@@ -10,26 +11,39 @@ from tasks.execution.dispatch import ENDED_CHANNEL
 from tasks.models import Run
 
 PATIENCE_SECONDS = 120
+Result = TypeVar("Result")
 
 
 def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_seconds: float = 1) -> None:
     """Returns the moment that the run ends, and outlasts a restart of the database."""
-    away_since = None
+    listening = None
+
+    def has_ended() -> bool:
+        nonlocal listening
+        connection.ensure_connection()
+        if listening is not connection.connection:
+            listening = connection.connection
+            listening.execute(f"listen {ENDED_CHANNEL}")
+        if not Run.objects.filter(pk=run_id, state__in=Run.ACTIVE).exists():
+            connection.connection.execute(f"unlisten {ENDED_CHANNEL}")
+            return True
+        if on_tick:
+            on_tick()
+        list(connection.connection.notifies(timeout=tick_seconds, stop_after=1))
+        return False
+
+    while not patiently(has_ended):
+        pass
+
+
+def patiently(read: Callable[[], Result]) -> Result:
+    """Try again while the database is away."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
-            with connection.cursor() as cursor:
-                cursor.execute(f"listen {ENDED_CHANNEL}")
-            while Run.objects.filter(pk=run_id, state__in=Run.ACTIVE).exists():
-                away_since = None
-                if on_tick:
-                    on_tick()
-                list(connection.connection.notifies(timeout=tick_seconds, stop_after=1))
-            with connection.cursor() as cursor:
-                cursor.execute(f"unlisten {ENDED_CHANNEL}")
-            return
+            return read()
         except (OperationalError, psycopg.OperationalError):
-            away_since = away_since or time.monotonic()
-            if time.monotonic() - away_since > PATIENCE_SECONDS:
+            if time.monotonic() > deadline:
                 raise
             connection.close()
             time.sleep(0.5)

@@ -1,0 +1,17 @@
+"""A scheduler with one safeguard taken out, to show that the fault test notices."""
+
+import sys
+
+from config.entry import set_up
+
+
+def main():
+    set_up("config.settings")
+    from tasks.execution import scheduler, sweep
+    from tasks.models import Lease
+
+    if sys.argv[1] == "receipt":
+        sweep.settle = lambda *_: None
+    else:
+        sweep.live_leases = Lease.objects.all
+    scheduler.run_forever()

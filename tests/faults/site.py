@@ -1,0 +1,133 @@
+"""A private installation with extra workers, seen from outside: through its commands, processes and tables."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import psutil
+import psycopg
+import redis
+import yaml
+
+from config.entry import ROOT
+from config.home import Home
+from tests.installation import Installation, wait_for
+
+RUNNING = """
+    select step.id, step.token, step.distributed, lease.pid from tasks_step step join tasks_lease lease on lease.id = lease_id
+    where state = 'running' and expires_at > now() and kind = 'activity' order by step.id
+"""
+
+
+def program(module, *arguments):
+    """The command line of one of this folder's programs."""
+    start = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.faults.{module} import main; main()"
+    return [sys.executable, "-P", "-c", start, *arguments]
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def family(pid):
+    with suppress(psutil.NoSuchProcess):
+        return [process := psutil.Process(pid), *process.children(recursive=True)]
+    return []
+
+
+def scripts_of(pid):
+    found = []
+    for process in family(pid):
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * (process.name() == "bwrap")
+    return found
+
+
+@contextmanager
+def frozen(*processes):
+    try:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+class Site(Installation):
+    def __init__(self, *options, **variables):
+        super().__init__(*options, **variables)
+        self.connections = {}
+        self.client = None
+
+    def sql(self, statement, parameters=None, database="tierflow"):
+        """As the superuser. It waits for a PostgreSQL that is restarting."""
+
+        def attempt():
+            try:
+                if database not in self.connections:
+                    self.connections[database] = self.connect(database, "postgres")
+                cursor = self.connections[database].execute(statement, parameters)
+                return [cursor.fetchall() if cursor.description is not None else []]
+            except psycopg.OperationalError:
+                if lost := self.connections.pop(database, None):
+                    lost.close()
+                return None
+
+        return wait_for(attempt, 120, statement)[0]
+
+    def value(self, statement, parameters=None):
+        return self.sql(statement, parameters)[0][0]
+
+    def rows(self, statement, parameters=None):
+        return self.sql(statement, parameters, "tierflow_data")
+
+    def redis(self):
+        home = Home(self.home)
+        return redis.Redis(unix_socket_path=str(home.sockets / "redis.sock"), password=home.read("redis-password"))
+
+    def ask(self, *request):
+        """One lasting process imports and launches, as a command for each would cost more than the runs."""
+        if self.client is None:
+            self.client = subprocess.Popen(
+                program("client"), env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
+            self.spawned.append(self.client)
+        print(json.dumps(request), file=self.client.stdin, flush=True)
+        return json.loads(self.client.stdout.readline())
+
+    def define(self, code, body):
+        body = yaml.safe_load(body) if isinstance(body, str) else body
+        self.ask("import", yaml.safe_dump({"tierflow": 1, "workspace": code, **body}))
+
+    def launch(self, workspace, dtp="main", **parameters):
+        return self.ask("launch", workspace, dtp, parameters)
+
+    def report(self, run):
+        return self.ask("report", run)
+
+    def active_runs(self):
+        return self.value("select count(*) from tasks_run where state in ('queued', 'running')")
+
+    def finish(self, run, seconds=120):
+        ended = "select state not in ('queued', 'running') from tasks_run where id = %s"
+        wait_for(lambda: self.value(ended, [run]), seconds, f"run {run} to end")
+        return self.report(run)
+
+    def running(self):
+        """The id, token, pool and slot of each activity that a live slot is working on."""
+        return [step for step in self.sql(RUNNING) if any(map(is_alive, family(step[-1])[:1]))]
+
+    def has_slots(self, worker):
+        slots = [process.pid for process in family(worker.pid)]
+        return self.value("select count(*) from tasks_lease where expires_at > now() and pid = any(%s)", [slots])
+
+    def remove(self):
+        for connection in self.connections.values():
+            connection.close()
+        super().remove()
