@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run install test check check-wheel
+.PHONY: run install test benchmark check check-wheel
 
 # Options go in ARGS: make run ARGS="--port 8080"
 run: install
@@ -20,6 +20,9 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -W ignore::RuntimeWarning manage.py makemigrations --check --dry-run
+
+benchmark: install
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 check-wheel: .venv/installed-dev
 	$(BIN)/pytest -m wheel tests/platform

@@ -1,0 +1,152 @@
+"""What all peers share: an environment of their own, and a database on Tierflow's PostgreSQL."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from abc import ABC, abstractmethod
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import psutil
+import psycopg
+from psycopg.conninfo import make_conninfo
+
+from benchmarks.bench import Bench, Wrong, output
+from benchmarks.contest import Contestant
+from benchmarks.shapes import SEED, Shape
+from config import programs
+from tests.installation import wait_for
+
+PROGRAMS = Path(__file__).parent / "programs"
+AT_ONCE = 4
+PSYCOPG = "psycopg[binary]==3.3.11"
+SCHEMA = "work"
+
+
+class Peer(ExitStack, ABC):
+    """Leaving it ends its servers."""
+
+    name: str
+    requirements: tuple[str, ...]
+    slow = False
+
+    def __init__(self, bench: Bench, purpose: str) -> None:
+        super().__init__()
+        self.database = f"{purpose}_{type(self).__name__.lower()}"
+        self.folder = bench.folder / self.database
+        self.folder.mkdir()
+        self.bin = self.install()
+        self.servers: list[psutil.Process] = []
+        password = secrets.token_hex(16)
+        with bench.installation.connect(user="postgres") as admin:
+            admin.execute(f"create role {self.database} login password '{password}'")
+            admin.execute(f"create database {self.database} owner {self.database}")
+            place = {"host": admin.info.host, "port": admin.info.port}
+        self.login = place | {"dbname": self.database, "user": self.database, "password": password}
+        self.connection = self.enter_context(psycopg.connect(**self.login, autocommit=True))
+        self.connection.execute(f"create schema {SCHEMA}")
+        self.environment = {
+            "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(self.folder),
+            "LANG": "C.UTF-8",
+            "DO_NOT_TRACK": "1",
+            "BENCHMARK_DATABASE": make_conninfo(**self.login),
+            "BENCHMARK_FOLDER": str(self.folder),
+        }
+
+    @classmethod
+    def title(cls) -> str:
+        return f"{cls.name} {cls.requirements[0].partition('==')[2]}"
+
+    @abstractmethod
+    def prepare(self, shapes: list[Shape]) -> None: ...
+
+    @abstractmethod
+    def run(self, shape: Shape) -> None: ...
+
+    def install(self) -> Path:
+        folder = programs.folder().parent / "peers" / self.title().lower().replace(" ", "-")
+        marker, wanted = folder / "installed", "\n".join(self.requirements)
+        if not marker.exists() or marker.read_text() != wanted:
+            print(f"  installing {self.title()} into {folder}", file=sys.stderr)
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            output(subprocess.run([folder / "bin/pip", "install", *self.requirements], capture_output=True, text=True))
+            marker.write_text(wanted)
+        return folder / "bin"
+
+    def contestant(self, shapes: list[Shape]) -> Contestant:
+        self.connection.execute(f"create table {SCHEMA}.seed as {SEED}")
+        self.prepare(shapes)
+        return Contestant(self.run, self.connection, SCHEMA, self.settle)
+
+    def prepare_program(self, shapes: list[Shape]) -> None:
+        """For peers whose steps are Python functions: the tables, and the file that `programs/work.py` reads."""
+        for shape in shapes:
+            self.write(f"{shape.name}.json", json.dumps([asdict(step) for step in shape.steps]))
+            for step in shape.steps:
+                self.connection.execute(f"create table {SCHEMA}.{step.table} (like {SCHEMA}.seed)")
+
+    def address(self, scheme: str) -> str:
+        """For a peer's own state, which it keeps beside its tables."""
+        return "{}://{user}:{password}@127.0.0.1:{port}/{dbname}".format(scheme, **self.login)
+
+    def write(self, name: str, text: str) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def call(self, program: str, *arguments: str | Path, within: str = "") -> str:
+        place = {"cwd": self.folder / within, "env": self.environment, "stdin": subprocess.DEVNULL}
+        return output(
+            subprocess.run([self.bin / program, *arguments], capture_output=True, text=True, timeout=600, **place)
+        )
+
+    def serve(self, program: str, *arguments: str, health: str | None = None) -> None:
+        log = self.folder / f"{arguments[0]}.log"
+        place = {"cwd": self.folder, "env": self.environment, "stdin": subprocess.DEVNULL}
+        with log.open("w") as out:
+            server = subprocess.Popen(
+                [self.bin / program, *arguments], stdout=out, stderr=out, process_group=0, **place
+            )
+        self.callback(_end, server)
+        self.servers.append(psutil.Process(server.pid))
+
+        def is_up() -> bool:
+            if server.poll() is not None:
+                raise Wrong(f"{program} {arguments[0]} ended\n{log.read_text()[-3000:]}")
+            return health is None or _answers(health)
+
+        wait_for(is_up, 180, f"{program} {arguments[0]}")
+
+    def settle(self) -> None:
+        """A server records a run after its command has ended, which must not slow the next contestant."""
+        for _ in range(50 if self.servers else 0):
+            before = self._server_seconds()
+            time.sleep(0.3)
+            if self._server_seconds() - before < 0.03:
+                return
+
+    def _server_seconds(self) -> float:
+        total = 0.0
+        for process in [member for server in self.servers for member in (server, *server.children(recursive=True))]:
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:2])
+        return total
+
+
+def _answers(url: str) -> bool:
+    with suppress(OSError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5):
+        return True
+    return False
+
+
+def _end(server: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(server.pid, signal.SIGKILL)
+    server.wait()
