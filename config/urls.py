@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 urlpatterns = [
+    path("api/v1/", include("tasks.api.urls")),
     path("", include("workspaces.web.urls")),
     path("", include("variables.web.urls")),
     path("", include("tasks.web.urls")),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +51,12 @@ def read_global(name: str, *, development: bool, as_of: datetime) -> GlobalReadi
         raise Refusal(f"Cannot read the global variable {name}. {refusal}") from None
     text = values.dev_value if development and values.dev_value is not None else values.value
     return GlobalReading(name, text or "", entry.kind, entry.variable.controlled)
+
+
+def values_in_clear(variables: Collection[GlobalVariable]) -> dict[int, dict[str, str | None]]:
+    """By id, the current values of those that are no secrets."""
+    newest = GlobalValue.objects.filter(variable__in=variables).order_by("variable", "-pk").distinct("variable")
+    return {each.variable_id: asdict(values_of(each)) for each in newest if not each.is_secret}
 
 
 def global_names() -> list[str]:

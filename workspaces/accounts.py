@@ -17,6 +17,7 @@ from workspaces.members import keeping_admins
 from workspaces.models import User
 from workspaces.notifications import send_mail
 from workspaces.permissions import require_system_administrator
+from workspaces.tokens import revoke_token
 
 LINK_PATH = "accounts/password/link/"
 FIRST_ADMINISTRATOR = "admin"
@@ -67,11 +68,13 @@ def update_user(actor: User, user: User, email: str, full_name: str, is_administ
 
 
 def set_active(actor: User, user: User, is_active: bool) -> None:
-    """A deactivated person is signed out at once. Their roles and their work stay."""
+    """A deactivated person is signed out at once, and their tokens end. Their roles and their work stay."""
     with managing_accounts(actor):
         if user == actor:
             raise Refusal("You cannot deactivate yourself. Ask another system administrator.")
         User.people().filter(pk=user.pk).update(is_active=is_active, link_serial=F("link_serial") + 1)
+        for token in () if is_active else user.tokens.all():
+            revoke_token(actor, token)
         audit.record(actor, "user.activate" if is_active else "user.deactivate", user)
     user.refresh_from_db()
 

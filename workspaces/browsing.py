@@ -30,6 +30,7 @@ class Selection:
     sort: str = ""
     descending: bool = False
     page: int = 1
+    size: int = PAGE_ROWS
 
     @property
     def is_filtered(self) -> bool:
@@ -37,14 +38,14 @@ class Selection:
 
     @property
     def offset(self) -> int:
-        return (self.page - 1) * PAGE_ROWS
+        return (self.page - 1) * self.size
 
     @property
     def window(self) -> str:
-        return f"offset {self.offset} limit {PAGE_ROWS + 1}"
+        return f"offset {self.offset} limit {self.size + 1}"
 
 
-def browse(site: Site, table: Table, selection: Selection) -> Sample:
+def browse(site: Site, table: Table, selection: Selection, whole: bool = False) -> Sample:
     if not table.columns:
         return Sample([], [], False)
     order = _order(table, selection)
@@ -53,7 +54,7 @@ def browse(site: Site, table: Table, selection: Selection) -> Sample:
         if not order:
             # Otherwise the order on disk would differ from one page to the next.
             connection.execute("set local synchronize_seqscans = off; set local max_parallel_workers_per_gather = 0")
-        return sample(connection, sql, PAGE_ROWS)
+        return sample(connection, sql, selection.size, whole)
 
 
 def _condition(table: Table, selection: Selection) -> str:

@@ -34,7 +34,7 @@ def save_dataset(
     revision: int | None = None,
 ) -> list[str]:
     """Returns what changed, for people. `renames` maps old column names to new; `revision` is 0 for a new dataset."""
-    _require_editor(actor, workspace, environment)
+    require_editor(actor, workspace, environment)
     place = {"workspace": workspace, "environment": environment, "code": spec.code}
     dataset = Dataset.objects.filter(**place).first() or Dataset(**place, revision=0)
     if revision is not None and revision != dataset.revision:
@@ -63,7 +63,7 @@ def save_dataset(
 
 def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_loss: bool = False) -> None:
     workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
-    _require_editor(actor, workspace, dataset.environment)
+    require_editor(actor, workspace, dataset.environment)
     if uses := uses_of(workspace, dataset.code):
         raise Refusal(f"The dataset {dataset} is used by {listed(uses)}. Change or delete those first.")
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
@@ -97,7 +97,7 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
     return [f"Dataset {new.code}: {each}." for each in found]
 
 
-def _require_editor(actor: User, workspace: Workspace, environment: str) -> None:
+def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
     """In Dev-Prod, production changes by publishing, which takes an admin."""
     is_editing = workspace.environment(environment) == workspace.editing_environment
     require(actor, Action.EDIT if is_editing else Action.ADMINISTER, workspace)

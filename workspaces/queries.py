@@ -21,6 +21,7 @@ PAGE_SECONDS = 30
 PAGE_LOCK_SECONDS = 2
 MAX_SQL_LENGTH = 1_000_000
 MAX_SHOWN_LENGTH = 500
+MAX_SAMPLE_LENGTH = 32_000_000
 NUMBER_TYPES = {postgres.types[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
 
 Row = tuple[str | None, ...]
@@ -107,10 +108,12 @@ def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Colum
     return columns, rows()
 
 
-def sample(connection: Connection, sql: str, limit: int) -> Sample:
+def sample(connection: Connection, sql: str, limit: int, whole: bool = False) -> Sample:
+    """With `whole`, no value is cut."""
     columns, rows = stream(connection, sql)
     with closing(rows):
-        first = [tuple(map(_shortened, row)) for row in islice(rows, limit + 1)]
+        head = islice(rows, limit + 1)
+        first = list(_within_limit(head)) if whole else [tuple(map(_shortened, row)) for row in head]
     return Sample(columns, first[:limit], len(first) > limit)
 
 
@@ -144,6 +147,15 @@ def describe(connection: Connection, sql: str) -> PGresult:
     if not result.nfields:
         raise QueryError("Queries are read-only. Write one statement that returns rows, such as a select.")
     return result
+
+
+def _within_limit(rows: Iterator[Row]) -> Iterator[Row]:
+    length = 0
+    for row in rows:
+        length += len(row) + sum(map(len, filter(None, row)))
+        if length > MAX_SAMPLE_LENGTH:
+            raise QueryError(f"The rows hold over {MAX_SAMPLE_LENGTH:,} characters. Ask for fewer, or export them.")
+        yield row
 
 
 def _shortened(value: str | None) -> str | None:

@@ -24,6 +24,7 @@ INSTALLED_APPS = [
     "django_ace",
     "django_htmx",
     "heroicons",
+    "ninja",
     "template_partials",
 ]
 

@@ -63,3 +63,5 @@ CONTENT_SECURITY_POLICY = {
 
 # The form of a dataset with 1,000 columns has five fields for each.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+# A DTP with all its activities comes to the API in one body.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20

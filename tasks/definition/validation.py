@@ -42,10 +42,14 @@ def validated(kind: type[AnySpec], document: AnySpec | Document, place: Place = 
     try:
         return kind.model_validate(document, by_name=False)
     except ValidationError as error:
-        # A misspelt key is the cause of the missing one, so it comes first.
-        details = sorted(error.errors(include_url=False), key=lambda detail: detail["type"] != "extra_forbidden")
+        raise fault_of(kind, error, place) from None
+
+
+def fault_of(kind: type[Spec], error: ValidationError, place: Place) -> Fault:
+    # A misspelt key is the cause of the missing one, so it comes first.
+    details = sorted(error.errors(include_url=False), key=lambda detail: detail["type"] != "extra_forbidden")
     first, *others = (Fault(place.at(*path_of(detail)), explain(kind, detail)) for detail in details[:MAX_FAULTS])
-    raise Fault(first.place, first.problem, others)
+    return Fault(first.place, first.problem, others)
 
 
 def path_of(detail: ErrorDetails) -> Path:

@@ -2,6 +2,7 @@ from tasks.models.alert import Delivery, Subscription, Webhook
 from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
 from tasks.models.history import Change
+from tasks.models.idempotency import IdempotencyKey
 from tasks.models.lease import Lease
 from tasks.models.production import Backfill, Schedule
 from tasks.models.run import Run, RunPlan
@@ -18,6 +19,7 @@ __all__ = [
     "Dtp",
     "DtpGroupPermission",
     "DtpUserPermission",
+    "IdempotencyKey",
     "Lease",
     "LogChunk",
     "LoopRow",

@@ -20,6 +20,7 @@ from variables.grants import grant
 from variables.requests import Wish, request_use
 from workspaces.files import arrivals
 from workspaces.models import Connection, User
+from workspaces.tokens import create_token
 from workspaces.web.access import Needs
 
 # Every name that may hold it holds this, and no page may let it become an element.
@@ -60,6 +61,7 @@ IDS = {
     "system/groups/": lambda world: world.group,
     "system/webhooks/": lambda world: Webhook.objects.get_or_create(name=MARKUP)[0],
     "system/users/": lambda world: world.bystander,
+    "tokens/": lambda world: world.admin.tokens.get(name=MARKUP),
 }
 # Any other argument is 1.
 ARGUMENTS = {"uidb36": "1", "key": "stale"}
@@ -101,6 +103,7 @@ class World(Cast):
         self.connection = Connection.objects.create(name=unique("erp"), database=MARKUP, user="nobody", **own_server)
         until = timezone.now().date() + timedelta(days=9)
         grant(User.system(), [self.variable], self.workspace, until)
+        create_token(self.admin, MARKUP, 7)
         request_use(self.editor, Wish([name], account=self.editor, until=until, reason=MARKUP))
 
     def command(self, name, *arguments):

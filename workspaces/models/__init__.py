@@ -3,6 +3,7 @@ from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, Part, Share
 from workspaces.models.notification import Notification
 from workspaces.models.system import SystemSettings
+from workspaces.models.token import Token
 from workspaces.models.turn import Turn
 from workspaces.models.upload import Arrival, Chunk, StoredFile, Upload, UploadVersion
 from workspaces.models.user import User
@@ -20,6 +21,7 @@ __all__ = [
     "Share",
     "StoredFile",
     "SystemSettings",
+    "Token",
     "Turn",
     "Upload",
     "UploadVersion",

@@ -1,6 +1,6 @@
-"""Error pages. For HTMX they are plain text, which the page shows without replacing anything."""
+"""Error pages. For HTMX they are plain text, which the page shows without replacing anything. For the API, JSON."""
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
@@ -14,6 +14,8 @@ TITLES = {
 
 
 def explain(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"error": message}, status=status)
     if "HX-Request" in request.headers:
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     context = {"title": TITLES[status], "message": message, "status": status}

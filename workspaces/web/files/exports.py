@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 
 from django.http import FileResponse, HttpResponseBase
 
-from workspaces.models import Dataset, Workspace
+from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import show
@@ -19,22 +19,23 @@ def export_dataset(request: Request, dataset: Dataset) -> HttpResponseBase:
     from workspaces.files.exports import dataset_query
 
     query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting)
-    return _download(request, query, dataset.code, request.GET["format"])
+    return download(request.user, dataset.workspace, dataset.environment, query, dataset.code, request.GET["format"])
 
 
 @needs(Action.VIEW, Workspace, post=Action.VIEW)
 def export_query(request: Request, workspace: Workspace) -> HttpResponseBase:
     query = request.POST.get("sql", "").replace("\r\n", "\n")
-    return _download(request, query, f"{workspace}_query", request.POST.get("format", "csv"))
+    name, format = f"{workspace}_query", request.POST.get("format", "csv")
+    return download(request.user, workspace, request.environment, query, name, format)
 
 
-def _download(request: Request, query: str, name: str, format: str) -> FileResponse:
+def download(actor: User, workspace: Workspace, environment: str, query: str, name: str, format: str) -> FileResponse:
     """By way of a temporary file, so that a query that fails late gives a message and not half a download."""
     from workspaces.files.exports import export_rows
 
     with ExitStack() as on_failure:
         file = on_failure.enter_context(TemporaryFile())
-        export_rows(request.user, request.workspace, request.environment, query, format, file)
+        export_rows(actor, workspace, environment, query, format, file)
         file.seek(0)
         on_failure.pop_all()
     return FileResponse(file, as_attachment=True, filename=f"{name}.{format}")

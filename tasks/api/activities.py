@@ -1,0 +1,77 @@
+"""One activity at a time, so that people who edit different ones do not conflict."""
+
+from ninja import Query, Status
+from pydantic import Field
+
+from tasks.api.auth import Request
+from tasks.api.lookups import row_for
+from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.routing import Operations
+from tasks.api.schema import Answer, Edit, New, Number, Shown, Stored, Warned, fields_of, warnings_of
+from tasks.definition import activities
+from tasks.definition.spec import ActivitySpec
+from tasks.definition.store import Saved
+from tasks.models import Activity, Dtp
+from variables.spec import Name
+
+operations = Operations("Activities")
+
+
+class ActivitySummary(Shown):
+    id: int
+    dtp_id: int
+    code: str
+    revision: int
+
+
+class ActivityDetail(ActivitySummary):
+    definition: Stored[ActivitySpec]
+
+
+class SavedActivity(Warned, ActivityDetail):
+    pass
+
+
+class ActivityEdit(Edit[ActivitySpec]):
+    renamed_outputs: dict[Name, Name] = Field(default={}, description="Old names to new. References follow.")
+
+
+def detail(activity: Activity) -> Answer:
+    return fields_of(activity, ActivityDetail, definition=activity.document)
+
+
+def saved(result: Saved) -> Answer:
+    assert result.activity
+    return detail(result.activity) | warnings_of(result.warnings)
+
+
+@operations.get("dtps/{int:id}/activities", response=Page[ActivitySummary])
+def list_activities(request: Request, id: int, window: Query[Window], code: str | None = None) -> Answer:
+    found = row_for(request, Dtp, id).activities.filter(**given(code=code))
+    return page_of(request, found.defer("document", "uses"), window)
+
+
+@operations.post("dtps/{int:id}/activities", response={201: SavedActivity})
+def create_activity(request: Request, id: int, body: New[ActivitySpec]) -> Answer:
+    return saved(activities.create_activity(request.auth, row_for(request, Dtp, id), body.definition))
+
+
+@operations.get("activities/{int:id}", response=ActivityDetail)
+def read_activity(request: Request, id: int) -> Answer:
+    return detail(row_for(request, Activity, id))
+
+
+@operations.put("activities/{int:id}", response=SavedActivity)
+def save_activity(request: Request, id: int, body: ActivityEdit) -> Answer:
+    """Another code in the definition renames it, and references follow."""
+    row = row_for(request, Activity, id)
+    return saved(
+        activities.save_activity(request.auth, row.dtp, row.code, body.definition, body.revision, body.renamed_outputs)
+    )
+
+
+@operations.delete("activities/{int:id}", response={204: None})
+def delete_activity(request: Request, id: int, revision: Number | None = None) -> Status[None]:
+    row = row_for(request, Activity, id)
+    activities.delete_activity(request.auth, row.dtp, row.code, revision)
+    return Status(204, None)

@@ -1,0 +1,106 @@
+"""Backfills."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Literal
+
+from ninja import Query, Status
+from pydantic import Field
+
+from tasks.api.auth import Request
+from tasks.api.idempotency import Key, once
+from tasks.api.launching import Choices
+from tasks.api.lookups import row_for
+from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.routing import Operations
+from tasks.api.runs import RunState, RunSummary, summarised
+from tasks.api.schema import Answer, Day, Named, Shown, fields_of
+from tasks.models import Backfill, Dtp
+from tasks.production import backfills
+from workspaces.permissions import Action
+
+operations = Operations("Backfills")
+Every = Literal["slot", "day", "month"]
+
+
+class BackfillWish(Choices):
+    first_day: Day
+    last_day: Day
+    every: Every | None = Field(default=None, description="By default each slot of the schedule, or else each day.")
+    downstream: bool = Field(default=False, description="Also run the DTPs that wait for this one.")
+
+    def wish(self) -> backfills.BackfillWish:
+        return backfills.BackfillWish(environment=self.env, **self.model_dump(exclude={"env"}))
+
+
+class PlannedRun(Shown):
+    dtp: Named
+    business_date: date
+    scheduled_at: datetime
+
+
+class BackfillPlan(Shown):
+    runs: list[PlannedRun]
+
+
+class BackfillDetail(Shown):
+    id: int
+    dtp_id: int
+    environment: Literal["dev", "prod"]
+    first_day: date
+    last_day: date
+    every: Every
+    parameters: dict[str, str]
+    only: list[str]
+    started_by: Named
+    created_at: datetime
+    state: RunState = Field(description="Failed means stopped: it goes on when the failed run is resumed.")
+    progress: dict[str, int] = Field(description="How many of its runs are in each state.")
+
+
+def described(rows: Sequence[Backfill]) -> list[Answer]:
+    counts = backfills.counts_of(rows)
+    return [
+        fields_of(row, BackfillDetail, state=backfills.state_of(counts[row.pk]), progress=counts[row.pk])
+        for row in rows
+    ]
+
+
+@operations.get("dtps/{int:id}/backfills", response=Page[BackfillDetail])
+def list_backfills(request: Request, id: int, window: Query[Window]) -> Answer:
+    """Newest first."""
+    page = page_of(request, row_for(request, Dtp, id).backfills.select_related("started_by"), window, newest_first=True)
+    return page | {"items": described(page["items"])}
+
+
+@operations.post("dtps/{int:id}/backfills/plan", response=BackfillPlan)
+def plan_backfill(request: Request, id: int, body: BackfillWish) -> Answer:
+    """The runs that it would make, in order. Nothing runs."""
+    return {"runs": backfills.plan_backfill(request.auth, row_for(request, Dtp, id), body.wish())}
+
+
+@operations.post("dtps/{int:id}/backfills", response={201: BackfillDetail, 200: BackfillDetail})
+def start_backfill(request: Request, id: int, key: Key, body: BackfillWish) -> Status[Answer]:
+    """Queue one run for each business date, both ends included. It answers at once."""
+    dtp = row_for(request, Dtp, id, Action.RUN)
+    status, backfill_id = once(request, key, body, lambda: backfills.start_backfill(request.auth, dtp, body.wish()).pk)
+    return Status(status, read_backfill(request, backfill_id))
+
+
+@operations.get("backfills/{int:id}", response=BackfillDetail)
+def read_backfill(request: Request, id: int) -> Answer:
+    return described([row_for(request, Backfill, id)])[0]
+
+
+@operations.get("backfills/{int:id}/runs", response=Page[RunSummary])
+def list_backfill_runs(request: Request, id: int, window: Query[Window], state: RunState | None = None) -> Answer:
+    """In the order in which they run."""
+    runs = row_for(request, Backfill, id).runs.filter(**given(state=state))
+    return page_of(request, summarised(runs), window)
+
+
+@operations.post("backfills/{int:id}/cancel", response=BackfillDetail)
+def cancel_backfill(request: Request, id: int) -> Answer:
+    """The dates that have succeeded stay."""
+    backfills.cancel_backfill(request.auth, row_for(request, Backfill, id))
+    return read_backfill(request, id)

@@ -1,0 +1,96 @@
+"""Datasets and their shapes."""
+
+from ninja import Query, Status
+from pydantic import Field
+
+from tasks.api.auth import Request
+from tasks.api.lookups import row_for, workspace_for
+from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.routing import Operations
+from tasks.api.schema import Answer, Edit, Env, Named, New, Shown, Stored, fields_of
+from tasks.definition.faults import Conflict
+from workspaces import datasets
+from workspaces.changes import changing
+from workspaces.errors import Refusal
+from workspaces.models import Dataset, Environment
+from workspaces.permissions import Action
+from workspaces.spec import DatasetSpec, Label
+from workspaces.tables import StaleDataset
+
+operations = Operations("Datasets")
+
+
+class DatasetSummary(Shown):
+    id: int
+    workspace: Named
+    environment: Environment
+    code: str
+
+
+class DatasetDetail(DatasetSummary):
+    revision: int
+    definition: Stored[DatasetSpec]
+
+
+class DatasetEdit(Edit[DatasetSpec]):
+    renames: dict[Label, Label] = Field(default={}, description="Old names of columns to new. They keep their values.")
+    allow_data_loss: bool = False
+
+
+def detail(dataset: Dataset) -> Answer:
+    return fields_of(dataset, DatasetDetail, definition=datasets.spec_of(dataset).document())
+
+
+def editable(request: Request, pk: int) -> Dataset:
+    """Asked before the change takes its turn, so that nobody holds up runs with what they may not do."""
+    dataset = row_for(request, Dataset, pk)
+    datasets.require_editor(request.auth, dataset.workspace, dataset.environment)
+    return dataset
+
+
+@operations.get("workspaces/{slug:workspace}/datasets", response=Page[DatasetSummary])
+def list_datasets(
+    request: Request, workspace: str, window: Query[Window], env: Env = None, code: str | None = None
+) -> Answer:
+    home = workspace_for(request, workspace)
+    return page_of(request, home.datasets.filter(environment=home.environment(env), **given(code=code)), window)
+
+
+@operations.post("workspaces/{slug:workspace}/datasets", response={201: DatasetDetail})
+def create_dataset(request: Request, workspace: str, body: New[DatasetSpec]) -> Answer:
+    home, spec = workspace_for(request, workspace, Action.EDIT), body.definition
+    stored = home.datasets.filter(environment=home.editing_environment, code=spec.code)
+    if stored.exists():
+        raise Refusal(f"There is a dataset {spec.code} already. Choose another code.")
+    with changing(home, touching=[spec]) as change:
+        datasets.save_dataset(change, request.auth, home, home.editing_environment, spec, revision=0)
+        return detail(stored.get())
+
+
+@operations.get("datasets/{int:id}", response=DatasetDetail)
+def read_dataset(request: Request, id: int) -> Answer:
+    return detail(row_for(request, Dataset, id))
+
+
+@operations.put("datasets/{int:id}", response=DatasetDetail)
+def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
+    """Change the columns, the key or the typologies. The rows stay. It waits for its turn among the runs."""
+    dataset, spec = editable(request, id), body.definition
+    if spec.code != dataset.code:
+        raise Refusal(f"A dataset keeps its code, and this one's is {dataset}.")
+    place = dataset.workspace, dataset.environment
+    try:
+        with changing(*place, [dataset.code]) as change:
+            datasets.save_dataset(change, request.auth, *place, spec, body.allow_data_loss, body.renames, body.revision)
+            return read_dataset(request, id)
+    except StaleDataset:
+        stored = read_dataset(request, id)
+        raise Conflict(f"the dataset {dataset}", stored["definition"], stored["revision"]) from None
+
+
+@operations.delete("datasets/{int:id}", response={204: None})
+def delete_dataset(request: Request, id: int, allow_data_loss: bool = False) -> Status[None]:
+    dataset = editable(request, id)
+    with changing(dataset.workspace, dataset.environment, [dataset.code]) as change:
+        datasets.delete_dataset(change, request.auth, dataset, allow_data_loss)
+    return Status(204, None)

@@ -1,0 +1,75 @@
+"""DTPs, whole."""
+
+from django.db import transaction
+from ninja import Query, Status
+from pydantic import Field
+
+from tasks.api.auth import Request
+from tasks.api.lookups import row_for, workspace_for
+from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.routing import Operations
+from tasks.api.schema import Answer, Edit, Named, New, Number, Shown, Stored, Warned, fields_of, warnings_of
+from tasks.definition import dtps
+from tasks.definition.spec import DtpSpec
+from tasks.definition.store import Saved, last_change
+from tasks.models import Dtp
+
+operations = Operations("DTPs")
+
+
+class DtpSummary(Shown):
+    id: int
+    workspace: Named
+    code: str
+
+
+class DtpDetail(DtpSummary):
+    revision: int = Field(description="It rises with every change to the DTP or to one of its activities.")
+    definition: Stored[DtpSpec]
+
+
+class SavedDtp(Warned, DtpDetail):
+    pass
+
+
+def detail(dtp: Dtp) -> Answer:
+    # The revision is read first: a save in between then makes it stale, and cannot be overwritten unseen.
+    revision = last_change(dtp)
+    dtp.refresh_from_db(fields=["document"])
+    return fields_of(dtp, DtpDetail, revision=revision, definition=dtps.whole_document(dtp))
+
+
+def saved(result: Saved) -> Answer:
+    return detail(result.dtp) | warnings_of(result.warnings)
+
+
+@operations.get("workspaces/{slug:workspace}/dtps", response=Page[DtpSummary])
+def list_dtps(request: Request, workspace: str, window: Query[Window], code: str | None = None) -> Answer:
+    found = workspace_for(request, workspace).dtps.filter(**given(code=code))
+    return page_of(request, found.defer("document", "uses"), window)
+
+
+@operations.post("workspaces/{slug:workspace}/dtps", response={201: SavedDtp})
+@transaction.atomic
+def create_dtp(request: Request, workspace: str, body: New[DtpSpec]) -> Answer:
+    return saved(dtps.create_dtp(request.auth, workspace_for(request, workspace), body.definition))
+
+
+@operations.get("dtps/{int:id}", response=DtpDetail)
+def read_dtp(request: Request, id: int) -> Answer:
+    """With all its activities. In Dev-Prod, it is development's."""
+    return detail(row_for(request, Dtp, id))
+
+
+@operations.put("dtps/{int:id}", response=SavedDtp)
+@transaction.atomic
+def save_dtp(request: Request, id: int, body: Edit[DtpSpec]) -> Answer:
+    """Replace the DTP with all its activities. One that the definition leaves out is deleted."""
+    return saved(dtps.replace_dtp(request.auth, row_for(request, Dtp, id), body.definition, body.revision))
+
+
+@operations.delete("dtps/{int:id}", response={204: None})
+def delete_dtp(request: Request, id: int, revision: Number | None = None) -> Status[None]:
+    """Its runs, versions and history go with it."""
+    dtps.delete_dtp(request.auth, row_for(request, Dtp, id), revision)
+    return Status(204, None)

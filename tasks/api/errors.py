@@ -1,0 +1,53 @@
+"""The one shape of an error, and the status of each kind of refusal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from pydantic import Field
+
+from tasks.api.schema import Shown
+from tasks.definition.faults import Conflict, Fault
+from tasks.workspace_file.faults import FileFault
+from variables.globals import StaleGlobal
+from workspaces.errors import Forbidden, NotFound, Refusal
+from workspaces.files.options import Unreadable
+from workspaces.tables import StaleDataset
+
+STATUSES: list[tuple[int, Any]] = [
+    (403, Forbidden),
+    (404, NotFound),
+    (409, Conflict | StaleDataset | StaleGlobal),
+    (422, Fault | FileFault | Unreadable),
+]
+
+
+class Problem(Shown):
+    path: Sequence[str | int] = Field(description="The keys and list positions that lead to the field.")
+    message: str
+
+
+class Error(Shown):
+    error: str = Field(description="What is wrong, where, and what to do.")
+    problems: list[Problem] = Field(default=[], description="With 422: each field that is at fault.")
+    stored: dict[str, Any] | None = Field(default=None, description="With a stale save: the definition as it is now.")
+    revision: int | None = Field(default=None, description="With a stale save: the revision to save over.")
+
+
+class Rejection(Refusal):
+    """A refusal that only HTTP knows."""
+
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+
+def answer_refusal(request: HttpRequest, refusal: Any) -> HttpResponse:
+    body: dict[str, Any] = {"error": str(refusal)}
+    if isinstance(refusal, Rejection):
+        return JsonResponse(body, status=refusal.status, headers=refusal.headers)
+    if isinstance(refusal, Fault):
+        body["problems"] = [{"path": each.place.path, "message": str(each)} for each in (refusal, *refusal.others)]
+    if isinstance(refusal, Conflict):
+        body |= {"stored": refusal.stored, "revision": refusal.revision}
+    return JsonResponse(body, status=next((status for status, kinds in STATUSES if isinstance(refusal, kinds)), 400))

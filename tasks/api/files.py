@@ -1,0 +1,93 @@
+"""Loading, uploading and exporting files. Their libraries are imported when the first one is handled."""
+
+from typing import Annotated, Literal
+
+from django.http import HttpResponseBase
+from ninja import Query
+from pydantic import BaseModel, Field
+
+from tasks.api.auth import Request
+from tasks.api.bodies import TAKES_FILE, gives_file, received_file
+from tasks.api.lookups import row_for, workspace_for
+from tasks.api.routing import Operations
+from tasks.api.rows import Sql
+from tasks.api.schema import Answer, Env, Report
+from workspaces.errors import Refusal
+from workspaces.files.options import MAX_FILE_BYTES, MAX_STORED_BYTES, ReadOptions
+from workspaces.management.files import reading_options
+from workspaces.models import Dataset
+from workspaces.permissions import Action, require
+from workspaces.web.files.exports import download
+
+operations = Operations("Data")
+Format = Literal["csv", "xlsx", "parquet"]
+GIVES_ROWS = gives_file("*/*")
+
+
+class Reading(BaseModel):
+    """What is left out is worked out from the file."""
+
+    file_name: str = Field(default="the file", min_length=1, max_length=200, description="For messages and the audit.")
+    null: str | None = Field(default=None, description="Text that stands for a missing value, such as NA.")
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    separator: str | None = Field(default=None, description="One character, or tab.")
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    timezone: str | None = Field(default=None, description="Of times with no offset. By default, the workspace's.")
+    type: list[str] = Field(default=[], description="COLUMN=TYPE, in place of an inferred type.")
+
+    def options(self) -> ReadOptions:
+        return reading_options(self.model_dump())
+
+
+class Loading(Reading):
+    dataset: str = Field(description="Its code. A dataset that does not exist is created from the file.")
+    env: Env = None
+    typology: str = ""
+    append: bool = False
+    replace_by: Annotated[list[str], Field(description="Replace only rows whose values here occur in the file.")] = []
+
+
+@operations.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
+def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
+    """Replace a dataset's rows with those of the CSV, TSV, XLSX or Parquet file in the body, all or nothing."""
+    from workspaces.files import loading
+
+    home = workspace_for(request, workspace)
+    environment = home.environment(wish.env)
+    require(request.auth, loading.loading_action(home, environment), home)
+    if wish.append and wish.replace_by:
+        raise Refusal("Give append or replace_by, but not both.")
+    load = loading.Load(home, environment, wish.dataset, wish.typology, wish.append, tuple(wish.replace_by))
+    with received_file(request, MAX_FILE_BYTES) as path:
+        return {"changes": loading.load_file(request.auth, load, path, wish.file_name, wish.options())}
+
+
+@operations.post("workspaces/{slug:workspace}/uploads", response=Report, openapi_extra=TAKES_FILE)
+def upload_file(request: Request, workspace: str, name: str, wish: Query[Reading]) -> Answer:
+    """Store the file in the body as a new version of an upload, which loadings read."""
+    from workspaces.files.uploads import save_upload, stored_line
+
+    home = workspace_for(request, workspace, Action.EDIT)
+    with received_file(request, MAX_STORED_BYTES) as path:
+        return {"changes": [stored_line(save_upload(request.auth, home, name, path, wish.file_name, wish.options()))]}
+
+
+@operations.get("datasets/{int:id}/export", openapi_extra=GIVES_ROWS)
+def export_dataset(
+    request: Request, id: int, format: Format = "csv", typology: str = "", layer: Literal["data", "reporting"] = "data"
+) -> HttpResponseBase:
+    from workspaces.files.exports import dataset_query
+
+    dataset = row_for(request, Dataset, id)
+    query = dataset_query(dataset, typology, layer == "reporting")
+    return download(request.auth, dataset.workspace, dataset.environment, query, dataset.code, format)
+
+
+@operations.post("workspaces/{slug:workspace}/query/export", openapi_extra=GIVES_ROWS)
+def export_query(request: Request, workspace: str, body: Sql, format: Format = "csv") -> HttpResponseBase:
+    """All the rows of one read-only statement, as a file."""
+    home = workspace_for(request, workspace)
+    return download(request.auth, home, home.environment(body.env), body.sql, f"{home}_query", format)

@@ -1,0 +1,44 @@
+"""Starting something once, however often the request is sent."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated
+
+from django.db import transaction
+from django.utils import timezone
+from ninja.params import Header
+
+from tasks.api.auth import Request
+from tasks.api.errors import Rejection
+from tasks.models import IdempotencyKey
+from workspaces.spec import Spec
+
+KEPT = timedelta(days=7)
+Key = Annotated[
+    str | None,
+    Header(
+        None,
+        alias="Idempotency-Key",
+        pattern=r"^[!-~]{1,255}$",
+        description="Any text of your own. A repeat starts nothing, and gives 200 with what the first one started.",
+    ),
+]
+
+
+def once(request: Request, key: str | None, body: Spec, start: Callable[[], int]) -> tuple[int, int]:
+    """The status, and the id that `start` gave. A refusal leaves the key unused."""
+    if key is None:
+        return 201, start()
+    fingerprint = hashlib.sha256(json.dumps([request.path, body.document()], sort_keys=True).encode()).hexdigest()
+    IdempotencyKey.objects.filter(created_at__lt=timezone.now() - KEPT).delete()
+    with transaction.atomic():
+        # A concurrent repeat waits at the unique index until this transaction has ended.
+        row, is_new = IdempotencyKey.objects.get_or_create({"fingerprint": fingerprint}, user=request.auth, key=key)
+        if row.fingerprint != fingerprint:
+            raise Rejection(409, f"You have used the idempotency key {key} for another request. Choose a new key.")
+        if row.made is None:
+            row.made = start()
+            row.save(update_fields=["made"])
+    return 201 if is_new else 200, row.made

@@ -1,0 +1,121 @@
+"""Planning, launching, cancelling and resuming."""
+
+from typing import Literal, Self
+
+from ninja import Status
+from pydantic import Field, model_validator
+
+from tasks.api.auth import Request
+from tasks.api.idempotency import Key, once
+from tasks.api.lookups import row_for
+from tasks.api.routing import Operations
+from tasks.api.runs import RunDetail, read_run
+from tasks.api.schema import Answer, Day, Env, Moment, Number, Shown, fields_of
+from tasks.execution.context import RunContext
+from tasks.models import Dtp, Run, Step
+from tasks.planning.explanation import waits, waves
+from tasks.planning.plan import Block
+from tasks.runs.cancelling import cancel
+from tasks.runs.launching import Launch, draft_run, launch
+from tasks.runs.resuming import resume
+from variables.dates import RunTimes
+from workspaces.permissions import Action
+from workspaces.spec import Exact, Spec
+
+operations = Operations("Runs")
+
+
+class Choices(Spec):
+    env: Env = None
+    parameters: dict[Exact, Exact] = Field(default={}, max_length=1000)
+    only: tuple[Exact, ...] = Field(default=(), description="The codes of the activities to run. Empty: all.")
+
+
+class RunWish(Choices):
+    date: Day | None = Field(default=None, description="The business date.")
+    at: Moment | None = Field(default=None, description="The scheduled time, by default in the workspace's zone.")
+    debug: bool = False
+    stop_after: Exact = Field(default="", description="A debug run's last activity.")
+
+    @model_validator(mode="after")
+    def check_one_time(self) -> Self:
+        if self.date and self.at:
+            raise ValueError("Give date or at, but not both.")
+        return self
+
+    def launch_of(self, dtp: Dtp) -> Launch:
+        zone = dtp.workspace.timezone
+        times = RunTimes.at(self.at, zone) if self.at else self.date and RunTimes.for_business_date(self.date, zone)
+        trigger = Run.Trigger.DEBUG if self.debug else Run.Trigger.MANUAL
+        return Launch(self.env, times, self.parameters, self.only, trigger, self.stop_after)
+
+
+class Resumption(Spec):
+    current: bool = Field(default=False, description="Take today's code and globals.")
+    rerun_from: Number | None = Field(default=None, description="An attempt to run again, with what follows.")
+
+
+class WaitsFor(Shown):
+    name: str
+    reason: str
+
+
+class PlannedNode(Shown):
+    kind: Literal["activity", "call", "loop"]
+    code: str
+    level: int
+    wave: int = Field(description="Nodes of one wave can run together.")
+    waits_for: list[WaitsFor]
+    block: int | None = Field(description="The position in `blocks` of what a call or a loop runs.")
+
+
+class PlannedBlock(Shown):
+    dtp: str
+    nodes: list[PlannedNode] = Field(description="In list order.")
+
+
+class RunPlan(Shown):
+    blocks: list[PlannedBlock] = Field(description="The last one is the DTP's own.")
+
+
+def planned(block: Block) -> Answer:
+    wave_of = {position: number for number, wave in enumerate(waves(block), 1) for position in wave}
+    reasons = waits(block)
+    nodes = [
+        fields_of(node, PlannedNode, wave=wave_of[position], waits_for=reasons[position])
+        for position, node in enumerate(block.nodes)
+        if node.kind != "gate"
+    ]
+    return {"dtp": block.dtp, "nodes": nodes}
+
+
+@operations.post("dtps/{int:id}/plan", response=RunPlan)
+def plan_run(request: Request, id: int, body: RunWish = RunWish()) -> Answer:  # noqa: B008
+    """The order that such a run would have, and why an activity waits. Nothing runs."""
+    dtp = row_for(request, Dtp, id)
+    run, _ = draft_run(request.auth, dtp, body.launch_of(dtp))
+    return {"blocks": [planned(block) for block in RunContext(run).make_plan().blocks]}
+
+
+@operations.post("dtps/{int:id}/runs", response={201: RunDetail, 200: RunDetail})
+def launch_run(request: Request, id: int, key: Key, body: RunWish = RunWish()) -> Status[Answer]:  # noqa: B008
+    """Queue a run. It answers at once."""
+    dtp = row_for(request, Dtp, id, Action.RUN)
+    status, run_id = once(request, key, body, lambda: launch(request.auth, dtp, body.launch_of(dtp)).pk)
+    return Status(status, read_run(request, run_id))
+
+
+@operations.post("runs/{int:id}/cancel", response=RunDetail)
+def cancel_run(request: Request, id: int) -> Answer:
+    """Ask the run to stop. Its state becomes cancelled once nothing of it runs. One that has ended stays as it is."""
+    cancel(request.auth, row_for(request, Run, id))
+    return read_run(request, id)
+
+
+@operations.post("runs/{int:id}/resume", response=RunDetail)
+def resume_run(request: Request, id: int, body: Resumption = Resumption()) -> Answer:  # noqa: B008
+    """Run what has not succeeded, in the same run."""
+    run = row_for(request, Run, id, Action.RUN)
+    start = None if body.rerun_from is None else row_for(request, Step, body.rerun_from)
+    resume(request.auth, run, body.current, start)
+    return read_run(request, id)

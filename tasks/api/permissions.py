@@ -1,0 +1,162 @@
+"""Requests for controlled globals, and grants."""
+
+from datetime import date, datetime
+from typing import Literal, Self
+
+from django.db.models import Q, QuerySet
+from ninja import Query, Status
+from pydantic import Field, model_validator
+
+from tasks.api.auth import Request
+from tasks.api.lookups import workspace_for
+from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.routing import Operations
+from tasks.api.schema import Answer, Day, Named, Shown
+from tasks.definition.spec import the_one
+from variables.access import managed_by, require_manager, visible_globals
+from variables.accounts import accounts_of, find_person
+from variables.grants import grant, revoke
+from variables.models import GlobalVariable, Grant, PermissionRequest
+from variables.models.grant import MAX_COMMENT, MAX_REASON, account_fields
+from variables.requests import MAX_AT_ONCE, Wish, decide, request_use, withdraw
+from variables.spec import Name
+from variables.web.lookups import one_of
+from workspaces.errors import NotFound
+from workspaces.models import User
+from workspaces.permissions import Action
+from workspaces.spec import Exact, Spec
+
+operations = Operations("Permissions")
+RequestState = Literal["pending", "approved", "rejected", "withdrawn", "lapsed"]
+
+
+class ForAccount(Shown):
+    id: int
+    user: Named | None
+    workspace: Named | None = Field(description="Whose production account it is for.")
+    until: date | None = Field(description="The last day.")
+
+
+class RequestDetail(ForAccount):
+    variable: Named
+    requester: Named
+    reason: str
+    state: RequestState
+    created_at: datetime
+    decided_by: Named | None
+    decided_at: datetime | None
+    comment: str
+
+
+class NewRequests(Shown):
+    items: list[RequestDetail] = Field(description="One for each variable, because their owners decide apart.")
+
+
+class GrantDetail(ForAccount):
+    variable: Named = Field(validation_alias="content_object")
+    is_expired: bool
+    granted_by: Named
+    granted_at: datetime
+
+
+class Term(Spec):
+    workspace: Exact | None = Field(default=None, description="For this workspace's production account.")
+    until: Day | None = Field(default=None, description="The last day.")
+
+
+class RequestWish(Term):
+    variables: tuple[Name, ...] = Field(min_length=1, max_length=MAX_AT_ONCE)
+    reason: Exact = Field(min_length=1, max_length=MAX_REASON)
+
+
+class Decision(Spec):
+    approve: bool
+    comment: Exact = Field(default="", max_length=MAX_COMMENT)
+
+
+class GrantWish(Term):
+    variable: Name
+    user: Exact | None = None
+
+    @model_validator(mode="after")
+    def check_one_account(self) -> Self:
+        the_one(self, ("user", "workspace"), "A grant")
+        return self
+
+
+def requests_of(user: User) -> QuerySet[PermissionRequest]:
+    concerned = Q(requester=user) | accounts_of(user, Action.EDIT) | Q(variable__in=managed_by(user))
+    related = ("variable", "requester", "user", "workspace", "decided_by")
+    return PermissionRequest.objects.filter(concerned).select_related(*related)
+
+
+def grants_of(user: User) -> QuerySet[Grant]:
+    concerned = accounts_of(user, Action.EDIT) | Q(content_object__in=managed_by(user))
+    return Grant.objects.filter(concerned).select_related("content_object", "user", "workspace", "granted_by")
+
+
+def variables_named(user: User, *names: str) -> list[GlobalVariable]:
+    found = visible_globals(user).in_bulk(names, field_name="name")
+    if unknown := set(names) - found.keys():
+        raise NotFound(f"There is no global variable {', '.join(sorted(unknown))}.")
+    return list(found.values())
+
+
+@operations.get("requests", response=Page[RequestDetail])
+def list_requests(
+    request: Request, window: Query[Window], state: RequestState | None = None, variable: str | None = None
+) -> Answer:
+    """Yours, those of workspaces that you edit, and those for variables that you manage. Newest first."""
+    found = requests_of(request.auth).filter(**given(state=state, variable__name=variable))
+    return page_of(request, found, window, newest_first=True)
+
+
+@operations.post("requests", response={201: NewRequests})
+def create_requests(request: Request, body: RequestWish) -> Answer:
+    """Ask for yourself, which needs an end date, or for a workspace's production account."""
+    account = request.auth if body.workspace is None else workspace_for(request, body.workspace)
+    names = [variable.name for variable in variables_named(request.auth, *body.variables)]
+    return {"items": request_use(request.auth, Wish(names, account, body.until, body.reason))}
+
+
+@operations.get("requests/{int:id}", response=RequestDetail)
+def read_request(request: Request, id: int) -> PermissionRequest:
+    return one_of(requests_of(request.auth), id)
+
+
+@operations.post("requests/{int:id}/withdraw", response=RequestDetail)
+def withdraw_request(request: Request, id: int) -> PermissionRequest:
+    withdraw(request.auth, read_request(request, id).pk)
+    return read_request(request, id)
+
+
+@operations.post("requests/{int:id}/decide", response=RequestDetail)
+def decide_request(request: Request, id: int, body: Decision) -> PermissionRequest:
+    """For the variable's owner or a system administrator, and never for the requester."""
+    decide(request.auth, [read_request(request, id).pk], approve=body.approve, comment=body.comment)
+    return read_request(request, id)
+
+
+@operations.get("grants", response=Page[GrantDetail])
+def list_grants(request: Request, window: Query[Window], variable: str | None = None) -> Answer:
+    """Yours, those of workspaces that you edit, and those of variables that you manage."""
+    return page_of(request, grants_of(request.auth).filter(**given(content_object__name=variable)), window)
+
+
+@operations.post("grants", response=GrantDetail)
+def give_grant(request: Request, body: GrantWish) -> Grant:
+    """Grant directly, or give a grant a new end. What an activity writes into a dataset, its members can read."""
+    (variable,) = variables_named(request.auth, body.variable)
+    # Before the person is looked up, so that nobody else can test which names exist.
+    require_manager(request.auth, variable, "grant")
+    account = find_person(body.user or "") if body.workspace is None else workspace_for(request, body.workspace)
+    grant(request.auth, [variable], account, body.until)
+    return variable.grants.get(**account_fields(account))
+
+
+@operations.delete("grants/{int:id}", response={204: None})
+def end_grant(request: Request, id: int) -> Status[None]:
+    """Revoke it, or return your own."""
+    ended = one_of(grants_of(request.auth), id)
+    revoke(request.auth, ended.content_object, ended.account)
+    return Status(204, None)

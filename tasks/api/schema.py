@@ -1,0 +1,70 @@
+"""What the bodies of requests and answers are made of. Requests are Specs, so an unknown key is refused."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema, WrapValidator
+
+from tasks.definition.faults import Notice
+from workspaces.spec import Spec
+
+Kind = TypeVar("Kind")
+Answer = dict[str, Any]
+
+
+# Left to pydantic, 20260301 would count as seconds since 1970.
+def read_day(given: object) -> date:
+    try:
+        if (day := date.fromisoformat(str(given))).isoformat() == given:
+            return day
+    except ValueError:
+        pass
+    raise ValueError("This is no day. Write it as 2026-03-31.")
+
+
+def read_moment(given: object) -> datetime:
+    try:
+        return datetime.fromisoformat(given if isinstance(given, str) else "")
+    except ValueError:
+        raise ValueError("This is no time. Write it as 2026-03-31T02:30.") from None
+
+
+Day = Annotated[date, BeforeValidator(read_day)]
+Moment = Annotated[datetime, BeforeValidator(read_moment), WithJsonSchema({"type": "string"})]
+Number = Annotated[int, Field(ge=0, lt=2**53)]
+Env = Annotated[Literal["dev", "prod"] | None, Field(description="By default, the one in which people edit.")]
+Named = Annotated[str, BeforeValidator(str)]
+"""The code or the name of a related row."""
+Stored = Annotated[Kind, WrapValidator(lambda document, _: document), PlainSerializer(lambda document: document)]
+"""A document of this Spec that passes as it is stored, without what is left at its default."""
+
+
+class Shown(BaseModel):
+    """An answer, from a dict or a row. Only the fields that it names leave the server."""
+
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
+
+
+class New(Spec, Generic[Kind]):
+    definition: Kind
+
+
+class Edit(New[Kind], Generic[Kind]):
+    revision: Number = Field(description="The one that you read. If it is no longer current, the answer is 409.")
+
+
+class Warned(Shown):
+    warnings: list[str] = Field(default=[], description="Faults in code or in values. It was saved all the same.")
+
+
+class Report(Warned):
+    changes: list[str] = Field(description="One sentence for each. Empty where nothing changed.")
+
+
+def fields_of(row: object, kind: type[Shown], /, **others: object) -> Answer:
+    """For an answer that is mostly the row's attributes."""
+    return {name: others[name] if name in others else getattr(row, name) for name in kind.model_fields}
+
+
+def warnings_of(notices: list[Notice]) -> Answer:
+    return {"warnings": list(map(str, notices))}

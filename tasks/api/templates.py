@@ -1,0 +1,74 @@
+"""Templates and their versions."""
+
+from ninja import Query, Status
+from pydantic import Field
+
+from tasks.api.auth import Request
+from tasks.api.lookups import row_for, workspace_for
+from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.routing import Operations
+from tasks.api.schema import Answer, Edit, Named, New, Number, Shown, Stored, Warned, fields_of, warnings_of
+from tasks.definition import templates
+from tasks.definition.spec import TemplateSpec
+from tasks.models import Template, TemplateVersion
+from workspaces.errors import NotFound, Refusal
+from workspaces.permissions import Action
+
+operations = Operations("Templates")
+
+
+class TemplateSummary(Shown):
+    id: int
+    workspace: Named
+    code: str
+
+
+class TemplateDetail(TemplateSummary):
+    revision: int = Field(description="The number of this version.")
+    definition: Stored[TemplateSpec]
+
+
+class SavedTemplate(Warned, TemplateDetail):
+    pass
+
+
+def detail(version: TemplateVersion) -> Answer:
+    return fields_of(version.template, TemplateDetail, revision=version.number, definition=version.document)
+
+
+def saved(result: templates.SavedTemplate) -> Answer:
+    return detail(result.version) | warnings_of(result.warnings)
+
+
+@operations.get("workspaces/{slug:workspace}/templates", response=Page[TemplateSummary])
+def list_templates(request: Request, workspace: str, window: Query[Window], code: str | None = None) -> Answer:
+    return page_of(request, workspace_for(request, workspace).templates.filter(**given(code=code)), window)
+
+
+@operations.post("workspaces/{slug:workspace}/templates", response={201: SavedTemplate})
+def create_template(request: Request, workspace: str, body: New[TemplateSpec]) -> Answer:
+    return saved(templates.save_template(request.auth, workspace_for(request, workspace), body.definition, revision=0))
+
+
+@operations.get("templates/{int:id}", response=TemplateDetail)
+def read_template(request: Request, id: int, version: Number | None = None) -> Answer:
+    """The newest version, unless you name one."""
+    template = row_for(request, Template, id)
+    if found := template.versions.filter(**given(number=version)).order_by("number").last():
+        return detail(found)
+    raise NotFound(f"The template {template} has no version {version}.")
+
+
+@operations.put("templates/{int:id}", response=SavedTemplate)
+def save_template(request: Request, id: int, body: Edit[TemplateSpec]) -> Answer:
+    """Add a version. Activities keep the one that they are pinned to."""
+    template = row_for(request, Template, id, Action.EDIT)
+    if body.definition.code != template.code:
+        raise Refusal(f"A template keeps its code, and this one's is {template}.")
+    return saved(templates.save_template(request.auth, template.workspace, body.definition, body.revision))
+
+
+@operations.delete("templates/{int:id}", response={204: None})
+def delete_template(request: Request, id: int, revision: Number | None = None) -> Status[None]:
+    templates.delete_template(request.auth, row_for(request, Template, id), revision)
+    return Status(204, None)

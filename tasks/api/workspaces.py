@@ -1,0 +1,55 @@
+"""Workspaces and their files."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Query
+
+from tasks.api.auth import Request
+from tasks.api.bodies import TAKES_FILE, gives_file, received_file
+from tasks.api.lookups import workspace_for
+from tasks.api.paging import Page, Window, page_of
+from tasks.api.routing import Operations
+from tasks.api.schema import Answer, Named, Report, Shown
+from tasks.workspace_file import exporting, importing
+from tasks.workspace_file.reader import MAX_BYTES
+from workspaces.models import Workspace
+from workspaces.permissions import Action
+
+operations = Operations("Workspaces")
+
+
+class WorkspaceSummary(Shown):
+    code: str
+    name: str
+    timezone: str
+    mode: Workspace.Mode
+    distributed: bool
+
+
+class Imported(Report):
+    workspace: Named
+
+
+@operations.get("workspaces", response=Page[WorkspaceSummary])
+def list_workspaces(request: Request, window: Query[Window]) -> Answer:
+    return page_of(request, Workspace.objects.permitted(request.auth, Action.VIEW), window)
+
+
+@operations.get("workspaces/{slug:workspace}", response=WorkspaceSummary)
+def read_workspace(request: Request, workspace: str) -> Workspace:
+    return workspace_for(request, workspace)
+
+
+@operations.get("workspaces/{slug:workspace}/file", openapi_extra=gives_file("application/yaml"))
+def export_workspace(request: Request, workspace: str) -> HttpResponse:
+    """The workspace file. It holds no secret and no controlled value."""
+    text = exporting.export_workspace(request.auth, workspace_for(request, workspace))
+    return HttpResponse(text, content_type="application/yaml")
+
+
+@operations.post("imports", response=Imported, openapi_extra=TAKES_FILE)
+def import_workspace(request: Request, allow_data_loss: bool = False) -> Any:
+    """Create or update the workspace that the file in the body names, all or nothing."""
+    with received_file(request, MAX_BYTES) as path:
+        return importing.import_workspace(request.auth, path.read_bytes(), allow_data_loss=allow_data_loss)
