@@ -27,6 +27,12 @@ def test_python_reads_its_own_types(space):
     assert log_of(space, "python", code) == expected
 
 
+def test_what_python_cannot_hold_passes_through_as_text(space):
+    query = "select d::date from unnest(array['infinity', '2026-03-01', null]) d"
+    space.define(on("kinds", {"python": COPY["python"].format(query)})).run()
+    assert space.column("select d::text from kinds order by 1") == ["2026-03-01", "infinity", None]
+
+
 def test_python_writes_its_own_types_and_a_missing_column_is_null(space):
     code = """from datetime import *; from decimal import Decimal
 write([dict(i=2**62, n=Decimal("1E+30"), b=False), dict(D=date(2026, 3, 1), at=datetime(2026, 3, 1, 2), t="")])"""
@@ -105,7 +111,11 @@ def test_rows_keep_to_the_typology_and_the_slice(space):
         ("shell", """v=${v}; query "select '$v'" """, "parameter v holds a quote"),
         ("python", "setv('n', 'x' * 70_000)", "64 KiB"),
         ("python", "raise SystemExit(3)", "status 3"),
-        ("python", "print('x' * 11_000_000)", "output limit of 10 MB"),
+        ("python", "x = b'x' * 3 * 2**30", "memory limit of 1,024 MB"),
+        ("python", "write([{'id': 2, 'v': 'x' * 34_000_000}])", "limit of 32 MB"),
+        ("python", "kept = [query('select 1') for _ in range(101)]", "limit of 100 queries"),
+        ("shell", "if then", "line 1: syntax error"),
+        ("shell", "true\nnope", "status 127 (line 2)"),
     ],
 )
 def test_an_error_is_final_and_changes_nothing(space, language, code, message):

@@ -7,6 +7,7 @@ from workspaces.errors import Refusal
 
 PRELUDE = """show() { printf '%s<%s>' $# "$1"; }\ntake() { IFS= read -rd '' x || :; show "${x%?}"; }\n"""
 EXACT = [
+    'bash -s -- ${V} <<< \'printf "1<%s>" "$1"\'',
     *("show ${V}", 'show "${V}"', "show '${V}'", "show $'${V}'", "show %%V%%", "show ''${V}\"\"", 'show $"${V}"'),
     *('x=${V}; show "$x"', 'x=(${V}); show "${x[@]}"', 'for x in ${V}; do show "$x"; done', "take <<< ${V}"),
     *('show "${unset:-${V}}"', "show ${unset:-${V}}", "show ${unset:-'${V}'}", "case ${V} in ${V}) show ${V};; esac"),
@@ -18,6 +19,7 @@ EXACT = [
     *("printf '1<${V}>'", 'printf -- "%s<${V}>" 1', 'printf -v x "${V}"; show "$x"'),
 ]
 INTERPRETED = [
+    "python3 -c \"'${V}'\"",
     *(": $((${V}))", "(( ${V} ))", "let x=${V}", "[[ ${V} -eq 1 ]]", "x=abc; : ${x:${V}}", "x[${V}]=1"),
     *("declare -i x=${V}", "x=${V}; : $((x + 1))", "eval : ${V}", "bash -c ': ${V}'", "echo ${V} | bash"),
     *("bash <<EOF\n: ${V}\nEOF", "trap ': ${V}' EXIT", "read ${V} <<< 1", "printf -v ${V} 1", "[[ -v ${V} ]]"),

@@ -8,7 +8,7 @@ from variables.bash.places import CODE, COMMAND, EVALUATED, INTEGER, VARIABLE, C
 
 _ASSIGNMENT = re.compile(r"(\w+)(\[.*\])?\+?=")
 _WRAPPERS = {"builtin", "command", "env", "exec", "nice", "nohup", "timeout", "xargs"}
-_SHELLS = {"bash", "sh", "dash", "source", "."}
+_INTERPRETERS = {"bash", "sh", "dash", "source", ".", "python", "python3"}
 _DECLARATIONS = {"declare", "typeset", "local", "export", "readonly"}
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 _INTEGER_VARIABLES = {"RANDOM", "SRANDOM", "OPTIND", "HISTCMD", "SECONDS"}
@@ -56,10 +56,12 @@ def _from_program(words: list[Word]) -> list[Word]:
 def _run_as_code(program: str, arguments: list[Word], command: Command) -> list[Word]:
     if program in ("eval", "trap", "alias"):
         return arguments
-    if program not in _SHELLS:
+    if program not in _INTERPRETERS:
         return []
     operands = [word for word in arguments if not re.match(r"[-+]|pipefail$", word.text)]
-    if operands and operands[0].plain != "/dev/stdin":
+    if operands and {"-", "-s", "/dev/stdin"}.isdisjoint(
+        word.plain for word in arguments[: arguments.index(operands[0]) + 1]
+    ):
         return operands[:1]
     words, source = list(command.fed), command.piped_from
     while source:

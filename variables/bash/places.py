@@ -32,7 +32,7 @@ VARIABLE = Rule(r"\w+", "is part of a variable's name or key, so it may hold let
 COMMAND = Rule(_NOTHING, "stands where bash expects a command, and a value is never run. Make it an argument.")
 CODE = Rule(
     _WHOLE,
-    'stands in text that a shell runs as code. Set a variable first (export v=...), and write "$v" in that text, '
+    'stands in text that is run as code. Set a variable first (export v=...), and write "$v" in that text, '
     "between single quotes.",
 )
 DELIMITER = Rule(_NOTHING, "cannot be part of a here-document's delimiter. Use a fixed word.")

@@ -29,6 +29,8 @@ def run_script(
     job: dict[str, object] = {"language": language, "time_zone": time_zone}
     job |= {"source": script.source, "payload": script.payload}
     limits = limits or Limits(memory_mb=settings.SCRIPT_MEMORY_MB)
+    if settings.SCRIPT_PACKAGES and not settings.SCRIPT_PACKAGES.is_dir():
+        raise Refusal("TIERFLOW_SCRIPT_PACKAGES names no folder on this worker. A system administrator can mend that.")
     try:
         _run(processes.sandboxed, job, host, limits)
     except NoSandbox as reason:

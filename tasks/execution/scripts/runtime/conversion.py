@@ -4,7 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
 _PLAIN_READERS: dict[str, Callable[[str], object]] = {
@@ -26,9 +26,29 @@ class Array(list[object]):
     """A list that came from a PostgreSQL array, and is written as one. Any other list is written as JSON."""
 
 
-def reader(kind: str) -> Callable[[str], object]:
+def column_reader(kind: str) -> Callable[[Sequence[Any]], Sequence[object]]:
+    read = _reader(kind)
+
+    def read_column(texts: Sequence[Any]) -> Sequence[object]:
+        try:
+            return [None if text is None else read(text) for text in texts]
+        except ValueError:
+            return [None if text is None else _or_text(read, text) for text in texts]
+
+    return tuple if read is str else read_column
+
+
+def _or_text(read: Callable[[str], object], text: str) -> object:
+    """Python has no infinite date, 24:00 or year before 1. As text they are written back unchanged."""
+    try:
+        return read(text)
+    except ValueError:
+        return text
+
+
+def _reader(kind: str) -> Callable[[str], object]:
     if kind.startswith("_"):
-        read_item = reader(kind[1:])
+        read_item = _reader(kind[1:])
         return lambda text: _read_array(text, read_item)
     if kind == "numeric":
         from decimal import Decimal
@@ -39,23 +59,11 @@ def reader(kind: str) -> Callable[[str], object]:
 
         return json.JSONDecoder(parse_float=_read_json_number).decode
     if kind in _CALENDAR_CLASSES:
-        return _calendar_reader(_CALENDAR_CLASSES[kind])
+        import datetime
+
+        parse: Callable[[str], object] = getattr(datetime, _CALENDAR_CLASSES[kind]).fromisoformat
+        return parse
     return _PLAIN_READERS.get(kind, str)
-
-
-def _calendar_reader(name: str) -> Callable[[str], object]:
-    import datetime
-
-    parse = getattr(datetime, name).fromisoformat
-
-    def read(text: str) -> object:
-        try:
-            return parse(text)
-        except ValueError:
-            # Python has no infinity, 24:00 or year before 1. As text they are written back unchanged.
-            return text
-
-    return read
 
 
 def _read_json_number(text: str) -> object:
@@ -123,7 +131,7 @@ _WRITERS: dict[str, Callable[[Any], str]] = {
     **dict.fromkeys(("Array", "tuple"), _write_array),
     **dict.fromkeys(("bytes", "bytearray", "memoryview"), lambda value: "\\x" + value.hex()),
     "bool": lambda value: "true" if value else "false",
-    "Decimal": "{:f}".format,
+    "Decimal": lambda value: f"{value:f}" if "E" in (short := str(value)) else short,
     "timedelta": lambda value: f"{value.days} days {value.seconds}.{value.microseconds:06} seconds",
     "object": _write_other,
 }

@@ -11,7 +11,7 @@ from . import client, conversion, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
+    from collections.abc import Callable, Iterable, Iterator, Mapping
     from typing import Any
 
 _LONGEST_ERROR = 8000
@@ -29,14 +29,19 @@ def query(sql: str) -> Iterator[dict[str, Any]]:
 
 
 def _rows(cursor: client.Cursor, names: list[str]) -> Iterator[dict[str, Any]]:
-    readers = [conversion.reader(kind) for _, kind in cursor.columns]
+    readers = [conversion.column_reader(kind) for _, kind in cursor.columns]
+    as_dict = _dict_maker(names)
     for batch in cursor.batches():
-        columns = [
-            texts if read is str else [None if text is None else read(text) for text in texts]
-            for read, texts in zip(readers, zip(*batch, strict=True), strict=True)
-        ]
-        # No strict: a keyword makes each of these calls much slower.
-        yield from [dict(zip(names, row)) for row in zip(*columns)]  # noqa: B905
+        columns = [read(texts) for read, texts in zip(readers, zip(*batch, strict=True), strict=True)]
+        yield from map(as_dict, *columns) if columns else ({} for _ in batch)
+
+
+def _dict_maker(names: list[str]) -> Callable[..., dict[str, Any]]:
+    """A dict display is faster than dict(zip(...)). The names themselves stay out of the code."""
+    keys = {f"k{index}": name for index, name in enumerate(names)}
+    parameters, items = ", ".join(f"v{key}" for key in keys), ", ".join(f"{key}: v{key}" for key in keys)
+    maker: Callable[..., dict[str, Any]] = eval(f"lambda {parameters}: {{{items}}}", keys)
+    return maker
 
 
 def write(rows: Iterable[Mapping[str, object]]) -> None:
