@@ -14,6 +14,7 @@ from tasks.definition.spec import DtpSpec
 from tasks.definition.store import HEAD, Draft, Saved, last_change
 from tasks.definition.validation import Document, validated
 from tasks.models import Dtp, Run
+from tasks.runs.deleting import delete_in_bulk
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User, Workspace
@@ -73,6 +74,7 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
         catalog.drafts[dtp.code] = None
         check_dependants(catalog)
         audit.record(actor, "dtp.delete", dtp, dtp.workspace)
+        delete_in_bulk(row.runs.all())
         row.delete()
 
 

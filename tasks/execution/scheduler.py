@@ -22,6 +22,7 @@ from tasks.execution.slot import DATABASE_ERRORS
 from tasks.models import Lease
 from tasks.production import triggering
 from tasks.production.overdue import review_held_runs
+from tasks.production.retention import remove_expired
 from variables import grants
 from workspaces.turns import WAKE_CHANNEL
 
@@ -40,6 +41,7 @@ CHORES: list[tuple[float, Callable[[], object]]] = [
     (3600, lambda: call_command("clearsessions")),
     (2, lambda: sending.send_due(timezone.now())),
     (3600, lambda: sending.forget_old(timezone.now())),
+    (3600, lambda: remove_expired(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
 ]
 """Each has its own thread, so a slow one delays no other. They keep to the clock: one of 60 seconds runs on the minute."""

@@ -30,5 +30,4 @@ def review_held_runs(now: datetime) -> None:
 
 def give_up(run: Run, upstream: str) -> None:
     error = f"{upstream} has not run for {run.business_date}. Run or backfill it for that date, and resume this run."
-    run.steps.filter(code="", parent=None).update(error=error)
-    end_run(run, Run.State.FAILED)
+    end_run(run, Run.State.FAILED, error)

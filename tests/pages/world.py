@@ -13,6 +13,8 @@ from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
 from tasks.models import Webhook
+from tasks.definition.freezing import freeze
+from tasks.models import Dtp
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, new_user, unique
 from variables.globals import find_global
@@ -40,6 +42,8 @@ dtps:
 
 # How to make a model that a view `needs` and that the file above does not bring.
 MAKERS = {
+    "tasks.Backfill": lambda world: world.command("backfill", "..", "--from", "2026-03-01", "--to", "2026-03-01"),
+    "tasks.Version": lambda world: world.version(),
     "tasks.DebugPartition": lambda world: world.run("--debug"),
     "tasks.Run": lambda world: world.run(),
     "tasks.Step": lambda world: world.run(),
@@ -112,6 +116,13 @@ class World(Cast):
 
     def run(self, *options):
         self.command("run", "..", "--as", self.admin, *options)
+
+    def version(self):
+        """The workspace is basic, so this version is not live."""
+        dtp = self.sample(Dtp)
+        dtp.versions.create(
+            number=1, snapshots={dtp.code: freeze(dtp)[dtp.code].pk}, note=MARKUP, published_by=self.admin
+        )
 
     def upload(self):
         path = self.installation.folder / "rows.csv"

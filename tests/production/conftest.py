@@ -1,5 +1,7 @@
 import pytest
 
+NEVER = "0 0 29 2 *"
+"""Not while a test runs, at least."""
 DAY = {"day": {"value": "${yyyy-MM-dd}"}}
 DATASETS = [{"code": "log", "columns": {"n": "integer", "v": "text"}}, {"code": "broken", "columns": {"day": "text"}}]
 
@@ -9,6 +11,23 @@ def note(text="${day}", **activity):
     insert = f"select (select count(*) from log) as n, '{text}' as v"
     parameters = (DAY if "${day}" in text else {}) | activity.pop("parameters", {})
     return {"target": "log", "parameters": parameters, "operations": [{"insert": insert}], **activity}
+
+
+def producer(**activity):
+    """Its output `n` is the business date."""
+    operations = [{"sql": "select setv('n', '${day}')"}]
+    return {"outputs": {"n": {"default": "none"}}, "parameters": DAY, "operations": operations, **activity}
+
+
+def reader(source, **activity):
+    """Logs the producer's output, and the hour of its own slot."""
+    parameters = {"n": {"type": "cross_node", "from": source, "output": "n"}, "hour": {"value": "$[HH]"}}
+    return note("${n} ${hour}", after=[source], parameters=parameters, **activity)
+
+
+def failing():
+    """Properties of an activity that fails on the days in the dataset `broken`."""
+    return {"condition": "1 / (select (count(*) = 0)::int from broken where day = '${day}') = 1"}
 
 
 def logged(space, **options):

@@ -1,0 +1,76 @@
+"""Removing old runs. A run goes whole or not at all, and the audit log is never touched."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef
+
+from tasks.models import Backfill, Run, Snapshot
+from tasks.runs.deleting import delete_in_bulk
+
+BATCH = 100
+SNAPSHOT_GRACE = timedelta(minutes=30)
+"""A launch may hold a snapshot that it has not yet saved a run for."""
+
+# An open run may yet go on: it is active, or it can be resumed and is either recent or its DTP's last word.
+EXPIRED = """
+    with open as materialized (
+        select workspace_id, environment, business_date, backfill_id from tasks_run run
+        where state in ('queued', 'running') or state <> 'succeeded' and trigger <> 'debug' and (
+            finished_at >= %(cutoff)s or not exists (
+                select from tasks_run later
+                where later.dtp_id = run.dtp_id and later.environment = run.environment and later.id > run.id
+                    and later.state = 'succeeded' and later.trigger <> 'debug' and later.finished_at > run.finished_at
+            )
+        )
+    ), needed as materialized (
+        select distinct workspace_id, environment, business_date - back as business_date
+        from open, generate_series(0, %(look_back)s::integer) as back
+    )
+    select id from tasks_run run
+    where finished_at < %(cutoff)s
+        and not exists (select from tasks_debugpartition where run_id = run.id)
+        and not exists (select from open where backfill_id = run.backfill_id)
+        and (trigger = 'debug' or business_date < %(earliest)s) and not exists (
+            select from needed where run.trigger <> 'debug'
+                and (workspace_id, environment, business_date) = (run.workspace_id, run.environment, run.business_date)
+        )
+    order by id
+"""
+UNUSED_SNAPSHOTS = """
+    select id from tasks_snapshot
+    except select snapshot_id from tasks_dtp
+    except select value::bigint
+    from (select snapshots from tasks_run union select snapshots from tasks_version) as holder,
+        json_each_text(snapshots::json)
+"""
+
+
+def remove_expired(now: datetime) -> None:
+    cutoff = now - timedelta(days=settings.RETENTION_DAYS)
+    # The business date is yesterday's, which in the westernmost zones is two days before the date in UTC.
+    earliest = now.date() - timedelta(days=settings.LOOKBACK_DAYS + 2)
+    expired = ids_of(EXPIRED, {"cutoff": cutoff, "earliest": earliest, "look_back": settings.LOOKBACK_DAYS})
+    for start in range(0, len(expired), BATCH):
+        with transaction.atomic():
+            # One may have been resumed meanwhile.
+            batch = Run.objects.filter(pk__in=expired[start : start + BATCH], finished_at__lt=cutoff)
+            locked = list(batch.select_for_update(skip_locked=True).values_list("pk", flat=True))
+            delete_in_bulk(Run.objects.filter(pk__in=locked))
+    Backfill.objects.filter(~Exists(Run.objects.filter(backfill=OuterRef("pk")))).delete()
+    remove_unused_snapshots(now)
+
+
+def remove_unused_snapshots(now: datetime) -> None:
+    unused = ids_of(UNUSED_SNAPSHOTS, {})
+    for start in range(0, len(unused), BATCH):
+        batch = Snapshot.objects.filter(pk__in=unused[start : start + BATCH])
+        batch.filter(unused_since__lt=now - SNAPSHOT_GRACE).only("pk").delete()
+        batch.filter(unused_since=None).update(unused_since=now)
+
+
+def ids_of(query: str, parameters: dict[str, object]) -> list[int]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)  # type: ignore[arg-type]
+        return [pk for (pk,) in cursor.fetchall()]

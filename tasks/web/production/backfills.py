@@ -1,0 +1,91 @@
+"""A DTP's backfills, and the calendar of one."""
+
+from calendar import Calendar
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.urls import reverse
+
+from tasks.models import Backfill, Dtp, Run
+from tasks.production.backfills import cancel_backfill, counts_of, current_run, state_of
+from tasks.runs.report import error_of, waiting_for
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import ask, go, page_of, show
+
+MONTHS_SHOWN = 12
+
+
+@dataclass
+class Day:
+    counts: Counter[str] = field(default_factory=Counter)
+    run: int = 0
+    """Its first run that has not succeeded, or else its last."""
+
+    @property
+    def state(self) -> str:
+        return state_of(self.counts)
+
+
+@needs(Action.VIEW, Dtp)
+def list_backfills(request: Request, dtp: Dtp) -> HttpResponse:
+    backfills = dtp.backfills.filter(environment=request.environment).select_related("started_by").order_by("-pk")
+    page = page_of(request, backfills)
+    counts = counts_of(page)
+    rows = [(backfill, progress_of(counts[backfill.pk])) for backfill in page]
+    return show(request, "tasks/production/backfills.html", {"dtp": dtp, "page": page, "rows": rows})
+
+
+@needs(Action.VIEW, Backfill)
+def show_backfill(request: Request, backfill: Backfill) -> HttpResponse:
+    current, counts = current_run(backfill), counts_of([backfill])[backfill.pk]
+    months = Paginator(list(backfill.runs.dates("business_date", "month")), MONTHS_SHOWN)
+    passed = sum(month < current.business_date.replace(day=1) for month in months.object_list) if current else 0
+    page = months.get_page(request.GET.get("page") or passed // MONTHS_SHOWN + 1)
+    context = {
+        "dtp": backfill.dtp,
+        "tab": "backfill_list",
+        "switch_url": reverse("backfill_list", args=[backfill.dtp_id]),
+        "backfill": backfill,
+        "progress": progress_of(counts),
+        "is_active": any(counts[state] for state in Run.ACTIVE),
+        "current": current,
+        "reason": current and (error_of(request.user, current) or waiting_for(current)),
+        "page": page,
+        "months": calendar_of(backfill, list(page)),
+    }
+    return show(request, "tasks/production/backfill.html", context, partial="live")
+
+
+@needs(Action.RUN, Backfill)
+def stop_backfill(request: Request, backfill: Backfill) -> HttpResponse:
+    if request.method == "POST":
+        cancel_backfill(request.user, backfill)
+        return go(request, "backfill_detail", backfill.pk)
+    text = "The date that is running is stopped, and later ones do not run. Those that have succeeded stay."
+    return ask(request, None, f"Cancel backfill {backfill}", "Cancel the backfill", text=text, danger=True)
+
+
+def progress_of(counts: Counter[str]) -> dict[str, Any]:
+    return {"state": state_of(counts), "done": counts[Run.State.SUCCEEDED], "total": counts.total()}
+
+
+def calendar_of(
+    backfill: Backfill, months: list[date]
+) -> list[tuple[date, list[list[tuple[date, Day | None] | None]]]]:
+    """Each month with its weeks. A day of a neighbouring month is None."""
+    weeks = {month: Calendar().monthdatescalendar(month.year, month.month) for month in months}
+    days: dict[date, Day] = defaultdict(Day)
+    shown = backfill.runs.filter(business_date__range=(months[0], weeks[months[-1]][-1][-1])) if months else None
+    for pk, day, state in shown.order_by("pk").values_list("pk", "business_date", "state") if shown is not None else ():
+        if days[day].state == Run.State.SUCCEEDED:
+            days[day].run = pk
+        days[day].counts[state] += 1
+    return [
+        (month, [[(day, days.get(day)) if day.month == month.month else None for day in week] for week in weeks[month]])
+        for month in months
+    ]

@@ -1,0 +1,41 @@
+"""Copying production's rows to development."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from tasks.production.copying import copy_to_development, copyable
+from workspaces.models import Workspace
+from workspaces.permissions import Action
+from workspaces.warehouse.losses import counted
+from workspaces.web.access import Request, needs
+from workspaces.web.datasets.waiting import briefly
+from workspaces.web.responses import ask, go, posted, refusals_in
+
+TITLE = "Copy production's rows"
+
+
+class CopyForm(forms.Form):
+    datasets = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
+
+    def __init__(self, data: Any, codes: list[str]) -> None:
+        super().__init__(data)
+        self.fields["datasets"].choices = zip(codes, codes, strict=True)  # type: ignore[attr-defined]
+
+
+@needs(Action.EDIT, Workspace)
+def copy_production(request: Request, workspace: Workspace) -> HttpResponse:
+    codes = copyable(workspace)
+    form = CopyForm(posted(request), codes)
+    if form.is_valid():
+        with refusals_in(form):
+            counts = copy_to_development(request.user, workspace, form.cleaned_data["datasets"], briefly())
+            message = f"Copied {counted(sum(counts.values()), 'row')} to development."
+            return go(request, "dataset_list", workspace.code, message=message)
+    text = (
+        "They replace development's rows of these datasets, and of their reporting copies. Production is only read."
+        if codes
+        else "No dataset is in both environments yet. Production gets one when a DTP that uses it is published."
+    )
+    return ask(request, form, TITLE, "Replace development's rows", text=text, danger=True)

@@ -1,0 +1,91 @@
+"""The form for a backfill, with the runs that it would make."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+
+from tasks.definition.freezing import Summary, snapshots_to_run
+from tasks.models import Backfill, Dtp
+from tasks.production.backfills import BackfillWish, plan_backfill, start_backfill
+from tasks.production.links import downstream_of
+from tasks.production.look_back import borrowed_outputs, source_of
+from tasks.web.runs.launch_form import LaunchForm
+from variables.web.fields import DayField
+from workspaces.errors import Refusal
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import go, posted, show
+
+TEMPLATE = "tasks/production/new_backfill.html"
+LISTED_RUNS = 31
+LISTED_OUTPUTS = 4
+
+
+class BackfillForm(LaunchForm):
+    date = time = None
+    first_day = DayField(label="From business date")
+    last_day = DayField(label="To business date")
+    every = forms.ChoiceField(label="One run for", choices=Backfill.Every.choices)
+    downstream = forms.BooleanField(label="Also run the DTPs that wait for this one", required=False)
+
+    def __init__(self, data: Any, summary: Summary, zone: str) -> None:
+        super().__init__(data, summary, zone, {}, is_debug=False)
+        every: Any = self.fields["every"]
+        every.choices = [each for each in every.choices if summary["cron"] or each[0] != Backfill.Every.SLOT]
+        last = self.now.business.date()
+        self.initial |= {"first_day": last - timedelta(days=6), "last_day": last, "every": every.choices[0][0]}
+
+    def backfill(self, environment: str) -> BackfillWish:
+        chosen = self.chosen()
+        return BackfillWish(
+            chosen["first_day"],
+            chosen["last_day"],
+            chosen["every"],
+            environment,
+            self.given(),
+            chosen.get("only", ()),
+            chosen.get("downstream", False),
+        )
+
+
+@needs(Action.RUN, Dtp)
+def create_backfill(request: Request, dtp: Dtp) -> HttpResponse:
+    """Only a POST with `start` starts it. `refresh` renews a part of the page, and `add` ticks an activity."""
+    data, part = posted(request), request.POST.get("refresh")
+    if "add" in request.POST:
+        data = request.POST.copy()
+        data.appendlist("only", data["add"])
+    form = BackfillForm(data, snapshots_to_run(dtp, request.environment)[dtp.code].summary, dtp.workspace.timezone)
+    context = {"dtp": dtp, "form": form, "tab": "backfill_list"}
+    if part == "activities":
+        offered = form.offered(request.POST.get("find", "").strip())
+        return show(request, "tasks/runs/launch.html#activities", {"offered": offered})
+    try:
+        if "start" in request.POST and form.is_valid():
+            backfill = start_backfill(request.user, dtp, form.backfill(request.environment))
+            return go(request, "backfill_detail", backfill.pk)
+        if not form.errors:
+            context |= preview(request, dtp, form.backfill(request.environment))
+    except Refusal as refusal:
+        context["refusal"] = str(refusal)
+    if part:
+        return show(request, f"{TEMPLATE}#preview", context, status=200)
+    context |= {"offered": form.offered(""), "downstream": list(downstream_of(dtp, request.environment))}
+    return show(request, TEMPLATE, context, partial="form", status=422 if data and "refusal" in context else None)
+
+
+def preview(request: Request, dtp: Dtp, wish: BackfillWish) -> dict[str, Any]:
+    runs = plan_backfill(request.user, dtp, wish)
+    borrowed = borrowed_outputs(next(run for run in runs if run.dtp_id == dtp.pk))
+    page, listed = Paginator(runs, LISTED_RUNS).get_page(request.POST.get("page")), borrowed[:LISTED_OUTPUTS]
+    return {
+        "runs": page,
+        "rows": [(run, [(each, source_of(run, each)) for each in listed if run.dtp_id == dtp.pk]) for run in page],
+        "borrowed": listed,
+        "unlisted": len(borrowed) - len(listed),
+        "upstreams": list(dict.fromkeys(each.activity for each in borrowed if each.dtp == dtp.code)),
+        "with_dtps": wish.downstream,
+    }

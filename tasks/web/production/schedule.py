@@ -1,0 +1,105 @@
+"""A DTP's schedule."""
+
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from tasks.definition.dtps import save_dtp
+from tasks.definition.spec import check_cron
+from tasks.models import Dtp, Run, Schedule
+from tasks.production.links import awaits_in
+from tasks.production.schedules import set_paused
+from tasks.production.slots import in_words, slots_after
+from tasks.runs.report import waiting_for
+from variables.dates import RunTimes
+from workspaces.errors import Refusal
+from workspaces.models import Environment
+from workspaces.permissions import Action
+from workspaces.web.access import Request, needs
+from workspaces.web.responses import go, posted, show
+
+TEMPLATE = "tasks/production/schedule.html"
+LISTED = 6
+
+
+class ScheduleForm(forms.Form):
+    cron = forms.CharField(
+        label="Cron expression",
+        required=False,
+        max_length=200,
+        widget=forms.TextInput({"class": "mono", "autocomplete": "off", "placeholder": "30 2 * * *"}),
+        help_text="Minute, hour, day, month and weekday. Leave it empty for no schedule.",
+    )
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+
+    def clean_cron(self) -> str:
+        cron = " ".join(self.cleaned_data["cron"].split())
+        try:
+            return cron and check_cron(cron)
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}") from None
+
+
+@needs(Action.VIEW, Dtp, post=Action.EDIT)
+def edit_schedule(request: Request, dtp: Dtp) -> HttpResponse:
+    """With `?cron=` it only explains that expression."""
+    zone, saved = dtp.workspace.timezone, dtp.document.get("schedule", {}).get("cron", "")
+    if "cron" in request.GET:
+        return show(request, f"{TEMPLATE}#meaning", {"meaning": meaning_of(request.GET["cron"], zone)})
+    form = ScheduleForm(posted(request), initial={"cron": saved, "revision": dtp.revision})
+    if form.is_valid():
+        cron = form.cleaned_data["cron"]
+        document = dtp.document | {"schedule": {"cron": cron} if cron else None}
+        try:
+            save_dtp(request.user, dtp, document, form.cleaned_data["revision"])
+            message = "Saved. Publish to change production." if dtp.workspace.is_dev_prod else "Saved."
+            return go(request, "schedule_edit", dtp.pk, message=message)
+        except Refusal as refusal:
+            # Saving again is deliberate: it takes the rest of the DTP as it is by then.
+            form = ScheduleForm({"cron": cron, "revision": dtp.revision})
+            form.add_error(None, str(refusal))
+    schedule = Schedule.objects.filter(dtp=dtp).first()
+    shown = (schedule.cron if schedule else "") if request.environment != dtp.workspace.editing_environment else saved
+    context = {
+        "dtp": dtp,
+        "form": form,
+        "saved": saved,
+        "schedule": schedule,
+        "words": schedule and in_words(schedule.cron),
+        "meaning": {} if form.errors else meaning_of(shown, zone),
+        **waits_of(dtp),
+    }
+    return show(request, TEMPLATE, context)
+
+
+@needs(Action.RUN, Dtp)
+@require_POST
+def pause_schedule(request: Request, dtp: Dtp) -> HttpResponse:
+    schedule = set_paused(request.user, dtp, paused="resume" not in request.POST)
+    page = f"{reverse('schedule_edit', args=[dtp.pk])}?env={request.environment}"
+    return go(request, page, message="Paused." if schedule.is_paused else "Resumed.")
+
+
+def meaning_of(text: str, zone: str) -> dict[str, Any]:
+    form = ScheduleForm({"cron": text, "revision": 0})
+    if not form.is_valid():
+        return {"fault": form.errors["cron"][0]}
+    if not (cron := form.cleaned_data["cron"]):
+        return {}
+    slots = islice(slots_after(cron, zone, timezone.now()), LISTED)
+    return {"words": in_words(cron), "slots": [RunTimes.at(slot, zone) for slot in slots]}
+
+
+def waits_of(dtp: Dtp) -> dict[str, Any]:
+    upstreams = dtp.workspace.dtps.filter(code__in=awaits_in(dtp.workspace, Environment.PROD).get(dtp.code, ()))
+    held = dtp.runs.filter(state__in=Run.ACTIVE, is_held=True, trigger=Run.Trigger.SCHEDULE).order_by("pk")
+    return {
+        "upstreams": upstreams.select_related("schedule").order_by("code"),
+        "held": [(run, waiting_for(run)) for run in held[:LISTED]],
+        "held_count": held.count(),
+    }

@@ -1,0 +1,114 @@
+"""Publishing, the list of versions, and going back."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from tasks.definition.history import Difference
+from tasks.definition.yaml_text import as_yaml
+from tasks.models import Dtp, Version
+from tasks.production import publishing
+from tasks.production.publishing import Consent
+from tasks.production.releases import Release, compare, documents_of
+from workspaces.errors import Refusal
+from workspaces.permissions import Action
+from workspaces.warehouse.losses import DataLoss
+from workspaces.web.access import Request, needs
+from workspaces.web.datasets.waiting import briefly
+from workspaces.web.diff import difference
+from workspaces.web.responses import go, page_of, posted, show
+
+LISTED = 50
+
+
+class ReleaseForm(forms.Form):
+    note = forms.CharField(required=False, max_length=publishing.MAX_NOTE, help_text="What is new in this version.")
+    fingerprint = forms.CharField(widget=forms.HiddenInput)
+    breaking = forms.BooleanField(required=False, label="Go ahead, although these may fail")
+    data_loss = forms.BooleanField(required=False, label="Go ahead, and lose these values for good")
+
+    def __init__(self, data: Any, release: Release) -> None:
+        super().__init__(data)
+        self.columns: dict[str, tuple[str, str]] = {}
+        for code, (lost, gained) in publishing.renamable(release).items():
+            for column in lost if gained else ():
+                name = f"column_{len(self.columns)}"
+                choices = [("", "Drop it"), *((each, f"Rename it to {each}") for each in gained)]
+                label = f"The column {column} of {code}"
+                self.fields[name] = forms.ChoiceField(label=label, choices=choices, required=False)
+                self.columns[name] = code, column
+
+    def renamings(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.columns]
+
+    def consent(self) -> Consent:
+        chosen, renames = self.cleaned_data, defaultdict[str, dict[str, str]](dict)
+        for name, (code, column) in self.columns.items():
+            if chosen[name]:
+                renames[code][column] = chosen[name]
+        return Consent(chosen["data_loss"], chosen["breaking"], dict(renames), chosen["fingerprint"])
+
+
+@needs(Action.VIEW, Dtp)
+def list_versions(request: Request, dtp: Dtp) -> HttpResponse:
+    page = page_of(request, dtp.versions.select_related("published_by").defer("datasets").order_by("-number"))
+    release = publishing.next_release(dtp) if dtp.workspace.is_dev_prod else None
+    return show(request, "tasks/production/versions.html", {"dtp": dtp, "page": page, "release": release})
+
+
+@needs(Action.VIEW, Version)
+def show_version(request: Request, version: Version) -> HttpResponse:
+    before = version.dtp.versions.filter(number__lt=version.number).order_by("-number").first()
+    changes = compare(documents_of(before.snapshots) if before else {}, documents_of(version.snapshots))
+    context = {"dtp": version.dtp, "tab": "version_list", "version": version, "before": before}
+    return show(request, "tasks/production/version.html", context | paged(request, changes))
+
+
+@needs(Action.VIEW, Dtp, post=Action.ADMINISTER)
+def publish_dtp(request: Request, dtp: Dtp) -> HttpResponse:
+    """Everyone may see the checks, so that an editor can clear them before asking an admin."""
+    if not dtp.workspace.is_dev_prod and request.method != "POST":
+        return go(request, "version_list", dtp.pk)
+
+    def carry_out(form: ReleaseForm) -> str:
+        version, _ = publishing.publish(request.user, dtp, form.cleaned_data["note"], form.consent(), briefly())
+        return f"Published version {version}."
+
+    release = publishing.next_release(dtp)
+    return review(request, release, carry_out, {"warnings": publishing.warnings_of(release)})
+
+
+@needs(Action.VIEW, Version, post=Action.ADMINISTER)
+def go_back_to(request: Request, version: Version) -> HttpResponse:
+    def carry_out(form: ReleaseForm) -> str:
+        publishing.go_back(request.user, version, form.consent(), briefly())
+        return f"Production runs version {version} again."
+
+    return review(request, publishing.earlier_release(version.dtp, version), carry_out, {"version": version})
+
+
+def review(
+    request: Request, release: Release, carry_out: Callable[[ReleaseForm], str], context: dict[str, Any]
+) -> HttpResponse:
+    form = ReleaseForm(posted(request), release)
+    try:
+        if form.is_valid():
+            return go(request, "version_list", release.dtp.pk, message=carry_out(form))
+    except DataLoss as loss:
+        context["losses"] = loss.losses
+    except publishing.Breaking:
+        form.add_error("breaking", "Confirm this, or change the DTP.")
+    except Refusal as refusal:
+        form.add_error(None, str(refusal))
+    context |= {"dtp": release.dtp, "tab": "version_list", "release": release, "form": form}
+    status = 422 if form.is_bound else None
+    return show(request, "tasks/production/release.html", context | paged(request, release.changes), status=status)
+
+
+def paged(request: Request, changes: list[Difference]) -> dict[str, Any]:
+    page = page_of(request, changes, LISTED)
+    texts = ([as_yaml(side) if side else "" for side in (change.before, change.after)] for change in page)
+    return {"page": page, "changes": [(change, difference(*pair)) for change, pair in zip(page, texts, strict=True)]}

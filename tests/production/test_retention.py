@@ -1,0 +1,97 @@
+from datetime import date, timedelta
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from tasks.definition.dtps import delete_dtp
+from tasks.models import Assignment, Backfill, LogChunk, LoopRow, RunPlan, Snapshot, Step
+from tasks.production.backfills import BackfillWish, cancel_backfill, start_backfill
+from tasks.production.publishing import publish
+from tasks.production.retention import remove_expired
+from tests.production.conftest import note, producer
+from workspaces.models import AuditEvent, User
+
+LONG_AGO = "2020-03-01"
+BROKEN = note(condition="'${day}' < '2020-03-02' or 1 / (select 0) = 1")
+
+
+def age(space, days=100):
+    space.workspace.runs.exclude(finished_at=None).update(finished_at=timezone.now() - timedelta(days=days))
+
+
+def left(space):
+    remove_expired(timezone.now())
+    return list(space.workspace.runs.order_by("pk"))
+
+
+def with_everything(space):
+    keep = {"name": "Keep", "query": "select 1 as v", "fields": [{"field": "v", "variable": "V"}]}
+    operations = [{"set_variables": keep}, {"sql": "do $$ begin raise notice 'logged'; end $$"}]
+    space.define({"loop": "each", "operations": operations}, loops=[{"code": "each", "for_each": "select 1 as i"}])
+    run = space.run(date=LONG_AGO).run
+    steps = list(run.steps.values_list("pk", flat=True))
+    parts = [model.objects.filter(step__in=steps) for model in (LogChunk, LoopRow)]
+    parts += [Assignment.objects.filter(holder__in=steps), Step.objects.filter(pk__in=steps)]
+    parts.append(RunPlan.objects.filter(run=run.pk))
+    assert all(part.exists() for part in parts)
+    return run, parts
+
+
+def test_an_old_run_goes_whole_and_the_audit_log_stays(space):
+    run, parts = with_everything(space)
+    age(space, 89)
+    assert left(space) == [run]
+    age(space, 91)
+    assert (left(space), any(part.exists() for part in parts)) == ([], False)
+    assert AuditEvent.objects.filter(subject=f"run {run.pk} of main").exists()
+
+
+def test_what_a_look_back_from_today_can_reach_stays(space):
+    space.define(producer())
+    within, _ = (space.run(date=str(timezone.now().date() - timedelta(days=days))).run for days in (16, 19))
+    age(space)
+    assert left(space) == [within]
+
+
+def test_a_failed_run_stays_with_its_look_back_until_a_later_one_has_succeeded(space):
+    space.define(producer(), dtp="up")
+    _, needed = (space.run("up", date=day).run for day in ("2020-02-15", "2020-02-16"))
+    failed = space.define(BROKEN).fail(date="2020-03-02").run
+    age(space)
+    assert left(space) == [needed, failed]
+    later = space.run(date=LONG_AGO).run
+    assert left(space) == [later]
+
+
+def test_a_stopped_backfill_stays_whole(space):
+    wish = BackfillWish(date(2019, 12, 1), date(2020, 5, 1), "month")
+    backfill = start_backfill(User.system(), space.define(BROKEN).dtp(), wish)
+    runs = list(backfill.runs.order_by("pk"))
+    space.wait(runs[3])
+    age(space)
+    assert left(space) == runs
+    cancel_backfill(User.system(), backfill)
+    age(space)
+    later = space.run(date=LONG_AGO).run
+    assert (left(space), Backfill.objects.filter(pk=backfill.pk).exists()) == ([later], False)
+
+
+def test_only_snapshots_that_nothing_refers_to_go_and_not_at_once(shop):
+    version, _ = publish(User.system(), shop.define(note("published")).dtp())
+    shop.define(note("old")).run(date=LONG_AGO)
+    age(shop)
+    recent = shop.define(note("recent")).run().run
+    shop.define(note("saved"))
+    snapshots = Snapshot.objects.filter(workspace=shop.workspace).values_list("pk", flat=True)
+    assert (left(shop), snapshots.count()) == ([recent], 3)
+    remove_expired(timezone.now() + timedelta(hours=1))
+    assert set(snapshots) == {version.snapshots["main"], recent.snapshots["main"]}
+
+
+def test_deleting_a_dtp_reads_none_of_its_steps(space):
+    _, parts = with_everything(space)
+    with CaptureQueriesContext(connection) as queries:
+        delete_dtp(User.system(), space.dtp())
+    assert not any(part.exists() for part in parts)
+    assert not [query for query in queries if query["sql"].startswith('SELECT "tasks_step"')]
