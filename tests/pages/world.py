@@ -12,9 +12,8 @@ from django.contrib.auth.models import Group
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
-from tasks.models import Webhook
 from tasks.definition.freezing import freeze
-from tasks.models import Dtp
+from tasks.models import Dtp, Webhook
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, new_user, unique
 from variables.globals import find_global

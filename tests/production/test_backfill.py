@@ -103,9 +103,7 @@ def test_downstream_dtps_follow_date_by_date_with_the_parameters_that_they_decla
     space.define(producer(), parameters=region | {"other": {"default": ""}})
     space.define(reader("main/A"), dtp="z").define(note("${region}", after=["z/A"]), dtp="a", parameters=region)
     space.define(note("unrelated"), dtp="b")
-    _, runs = started(
-        space, "2026-03-01", "2026-03-02", downstream=True, parameters={"region": "south", "other": "x"}
-    )
+    _, runs = started(space, "2026-03-01", "2026-03-02", downstream=True, parameters={"region": "south", "other": "x"})
     space.wait(runs[-1])
     assert logged(space) == ["2026-03-01 00", "south", "2026-03-02 00", "south"]
 

@@ -73,7 +73,9 @@ def test_what_may_break_another_live_version_needs_a_confirmation(shop):
     published(shop.define(reader("main/A"), dtp="down"), "down")
     published(shop.define(copy, dtp="star"), "star")
     reshape(shop, columns={"n": "integer", "v": "text", "w": "text"})
-    assert next_release(shop.dtp()).breakages == ["Version 1 of star uses log, which gets the column w, and it selects *."]
+    assert next_release(shop.dtp()).breakages == [
+        "Version 1 of star uses log, which gets the column w, and it selects *."
+    ]
     reshape(shop, columns={"n": "integer"})
     shop.define(dtp="down").define({"target": "log"})
     with pytest.raises(Breaking, match=r"down needs the output n of main/A.*down uses log, which loses the column v"):
