@@ -1,7 +1,7 @@
 """Who is asking, and whether they ask too often. A cookie counts for nothing here, so no request can be forged."""
 
-import time
 from contextlib import suppress
+from time import time
 from typing import NoReturn
 
 from django.core.cache import cache
@@ -34,7 +34,7 @@ class PersonalToken(HttpBearer):
 
 
 def count_request(token: Token) -> None:
-    minute, second = divmod(int(time.time()), 60)
+    minute, second = divmod(int(time()), 60)
     counter = f"api:{token.pk}:{minute}"
     # Redis may be away, or emptied between the two calls. The API does not depend on it.
     with suppress(RedisError, ValueError):

@@ -45,7 +45,9 @@ class RunWish(Choices):
 
     def launch_of(self, dtp: Dtp) -> Launch:
         zone = dtp.workspace.timezone
-        times = RunTimes.at(self.at, zone) if self.at else self.date and RunTimes.for_business_date(self.date, zone)
+        times = RunTimes.at(self.at, zone) if self.at else None
+        if self.date:
+            times = RunTimes.for_business_date(self.date, zone)
         trigger = Run.Trigger.DEBUG if self.debug else Run.Trigger.MANUAL
         return Launch(self.env, times, self.parameters, self.only, trigger, self.stop_after)
 

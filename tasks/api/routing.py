@@ -69,7 +69,7 @@ class Json(BaseRenderer):
 
 
 class Api(NinjaAPI):
-    def validation_error_from_error_contexts(self, error_contexts: list[ValidationErrorContext]) -> Any:
+    def validation_error_from_error_contexts(self, error_contexts: list[ValidationErrorContext[Any]]) -> Any:
         """For the query, the headers and a missing body."""
         first, *others = (
             Fault(Place(path=(name,)), f"{name}: {detail['msg'].removeprefix('Value error, ').rstrip('.')}.")

@@ -89,8 +89,9 @@ def show_reference(request: HttpRequest) -> HttpResponse:
     return render(request, "tasks/api_reference.html")
 
 
-for pattern in (operations := api.urls)[0]:
-    pattern.callback = entrance(pattern.callback)  # type: ignore[union-attr]
+operations: Any = api.urls
+for pattern in operations[0]:
+    pattern.callback = entrance(pattern.callback)
 
 urlpatterns = [
     path("docs", show_reference, name="api_docs"),
