@@ -16,7 +16,7 @@ document.addEventListener("change", ({ target }) => {
 
 document.addEventListener("input", (event) => {
   const { target } = event;
-  if (target.form !== sheet()) return;
+  if (target.form !== sheet() || !target.name) return;
   // Selecting a row or trying a value is no unsaved work.
   if (!isDefinition(target)) event.stopPropagation();
   else if (target.matches("[data-redraws]") && [...(target.list?.options ?? [])].some(({ value }) => value === target.value)) redraw();

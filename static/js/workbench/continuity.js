@@ -3,14 +3,19 @@ import { field, focus, isDefinition, redraw, sheet } from "./sheet.js";
 
 const typedMeanwhile = new Map();
 let before = null;
+let latest = null;
 
 document.addEventListener("htmx:beforeSend", ({ detail }) => {
-  if (detail.target.id === "editor") typedMeanwhile.clear();
+  if (detail.target.id !== "editor") return;
+  typedMeanwhile.clear();
+  latest = detail.xhr;
 });
 document.addEventListener("input", ({ target }) => isDefinition(target) && typedMeanwhile.set(target.name, target));
 
 document.addEventListener("htmx:beforeSwap", ({ detail, target }) => {
-  if (target.id !== "editor" || !detail.shouldSwap) return;
+  if (target.id !== "editor") return;
+  detail.shouldSwap &&= detail.xhr === latest;
+  if (!detail.shouldSwap) return;
   const editors = [...sheet().querySelectorAll("textarea")].filter((textarea) => textarea.editor);
   const isSameForm = detail.requestConfig.verb === "post";
   before = isSameForm && {

@@ -7,9 +7,10 @@ export function isDefinition(element) {
   return element.form === sheet() && element.name && !element.matches("[data-selects], #preview *");
 }
 
+/** While the form is on its way already, continuity.js asks again once it is back. */
 export function redraw(action = "redraw") {
   const sender = document.getElementById("redraw");
-  if (sender) htmx.trigger(sender, "redraw", { action });
+  if (sender && !sheet().matches(".htmx-request")) htmx.trigger(sender, "redraw", { action });
 }
 
 export function focus(element) {

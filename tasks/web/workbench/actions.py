@@ -52,7 +52,7 @@ class Press:
 
     def do_retype(self, path: list[str], new_type: str) -> None:
         for row in self.selected("parameters"):
-            row.values |= {"type": new_type, "selected": False}
+            row.values.update(type=new_type, selected=False)
 
     def selected(self, key: str) -> list[Sheet]:
         if rows := [row for row in self.sheet.rows(key) if row.flag("selected")]:

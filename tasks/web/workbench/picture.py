@@ -1,6 +1,7 @@
 """Laying out a plan: one column for each group that can run together."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from tasks.planning.explanation import Wait, describe, name_of, waits, waves
@@ -58,7 +59,7 @@ def does(plan: Plan, node: Node) -> str:
         return f"calls {plan.blocks[node.block or 0].dtp}"
     if node.kind == "loop":
         return f"repeats {', '.join(node.members[:5])}"
-    return f"writes {node.writes[0]}" if node.writes else "writes nothing"
+    return f"writes {str(node.writes[0]).removeprefix(f'{node.writes[0].space}.')}" if node.writes else "writes nothing"
 
 
 def picture_of(steps: list[Step], ids: dict[str, int]) -> dict[str, Any] | None:
@@ -89,6 +90,11 @@ def picture_of(steps: list[Step], ids: dict[str, int]) -> dict[str, Any] | None:
             for step, left, top in boxes.values()
             for wait in step.waits[:MAX_ARROWS]
             if wait.position in boxes
+        ],
+        "barriers": [
+            f"M{left - GAP_X // 2} {TOP}V{top_of(min(tallest, MAX_ROWS)) - GAP_Y}"
+            for left, (before, group) in zip(lefts[1:], pairwise(shown), strict=True)
+            if group[0].level > before[0].level and any(wait.reason == "to end" for wait in group[0].waits)
         ],
         "left_out": len(steps) - len(boxes),
     }

@@ -104,6 +104,9 @@ class Sheet:
                 break
             found.append(key)
             node = node[key]
+        # In a document, a named row is a key with its value.
+        if isinstance(node, dict) and found[-1:] != list(path[-1:]):
+            found += [key for key in ("expression", "name") if key in node][:1]
         return ".".join(found)
 
     def require_distinct(self, key: str, kind: str, place: Path) -> None:

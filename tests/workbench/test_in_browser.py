@@ -1,0 +1,198 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.cast import Cast, assert_accessible
+
+LEDGER = {
+    "code": "ledger",
+    "columns": {"day": "date", "entity": "text", "account": "text", "amount": "numeric"},
+    "typologies": ["actual", "budget"],
+}
+POSTINGS = "select date '${bizdate}' as day, 'DE' as entity, n * 100 as amount from generate_series(1, 3) n"
+TOTALS = """select '${month}' as month, entity, sum(amount) as total
+from ledger
+where typology = 'actual' and date_trunc('month', day) = '${month}'
+group by entity"""
+
+
+def click(page, name, role="button"):
+    page.wait_for_load_state()
+    page.get_by_role(role, name=name, exact=True).last.click()
+
+
+def write(page, label, text):
+    page.locator(".editor", has=page.get_by_label(label, exact=True)).click()
+    page.keyboard.insert_text(text)
+
+
+def add_operation(page, kind):
+    click(page, re.compile("^Operations"), "tab")
+    page.get_by_text("Add operation").click()
+    click(page, re.compile(f"^{kind} "))
+
+
+def tab_to(page, locator, key="Tab"):
+    expect(locator).to_be_attached()
+    page.wait_for_load_state()
+    element = locator.element_handle()
+    for _ in range(90):
+        if element.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press(key)
+    raise AssertionError(f"{key} never reaches {locator}")
+
+
+def test_the_tutorial_with_the_mouse(make_space, page):
+    space = make_space({"datasets": [LEDGER]})
+    space.define({"target": "ledger", "typology": "actual", "operations": [{"insert": POSTINGS}]}).run()
+    Cast(space.workspace).sign_in(page, "editor").goto(f"/w/{space.code}/")
+    click(page, "Datasets", "link")
+    click(page, "New dataset", "link")
+    page.get_by_label("Code", exact=True).fill("month_totals")
+    for number, (name, kind) in enumerate({"month": "date", "entity": "text", "total": "numeric"}.items()):
+        if page.get_by_label("Column name").count() == number:
+            click(page, "Add column")
+        page.get_by_label("Column name").nth(number).fill(name)
+        page.get_by_label("Type", exact=True).nth(number).select_option(kind)
+    click(page, "Create dataset")
+    expect(page.get_by_role("heading", name="month_totals", exact=True)).to_be_visible()
+
+    dialog = page.get_by_role("dialog")
+    click(page, "Data Transformation Packages", "link")
+    click(page, "New DTP")
+    dialog.get_by_label("Code").fill("my_close")
+    click(page, "Create")
+    expect(page.get_by_text("No activities yet")).to_be_visible()
+    page.get_by_label("More for this DTP").click()
+    click(page, "DTP properties")
+    click(page, "+ Add parameter")
+    dialog.get_by_label("Name").fill("month")
+    dialog.get_by_label("Default", exact=True).fill("${month_first_day(yyyy-MM-dd,0)}")
+    assert_accessible(page)
+    click(page, "Save")
+    expect(dialog).to_be_hidden()
+
+    click(page, "New activity")
+    dialog.get_by_label("Code").fill("totals")
+    dialog.get_by_label("Target dataset").select_option("month_totals")
+    click(page, "Create")
+    write(page, "Slice", "month = '${month}'")
+    page.get_by_label("Empty dataset").check()
+    expect(page.get_by_role("group", name="Parameter month")).to_contain_text(re.compile(r"Today: \d+-\d+-01"))
+    assert_accessible(page)
+    add_operation(page, "Insert")
+    write(page, "Query of operation 1", TOTALS)
+    click(page, "Preview operation 1")
+    expect(page.get_by_role("cell", name="600")).to_be_visible()
+
+    click(page, "+ Add parameter")
+    page.get_by_label("Output name").fill("written")
+    add_operation(page, "SQL")
+    page.locator(".editor", has=page.get_by_label("Code of operation 2")).click(button="right")
+    click(page, "Set cross-node parameters", "menuitem")
+    expect(page.locator("[name='operations.1.sql']")).to_have_value("select setv('written', 0);")
+    page.keyboard.insert_text("(select count(*) from month_totals where month = '${month}')")
+    click(page, "OK")
+    expect(page.get_by_text("Saved totals.")).to_be_visible()
+    assert_accessible(page)
+
+    click(page, "New activity")
+    dialog.get_by_label("Code").fill("verify")
+    click(page, "Create")
+    expect(page.get_by_role("heading", name="verify")).to_be_visible()
+    page.wait_for_load_state()
+    page.get_by_label("Upstreams", exact=True).fill("totals")
+    click(page, "Add to Upstreams")
+    expect(page.get_by_label("Remove totals from Upstreams")).to_be_visible()
+    add_operation(page, "Check")
+    write(page, "Query of operation 1", "select 'no rows' as problem where ${n} = 0")
+    page.get_by_label("Type of n").select_option("Cross-node")
+    page.locator("select[aria-label='Value of n']").select_option("totals › written")
+    click(page, "OK")
+    expect(page.get_by_text("Saved verify.")).to_be_visible()
+
+    click(page, "Plan", "link")
+    expect(page.get_by_role("cell", name="Waits for totals (upstream)")).to_be_visible()
+    assert_accessible(page)
+    click(page, "Run")
+    dialog.get_by_role("button", name="Run").click()
+    expect(page.locator("#run-state")).to_have_text("Succeeded", timeout=20_000)
+    click(page, "Datasets", "link")
+    click(page, "month_totals", "link")
+    expect(page.get_by_role("cell", name="600")).to_be_visible()
+
+
+def test_the_main_path_with_the_keyboard(bench, page):
+    work, keys = bench({"code": ".."}), page.keyboard
+    work.sign_in(page, "editor").goto(work.dtp_url())
+    tab_to(page, page.get_by_label("New activity"))
+    keys.press("Enter")
+    expect(page.get_by_role("dialog").get_by_label("Code")).to_be_focused()
+    keys.type("$(x);#%s\n")
+    expect(page.get_by_role("heading", name="$(x);#%s")).to_be_visible()
+    tab_to(page, page.get_by_role("tab", name="Loadings"))
+    keys.press("ArrowRight")
+    tab_to(page, page.locator("[data-row='add operations']"))
+    keys.press("Enter")
+    tab_to(page, page.get_by_role("button", name="SQL A free script"), "ArrowDown")
+    keys.press("Enter")
+    code = page.locator("[name='operations.0.sql']")
+    expect(page.locator(".editor").get_by_label("Code of operation 1")).to_be_focused()
+    keys.type("select 1 from orde")
+    keys.press("Control+Space")
+    expect(page.locator(".ace_autocomplete")).to_contain_text("orders")
+    keys.type("\n;")
+    keys.press("Shift+F10")
+    keys.press("Enter")
+    expect(code).to_have_value("select 1 from orders;\nselect setv('name', 0);")
+    expect(page.locator("#warnings")).to_contain_text("setv names name")
+    expect(page.locator(".ace_gutter-cell.ace_warning")).to_have_text("2")
+    keys.press("Control+s")
+    expect(page.get_by_text("with 1 warning")).to_be_visible()
+    expect(page.locator(".editor").get_by_label("Code of operation 1")).to_be_focused()
+    keys.press("Control+z")
+    expect(code).not_to_have_value(re.compile("setv"))
+    keys.press("Control+s")
+    expect(page.get_by_text("Saved $(x);#%s.")).to_be_visible()
+    keys.press("Escape")
+    tab_to(page, page.get_by_role("button", name="Run", exact=True), "Shift+Tab")
+    keys.press("Enter")
+    tab_to(page, page.get_by_role("dialog").get_by_role("button", name="Run"))
+    keys.press("Enter")
+    expect(page.locator("#run-state")).to_have_text("Succeeded", timeout=20_000)
+
+
+def test_unsaved_work_survives(bench, page):
+    work = bench({"operations": [{"sql": "select\nnope"}]}, {"code": "B"})
+    work.sign_in(page, "editor").goto(f"{work.url()}?section=operations")
+    click(page, "Preview operation 1")
+    expect(page.locator(".ace_gutter-cell.ace_error")).to_have_text("2")
+    click(page, "Activity properties", "tab")
+    description, held = page.get_by_label("Description", exact=True), []
+
+    # What is typed while an answer is on its way is still there once it has come.
+    page.route(re.compile(r"/activities/\d+/(\?|$)"), lambda route: held.append(route), times=1)
+    with page.expect_request(re.compile(r"/activities/\d+/(\?|$)")):
+        page.get_by_label("Target dataset").select_option("totals")
+    description.fill("Typed meanwhile")
+    held[0].continue_()
+    page.get_by_label("Typology").select_option("actual")
+    expect(description).to_have_value("Typed meanwhile")
+
+    page.once("dialog", lambda question: question.dismiss())
+    click(page, "B", "link")
+    cookies = page.context.cookies()
+    page.context.clear_cookies(name="sessionid")
+    click(page, "Save")
+    expect(page.get_by_text("Your sign-in has expired")).to_be_visible()
+    page.context.add_cookies(cookies)
+    click(page, "Save")
+    expect(page.get_by_text("Saved A.")).to_be_visible()
+    assert work.stored()["description"] == "Typed meanwhile"
+
+    click(page, "Loop", "tab")
+    click(page, "B", "link")
+    expect(page).to_have_url(f"{work.url('B')}?section=loop")
+    page.go_back()
+    expect(page.get_by_role("heading", name="A", exact=True)).to_be_visible()

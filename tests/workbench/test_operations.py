@@ -1,0 +1,67 @@
+from tasks.definition.templates import save_template
+from tests.cast import unique
+
+
+def test_operations_are_added_moved_and_removed_and_only_saving_stores_them(bench):
+    work = bench({"target": "orders", "operations": [{"sql": "select 1"}, {"sql": "select 2"}]})
+    form = work.open().press("operation operations update")
+    form.press("up operations.2", {"operations.2.update.set.0.name": "id", "operations.2.update.set.0.expression": "7"})
+    form.press("remove operations.0")
+    assert "data-dirty" in form.text and len(work.stored()["operations"]) == 2
+    form.save()
+    assert work.stored()["operations"] == [{"update": {"set": {"id": "7"}}}, {"sql": "select 2"}]
+
+
+def test_a_column_that_is_set_twice_is_refused(bench):
+    form = bench({"target": "orders", "operations": [{"update": {"set": {"id": "1", "amount": "2"}}}]}).open()
+    assert form.submit({"operations.0.update.set.1.name": "id"}).invalid == ["operations.0.update.set.1.name"]
+
+
+def test_get_fields_adds_the_query_s_columns_and_keeps_the_rows_that_are_there(bench):
+    setter = {"query": "select * from orders", "fields": [{"field": "id", "variable": "N", "scope": "parent"}]}
+    work = bench({"operations": [{"set_variables": setter}]})
+    work.open().press("get_fields operations.0.set_variables.fields").save()
+    assert work.stored()["operations"][0]["set_variables"]["fields"] == [
+        *setter["fields"],
+        {"field": "region", "variable": "REGION"},
+        {"field": "amount", "variable": "AMOUNT"},
+    ]
+
+
+def test_get_fields_says_why_it_cannot(bench):
+    form = bench({"operations": [{"set_variables": {"query": "select * from nowhere"}}]}).open()
+    assert '"nowhere" does not exist' in form.press("get_fields operations.0.set_variables.fields").text
+
+
+def test_a_template_brings_its_parameters_and_a_newer_version_is_only_offered(bench):
+    work, code = bench({}), unique("template")
+    document = {"code": code, "sql": "select ${floor}", "parameters": {"floor": {"value": "100"}}}
+    save_template(work.editor, work.workspace, document, None)
+    form = work.open().press("operation operations template")
+    assert form.submit().invalid == ["operations.0.template"]
+    form.press("changed operations.0.template", {"operations.0.template": code}).save()
+    assert work.stored()["parameters"] == {"floor": {"value": "100"}}
+    save_template(work.editor, work.workspace, document | {"sql": "select 2 * ${floor}"}, None)
+    assert "Take version 2" in form.save().text and work.stored()["operations"][0]["version"] == 1
+    form.press("version operations.0 2").save()
+    assert work.stored()["operations"][0]["version"] == 2
+
+
+def test_a_call_passes_the_arguments_that_are_given(bench):
+    work = bench({})
+    work.space.define(dtp="called", parameters={name: {"default": "1"} for name in "abc"})
+    form = work.open().press("call").press("changed call.dtp", {"call.dtp": "called"})
+    form.save({"call.parameters.a.value": "${yyyy}", "call.parameters.b.value_empty": "on"})
+    assert work.stored()["call"] == {"dtp": "called", "parameters": {"a": "${yyyy}", "b": ""}}
+    form.press("remove call").save()
+    assert work.stored() == {"code": "A"}
+
+
+def test_a_loading_s_mapping_is_proposed_by_name(bench):
+    work = bench({"target": "totals", "typology": "actual"})
+    form = work.open().press("loading loadings dataset")
+    assert form.submit().invalid == ["loadings.0.dataset"]
+    form.press("redraw", {"loadings.0.dataset": "totals", "loadings.0.by_name": None}).save()
+    assert work.stored()["loadings"][0]["columns"] == {"region": "region", "amount": "amount", "order": '"order"'}
+    form.press("propose loadings.0.columns", {"loadings.0.dataset": "orders"}).save()
+    assert work.stored()["loadings"][0]["columns"] == {"region": "region", "amount": "amount"}
