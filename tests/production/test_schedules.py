@@ -106,7 +106,7 @@ def test_it_follows_the_document_and_the_zone(space):
 
 def test_a_broken_schedule_holds_up_no_other_and_loses_no_slot(space, make_space):
     admin = Cast(scheduled(space, "0 1 * * *", note()).workspace).admin
-    space.update({"mode": "dev_prod"})
+    space.workspace = space.update({"mode": "dev_prod"}).workspace
     sound = scheduled(make_space({"datasets": DATASETS}), "0 2 * * *", note())
     scheduled(sound, "0 0 * * *", note(), dtp="garbled")
     Schedule.objects.filter(dtp=sound.dtp("garbled")).update(timezone="Nowhere")
