@@ -70,13 +70,10 @@ def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
 
 def renamable(release: Release) -> dict[str, tuple[list[str], list[str]]]:
     """By dataset, the columns that production would lose and those that it would gain."""
-    pairs = ((release.shapes[new.code], new) for new in release.reshaped)
+    pairs = {new.code: (release.shapes[new.code].columns, new.columns) for new in release.reshaped}
     return {
-        new.code: (
-            [name for name in old.columns if name not in new.columns],
-            [name for name in new.columns if name not in old.columns],
-        )
-        for old, new in pairs
+        code: ([name for name in old if name not in new], [name for name in new if name not in old])
+        for code, (old, new) in pairs.items()
     }
 
 

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db.models.functions import TruncMonth
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -29,6 +30,10 @@ class Day:
     @property
     def state(self) -> str:
         return state_of(self.counts)
+
+
+Week = list[tuple[int, Day | None]]
+"""Each day with its number, which is 0 in a neighbouring month."""
 
 
 @needs(Action.VIEW, Dtp)
@@ -74,18 +79,16 @@ def progress_of(counts: Counter[str]) -> dict[str, Any]:
     return {"state": state_of(counts), "done": counts[Run.State.SUCCEEDED], "total": counts.total()}
 
 
-def calendar_of(
-    backfill: Backfill, months: list[date]
-) -> list[tuple[date, list[list[tuple[date, Day | None] | None]]]]:
-    """Each month with its weeks. A day of a neighbouring month is None."""
-    weeks = {month: Calendar().monthdatescalendar(month.year, month.month) for month in months}
+def calendar_of(backfill: Backfill, months: list[date]) -> list[tuple[date, list[Week]]]:
     days: dict[date, Day] = defaultdict(Day)
-    shown = backfill.runs.filter(business_date__range=(months[0], weeks[months[-1]][-1][-1])) if months else None
-    for pk, day, state in shown.order_by("pk").values_list("pk", "business_date", "state") if shown is not None else ():
+    shown = backfill.runs.alias(month=TruncMonth("business_date")).filter(month__in=months).order_by("pk")
+    for pk, day, state in shown.values_list("pk", "business_date", "state"):
         if days[day].state == Run.State.SUCCEEDED:
             days[day].run = pk
         days[day].counts[state] += 1
-    return [
-        (month, [[(day, days.get(day)) if day.month == month.month else None for day in week] for week in weeks[month]])
-        for month in months
-    ]
+    return [(month, weeks_of(month, days)) for month in months]
+
+
+def weeks_of(month: date, days: dict[date, Day]) -> list[Week]:
+    weeks = Calendar().monthdayscalendar(month.year, month.month)
+    return [[(number, days.get(month.replace(day=number)) if number else None) for number in week] for week in weeks]
