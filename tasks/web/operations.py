@@ -11,7 +11,7 @@ from django.urls import path
 from django.utils import timezone
 
 from tasks.execution.liveness import live_leases
-from tasks.models import Lease, Run, Step
+from tasks.models import Lease, Run, Schedule, Step
 from workspaces.models import Turn, User
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in
@@ -34,10 +34,11 @@ class Section:
 def show_operations(request: Request) -> HttpResponse:
     runs = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
     runs = runs.defer("dtp__document", "parameters", "snapshots")
-    lists = {
-        "failed": ("x-circle", f"In the last {RECENT.days} days, and not made good", unmended(runs)),
+    lists: dict[str, tuple[str, str, QuerySet[Any]]] = {
+        "failed": ("x-circle", f"Not yet mended, last {RECENT.days} days", unmended(runs)),
         "running": ("arrow-path", "At this moment", runs.filter(state=Run.State.RUNNING).order_by("pk")),
         "waiting": ("pause-circle", "For another run or a worker", waiting(runs)),
+        "due": ("calendar-days", "In the next 24 hours", due(request.user)),
     }
     chosen = request.GET.get("show") if request.GET.get("show") in lists else None
     sections = [
@@ -73,6 +74,11 @@ def waiting(runs: QuerySet[Run]) -> QuerySet[Run]:
         default=Value("Waits for a worker"),
     )
     return runs.filter(state=Run.State.QUEUED).annotate(reason=reason).order_by("pk")
+
+
+def due(user: User) -> QuerySet[Schedule]:
+    schedules = Schedule.objects.permitted(user, Action.VIEW).select_related("dtp__workspace").defer("dtp__document")
+    return schedules.filter(next_at__lte=timezone.now() + timedelta(days=1)).order_by("next_at", "pk")
 
 
 def processes_for(user: User) -> list[Any]:

@@ -3,7 +3,7 @@ from datetime import date
 
 from tasks.models import Run
 from tests.cast import unique
-from tests.run_pages.world import MARKUP, ODD, text_of, url
+from tests.run_pages.world import MARKUP, ODD, World, text_of, url
 
 UNTOUCHED = {
     "date": "2026-03-31",
@@ -34,6 +34,7 @@ def test_chosen_values_activities_and_time_reach_the_run(world):
     assert (run.parameters, run.only) == ({"label": "", "region": "south"}, [ODD])
     assert run.scheduled_at.isoformat() == "2026-04-01T02:30:00+00:00"
     again = world.get("operator", "run_launch", run.dtp, like=run.pk).context["form"]
+    assert 'value="02:30"' in str(again["time"])
     assert [again[name].value() for name in ("parameter_region", "only", "date")] == ["south", [ODD], date(2026, 3, 31)]
 
 
@@ -66,6 +67,20 @@ def test_a_long_list_of_activities_is_bounded_and_keeps_what_is_ticked(world):
     assert (len(offered["rows"]), offered["more"]) == (101, 50)
     found = post(world, dtp="long", refresh="activities", find="A149", only=["a3"]).text
     assert re.findall(r'value="(\w+)"( checked)?', found) == [("a3", " checked"), ("a149", "")]
+
+
+def test_production_is_unmistakable_and_runs_what_is_published(make_space):
+    world = World(make_space({"mode": "dev_prod"}).define({}))
+    address = url("run_launch", world.space.dtp()) + "?env=prod"
+    assert "Publish it first" in world.client("operator").get(address).text
+    publish(world.admin, world.space.dtp())
+    assert "Run in production" in world.client("operator").get(address).text
+    assert "Run in production" not in world.get("operator", "run_launch", world.space.dtp()).text
+    run = launched(post(world, query="?env=prod"))
+    assert (run.environment, run.version) == ("prod", 1)
+    assert "Production" in world.get("viewer", "run_detail", run).text
+    assert list(world.get("viewer", "run_list", world.workspace.code, env="prod").context["page"]) == [run]
+    assert not world.get("viewer", "run_list", world.workspace.code).context["page"]
 
 
 def test_a_missing_permission_offers_a_request(world):

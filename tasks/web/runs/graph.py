@@ -94,7 +94,7 @@ class Graph:
         def end(step: Any) -> datetime:
             return step.finished_at or now
 
-        candidates = self.steps if len(self.steps) > 1 else []
+        candidates = self.steps
         while begun := [step for step in candidates if step.started_at]:
             last = max(begun, key=end)
             path.add(last.id)

@@ -59,7 +59,8 @@ def initial_of(request: Request, dtp: Dtp) -> dict[str, Any]:
     """`?like=` repeats the choices of an earlier run."""
     if run := dtp.runs.filter(pk=whole_number(request.GET.get("like", ""))).first():
         parameters = {PREFIX + name: text for name, text in run.parameters.items()}
-        return {"date": run.business_date, "only": run.only, "stop_after": run.stop_after, **parameters}
+        time = timezone.localtime(run.scheduled_at).time().replace(second=0, microsecond=0)
+        return {"date": run.business_date, "time": time, "only": run.only, "stop_after": run.stop_after, **parameters}
     return {"only": request.GET.getlist("only"), "stop_after": request.GET.get("stop_after")}
 
 

@@ -67,7 +67,7 @@ class LaunchForm(forms.Form):
     time = forms.TimeField(
         label="Scheduled time",
         required=False,
-        widget=forms.TimeInput({"type": "time"}),
+        widget=forms.TimeInput({"type": "time"}, format="%H:%M"),
         help_text="Optional. On the day after.",
     )
     only = forms.MultipleChoiceField(

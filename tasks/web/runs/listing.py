@@ -20,7 +20,7 @@ from workspaces.web.responses import page_of, show
 class FilterForm(forms.Form):
     q = forms.CharField(label="DTP or run number", required=False, widget=forms.SearchInput({"autocomplete": "off"}))
     state = forms.ChoiceField(choices=[("", "Any"), *Run.State.choices], required=False)
-    trigger = forms.ChoiceField(label="Started by", choices=[("", "Any"), *Run.Trigger.choices], required=False)
+    trigger = forms.ChoiceField(choices=[("", "Any"), *Run.Trigger.choices], required=False)
     since = DayField(label="Business date from", required=False)
     until = DayField(label="Business date to", required=False)
 

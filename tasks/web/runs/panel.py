@@ -65,7 +65,6 @@ def overview_of(run: Run, step: Step, address: Address, chain: Sequence[Any]) ->
             (wait, (other := graph.at.get(wait.position)) and address.selecting(other.id)) for wait in waits[:LISTED]
         ],
         "has_more_waits": len(waits) > LISTED,
-        "is_critical": step.pk in graph.critical,
         "attempts": [(each, state_of(each), address.selecting(each.pk)) for each in listed],
     }
 

@@ -66,19 +66,21 @@ class Timeline:
         }
         self.wanted = {step.parent_id: step.id for step in [*selected, *chain]}
         self.rows: list[Row | Pager] = []
-        self.size = self.add_frame([], root.pk, 1, 0)
+        self.size = self.add_frame([], root.pk, 1, None)
 
-    def add_frame(self, containers: list[Any], parent_id: int, number: int, depth: int) -> int:
+    def add_frame(self, containers: list[Any], parent_id: int, number: int, outer: Row | None) -> int:
+        depth = outer.depth + 1 if outer else 0
         graph = Graph(block_under(self.plan, containers), parent_id, number)
         steps = graph.steps if containers else [step for step in graph.steps if self.matches(graph, step)]
         index = next((index for index, step in enumerate(steps) if step.id == self.wanted.get(parent_id)), 0)
         page, pager = self.paged(f"p{parent_id}", steps, STEPS_ON_A_PAGE, index, depth, "Activities")
         for step in page:
             self.rows.append(row := self.row_of(graph, step, depth))
+            row.is_critical = step.id in graph.critical and (outer is None or outer.is_critical)
             if row.is_open and step.kind == Step.Kind.LOOP:
-                self.add_passes([*containers, step], depth + 1)
+                self.add_passes([*containers, step], row)
             elif row.is_open:
-                self.add_frame([*containers, step], step.id, 1, depth + 1)
+                self.add_frame([*containers, step], step.id, 1, row)
         self.rows += pager
         return len(graph.steps)
 
@@ -91,7 +93,6 @@ class Timeline:
         bar = self.axis.bar(step.started_at, step.finished_at)
         row = Row(f"step-{step.id}", min(depth, DEEPEST_INDENT), step.code, state_of(step), bar)
         row.url, row.is_selected = self.address.selecting(step.id), step.id == self.selected
-        row.is_critical = step.id in graph.critical
         if step.kind == Step.Kind.LOOP:
             row.note = f"loop, {step.passes:,} pass{'es' * (step.passes != 1)}"
         elif step.kind == Step.Kind.CALL or step.attempt > 1:
@@ -105,8 +106,8 @@ class Timeline:
             row.fold_url = self.address.url(open=f"{step.parent_id}.{step.pass_number}" if row.is_open else step.id)
         return row
 
-    def add_passes(self, containers: list[Any], depth: int) -> None:
-        loop = containers[-1]
+    def add_passes(self, containers: list[Any], outer: Row) -> None:
+        loop, depth = containers[-1], outer.depth + 1
         numbers, index = range(1, loop.passes + 1), max(self.open[loop.id] - 1, 0)
         page, pager = self.paged(f"l{loop.id}", numbers, PASSES_ON_A_PAGE, index, depth, "Passes")
         for each in pager:
@@ -116,11 +117,11 @@ class Timeline:
             state, is_open = state_of_pass(states, started), number == self.open[loop.id]
             bar = self.axis.bar(started, None if state in Run.ACTIVE else finished)
             row = Row(f"pass-{loop.id}-{number}", min(depth, DEEPEST_INDENT), f"Pass {number:,}", state, bar)
-            row.note, row.is_open = values.get(number, ""), is_open
+            row.note, row.is_open, row.is_critical = values.get(number, ""), is_open, outer.is_critical
             row.fold_url = self.address.url(open=loop.id if is_open else f"{loop.id}.{number}")
             self.rows.append(row)
             if is_open:
-                self.add_frame(containers, loop.id, number, depth + 1)
+                self.add_frame(containers, loop.id, number, row)
         self.rows += pager
 
     def values_of_passes(self, loop_id: int, numbers: list[int]) -> dict[int, str]:

@@ -1,0 +1,32 @@
+from tests.run_pages.world import step_of, text_of, url
+
+
+def define(world, dtp, sql):
+    second = {"code": "B", "level": 2, "operations": [{"sql": sql}]}
+    return world.space.define({"operations": [{"sql": "select 1"}]}, second, dtp=dtp)
+
+
+def test_resuming_as_it_ran_and_with_todays_code_keeps_the_attempts(world):
+    run = define(world, "mended", "select 1 / 0").fail("mended").run
+    define(world, "mended", "select 1")
+    for code, state in (("frozen", "failed"), ("current", "succeeded")):
+        assert world.client("operator").post(url("run_resume", run), {"code": code}).status_code == 302
+        assert world.space.wait(run)["state"] == state
+    latest = text_of(world.get("viewer", "run_detail", run, step=step_of(run, "B").pk))
+    assert all(text in latest for text in ("Attempt 1", "Attempt 2", "Attempt 3", "Before the resume"))
+    assert "division by zero" not in latest
+    first = text_of(world.get("editor", "run_detail", run, step=step_of(run, "B", superseded=True, attempt=1).pk))
+    assert "division by zero" in first
+    assert "Rerun from here" not in first
+
+
+def test_rerun_from_here_runs_the_step_and_what_follows(world):
+    run = define(world, "again", "select 1").run("again").run
+    world.client("operator").post(url("run_rerun", step_of(run, "B")), {"code": "frozen"})
+    assert [entry["attempt"] for entry in world.space.wait(run)["activities"]] == [1, 2]
+
+
+def test_a_refusal_stays_in_the_dialog(world):
+    response = world.client("operator").post(url("run_resume", world.space.run().run), {"code": "frozen"})
+    assert response.status_code == 422
+    assert "nothing to resume" in response.text
