@@ -8,7 +8,8 @@ from tests.run_pages.world import step_of, url
 
 TICKING = "import time\nfor n in range(6000):\n    print('tick', n, flush=True)\n    time.sleep(0.02)"
 READER = """() => ({
-    focus: document.activeElement.id, typed: document.querySelector("[name=q]").value, selected: `${getSelection()}`,
+    focus: document.activeElement.id, typed: document.querySelector("#run [name=q]").value,
+    selected: `${getSelection()}`,
     scroll: document.querySelector("#run-main").scrollTop, rows: document.querySelectorAll("tr.depth-1").length,
 })"""
 

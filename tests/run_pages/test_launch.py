@@ -2,6 +2,7 @@ import re
 from datetime import date
 
 from tasks.models import Run
+from tasks.production.publishing import publish
 from tests.cast import unique
 from tests.run_pages.world import MARKUP, ODD, World, text_of, url
 

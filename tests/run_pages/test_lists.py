@@ -57,7 +57,7 @@ def test_operations_shows_a_persons_own_workspaces(world):
 
 
 def test_a_failure_leaves_operations_once_its_date_has_succeeded(make_space):
-    world = World(make_space({}).define({"operations": [{"sql": "select 1 / 0"}]}))
+    world = World(make_space("").define({"operations": [{"sql": "select 1 / 0"}]}))
     failed = world.space.fail(date="2026-03-31").run
     world.space.define({"operations": [{"sql": "select 1"}]}).run(date="2026-04-30")
     assert operations(world, "viewer")[0]["failed"] == [failed]

@@ -9,9 +9,9 @@ from tests.run_pages.world import World, step_of, url
 def counts(space, size):
     plain = [{"code": f"a{n}", "level": 1 + n % 2} for n in range(size)]
     world = World(space.define(*plain, {"loop": "each", "level": 3}, loops=[{"code": "each", "count": str(size)}]))
+    fields = Run.objects.values().get(pk=space.run(only=["a0"])["id"]) | {"id": None, "state": "failed", "only": []}
+    Run.objects.bulk_create(Run(**fields | {"business_date": "2020-01-01"}) for _ in range(size))
     run = space.run().run
-    fields = {name: value for name, value in Run.objects.values().get(pk=run.pk).items() if name != "id"}
-    Run.objects.bulk_create(Run(**fields | {"state": "failed"}) for _ in range(size))
     detail, member = url("run_detail", run), step_of(run, "A", pass_number=size).pk
     addresses = [
         detail,
@@ -33,4 +33,4 @@ def counts(space, size):
 
 
 def test_queries_do_not_grow_with_activities_runs_or_passes(make_space):
-    assert counts(make_space({}), 120) == counts(make_space({}), 4)
+    assert counts(make_space(""), 120) == counts(make_space(""), 4)
