@@ -21,7 +21,7 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/python -W ignore::RuntimeWarning manage.py makemigrations --check --dry-run
 
-benchmark: install
+benchmark: .venv/installed-dev
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 check-wheel: .venv/installed-dev

@@ -5,7 +5,6 @@ import compileall
 import os
 import signal
 import sys
-import time
 from importlib import import_module
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from benchmarks.peers import PEERS
 from config.entry import ROOT, set_up
 from tests.installation import Installation
 
-# Those that leave much behind for autovacuum come last.
-NAMES = ("start", "steps", "scale", "commands", "pages", "files", "heavy")
+# Those that work on the whole installation come first, and those that leave much behind come last.
+NAMES = ("start", "commands", "steps", "pages", "scale", "files", "heavy")
 
 
 def main() -> int:
@@ -55,17 +54,8 @@ def read_options() -> argparse.Namespace:
 
 
 def run(name: str, bench: Bench) -> bool:
-    """A failure keeps the figures that came before it, and the benchmarks after it."""
-    results: list[report.Result] = []
-    started = time.monotonic()
-    print(f"{name}…", file=sys.stderr)
-    try:
-        for result in import_module(f"benchmarks.{name}").measure(bench):
-            results.append(result)
-    except Exception as error:
-        results.append(report.Failure.of(name, error))
+    results = list(report.each(bench, import_module(f"benchmarks.{name}").measure))
     print(f"\n### {name.capitalize()}\n\n{report.markdown(results)}", flush=True)
-    print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return not any(isinstance(result, report.Failure) for result in results)
 
 

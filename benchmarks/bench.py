@@ -57,6 +57,10 @@ class Bench:
     def data(self) -> psycopg.Connection[Any]:
         return self.installation.connect("tierflow_data")
 
+    @cached_property
+    def application(self) -> psycopg.Connection[Any]:
+        return self.installation.connect()
+
     def expect(self, query: str, *expected: object) -> None:
         expect(query, self.data.execute(query).fetchone(), expected)
 

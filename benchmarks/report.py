@@ -3,8 +3,9 @@
 import os
 import platform
 import sys
+import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,6 +64,17 @@ class Failure:
 
 
 Result = Figure | Table | Failure
+
+
+def each(bench: Bench, *parts: Callable[[Bench], Iterable[Result]]) -> Iterator[Result]:
+    """A failure keeps the figures that came before it, and the parts after it."""
+    for part in parts:
+        name, started = f"{part.__module__}.{part.__name__}", time.monotonic()
+        try:
+            yield from part(bench)
+        except Exception as error:
+            yield Failure.of(name, error)
+        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 def number(value: float) -> str:

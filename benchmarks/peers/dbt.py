@@ -30,5 +30,10 @@ class Dbt(Peer):
     def run(self, shape: Shape) -> None:
         self.build(shape.name)
 
+    def model_seconds(self, project: str) -> float:
+        """By dbt's own account of its last run."""
+        results = json.loads((self.folder / project / "target/run_results.json").read_text())["results"]
+        return float(sum(result["execution_time"] for result in results))
+
     def build(self, project: str) -> None:
         self.call("dbt", "run", "--quiet", "--no-version-check", "--log-level-file", "none", within=project)

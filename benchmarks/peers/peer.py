@@ -13,13 +13,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-import psutil
 import psycopg
 from psycopg.conninfo import make_conninfo
 
 from benchmarks.bench import Bench, Wrong, output
 from benchmarks.contest import Contestant
 from benchmarks.shapes import SEED, Shape
+from benchmarks.usage import processor_seconds
 from config import programs
 from tests.installation import wait_for
 
@@ -42,7 +42,7 @@ class Peer(ExitStack, ABC):
         self.folder = bench.folder / self.database
         self.folder.mkdir()
         self.bin = self.install()
-        self.servers: list[psutil.Process] = []
+        self.servers: list[int] = []
         password = secrets.token_hex(16)
         with bench.installation.connect(user="postgres") as admin:
             admin.execute(f"create role {self.database} login password '{password}'")
@@ -115,7 +115,7 @@ class Peer(ExitStack, ABC):
                 [self.bin / program, *arguments], stdout=out, stderr=out, process_group=0, **place
             )
         self.callback(_end, server)
-        self.servers.append(psutil.Process(server.pid))
+        self.servers.append(server.pid)
 
         def is_up() -> bool:
             if server.poll() is not None:
@@ -127,17 +127,10 @@ class Peer(ExitStack, ABC):
     def settle(self) -> None:
         """A server records a run after its command has ended, which must not slow the next contestant."""
         for _ in range(50 if self.servers else 0):
-            before = self._server_seconds()
+            before = sum(map(processor_seconds, self.servers))
             time.sleep(0.3)
-            if self._server_seconds() - before < 0.03:
+            if sum(map(processor_seconds, self.servers)) - before < 0.03:
                 return
-
-    def _server_seconds(self) -> float:
-        total = 0.0
-        for process in [member for server in self.servers for member in (server, *server.children(recursive=True))]:
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:2])
-        return total
 
 
 def _answers(url: str) -> bool:

@@ -1,0 +1,63 @@
+"""The page tests' workspace with one of everything, grown to the size of a large firm's."""
+
+import json
+from datetime import timedelta
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+
+from benchmarks import ledger
+from benchmarks.bench import Bench, expect
+from benchmarks.shapes import refilling
+from tasks.models import Run, RunPlan, Step
+from tests.pages.world import World
+from workspaces import members
+from workspaces.models import User
+
+
+class Crowd(World):
+    """Its samples are the large objects: the DTP of 1,000 activities, its run, a dataset of a million rows."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench.installation)
+        self.bench, code = bench, self.workspace.code
+        variables = [{"name": f"rate_{n}", "value": n, "group": f"group_{n % 50}"} for n in range(bench.sized(5000))]
+        bench.define(code, globals=variables, **ledger.workspace(bench.sized(1000)))
+        filling = refilling("passes", f"select generate_series(1, {bench.sized(1_000_000)}) as n")
+        dtps = [ledger.loop("looping", bench.sized(10_000)), {"code": "fill", "activities": [filling]}]
+        bench.define(code, datasets=[ledger.PASSES], dtps=dtps)
+        people = User.objects.bulk_create(User(username=f"person_{n}", password="!") for n in range(bench.sized(1000)))
+        members.set_roles(User.system(), self.workspace, dict.fromkeys(people, "viewer"))
+        self.launch("seed")
+        self.multiply(self.launch("close", "--only", "step_0"), bench.sized(10_000))
+        self.long_run, self.wide_run = self.launch("looping"), self.launch("close")
+        self.launch("fill")
+        expect("passes", self.long_run.steps.filter(code="add", state="succeeded").count(), bench.sized(10_000))
+        dtp = self.wide_run.dtp
+        activity = dtp.activities.order_by("pk").last()
+        step = self.wide_run.steps.get(code=activity.code)
+        large = (dtp, activity, self.wide_run, step, self.workspace.datasets.get(code="passes"))
+        self.samples = {type(sample): sample for sample in large}
+        # Autovacuum would have done this long before a real installation grew so large.
+        connection.cursor().execute("analyze")
+
+    def sample(self, model: type[Model]) -> Any:
+        return self.samples.get(model) or super().sample(model)
+
+    def launch(self, dtp: str, *options: str) -> Run:
+        return Run.objects.get(pk=json.loads(self.bench.cli("run", self.workspace, dtp, "--json", *options))["id"])
+
+    def multiply(self, run: Run, count: int) -> None:
+        """Copies of a real run, one for every ten minutes before it."""
+        moments = [run.scheduled_at - timedelta(minutes=10 * n) for n in range(count, 0, -1)]
+        runs = Run.objects.bulk_create(_like(run, scheduled_at=at, business_date=at.date()) for at in moments)
+        RunPlan.objects.bulk_create(RunPlan(run=each, document=run.plan.document) for each in runs)
+        root, *children = run.steps.order_by("pk")
+        roots = Step.objects.bulk_create(_like(root, run_id=each.pk) for each in runs)
+        Step.objects.bulk_create(_like(step, run_id=top.run_id, parent_id=top.pk) for top in roots for step in children)
+
+
+def _like(row: Any, **changes: object) -> Any:
+    values = {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
+    return type(row)(**values | changes | {"id": None})

@@ -1,0 +1,160 @@
+"""Every page, panel and reading call of the API, over HTTP, in a crowded installation."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from http.client import HTTPConnection
+from statistics import median
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from django.conf import settings
+from django.urls import is_valid_path, resolve, reverse
+
+from benchmarks.bench import Bench, Wrong
+from benchmarks.crowd import Crowd
+from benchmarks.report import Failure, Figure, Result, Table, number
+from tasks.api.urls import openapi
+from tasks.models import Activity, Backfill, Dtp, Run, Step
+from tests.cast import client_of
+from workspaces.models import Dataset
+from workspaces.tokens import create_token
+
+MOST_MS = 200
+LISTED = 15
+# Each value of these shows something else. Of other keys, one value stands for all.
+SWITCHES = ("tab", "section", "view", "show", "pane")
+
+
+@dataclass(frozen=True)
+class Visit:
+    """`target` is the element that htmx asks for, or None for the whole page."""
+
+    url: str
+    target: str | None = None
+    note: str = ""
+
+    @property
+    def name(self) -> str:
+        address = urlsplit(self.url)
+        keys = [f"{key}={value}" if key in SWITCHES else key for key, value in sorted(parse_qsl(address.query))]
+        path = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", resolve(address.path).route)
+        return f"`/{path}{'?' * bool(keys)}{'&'.join(keys)}`{', by htmx' * (self.target is not None)}{self.note}"
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    crowd = Crowd(bench)
+    browser = Browser(bench, crowd)
+    looping = crowd.long_run
+    pages = [Visit(url) for route, url in crowd.urls.items() if route.declaration != "public"] + [
+        Visit(reverse("run_detail", args=[looping.pk]), note=", the loop"),
+        Visit(f"{reverse('run_detail', args=[looping.pk])}?step={looping.steps.latest('pk').pk}", note=", the loop"),
+        Visit(reverse("run_history", args=[looping.dtp_id]), note=", the loop"),
+    ]
+    for kind, visits in {"pages and panels": browser.explore(pages), "API calls": _calls(crowd)}.items():
+        times = {}
+        for visit in visits:
+            try:
+                times[visit.name] = browser.milliseconds(visit)
+                print(f"  {times[visit.name]:6.0f} ms  {visit.url}  {visit.target or ''}", file=sys.stderr)
+            except Wrong as wrong:
+                yield Failure(visit.name, str(wrong))
+        slowest = sorted(times, key=times.__getitem__, reverse=True)
+        missed = sum(taken > MOST_MS for taken in times.values())
+        rows = [
+            [name, f"{number(times[name])} ms", "**missed**" if times[name] > MOST_MS else "met"] for name in slowest
+        ]
+        yield Table([f"the slowest {kind}", "median", f"≤ {MOST_MS} ms"], rows[: max(LISTED, missed)])
+        yield Figure(f"The median of {len(times)} {kind}", median(times.values()), "ms")
+        yield Figure(f"The slowest of them ({missed} over the target)", times[slowest[0]], "ms", most=MOST_MS)
+
+
+class Browser:
+    """Signed in as the workspace's admin, whose permissions take more work than a system administrator's."""
+
+    def __init__(self, bench: Bench, crowd: Crowd) -> None:
+        self.port, self.rounds = bench.installation.port, bench.repeat
+        self.people = [
+            {
+                "Cookie": client_of(user).cookies[settings.SESSION_COOKIE_NAME].OutputString([]),
+                "Authorization": f"Bearer {create_token(user, 'benchmark', 1)}",
+            }
+            for user in (crowd.admin, crowd.root)
+        ]
+        self.signed: dict[Visit, dict[str, str]] = {}
+
+    def get(self, visit: Visit) -> tuple[int, str]:
+        """What the admin may not see, the system administrator asks for."""
+        htmx = {} if visit.target is None else {"HX-Request": "true", "HX-Target": visit.target}
+        for person in [self.signed[visit]] if visit in self.signed else self.people:
+            with closing(HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+                connection.request("GET", visit.url, headers=person | htmx)
+                answer = connection.getresponse()
+                body = answer.read().decode(errors="replace")
+            if answer.status not in (403, 404):
+                self.signed[visit] = person
+                break
+        return answer.status, body
+
+    def explore(self, visits: list[Visit], depth: int = 2) -> Iterator[Visit]:
+        """These, and one of each kind of link on them. A redirect or an address that only takes posts is no page."""
+        seen: set[str] = set()
+        for _ in range(1 + depth):
+            found = []
+            for visit in visits:
+                if visit.name not in seen:
+                    seen.add(visit.name)
+                    status, body = self.get(visit)
+                    if status == 200 or status >= 500:
+                        found += Links(visit).on(body)
+                        yield visit
+            visits = found
+
+    def milliseconds(self, visit: Visit) -> float:
+        times = []
+        for _ in range(self.rounds):
+            started = time.perf_counter()
+            status, body = self.get(visit)
+            times.append(1000 * (time.perf_counter() - started))
+            if status != 200 or not body:
+                raise Wrong(f"{visit.url} answered {status}.")
+        return median(times)
+
+
+class Links(HTMLParser):
+    def __init__(self, page: Visit) -> None:
+        super().__init__()
+        self.page = page
+        self.visits: list[Visit] = []
+
+    def on(self, body: str) -> list[Visit]:
+        self.feed(body)
+        return self.visits
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        named = dict(attrs)
+        link = named.get("hx-get") or (tag == "a" and named.get("href"))
+        if not link or not (url := urljoin(self.page.url, link).partition("#")[0]).startswith("/"):
+            return
+        address = urlsplit(url)
+        if address.netloc or url.startswith(("/accounts/", "/api/")) or not is_valid_path(address.path):
+            return
+        target = (named.get("hx-target") or "").removeprefix("#") if "hx-get" in named else None
+        self.visits.append(Visit(url, target, self.page.note * (address.path == urlsplit(self.page.url).path)))
+
+
+def _calls(crowd: Crowd) -> Iterator[Visit]:
+    models = {"dtps": Dtp, "activities": Activity, "runs": Run, "attempts": Step, "datasets": Dataset}
+    subjects = {name: crowd.sample(model) for name, model in (models | {"backfills": Backfill}).items()} | {
+        "templates": crowd.workspace.templates.first(),
+        "globals": crowd.variable,
+        "requests": crowd.variable.requests.first(),
+    }
+    for path in (path for path, methods in openapi()["paths"].items() if "get" in methods):
+        kind = path.partition("/{")[0].rpartition("/")[2]
+        yield Visit(path.format(workspace=crowd.workspace.code, id="{id}" in path and subjects[kind].pk))
+        if kind == "runs" and "{id}" in path:
+            yield Visit(path.format(id=crowd.long_run.pk), note=", the loop")

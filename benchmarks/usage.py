@@ -1,0 +1,45 @@
+"""Memory and processor time of a process and all that it started."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+
+def total(pid: int, figure: Callable[[psutil.Process], float]) -> float:
+    root, found = psutil.Process(pid), 0.0
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            found += figure(process)
+    return found
+
+
+def processor_seconds(pid: int) -> float:
+    """With those of children that have ended."""
+    return total(pid, lambda process: sum(process.cpu_times()[:4]))
+
+
+def proportional_megabytes(pid: int) -> float:
+    return total(pid, lambda process: process.memory_full_info().pss / 2**20)
+
+
+def resident_megabytes(pid: int) -> float:
+    return total(pid, lambda process: process.memory_info().rss / 2**20)
+
+
+@contextmanager
+def sampling_memory(pid: int) -> Iterator[list[float]]:
+    """Resident megabytes, from just before the block to its end."""
+    samples, ended = [resident_megabytes(pid)], threading.Event()
+
+    def sample() -> None:
+        while not ended.wait(0.25):
+            samples.append(resident_megabytes(pid))
+
+    (sampler := threading.Thread(target=sample)).start()
+    try:
+        yield samples
+    finally:
+        ended.set()
+        sampler.join()
