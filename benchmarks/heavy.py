@@ -71,7 +71,7 @@ def queries(bench: Bench) -> Iterator[Figure]:
 
 def _race(bench: Bench, code: str, query: str, dbt: Dbt | None) -> Iterator[Figure]:
     taken = defaultdict(list)
-    for _ in range(1 + bench.repeat):
+    for _ in range((not bench.quick) + bench.repeat):
         bench.data.execute(f"drop table if exists bare.{code}")
         taken["bare"].append(seconds(bench.data.execute, f"create table bare.{code} as {query}"))
         taken["command"].append(seconds(lambda: taken["activity"].append(bench.span("heavy", code))))
@@ -80,7 +80,7 @@ def _race(bench: Bench, code: str, query: str, dbt: Dbt | None) -> Iterator[Figu
             taken["dbt"].append(seconds(dbt.build, code))
             taken["model"].append(dbt.model_seconds(code))
             _expect_same(bench, f"{SCHEMA}.{code}", f"bare.{code}")
-    warm, work = {name: median(times[1:]) for name, times in taken.items()}, code.capitalize()
+    warm, work = {name: median(times[-bench.repeat :]) for name, times in taken.items()}, code.capitalize()
     yield Figure(f"{work}, the activity", warm["activity"], base=("`CREATE TABLE AS`", warm["bare"]), most=1.15)
     if dbt:
         yield Figure(f"{work}, the activity", warm["activity"], base=("dbt's model", warm["model"]), most=1)

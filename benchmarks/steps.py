@@ -23,7 +23,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     peers = [PEERS[name] for name in bench.peers]
     with ExitStack() as servers:
         contestants |= yield from _enter(bench, servers, [Floor, *(kind for kind in peers if not kind.slow)], graphs)
-        timings = yield from _race(contestants, graphs, bench.repeat, warm_up=True)
+        timings = yield from _race(contestants, graphs, bench.repeat, warm_up=not bench.quick)
     # Their servers are busy even when idle, so they run after the others.
     with ExitStack() as servers:
         slow = yield from _enter(bench, servers, [kind for kind in peers if kind.slow], graphs)
