@@ -5,21 +5,22 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from workspaces.spec import Exact, Spec, Text
+from workspaces.spec import Exact, Spec, Text, documented
 
 MAX_LOCAL_VALUE = 258
+NAME = "[A-Za-z0-9_]{1,32}"
 
 ParameterType = Literal["local", "global", "workspace_name", "cross_node", "non_variable"]
 Scope = Literal["parent", "grandparent", "root", "workspace"]
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_]{1,32}", name):
+    if not re.fullmatch(NAME, name):
         raise ValueError(f"{name!r} is no variable name. Use 1 to 32 letters, digits or underscores.")
     return name
 
 
-Name = Annotated[str, AfterValidator(check_name)]
+Name = Annotated[str, AfterValidator(check_name), documented(NAME)]
 
 
 class ParameterSpec(Spec):

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 from workspaces.errors import suggestion
 
@@ -24,6 +24,7 @@ MAX_COLUMNS = 1000
 MAX_TYPOLOGIES = 100
 MAX_NAME_BYTES = 63
 MAX_CODE_LENGTH = 1_000_000
+DATASET_CODE = "[a-z_][a-z0-9_]{0,62}"
 
 
 class Spec(BaseModel):
@@ -32,6 +33,11 @@ class Spec(BaseModel):
     def document(self) -> dict[str, Any]:
         """The form that is stored and exported: the file's keys, without what is left at its default."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def documented(pattern: str) -> WithJsonSchema:
+    """Tells the API's clients the form of a text. A validator enforces it, in words that people can act on."""
+    return WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
 
 
 def check_storable(text: str) -> str:
@@ -46,7 +52,7 @@ def check_text(text: str) -> str:
 
 
 def check_dataset_code(code: str) -> str:
-    if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", code) or code.startswith("pg_"):
+    if not re.fullmatch(DATASET_CODE, code) or code.startswith("pg_"):
         raise ValueError(
             f"{code!r} is no dataset code. Use up to 63 lower-case letters, digits and underscores, "
             "starting with neither a digit nor pg_."
@@ -70,7 +76,7 @@ def check_column_type(written: str) -> str:
 
 Exact = Annotated[str, AfterValidator(check_storable)]
 Text = Annotated[str, Field(max_length=MAX_CODE_LENGTH), AfterValidator(check_text)]
-DatasetCode = Annotated[str, AfterValidator(check_dataset_code)]
+DatasetCode = Annotated[str, AfterValidator(check_dataset_code), documented(DATASET_CODE)]
 Label = Annotated[str, AfterValidator(check_label)]
 ColumnType = Annotated[str, AfterValidator(check_column_type)]
 

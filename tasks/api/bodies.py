@@ -17,12 +17,12 @@ from workspaces.errors import Refusal
 from workspaces.files.options import MEGABYTE
 from workspaces.spec import Spec
 
-BINARY = {"schema": {"type": "string", "format": "binary"}}
-TAKES_FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": BINARY}}}
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+TAKES_FILE = {"requestBody": {"required": True, "content": BINARY}}
 
 
 def gives_file(media_type: str) -> dict[str, Any]:
-    return {"responses": {200: {"content": {media_type: BINARY}}}}
+    return {"responses": {200: {"content": {media_type: {}}}}}
 
 
 def check_framing(request: HttpRequest) -> None:

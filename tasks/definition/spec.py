@@ -8,11 +8,12 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec, SetVariablesSpec
-from workspaces.spec import Exact, Spec, Text
+from workspaces.spec import Exact, Spec, Text, documented
 
 MAX_ACTIVITIES = 20_000
 MAX_OPERATIONS = 1_000
 MAX_PASSES = 1_000_000
+CODE = "[!-~]{1,64}"
 
 OperationKind = Literal[
     "insert", "merge", "update", "delete", "sql", "check", "python", "shell", "set_variables", "template"
@@ -20,7 +21,7 @@ OperationKind = Literal[
 
 
 def check_code(code: str) -> str:
-    if not re.fullmatch(r"[!-~]{1,64}", code) or re.search(r"""[=|,'"/\\:*?<>]""", code):
+    if not re.fullmatch(CODE, code) or re.search(r"""[=|,'"/\\:*?<>]""", code):
         raise ValueError(
             f"{code!r} is no code. Use 1 to 64 ASCII characters, with no space and none of = | , ' \" / \\ : * ? < >"
         )
@@ -45,7 +46,7 @@ def check_cron(cron: str) -> str:
     return cron
 
 
-Code = Annotated[str, AfterValidator(check_code)]
+Code = Annotated[str, AfterValidator(check_code), documented(CODE)]
 Description = Annotated[
     Annotated[Text, Tag("[text]")]
     | Annotated[dict[Annotated[str, AfterValidator(check_language)], Text], Tag("[each]")],

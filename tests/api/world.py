@@ -70,7 +70,7 @@ class World(Cast):
         self.backfill = start_backfill(system, self.dtp, BackfillWish(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
-        self.requests = request_use(self.editor, Wish([self.rate, self.key], self.editor, UNTIL, "Tax"))
+        self.requests = request_use(self.editor, Wish([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.callers = {role: Caller(getattr(self, role)) for role in ROLES}
 
     def calls(self):
@@ -147,9 +147,9 @@ class World(Cast):
             "go_back": Call("admin", "POST", f"versions/{self.version.pk}/go-back"),
             "list_requests": Call("outsider", "GET", "requests", unseen=()),
             "create_requests": Call("editor", "POST", "requests", wish),
-            "read_request": Call("editor", "GET", mine, unseen=(*strangers, "admin")),
-            "withdraw_request": Call("editor", "POST", f"{mine}/withdraw", unseen=(*strangers, "admin")),
-            "decide_request": Call("root", "POST", f"{other}/decide", {"approve": False}, (*strangers, "admin")),
+            "read_request": Call("editor", "GET", mine, unseen=strangers),
+            "withdraw_request": Call("editor", "POST", f"{mine}/withdraw", unseen=strangers),
+            "decide_request": Call("root", "POST", f"{other}/decide", {"approve": False}, strangers),
             "list_grants": Call("outsider", "GET", "grants", unseen=()),
             "give_grant": Call("root", "POST", "grants", {"variable": self.unused, "user": self.viewer.username}),
             "end_grant": Call("root", "DELETE", granted, unseen=tuple(ROLES[:-1])),
