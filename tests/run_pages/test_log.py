@@ -1,4 +1,6 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from tasks.models import LogChunk
 from tasks.web.runs.log import MAX_HITS, Log
@@ -30,6 +32,13 @@ def test_a_search_finds_lines_that_chunks_cut_and_says_where(step):
         assert f"line {number} of" in log.page(hit.page)
     assert len(log.search("line")) == MAX_HITS
     assert not log.search(".*")
+
+
+def test_a_search_reads_all_pages_in_one_query(step):
+    log = Log(step.pk)
+    with CaptureQueriesContext(connection) as queries:
+        log.search("absent")
+    assert len(queries) == 1
 
 
 def test_the_page_marks_matches_and_keeps_markup_as_text(world, step):

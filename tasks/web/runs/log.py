@@ -37,31 +37,30 @@ class Log:
             self.pages[-1].append(pk)
             filled += size
 
-    def texts(self, first: int) -> Iterator[str]:
-        """The pages from this one on. A chunk may end within a line, so each page takes the next one's first line."""
-        held = self.read(first)
+    def texts(self, first: int, count: int) -> Iterator[str]:
+        """A chunk may end within a line, so each page takes the first line of the next."""
+        pages = self.pages[first - 1 : first + count]
+        chunks = dict(self.chunks.filter(id__range=(pages[0][0], pages[-1][-1])).values_list("id", "text"))
+        stored = ("".join(chunks.pop(pk, "") for pk in page) for page in pages)
+        held = next(stored)
         if first > 1:
             held = held[held.find("\n") + 1 :]
-        for number in range(first + 1, len(self.pages) + 1):
-            following = self.read(number)
+        for following in stored:
             cut = following.find("\n") + 1
             yield held + following[:cut]
             held = following[cut:]
-        yield held
-
-    def read(self, number: int) -> str:
-        ids = self.pages[number - 1]
-        return "".join(self.chunks.filter(id__range=(ids[0], ids[-1])).values_list("text", flat=True))
+        if len(pages) <= count:
+            yield held
 
     def page(self, number: int) -> str:
-        return next(self.texts(number))
+        return next(self.texts(number, 1))
 
     def search(self, text: str) -> list[Hit]:
         return list(islice(self.hits(text), MAX_HITS))
 
     def hits(self, text: str) -> Iterator[Hit]:
         lines_before, wanted = 0, text.lower()
-        for number, page in enumerate(self.texts(1), 1):
+        for number, page in enumerate(self.texts(1, len(self.pages)), 1):
             for offset, line in enumerate(page.split("\n") if wanted in page.lower() else (), 1):
                 if (at := line.lower().find(wanted)) >= 0:
                     excerpt = line[max(at - CONTEXT, 0) : at + len(text) + CONTEXT]

@@ -17,7 +17,7 @@ from tasks.web.runs.axis import Axis, Bar
 from tasks.web.runs.graph import Graph, block_under, lineage, plan_of
 from workspaces.models import User
 
-STEPS_ON_A_PAGE = 100
+STEPS_ON_A_PAGE = 50
 PASSES_ON_A_PAGE = 20
 DEEPEST_INDENT = 6
 FILTERS = {"failed": "Failed", "running": "Running", "queued": "Waiting", "critical": "Critical path"}
