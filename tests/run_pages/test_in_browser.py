@@ -61,7 +61,7 @@ def test_updates_disturb_no_reader_and_stop_at_the_end(world, page):
     log.focus()
     log.evaluate("log => getSelection().setBaseAndExtent(log.firstChild, 0, log.firstChild, 6)")
     page.locator("#run-main").evaluate("main => main.scrollTo(0, 200)")
-    reader = {"focus": "log-1", "typed": "e", "selected": "tick 0", "scroll": 200, "rows": 3}
+    reader = {"focus": "log-page-1", "typed": "e", "selected": "tick 0", "scroll": 200, "rows": 3}
     expect(log).not_to_have_text(log.text_content(), timeout=20_000)
     assert page.evaluate(READER) == reader
 
