@@ -16,10 +16,12 @@ from workspaces.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
+DISTRIBUTED = "distributed"
+
 
 def write() -> None:
     with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as database:
-        stamp = f"{settings.VERSION} {_key_fingerprint()}"
+        stamp = f"{settings.VERSION} {_key_fingerprint()} {DISTRIBUTED * settings.DISTRIBUTED}".strip()
         if _read(database) == stamp:
             return
         database.execute(sql.SQL("comment on database {} is {}").format(sql.Identifier(database.info.dbname), stamp))
@@ -31,7 +33,7 @@ def write() -> None:
 
 
 def check(database: psycopg.Connection) -> None:
-    version, _, fingerprint = _read(database).partition(" ")
+    version, fingerprint, switch, *_ = [*_read(database).split(" "), "", ""]
     if not version:
         raise Refusal("This database has not been set up. Run `tierflow start` on it first.")
     if version != settings.VERSION:
@@ -44,6 +46,8 @@ def check(database: psycopg.Connection) -> None:
             "This secret key is not the installation's, so no work is taken. "
             "Set TIERFLOW_SECRET_KEY to the key that `tierflow start` uses."
         )
+    # A worker that disagreed would send activities to the wrong pool.
+    settings.DISTRIBUTED = switch == DISTRIBUTED
 
 
 def stop_when_it_differs() -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from tests.faults.kinds import WEIGHTS
 from tests.faults.site import Site
-from tests.faults.trial import Trial
+from tests.faults.trial import LEFT_BEHIND, Trial
 
 CHECK_EVERY = 50
 
@@ -27,7 +27,7 @@ def main():
                 if number % CHECK_EVERY == 0 or number == len(faults):
                     trial.check()
         except Exception:
-            print(site.logs(), site.output("worker")[-5000:], sep="\n")
+            print(site.sql(LEFT_BEHIND), site.logs(), site.output("worker")[-5000:], sep="\n")
             raise
         for name, count in sorted(Counter(fault.__name__ for fault in faults).items()):
             print(f"{count:5} {name}")

@@ -15,7 +15,8 @@ from config.home import Home
 from tests.installation import Installation, wait_for
 
 RUNNING = """
-    select step.id, step.token, step.distributed, lease.pid from tasks_step step join tasks_lease lease on lease.id = lease_id
+    select step.id, step.token, step.distributed, lease.pid
+    from tasks_step step join tasks_lease lease on lease.id = lease_id
     where state = 'running' and expires_at > now() and kind = 'activity' order by step.id
 """
 

@@ -15,7 +15,8 @@ CLEAN_ROWS = sorted(
 )
 LEFT_BEHIND = """
     select 'turn of ' || purpose from workspaces_turn
-    union all select 'step ' || id || ' ' || state from tasks_step where state in ('waiting', 'ready', 'running', 'open')
+    union all select 'step ' || id || ' ' || state from tasks_step
+        where state in ('waiting', 'ready', 'running', 'open')
     union all select 'advisory lock ' || classid from pg_locks where locktype = 'advisory'
     union all select 'transaction of ' || usename from pg_stat_activity
         where backend_type = 'client backend' and xact_start is not null and pid <> pg_backend_pid()
@@ -84,9 +85,8 @@ class Trial:
         fault(self)
 
     def check(self, patience=120):
-        self.keep_workers()
         runs, self.runs = self.runs, {}
-        wait_for(lambda: not self.site.active_runs(), patience, "every run to end")
+        wait_for(lambda: self.keep_workers() or not self.site.active_runs(), patience, "every run to end")
         for run, (workspace, tag) in runs.items():
             state = self.site.value("select state from tasks_run where id = %s", [run])
             assert state == "succeeded", self.site.report(run)["error"]

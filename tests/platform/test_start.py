@@ -104,7 +104,7 @@ def test_workers_of_another_version_stop_and_refuse_to_start(tierflow):
     wait_for(lambda: "Worker ready" in tierflow.output("worker"))
     with tierflow.connect() as database:
         stamp = "select shobj_description(oid, 'pg_database') from pg_database where datname = 'tierflow'"
-        _, key = database.execute(stamp).fetchone()[0].split()
+        _, key = database.execute(stamp).fetchone()[0].split(maxsplit=1)
         database.execute(f"comment on database tierflow is '99.0 {key}'")
         database.execute("insert into django_migrations (app, name, applied) values ('tasks', '9999_future', now())")
         database.execute(

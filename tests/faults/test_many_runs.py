@@ -1,0 +1,16 @@
+from config.servers.postgres import CONNECTIONS_OF_A_SLOT
+from tests.faults.crowd import SLOTS, Peaks, define_crowd, run_crowd, start_huge_run
+from tests.faults.site import Site
+
+OTHER_PARTS_CONNECTIONS = 12
+
+
+def test_200_runs_finish_beside_a_huge_one_with_bounded_connections_and_memory():
+    with Site("--slots", SLOTS) as site:
+        define_crowd(site)
+        huge = start_huge_run(site)
+        before = Peaks().note(site)
+        peaks = run_crowd(site)
+        assert site.value("select state from tasks_run where id = %s", [huge]) == "running"
+        assert peaks.connections <= CONNECTIONS_OF_A_SLOT * SLOTS + OTHER_PARTS_CONNECTIONS
+        assert peaks.slot_megabytes < before.slot_megabytes + 50
