@@ -1,6 +1,9 @@
 """Telling workers that a run has work. A message holds the run's id alone, so a repeated one does no harm."""
 
+import json
 import logging
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db import connection
@@ -26,6 +29,14 @@ def wake(run_id: int) -> None:
 
 def send_work(run_id: int, distributed: bool, times: int = 1) -> bool:
     return all(send("work", QUEUES[distributed], run_id) for _ in range(times))
+
+
+def runs_in(messages: Iterable[bytes | str]) -> Iterator[int]:
+    """The runs that these messages, as Celery keeps them in Redis, call workers to."""
+    for message in map(json.loads, messages):
+        if message["headers"]["task"] == "work":
+            (run_id,), *_ = json.loads(b64decode(message["body"]))
+            yield run_id
 
 
 def send(job: str, queue: str, *ids: Any) -> bool:

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import psycopg
 import redis
@@ -29,8 +28,6 @@ from workspaces.turns import WAKE_CHANNEL
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1
-RESEND_ANYWAY_SECONDS = 30
-LONGEST_QUEUE = 2000
 
 CHORES: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
@@ -77,7 +74,6 @@ class Relay:
     def __init__(self) -> None:
         self.redis = redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2, socket_connect_timeout=2)
         self.lease = OwnLease(Lease.Role.SCHEDULER)
-        self.resent = time.monotonic()
 
     def listen(self) -> None:
         ledger.cursor()
@@ -85,20 +81,19 @@ class Relay:
             listener.execute(f"listen {WAKE_CHANNEL}")
             while True:
                 self.lease.keep()
-                sweep.sweep(self.pools_to_remind)
+                sweep.sweep(self.queued_work)
                 due = time.monotonic() + SWEEP_SECONDS
                 while (left := due - time.monotonic()) > 0:
                     if woken := {int(notice.payload) for notice in listener.notifies(timeout=left, stop_after=1)}:
                         sweep.pass_on(sorted(woken))
 
-    def pools_to_remind(self) -> list[bool]:
-        """Those whose queue is empty, or messages would pile up behind long activities.
-
-        A queue that is never empty could hide a lost message, so now and then a busy one is reminded too.
-        """
-        longest = 0
-        if time.monotonic() - self.resent > RESEND_ANYWAY_SECONDS:
-            longest, self.resent = LONGEST_QUEUE, time.monotonic()
-        with suppress(redis.RedisError):
-            return [pool for pool, queue in dispatch.QUEUES.items() if self.redis.llen(queue) <= longest]
-        return []
+    def queued_work(self) -> set[tuple[int, bool]] | None:
+        """The runs and pools that have a message in Redis, or None while it is away."""
+        try:
+            return {
+                (run_id, pool)
+                for pool, queue in dispatch.QUEUES.items()
+                for run_id in dispatch.runs_in(self.redis.lrange(queue, 0, -1))
+            }
+        except redis.RedisError:
+            return None

@@ -51,16 +51,16 @@ END_STALLED = """
 """
 
 
-def pass_on(run_ids: list[int], pools: Collection[bool] = (False, True)) -> None:
-    """Send a message for each of these runs that has work. A run that has been given its turn has."""
+def pass_on(run_ids: list[int], queued: Collection[tuple[int, bool]] = ()) -> None:
+    """Send a message for each of these runs that has work and none queued. A run that has been given its turn has work."""
     # A root is set to wait under the queue's lock, and a turn is granted under it, so neither can miss the other.
     ledger.query(LET_IN, [run_ids])
     for run_id, distributed in ledger.query(READY, [run_ids]):
-        if distributed in pools and not dispatch.send_work(run_id, distributed):
+        if (run_id, distributed) not in queued and not dispatch.send_work(run_id, distributed):
             return
 
 
-def sweep(pools_to_remind: Callable[[], Collection[bool]]) -> None:
+def sweep(queued_work: Callable[[], Collection[tuple[int, bool]] | None]) -> None:
     if not ledger.query(ANY_WORK, [])[0][0]:
         return
     orphans = Step.objects.filter(~Exists(live_leases().filter(pk=OuterRef("lease_id"))), state=Step.State.RUNNING)
@@ -81,7 +81,8 @@ def sweep(pools_to_remind: Callable[[], Collection[bool]]) -> None:
             pass
     granted = Turn.objects.filter(granted=True).values_list("run_id", flat=True)
     ready = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True)
-    pass_on(sorted(filter(None, granted.union(ready))), pools_to_remind())
+    if (run_ids := sorted(filter(None, granted.union(ready)))) and (queued := queued_work()) is not None:
+        pass_on(run_ids, queued)
 
 
 def recover(step: Step) -> None:

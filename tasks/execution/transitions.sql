@@ -6,14 +6,21 @@ create type pg_temp.handover as (
     attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
 );
 
-create function pg_temp.count_ready(run bigint, pool boolean, most int) returns int language plpgsql as $$
+-- How many messages to send, for `fresh` steps that have just become ready, or NULL when a message was used up.
+-- Each worker that a message brings sends one more while steps are ready, so a few fill any number of slots. Older
+-- ready steps thus have their message already. Another would never die out, and other runs would wait behind it.
+create function pg_temp.messages_for(run bigint, pool boolean, fresh int) returns int language plpgsql as $$
+declare
+    ready int;
 begin
-    if most <= 0 then
+    if fresh <= 0 then
         return 0;
     end if;
-    return count(*) from (
-        select from tasks_step where run_id = run and distributed = pool and state = 'ready' order by id limit least(most, 3)
-    ) as ready;
+    select count(*) into ready from (
+        select from tasks_step where run_id = run and distributed = pool and state = 'ready'
+        order by id limit coalesce(fresh, 0) + 1
+    ) as steps;
+    return case when ready > fresh then 0 else least(ready, 3) end;
 end $$;
 
 -- Takes the run's oldest ready step, if one is wanted, and says how many more workers could help.
@@ -33,11 +40,8 @@ begin
         into taken.id, taken.parent_id, taken.pass_number, taken.position, taken.kind, taken.token, taken.passes,
             taken.reopened, taken.attempt, taken.failures, taken.losses, taken.error;
     end if;
-    -- Each worker that a message brings sends one more, so a few messages fill any number of slots.
-    taken.spare := pg_temp.count_ready(
-        run, pool, case when readied is null then 1 when wanted then readied - 1 else greatest(readied, 1) end
-    );
-    taken.spare_elsewhere := pg_temp.count_ready(run, not pool, coalesce(readied, 0));
+    taken.spare := pg_temp.messages_for(run, pool, readied - (taken.id is not null)::int);
+    taken.spare_elsewhere := pg_temp.messages_for(run, not pool, coalesce(readied, 0));
     return taken;
 end $$;
 

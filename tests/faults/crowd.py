@@ -24,10 +24,10 @@ HUGE = {
     "dtps": [
         {
             "code": "main",
-            "loops": [{"code": "long", "count": 1000}],
+            "loops": [{"code": "long", "count": 100}],
             "activities": [
-                {"code": f"a{number}", "loop": "long", "operations": [{"sql": "select pg_sleep(0.05)"}]}
-                for number in range(25 * SLOTS)
+                {"code": f"a{number}", "loop": "long", "operations": [{"sql": "select pg_sleep(0.2)"}]}
+                for number in range(1000)
             ],
         }
     ]

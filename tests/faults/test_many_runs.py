@@ -12,5 +12,7 @@ def test_200_runs_finish_beside_a_huge_one_with_bounded_connections_and_memory()
         before = Peaks().note(site)
         peaks = run_crowd(site)
         assert site.value("select state from tasks_run where id = %s", [huge]) == "running"
+        with site.redis() as queue:
+            assert queue.llen("default") <= SLOTS, "the huge run's messages pile up, and others wait behind them"
         assert peaks.connections <= CONNECTIONS_OF_A_SLOT * SLOTS + OTHER_PARTS_CONNECTIONS
         assert peaks.slot_megabytes < before.slot_megabytes + 50
