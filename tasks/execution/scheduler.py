@@ -41,7 +41,7 @@ CHORES: list[tuple[float, Callable[[], object]]] = [
     (3600, lambda: remove_expired(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
 ]
-"""Each has its own thread, so a slow one delays no other. They keep to the clock: one of 60 seconds runs on the minute."""
+"""Each has its own thread, so a slow one delays no other. They keep to the clock: 60 seconds means on the minute."""
 
 
 def run_forever() -> None:

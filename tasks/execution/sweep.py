@@ -52,7 +52,7 @@ END_STALLED = """
 
 
 def pass_on(run_ids: list[int], queued: Collection[tuple[int, bool]] = ()) -> None:
-    """Send a message for each of these runs that has work and none queued. A run that has been given its turn has work."""
+    """Send a message for each of these runs that has work and no message. A granted turn counts as work."""
     # A root is set to wait under the queue's lock, and a turn is granted under it, so neither can miss the other.
     ledger.query(LET_IN, [run_ids])
     for run_id, distributed in ledger.query(READY, [run_ids]):
