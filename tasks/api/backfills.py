@@ -81,7 +81,7 @@ def plan_backfill(request: Request, id: int, body: BackfillWish) -> Answer:
 
 @operations.post("dtps/{int:id}/backfills", response={201: BackfillDetail, 200: BackfillDetail})
 def start_backfill(request: Request, id: int, key: Key, body: BackfillWish) -> Status[Answer]:
-    """Queue one run for each business date, both ends included. It answers at once."""
+    """Queue one run for each business date, both ends included. It does not wait for them."""
     dtp = row_for(request, Dtp, id, Action.RUN)
     status, backfill_id = once(request, key, body, lambda: backfills.start_backfill(request.auth, dtp, body.wish()).pk)
     return Status(status, read_backfill(request, backfill_id))

@@ -22,7 +22,7 @@ Key = Annotated[
         None,
         alias="Idempotency-Key",
         pattern=r"^[!-~]{1,255}$",
-        description="Any text of your own. A repeat starts nothing, and gives 200 with what the first one started.",
+        description="Up to 255 ASCII characters, with no space. A repeat gives 200 with what the first one started.",
     ),
 ]
 
