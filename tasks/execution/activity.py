@@ -8,12 +8,13 @@ from tasks.definition.code import Piece, loading_pieces, operation_pieces, prope
 from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec
 from tasks.execution.attempt import Attempt
 from tasks.execution.frames import pass_variables
-from tasks.execution.inputs import resolve_inputs
+from tasks.execution.inputs import is_wanted, resolve_inputs
 from tasks.execution.loadings import load
 from tasks.execution.operations import perform
 from tasks.execution.passes import operation_passes
 from tasks.execution.record import Outcome
 from tasks.execution.target import Target
+from tasks.execution.upstream_outputs import NoOutput
 from tasks.planning.usage import LOOP_INDEX, loop_piece
 from variables.scope import LATER, Layer, Unresolved
 
@@ -34,12 +35,19 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
 
     unlooped = [condition, slice, *(piece for _, pieces in loadings for piece in pieces)]
     unlooped += [*pieces_of(each for each in operations if not each[0].loop), row_filter]
-    values = resolve_inputs(attempt, activity, filter(None, unlooped), attempt.scope)
-    for loop, stretch in stretches:
-        if loop:
-            resolve_ahead(attempt, activity, definition.loops[loop], pieces_of(stretch))
+    try:
+        values = resolve_inputs(attempt, activity, filter(None, unlooped), attempt.scope)
+        for loop, stretch in stretches:
+            if loop:
+                resolve_ahead(attempt, activity, definition.loops[loop], pieces_of(stretch))
+    except (NoOutput, Unresolved) as absent:
+        # Whatever gives the value may have been skipped by the same condition. A name that nothing sets is a typo.
+        is_typo = isinstance(absent, Unresolved) and absent.name not in attempt.context.plan.assigned
+        if is_typo or is_wanted(attempt, activity):
+            raise
+        return attempt.ended("skipped")
 
-    if condition and not attempt.holds(attempt.fill(condition, values)):
+    if not is_wanted(attempt, activity):
         return attempt.ended("skipped")
     target, reporting = None, []
     if activity.target:

@@ -6,21 +6,21 @@ from typing import Any
 
 from django.db.models import F
 
-from tasks.definition.code import property_piece
 from tasks.definition.spec import ActivitySpec, CallSpec, LoopSpec
 from tasks.execution import ledger
 from tasks.execution.attempt import Attempt
 from tasks.execution.conclusion import conclude
-from tasks.execution.frames import container_of, packed
-from tasks.execution.inputs import resolve_inputs
-from tasks.execution.layout import lay_out, lay_out_again, put_back, still_holds
+from tasks.execution.frames import container_of, packed, unpacked
+from tasks.execution.inputs import is_wanted
+from tasks.execution.layout import lay_out, lay_out_again, put_back, still_holds, supersede
 from tasks.execution.ledger import Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.passes import count_passes, loop_rows, wants_pass
 from tasks.execution.record import Outcome
 from tasks.execution.run_scope import dtp_parameters_at_start
+from tasks.models import Step
 from tasks.planning.plan import Block
-from variables.scope import call_arguments
+from variables.scope import Variable, call_arguments
 
 
 def block_of(attempt: Attempt) -> Block:
@@ -42,6 +42,8 @@ def begin(attempt: Attempt, variables: dict[str, Any], before: Callable[[], None
         ):
             return ledger.already(0)
         before()
+        if attempt.claim.passes:
+            return lay_out_again(attempt.context, attempt.claim, block_of(attempt))
         return ledger.already(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
 
 
@@ -53,25 +55,41 @@ def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Tr
         return lay_out_again(attempt.context, claim, block_of(attempt))
     if claim.passes and not claim.reopened:
         return end(attempt, Outcome("succeeded"))
-    if claim.passes:
-        return lay_out_again(attempt.context, claim, block_of(attempt))
-    started_with: dict[str, Any] = {}
+    context, started_with = attempt.context, dict[str, Any]()
+    declared = context.definition(call.dtp).frozen.dtp.parameters
 
     def prepare() -> Outcome:
-        if condition := property_piece(activity, "condition"):
-            values = resolve_inputs(attempt, activity, [condition], attempt.scope)
-            if not attempt.holds(attempt.fill(condition, values)):
-                return attempt.ended("skipped")
-        declared = attempt.context.definition(call.dtp).frozen.dtp.parameters
-        given = call_arguments(activity.code, call.parameters, attempt.scope)
+        if not claim.passes and not is_wanted(attempt, activity):
+            return attempt.ended("skipped")
+        kept = kept_parameters(attempt, call) if claim.passes else {}
+        arguments = {name: text for name, text in call.parameters.items() if name not in kept}
+        given = kept | call_arguments(activity.code, arguments, attempt.scope)
         attempt.use(given | {name: found for name in declared if (found := attempt.scope.inherited(name))})
         parameters = dtp_parameters_at_start(attempt.scope, call.dtp, given, is_call=True)
         attempt.use(parameters)
-        started_with["parameters"] = packed(parameters)
+        started_with.update(parameters=packed(parameters), arguments=call.parameters, dtp=call.dtp)
         return attempt.ended("succeeded")
 
     outcome = attempt.run(prepare)
     return begin(attempt, started_with) if outcome.state == "succeeded" else end(attempt, outcome)
+
+
+def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
+    """A resumed call keeps its values, except where today's code passes another argument or calls another DTP."""
+    context, step = attempt.context, Step.objects.only("variables").get(pk=attempt.claim.id)
+    before = step.variables or {}
+    # A code that is gone means that the DTP was renamed, and what it has done still counts.
+    if before["dtp"] != call.dtp and context.run.workspace.dtps.filter(code=before["dtp"]).exists():
+        with changing_run(context.run.pk):
+            if still_holds(attempt.claim):
+                supersede(context.run.pk, list(step.children.values_list("pk", flat=True)))
+        return {}
+    declared = context.definition(call.dtp).frozen.dtp.parameters
+    return {
+        name: variable
+        for name, variable in unpacked(before["parameters"]).items()
+        if name in declared and before["arguments"].get(name) == call.parameters.get(name)
+    }
 
 
 def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tasks.definition.code import Piece
+from tasks.definition.code import Piece, property_piece
 from tasks.definition.spec import ActivitySpec
 from tasks.execution.attempt import Attempt
 from tasks.planning.planner import assignments
@@ -34,3 +34,10 @@ def resolve_inputs(attempt: Attempt, activity: ActivitySpec, pieces: Iterable[Pi
     if used := attempt.scope.dtp_parameters():
         attempt.record["dtp_parameters"] = used
     return values_for_code(found, specs)
+
+
+def is_wanted(attempt: Attempt, activity: ActivitySpec) -> bool:
+    """Whether its run condition, if it has one, is true."""
+    if (condition := property_piece(activity, "condition")) is None:
+        return True
+    return attempt.holds(attempt.fill(condition, resolve_inputs(attempt, activity, [condition], attempt.scope)))

@@ -28,6 +28,10 @@ IN_THIS_CALL = """
 """
 
 
+class NoOutput(Refusal):
+    """The upstream gave no value, and there is no default."""
+
+
 def upstream_output(context: RunContext, frame: Frame, source: str, output: str, used: DtpParameters) -> Variable:
     own = frame.dtps[0]
     dtp, _, code = source.rpartition("/")
@@ -44,7 +48,7 @@ def upstream_output(context: RunContext, frame: Frame, source: str, output: str,
     default = declared_output(context, dtp or own.block.dtp, code, output).default
     if default is None:
         cause = warning or f"{source} {'was skipped' if step and step.state == 'skipped' else 'assigned nothing'}"
-        raise Refusal(f"{cause}, and its output {output} has no default. Give it one.")
+        raise NoOutput(f"{cause}, and its output {output} has no default. Give it one.")
     return Variable(
         default, f"default of {origin}", run=run_id, warning=warning and f"{warning}: {output} took its default."
     )

@@ -68,3 +68,24 @@ def test_a_call_retries_from_where_it_failed(space):
     failed = space.define({"call": {"dtp": "inner"}, "retries": 2}).fail()
     assert failed.entry("B")["attempt"] == 3
     assert space.column("select v from log") == ["once"]
+
+
+def test_todays_code_reaches_the_parameters_of_a_call_that_had_begun(space):
+    def define(divisor, text, **declared):
+        inner = [note("once"), note(text, code="B", condition="1 / ${d} = 1")]
+        space.define(*inner, dtp="inner", parameters={"d": {}} | declared)
+        space.define({"call": {"dtp": "inner", "parameters": {"d": divisor}}})
+
+    define(0, "${kept}", kept={"default": "old"})
+    failed = space.fail()
+    define(1, "${kept} ${added}", kept={"default": "changed"}, added={"default": "new"})
+    assert again(space, failed, current=True)["state"] == "succeeded"
+    assert space.column("select v from log") == ["once", "old new"]
+
+
+def test_a_call_that_now_leads_to_another_dtp_runs_all_of_it(space):
+    space.define(note("first"), sql("select 1 / 0", code="B", level=2), dtp="first")
+    failed = space.define({"call": {"dtp": "first"}}).fail()
+    space.define(note("second"), dtp="second").define({"call": {"dtp": "second"}})
+    assert again(space, failed, current=True)["state"] == "succeeded"
+    assert space.column("select v from log") == ["first", "second"]

@@ -182,3 +182,17 @@ def test_a_value_derived_from_a_controlled_global_needs_the_same_permission(spac
         space.update({"dtps": [{"code": "main", "loops": loops, "activities": activities}]}, actor=editor)
         assert f"{editor}, who lacks permission to use {rate}" in space.fail()["error"]
     assert space.rows("select * from log") == []
+
+
+def test_a_skipped_activity_needs_no_value_from_one_that_was_skipped_too(space):
+    gives = {"operations": [{"sql": "select setv('n', 1)"}, setting("X", "1")], "outputs": {"n": {}}}
+    space.define(
+        gives | {"condition": "false"},
+        note("${got}", code="B", condition="'${wanted}'", **reading("A")),
+        note("${X}", code="C", condition="'${wanted}'"),
+        note("${typo}", code="D", condition="false"),
+        parameters={"wanted": {"default": "no"}},
+    )
+    assert space.fail().states == {"A": "skipped", "B": "skipped", "C": "skipped", "D": "failed"}
+    for code, words in (("B", "has no default"), ("C", "has no value")):
+        assert words in space.fail(only=["A", code], parameters={"wanted": "yes"})["error"]
