@@ -27,7 +27,7 @@ class Claims:
         if error.sqlstate == "TF001":
             return (
                 f"It read {schema}.{dataset}, which could not be worked out beforehand, so nothing was changed. "
-                "Add that dataset to the activity's reads."
+                f"Add {dataset} to the activity's reads."
             )
         if schema == self.context.site.reporting_schema:
             return f"Its SQL wrote {schema}.{dataset}. Only Update reporting layer may write the reporting layer."
@@ -42,5 +42,14 @@ class Claims:
         return f"Its SQL changed {dataset}, but the activity {allowed}. Nothing was changed."
 
     def advice(self, error: psycopg.Error) -> str:
-        missing = re.search(r'"(?:.*\.)?(.*)"', error.diag.message_primary or "")
-        return suggestion(missing[1], self.context.datasets) if missing and error.sqlstate == "42P01" else ""
+        cause = error.diag.message_primary or ""
+        if cause.startswith("permission denied for schema "):
+            if cause.rpartition(" ")[2] in (self.context.site.schema, self.context.target_schema):
+                return "An activity's SQL can create only temporary objects, as with CREATE TEMP TABLE."
+            return "SQL reaches only its workspace and what is shared with it. Write a schema as ${workspace}."
+        if cause.startswith("permission denied for table "):
+            if cause.removeprefix("permission denied for table ") in self.context.copied:
+                return "A debug run works on copies. In a name that is put together as the SQL runs, omit the schema."
+            return "An activity changes only its target, and reads another workspace's dataset only once it is shared."
+        missing = re.fullmatch(r'relation "(?:.*\.)?(.*)" does not exist', cause)
+        return suggestion(missing[1], self.context.datasets) if missing else ""

@@ -32,7 +32,8 @@ def perform(
     if pieces[0].language != "sql":
         perform_script(attempt, target, pieces[0], values)
         return
-    codes = [attempt.fill(piece, values) for piece in pieces]
+    # The statements of many passes run as one batch, so each must know its own.
+    codes = [replace(attempt.fill(piece, values), pass_suffix=attempt.pass_suffix) for piece in pieces]
     if operation.sql is not None:
         run_statements(attempt, codes[0])
     elif operation.check:
@@ -84,4 +85,6 @@ def check(attempt: Attempt, query: Code, message: str) -> None:
         Sql(query.place, [head, *enclosed(query), f" as q limit {SAMPLE_ROWS}) as sample"])
     )
     if found is not None:
-        raise Refusal(f"{message or 'The check found rows'} ({query.place}). Among the rows:\n{found}")
+        raise Refusal(
+            f"{message or 'The check found rows'} ({query.place}{query.pass_suffix}). Among the rows:\n{found}"
+        )

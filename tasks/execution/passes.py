@@ -1,5 +1,6 @@
 """Evaluating a loop's SQL, for activity loops and operation loops alike."""
 
+import re
 from collections.abc import Iterator
 from itertools import count, takewhile
 
@@ -13,6 +14,7 @@ from variables.placeholders import NAME
 from variables.scope import Layer, resolve_references, values_for_code
 from workspaces.errors import Refusal
 
+WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(?:\.0*)?")
 FETCHED_AT_ONCE = 5000
 MAX_LOOP_CHARACTERS = 100_000_000
 
@@ -40,13 +42,13 @@ def count_passes(attempt: Attempt, loop: LoopSpec) -> int:
     """For a count loop."""
     code = loop_code(attempt, loop)
     found = code.text.strip()
-    if not (found.isascii() and found.isdigit()):
+    if not WHOLE_NUMBER.fullmatch(found):
         found = attempt.transaction.value(Sql(code.place, ["select ", *enclosed(code)])) or "NULL"
-    if not (found.isascii() and found.isdigit() and len(found) < 20 and int(found) <= MAX_PASSES):
+    if not (whole := WHOLE_NUMBER.fullmatch(found)) or int(whole[1]) > MAX_PASSES:
         raise Refusal(
             f"The count of the loop {loop.code} is {found}. It must be a whole number from 0 to {MAX_PASSES:,}."
         )
-    return int(found)
+    return int(whole[1])
 
 
 def loop_rows(attempt: Attempt, loop: LoopSpec) -> list[dict[str, str]]:

@@ -14,6 +14,7 @@ ADVICE = {
     "25006": "This SQL may only read.",
     "53100": "The database's disk is full. Nothing was changed: free some space and resume the run.",
 }
+CAST_TO_TARGET = re.compile(r'\bq\."([^"]*)"$')
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +25,11 @@ class Code:
     filled: Filled
     text: str
     offset: int = 0
+    pass_suffix: str = ""
 
     def where(self, offset: int) -> str:
         line, column = self.filled.place(self.offset + max(0, min(offset, len(self.text))))
-        return f"{self.place}, line {line}, column {column}"
+        return f"{self.place}{self.pass_suffix}, line {line}, column {column}"
 
 
 Part = str | Code
@@ -98,6 +100,9 @@ def explain(error: psycopg.Error, sql: Sql | None, advice: str = "") -> str:
     cause = diagnosis.message_primary or str(error)
     if cause.startswith("ON CONFLICT DO UPDATE"):
         return f"The query gives the same key more than once ({sql.where(None) if sql else 'merge'})."
-    where = f" ({sql.where(offset_of(error, sql.text))})" if sql else ""
+    offset = offset_of(error, sql.text) if sql else None
+    if sql and error.sqlstate == "42846" and (cast := CAST_TO_TARGET.search(sql.text[: offset or 0])):
+        cause += f" for the column {cast[1]}"
+    where = f" ({sql.where(offset)})" if sql else ""
     more = [diagnosis.message_detail, advice.strip() or ADVICE.get(error.sqlstate or "") or diagnosis.message_hint]
     return "\n".join([cause + where, *filter(None, more)])

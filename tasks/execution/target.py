@@ -103,14 +103,11 @@ class Target:
         return Sql(place, parts, tally=True, counts_itself=True)
 
     def publishing(self, row_filter: Code | None) -> list[Sql]:
-        """Deleting and inserting in one transaction shows readers the old rows or the new, and never blocks them."""
-        place, columns, matching = (
-            "reporting layer",
-            ", ".join(map(quoted, self.columns)),
-            where(row_filter or self.slice),
-        )
+        """Deleting and inserting in one transaction shows readers the old rows or the new, and never blocks them.
+
+        It is one statement, so that a filter that reads the copy means the same rows in both halves.
+        """
+        columns, matching = ", ".join(map(quoted, self.columns)), where(row_filter or self.slice)
+        deleting = [f"with tierflow_replaced as (delete from {self.copy} as {self.alias}", *matching, ") "]
         copying = f"insert into {self.copy} ({columns}) select {columns} from {self.table} as {self.alias}"
-        return [
-            Sql(place, [f"delete from {self.copy} as {self.alias}", *matching]),
-            Sql(place, [copying, *matching], tally=True),
-        ]
+        return [Sql("reporting layer", [*deleting, copying, *matching], tally=True)]

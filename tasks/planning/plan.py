@@ -68,6 +68,8 @@ class Plan:
     """The last one is the run's own DTP."""
     assigned: frozenset[str] = frozenset()
     """The variables that Set Variables may set anywhere in the run."""
+    read_at_start: tuple[Resource, ...] = ()
+    """The stored variables that the defaults of its parameters may refer to."""
 
     @property
     def root(self) -> Block:
@@ -78,4 +80,4 @@ class Plan:
         """What the run must have to itself among other runs."""
         reads = (each for node in self.root.nodes for each in node.reads if each.space != RUN_VARIABLES)
         writes = (each for node in self.root.nodes for each in node.writes if each.space != RUN_VARIABLES)
-        return Resources.of(reads, writes)
+        return Resources.of([*reads, *self.read_at_start], writes)

@@ -7,10 +7,11 @@ from tasks.definition.spec import ActivitySpec, FrozenDtp
 from tasks.planning.foresight import Foresight, Surroundings
 from tasks.planning.graph import link
 from tasks.planning.order import Entry, list_order
-from tasks.planning.plan import RUN_VARIABLES, Block, Node, Plan
+from tasks.planning.plan import RUN_VARIABLES, Block, Node, Plan, stored_variables
 from tasks.planning.usage import Usage
 from variables.scope import LATER, Variable, call_arguments, launch_arguments, start_parameters
 from workspaces.errors import Refusal
+from workspaces.resources import Resource
 
 MAX_CALL_DEPTH = 50
 MAX_NODES = 200_000
@@ -32,7 +33,8 @@ def make_plan(
     known = planner.parameters_of(root, launch_arguments(parameters or {}), outside, is_call=False)
     activities = chosen(dtps[root].dtp.activities, only, stop_after)
     planner.add_block(root, list_order(activities), known, (root,))
-    return Plan(planner.blocks, assigned)
+    stored = stored_variables(surroundings.schema)
+    return Plan(planner.blocks, assigned, tuple(Resource(stored, name) for name in sorted(outside.asked)))
 
 
 def chosen(activities: Sequence[ActivitySpec], only: Collection[str], stop_after: str) -> Sequence[ActivitySpec]:

@@ -103,6 +103,10 @@ class Usage:
                     self.writes.add(Resource(stored_variables(self.surroundings.schema), field.variable))
         for reference in activity.reads:
             self.read_dataset(reference)
+            # The reporting copy has no name of its own that could be listed.
+            workspace, _, code = reference.rpartition(".")
+            if workspace in ("", self.surroundings.workspace):
+                self.read_table(f"{self.surroundings.schema}_reporting", code)
         if activity.target:
             schema, typology = self.surroundings.schema, activity.typology or EVERY
             self.writes.add(Resource(schema, activity.target, typology))

@@ -79,6 +79,8 @@ def test_a_large_aggregate_gives_the_same_rows_by_way_of_a_parallel_plan(space):
         ({"insert": "select 1 as id, 2 as id"}, ["twice"]),
         ({"insert": "select 1 as id\nfrom  othr"}, ["operation 2 (insert), line 2, column 7", "Did you mean other?"]),
         ({"insert": "select 1 as id) q; delete from t; --"}, ["operation 2 (insert)", "line 1"]),
+        ({"insert": "select 2 as id, 20260301 as day"}, ["integer to date for the column day"]),
+        ({"sql": "create table scratch (n int)"}, ["CREATE TEMP TABLE"]),
         ({"merge": "select 7 as id from generate_series(1, 2)"}, ["same key"]),
         ({"merge": "select null as id"}, ["key cannot be NULL"]),
         ({"merge": "select 'x' as v"}, ["lacks id"]),
@@ -128,3 +130,26 @@ def test_a_loading_maps_and_filters_another_dataset(space):
         ),
     ).run()
     assert space.rows("select id, v from t") == [(10, "budget")]
+
+
+def test_a_reporting_filter_that_reads_the_copy_replaces_the_rows_that_it_names(space):
+    latest = "id >= (select coalesce(max(id), 0) from $WS_reporting.t)"
+    rows = {"insert": "select generate_series(1, ${n}) as id"}
+    activity = on("t", rows, empty=True, update_reporting=True, reporting_filter=latest)
+    space.define(activity, parameters={"n": {"default": 3}}).run()
+    space.run(parameters={"n": "4"})
+    assert space.column("select id from $WS_reporting.t order by 1") == [1, 2, 3, 4]
+
+
+def test_an_error_in_an_operation_loop_names_its_pass(space):
+    divide = {"insert": "select 1 / (2 - ${loop_index}) as v", "loop": "l"}
+    failed = space.define(on("log", divide), loops=[{"code": "l", "count": "1.5 * 2"}]).fail()
+    assert "division by zero (operation 1 (insert), pass 2, line 1" in failed["error"]
+
+
+def test_a_script_may_query_the_reporting_copy_of_a_dataset_that_it_lists(space):
+    space.define(
+        on("t", {"insert": "select 7 as id"}, update_reporting=True),
+        on("log", {"shell": "query 'select id as v from $WS_reporting.t' | write"}, code="B", reads=["t"]),
+    ).run()
+    assert space.column("select v from log") == ["7"]

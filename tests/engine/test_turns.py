@@ -1,7 +1,7 @@
 from tasks.models import Run
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
-from tests.engine.steps import note, on, sql
+from tests.engine.steps import note, on, setting, sql
 from tests.installation import wait_for
 from workspaces.models import Turn, User
 from workspaces.resources import Resource, Resources
@@ -51,3 +51,14 @@ def test_a_timeout_holds_against_sql_that_resists_it(space):
     stubborn = """set statement_timeout = 0;
         do $$ begin loop begin perform pg_sleep(9); exception when query_canceled then end; end loop; end $$"""
     assert "timeout of 1 s" in space.define(sql(stubborn, timeout=1)).fail()["error"]
+
+
+def test_a_run_whose_default_refers_to_a_stored_variable_waits_for_its_setter(space):
+    space.define(on("other", setting("MARK", "'new'", "workspace")))
+    space.define(note("${since}"), dtp="reader", parameters={"since": {"default": "${MARK}"}})
+    with holding(space, "other"):
+        space.launch()
+        reader = space.launch("reader")
+        wait_for(lambda: reader.steps.filter(state="waiting").exists() or not Run.objects.get(pk=reader.pk).is_active)
+    assert space.wait(reader)["state"] == "succeeded"
+    assert space.column("select v from log") == ["new"]
