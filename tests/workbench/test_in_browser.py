@@ -1,5 +1,6 @@
 import re
 
+from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.cast import Cast, assert_accessible
@@ -139,13 +140,13 @@ def test_the_main_path_with_the_keyboard(bench, page):
     keys.press("Enter")
     code = page.locator("[name='operations.0.sql']")
     expect(page.locator(".editor").get_by_label("Code of operation 1")).to_be_focused()
-    keys.type("select 1 from orde")
+    keys.type("select 1 from tota")
     keys.press("Control+Space")
-    expect(page.locator(".ace_autocomplete")).to_contain_text("orders")
+    expect(page.locator(".ace_autocomplete")).to_contain_text("totals")
     keys.type("\n;")
     keys.press("Shift+F10")
     keys.press("Enter")
-    expect(code).to_have_value("select 1 from orders;\nselect setv('name', 0);")
+    expect(code).to_have_value("select 1 from totals;\nselect setv('name', 0);")
     expect(page.locator("#warnings")).to_contain_text("setv names name")
     expect(page.locator(".ace_gutter-cell.ace_warning")).to_have_text("2")
     keys.press("Control+s")
@@ -183,7 +184,7 @@ def test_unsaved_work_survives(bench, page):
     page.once("dialog", lambda question: question.dismiss())
     click(page, "B", "link")
     cookies = page.context.cookies()
-    page.context.clear_cookies(name="sessionid")
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
     click(page, "Save")
     expect(page.get_by_text("Your sign-in has expired")).to_be_visible()
     page.context.add_cookies(cookies)

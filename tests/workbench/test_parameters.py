@@ -1,4 +1,6 @@
-from datetime import date, timedelta
+from datetime import timedelta
+
+from django.utils import timezone
 
 from tests.cast import unique
 from tests.workbench.browsing import Fields
@@ -25,7 +27,7 @@ def test_a_local_shows_what_it_gives_today_and_when_it_hides_a_dtp_parameter(ben
     form = bench({"operations": [{"sql": "select '${x}'"}]}, parameters={"x": {"default": "north"}}).open()
     assert "Today: <code>north</code>" in form.text
     found = form.check({"parameters.x.value": "$[yyyy+1]"})
-    assert f"Today: <code>{date.today().year + 1}</code>" in found and "hides the DTP parameter x" in found
+    assert f"Today: <code>{timezone.now().date().year + 1}</code>" in found and "hides the DTP parameter x" in found
 
 
 def test_modify_parameter_type_changes_those_that_are_ticked(bench):
@@ -80,6 +82,6 @@ def test_a_controlled_value_is_locked_until_it_is_granted_and_a_secret_is_never_
     locked = all_that_is_shown()
     assert "0.8765" not in locked and "hunter2" not in locked
     assert f"?variable={rate}&workspace={shop.code}&activity={work.activity().pk}" in locked
-    grant(User.system(), [find_global(rate), find_global(key)], work.editor, date.today() + timedelta(days=2))
+    grant(User.system(), [find_global(rate), find_global(key)], work.editor, timezone.now().date() + timedelta(days=2))
     granted = all_that_is_shown()
     assert "0.8765" in granted and "hunter2" not in granted and "Request Permissions" not in granted

@@ -9,9 +9,10 @@ from django.http import HttpResponse
 
 from tasks.execution.context import RunContext, definition_of
 from tasks.models import Dtp
+from tasks.planning.foresight import Surroundings
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
-from tasks.planning.surroundings import Surroundings, surroundings_of
+from tasks.planning.surroundings import surroundings_of
 from tasks.runs.launching import Launch, draft_run
 from tasks.web.workbench.listing import lines_of
 from tasks.web.workbench.picture import Step, picture_of, steps_of

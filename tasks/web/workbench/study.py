@@ -92,7 +92,7 @@ class Study:
 
 def leave_out(document: Tree, fault: Fault) -> None:
     """Operations and loadings keep their numbers."""
-    key, *below = fault.place.path
+    key, below = str(fault.place.path[0]), fault.place.path[1:]
     if key == "operations" and below:
         operation = document[key][below[0]]
         setter = operation.get("set_variables", {})

@@ -47,7 +47,7 @@ def field_values(field: FieldSpec) -> Tree:
 
 
 def operation_values(operation: OperationSpec) -> Tree:
-    values = operation.model_dump(exclude_none=True) | {"kind": operation.kind}
+    values: Tree = operation.model_dump(exclude_none=True) | {"kind": operation.kind}
     if operation.update:
         values["update"]["set"] = column_values(operation.update.set)
     if operation.set_variables:
