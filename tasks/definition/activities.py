@@ -85,9 +85,12 @@ def warnings_for(actor: User, dtp: Dtp, document: ActivitySpec | Document, code:
     return review_activity(*unsaved(dtp, document, code), actor, {})[1]
 
 
-def unsaved(dtp: Dtp, document: ActivitySpec | Document, code: str | None) -> tuple[Names, ActivitySpec]:
+def unsaved(
+    dtp: Dtp, document: ActivitySpec | Document, code: str | None, stored: Outline | None = None
+) -> tuple[Names, ActivitySpec]:
+    """A caller that has read the DTP already passes it as `stored`."""
     catalog, spec = Catalog(dtp.workspace), validated(ActivitySpec, document)
-    stored = opened(catalog, dtp)[1]
+    stored = stored or opened(catalog, dtp)[1]
     spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)
     catalog.drafts[dtp.code] = outline = with_activity(stored, code, spec)
     names, old = Names(catalog, outline), stored.activities.get(code or "")

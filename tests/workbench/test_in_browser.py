@@ -1,9 +1,13 @@
 import re
+from datetime import date
 
 from django.conf import settings
 from playwright.sync_api import expect
 
-from tests.cast import Cast, assert_accessible
+from tests.cast import Cast, assert_accessible, unique
+from variables.globals import find_global
+from variables.grants import grant
+from workspaces.models import User
 
 LEDGER = {
     "code": "ledger",
@@ -197,3 +201,30 @@ def test_unsaved_work_survives(bench, page):
     expect(page).to_have_url(f"{work.url('B')}?section=loop")
     page.go_back()
     expect(page.get_by_role("heading", name="A", exact=True)).to_be_visible()
+
+
+def test_a_lock_goes_when_the_window_regains_the_focus_after_a_grant(bench, shop, page):
+    name = unique("rate")
+    shop.update({"globals": [{"name": name, "value": "0.8765", "controlled": True}]})
+    loading = {"dataset": "orders", "where": f"amount > ${{{name}}}", "columns": {"id": "id"}}
+    work = bench({"target": "orders", "loadings": [loading]})
+    work.sign_in(page, "editor").goto(f"{work.url()}?section=loadings&pane=1")
+    expect(page.get_by_role("link", name="Request Permissions")).to_have_attribute("target", "_blank")
+    assert_accessible(page)
+    grant(User.system(), [find_global(name)], work.editor, date(2999, 1, 1))
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.get_by_label(f"Value of {name}")).to_have_value("0.8765")
+
+
+def test_a_template_s_task_parameters_appear_as_they_are_typed(bench, page):
+    work = bench({})
+    work.sign_in(page, "editor").goto(f"/w/{work.workspace.code}/templates/")
+    click(page, "New template")
+    page.get_by_role("dialog").get_by_label("Code").fill(unique("floor"))
+    click(page, "Create")
+    write(page, "Query", "select ${floor} as id")
+    page.get_by_label("Value of floor", exact=True).fill("100")
+    click(page, "Save")
+    expect(page.get_by_text("Saved version 2.")).to_be_visible()
+    expect(page.get_by_role("group", name="Parameter floor")).to_contain_text("Today: 100")
+    assert_accessible(page)

@@ -1,8 +1,11 @@
 import pytest
 
+from tests.cast import unique
 from tests.workbench.browsing import cells
+from workspaces.files.connections import save_connection
 from workspaces.files.options import ReadOptions
 from workspaces.files.uploads import save_upload
+from workspaces.models import Connection, User
 
 
 def test_unsaved_code_is_filled_in_for_the_chosen_date(bench):
@@ -67,3 +70,15 @@ def test_the_editor_is_told_datasets_columns_and_variables(bench):
     work = bench({})
     names = work.client("viewer").get(f"/w/{work.workspace.code}/names/").json()
     assert names["datasets"]["orders"] == ["id", "region", "amount"] and names["variables"]["bizdate"] == "global"
+
+
+def test_a_connection_s_rows_are_previewed_and_its_columns_proposed(bench, shop, scratch_database):
+    place = {key: scratch_database[key] for key in ("host", "port", "user")}
+    erp = Connection(name=unique("erp"), database="scratch", sslmode="prefer", **place)
+    save_connection(User.system(), erp, scratch_database["password"], [shop.workspace])
+    loading = {"connection": erp.name, "query": "select * from generate_series(1, 3) id", "where": "id > 2"}
+    form = bench({"target": "orders", "loadings": [loading]}).open()
+    assert cells(form.preview("loadings.0")) == [["3"]]
+    assert "Line 2, column 1" in form.preview("loadings.0", {"loadings.0.query": "select\nnope"})
+    form.press("propose loadings.0.columns", {"loadings.0.by_name": None})
+    assert form.values["loadings.0.columns.0.expression"] == "id"

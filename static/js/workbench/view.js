@@ -85,4 +85,4 @@ document.addEventListener("htmx:afterSwap", ({ detail, target }) => {
   if (detail.requestConfig.verb === "post") history.replaceState(history.state, "", sheet().dataset.url + location.search);
 });
 
-document.querySelector("#activity-list [aria-current]")?.scrollIntoView({ block: "nearest" });
+document.querySelector("#activity-list [aria-current]")?.scrollIntoView({ block: "center" });

@@ -104,11 +104,8 @@ def show_sheet(request: Request, activity: Activity, outcome: Outcome, context: 
         "descriptions": read.fields(sheet),
         "is_dirty": not (context.get("is_stored") or is_saved(sheet, read, activity)),
     }
-    if (
-        not request.htmx
-        or (request.method == "POST" and context.get("is_stored"))
-        or request.htmx.history_restore_request
-    ):
+    was_saved = request.method == "POST" and context.get("is_stored")
+    if was_saved or not request.htmx or request.htmx.history_restore_request:
         context |= listing(request, lines_of(dtp), read, activity.pk)
     return show(request, PAGE, context, partial="swap", status=outcome.status)
 

@@ -23,7 +23,7 @@ MAX_SUGGESTED = 1000
 
 def findings(request: Request, activity: Activity, sheet: Sheet, study: Study) -> dict[str, Any]:
     """The part that follows the typing."""
-    author = request.user if sheet.editable else activity.saved_by
+    author = request.user if request.method == "POST" else activity.saved_by
     context = inputs_of(study, sheet)
     notices = review_activity(study.names, study.spec, author, {})[1]
     return context | {"activity": activity, "sheet": sheet, "warnings": warnings_in(sheet, notices)}

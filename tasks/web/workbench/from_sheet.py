@@ -130,6 +130,8 @@ def require_complete_operation(row: Sheet, index: int) -> None:
     elif kind == "update":
         require_choice(expressions(row.part(kind), "set"), "Give a column its new value.", *place, "set")
         row.part(kind).drop_blank("set", "expression")
+        for number, line in enumerate(row.part(kind).rows("set")):
+            require_choice(line.text("name"), "Choose the column.", *place, "set", number, "name")
         row.part(kind).require_distinct("set", "column", (*place, "set"))
 
 

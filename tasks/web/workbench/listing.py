@@ -6,7 +6,8 @@ from typing import Any
 
 from django.core.paginator import Paginator
 
-from tasks.definition.spec import ActivitySpec, Description
+from tasks.definition.catalog import Outline
+from tasks.definition.spec import Description
 from tasks.models import Activity, Dtp
 from tasks.planning.order import list_order
 from tasks.web.workbench.descriptions import Reader
@@ -26,19 +27,33 @@ class Line:
     is_call: bool
 
 
+def outline_of(dtp: Dtp) -> Outline:
+    """For reading alone: requests share it."""
+    return _outline(dtp.pk, last_change_id(dtp))
+
+
 def lines_of(dtp: Dtp) -> list[Line]:
-    return _lines(dtp.pk, dtp.changes.order_by("-number").values_list("pk", flat=True).first())
+    return _lines(dtp.pk, last_change_id(dtp))
 
 
-@lru_cache(maxsize=64)
-def _lines(dtp_id: int, last_change_id: int | None) -> list[Line]:
-    rows = Activity.objects.filter(dtp_id=dtp_id).values_list("code", "pk", "document")
-    ids = {code: pk for code, pk, _ in rows}
-    order = list_order([ActivitySpec.model_validate(document) for _, _, document in rows])
+def last_change_id(dtp: Dtp) -> int | None:
+    return dtp.changes.order_by("-number").values_list("pk", flat=True).first()
+
+
+@lru_cache(maxsize=8)
+def _outline(dtp_id: int, change_id: int | None) -> Outline:
+    return Outline.stored(Dtp.objects.get(pk=dtp_id))
+
+
+@lru_cache(maxsize=32)
+def _lines(dtp_id: int, change_id: int | None) -> list[Line]:
+    order = list_order(list(_outline(dtp_id, change_id).activities.values()))
+    ids = dict(Activity.objects.filter(dtp_id=dtp_id).values_list("code", "pk"))
     return [
         Line(ids[each.code], each.code, each.level, each.description, each.target, each.loop, bool(each.call))
         for entry in order
         for each in entry.members
+        if each.code in ids
     ]
 
 

@@ -16,6 +16,7 @@ from tasks.definition.validation import validated
 from tasks.models import Activity, Template
 from tasks.planning.surroundings import GlobalReader, stored_variables_of
 from tasks.web.workbench.from_sheet import activity_document
+from tasks.web.workbench.listing import outline_of
 from tasks.web.workbench.sheet import Sheet, Tree
 from variables.access import denied, hidden_from
 from variables.dates import RunTimes
@@ -42,7 +43,8 @@ class Study:
     @classmethod
     def of(cls, user: User, activity: Activity, sheet: Sheet) -> "Study":
         document = activity_document(sheet) | {"code": activity.code}
-        return cls.lenient(user, document, lambda: unsaved(activity.dtp, document, activity.code))
+        stored = outline_of(activity.dtp)
+        return cls.lenient(user, document, lambda: unsaved(activity.dtp, document, activity.code, stored))
 
     @classmethod
     def of_template(cls, user: User, template: Template, operation: Tree, parameters: Tree) -> "Study":
