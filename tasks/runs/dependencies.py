@@ -2,13 +2,31 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Q, QuerySet
+from django.db import connection
+from django.db.models import QuerySet
 
 from tasks.execution.dispatch import wake
 from tasks.models import Run, Schedule, Step
 from tasks.runs.turn import reserve_turn
 from workspaces.models import Turn
-from workspaces.turns import changing_queue
+from workspaces.turns import WAKE_CHANNEL, changing_queue
+
+# Every run ends with this, so it is one statement. It starts the next run of a chain, which waits for nothing else,
+# and lists the scheduled runs that may have waited.
+FOLLOWERS = f"""
+    with next as (
+        select run.id as run_id, root.id as root_id from tasks_run run, lateral (
+            select id from tasks_step where run_id = run.id and code = '' and parent_id is null and state = 'waiting'
+            for no key update skip locked
+        ) as root
+        where previous_id = %(run)s and is_held for no key update of run skip locked
+    ), freed as (update tasks_run set is_held = false where id = any(array(select run_id from next))),
+    readied as (update tasks_step set state = 'ready' where id = any(array(select root_id from next)))
+    select (select count(pg_notify('{WAKE_CHANNEL}', run_id::text)) from next), array(
+        select id from tasks_run
+        where workspace_id = %(workspace)s and business_date = %(day)s and is_held and %(dtp)s = any(awaited_dtps)
+    )
+"""
 
 
 def awaited(run: Run) -> list[tuple[str, Run | None]]:
@@ -74,9 +92,10 @@ def release(runs: QuerySet[Run]) -> None:
 
 
 def release_followers(run: Run) -> None:
-    same_day = Q(
-        workspace_id=run.workspace_id,
-        business_date=run.business_date,
-        awaited_dtps__contains=[next(iter(run.snapshots))],
-    )
-    release(Run.objects.filter(Q(previous=run) | same_day, is_held=True))
+    """Call it while changing the queue, once the run has succeeded."""
+    place = {"run": run.pk, "workspace": run.workspace_id, "day": run.business_date, "dtp": next(iter(run.snapshots))}
+    with connection.cursor() as cursor:
+        cursor.execute(FOLLOWERS, place)
+        [(_, downstream)] = cursor.fetchall()
+    if downstream:
+        release(Run.objects.filter(pk__in=downstream))
