@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from tasks.execution.dispatch import wake
 from tasks.models import Run, Schedule, Step
-from tasks.runs.turn import reserve_turn
+from tasks.runs.turn import reservation_of, take_turn
 from workspaces.models import Turn
 from workspaces.turns import WAKE_CHANNEL, changing_queue
 
@@ -81,7 +81,7 @@ def let_go(runs: Sequence[Run]) -> None:
             Run.objects.filter(pk__in=held).update(is_held=False)
             Step.objects.filter(run__in=held, code="", parent=None).update(state=Step.State.READY)
         for run in free:
-            reserve_turn(run)
+            take_turn(run, reservation_of(run))
             wake(run.pk)
 
 

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from tasks.definition.freezing import Summary, snapshots_to_run, upstream_dtps
-from tasks.models import Dtp, Run, Snapshot, Step
+from tasks.models import Dtp, Run, Snapshot
 from tasks.runs.dependencies import let_go
 from tasks.runs.permissions import require_run_globals
 from variables.dates import RunTimes
@@ -21,6 +21,12 @@ from workspaces.models import User
 from workspaces.permissions import Action, require
 
 BATCH = 500
+# A held run is parked: it costs nothing until what it waits for wakes it.
+ADD_ROOTS = """
+    insert into tasks_step (run_id, kind, dtp, code, state)
+    select id, 'root', dtp, '', case when is_held then 'waiting' else 'ready' end
+    from unnest(%s::bigint[], %s::text[], %s::boolean[]) as run(id, dtp, is_held)
+"""
 NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from generate_series(1, %s) order by 1"
 
 
@@ -77,12 +83,9 @@ def queue_runs(runs: Sequence[Run], chained: bool = False) -> None:
         )
         for run in runs
     )
-    # A held run is parked: it costs nothing until what it waits for wakes it.
-    roots = [
-        Step(run=run, kind=Step.Kind.ROOT, dtp=run.dtp.code, code="", state="waiting" if run.is_held else "ready")
-        for run in runs
-    ]
-    Step.objects.bulk_create(roots, BATCH)
+    with connection.cursor() as cursor:
+        columns = zip(*((run.pk, run.dtp.code, run.is_held) for run in runs), strict=True)
+        cursor.execute(ADD_ROOTS, [list(column) for column in columns])
     let_go([run for run in runs if not run.previous_id])
 
 

@@ -23,9 +23,13 @@ def take_turn(run: Run, resources: Resources) -> None:
 
 
 def reserve_turn(run: Run) -> None:
+    with changing_queue():
+        take_turn(run, reservation_of(run))
+
+
+def reservation_of(run: Run) -> Resources:
     """Until a worker has planned the run, it claims all that it could touch. That keeps its place."""
     site = Site.of(run.workspace, run.environment)
     own = [Resource(space) for space in (site.schema, site.reporting_schema, stored_variables(site.schema))]
     shared = [Resource(schema) for schema in readable_schemas(run.workspace, run.environment).values()]
-    with changing_queue():
-        take_turn(run, Resources.of(reads=own) if run.is_debug else Resources.of(reads=shared, writes=own))
+    return Resources.of(reads=own) if run.is_debug else Resources.of(reads=shared, writes=own)

@@ -25,7 +25,6 @@ LISTED_OUTPUTS = 4
 
 
 class BackfillForm(LaunchForm):
-    date = time = None
     first_day = DayField(label="From business date")
     last_day = DayField(label="To business date")
     every = forms.ChoiceField(label="One run for", choices=Backfill.Every.choices)
@@ -33,10 +32,11 @@ class BackfillForm(LaunchForm):
 
     def __init__(self, data: Any, summary: Summary, zone: str) -> None:
         super().__init__(data, summary, zone, {}, is_debug=False)
+        del self.fields["date"], self.fields["time"]
         every: Any = self.fields["every"]
         every.choices = [each for each in every.choices if summary["cron"] or each[0] != Backfill.Every.SLOT]
         last = self.now.business.date()
-        self.initial |= {"first_day": last - timedelta(days=6), "last_day": last, "every": every.choices[0][0]}
+        self.initial.update(first_day=last - timedelta(days=6), last_day=last, every=every.choices[0][0])
 
     def backfill(self, environment: str) -> BackfillWish:
         chosen = self.chosen()
@@ -57,7 +57,7 @@ def create_backfill(request: Request, dtp: Dtp) -> HttpResponse:
     data, part = posted(request), request.POST.get("refresh")
     if "add" in request.POST:
         data = request.POST.copy()
-        data.appendlist("only", data["add"])
+        data.appendlist("only", request.POST["add"])
     form = BackfillForm(data, snapshots_to_run(dtp, request.environment)[dtp.code].summary, dtp.workspace.timezone)
     context = {"dtp": dtp, "form": form, "tab": "backfill_list"}
     if part == "activities":

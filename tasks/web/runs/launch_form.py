@@ -79,8 +79,7 @@ class LaunchForm(forms.Form):
         super().__init__(data, initial={"date": self.now.business.date(), **initial})
         self.activities, self.zone, self.is_debug = summary["activities"], zone, is_debug
         fields: dict[str, Any] = self.fields
-        if "date" in fields:
-            fields["date"].help_text = f"In the zone {zone}."
+        fields["date"].help_text = f"In the zone {zone}."
         fields["only"].valid_value = self.activities.__contains__
         fields |= {PREFIX + name: ParameterField(name, spec) for name, spec in summary["parameters"].items()}
         if is_debug:
