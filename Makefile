@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run install test benchmark check check-wheel
+.PHONY: run install test benchmark pictures check check-wheel
 
 # Options go in ARGS: make run ARGS="--port 8080"
 run: install
@@ -23,6 +23,9 @@ check: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+pictures: .venv/installed-dev
+	$(BIN)/python -m docs.pictures
 
 check-wheel: .venv/installed-dev
 	$(BIN)/pytest -m wheel tests/platform

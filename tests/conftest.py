@@ -1,7 +1,5 @@
 """Fixtures for real servers and a real browser. Tests share one installation, and keep apart by unique names."""
 
-import os
-import shutil
 from urllib.parse import urlsplit
 
 import psycopg
@@ -10,6 +8,7 @@ from django.conf import settings
 from django.db import connections
 
 from config import databases
+from tests.chromium import MISSING, find_chromium, launch
 from tests.installation import SESSION
 
 pytest_plugins = ["tests.cast", "tests.spaces"]
@@ -41,12 +40,9 @@ def pg(scratch_database):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    if not program:
-        pytest.skip("no Chromium: put it on PATH, or name it in CHROMIUM")
+    program = find_chromium() or pytest.skip(MISSING)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield launch(playwright, program)
 
 
 @pytest.fixture
