@@ -69,13 +69,18 @@ def matched_by_name(targets: Iterable[str], sources: Iterable[str]) -> dict[str,
     return {name: exact.get(name) or folded.get(name.casefold(), "") for name in targets}
 
 
+def completed(mapped: dict[str, str], targets: Iterable[str]) -> dict[str, str]:
+    """With blanks for the other columns. In the target's order, unless saving that would reorder the mapping."""
+    whole = dict.fromkeys(targets, "") | mapped if mapped else {}
+    return whole if [name for name in whole if name in mapped] == list(mapped) else mapped | whole
+
+
 def loading_card(catalog: Catalog, sheet: Sheet, row: Sheet) -> dict[str, Any]:
     """Gives the row's mapping one line for each column of the target."""
     kind, targets, sources = loading_kind(row), target_columns(catalog, sheet), source_columns(catalog, row)
     proposal = matched_by_name(targets, sources)
     if not row.flag("by_name") and not any(name.startswith(row.name_of("columns.")) for name in row.errors):
-        mapped = expressions(row, "columns")
-        row.values["columns"] = column_values(dict.fromkeys(targets, "") | mapped if mapped else proposal)
+        row.values["columns"] = column_values(completed(expressions(row, "columns"), targets) or proposal)
     return {
         "row": row,
         "kind": kind,

@@ -114,7 +114,7 @@ def require_complete(sheet: Sheet) -> None:
     for index, row in enumerate(sheet.rows("operations")):
         require_complete_operation(row, index)
     for row in sheet.rows("parameters"):
-        has_source = row.text("type") != "cross_node" or row.text("from")
+        has_source = row.text("type") != "cross_node" or row.values.setdefault("from", "")
         require_choice(has_source, f"Choose the output that {row.path[-1]} reads.", *row.path, "from")
     if sheet.flag("call"):
         require_choice(sheet.part("call").text("dtp"), "Choose the DTP to call.", "call", "dtp")
