@@ -74,9 +74,7 @@ def test_the_cron_field_explains_itself_and_the_schedule_can_be_paused(space, pa
     page.get_by_label("Cron expression").fill("0 0 30 2 *")
     expect(page.locator("#meaning")).to_contain_text("impossible", timeout=20_000)
     page.get_by_label("Cron expression").fill(NEVER)
-    expect(page.locator("#meaning")).to_contain_text(
-        re.compile("February 29.*-02-29 00:00 CET", re.S), timeout=20_000
-    )
+    expect(page.locator("#meaning")).to_contain_text(re.compile("February 29.*-02-29 00:00 CET", re.S), timeout=20_000)
     page.get_by_role("button", name="Save").click()
     page.get_by_role("button", name="Pause").click()
     page.get_by_role("button", name="Resume").wait_for()
