@@ -69,7 +69,9 @@ class Trial:
             "select code from workspaces_workspace where id in"
             " (select workspace_id from tasks_run where state in ('queued', 'running'))"
         )
-        for workspace in WORKSPACES:
+        # A launch needs the queue's lock, which a slot that waits at the ending gate holds.
+        is_closed = self.site.sql("select from pg_locks where locktype = 'advisory' and classid = 99 and objid = 3")
+        for workspace in WORKSPACES[: 0 if busy else 1] if is_closed else WORKSPACES:
             if (workspace,) not in busy:
                 self.launch(workspace)
 
