@@ -124,7 +124,8 @@ def resolve(name: str, spec: ParameterSpec, scope: Scope) -> Variable:
     elif spec.type == "workspace_name":
         found, problem = scope.workspace_name(name), f"No workspace {name} shares a dataset with this one."
     else:
-        found = scope.inherited(name)
+        # A workspace may have begun to share with this one after the name got its type.
+        found = scope.inherited(name) or scope.workspace_name(name)
         problem = f"${{{name}}} has no value: it has none of its own, and the run has no variable of that name."
     if found is None:
         if spec.type == "local" and scope.global_variable(name):

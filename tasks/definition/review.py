@@ -69,6 +69,9 @@ def review_activity(
         review.warn(
             ("parameters", name), f"parameter {name}", [Complaint(f"No code uses it, so it is left out.{advice}")]
         )
+    if activity.call and activity.timeout != ActivitySpec.model_fields["timeout"].default:
+        problem = f"It covers only the run condition. Set timeouts on the activities of {activity.call.dtp}."
+        review.warn(("timeout",), "timeout", [Complaint(problem)])
     for name, argument in activity.call.parameters.items() if activity.call else ():
         review.value(names, ("call", "parameters", name), f"argument {name}", argument)
     used = [name for name, parameter in activity.parameters.items() if parameter.type == "global"]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, Q
 
 from tasks.definition.spec import ActivitySpec, CallSpec, LoopSpec
 from tasks.execution import ledger
@@ -13,7 +13,7 @@ from tasks.execution.conclusion import conclude
 from tasks.execution.frames import container_of, packed, unpacked
 from tasks.execution.inputs import is_wanted
 from tasks.execution.layout import lay_out, lay_out_again, put_back, still_holds, supersede
-from tasks.execution.ledger import Transition
+from tasks.execution.ledger import Claim, Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.passes import count_passes, loop_rows, wants_pass
 from tasks.execution.record import Outcome
@@ -45,6 +45,13 @@ def begin(attempt: Attempt, variables: dict[str, Any], before: Callable[[], None
         if attempt.claim.passes:
             return lay_out_again(attempt.context, attempt.claim, block_of(attempt))
         return ledger.already(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
+
+
+def forget_children(attempt: Attempt) -> None:
+    run_id, claim = attempt.context.run.pk, attempt.claim
+    with changing_run(run_id):
+        if still_holds(claim):
+            supersede(run_id, list(Step.objects.filter(parent=claim.id).values_list("pk", flat=True)))
 
 
 def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Transition:
@@ -80,9 +87,7 @@ def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
     before = step.variables or {}
     # A code that is gone means that the DTP was renamed, and what it has done still counts.
     if before["dtp"] != call.dtp and context.run.workspace.dtps.filter(code=before["dtp"]).exists():
-        with changing_run(context.run.pk):
-            if still_holds(attempt.claim):
-                supersede(context.run.pk, list(step.children.values_list("pk", flat=True)))
+        forget_children(attempt)
         return {}
     declared = context.definition(call.dtp).frozen.dtp.parameters
     return {
@@ -94,16 +99,17 @@ def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
 
 def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
     context, claim = attempt.context, attempt.claim
-    if claim.passes and claim.reopened:
+    is_first = not claim.passes or (claim.reopened and starts_anew(claim, loop))
+    if claim.reopened and not is_first:
         return lay_out_again(context, claim, block_of(attempt))
     if claim.error:
         return end(attempt, Outcome("failed", f"In pass {claim.passes}, {claim.error}."))
-    if claim.passes and loop.kind != "while":
+    if not is_first and loop.kind != "while":
         if claim.passes < (container_of(context, claim.id).variables or {}).get("total", 0):
             return lay_out(context, claim, block_of(attempt), claim.passes + 1)
         return end(attempt, Outcome("succeeded"))
     rows: list[dict[str, str]] = []
-    started_with: dict[str, Any] = {}
+    started_with: dict[str, Any] = {"text": loop.text}
 
     def prepare() -> Outcome:
         if loop.kind == "while":
@@ -117,14 +123,26 @@ def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
 
     outcome = attempt.run(prepare)
     if outcome.state != "succeeded" or not started_with["total"]:
+        if is_first and claim.passes and outcome.state == "succeeded":
+            forget_children(attempt)
         return end(attempt, outcome)
-    if claim.passes:
+    if not is_first:
         return lay_out(context, claim, block_of(attempt), claim.passes + 1)
-    return begin(attempt, started_with, lambda: keep_rows(claim.id, rows))
+    return begin(attempt, started_with, lambda: keep_rows(claim, rows))
 
 
-def keep_rows(step_id: int, rows: list[dict[str, str]]) -> None:
+def starts_anew(claim: Claim, loop: LoopSpec) -> bool:
+    """Whether a resumed loop takes today's rows or count. It can, as long as it has done nothing with the old."""
+    step = Step.objects.only("variables").get(pk=claim.id)
+    if claim.passes > 1 or loop.kind == "while" or (step.variables or {}).get("text") == loop.text:
+        return False
+    return not step.children.filter(Q(state__in=Step.DONE) | Q(passes__gt=0), superseded=False).exists()
+
+
+def keep_rows(claim: Claim, rows: list[dict[str, str]]) -> None:
+    if claim.passes:
+        ledger.execute("delete from tasks_looprow where step_id = %s", [claim.id])
     if rows:
         with ledger.cursor().copy('copy tasks_looprow (step_id, pass_number, "values") from stdin') as copy:
             for number, row in enumerate(rows, 1):
-                copy.write_row((step_id, number, json.dumps(row)))
+                copy.write_row((claim.id, number, json.dumps(row)))

@@ -7,6 +7,9 @@ from variables.dates import RunTimes
 from variables.expressions import is_date_format
 from variables.scope import LATER, Scope, Variable
 
+ANY_NAME = "*"
+"""Known inside a loop whose query does not tell its columns, where any name could turn out to be one."""
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -32,9 +35,16 @@ class Foresight(Scope):
         self.surroundings, self.known, self.times = surroundings, known, surroundings.times
         self.asked: set[str] = set()
 
+    def within(self, variables: Mapping[str, Variable]) -> "Foresight":
+        """With an operation loop's variables in front. What it is asked for is noted here."""
+        inner = Foresight(self.surroundings, {**self.known, **variables})
+        inner.asked = self.asked
+        return inner
+
     def inherited(self, name: str) -> Variable | None:
         self.asked.add(name)
-        return self.known.get(name) or (LATER if name in self.surroundings.changing else None)
+        may_come = name in self.surroundings.changing or (ANY_NAME in self.known and not is_date_format(name))
+        return self.known.get(name) or (LATER if may_come else None)
 
     def referenced(self, name: str) -> Variable | None:
         found = self.inherited(name) or self.workspace_name(name) or self.global_variable(name)

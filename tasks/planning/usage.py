@@ -6,7 +6,7 @@ from contextlib import suppress
 from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
 from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
 from tasks.planning.analysis import Analysis, analyse
-from tasks.planning.foresight import Foresight, Surroundings
+from tasks.planning.foresight import ANY_NAME, Foresight, Surroundings
 from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
 from variables import sql
 from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
@@ -82,7 +82,7 @@ class Usage:
         with suppress(Refusal):
             variables = resolve_references(names, Layer(self.scope, own if loop.kind == "while" else {}), piece.place)
         self.read_sql(piece, variables, {})
-        hidden = self.columns.get(piece.place, self.scope.known) if loop.kind == "for_each" else ()
+        hidden = self.columns.get(piece.place, [*self.scope.known, ANY_NAME]) if loop.kind == "for_each" else ()
         return dict.fromkeys(hidden, LATER) | own
 
     def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> None:
@@ -94,7 +94,7 @@ class Usage:
             for piece in loading_pieces(index, loading):
                 self.read_piece(piece, activity, self.scope)
         for index, operation in enumerate(activity.operations):
-            scope = Layer(self.scope, self.read_loop(loops[operation.loop])) if operation.loop else self.scope
+            scope = self.scope.within(self.read_loop(loops[operation.loop])) if operation.loop else self.scope
             for piece in operation_pieces(index, written_out(operation, frozen.templates)):
                 self.read_piece(piece, activity, scope)
             for field in operation.set_variables.fields if operation.set_variables else ():

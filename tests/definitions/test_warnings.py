@@ -85,3 +85,11 @@ def test_names_from_callers_loops_and_stored_variables_are_no_fault(desk):
                 operations: [{sql: "select '${given} ${MARK} ${item} ${loop_index} ${bizdate} ${day}' -- ${gone}"}]
     """)  # noqa: E501
     assert report.warnings == []
+
+
+def test_a_calls_timeout_does_not_reach_what_it_calls(desk):
+    desk.load("dtps: [{code: d}, {code: inner}]")
+    (warning,) = create_activity(
+        desk.editor, desk.dtp(), {"code": "a", "call": {"dtp": "inner"}, "timeout": 5}
+    ).warnings
+    assert "activities of inner" in warning.message

@@ -25,6 +25,7 @@ def test_a_refusal_exits_with_2_and_says_what_to_do(installation, space):
         (["mian"], "Did you mean main?"),
         (["main", "--date", "31.3.2026"], "2026-03-31"),
         (["main", "--only", "a"], "Did you mean A?"),
+        (["main", "--env", "live"], "invalid choice"),
     ]:
         refused = installation.cli("run", space.code, *arguments, "--json")
         assert refused.returncode == 2

@@ -89,3 +89,13 @@ def test_a_call_that_now_leads_to_another_dtp_runs_all_of_it(space):
     space.define(note("second"), dtp="second").define({"call": {"dtp": "second"}})
     assert again(space, failed, current=True)["state"] == "succeeded"
     assert space.column("select v from log") == ["first", "second"]
+
+
+@pytest.mark.parametrize(("rows", "expected"), [("values (1), (2)", ["1", "2"]), ("select 1 where false", [])])
+def test_a_loop_that_has_done_nothing_yet_takes_todays_query(space, rows, expected):
+    member = note("${x}", loop="l")
+    failed = space.define(member, loops=[{"code": "l", "for_each": "select 0 as wrong"}]).fail()
+    space.define(member, loops=[{"code": "l", "for_each": f"select x from ({rows}) as listed(x)"}])
+    result = again(space, failed, current=True)
+    assert {result["state"], *result.states.values()} == {"succeeded"}
+    assert space.column("select v from log") == expected

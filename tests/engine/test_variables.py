@@ -196,3 +196,19 @@ def test_a_skipped_activity_needs_no_value_from_one_that_was_skipped_too(space):
     assert space.fail().states == {"A": "skipped", "B": "skipped", "C": "skipped", "D": "failed"}
     for code, words in (("B", "has no default"), ("C", "has no value")):
         assert words in space.fail(only=["A", code], parameters={"wanted": "yes"})["error"]
+
+
+def test_a_column_that_only_the_loops_rows_reveal_replaces_a_called_dtps_default(space):
+    space.define(on("other", {"insert": "select 1 as n"}), dtp="fill").run("fill")
+    counting = on("log", {"insert": "select count(*) as v from ${source}"})
+    space.define(counting, dtp="inner", parameters={"source": {"default": "t"}})
+    sources = {"code": "l", "for_each": "select * from (values ('other'), ('plan')) as listed(source)"}
+    space.define({"loop": "l", "call": {"dtp": "inner"}}, loops=[sources]).run()
+    assert space.column("select v from log") == ["1", "0"]
+
+
+def test_the_code_of_a_workspace_that_shares_later_is_a_workspace_name(space, make_space):
+    host = unique("host")
+    space.define(on("log", {"insert": f"select count(*) as v from ${{{host}}}.rates"}))
+    make_space({"datasets": [{"code": "rates", "columns": {"n": "integer"}, "shared_with": [space.code]}]}, host)
+    assert space.run().entry("A")["parameters"] == {host: {"value": host, "origin": "workspace name"}}

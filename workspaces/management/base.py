@@ -3,10 +3,10 @@
 import json
 import sys
 from argparse import ArgumentParser
-from typing import Any
+from typing import Any, NoReturn
 
 import psycopg
-from django.core.management.base import BaseCommand
+from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
 from workspaces.errors import Refusal
@@ -22,6 +22,19 @@ class TierflowCommand(BaseCommand):
         *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
     }
 
+    wants_json = False
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        self.wants_json = "--json" in argv
+        super().run_from_argv(argv)
+
+    def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **options)
+        if self.wants_json:
+            advice = f"See `{parser.prog} --help`."
+            parser.error = lambda message: self.refuse(f"{message}. {advice}", {"json": True})  # type: ignore[method-assign]
+        return parser
+
     def execute(self, *args: Any, **options: Any) -> None:
         try:
             super().execute(*args, **options)
@@ -31,7 +44,7 @@ class TierflowCommand(BaseCommand):
             cause = str(error).partition("\n")[0]
             self.refuse(f"Cannot reach the database. Is `tierflow start` running for this home? ({cause})", options)
 
-    def refuse(self, message: str, options: dict[str, Any]) -> None:
+    def refuse(self, message: str, options: dict[str, Any]) -> NoReturn:
         if options.get("json"):
             self.print_json({"error": message})
         else:
