@@ -8,10 +8,10 @@ from tasks.definition.code import Piece, loading_pieces, operation_pieces, prope
 from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec
 from tasks.execution.attempt import Attempt
 from tasks.execution.frames import pass_variables
-from tasks.execution.inputs import is_wanted, resolve_inputs
+from tasks.execution.inputs import explaining_own_variables, is_wanted, resolve_inputs
 from tasks.execution.loadings import load
 from tasks.execution.operations import perform
-from tasks.execution.passes import operation_passes
+from tasks.execution.passes import loop_code, operation_passes
 from tasks.execution.record import Outcome
 from tasks.execution.target import Target
 from tasks.execution.upstream_outputs import NoOutput
@@ -74,6 +74,8 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
 
 def resolve_ahead(attempt: Attempt, activity: ActivitySpec, loop: LoopSpec, pieces: Sequence[Piece]) -> None:
     """An unresolved name must fail the activity before any statement runs, also inside an operation loop."""
+    with explaining_own_variables(activity):
+        loop_code(attempt, loop)
     columns = attempt.node.columns.get(loop_piece(loop).place) if loop.kind == "for_each" else ()
     # Where the query's text does not give its columns, any name could still turn out to be one.
     with suppress(*([Unresolved] if columns is None else [])):

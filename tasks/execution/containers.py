@@ -47,6 +47,11 @@ def begin(attempt: Attempt, variables: dict[str, Any], before: Callable[[], None
         return ledger.already(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
 
 
+def started_with_of(claim: Claim) -> dict[str, Any]:
+    """Not through the cache of frames, as it may be about to change."""
+    return Step.objects.values_list("variables", flat=True).get(pk=claim.id) or {}
+
+
 def forget_children(attempt: Attempt) -> None:
     run_id, claim = attempt.context.run.pk, attempt.claim
     with changing_run(run_id):
@@ -62,19 +67,21 @@ def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Tr
         return lay_out_again(attempt.context, claim, block_of(attempt))
     if claim.passes and not claim.reopened:
         return end(attempt, Outcome("succeeded"))
-    context, started_with = attempt.context, dict[str, Any]()
-    declared = context.definition(call.dtp).frozen.dtp.parameters
+    declared = attempt.context.definition(call.dtp).frozen.dtp.parameters
+    kept = kept_parameters(attempt, call) if claim.passes else {}
+    if claim.passes and declared.keys() == kept.keys():
+        return lay_out_again(attempt.context, claim, block_of(attempt))
+    started_with: dict[str, Any] = {"arguments": call.parameters, "dtp": call.dtp}
 
     def prepare() -> Outcome:
         if not claim.passes and not is_wanted(attempt, activity):
             return attempt.ended("skipped")
-        kept = kept_parameters(attempt, call) if claim.passes else {}
         arguments = {name: text for name, text in call.parameters.items() if name not in kept}
         given = kept | call_arguments(activity.code, arguments, attempt.scope)
         attempt.use(given | {name: found for name in declared if (found := attempt.scope.inherited(name))})
         parameters = dtp_parameters_at_start(attempt.scope, call.dtp, given, is_call=True)
         attempt.use(parameters)
-        started_with.update(parameters=packed(parameters), arguments=call.parameters, dtp=call.dtp)
+        started_with["parameters"] = packed(parameters)
         return attempt.ended("succeeded")
 
     outcome = attempt.run(prepare)
@@ -83,11 +90,11 @@ def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Tr
 
 def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
     """A resumed call keeps its values, except where today's code passes another argument or calls another DTP."""
-    context, step = attempt.context, Step.objects.only("variables").get(pk=attempt.claim.id)
-    before = step.variables or {}
+    context, before = attempt.context, started_with_of(attempt.claim)
     # A code that is gone means that the DTP was renamed, and what it has done still counts.
     if before["dtp"] != call.dtp and context.run.workspace.dtps.filter(code=before["dtp"]).exists():
         forget_children(attempt)
+        still_holds(attempt.claim, variables=before | {"dtp": call.dtp, "parameters": {}})
         return {}
     declared = context.definition(call.dtp).frozen.dtp.parameters
     return {
@@ -133,10 +140,10 @@ def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
 
 def starts_anew(claim: Claim, loop: LoopSpec) -> bool:
     """Whether a resumed loop takes today's rows or count. It can, as long as it has done nothing with the old."""
-    step = Step.objects.only("variables").get(pk=claim.id)
-    if claim.passes > 1 or loop.kind == "while" or (step.variables or {}).get("text") == loop.text:
+    if claim.passes > 1 or loop.kind == "while" or started_with_of(claim)["text"] == loop.text:
         return False
-    return not step.children.filter(Q(state__in=Step.DONE) | Q(passes__gt=0), superseded=False).exists()
+    members = Step.objects.filter(parent=claim.id, superseded=False)
+    return not members.filter(Q(state__in=Step.DONE) | Q(passes__gt=0)).exists()
 
 
 def keep_rows(claim: Claim, rows: list[dict[str, str]]) -> None:

@@ -1,6 +1,7 @@
 """Resolving an activity's input parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from tasks.definition.code import Piece, property_piece
 from tasks.definition.spec import ActivitySpec
@@ -14,15 +15,10 @@ from workspaces.errors import Refusal
 PLAIN_LOCAL = ParameterSpec()
 
 
-def resolve_inputs(attempt: Attempt, activity: ActivitySpec, pieces: Iterable[Piece], scope: Scope) -> dict[str, Value]:
-    names = dict.fromkeys(name for piece in pieces for name in piece.names(activity.parameters))
-    if not names:
-        return {}
-    specs = {name: activity.parameters.get(name, PLAIN_LOCAL) for name in names}
-    # Cross-node parameters come last, as the look-back asks which DTP parameters the others used.
-    order = sorted(names, key=lambda name: specs[name].type == "cross_node")
+@contextmanager
+def explaining_own_variables(activity: ActivitySpec) -> Iterator[None]:
     try:
-        found = {name: resolve(name, specs[name], scope) for name in order if specs[name].type != "non_variable"}
+        yield
     except Unresolved as unresolved:
         if any(name == unresolved.name for name, _ in assignments([activity])):
             raise Refusal(
@@ -30,6 +26,17 @@ def resolve_inputs(attempt: Attempt, activity: ActivitySpec, pieces: Iterable[Pi
                 "use it in a later activity."
             ) from None
         raise
+
+
+def resolve_inputs(attempt: Attempt, activity: ActivitySpec, pieces: Iterable[Piece], scope: Scope) -> dict[str, Value]:
+    names = dict.fromkeys(name for piece in pieces for name in piece.names(activity.parameters))
+    if not names:
+        return {}
+    specs = {name: activity.parameters.get(name, PLAIN_LOCAL) for name in names}
+    # Cross-node parameters come last, as the look-back asks which DTP parameters the others used.
+    order = sorted(names, key=lambda name: specs[name].type == "cross_node")
+    with explaining_own_variables(activity):
+        found = {name: resolve(name, specs[name], scope) for name in order if specs[name].type != "non_variable"}
     attempt.use({name: found[name] for name in names if name in found})
     if used := attempt.scope.dtp_parameters():
         attempt.record["dtp_parameters"] = used

@@ -212,3 +212,10 @@ def test_the_code_of_a_workspace_that_shares_later_is_a_workspace_name(space, ma
     space.define(on("log", {"insert": f"select count(*) as v from ${{{host}}}.rates"}))
     make_space({"datasets": [{"code": "rates", "columns": {"n": "integer"}, "shared_with": [space.code]}]}, host)
     assert space.run().entry("A")["parameters"] == {host: {"value": host, "origin": "workspace name"}}
+
+
+def test_an_operation_loop_cannot_wait_for_what_its_own_activity_sets(space):
+    operations = [{"sql": "do $$ begin raise notice 'ran'; end $$"}, setting("LEFT", "0") | {"loop": "l"}]
+    failed = space.define({"operations": operations}, loops=[{"code": "l", "while": "${LEFT} > 0"}]).fail()
+    assert "never sees the new value" in failed["error"]
+    assert failed.entry("A")["log"] == ""
