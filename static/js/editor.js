@@ -57,6 +57,8 @@ function label(editor, textarea) {
   const [element] = textarea.labels;
   const input = editor.textInput.getElement();
   input.ariaLabel = textarea.ariaLabel ?? element?.textContent.trim() ?? "Code";
+  // Ace rewrites the label to tell the cursor's row, and keeps only this.
+  editor.setOption("textInputAriaLabel", input.ariaLabel);
   input.ariaDescription = "Press Escape, then Tab, to leave the editor.";
   element?.addEventListener("click", () => editor.focus());
 }
