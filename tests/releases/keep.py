@@ -1,0 +1,31 @@
+"""`python -m tests.releases.keep` stores this version's database, workspace file and backup. Run it once a release."""
+
+import gzip
+import os
+import subprocess
+from pathlib import Path
+
+from config import VERSION, programs
+from tests.installation import Installation
+from tests.operating import shop
+
+DATABASES = {"application": "tierflow", "datasets": "tierflow_data"}
+
+
+def keep(folder):
+    folder.mkdir(exist_ok=True)
+    with Installation() as tierflow:
+        shop.stock(tierflow)
+        (folder / "workspace.yaml").write_text(shop.succeed(tierflow, "export", "shop"))
+        shop.succeed(tierflow, "backup", folder / "backup.zip")
+        (folder / "backup.zip").chmod(0o644)
+        with tierflow.connect() as owner:
+            login = {"PGHOST": owner.info.host, "PGPORT": str(owner.info.port), "PGPASSWORD": owner.info.password}
+        for name, database in DATABASES.items():
+            command = [programs.folder() / "bin" / "pg_dump", "--no-owner", "--no-acl", "-U", "tierflow", database]
+            dump = subprocess.run(command, env=os.environ | login, capture_output=True, check=True).stdout
+            (folder / f"{name}.sql.gz").write_bytes(gzip.compress(dump, mtime=0))
+
+
+if __name__ == "__main__":
+    keep(Path(__file__).parent / VERSION)

@@ -1,0 +1,50 @@
+"""What each release stored opens, whole, in this one. The keys in these files guard nothing else."""
+
+import gzip
+import json
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+
+from config import VERSION
+from tests.cast import unique
+from tests.installation import Installation
+from tests.operating import shop
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
+FOR_EVER = {"RETENTION_DAYS": 36_500}
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def test_this_version_has_been_kept():
+    assert VERSION in [release.name for release in RELEASES]
+
+
+@each_release
+def test_its_backup_is_restored_and_its_workspace_file_means_the_same(release):
+    tierflow = Installation("--slots", "1", **FOR_EVER)
+    shop.succeed(tierflow, "restore", release / "backup.zip")
+    with tierflow:
+        shop.assert_whole(tierflow)
+        before = shop.succeed(tierflow, "export", "shop")
+        shop.succeed(tierflow, "import", release / "workspace.yaml")
+        assert shop.succeed(tierflow, "export", "shop") == before
+
+
+@each_release
+def test_its_database_is_migrated(installation, release):
+    name = unique("old")
+    url = f"postgresql://{name}:password@{settings.BI_HOST}:{settings.BI_PORT}/{name}"
+    with installation.connect(user="postgres") as cluster:
+        cluster.execute(f"create role {name} login createdb createrole password 'password'")
+        for dump, suffix in (("application", ""), ("datasets", "_data")):
+            cluster.execute(f"create database {name}{suffix} owner {name}")
+            script = gzip.decompress((release / f"{dump}.sql.gz").read_bytes())
+            psql = [settings.PROGRAMS / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url + suffix]
+            subprocess.run(psql, input=script, capture_output=True, check=True)
+    keys = json.loads(zipfile.ZipFile(release / "backup.zip").read("tierflow-backup.json"))["encryption_keys"]
+    with Installation("--slots", "1", DATABASE_URL=url, ENCRYPTION_KEYS=",".join(keys), **FOR_EVER) as tierflow:
+        shop.assert_whole(tierflow)
