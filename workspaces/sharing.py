@@ -11,6 +11,7 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Share, User, Workspace
 from workspaces.permissions import Action, require
+from workspaces.prepared import fetch, instance
 from workspaces.warehouse.access import shared_environment
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def set_shares(change: Change, actor: User, workspace: Workspace, code: str, gue
 
 def readable_schemas(workspace: Workspace, environment: str) -> dict[str, str]:
     """Workspace code to schema: its own, and those of the workspaces that share with it."""
-    hosts = Workspace.objects.filter(shares__guest=workspace).distinct()
+    sharing = fetch("select distinct workspace_id from workspaces_share where guest_id = %s", [workspace.pk])
+    hosts = [instance(Workspace, host_id) for (host_id,) in sharing]
     shared = {host.code: host.schema(shared_environment(host.is_dev_prod, environment)) for host in hosts}
     return {workspace.code: workspace.schema(environment), **shared}
 

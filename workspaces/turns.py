@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 import psycopg
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 
 from workspaces.models import Turn, Workspace
+from workspaces.prepared import fetch
 from workspaces.resources import Resources
 
 WAKE_CHANNEL = "tierflow_wake"
@@ -16,13 +17,15 @@ GRANT_CHANNEL = "tierflow_granted"
 QUEUE_LOCK = (1, 0)
 
 # A holder that is no run keeps an advisory lock on its turn's id, so a dead one gives way at once.
-ADMIT = f"""
+CLEAR_DEAD = """
     delete from workspaces_turn where run_id is null and id not in (
         select classid::bigint << 32 | objid::bigint from pg_locks
         where locktype = 'advisory' and objsubid = 1 and database = (
             select oid from pg_database where datname = current_database()
         )
-    );
+    )
+"""
+ADMIT = f"""
     with admitted as (
         update workspaces_turn turn set granted = true
         where not granted and not exists (
@@ -42,14 +45,16 @@ ADMIT = f"""
 @contextmanager
 def changing_queue() -> Iterator[None]:
     """One change at a time, so that ids follow the order of commits. Afterwards, whoever can go is let in."""
-    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+    with transaction.atomic(savepoint=False):
         # Everybody needs this lock, so a process that is frozen or cut off must lose it.
-        cursor.execute(
-            "select pg_advisory_xact_lock(%s, %s), set_config('idle_in_transaction_session_timeout', %s, true)",
+        fetch(
+            "select pg_advisory_xact_lock(%s::int, %s::int),"
+            " set_config('idle_in_transaction_session_timeout', %s, true)",
             [*QUEUE_LOCK, f"{settings.LEASE_SECONDS}s"],
         )
         yield
-        cursor.execute(ADMIT)
+        fetch(CLEAR_DEAD)
+        fetch(ADMIT)
 
 
 def claim(resources: Resources) -> dict[str, list[str]]:

@@ -14,11 +14,15 @@ from tasks.planning.planner import make_plan
 from tasks.planning.surroundings import GlobalReader, surroundings_of
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
-from workspaces.models import Dataset
+from workspaces.models import Workspace
+from workspaces.prepared import fetch, instance
 from workspaces.sharing import readable_schemas
 from workspaces.warehouse.names import Site
 
 PLAN = TypeAdapter(Plan)
+SHAPES = """
+    select code, id, columns::json, key, typologies from workspaces_dataset where workspace_id = %s and environment = %s
+"""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class RunContext:
         self.times = RunTimes.at(run.scheduled_at, run.timezone)
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
+        self.next_run: int | None = None
+        """Set once this process has ended the run: the one that was chained to it."""
 
     def definition(self, dtp: str) -> Definition:
         return definition_of(self.run.snapshots[dtp])
@@ -76,8 +82,8 @@ class RunContext:
     @cached_property
     def datasets(self) -> dict[str, Shape]:
         """Read once the run has its turn. Until it ends, no dataset that it uses can change its shape."""
-        rows = Dataset.objects.filter(workspace_id=self.run.workspace_id, environment=self.run.environment)
-        return {code: Shape(*shape) for code, *shape in rows.values_list("code", *Shape._fields)}
+        rows = fetch(SHAPES, [self.run.workspace_id, str(self.run.environment)])
+        return {code: Shape(*shape) for code, *shape in rows}
 
     def shape(self, dataset: str) -> Shape:
         if dataset not in self.datasets:
@@ -99,4 +105,6 @@ class RunContext:
 
 @lru_cache(maxsize=32)
 def context_of(run_id: int, resumes: int) -> RunContext:
-    return RunContext(Run.objects.select_related("workspace", "started_by").get(pk=run_id))
+    run = instance(Run, run_id)
+    run.workspace = instance(Workspace, run.workspace_id)
+    return RunContext(run)

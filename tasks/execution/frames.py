@@ -12,6 +12,7 @@ from tasks.models import Step
 from tasks.planning.plan import Block
 from tasks.planning.usage import LOOP_INDEX
 from variables.scope import Variable
+from workspaces.prepared import instance
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def pass_variables(loop: str, number: int, row: Mapping[str, str], used: tuple[s
 
 @lru_cache(maxsize=256)
 def container_of(context: RunContext, step_id: int) -> Step:
-    return Step.objects.only("parent", "pass_number", "position", "kind", "code", "variables").get(pk=step_id)
+    return instance(Step, step_id)
 
 
 @lru_cache(maxsize=256)

@@ -95,12 +95,8 @@ def hand_over(run_id: int, lease_id: int, distributed: bool, wanted: bool, after
 
 
 def query(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-    """A prepared statement on Django's connection, so it takes part in `transaction.atomic`."""
+    """Like `fetch`, on a connection that has the engine's settings and functions."""
     return cursor().execute(sql, parameters, prepare=True).fetchall()
-
-
-def execute(sql: str, parameters: Sequence[Any]) -> None:
-    cursor().execute(sql, parameters, prepare=True)
 
 
 def cursor() -> psycopg.Cursor[Any]:

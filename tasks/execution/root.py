@@ -20,6 +20,7 @@ from tasks.runs.turn import take_turn
 from variables.scope import globals_behind, launch_arguments
 from workspaces.errors import Refusal
 from workspaces.models import Turn
+from workspaces.prepared import fetch
 from workspaces.resources import Resource, Resources
 from workspaces.turns import changing_queue
 
@@ -45,7 +46,7 @@ def advance_root(context: RunContext, claim: Claim) -> Transition:
 def finish_root(context: RunContext, claim: Claim, error: str) -> Transition:
     with changing_run(context.run.pk, durable=True):
         if still_holds(claim):
-            end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED, error)
+            context.next_run = end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED, error)
     return ledger.already(0)
 
 
@@ -59,7 +60,7 @@ def start(context: RunContext, claim: Claim) -> Transition:
         if not still_holds(claim):
             return ledger.already(0)
         if document:
-            ledger.execute("insert into tasks_runplan (run_id, document) values (%s, %s)", [run.pk, document])
+            fetch("insert into tasks_runplan (run_id, document) values (%s, %s)", [run.pk, document])
         if not has_turn(context):
             still_holds(claim, state=Step.State.WAITING)
             return ledger.already(0)
@@ -88,7 +89,7 @@ def has_turn(context: RunContext) -> bool:
             return False
         take_turn(run, resources)
     if run.is_held:
-        ledger.execute("update tasks_run set is_held = false where id = %s", [run.pk])
+        fetch("update tasks_run set is_held = false where id = %s", [run.pk])
     return bool(ledger.query("select from workspaces_turn where run_id = %s and granted", [run.pk]))
 
 

@@ -30,6 +30,7 @@ TURN_SECONDS = 0.5
 def work_on(slot: Slot, run_id: int) -> None:
     until = time.monotonic() + TURN_SECONDS
     done: Transition | None = None
+    context: RunContext | None = None
     while True:
         wanted = done is None or time.monotonic() < until
         handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
@@ -39,7 +40,11 @@ def work_on(slot: Slot, run_id: int) -> None:
         dispatch.send_work(run_id, not slot.distributed, handover.spare_elsewhere)
         is_sent = dispatch.send_work(run_id, slot.distributed, handover.spare)
         if handover.claim:
-            done = advance(slot, context_of(run_id, handover.resumes), handover.claim)
+            context = context_of(run_id, handover.resumes)
+            done = advance(slot, context, handover.claim)
+        elif wanted and context and context.next_run:
+            # A backfill's next date need not wait for its message.
+            run_id, done, context = context.next_run, None, None
         elif is_sent:
             return
         else:

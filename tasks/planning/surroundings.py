@@ -6,11 +6,15 @@ from tasks.planning.foresight import Surroundings
 from variables.dates import RunTimes
 from variables.expressions import expand
 from variables.globals import read_global
-from variables.models import StoredVariable
 from variables.scope import Variable
 from workspaces.errors import Refusal
 from workspaces.models import Environment, Workspace
+from workspaces.prepared import fetch
 from workspaces.sharing import readable_schemas
+
+STORED = """
+    select name, value, origin, globals_used from variables_storedvariable where workspace_id = %s and environment = %s
+"""
 
 
 class GlobalReader:
@@ -38,10 +42,10 @@ class GlobalReader:
 
 
 def stored_variables_of(workspace: Workspace, environment: str) -> dict[str, Variable]:
-    rows = StoredVariable.objects.filter(workspace=workspace, environment=environment)
-    return {row.name: Variable(row.value, f"stored, {row.origin}", tuple(row.globals_used)) for row in rows}
+    rows = fetch(STORED, [workspace.pk, str(environment)])
+    return {name: Variable(value, f"stored, {origin}", tuple(used)) for name, value, origin, used in rows}
 
 
 def surroundings_of(workspace: Workspace, environment: str, read: GlobalReader) -> Surroundings:
-    stored = StoredVariable.objects.filter(workspace=workspace, environment=environment).values_list("name", flat=True)
-    return Surroundings(workspace.code, readable_schemas(workspace, environment), read.times, read, frozenset(stored))
+    stored = frozenset(stored_variables_of(workspace, environment))
+    return Surroundings(workspace.code, readable_schemas(workspace, environment), read.times, read, stored)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from django.db import connection
 from django.db.models import QuerySet
 
 from tasks.execution.dispatch import wake
 from tasks.models import Run, Schedule, Step
 from tasks.runs.turn import reservation_of, take_turn
 from workspaces.models import Turn
+from workspaces.prepared import fetch
 from workspaces.turns import WAKE_CHANNEL, changing_queue
 
 # Every run ends with this, so it is one statement. It starts the next run of a chain, which waits for nothing else,
@@ -22,7 +22,7 @@ FOLLOWERS = f"""
         where previous_id = %(run)s and is_held for no key update of run skip locked
     ), freed as (update tasks_run set is_held = false where id = any(array(select run_id from next))),
     readied as (update tasks_step set state = 'ready' where id = any(array(select root_id from next)))
-    select (select count(pg_notify('{WAKE_CHANNEL}', run_id::text)) from next), array(
+    select (select min(run_id) from next, pg_notify('{WAKE_CHANNEL}', run_id::text)), array(
         select id from tasks_run
         where workspace_id = %(workspace)s and business_date = %(day)s and is_held and %(dtp)s = any(awaited_dtps)
     )
@@ -91,11 +91,10 @@ def release(runs: QuerySet[Run]) -> None:
         let_go(list(Run.objects.filter(pk__in=ids).select_related("workspace").order_by("scheduled_at", "pk")))
 
 
-def release_followers(run: Run) -> None:
-    """Call it while changing the queue, once the run has succeeded."""
+def release_followers(run: Run) -> int | None:
+    """Call it while changing the queue, once the run has succeeded. Gives the id of the run that was chained to it."""
     place = {"run": run.pk, "workspace": run.workspace_id, "day": run.business_date, "dtp": next(iter(run.snapshots))}
-    with connection.cursor() as cursor:
-        cursor.execute(FOLLOWERS, place)
-        [(_, downstream)] = cursor.fetchall()
+    [(chained, downstream)] = fetch(FOLLOWERS, place)
     if downstream:
         release(Run.objects.filter(pk__in=downstream))
+    return int(chained) if chained else None

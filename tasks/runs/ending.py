@@ -2,23 +2,25 @@
 
 import json
 
-from django.db import connection
 from django.dispatch import Signal
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.execution.dispatch import ENDED_CHANNEL
 from tasks.models import Run
 from tasks.runs.dependencies import release_followers
+from workspaces.prepared import fetch
 from workspaces.turns import changing_queue
 
 run_ended = Signal()
 """Sent with `run` and `state`, inside the transaction that ends it, so exactly once."""
 
 END = f"""
-    update tasks_run set state = %(state)s, finished_at = clock_timestamp(), is_held = false where id = %(run)s;
+    with run as (
+        update tasks_run set state = %(state)s, finished_at = clock_timestamp(), is_held = false where id = %(run)s
+    )
     update tasks_step set state = %(state)s, finished_at = clock_timestamp(), error = %(error)s
-    where run_id = %(run)s and code = '' and parent_id is null;
-    select pg_notify('{ENDED_CHANNEL}', %(run)s::text)
+    where run_id = %(run)s and code = '' and parent_id is null
+    returning pg_notify('{ENDED_CHANNEL}', run_id::text)
 """
 
 # Only what succeeded since the root last started counts: a resumed run must not claim older changes anew.
@@ -47,17 +49,15 @@ NOTE_PARTS = """
 """
 
 
-def end_run(run: Run, state: str, error: str = "") -> None:
-    """Call it while changing the run, once none of its steps is running."""
-    with connection.cursor() as cursor:
-        cursor.execute(END, {"run": run.pk, "state": state, "error": error})
-        if not run.is_debug:
-            note_parts(run)
-        run_ended.send(Run, run=run, state=state)
-        with changing_queue():
-            cursor.execute("delete from workspaces_turn where run_id = %s", [run.pk])
-            if state == Run.State.SUCCEEDED:
-                release_followers(run)
+def end_run(run: Run, state: str, error: str = "") -> int | None:
+    """Call it while changing the run, once none of its steps is running. Gives the run that is next in its chain."""
+    fetch(END, {"run": run.pk, "state": str(state), "error": error})
+    if not run.is_debug:
+        note_parts(run)
+    run_ended.send(Run, run=run, state=state)
+    with changing_queue():
+        fetch("delete from workspaces_turn where run_id = %s", [run.pk])
+        return release_followers(run) if state == Run.State.SUCCEEDED else None
 
 
 def note_parts(run: Run) -> None:
@@ -74,13 +74,5 @@ def note_parts(run: Run) -> None:
         if "target" in each
     ]
     if writers:
-        with connection.cursor() as cursor:
-            cursor.execute(
-                NOTE_PARTS,
-                {
-                    "writers": json.dumps(writers),
-                    "run": run.pk,
-                    "workspace": run.workspace_id,
-                    "environment": run.environment,
-                },
-            )
+        place = {"run": run.pk, "workspace": run.workspace_id, "environment": str(run.environment)}
+        fetch(NOTE_PARTS, {"writers": json.dumps(writers), **place})

@@ -2,24 +2,23 @@
 
 from tasks.models import Run
 from tasks.planning.plan import stored_variables
-from workspaces.models import Turn
+from workspaces.prepared import fetch
 from workspaces.resources import Resource, Resources
 from workspaces.sharing import readable_schemas
 from workspaces.turns import changing_queue, claim
 from workspaces.warehouse.names import Site
 
+TAKE = """
+    insert into workspaces_turn (workspace_id, run_id, purpose, marks, blockers, granted)
+    values (%(workspace)s, %(run)s, %(purpose)s, %(marks)s, %(blockers)s, false)
+    on conflict (run_id) do update set marks = excluded.marks, blockers = excluded.blockers
+"""
+
 
 def take_turn(run: Run, resources: Resources) -> None:
     """Join the queue or, for a run that is in it, narrow its claim. Call it while changing the queue."""
-    turn = Turn(
-        workspace_id=run.workspace_id,
-        run_id=run.pk,
-        purpose=f"run {run.pk} of {next(iter(run.snapshots))}",
-        **claim(resources),
-    )
-    Turn.objects.bulk_create(
-        [turn], update_conflicts=True, unique_fields=["run_id"], update_fields=["marks", "blockers"]
-    )
+    purpose = f"run {run.pk} of {next(iter(run.snapshots))}"
+    fetch(TAKE, {"workspace": run.workspace_id, "run": run.pk, "purpose": purpose, **claim(resources)})
 
 
 def reserve_turn(run: Run) -> None:
