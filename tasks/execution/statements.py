@@ -14,6 +14,7 @@ ADVICE = {
     "25006": "This SQL may only read.",
     "53100": "The database's disk is full. Nothing was changed: free some space and resume the run.",
 }
+INVISIBLE = re.compile(r"[\u00a0\u200b\u202f\ufeff]")
 CAST_TO_TARGET = re.compile(r'\bq\."([^"]*)"$')
 
 
@@ -104,5 +105,7 @@ def explain(error: psycopg.Error, sql: Sql | None, advice: str = "") -> str:
     if sql and error.sqlstate == "42846" and (cast := CAST_TO_TARGET.search(sql.text[: offset or 0])):
         cause += f" for the column {cast[1]}"
     where = f" ({sql.where(offset)})" if sql else ""
+    if error.sqlstate in ("42601", "42703", "42P01") and (unseen := INVISIBLE.search(cause)):
+        advice = f"The text holds the invisible character U+{ord(unseen[0]):04X}, as pasted text can. Type it again."
     more = [diagnosis.message_detail, advice.strip() or ADVICE.get(error.sqlstate or "") or diagnosis.message_hint]
     return "\n".join([cause + where, *filter(None, more)])

@@ -72,11 +72,13 @@ class Target:
         matched = self.match(place, names)
         # A literal inside a subquery has become text, so each column is cast.
         casts = ", ".join(f"q.{quoted(name)}::{sql_type(self.columns[column])}" for column, name in matched.items())
-        head = f"insert into {self.table} as {self.alias} ({', '.join(map(quoted, matched))}) select {casts} from "
+        # In a merge, PostgreSQL has its own use for the name excluded.
+        alias = "tierflow_target" if merge and self.dataset == "excluded" else self.alias
+        head = f"insert into {self.table} as {alias} ({', '.join(map(quoted, matched))}) select {casts} from "
         tail = self.on_conflict(place, matched) if merge else ""
-        direct = self.within_slice(place, [f"{head}(", *query, f"\n) as q{tail}"])
+        direct = self.within_slice(place, alias, [f"{head}(", *query, f"\n) as q{tail}"])
         if sources:
-            staged = self.within_slice(place, [f"{head}pg_temp.tierflow_staged as q{tail}"])
+            staged = self.within_slice(place, alias, [f"{head}pg_temp.tierflow_staged as q{tail}"])
             direct.staged = Staging(list(sources), Sql(place, ["select * from (", *query, "\n) as q"]), staged)
         return direct
 
@@ -90,10 +92,10 @@ class Target:
         assignments = ", ".join(f"{quoted(column)} = excluded.{quoted(column)}" for column in changed)
         return f" on conflict ({', '.join(map(quoted, [*self.key, *self.key_suffix]))}) do update set {assignments}"
 
-    def within_slice(self, place: str, insert: list[Part]) -> Sql:
+    def within_slice(self, place: str, alias: str, insert: list[Part]) -> Sql:
         if self.slice is None:
             return Sql(place, insert, tally=True)
-        complaint = f"{literal('This row lies outside the slice: ')} || row({self.alias}.*)::text"
+        complaint = f"{literal('This row lies outside the slice: ')} || row({alias}.*)::text"
         check: list[Part] = [
             " returning case when ",
             *enclosed(self.slice),

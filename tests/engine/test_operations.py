@@ -81,6 +81,7 @@ def test_a_large_aggregate_gives_the_same_rows_by_way_of_a_parallel_plan(space):
         ({"insert": "select 1 as id) q; delete from t; --"}, ["operation 2 (insert)", "line 1"]),
         ({"insert": "select 2 as id, 20260301 as day"}, ["integer to date for the column day"]),
         ({"sql": "create table scratch (n int)"}, ["CREATE TEMP TABLE"]),
+        ({"sql": "select\u00a01"}, ["U+00A0"]),
         ({"merge": "select 7 as id from generate_series(1, 2)"}, ["same key"]),
         ({"merge": "select null as id"}, ["key cannot be NULL"]),
         ({"merge": "select 'x' as v"}, ["lacks id"]),
@@ -153,3 +154,10 @@ def test_a_script_may_query_the_reporting_copy_of_a_dataset_that_it_lists(space)
         on("log", {"shell": "query 'select id as v from $WS_reporting.t' | write"}, code="B", reads=["t"]),
     ).run()
     assert space.column("select v from log") == ["7"]
+
+
+def test_a_dataset_named_excluded_can_be_merged_into(space):
+    space.update({"datasets": [{"code": "excluded", "columns": {"id": "integer", "v": "text"}, "key": ["id"]}]})
+    merges = [{"merge": f"select 1 as id, '{v}' as v"} for v in "ab"]
+    space.define(on("excluded", *merges, slice="id = 1")).run()
+    assert space.rows("select * from excluded") == [(1, "b")]
