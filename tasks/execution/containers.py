@@ -18,7 +18,7 @@ from tasks.execution.locks import changing_run
 from tasks.execution.passes import count_passes, loop_rows, wants_pass
 from tasks.execution.record import Outcome
 from tasks.execution.run_scope import dtp_parameters_at_start
-from tasks.models import Step
+from tasks.models import LoopRow, Step
 from tasks.planning.plan import Block
 from variables.scope import Variable, call_arguments
 
@@ -148,7 +148,7 @@ def starts_anew(claim: Claim, loop: LoopSpec) -> bool:
 
 def keep_rows(claim: Claim, rows: list[dict[str, str]]) -> None:
     if claim.passes:
-        ledger.execute("delete from tasks_looprow where step_id = %s", [claim.id])
+        LoopRow.objects.filter(step=claim.id).delete()
     if rows:
         with ledger.cursor().copy('copy tasks_looprow (step_id, pass_number, "values") from stdin') as copy:
             for number, row in enumerate(rows, 1):
