@@ -54,7 +54,10 @@ def read_options() -> argparse.Namespace:
 
 
 def run(name: str, bench: Bench) -> bool:
-    results = list(report.each(bench, import_module(f"benchmarks.{name}").measure))
+    try:
+        results = list(report.each(bench, import_module(f"benchmarks.{name}").measure))
+    except ImportError as error:
+        results = [report.Failure.of(name, error)]
     print(f"\n### {name.capitalize()}\n\n{report.markdown(results)}", flush=True)
     return not any(isinstance(result, report.Failure) for result in results)
 

@@ -99,7 +99,7 @@ def _whole_installation(bench: Bench) -> Iterator[list[str]]:
         ["revoke", "guarded", "--user", "newcomer"],
     ):
         yield [f"`{arguments[0]}`", f"{number(seconds(bench.cli, *arguments))} s"]
-    yield ["`backup`", f"{number(seconds(bench.cli, 'backup', backup))} s for {backup.stat().st_size / 2**20:.0f} MB"]
+    yield ["`backup`", f"{number(seconds(bench.cli, 'backup', backup))} s for {backup.stat().st_size / 2**20:.1f} MB"]
     elsewhere = bench.installation.environment | {"TIERFLOW_HOME": str(home)}
     taken = seconds(lambda: output(bench.installation.cli("restore", backup, env=elsewhere, timeout=600)))
     shutil.rmtree(home)

@@ -16,6 +16,10 @@ from dagster import (
 )
 from work import AT_ONCE, Step, connect, refill, steps_of
 
+# What each step's process would otherwise import again, its instance's storage above all.
+STORAGE = [f"dagster._core.storage.{part}" for part in ("runs", "event_log", "schedules", "local_compute_log_manager")]
+PRELOADED = ["dagster", "dagster._core.executor.multiprocess", *STORAGE, "psycopg"]
+
 
 def operation(step: Step) -> OpDefinition:
     @op(name=step["table"], ins={"after": In(Nothing)}, out=Out(Nothing))
@@ -26,7 +30,7 @@ def operation(step: Step) -> OpDefinition:
 
 
 def build(shape: str, executor: str) -> JobDefinition:
-    forking = {"max_concurrent": AT_ONCE, "start_method": {"forkserver": {"preload_modules": ["dagster", "psycopg"]}}}
+    forking = {"max_concurrent": AT_ONCE, "start_method": {"forkserver": {"preload_modules": PRELOADED}}}
     options = {
         "in_process": {"resource_defs": {"io_manager": mem_io_manager}},
         "multiprocess": {"executor_def": multiprocess_executor.configured(forking)},
