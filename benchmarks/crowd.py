@@ -23,11 +23,11 @@ class Crowd(World):
         super().__init__(bench.installation)
         self.bench, code = bench, self.workspace.code
         variables = [{"name": f"rate_{n}", "value": n, "group": f"group_{n % 50}"} for n in range(bench.sized(5000))]
-        bench.define(code, globals=variables, **ledger.workspace(bench.sized(1000)))
+        bench.define(code, mode="dev_prod", globals=variables, **ledger.workspace(bench.sized(1000)))
         filling = refilling("passes", f"select generate_series(1, {bench.sized(1_000_000)}) as n")
         dtps = [ledger.loop("looping", bench.sized(10_000)), {"code": "fill", "activities": [filling]}]
         bench.define(code, datasets=[ledger.PASSES], dtps=dtps)
-        people = User.objects.bulk_create(User(username=f"person_{n}", password="!") for n in range(bench.sized(1000)))
+        people = User.objects.bulk_create(User(username=f"{code}_{n}", password="!") for n in range(bench.sized(1000)))
         members.set_roles(User.system(), self.workspace, dict.fromkeys(people, "viewer"))
         self.launch("seed")
         self.multiply(self.launch("close", "--only", "step_0"), bench.sized(10_000))
@@ -37,7 +37,7 @@ class Crowd(World):
         dtp = self.wide_run.dtp
         activity = dtp.activities.order_by("pk").last()
         step = self.wide_run.steps.get(code=activity.code)
-        large = (dtp, activity, self.wide_run, step, self.workspace.datasets.get(code="passes"))
+        large = (dtp, activity, self.wide_run, step, self.workspace.datasets.get(code="passes", environment="dev"))
         self.samples = {type(sample): sample for sample in large}
         # Autovacuum would have done this long before a real installation grew so large.
         connection.cursor().execute("analyze")
