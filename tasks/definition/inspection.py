@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 from tasks.definition.code import Piece
 from tasks.planning.analysis import analyse
+from tasks.planning.reading import MAX_PARSED_LENGTH, OPENING, as_statement
 from variables import python, shell, sql
 from variables.placeholders import Value, line_and_column
 from workspaces.errors import Refusal, suggestion
 
-# Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
-MAX_PARSED_LENGTH = 200_000
-OPENING = "select (\n"
 SETV_CALLS = {
     "sql": re.compile(r"""\b((?i:setv)\s*\(\s*')(\w+)(?=')"""),
     "python": re.compile(r"""\b(setv\s*\(\s*['"])(\w+)(?=['"]\s*,)"""),
@@ -55,7 +53,7 @@ def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Ta
     if len(text) > MAX_PARSED_LENGTH:
         return frozenset(), complaints
     opening = OPENING if piece.form == "expression" else ""
-    analysis = analyse(f"{opening}{text}\n)" if opening else text)
+    analysis = analyse(as_statement(piece, text))
     if analysis.problem and not complaints:
         complaints.append(relocated(analysis.problem, filled, opening.count("\n")))
     return analysis.tables if piece.form != "external" else frozenset(), complaints

@@ -200,10 +200,15 @@ class TemplateSpec(Spec):
         return self
 
 
+KeptAnalysis = tuple[list[tuple[str | None, str]], tuple[str, ...] | None, bool]
+"""Of one piece of SQL: the tables that it reads, its columns, and whether it is costly."""
+
+
 class FrozenDtp(Spec):
     """What a snapshot holds: all that running a DTP needs."""
 
     dtp: DtpSpec
     templates: dict[str, TemplateSpec] = Field(default={}, description="By 'code:version'.")
     authors: dict[str, int] = Field(default={}, description="Activity code to the id of who saved it last.")
+    analyses: dict[str, dict[str, KeptAnalysis]] = Field(default={}, description="By activity code and place.")
     author: int | None = Field(default=None, description="Who answers for the defaults and loops.")

@@ -6,6 +6,7 @@ from typing import Any
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Notice
 from tasks.models import Activity, Change, Dtp
+from tasks.planning.reading import analyses_to_keep
 from tasks.production.schedules import follow_save
 from variables.spec import ParameterSpec
 from workspaces import audit
@@ -78,7 +79,7 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
         dtp.document, dtp.revision = after[HEAD], dtp.revision + 1
         dtp.save(update_fields=["document", "revision"] if dtp.pk else None)
     uses = draft.uses.get(HEAD, dtp.uses)
-    if write_activities(actor, dtp, draft, after) or touched or (uses, author) != (dtp.uses, dtp.saved_by_id):
+    if write_activities(actor, catalog, dtp, draft, after) or touched or (uses, author) != (dtp.uses, dtp.saved_by_id):
         dtp.uses, dtp.saved_by_id, dtp.snapshot = uses, author, None
         dtp.save(update_fields=["uses", "saved_by", "snapshot"])
     change = record_change(actor, dtp, draft, before, after) if touched else None
@@ -96,7 +97,7 @@ def takes_over(draft: Draft, before: Spec | None) -> bool:
     return HEAD in draft.submitted and (draft.claimed or is_changed)
 
 
-def write_activities(actor: User, dtp: Dtp, draft: Draft, changed: dict[str, Any]) -> bool:
+def write_activities(actor: User, catalog: Catalog, dtp: Dtp, draft: Draft, changed: dict[str, Any]) -> bool:
     """Whether any row was written."""
     codes = (changed.keys() | draft.submitted) - {HEAD}
     rows = {row.code: row for row in dtp.activities.filter(code__in=codes).defer("document")}
@@ -112,11 +113,12 @@ def write_activities(actor: User, dtp: Dtp, draft: Draft, changed: dict[str, Any
         if code in changed or (uses, author) != (row.uses, row.saved_by_id):
             row.code, row.uses, row.saved_by_id = code, uses, author
             row.document = changed.get(code) or draft.dtp.activities[code].document()
+            row.analyses = analyses_to_keep(draft.dtp.activities[code], catalog.templates)
             row.revision += code in changed
             written.append(row)
     if gone:
         Activity.objects.filter(pk__in=gone).delete()
-    fields = ["code", "document", "uses", "revision", "saved_by", "saved_at"]
+    fields = ["code", "document", "uses", "analyses", "revision", "saved_by", "saved_at"]
     Activity.objects.bulk_create(written, BATCH, update_conflicts=True, update_fields=fields, unique_fields=["pk"])
     return bool(gone or written)
 

@@ -55,6 +55,7 @@ class Activity(models.Model):
     code = models.CharField(max_length=64)
     document = DocumentField(help_text="An ActivitySpec. Every input parameter is listed, every template pinned.")
     uses = ArrayField(models.TextField(), default=list, help_text=USES)
+    analyses = DocumentField(default=dict, help_text="What its SQL reads, so that no run need parse it again.")
     revision = models.PositiveIntegerField(default=1)
     saved_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     saved_at = models.DateTimeField(auto_now=True)

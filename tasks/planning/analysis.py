@@ -20,11 +20,10 @@ FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 WRITERS = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
 UNDERSTOOD = (exp.Query, exp.Values, exp.Create, exp.Drop, exp.Set, exp.Analyze, *WRITERS)
 COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window, exp.Order, exp.SetOperation)
-# Functions that run SQL from a string, and `TABLE name`, which the parser takes for a column with an alias.
-HIDDEN_READS = re.compile(
-    r"_to_xml|\bts_stat\b|\bts_rewrite\b|(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b|\bu&\"",
-    re.IGNORECASE,
-)
+# Functions that run SQL from a string, and names with escapes, which the parser does not decode.
+HIDDEN_READS = ("_to_xml", "ts_stat(", "ts_rewrite(", 'u&"')
+# The parser takes this short form of SELECT for a column with an alias.
+TABLE_QUERY = re.compile(r"(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +47,21 @@ def analyse(sql: str) -> Analysis:
         return Analysis(opaque=True, problem=complaint(error))
     except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
         return Analysis(opaque=True)
-    tables, costly = set(), False
-    opaque = bool(HIDDEN_READS.search(sql)) or not all(map(is_understood, statements))
-    for node in (node for statement in statements for node in statement.walk()):
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and is_read(node):
-            schema = node.args.get("db")
-            tables.add((name_of(schema) if isinstance(schema, exp.Identifier) else None, name_of(node.this)))
-        costly = costly or isinstance(node, COSTLY)
+    tables = set()
+    opaque = hides_reads(sql.lower()) or not all(map(is_understood, statements))
+    nodes = [node for statement in statements for node in statement.walk()]
+    for table in [node for node in nodes if type(node) is exp.Table]:
+        if isinstance(table.this, exp.Identifier) and is_read(table):
+            schema = table.args.get("db")
+            tables.add((name_of(schema) if isinstance(schema, exp.Identifier) else None, name_of(table.this)))
+    costly = any(isinstance(node, COSTLY) for node in nodes)
     opaque = opaque or any(UNKNOWN in name or UNKNOWN in (schema or "") for schema, name in tables)
     columns = columns_of(statements[0]) if len(statements) == 1 else None
     return Analysis(frozenset(tables), opaque, columns, costly or opaque)
+
+
+def hides_reads(lowered: str) -> bool:
+    return any(word in lowered for word in HIDDEN_READS) or ("table" in lowered and bool(TABLE_QUERY.search(lowered)))
 
 
 def complaint(error: ParseError) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
-from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
-from tasks.planning.analysis import Analysis, analyse
+from tasks.definition.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
+from tasks.planning.analysis import Analysis
 from tasks.planning.foresight import ANY_NAME, Foresight, Surroundings
 from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
-from variables import sql
+from tasks.planning.reading import analysis_of
 from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
 from variables.spec import ParameterSpec
 from workspaces.errors import Refusal
@@ -30,6 +30,7 @@ class Usage:
         self.writes: set[Resource] = set()
         self.revises: set[Resource] = set()
         self.columns: dict[str, tuple[str, ...]] = {}
+        self.kept: Mapping[str, KeptAnalysis] = {}
         self.costly: list[str] = []
 
     def read_table(self, schema: str | None, name: str) -> None:
@@ -42,13 +43,10 @@ class Usage:
         self.read_table(self.surroundings.schemas.get(workspace, workspace), code)
 
     def read_sql(self, piece: Piece, variables: Mapping[str, Variable], specs: Mapping[str, ParameterSpec]) -> None:
-        try:
-            text = sql.fill(piece.text, values_for_code(variables, specs)).text
-        except Refusal:
-            # It fails with this message when its turn comes.
-            analysis = Analysis(opaque=True)
+        if kept := self.kept.get(piece.place):
+            analysis = Analysis(frozenset(kept[0]), False, *kept[1:])
         else:
-            analysis = analyse(f"select ({text.rstrip().rstrip(';')}\n)" if piece.form == "expression" else text)
+            analysis = analysis_of(piece, values_for_code(variables, specs))
         for schema, name in analysis.tables:
             self.read_table(schema, name)
         if analysis.opaque:
@@ -86,6 +84,7 @@ class Usage:
         return dict.fromkeys(hidden, LATER) | own
 
     def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> None:
+        self.kept = frozen.analyses.get(activity.code, {})
         for key in ("condition", "slice", "reporting_filter"):
             self.read_piece(property_piece(activity, key), activity, self.scope)
         for index, loading in enumerate(activity.loadings):

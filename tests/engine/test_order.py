@@ -1,5 +1,10 @@
+from tasks.execution.context import RunContext
 from tasks.models import Step
+from tasks.planning.analysis import analyse
+from tasks.runs.launching import Launch, draft_run
 from tests.engine.steps import note, on, sql
+from workspaces.models import User
+from workspaces.resources import Resource
 
 NAP = "from pg_sleep(0.4)"
 
@@ -62,3 +67,15 @@ def test_retries_keep_each_attempt(space):
 
 def test_a_dtp_without_activities_succeeds(space):
     assert space.define().run()["activities"] == []
+
+
+def test_saved_sql_is_not_parsed_again_unless_a_value_names_its_table(space):
+    day, name = {"day": {"value": "${yyyy-MM-dd}"}}, {"name": {"value": "other"}}
+    space.define(
+        on("t", {"insert": "select n as id, '${day}' as day from other"}, parameters=day),
+        on("log", {"insert": "select n as v from ${name}"}, code="B", parameters=name),
+    )
+    analyse.cache_clear()
+    plan = RunContext(draft_run(User.system(), space.dtp(), Launch())[0]).make_plan()
+    assert analyse.cache_info().misses == 1
+    assert [node.reads for node in plan.root.nodes] == [(Resource(space.code, "other"),)] * 2

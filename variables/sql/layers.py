@@ -21,6 +21,7 @@ class Layer:
     listed: frozenset[str] = frozenset()
     doubled: str = ""  # The characters that must be doubled on the way out to the whole, innermost first.
     depth: int = 0
+    structure_only: bool = False  # Its tokens leave the words out.
 
     @classmethod
     def whole(cls, text: str, listed: frozenset[str] = frozenset()) -> "Layer":
@@ -28,6 +29,8 @@ class Layer:
 
     @cached_property
     def tokens(self) -> list[Token]:
+        if not self.listed:
+            return list(tokenize(self.text, structure_only=self.structure_only))
         masked = list(self.text)
         for found in scan(self.text, self.listed):
             if self.text[found.start] == "%":

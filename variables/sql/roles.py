@@ -12,6 +12,7 @@ _QUERY_FUNCTIONS = frozenset(
     {"query_to_xml", "query_to_xmlschema", "query_to_xml_and_xmlschema", "ts_stat", "crosstab"}
 )
 _BEFORE_STATEMENT = frozenset({";", "declare", "begin", "then", "else", "loop"})
+_DO = re.compile(r"do(?![a-z0-9_])")
 _FORMAT_SPECIFIER = re.compile(r"%(?:([0-9]{1,4})\$)?-?[0-9]*([sIL%])")
 
 
@@ -19,6 +20,12 @@ class Role(Enum):
     CODE = auto()
     TEMPLATE = auto()  # Code that passes through format() first.
     PIECE = auto()  # Joined with other text into a command, so nobody can tell what surrounds it.
+
+
+def may_run_strings(text: str) -> bool:
+    """Without one of these words, no string of a whole script has a role."""
+    lowered = text.lower()
+    return any(word in lowered for word in ("function", "procedure", *_QUERY_FUNCTIONS)) or bool(_DO.search(lowered))
 
 
 def string_roles(text: str, tokens: list[Token], *, in_body: bool) -> dict[int, Role]:

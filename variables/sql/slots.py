@@ -9,7 +9,7 @@ from functools import lru_cache
 from variables.placeholders import NAME, Placeholder, scan
 from variables.sql.layers import Layer
 from variables.sql.lexer import STRINGS, Token, key_at
-from variables.sql.roles import Role
+from variables.sql.roles import Role, may_run_strings
 
 _MALFORMED = re.compile(rf"\$\{{(?!{NAME.pattern}\}})[^{{}}\n]{{0,200}}\}}")
 _ESCAPE = re.compile(r"\\(?:[0-7]{1,3}|x[0-9A-Fa-f]{0,2}|u[0-9A-Fa-f]{0,4}|U[0-9A-Fa-f]{0,8}|.)", re.DOTALL)
@@ -52,11 +52,21 @@ class Analysis:
     dollar_quotes: list[tuple[Token, range]] = field(default_factory=list)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=8192)
 def analyse(code: str, listed: frozenset[str]) -> Analysis:
     analysis = Analysis()
-    _collect(Layer.whole(code, listed), analysis)
+    _collect(_outermost(code, listed), analysis)
     return analysis
+
+
+def _outermost(code: str, listed: frozenset[str]) -> Layer:
+    """Most SQL has placeholders only in strings, and runs none of its strings. Then no word matters."""
+    whole = Layer.whole(code, listed)
+    if listed or may_run_strings(code):
+        return whole
+    quick = replace(whole, structure_only=True)
+    in_strings = sum(code.count("${", token.start, token.end) for token in quick.tokens if token.kind == "string")
+    return quick if in_strings == code.count("${") else whole
 
 
 def _collect(layer: Layer, analysis: Analysis) -> None:

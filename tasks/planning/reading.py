@@ -1,0 +1,41 @@
+"""Analysing an author's SQL: once when it is saved, and again at planning only where a value names a table."""
+
+from collections.abc import Mapping
+
+from tasks.definition.code import Piece, pieces
+from tasks.definition.spec import ActivitySpec, KeptAnalysis, TemplateSpec
+from tasks.planning.analysis import Analysis, analyse
+from variables import sql
+from variables.placeholders import Value
+from workspaces.errors import Refusal
+
+# Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
+MAX_PARSED_LENGTH = 200_000
+OPENING = "select (\n"
+
+
+def as_statement(piece: Piece, text: str) -> str:
+    if piece.form == "script":
+        return text
+    return f"{OPENING}{sql.fragment(text)}\n)" if piece.form == "expression" else sql.fragment(text)
+
+
+def analysis_of(piece: Piece, values: Mapping[str, Value]) -> Analysis:
+    try:
+        return analyse(as_statement(piece, sql.fill(piece.text, values).text))
+    except Refusal:
+        # It fails with this message when its turn comes.
+        return Analysis(opaque=True)
+
+
+def analyses_to_keep(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> dict[str, KeptAnalysis]:
+    """By place, those that hold whatever the values are."""
+    kept = {}
+    for piece in pieces(activity, templates):
+        if piece.form in ("query", "expression", "script") and len(piece.text) <= MAX_PARSED_LENGTH:
+            specs = {name: activity.parameters.get(name) for name in piece.names(activity.parameters)}
+            if not any(spec is None or spec.insert_as or spec.type == "non_variable" for spec in specs.values()):
+                found = analysis_of(piece, dict.fromkeys(specs, Value(None)))
+                if not found.opaque:
+                    kept[piece.place] = (sorted(found.tables, key=str), found.columns, found.costly)
+    return kept
