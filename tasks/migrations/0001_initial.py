@@ -19,6 +19,7 @@ class Migration(migrations.Migration):
                 ('code', models.CharField(max_length=64)),
                 ('document', workspaces.fields.DocumentField(help_text='An ActivitySpec. Every input parameter is listed, every template pinned.')),
                 ('uses', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, help_text='What it refers to: global:NAME, target:CODE, reads:CODE, template:CODE, call:DTP, after:DTP/CODE and so on.', size=None)),
+                ('analyses', workspaces.fields.DocumentField(default=dict, help_text='What its SQL reads, so that no run need parse it again.')),
                 ('revision', models.PositiveIntegerField(default=1)),
                 ('saved_at', models.DateTimeField(auto_now=True)),
             ],
