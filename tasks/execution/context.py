@@ -1,5 +1,6 @@
 """What a worker knows of a run. None of it changes until the run is resumed, so it is kept between steps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -65,11 +66,14 @@ class RunContext:
         """The code that the run's own DTP had when it was frozen."""
         return str(next(iter(self.run.snapshots)))
 
-    def make_plan(self) -> Plan:
+    def make_plan(self, kept: Mapping[str, str] | None = None) -> Plan:
+        """`kept` are the parameters that a resumed run goes on with, whatever their defaults are today."""
         run = self.run
         dtps = {code: self.definition(code).frozen for code in run.snapshots}
         surroundings = surroundings_of(run.workspace, run.environment, self.read_global)
-        return make_plan(dtps, self.dtp, surroundings, run.parameters, run.only, run.stop_after)
+        declared = dtps[self.dtp].dtp.parameters
+        given = {name: text for name, text in {**run.parameters, **(kept or {})}.items() if name in declared}
+        return make_plan(dtps, self.dtp, surroundings, given, run.only, run.stop_after)
 
     @cached_property
     def plan(self) -> Plan:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from tasks.definition.freezing import snapshots_to_run
 from tasks.execution import ledger
@@ -63,14 +63,18 @@ def attempt_in_run(run: Run, dtp_frame: Frame, code: str) -> Step | None:
 def history(run: Run, dtp: str, code: str) -> QuerySet[Step]:
     """The attempts that the look-back may choose from, best first. The run need not be saved."""
     earliest = run.business_date - timedelta(days=settings.LOOKBACK_DAYS)
+    counts = Q(state=Step.State.SUCCEEDED)
+    if dtp not in run.snapshots:
+        # Another DTP's run of the same date is this run's upstream, and a skipped upstream gives its default.
+        counts |= Q(state=Step.State.SKIPPED, run__business_date=run.business_date)
     steps = Step.objects.filter(
+        counts,
         run__workspace_id=run.workspace_id,
         run__environment=run.environment,
         run__business_date__range=(earliest, run.business_date),
         code=code,
         dtp=dtp,
         kind=Step.Kind.ACTIVITY,
-        state=Step.State.SUCCEEDED,
     )
     return (
         steps.exclude(run__trigger=Run.Trigger.DEBUG)

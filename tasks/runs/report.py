@@ -69,7 +69,13 @@ def error_of(reader: User, run: Run) -> str | None:
         return "The run was cancelled."
     if (step := first_failure(reader, run)) is None:
         return None
-    return f"{name_in_run(run, step)}: {step.error}" if step.code else step.error
+    if not step.code:
+        return step.error
+    inner = step
+    while inner.parent and inner.parent.kind != Step.Kind.LOOP:
+        inner = inner.parent
+    in_pass = f"\nThat was in pass {inner.pass_number} of the loop {inner.parent.code}." if inner.parent else ""
+    return f"{name_in_run(run, step)}: {step.error}{in_pass}"
 
 
 def waiting_for(run: Run) -> str:

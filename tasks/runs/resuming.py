@@ -10,6 +10,7 @@ from tasks.execution.locks import changing_run
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
 from tasks.runs.permissions import require_run_globals
+from tasks.runs.report import SHOWN_KINDS
 from tasks.runs.staleness import refuse_if_stale
 from tasks.runs.turn import reserve_turn
 from workspaces import audit
@@ -27,11 +28,14 @@ def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None
         # Whoever resumes a person's run is the one who starts it now.
         run.started_by = actor
         if current:
+            before = run.snapshots
             take_todays_code(run)
+            refuse_if_renamed(run, before)
         require_run_globals(run, snapshots_by_code(run.snapshots))
         root = run.steps.get(code="", parent=None)
         if root.passes:
-            plan = RunContext(run).make_plan() if current else PLAN.validate_json(run.plan.document)
+            kept = {name: each["text"] for name, each in (root.variables or {}).get("parameters", {}).items()}
+            plan = RunContext(run).make_plan(kept) if current else PLAN.validate_json(run.plan.document)
             if rerun_from:
                 undo_from(plan, rerun_from)
             refuse_if_stale(run, plan)
@@ -71,6 +75,22 @@ def take_todays_code(run: Run) -> None:
         # Or each later date would meet the fault that has just been mended.
         later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk, is_held=True, plan=None)
         later.update(snapshots=run.snapshots, version=run.version, frozen_at=run.frozen_at, started_by=run.started_by)
+
+
+def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:
+    """Steps meet today's activities by their codes and loops, so one that has moved would write its rows again."""
+    old, new = (
+        {code: each.summary["activities"] for code, each in snapshots_by_code(ids).items()}
+        for ids in (before, run.snapshots)
+    )
+    done = run.steps.filter(kind__in=SHOWN_KINDS, state=Step.State.SUCCEEDED, superseded=False)
+    for dtp, code in done.values_list("dtp", "code").distinct():
+        was, now = old.get(dtp, {}), new.get(dtp, {})
+        if code in was and (now[code].get("loop") != was[code].get("loop") if code in now else now.keys() - was.keys()):
+            raise Refusal(
+                f"{code} succeeded in run {run.pk}, and today's {dtp} may have it under another code or loop, so it "
+                "could run twice. Resume the run as it ran, or start a new one."
+            )
 
 
 def undo_from(plan: Plan, step: Step) -> None:

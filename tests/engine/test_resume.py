@@ -28,6 +28,7 @@ def test_resume_goes_on_inside_a_call_inside_a_loop_with_the_same_values(space):
     )
     failed = space.fail(parameters={"P": "given"})
     assert failed["error"].startswith("inner/B: division by zero")
+    assert failed["error"].endswith("pass 2 of the loop thrice.")
     mend(space)
     assert again(space, failed)["state"] == "succeeded"
     assert space.column("select v from log") == ["in 1", "set given", "in 2", "set given", "in 3", "set given", "end"]
@@ -99,3 +100,16 @@ def test_a_loop_that_has_done_nothing_yet_takes_todays_query(space, rows, expect
     result = again(space, failed, current=True)
     assert {result["state"], *result.states.values()} == {"succeeded"}
     assert space.column("select v from log") == expected
+
+
+def test_todays_code_is_refused_where_a_finished_activity_was_renamed(space):
+    failed = space.define(note("once"), sql("select 1 / 0", code="B", level=2)).fail()
+    space.define(note("once", code="renamed"), sql("select 1", code="B", level=2))
+    with pytest.raises(Refusal, match="could run twice"):
+        again(space, failed, current=True)
+
+
+def test_todays_code_is_planned_with_the_values_that_the_run_keeps(space):
+    failed = space.define(sql("select 1 / 0"), parameters={"name": {"default": "other"}}).fail()
+    space.define(sql("select n from ${name}"), parameters={"name": {"default": "plan"}})
+    assert again(space, failed, current=True)["state"] == "succeeded"

@@ -219,3 +219,13 @@ def test_an_operation_loop_cannot_wait_for_what_its_own_activity_sets(space):
     failed = space.define({"operations": operations}, loops=[{"code": "l", "while": "${LEFT} > 0"}]).fail()
     assert "never sees the new value" in failed["error"]
     assert failed.entry("A")["log"] == ""
+
+
+def test_an_upstream_of_another_dtp_that_was_skipped_on_the_same_date_gives_its_default(space):
+    upstream = sql("select setv('n', 'set')", outputs={"n": {"default": "default"}}, condition="${bizdate} = 20260301")
+    space.define(upstream, dtp="up").define(note("${got}", **reading("up/A")))
+    space.run("up", date="2026-03-01")
+    space.run(date="2026-03-02")
+    space.run("up", date="2026-03-02")
+    space.run(date="2026-03-02")
+    assert space.column("select v from log") == ["set", "default"]
