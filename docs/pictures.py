@@ -30,12 +30,17 @@ def open_activity(page: Page) -> None:
         page.wait_for_load_state("networkidle")
     expect(page.get_by_role("heading", name="variances")).to_be_visible()
     page.get_by_role("tab", name="Operations").click()
+    page.get_by_role("button", name="Runtime parameters", exact=True).click()
 
 
 def run(page: Page) -> None:
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_role("dialog").get_by_role("button", name="Run", exact=True).click()
     expect(page.locator("#run-state")).to_have_text("Succeeded")
+    page.get_by_role("row", name="each_entity").locator("a.fold").click()
+    expect(page.get_by_role("row", name="each_entity").locator("a.fold")).to_have_attribute("aria-expanded", "true")
+    page.get_by_role("link", name="variances", exact=True).click()
+    expect(page.locator("#panel-title")).to_have_text("variances")
 
 
 def save(page: Page, name: str) -> None:
@@ -59,7 +64,7 @@ def main() -> None:
     program = find_chromium() or sys.exit(MISSING)
     expect.set_options(timeout=PATIENCE_MS)
     with Installation("--demo") as tierflow, sync_playwright() as playwright:
-        page = launch(playwright, program).new_page(viewport={"width": 1600, "height": 900})
+        page = launch(playwright, program).new_page(viewport={"width": 1440, "height": 810})
         page.set_default_timeout(PATIENCE_MS)
         sign_in(page, tierflow.output())
         take_pictures(page)

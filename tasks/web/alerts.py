@@ -123,7 +123,7 @@ def remove_webhook(request: Request, pk: int) -> HttpResponse:
         delete_webhook(request.user, webhook)
         return go(request, "webhook_list", message=f"Deleted {webhook}.")
     text = "No DTP sends to it any more, and notices that still wait for it are dropped."
-    return ask(request, None, f"Delete the webhook {webhook}", "Delete", text=text, danger=True)
+    return ask(request, None, f"Delete the webhook {webhook}?", "Delete", text=text, danger=True)
 
 
 PANEL.append(administration("Webhooks", "webhook_list", "signal", 130))

@@ -68,7 +68,7 @@ def delete_partition(request: Request, partition: DebugPartition) -> HttpRespons
         delete_copies(request.user, partition)
         return go(request, "debug_partition_list", request.workspace.code, message="Deleted the copies.")
     text = f"Its copies of {', '.join(partition.datasets)} are deleted. The run and the real datasets stay."
-    return ask(request, None, f"Delete the debug partition {partition}", "Delete", text=text, danger=True)
+    return ask(request, None, f"Delete the debug partition {partition}?", "Delete", text=text, danger=True)
 
 
 urlpatterns = [

@@ -117,3 +117,11 @@ def test_a_connection_is_defined_and_tested_and_its_password_never_shown(store, 
     for shown in (stale, root.get(edit), root.get(reverse("connection_list"))):
         assert password not in shown.text
         assert connection.password not in shown.text
+
+
+def test_a_word_for_missing_numbers_is_pointed_out(store):
+    client = store.cast.client("editor")
+    url, _ = send(client, store, b"delay,country,none\n5,NA,NA\nNA,DE,NA\n,FR,NA\n")
+    assert "“NA” stands among the numbers of delay, which" in client.get(url).text
+    settled = client.post(url, {"dataset": unique("d"), "null": "NA"})
+    assert (settled.context["view"].columns[0]["type"], "among the numbers" in settled.text) == ("integer", False)

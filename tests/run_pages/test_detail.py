@@ -30,7 +30,7 @@ def test_the_error_comes_first_with_its_line_and_a_link(world):
     response = world.get("editor", "run_detail", run)
     assert response.text.index("nonsense") < response.text.index('id="timeline"')
     assert 'aria-current="true">  nonsense,</div>' in response.text
-    assert url("activity_detail", run.dtp.activities.get(code="bad")) in response.text
+    assert url("activity_detail", run.dtp.activities.get(code="bad")) + "?section=operations" in response.text
     assert MARKUP not in response.text
 
 

@@ -20,6 +20,15 @@ def test_resuming_as_it_ran_and_with_todays_code_keeps_the_attempts(world):
     assert "Rerun from here" not in first
 
 
+def test_todays_code_is_offered_once_the_failed_activity_is_mended(world):
+    run = define(world, "offered", "select 1 / 0").fail("offered").run
+    assert world.get("operator", "run_resume", run).context["form"]["code"].value() == "frozen"
+    define(world, "offered", "select 1")
+    dialog = world.get("operator", "run_resume", run)
+    assert dialog.context["form"]["code"].value() == "current"
+    assert "B has been changed since" in dialog.text
+
+
 def test_rerun_from_here_runs_the_step_and_what_follows(world):
     run = define(world, "again", "select 1").run("again").run
     world.client("operator").post(url("run_rerun", step_of(run, "B")), {"code": "frozen"})

@@ -84,7 +84,7 @@ def remove_global(request: Request, pk: int) -> HttpResponse:
             delete_global(request.user, variable)
             return go(request, "global_list", message=f"Deleted {variable}.")
     text = "Its values, grants and requests go with it. This cannot be undone."
-    return ask(request, form, f"Delete {variable}?", "Delete", text=text, danger=True)
+    return ask(request, form, f"Delete the global variable {variable}?", "Delete", text=text, danger=True)
 
 
 urlpatterns = [

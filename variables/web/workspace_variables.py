@@ -48,7 +48,7 @@ def remove_stored(request: Request, stored: StoredVariable) -> HttpResponse:
         url = f"{reverse('variable_list', args=[stored.workspace.code])}?env={stored.environment}"
         return go(request, url, message=f"Deleted {stored}.")
     text = "Later runs will not find it until one sets it again."
-    return ask(request, None, f"Delete {stored}?", "Delete", text=text, danger=True)
+    return ask(request, None, f"Delete the variable {stored}?", "Delete", text=text, danger=True)
 
 
 TABS.append(Link("Variables", "variable_list", "variable", 60))

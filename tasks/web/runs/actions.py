@@ -5,7 +5,9 @@ from django.http import HttpResponse
 
 from tasks.models import Run, Step
 from tasks.runs.cancelling import cancel
+from tasks.runs.report import first_failure
 from tasks.runs.resuming import resume
+from tasks.web.runs.failure import is_mended
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, posted, refusals_in
@@ -43,6 +45,9 @@ def rerun_step(request: Request, step: Step) -> HttpResponse:
 
 def ask_to_resume(request: Request, run: Run, step: Step | None, title: str, submit: str, text: str) -> HttpResponse:
     form = ResumeForm(posted(request))
+    if not form.is_bound and is_mended(run, concerned := step or first_failure(request.user, run)):
+        form.initial["code"] = "current"
+        form.fields["code"].help_text = f"{concerned} has been changed since this run was launched."
     if form.is_valid():
         with refusals_in(form):
             resume(request.user, run, form.cleaned_data["code"] == "current", step)

@@ -2,8 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import ceil
 
 TICKS = (0, 25, 50, 75, 100)
+ROUND_STEPS = [
+    *(timedelta(milliseconds=count) for count in (1, 2, 5, 10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 400, 500, 700)),
+    *(
+        timedelta(**{unit: count})
+        for unit in ("seconds", "minutes")
+        for count in (1, 1.5, 2, 3, 5, 7, 10, 15, 20, 30, 45)
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -15,12 +24,17 @@ class Bar:
     width: str = ""
 
 
+def round_step(least: timedelta) -> timedelta:
+    whole_hours = timedelta(hours=ceil(least / timedelta(hours=1)))
+    return next((step for step in ROUND_STEPS if step >= least), whole_hours)
+
+
 class Axis:
     """From the run's latest start, as a pause of hours before a resume would leave only slivers."""
 
     def __init__(self, start: datetime | None, end: datetime) -> None:
         self.start, self.end = start or end, end
-        self.length = max(end - self.start, timedelta(milliseconds=1))
+        self.length = round_step((end - self.start) / (len(TICKS) - 1)) * (len(TICKS) - 1)
 
     def ticks(self) -> list[timedelta]:
         return [self.length * share / 100 for share in TICKS]

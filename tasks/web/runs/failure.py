@@ -7,6 +7,7 @@ from tasks.definition.code import Piece, pieces
 from tasks.execution.context import definition_of
 from tasks.models import Activity, Run, Step
 from tasks.planning.usage import loop_piece
+from tasks.web.workbench.editor import SECTION_OF
 
 AROUND = 3
 
@@ -16,6 +17,8 @@ class Excerpt:
     place: str
     line: int
     lines: list[tuple[int, str]]
+    section: str
+    """The part of the activity's form that holds this code."""
 
 
 def activity_id(run: Run, step: Step) -> int | None:
@@ -24,6 +27,13 @@ def activity_id(run: Run, step: Step) -> int | None:
     dtp = {"dtp": run.dtp_id} if own else {"dtp__workspace": run.workspace_id, "dtp__code": step.dtp}
     found = Activity.objects.filter(code=step.code, **dtp).values_list("pk", flat=True)
     return None if step.kind == Step.Kind.LOOP else found.first()
+
+
+def is_mended(run: Run, step: Step | None) -> bool:
+    """Whether the step's activity was saved after the run was launched. Edits do not reach published versions."""
+    if step is None or run.environment != run.workspace.editing_environment:
+        return False
+    return Activity.objects.filter(pk=activity_id(run, step), saved_at__gt=run.created_at).exists()
 
 
 def excerpt_of(run: Run, step: Step) -> Excerpt | None:
@@ -35,7 +45,8 @@ def excerpt_of(run: Run, step: Step) -> Excerpt | None:
         )
         lines = list(enumerate(piece.text.rstrip().split("\n"), 1))
         if found and 0 < (line := int(found[1][:9])) <= len(lines):
-            return Excerpt(piece.place, line, lines[max(line - 1 - AROUND, 0) : line + AROUND])
+            section = SECTION_OF.get(str(piece.path[0]), "properties") if piece.path else "loop"
+            return Excerpt(piece.place, line, lines[max(line - 1 - AROUND, 0) : line + AROUND], section)
     return None
 
 

@@ -62,5 +62,5 @@ def find_runs(user: User, text: str, limit: int) -> list[Hit]:
     return [Hit(f"Run {number}", url, f"{workspace} › {dtp}, {state}") for workspace, dtp, state in found]
 
 
-TABS.append(Link("Runs", "run_list", "play-circle", 20, covers=("run_detail",)))
+TABS.append(Link("Runs", "run_list", "play-circle", 20, covers=("run_detail", "run_cancel", "run_resume", "run_rerun")))
 SEARCH.append(Source("Runs", "play-circle", 5, find_runs))

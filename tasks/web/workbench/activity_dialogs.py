@@ -79,4 +79,4 @@ def delete_activity(request: Request, activity: Activity) -> HttpResponse:
             activities.delete_activity(request.user, activity.dtp, activity.code, form.cleaned_data["revision"])
             return go(request, "dtp_detail", activity.dtp_id, message=f"Deleted {activity}.")
     text = "Its target keeps its rows. You can bring the activity back under Changes."
-    return ask(request, form, f"Delete {activity}?", "Delete", text=text, danger=True)
+    return ask(request, form, f"Delete the activity {activity}?", "Delete", text=text, danger=True)

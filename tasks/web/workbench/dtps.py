@@ -51,7 +51,7 @@ def delete_dtp(request: Request, dtp: Dtp) -> HttpResponse:
             dtps.delete_dtp(request.user, dtp, form.cleaned_data["revision"])
             return go(request, "dtp_list", request.workspace.code, message=f"Deleted {dtp}.")
     text = "Its activities, runs, versions and changes go with it, for good. The datasets keep their rows."
-    return ask(request, form, f"Delete {dtp}?", "Delete", text=text, danger=True)
+    return ask(request, form, f"Delete the DTP {dtp}?", "Delete", text=text, danger=True)
 
 
 @needs(Action.VIEW, Dtp, post=Action.EDIT)

@@ -70,7 +70,9 @@ def delete_template(request: Request, template: Template) -> HttpResponse:
         with refusals_in(form):
             templates.delete_template(request.user, template, form.cleaned_data["revision"])
             return go(request, "template_list", request.workspace.code, message=f"Deleted {template}.")
-    return ask(request, form, f"Delete {template}?", "Delete", text="All its versions go with it.", danger=True)
+    return ask(
+        request, form, f"Delete the template {template}?", "Delete", text="All its versions go with it.", danger=True
+    )
 
 
 @needs(Action.VIEW, Template, post=Action.EDIT)

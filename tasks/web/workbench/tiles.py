@@ -47,6 +47,7 @@ def find_activities(user: User, text: str, limit: int) -> list[Hit]:
     return [Hit(code, reverse("activity_detail", args=[pk]), f"{space} › {dtp}") for pk, code, space, dtp in found]
 
 
-TABS.append(Link("Data Transformation Packages", "dtp_list", "cube", 10, covers=("dtp_", "activity_")))
+PAGES_OF_A_DTP = ("dtp_", "activity_", "run_history", "run_launch", "schedule_", "backfill_", "version_")
+TABS.append(Link("Data Transformation Packages", "dtp_list", "cube", 10, covers=PAGES_OF_A_DTP))
 SEARCH.append(Source("Data Transformation Packages", "cube", 20, find_dtps))
 SEARCH.append(Source("Activities", "bolt", 25, find_activities))

@@ -92,4 +92,4 @@ def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
                 return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")
             except DataLoss as loss:
                 form.add_error("with_rows", f"{loss.losses[0]} Tick this to go ahead.")
-    return ask(request, form, f"Delete {dataset}", "Delete", danger=True)
+    return ask(request, form, f"Delete the dataset {dataset}?", "Delete", danger=True)

@@ -73,7 +73,12 @@ def remove_connection(request: Request, pk: int) -> HttpResponse:
     connection = get_object_or_404(Connection, pk=pk)
     if request.method != "POST":
         return ask(
-            request, None, f"Delete {connection}?", "Delete", text="Loadings that name it will fail.", danger=True
+            request,
+            None,
+            f"Delete the connection {connection}?",
+            "Delete",
+            text="Loadings that name it will fail.",
+            danger=True,
         )
     delete_connection(request.user, connection)
     return go(request, "connection_list", message=f"Deleted {connection}.")

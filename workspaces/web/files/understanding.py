@@ -15,6 +15,7 @@ from workspaces.files.uploads import check_upload_name, save_upload, stored_line
 from workspaces.files.workbook import SheetUnclear
 from workspaces.models import Arrival, Dataset, StoredFile
 from workspaces.web.files.forms import AUTOMATIC
+from workspaces.web.files.missing_values import likely_marker
 from workspaces.web.forms import Suggestions
 
 PREVIEW_ROWS = 12
@@ -29,6 +30,7 @@ class Understanding:
     reading: Reading | None = None
     rows: list[tuple[str | None, ...]] = field(default_factory=list)
     problem: str = ""
+    marker: tuple[str, list[str]] | None = None
     format: str = "Text"
     target_fields: list[str] = field(default_factory=lambda: ["name"])
 
@@ -79,6 +81,8 @@ class Understanding:
             tuple(row[each.index] for each in reading.columns) for row in first_rows(source.batches(), PREVIEW_ROWS)
         ]
         self.rows = reading.first_rows(PREVIEW_ROWS)
+        if not (self.dataset or source.options.null or source.declared_types):
+            self.marker = likely_marker(reading)
         self.form.show_found(
             {name: value for name, value in reading.conventions().items() if not self.form.data.get(name)}
         )
@@ -138,7 +142,7 @@ class Understanding:
 
     @property
     def reading_controls(self) -> list[Any]:
-        return [self.form[name] for name in (*FIELDS[self.format], "decimal", "date_order", "null", "timezone")]
+        return [self.form[name] for name in ("null", *FIELDS[self.format], "decimal", "date_order", "timezone")]
 
     @property
     def columns(self) -> list[dict[str, Any]]:

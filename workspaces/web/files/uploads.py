@@ -49,7 +49,7 @@ def download_upload(request: Request, upload: Upload) -> StreamingHttpResponse:
 def remove_upload(request: Request, upload: Upload) -> HttpResponse:
     if request.method != "POST":
         text = "All its versions are deleted. A loading that names it fails until it is uploaded again."
-        return ask(request, None, f"Delete {upload}?", "Delete", text=text, danger=True)
+        return ask(request, None, f"Delete the upload {upload}?", "Delete", text=text, danger=True)
     from workspaces.files.uploads import delete_upload
 
     delete_upload(request.user, upload)

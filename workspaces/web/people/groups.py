@@ -59,7 +59,7 @@ def delete_group(request: Request, pk: int) -> HttpResponse:
         groups.delete_group(request.user, group)
         return go(request, "group_list", message=f"Deleted {group}.")
     text = "Its people lose the roles that they have through it. Their accounts stay."
-    return ask(request, None, f"Delete {group}?", "Delete", text=text, danger=True)
+    return ask(request, None, f"Delete the group {group}?", "Delete", text=text, danger=True)
 
 
 @system_administrator
