@@ -11,7 +11,7 @@ from workspaces.permissions import Action
 from workspaces.warehouse.losses import counted
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.waiting import briefly
-from workspaces.web.responses import ask, go, posted, refusals_in
+from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 TITLE = "Copy production's rows"
 
@@ -27,15 +27,14 @@ class CopyForm(forms.Form):
 @needs(Action.EDIT, Workspace)
 def copy_production(request: Request, workspace: Workspace) -> HttpResponse:
     codes = copyable(workspace)
+    if not codes:
+        text = "No dataset is in both environments yet. Production gets one when a DTP that uses it is published."
+        return show(request, "components/notice_dialog.html", {"title": TITLE, "text": text})
     form = CopyForm(posted(request), codes)
     if form.is_valid():
         with refusals_in(form):
             counts = copy_to_development(request.user, workspace, form.cleaned_data["datasets"], briefly())
             message = f"Copied {counted(sum(counts.values()), 'row')} to development."
             return go(request, "dataset_list", workspace.code, message=message)
-    text = (
-        "They replace development's rows of these datasets, and of their reporting copies. Production is only read."
-        if codes
-        else "No dataset is in both environments yet. Production gets one when a DTP that uses it is published."
-    )
+    text = "They replace development's rows of these datasets, and of their reporting copies. Production is only read."
     return ask(request, form, TITLE, "Replace development's rows", text=text, danger=True)
