@@ -122,3 +122,8 @@ def test_publishing_asks_before_it_loses_data_and_offers_to_rename(shop):
     assert (shop.dtp().live_version, shop.rows("select w, v from log", "prod")) == (first, [("kept", None)])
     client.post(reverse("dataset_copy_production", args=[shop.code]), {"datasets": "log"})
     assert shop.column("select w from log") == ["kept"]
+
+
+def test_with_nothing_to_copy_there_is_no_button_that_copies(cast):
+    text = cast.client("editor").get(reverse("dataset_copy_production", args=[cast.workspace.code])).text
+    assert ("No dataset is in both" in text, "Replace development" in text) == (True, False)

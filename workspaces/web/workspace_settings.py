@@ -41,7 +41,8 @@ class WorkspaceForm(forms.Form):
         choices=MODES.items(),
         initial=Workspace.Mode.BASIC,
         widget=forms.RadioSelect,
-        help_text="A Dev-Prod workspace cannot go back to basic.",
+        help_text="A Dev-Prod workspace cannot go back to basic. Rows that it already has stay in production, "
+        "development starts without rows, and production runs a DTP only once it is published.",
     )
 
 
