@@ -33,7 +33,8 @@ def is_mended(run: Run, step: Step | None) -> bool:
     """Whether the step's activity was saved after the run was launched. Edits do not reach published versions."""
     if step is None or run.environment != run.workspace.editing_environment:
         return False
-    return Activity.objects.filter(pk=activity_id(run, step), saved_at__gt=run.created_at).exists()
+    pk = activity_id(run, step)
+    return pk is not None and Activity.objects.filter(pk=pk, saved_at__gt=run.created_at).exists()
 
 
 def excerpt_of(run: Run, step: Step) -> Excerpt | None:
