@@ -20,7 +20,9 @@ def is_date(text: str) -> bool:
 
 def check_storable(name: str, text: str) -> None:
     if re.search("[\0\ud800-\udfff]", text):
-        raise Refusal(f"The value of {name} holds a NUL character or bytes that are no text, which cannot be delivered.")
+        raise Refusal(
+            f"The value of {name} holds a NUL character or bytes that are no text, which cannot be delivered."
+        )
     if len(text.encode()) > MAX_VALUE_BYTES:
         raise Refusal(f"The value of {name} has {len(text.encode()):,} bytes. The limit is 64 KiB.")
 

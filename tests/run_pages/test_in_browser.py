@@ -22,6 +22,8 @@ def test_launch_fail_and_resume_by_keyboard(world, page):
     page.get_by_role("button", name="Run", exact=True).dblclick()
     expect(page.get_by_role("heading", name="bad failed")).to_be_visible(timeout=20_000)
     assert dtp.runs.count() == before + 1
+    # A quick failure is in the first HTML, before the script that moves the focus has loaded.
+    page.wait_for_load_state()
     page.get_by_role("link", name="last", exact=True).press("Enter")
     expect(page.locator("#panel-title")).to_be_focused()
     expect(page).to_have_url(re.compile(r"step=\d+"))
