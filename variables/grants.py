@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
-from typing import TypeVar
+from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import Permission
@@ -64,10 +64,9 @@ def put_grant(actor: User, variable: GlobalVariable, account: Account, until: da
         "granted_by": actor,
         "granted_at": timezone.now(),
     }
-    given: Grant
     given, created = Grant.objects.update_or_create(terms, content_object=variable, **account_fields(account))
     log(actor, "grant.give" if created else "grant.renew", given, term(until))
-    return given
+    return cast(Grant, given)
 
 
 def close_request(request: PermissionRequest, state: State, actor: User | None, comment: str = "") -> None:

@@ -62,16 +62,16 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     dtp = Dtp.objects.select_for_update(no_key=True).get(pk=dtp_id)
     if dtp.snapshot:
         return dtp.snapshot
-    rows = list(dtp.activities.order_by("id").values_list("document", "uses", "saved_by", "analyses", named=True))
+    rows = list(dtp.activities.order_by("id"))
     documents = [row.document for row in rows]
     frozen = {
         "dtp": {**dtp.document, "activities": documents},
         "templates": pinned_templates(dtp, documents),
-        "authors": {row.document["code"]: row.saved_by for row in rows},
+        "authors": {row.document["code"]: row.saved_by_id for row in rows},
         "analyses": {row.document["code"]: row.analyses for row in rows},
         "author": dtp.saved_by_id,
     }
-    activities = {row.document["code"]: summarise(row.document, row.uses, row.saved_by) for row in rows}
+    activities = {row.document["code"]: summarise(row.document, row.uses, row.saved_by_id) for row in rows}
     authors: dict[str, set[int]] = {name: set() for name in referred(dtp.uses, "global")}
     for activity in activities.values():
         for name in activity.get("globals", ()):
