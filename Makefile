@@ -9,8 +9,9 @@ run: install
 
 install: .venv/installed
 
+# Each process has its own installation. Many tests wait for servers, so three keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # A home of its own, so that checking never touches a real installation.
 check: export TIERFLOW_HOME = $(CURDIR)/.tierflow

@@ -117,9 +117,9 @@ class Browser:
         times = []
         for _ in range(self.rounds):
             started = time.perf_counter()
-            status, body = self.get(visit)
+            status, _ = self.get(visit)
             times.append(1000 * (time.perf_counter() - started))
-            if status != 200 or not body:
+            if status != 200:
                 raise Wrong(f"{visit.url} answered {status}.")
         return median(times)
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from importlib import import_module
+from itertools import takewhile
 
 import pytest
 
@@ -20,7 +21,7 @@ def anchors(page):
 def commands_in(page):
     blocks = "\n".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", " ")
     lines = re.findall(r"^(?:\w+=\S+ )*(?:\.venv/bin/)?tierflow (.*)", blocks, re.MULTILINE)
-    return [shlex.split(re.split(r" [>|] ", line)[0], comments=True) for line in lines]
+    return [list(takewhile(lambda word: word not in (">", "|"), shlex.split(line, comments=True))) for line in lines]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,6 +9,7 @@ from django.db.models import F
 
 from tasks.models import Delivery, Webhook
 from workspaces.errors import Refusal
+from workspaces.prepared import fetch
 from workspaces.secrets import decrypt
 
 TIMEOUT_SECONDS = 10
@@ -38,6 +39,9 @@ def post(webhook: Webhook, payload: dict[str, Any]) -> str:
 
 def send_due(now: datetime) -> None:
     """In rounds of one notice for each webhook. One that fails sits out the other rounds, so it holds up no others."""
+    # Asked every two seconds, and nearly always in vain.
+    if not fetch("select from tasks_delivery where due_at <= %s limit 1", [now]):
+        return
     failing: set[int] = set()
     while due := list(oldest_due(now).exclude(webhook__in=failing)[:AT_ONCE]):
         claimed = [delivery for delivery in due if claim(delivery, now)]

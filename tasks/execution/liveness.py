@@ -12,6 +12,12 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from tasks.models import Lease
+from workspaces.prepared import fetch
+
+RENEW = """
+    update tasks_lease set expires_at = statement_timestamp() + make_interval(secs => %s)
+    where id = %s and expires_at > statement_timestamp() returning id
+"""
 
 
 class OwnLease:
@@ -38,9 +44,8 @@ class OwnLease:
     def renew(self) -> int:
         with self.changing:
             asked, expires_at = time.monotonic(), Now() + timedelta(seconds=settings.LEASE_SECONDS)
-            own = live_leases().filter(pk=self.id or 0)
-            if self.id is None or self.has_lapsed or not own.update(expires_at=expires_at):
-                own.update(expires_at=Now())
+            if self.id is None or self.has_lapsed or not fetch(RENEW, [settings.LEASE_SECONDS, self.id]):
+                live_leases().filter(pk=self.id or 0).update(expires_at=Now())
                 # A sequence could give an id out twice, when the database crashes just after the first time.
                 self.id = Lease.objects.create(
                     pk=secrets.randbits(53),

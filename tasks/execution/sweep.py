@@ -22,6 +22,7 @@ from tasks.execution.record import Outcome
 from tasks.models import Lease, Run, Step
 from tasks.runs.cancelling import wind_down
 from workspaces.models import Turn
+from workspaces.prepared import fetch
 from workspaces.turns import changing_queue
 
 logger = logging.getLogger(__name__)
@@ -104,8 +105,7 @@ def recover(step: Step) -> None:
 
 def end_stalled_sessions() -> None:
     """Those of frozen or cut-off processes, where they hold up a change to a run or to the queue."""
-    with connection.cursor() as cursor:
-        cursor.execute(END_STALLED, [settings.LEASE_SECONDS])
+    fetch(END_STALLED, [settings.LEASE_SECONDS])
 
 
 def clear_away() -> None:

@@ -3,13 +3,13 @@
 import logging
 import re
 import string
-from dataclasses import dataclass
 from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
+from tasks.planning.reading import Analysis
 from variables.sql import UNKNOWN
 
 # Its warnings repeat the SQL, values included.
@@ -24,19 +24,6 @@ COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window,
 HIDDEN_READS = ("_to_xml", "ts_stat(", "ts_rewrite(", 'u&"')
 # The parser takes this short form of SELECT for a column with an alias.
 TABLE_QUERY = re.compile(r"(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b")
-
-
-@dataclass(frozen=True, slots=True)
-class Analysis:
-    tables: frozenset[tuple[str | None, str]] = frozenset()
-    """The schemas and names of those that it reads. A table that it only writes is not among them."""
-    opaque: bool = False
-    """It may read tables that cannot be worked out."""
-    columns: tuple[str, ...] | None = None
-    """The names of a query's columns, where the text gives them all."""
-    costly: bool = True
-    """It does more than copy rows, so statistics and a parallel plan could matter."""
-    problem: str | None = None
 
 
 @lru_cache(maxsize=8192)

@@ -1,10 +1,10 @@
 """Analysing an author's SQL: once when it is saved, and again at planning only where a value names a table."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from tasks.definition.code import Piece, pieces
 from tasks.definition.spec import ActivitySpec, KeptAnalysis, TemplateSpec
-from tasks.planning.analysis import Analysis, analyse
 from variables import sql
 from variables.placeholders import Value
 from workspaces.errors import Refusal
@@ -14,6 +14,19 @@ MAX_PARSED_LENGTH = 200_000
 OPENING = "select (\n"
 
 
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    tables: frozenset[tuple[str | None, str]] = frozenset()
+    """The schemas and names of those that it reads. A table that it only writes is not among them."""
+    opaque: bool = False
+    """It may read tables that cannot be worked out."""
+    columns: tuple[str, ...] | None = None
+    """The names of a query's columns, where the text gives them all."""
+    costly: bool = True
+    """It does more than copy rows, so statistics and a parallel plan could matter."""
+    problem: str | None = None
+
+
 def as_statement(piece: Piece, text: str) -> str:
     if piece.form == "script":
         return text
@@ -21,6 +34,9 @@ def as_statement(piece: Piece, text: str) -> str:
 
 
 def analysis_of(piece: Piece, values: Mapping[str, Value]) -> Analysis:
+    # The parser takes longer to import than most plans take without it.
+    from tasks.planning.analysis import analyse
+
     try:
         return analyse(as_statement(piece, sql.fill(piece.text, values).text))
     except Refusal:

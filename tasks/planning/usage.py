@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
 from tasks.definition.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
-from tasks.planning.analysis import Analysis
 from tasks.planning.foresight import ANY_NAME, Foresight, Surroundings
 from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
-from tasks.planning.reading import analysis_of
+from tasks.planning.reading import Analysis, analysis_of
 from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
 from variables.spec import ParameterSpec
 from workspaces.errors import Refusal

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from django.db.models import Max
 
@@ -19,7 +20,7 @@ from workspaces import audit
 from workspaces.changes import changing
 from workspaces.datasets import save_dataset, spec_of
 from workspaces.errors import Refusal
-from workspaces.models import Environment, User, Workspace
+from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.locks import OnWait
@@ -91,8 +92,15 @@ def check_renames(release: Release) -> None:
 
 def warnings_of(release: Release) -> list[Notice]:
     """Of what is saved, as things stand today. They do not stop a publish."""
-    catalog, warnings = Catalog(release.dtp.workspace), []
-    for outline in filter(None, map(catalog.stored, release.snapshots)):
+    # Whatever could change them leaves an audit event. Reviewing a thousand activities takes half a second.
+    last_event = AuditEvent.objects.aggregate(last=Max("id"))["last"]
+    return list(review_all(release.dtp.workspace, tuple(release.snapshots.items()), last_event))
+
+
+@lru_cache(maxsize=16)
+def review_all(workspace: Workspace, snapshots: tuple[tuple[str, int], ...], last_event: int) -> list[Notice]:
+    catalog, warnings = Catalog(workspace), []
+    for outline in filter(None, (catalog.stored(code) for code, _ in snapshots)):
         names = Names(catalog, outline)
         warnings += review_head(names)[1]
         for activity in outline.activities.values():

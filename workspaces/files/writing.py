@@ -79,7 +79,10 @@ class Writer:
         return f"exists (select from {stage} new where {same})"
 
     def _empty(self, typology: str) -> int:
-        return int(self.owner.execute("select tierflow.empty(%s)", [self._table(typology)]).fetchall()[0][0])
+        # A large table is truncated, which counts nothing.
+        [(count,)] = self.owner.execute(f"select count(*) from {self._table(typology)}".encode())
+        self.owner.execute("select tierflow.empty(%s)", [self._table(typology)])
+        return int(count)
 
     def _stage(self) -> str:
         stage = create_temporary(self.owner, "file", self.reading.types | {ROW: "bigint"})

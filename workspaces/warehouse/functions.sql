@@ -32,6 +32,7 @@ begin
 end $$;
 
 -- TRUNCATE is much faster for a large table, but it blocks readers, so it never waits for one.
+-- Gives the rows removed, or NULL after truncating.
 create or replace function tierflow.empty(target regclass) returns bigint language plpgsql as $$
 declare
     removed bigint;

@@ -21,7 +21,7 @@ from workspaces.web.datasets.waiting import briefly
 from workspaces.web.diff import difference
 from workspaces.web.responses import go, page_of, posted, show
 
-LISTED = 50
+LISTED = 10
 
 
 class ReleaseForm(forms.Form):
