@@ -56,7 +56,11 @@ def save(page: Page, name: str) -> None:
 def take_pictures(page: Page) -> None:
     open_activity(page)
     save(page, "dtp.png")
-    run(page)
+    # The first run of a fresh installation spends its time opening connections.
+    address = page.url
+    for _ in range(3):
+        page.goto(address)
+        run(page)
     save(page, "run.png")
 
 

@@ -1,4 +1,5 @@
 from config.servers.postgres import CONNECTIONS_OF_A_SLOT
+from tasks.execution.dispatch import runs_in
 from tests.faults.crowd import SLOTS, Peaks, define_crowd, run_crowd, start_huge_run
 from tests.faults.site import Site
 
@@ -13,6 +14,8 @@ def test_200_runs_finish_beside_a_huge_one_with_bounded_connections_and_memory()
         peaks = run_crowd(site)
         assert site.value("select state from tasks_run where id = %s", [huge]) == "running"
         with site.redis() as queue:
-            assert queue.llen("default") <= SLOTS, "the huge run's messages pile up, and others wait behind them"
+            # Wake-ups of the small runs that have just ended may still be there too.
+            queued = list(runs_in(queue.lrange("default", 0, -1)))
+        assert queued.count(huge) <= SLOTS, "the huge run's messages pile up, and others wait behind them"
         assert peaks.connections <= CONNECTIONS_OF_A_SLOT * SLOTS + OTHER_PARTS_CONNECTIONS
         assert peaks.slot_megabytes < before.slot_megabytes + 50
