@@ -9,17 +9,15 @@ from dataclasses import replace
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.dtps import opened
 from tasks.definition.editing import commit, editing
-from tasks.definition.faults import Conflict, Fault, Notice, Place
+from tasks.definition.faults import Conflict, Fault, Place
 from tasks.definition.parameters import settle
 from tasks.definition.renaming import Renames, carry_along, with_outputs_renamed
-from tasks.definition.review import review_activity
 from tasks.definition.scope import Names
 from tasks.definition.spec import MAX_ACTIVITIES, ActivitySpec
 from tasks.definition.store import Draft, Saved
 from tasks.definition.structure import missing, pin_templates
 from tasks.definition.validation import Document, validated
 from tasks.models import Dtp
-from variables.spec import ParameterSpec
 from workspaces.models import User
 from workspaces.permissions import Action, require
 
@@ -75,20 +73,10 @@ def delete_activity(actor: User, dtp: Dtp, code: str, revision: int | None) -> S
         return commit(actor, catalog, [Draft(Outline(stored.head, rest), f"Deleted {code}", "activity.delete")])[0]
 
 
-def infer_parameters(dtp: Dtp, document: ActivitySpec | Document, code: str | None = None) -> dict[str, ParameterSpec]:
-    """The input parameters that saving the document would give. `code` is the stored activity's, if there is one."""
-    return unsaved(dtp, document, code)[1].parameters
-
-
-def warnings_for(actor: User, dtp: Dtp, document: ActivitySpec | Document, code: str | None = None) -> list[Notice]:
-    """The warnings that the actor would get for saving the document. Nothing is saved."""
-    return review_activity(*unsaved(dtp, document, code), actor, {})[1]
-
-
 def unsaved(
     dtp: Dtp, document: ActivitySpec | Document, code: str | None, stored: Outline | None = None
 ) -> tuple[Names, ActivitySpec]:
-    """A caller that has read the DTP already passes it as `stored`."""
+    """The activity as saving would store it. `code` is the stored one's, and `stored` its DTP if already read."""
     catalog, spec = Catalog(dtp.workspace), validated(ActivitySpec, document)
     stored = stored or opened(catalog, dtp)[1]
     spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)

@@ -105,11 +105,6 @@ def stage_external(
     return described.names
 
 
-def external_columns(workspace: Workspace, connection_name: str, query: str) -> dict[str, str]:
-    with _briefly(workspace, connection_name) as remote:
-        return _columns(remote.describe(query))
-
-
 def external_preview(workspace: Workspace, connection_name: str, query: str) -> Preview:
     with _briefly(workspace, connection_name) as remote:
         described = remote.describe(query)
