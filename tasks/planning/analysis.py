@@ -2,21 +2,22 @@
 
 import logging
 import re
-import string
 from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token, TokenType
 
 from tasks.planning.reading import Analysis
 from variables.sql import UNKNOWN
+from variables.sql.lexer import fold
 
 # Its warnings repeat the SQL, values included.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 POSTGRES = sqlglot.Dialect.get_or_raise("postgres")
-FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+KEYWORDS = POSTGRES.tokenizer_class.KEYWORDS
 WRITERS = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
 UNDERSTOOD = (exp.Query, exp.Values, exp.Create, exp.Drop, exp.Set, exp.Analyze, *WRITERS)
 COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window, exp.Order, exp.SetOperation)
@@ -24,12 +25,20 @@ COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window,
 HIDDEN_READS = ("_to_xml", "ts_stat(", "ts_rewrite(", 'u&"')
 # The parser takes this short form of SELECT for a column with an alias.
 TABLE_QUERY = re.compile(r"(?:^|[(;)]|\b(?:as|all|union|except|intersect)\b)\s*table\b")
+# Keywords of other dialects, which are plain names in PostgreSQL.
+FOREIGN_WORDS = {
+    *("anti", "asof", "describe", "glob", "partitioned_by", "qualify", "regexp", "rlike", "semi", "straight_join"),
+    *("uncache", "xor"),
+}
+# PostgreSQL takes these for names too, wherever its grammar has no use for them.
+UNRESERVED_WORDS = {"alter", "between", "drop", "insert", "revoke", "rollback", "values"}
+BEFORE_NAME = {TokenType[name] for name in ("FROM", "JOIN", "INTO", "UPDATE", "USING", "SELECT", "WHERE", "DOT")}
 
 
 @lru_cache(maxsize=8192)
 def analyse(sql: str) -> Analysis:
     try:
-        statements = [tree for tree in POSTGRES.parse(sql) if tree and not isinstance(tree, exp.Semicolon)]
+        statements = [tree for tree in parse(sql) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
         return Analysis(opaque=True, problem=complaint(error))
     except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
@@ -47,6 +56,24 @@ def analyse(sql: str) -> Analysis:
     return Analysis(frozenset(tables), opaque, columns, costly or opaque)
 
 
+def parse(sql: str) -> list[exp.Expr | None]:
+    tokens = POSTGRES.tokenize(sql)
+    for index, token in enumerate(tokens):
+        if token.token_type == KEYWORDS.get(token.text.upper()) and is_name(tokens, index):
+            token.token_type, token.text = TokenType.IDENTIFIER, fold(token.text)
+    return POSTGRES.parser().parse(tokens, sql)
+
+
+def is_name(tokens: list[Token], index: int) -> bool:
+    """Whether the parser would mistake this name for a keyword."""
+    word = tokens[index].text.lower()
+    if word not in UNRESERVED_WORDS:
+        return word in FOREIGN_WORDS
+    before = tokens[index - 1].token_type if index else None
+    after = tokens[index + 1].text if index + 1 < len(tokens) else ""
+    return before in BEFORE_NAME or after == "." or (word == "values" and after != "(" and before != TokenType.DEFAULT)
+
+
 def hides_reads(lowered: str) -> bool:
     return any(word in lowered for word in HIDDEN_READS) or ("table" in lowered and bool(TABLE_QUERY.search(lowered)))
 
@@ -59,7 +86,7 @@ def complaint(error: ParseError) -> str:
 
 
 def name_of(identifier: exp.Identifier) -> str:
-    return identifier.name if identifier.quoted else identifier.name.translate(FOLD)
+    return identifier.name if identifier.quoted else fold(identifier.name)
 
 
 def is_understood(statement: exp.Expr) -> bool:

@@ -23,6 +23,22 @@ def test_tables_that_are_read(sql, tables):
     assert {f"{schema}.{name}" if schema else name for schema, name in analysis.tables} == set(tables.split())
 
 
+@pytest.mark.parametrize("name", ["values", "qualify", "describe", "glob", "xor", "insert", "rollback", "between"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select n from {name} x",
+        "select {name}.n from a join {name} using (n) where n between 1 and 2",
+        "insert into t values ((select max(n) from s.{name}))",
+        "delete from t using {name}; insert into t default values",
+    ],
+)
+def test_a_dataset_may_be_named_like_a_word_that_postgresql_does_not_reserve(sql, name):
+    analysis = analyse(sql.format(name=name))
+    assert not analysis.opaque
+    assert name in {table for _, table in analysis.tables}
+
+
 @pytest.mark.parametrize(
     "sql",
     [
