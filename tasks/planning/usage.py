@@ -108,7 +108,8 @@ class Usage:
         if activity.target:
             schema, typology = self.surroundings.schema, activity.typology or EVERY
             self.writes.add(Resource(schema, activity.target, typology))
-            revising = any(each.kind in ("update", "merge", "delete", "sql") for each in activity.operations)
+            kinds = {written_out(each, frozen.templates).kind for each in activity.operations}
+            revising = kinds & {"update", "merge", "delete", "sql"}
             if (revising or activity.update_reporting) and not activity.empty:
                 self.revises.add(Resource(schema, activity.target, typology))
             if activity.update_reporting:

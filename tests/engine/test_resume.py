@@ -43,8 +43,12 @@ def test_resume_takes_todays_code_only_when_asked(space):
     assert space.column("select v from log") == ["a", "new", "mended", "c"]
 
 
-@pytest.mark.parametrize("reader", [sql("select 1 / 0 from log"), on("log", {"update": {"set": {"v": "1 / 0"}}})])
+@pytest.mark.parametrize(
+    "reader",
+    [sql("select 1 / 0 from log"), on("log", {"update": {"set": {"v": "1 / 0"}}}), on("log", {"template": "revise"})],
+)
 def test_resume_is_refused_once_something_else_changed_what_the_rest_reads(space, reader):
+    space.update({"templates": [{"code": "revise", "sql": "update log set v = 1 / 0"}]})
     failed = space.define(note("mine"), reader | {"code": "B", "level": 2}).fail()
     other = space.define(note("theirs"), dtp="rival").run("rival")
     with pytest.raises(Refusal, match=f"reads log, which this run wrote and run {other['id']} has changed"):
