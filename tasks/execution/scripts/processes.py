@@ -23,8 +23,9 @@ _NOBODY = 65534
 _WATCH_SECONDS = 0.05
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
-    *("--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
 )
+_WARDEN = ("/bin/sh", "-c", "read -r _; kill -s KILL 0")
 
 
 class NoSandbox(Exception):
@@ -87,7 +88,7 @@ def _start_sandbox(
         command += ["--userns-block-fd", str(gate.fileno()), "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
         passed.append(gate.fileno())
     command += [*mounts.arguments(limits), *_python(mounts.RUNTIME_PARENT_INSIDE)]
-    process = stack.enter_context(_start(command, passed, output))
+    process = stack.enter_context(_start(command, passed, output, _guarded_group(stack)))
     info_end.close()
     first = json.loads(info.read() or "{}").get("child-pid")
     stack.callback(_kill, process, first)
@@ -97,6 +98,15 @@ def _start_sandbox(
             Path(f"/proc/{first}/{table}").write_text(f"0 0 1\n{user} {user} 1\n")
         gate_end.write(b"go")
     return process, first
+
+
+def _guarded_group(stack: ExitStack) -> int:
+    """A new process group, which its leader kills when the worker hangs up or dies.
+
+    Bubblewrap's child is tied to its parent only once the sandbox is built. Orphaned earlier, it would wait for ever.
+    """
+    warden = subprocess.Popen(_WARDEN, stdin=subprocess.PIPE, cwd="/", env={}, process_group=0)
+    return stack.enter_context(warden).pid
 
 
 def pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
@@ -110,7 +120,10 @@ def _python(runtime_parent: Path) -> list[str | Path]:
     return [mounts.PYTHON, "-ISBu", "-Xutf8", "-Xno_debug_ranges", "-c", start, runtime_parent]
 
 
-def _start(command: Sequence[str | Path], descriptors: Sequence[int], output: int) -> subprocess.Popen[bytes]:
+def _start(
+    command: Sequence[str | Path], descriptors: Sequence[int], output: int, group: int | None = None
+) -> subprocess.Popen[bytes]:
+    """In that process group, or else in a session of its own."""
     return subprocess.Popen(
         command,
         bufsize=0,
@@ -120,7 +133,8 @@ def _start(command: Sequence[str | Path], descriptors: Sequence[int], output: in
         pass_fds=descriptors,
         cwd="/",
         env={"LANG": "C.UTF-8"},
-        start_new_session=True,
+        process_group=group,
+        start_new_session=group is None,
     )
 
 
