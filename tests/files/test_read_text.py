@@ -36,6 +36,8 @@ def test_every_way_of_saving_gives_the_same_rows(content, columns):
     [
         ("cp1252", ["Müller", "Straße", "€ 5"]),
         ("cp1252", ["Café", "Crème brûlée", "Señor"]),
+        ("cp1252", ["£12"]),
+        ("cp1252", ["€ 5"]),
         ("cp1251", ["Москва", "Санкт-Петербург", "Новосибирск"]),
         ("cp932", ["東京都", "大阪の会社", "ありがとう"]),
         ("gb18030", ["北京市", "上海有限公司", "中国人民"]),
@@ -46,7 +48,9 @@ def test_legacy_encodings(encoding, words):
     assert [row[1] for row in read(content.encode(encoding))[1]] == words
 
 
-@pytest.mark.parametrize(("encoding", "word"), [("cp1250", "Wrocław"), ("cp1254", "Muğla"), ("mac_roman", "Köln")])
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1250", "Wrocław"), ("cp1254", "Muğla"), ("mac_roman", "Köln"), ("cp850", "Köln")]
+)
 def test_a_code_page_that_passes_for_western_is_asked_for(encoding, word):
     content = f"id,name\n1,{word}\n".encode(encoding)
     with pytest.raises(Unreadable, match="--encoding"):

@@ -19,12 +19,12 @@ SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=(.)"?\s*')
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 MAX_ROW_CHARACTERS = 16 * MEGABYTE
 # The most common come first, and win where the text speaks for none.
-LATIN = ["utf_8", "cp1252", "cp1250", "cp1254", "mac_roman", "cp850"]
+LATIN = ["utf_8", "cp1252"]
 OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256"]
 WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 WHOLE_WORD = re.compile(rb"[\x80-\xff]{3}")
 # What the letters of other Latin code pages turn into. Any bytes are valid in all of them, so nothing else tells.
-NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò][a-z]|[ŸðþÝÞ]|[a-zA-Z][Žšˆ])\w{0,20}")
+NOT_WESTERN = re.compile(r"\w{0,20}(?:[a-zA-Z][³¹£¥¼¾¿ºìò‚„”‡¡¢¤][a-z]|[ŸðþÝÞ]|[a-zA-Z][Žšˆ])\w{0,20}")
 
 csv.field_size_limit(MAX_ROW_CHARACTERS)
 
@@ -54,7 +54,7 @@ def find_encoding(path: Path, name: str) -> str:
     if not ranked:
         raise not_text(name)
     encoding = known[min(ranked)[-1]]
-    if encoding in LATIN[1:] and (word := NOT_WESTERN.search(sample.decode("cp1252", "replace"))):
+    if encoding == "cp1252" and (word := NOT_WESTERN.search(sample.decode("cp1252", "replace"))):
         raise Unreadable(
             f"The encoding of {name} is unclear: as cp1252 it holds {shown(word[0])}. Give --encoding, such as cp1252, "
             "cp1250 (Central European), cp1254 (Turkish) or mac_roman, or save the file as UTF-8.",
