@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import zipfile
 from pathlib import Path
 
 import xlsxwriter
@@ -46,3 +47,11 @@ def sheets(**contents):
                 sheet.write_row(number, 0, row)
 
     return workbook(fill)
+
+
+def rewritten(content, old, new):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
+    return file.getvalue()

@@ -8,7 +8,7 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from psycopg.types.json import Jsonb
 
-from tests.files.samples import read
+from tests.files.samples import read, rewritten
 from workspaces.errors import NotFound, Refusal
 from workspaces.files.exports import export_rows
 from workspaces.warehouse.connections import connect
@@ -77,11 +77,17 @@ def test_an_export_loads_back_to_the_same_rows(store, pair, rows):
         assert store.sql(f"select count(*) from {copy}") == [(len(rows),)]
 
 
-@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("format", ["csv", "xlsx", "parquet"])
 @pytest.mark.parametrize("others", ["", ", null as b"])
 def test_a_row_of_nulls_comes_back(store, format, others):
     content = exported(store, f"select a {others} from (values (null), (1.234), (null)) t(a)", format)
     assert [row[0] for row in read(content)[1]] == [None, "1.234", None]
+
+
+def test_blank_rows_are_skipped_once_someone_has_saved_the_exported_workbook(store):
+    content = exported(store, "select a from (values (null), (1), (null)) t(a)", "xlsx")
+    modified = b'<dcterms:modified xsi:type="dcterms:W3CDTF">'
+    assert read(rewritten(content, modified + b"2", modified + b"3"))[1] == [("1",)]
 
 
 def test_text_never_becomes_a_formula(store):

@@ -1,5 +1,4 @@
 import io
-import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -7,16 +6,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from tests.files.samples import read, sheets, workbook
+from tests.files.samples import read, rewritten, sheets, workbook
 from workspaces.files.options import Unreadable
-
-
-def rewritten(content, old, new):
-    file = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target:
-        for name in source.namelist():
-            target.writestr(name, source.read(name).replace(old, new))
-    return file.getvalue()
 
 
 def test_cells_keep_their_meaning():
@@ -71,6 +62,13 @@ def test_an_error_cell_is_no_silent_null():
 def test_workbooks_beyond_the_limits_are_refused(old, new, message):
     with pytest.raises(Unreadable, match=message):
         read(rewritten(sheets(S=[["a"], [1]]), old, new))
+
+
+def test_a_text_counts_against_the_limit_for_each_cell_that_shows_it():
+    long = "x" * 32_000
+    assert read(sheets(S=[["a"], [long], [long]]))[1] == [(long,), (long,)]
+    with pytest.raises(Unreadable, match="hold over 1,024 MB of text"):
+        read(sheets(S=[["a"], *[[long] * 100] * 340]))
 
 
 def test_parquet_keeps_its_types():

@@ -9,7 +9,8 @@ from pyarrow import csv as arrow_csv
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.files.delimited import text_columns
-from workspaces.files.formats import FORMATS, MAX_SHEET_ROWS, write_xlsx
+from workspaces.files.formats import FORMATS, write_xlsx
+from workspaces.files.options import MAX_SHEET_ROWS
 from workspaces.files.results import Described, copy_out, describe_query
 from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action, require

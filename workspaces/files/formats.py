@@ -18,12 +18,11 @@ from workspaces.files.copying import joined
 from workspaces.files.delimited import BOM
 from workspaces.files.dialect import quoted_header
 from workspaces.files.formulas import guard
-from workspaces.files.options import MEGABYTE
+from workspaces.files.options import MEGABYTE, ROWS_PROPERTY
 from workspaces.files.parquet import TYPE_KEY
 from workspaces.files.results import Described
 
 Batches = Iterable[list[pa.Array]]
-MAX_SHEET_ROWS = 1_048_575
 MAX_CELL_CHARACTERS = 32_767
 ARROW_TYPES = {
     "int2": pa.int16(),
@@ -119,6 +118,7 @@ def write_xlsx(file: IO[bytes], described: Described, batches: Batches) -> None:
                             f"Row {row + 1}, column {described.names[column]} does not fit a sheet, whose cells "
                             f"hold {MAX_CELL_CHARACTERS:,} characters. Use CSV or Parquet."
                         )
+        book.set_custom_property(ROWS_PROPERTY, str(row))
 
 
 def _write_cell(sheet: Any, row: int, column: int, text: str, kind: str, styles: dict[str, Any]) -> Any:

@@ -11,6 +11,9 @@ MAX_FILE_BYTES = 10 * 1024 * MEGABYTE
 MAX_STORED_BYTES = 1024 * MEGABYTE
 MAX_FILE_COLUMNS = 1000
 MAX_HEADER_ROW = 10_000
+MAX_SHEET_ROWS = 1_048_575
+ROWS_PROPERTY = "tierflow.rows"
+"""An XLSX export's note of its number of rows."""
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -1,8 +1,10 @@
 """Looking into a workbook's archive before the reader, which holds a whole sheet in memory, is let at it."""
 
 import re
+from array import array
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -12,8 +14,11 @@ from workspaces.files.options import MEGABYTE, Unreadable
 MAX_UNPACKED_BYTES = 1024 * MEGABYTE
 MAX_PACKING_RATIO = 100
 MAX_CELLS = 25_000_000
+MAX_TEXT_BYTES = 1024 * MEGABYTE
 CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)??r\s*=\s*["']([A-Za-z]+)(\d+)""")
 VALUE = re.compile(rb"</(?:\w+:)?(?:v|is)>")
+SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]|\Z")
+SHARED_CELL = re.compile(rb"""t=["']s["'][^<]*+<(?:\w+:)?v>(\d{1,9})<""")
 UNCALCULATED = re.compile(
     rb'<c r="(\w+)"(?:(?! t="str")[^>/])*+><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>',
 )
@@ -55,6 +60,24 @@ def check_sheet(path: Path, name: str, sheet: str) -> bool:
     return has_values
 
 
+def check_text(path: Path, name: str, sheet: str) -> None:
+    """A workbook stores a text once, however many cells show it. The reader copies it into each."""
+    with ZipFile(path) as archive:
+        shared = b"".join(archive.read(part) for part in archive.namelist() if part.lower() == "xl/sharedstrings.xml")
+        starts = (found.start() for found in SHARED_TEXT.finditer(shared))
+        sizes = array("q", (end - start for start, end in pairwise(starts)))
+        if max(sizes, default=0) * MAX_CELLS <= MAX_TEXT_BYTES:
+            return
+        total = 0
+        for block in _blocks(archive, _part_of(archive, sheet), overlap=0):
+            total += sum(map(sizes.__getitem__, map(int, SHARED_CELL.findall(block))))
+            if total > MAX_TEXT_BYTES:
+                raise Unreadable(
+                    f"The cells of the sheet {sheet} of {name} hold over {MAX_TEXT_BYTES // MEGABYTE:,} MB of text, "
+                    "which is the limit. Save the sheet as CSV."
+                )
+
+
 def _part_of(archive: ZipFile, sheet: str) -> str:
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     attributes = {each.get("name"): each.attrib for each in sheets}[sheet]
@@ -65,13 +88,13 @@ def _part_of(archive: ZipFile, sheet: str) -> str:
     return str(PurePosixPath("/xl") / targets[link]["Target"])[1:]
 
 
-def _blocks(archive: ZipFile, part: str) -> Iterator[bytes]:
-    """They overlap by more than the longest formula, so that every cell is whole in one of them."""
+def _blocks(archive: ZipFile, part: str, overlap: int = 50_000) -> Iterator[bytes]:
+    """By default they overlap by more than the longest formula, so that every cell is whole in one of them."""
     with archive.open(part) as file:
         tail = b""
         for block in iter(partial(file.read, MEGABYTE), b""):
             yield tail + block
-            tail = block[-50_000:]
+            tail = block[max(0, len(block) - overlap) :]
 
 
 def _column_number(letters: bytes) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -16,13 +16,13 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from workspaces.errors import suggestion
 from workspaces.files.header import SAMPLE_ROWS, guess_header, sure_header
-from workspaces.files.options import ReadOptions, Unreadable
-from workspaces.files.package import check_packing, check_sheet
+from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY, ReadOptions, Unreadable
+from workspaces.files.package import check_packing, check_sheet, check_text
 from workspaces.files.source import Batch, Source, filled_rows, without
 
 BATCH_CELLS = 200_000
 # What zipfile and the XML parsers raise for a damaged, encrypted or foreign archive.
-DAMAGE = (CalamineError, BadZipFile, zlib.error, ParseError, KeyError, EOFError, RuntimeError, ValueError, OSError)
+DAMAGE = (CalamineError, BadZipFile, zlib.error, ParseError, LookupError, EOFError, RuntimeError, ValueError, OSError)
 
 
 class Workbook(Source):
@@ -34,6 +34,7 @@ class Workbook(Source):
             check_packing(path, name)
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 self.sheet = book.get_sheet_by_name(self._choose_sheet(book, path), load_merged_cells=False)
+                self.exported_rows = exported_rows(book)
         except DAMAGE as error:
             raise Unreadable(f"{name} is no readable XLSX workbook ({error}). Save it as XLSX or CSV.") from None
         sample = islice(self._rows(), SAMPLE_ROWS + (options.header_row or 0))
@@ -57,6 +58,7 @@ class Workbook(Source):
             raise SheetUnclear(f"{self.name} has several sheets with data.", self.sheets)
         if not filled:
             raise Unreadable(f"{self.name} is empty" + (f" in the sheet {wanted}." if wanted else "."), "sheet")
+        check_text(path, self.name, filled[0])
         return filled[0]
 
     def _rows(self) -> Iterator[list[Any]]:
@@ -67,7 +69,8 @@ class Workbook(Source):
         return f"sheet {self.sheet.name}, row {row}"
 
     def batches(self) -> Iterator[Batch]:
-        remaining, row = islice(self._rows(), self.header_row, None), self.header_row + 1
+        unwritten = repeat([None] * len(self.header), self.exported_rows + 1 - self.sheet.height)
+        remaining, row = islice(chain(self._rows(), unwritten), self.header_row, None), self.header_row + 1
         while rows := list(islice(remaining, BATCH_CELLS // len(self.header) + 1)):
             done = min(1, (row + len(rows)) / (self.sheet.total_height + 1))
             batch = Batch([], pa.arange(row, row + len(rows)), done)
@@ -79,7 +82,7 @@ class Workbook(Source):
                 if kinds & {float, int}:
                     batch.numbers[index] = pa.array([type(cell) in (float, int) for cell in cells])
                 batch.columns.append(pa.array(map(spell, cells), pa.string(), size=len(cells)))
-            filled = filled_rows(batch.columns)
+            filled = None if self.exported_rows else filled_rows(batch.columns)
             if self.options.null:
                 batch.columns = [without(column, self.options.null) for column in batch.columns]
             yield batch if filled is None else batch.only(filled)
@@ -90,6 +93,13 @@ class Workbook(Source):
             if isinstance(cell, CellError) and cell.value != self.options.null:
                 problem = f"the cell shows the error {cell.value}. Mend it, or give --null '{cell.value}'."
                 raise self.fault(row, problem, self.header[index], "null")
+
+
+def exported_rows(book: CalamineWorkbook) -> int:
+    """Of an export that nobody has saved since, or else 0. Its blank rows are rows of NULLs."""
+    properties = book.workbook_properties
+    noted = properties.custom_properties.get(ROWS_PROPERTY, "")
+    return min(int(noted), MAX_SHEET_ROWS) if noted.isdecimal() and properties.created == properties.modified else 0
 
 
 class SheetUnclear(Unreadable):
