@@ -21,11 +21,12 @@ from workspaces.warehouse.names import Site, quoted
 
 def make_copies(run: Run, datasets: Collection[str]) -> None:
     """Call it while holding a turn to read these datasets. Once it has succeeded, repeating it does nothing."""
-    # The row comes first, so a schema without one is always a leftover.
-    partition, is_new = DebugPartition.objects.get_or_create(run=run, defaults={"datasets": sorted(datasets)})
-    site = partition.site
     with connect_as_owner() as owner:
+        # A slot that freezes loses this lock with its connection, and then cannot drop what its successor has made.
         owner.execute("select pg_advisory_lock(2, %s::integer)", [run.pk % 2**31])
+        # The row comes first, so a schema without one is always a leftover.
+        partition, is_new = DebugPartition.objects.get_or_create(run=run, defaults={"datasets": sorted(datasets)})
+        site = partition.site
         if not is_new and run.pk in _runs_with_schema(owner):
             return
         _drop(owner, run.pk)

@@ -46,7 +46,7 @@ END_STALLED = """
     where usename = current_user and wait_event_type = 'Client' and state_change < now() - make_interval(secs => %s)
         and pid in (
             select unnest(pg_blocking_pids(pid)) from pg_stat_activity
-            where datname = current_database() and wait_event_type = 'Lock'
+            where datname in (current_database(), %s) and wait_event_type = 'Lock'
                 and pid in (select pid from pg_locks where locktype = 'advisory' and objsubid = 2 and classid in (1, 2))
         )
 """
@@ -104,8 +104,8 @@ def recover(step: Step) -> None:
 
 
 def end_stalled_sessions() -> None:
-    """Those of frozen or cut-off processes, where they hold up a change to a run or to the queue."""
-    fetch(END_STALLED, [settings.LEASE_SECONDS])
+    """Those of frozen or cut-off processes, where they hold up a change to a run, its copies or the queue."""
+    fetch(END_STALLED, [settings.LEASE_SECONDS, settings.DATA_DATABASE["dbname"]])
 
 
 def clear_away() -> None:
