@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import date
 
 from config.entry import set_up
 
@@ -11,18 +12,26 @@ def main():
     from django.db import connection
 
     from tasks.models import Dtp, Run
+    from tasks.production.backfills import BackfillWish, start_backfill
     from tasks.runs.launching import Launch, launch
     from tasks.runs.report import run_report
     from tasks.workspace_file.importing import import_workspace
     from workspaces.models import User
 
-    def launch_run(workspace, code, parameters):
-        dtp = Dtp.objects.get(workspace__code=workspace, code=code)
-        return launch(User.system(), dtp, Launch(parameters=parameters)).pk
+    def dtp_of(workspace, code):
+        return Dtp.objects.get(workspace__code=workspace, code=code)
+
+    def launch_run(workspace, code, parameters, trigger=Run.Trigger.MANUAL):
+        return launch(User.system(), dtp_of(workspace, code), Launch(parameters=parameters, trigger=trigger)).pk
+
+    def backfill(workspace, code, parameters, *days):
+        wish = BackfillWish(*map(date.fromisoformat, days), every="day", parameters=parameters)
+        return start_backfill(User.system(), dtp_of(workspace, code), wish).pk
 
     actions = {
         "import": lambda text: import_workspace(User.system(), text).workspace.code,
         "launch": launch_run,
+        "backfill": backfill,
         "report": lambda run: run_report(User.system(), Run.objects.get(pk=run)),
     }
     for line in sys.stdin:

@@ -5,20 +5,22 @@ import time
 from contextlib import contextmanager, suppress
 
 import psutil
-import redis
 
+from tests.faults.gates import (
+    AT_GATE,
+    CLAIMING,
+    COPYING,
+    ENDING,
+    HANDING_OVER,
+    RECORDING,
+    SCHEDULING,
+    closed,
+    held,
+    quick_scheduler_held,
+)
+from tests.faults.messages import delay_messages, drop_messages, flush_redis, repeat_messages
 from tests.faults.site import family, frozen, is_alive
 from tests.installation import wait_for
-
-CLAIMING, RECORDING, ENDING = 1, 2, 3
-AT_GATE = """
-    select waiting.pid, marker.objid::int from pg_locks waiting join pg_locks marker using (pid, locktype)
-    where locktype = 'advisory' and waiting.classid = 99 and not waiting.granted and marker.classid = 98
-"""
-HOLDER = """
-    select step.id, token, pid from tasks_step step join tasks_lease lease on lease.id = lease_id
-    where state = 'running' and expires_at > now() and {}
-"""
 
 
 def busy_slot(trial):
@@ -41,29 +43,6 @@ def end(process, by=signal.SIGKILL):
     with suppress(psutil.NoSuchProcess):
         process.send_signal(by)
     wait_for(lambda: not is_alive(process))
-
-
-@contextmanager
-def closed(trial, gate):
-    trial.site.sql("select")
-    with trial.site.connect(user="postgres") as keeper:
-        keeper.execute("select pg_advisory_lock(99, %s)", [gate])
-        yield keeper
-
-
-def held(trial, condition):
-    """The backend that waits at the gate, with its step, token and slot."""
-
-    def find():
-        for backend, row in trial.site.sql(AT_GATE):
-            for step, token, pid in trial.site.sql(HOLDER.format(condition), [row]):
-                for slot in filter(is_alive, family(pid)[:1]):
-                    return backend, step, token, slot
-            # The scheduler, or a slot that an earlier fault has ended, would block the way.
-            trial.site.sql("select pg_terminate_backend(%s)", [backend])
-        return None
-
-    return trial.wait_for(find, "a slot at the gate")
 
 
 @contextmanager
@@ -108,6 +87,33 @@ def kill_worker_after_commit(trial):
         end(slot.parent())
 
 
+def kill_slot_building_sandbox(trial):
+    trial.trap.touch()
+    trial.wait_for(lambda: not trial.trap.exists(), "a script to start")
+
+
+def kill_slot_between_dates(trial):
+    with closed(trial, HANDING_OVER):
+        end(held(trial, "run_id = %s")[-1])
+
+
+def kill_slot_while_copying(trial):
+    with closed(trial, COPYING):
+        end(held(trial, "run_id = %s")[-1])
+
+
+def kill_scheduler_amid_slots(trial):
+    """It has made the runs of some slots, and has not committed."""
+    with closed(trial, SCHEDULING):
+        end(quick_scheduler_held(trial)[-1])
+
+
+def rule_out_attempt(trial):
+    """As when the scheduler dies between its empty receipt and the record, and the worker turns out to be alive."""
+    rule_out = "insert into tierflow.receipts (token) values (%s) on conflict do nothing returning token"
+    trial.wait_for(lambda: any(trial.site.rows(rule_out, [step[1]]) for step in trial.site.running()), "an attempt")
+
+
 def freeze_worker(trial):
     step, token, slot = busy_slot(trial)
     with frozen(*family(slot.ppid())):
@@ -137,6 +143,25 @@ def freeze_slot_with_queue_lock(trial):
             wait_until_taken_over(trial, step, token)
 
 
+def freeze_slot_while_copying(trial):
+    with closed(trial, COPYING) as keeper:
+        _, step, _, slot = held(trial, "run_id = %s")
+        with frozen(slot):
+            keeper.close()
+            has_begun = "select from tasks_step where parent_id = %s"
+            trial.wait_for(lambda: trial.site.sql(has_begun, [step]), "another slot to make the copies")
+
+
+def freeze_scheduler_amid_slots(trial):
+    """It holds the schedulers' lock and the queue's, until the other scheduler ends its connection."""
+    with closed(trial, SCHEDULING) as keeper:
+        backend, scheduler = quick_scheduler_held(trial)
+        with frozen(scheduler):
+            keeper.close()
+            is_there = "select from pg_stat_activity where pid = %s"
+            trial.wait_for(lambda: not trial.site.sql(is_there, [backend]), "its connection to be ended")
+
+
 def freeze_scheduler(trial):
     with frozen(part(trial, "scheduler")):
         time.sleep(trial.random.uniform(0.2, 2))
@@ -156,19 +181,6 @@ def kill_start(trial):
     trial.site.start()
 
 
-def reachable_redis(trial):
-    def ping():
-        with suppress(redis.ConnectionError):
-            return (client := trial.site.redis()).ping() and client
-
-    return wait_for(ping, what="Redis")
-
-
-def flush_redis(trial):
-    with reachable_redis(trial) as client:
-        client.flushall()
-
-
 def stop_redis(trial):
     with frozen(part(trial, "redis")):
         time.sleep(trial.random.choice([0.5, 1, 6]))
@@ -178,32 +190,6 @@ def restart_redis(trial):
     end(part(trial, "redis"))
 
 
-@contextmanager
-def intercepted(trial):
-    """A few messages, taken before a worker could."""
-    with reachable_redis(trial) as client:
-        take = lambda: client.brpop(["default", "distributed"], 0.2)  # noqa: E731
-        yield client, list(filter(None, [trial.wait_for(take, "a message"), take(), take()]))
-
-
-def drop_messages(trial):
-    with intercepted(trial):
-        pass
-
-
-def repeat_messages(trial):
-    with intercepted(trial) as (client, messages):
-        for queue, message in messages:
-            client.lpush(queue, *[message] * trial.random.randint(2, 6))
-
-
-def delay_messages(trial):
-    with intercepted(trial) as (client, messages):
-        time.sleep(trial.random.uniform(0.2, 1.5))
-        for queue, message in reversed(messages):
-            client.lpush(queue, message)
-
-
 # How often the long form draws each kind. Those that take many seconds are drawn less.
 WEIGHTS = {
     **dict.fromkeys(
@@ -211,5 +197,8 @@ WEIGHTS = {
     ),
     **dict.fromkeys([kill_worker, kill_scheduler, kill_web, freeze_worker, restart_redis, restart_postgres], 3),
     **dict.fromkeys([kill_worker_after_commit, restart_postgres_after_commit, freeze_slot_after_claim], 2),
+    **dict.fromkeys([kill_slot_building_sandbox, kill_slot_between_dates, kill_slot_while_copying], 3),
+    **dict.fromkeys([kill_scheduler_amid_slots, rule_out_attempt], 3),
+    **dict.fromkeys([freeze_slot_while_copying, freeze_scheduler_amid_slots], 1),
     **dict.fromkeys([freeze_slot_with_queue_lock, freeze_scheduler, stop_redis, kill_start], 1),
 }

@@ -5,8 +5,7 @@ import time
 from collections import Counter
 
 from tests.faults.kinds import WEIGHTS
-from tests.faults.site import Site
-from tests.faults.trial import LEFT_BEHIND, Trial
+from tests.faults.trial import LEFT_BEHIND, started_trial
 
 CHECK_EVERY = 50
 
@@ -17,8 +16,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     began = time.monotonic()
-    with Site("--slots", "2", LEASE_SECONDS=2, DISTRIBUTED=1) as site:
-        trial = Trial(site, options.seed)
+    with started_trial(options.seed) as trial:
+        site = trial.site
         faults = trial.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=options.faults)
         try:
             for number, fault in enumerate(faults, 1):
@@ -32,7 +31,8 @@ def main():
         for name, count in sorted(Counter(fault.__name__ for fault in faults).items()):
             print(f"{count:5} {name}")
         lost = site.value("select count(*) from tasks_step where superseded")
-        print(f"{len(faults)} faults, {trial.launched} runs with exact rows, {lost} attempts lost and made again.")
+        runs = dict(site.sql("select trigger, count(*) from tasks_run group by 1 order by 1"))
+        print(f"{len(faults)} faults, {sum(runs.values())} runs with exact rows {runs}, {lost} attempts made again.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """A private installation with extra workers, seen from outside: through its commands, processes and tables."""
 
 import json
+import re
+import resource
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import psycopg
@@ -65,6 +68,23 @@ class Site(Installation):
         super().__init__(*options, **variables)
         self.connections = {}
         self.client = None
+
+    def spawn(self, *arguments, **options):
+        return super().spawn(*arguments, preexec_fn=self.mark, **options)
+
+    def mark(self):
+        """Linux ignores this limit, and all descendants keep it, whatever becomes of their parent or environment."""
+        resource.setrlimit(psutil.RLIMIT_LOCKS, (self.port, self.port))
+
+    def orphans(self):
+        """The marked processes that descend from no living command."""
+        marked = []
+        for process in psutil.process_iter():
+            with suppress(OSError):
+                if re.search(rf"Max file locks +{self.port} ", Path(f"/proc/{process.pid}/limits").read_text()):
+                    marked.append(process)
+        owned = {process for command in self.spawned if command.poll() is None for process in family(command.pid)}
+        return [process for process in marked if process not in owned and is_alive(process)]
 
     def sql(self, statement, parameters=None, database="tierflow"):
         """As the superuser. It waits for a PostgreSQL that is restarting."""

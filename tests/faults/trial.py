@@ -1,18 +1,35 @@
 """Runs that go on while faults are injected, and the check of what they leave."""
 
 import random
-from pathlib import Path
+import shlex
+import subprocess
+from contextlib import contextmanager
+from itertools import cycle
 
-from tests.faults.site import family, is_alive, scripts_of
+from config import programs
+from tests.faults import gates
+from tests.faults.site import Site, is_alive, program, scripts_of
+from tests.faults.workload import Workload
 from tests.installation import wait_for
 
+LEASE_SECONDS = 2
 WORKSPACES = ["one", "two", "three"]
-CLEAN_ROWS = sorted(
-    [
-        *("first 1", "first 2", "beside", "shell", "python got 2", "saw 3, pass 1", "saw 3, pass 2"),
-        *("north found 3", "south found 4", "slow north", "slow south", "left 2 after south", "left 1 after south"),
-    ]
-)
+WAYS = [Workload.manual, Workload.backfill, Workload.debug, Workload.slots]
+WAY_TO = {
+    gates.COPYING: Workload.debug,
+    gates.ENDING: Workload.manual,
+    gates.HANDING_OVER: Workload.backfill,
+    gates.SCHEDULING: Workload.slots,
+}
+DUE = "select workspace_id from tasks_schedule join tasks_dtp dtp on dtp.id = dtp_id where next_at <= now()"
+ACTIVE = "select workspace_id from tasks_run where state in ('queued', 'running')"
+BUSY = f"select code from workspaces_workspace where id in ({DUE} union all {ACTIVE})"
+BOUND_FOR = {
+    gates.COPYING: f"{ACTIVE} and trigger = 'debug' and started_at is null",
+    gates.ENDING: "select from workspaces_turn",
+    gates.HANDING_OVER: f"{ACTIVE} and is_held",
+    gates.SCHEDULING: DUE,
+}
 LEFT_BEHIND = """
     select 'turn of ' || purpose from workspaces_turn
     union all select 'step ' || id || ' ' || state from tasks_step
@@ -21,86 +38,84 @@ LEFT_BEHIND = """
     union all select 'transaction of ' || usename from pg_stat_activity
         where backend_type = 'client backend' and xact_start is not null and pid <> pg_backend_pid()
 """
-# While the test holds a gate's lock, whoever passes it waits there, and shows which row it is changing.
-GATES = """
-    create function gate() returns trigger language plpgsql as $$
-    begin
-        if not pg_try_advisory_xact_lock_shared(99, tg_argv[0]::int) then
-            perform pg_advisory_xact_lock_shared(98, (to_jsonb(old) ->> tg_argv[1])::int);
-            perform pg_advisory_xact_lock_shared(99, tg_argv[0]::int);
-        end if;
-        return null;
-    end $$;
-    create trigger claiming after update on tasks_step for each row
-        when (new.kind = 'activity' and old.state = 'ready' and new.state = 'running') execute function gate(1, 'id');
-    create trigger recording after update on tasks_step for each row
-        when (new.kind = 'activity' and new.state = 'succeeded') execute function gate(2, 'id');
-    create trigger ending after delete on workspaces_turn for each row execute function gate(3, 'run_id');
+# While the trap's file exists, the next slot that starts a sandbox is killed, before bubblewrap has built it.
+TRAPPED_BWRAP = """#!/bin/sh
+[ -e {trap} ] && /bin/rm {trap} 2> /dev/null && kill -s KILL $PPID
+exec {bwrap} "$@"
 """
 
 
+@contextmanager
+def started_trial(seed):
+    site = Site("--slots", "2", LEASE_SECONDS=LEASE_SECONDS, DISTRIBUTED=1)
+    trap, bwrap = site.folder / "trap", site.folder / "trapped-bwrap"
+    paths = {"trap": trap, "bwrap": programs.folder() / "bin" / "bwrap"}
+    bwrap.write_text(TRAPPED_BWRAP.format_map({name: shlex.quote(str(path)) for name, path in paths.items()}))
+    bwrap.chmod(0o755)
+    site.variables["TIERFLOW_BWRAP"] = str(bwrap)
+    with site:
+        yield Trial(site, seed, trap)
+
+
 class Trial:
-    def __init__(self, site, seed):
-        self.site, self.random = site, random.Random(seed)
-        self.workers = {}
-        self.runs = {}
-        self.launched = 0
-        self.processes = set()
-        self.keep_workers()
-        site.sql(GATES)
-        for code in WORKSPACES:
-            site.define(code, Path(__file__).with_name("workload.yaml").read_text())
+    def __init__(self, site, seed, trap):
+        self.site, self.random, self.trap = site, random.Random(seed), trap
+        self.commands = {}
+        self.gate = None
+        self.keep_commands()
+        self.workloads = [Workload(site, code) for code in WORKSPACES]
+        self.ways = cycle(WAYS)
+        gates.add_gates(site)
 
-    def keep_workers(self):
-        """The two that `start` does not look after are started again here, as systemd would."""
-        for options in (("--slots", "2"), ("--slots", "1", "--distributed")):
-            if options not in self.workers or self.workers[options].poll() is not None:
-                self.workers[options] = self.site.spawn("worker", *options)
+    def keep_commands(self):
+        """What `start` does not look after is started again here, as systemd would."""
+        starts = {
+            "worker": lambda: self.site.spawn("worker", "--slots", "2"),
+            "distributed": lambda: self.site.spawn("worker", "--slots", "1", "--distributed"),
+            "scheduler": self.start_quick_scheduler,
+        }
+        for name, start in starts.items():
+            if name not in self.commands or self.commands[name].poll() is not None:
+                self.commands[name] = start()
 
-    def launch(self, workspace):
-        self.launched += 1
-        run = self.site.launch(workspace, tag=f"run{self.launched}")
-        self.runs[run] = (workspace, f"run{self.launched}")
-        return run
+    def start_quick_scheduler(self):
+        environment = self.site.environment | {"PGAPPNAME": gates.QUICK_SCHEDULER}
+        with (self.site.folder / "scheduler.out").open("a") as out:
+            self.site.spawned.append(subprocess.Popen(program("quick_scheduler"), env=environment, stderr=out))
+        return self.site.spawned[-1]
 
     def keep_busy(self):
-        self.keep_workers()
-        busy = self.site.sql(
-            "select code from workspaces_workspace where id in"
-            " (select workspace_id from tasks_run where state in ('queued', 'running'))"
-        )
-        # A launch needs the queue's lock, which a slot that waits at the ending gate holds.
-        is_closed = self.site.sql("select from pg_locks where locktype = 'advisory' and classid = 99 and objid = 3")
-        for workspace in WORKSPACES[: 0 if busy else 1] if is_closed else WORKSPACES:
-            if (workspace,) not in busy:
-                self.launch(workspace)
+        self.keep_commands()
+        busy = self.site.sql(BUSY)
+        idle = [workload for workload in self.workloads if (workload.workspace,) not in busy]
+        gate, keeper = self.gate or (None, None)
+        if gate not in WAY_TO or keeper.closed:
+            for workload in idle:
+                next(self.ways)(workload)
+        # Whoever waits at such a gate may hold a lock that launching needs, so it waits until nobody can be there.
+        elif not self.site.sql(BOUND_FOR[gate]) and not self.site.sql(gates.AT_GATE):
+            WAY_TO[gate]((idle or self.workloads)[0])
 
     def wait_for(self, condition, what):
         return wait_for(lambda: self.keep_busy() or condition(), 90, what)
 
-    def present_processes(self):
-        return {process for root in (self.site.process, *self.workers.values()) for process in family(root.pid)}
-
     def inject(self, fault):
         self.wait_for(self.site.running, "an activity to run")
-        self.processes = set(filter(is_alive, self.processes)) | self.present_processes()
         fault(self)
 
     def check(self, patience=120):
-        runs, self.runs = self.runs, {}
-        wait_for(lambda: self.keep_workers() or not self.site.active_runs(), patience, "every run to end")
-        for run, (workspace, tag) in runs.items():
-            state = self.site.value("select state from tasks_run where id = %s", [run])
-            assert state == "succeeded", self.site.report(run)["error"]
-            rows = self.site.rows(
-                f"select what from (table {workspace}.journal union all table {workspace}.side) both_ where tag = %s",
-                [tag],
-            )
-            assert sorted(what for (what,) in rows) == CLEAN_ROWS, f"run {run} has other rows than a clean one: {rows}"
+        wait_for(lambda: self.keep_commands() or not self.site.sql(BUSY), patience, "every run to end")
+        for (run,) in self.site.sql("select id from tasks_run where state <> 'succeeded'"):
+            raise AssertionError(self.site.report(run)["error"])
+        for workload in self.workloads:
+            workload.check()
         wait_for(lambda: not self.site.sql(LEFT_BEHIND), 30, "turns, steps and locks to go")
         wait_for(lambda: not self.stray_processes(), 30, "stray processes to end")
         wait_for(self.site.is_healthy, 60, "the installation to be healthy")
 
     def stray_processes(self):
-        scripts = [script for root in (self.site.process, *self.workers.values()) for script in scripts_of(root.pid)]
-        return list(filter(is_alive, [*self.processes - self.present_processes(), *scripts]))
+        living = [command for command in self.site.spawned if command.poll() is None]
+        return [
+            *self.site.orphans(),
+            *filter(is_alive, (each for command in living for each in scripts_of(command.pid))),
+        ]

@@ -3,6 +3,7 @@ distributed: true
 datasets:
   - {code: journal, columns: &columns {tag: text, what: text}}
   - {code: side, columns: *columns}
+  - {code: diary, columns: {tag: text, place: integer, what: text}}
 dtps:
   - code: main
     parameters: {tag: {default: clean}}
@@ -51,9 +52,29 @@ dtps:
         level: 4
         loop: drain
         target: journal
+        update_reporting: true
+        reporting_filter: tag = '${tag}'
         operations:
           - insert: select '${tag}' as tag, 'left ${left} after ${last}' as what from pg_sleep(0.1)
           - set_variables: {name: Left, query: "select ${left} - 1 as n", fields: [{field: n, variable: left, scope: root}]}
+          - set_variables: {name: Tag, query: "select '${tag}' as tag", fields: [{field: tag, variable: latest, scope: workspace}]}
+  # For backfills and slots. Each row counts those before it, so the order shows. Its slots are those that a test makes due.
+  - code: dated
+    schedule: {cron: "0 0 29 2 *"}
+    parameters: {tag: {default: slots}, day: {default: "${yyyy-MM-dd}"}}
+    activities:
+      - code: begin
+        target: diary
+        operations:
+          - insert: select '${tag}' as tag, count(*) as place, 'begin ${day}' as what from diary where tag = '${tag}'
+          - sql: select pg_sleep(0.1)
+      - code: end
+        level: 2
+        target: diary
+        distributed: true
+        operations:
+          - insert: select '${tag}' as tag, count(*) as place, 'end ${day}' as what from diary where tag = '${tag}'
+          - sql: select pg_sleep(0.1)
   - code: inner
     parameters: {tag: {default: none}, place: {default: none}}
     activities:

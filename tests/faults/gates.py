@@ -1,0 +1,104 @@
+"""Triggers that hold a process at an exact point of its work, for as long as a test keeps their gate closed."""
+
+from contextlib import contextmanager
+
+import psutil
+
+from tests.faults.site import family, is_alive
+
+CLAIMING, RECORDING, COPYING, ENDING, HANDING_OVER, SCHEDULING = range(1, 7)
+QUICK_SCHEDULER = "quick scheduler"
+# Whoever waits at a gate shows which row it is changing.
+PASS = """
+    create function public.pass(gate int, changed int) returns void language plpgsql as $$
+    begin
+        if not pg_try_advisory_xact_lock_shared(99, gate) then
+            perform pg_advisory_xact_lock_shared(98, changed);
+            perform pg_advisory_xact_lock_shared(99, gate);
+        end if;
+    end $$;
+    grant execute on function public.pass to public;
+"""
+ON_ROWS = f"""
+    create function gate() returns trigger language plpgsql as $$
+    begin
+        perform public.pass(tg_argv[0]::int, (to_jsonb(old) ->> tg_argv[1])::int);
+        return null;
+    end $$;
+    create trigger claiming after update on tasks_step for each row
+        when (new.kind = 'activity' and old.state = 'ready' and new.state = 'running')
+        execute function gate({CLAIMING}, 'id');
+    create trigger recording after update on tasks_step for each row
+        when (new.kind = 'activity' and new.state = 'succeeded') execute function gate({RECORDING}, 'id');
+    create trigger ending after delete on workspaces_turn for each row execute function gate({ENDING}, 'run_id');
+    create trigger handing_over after update on tasks_run for each row
+        when (old.is_held and not new.is_held) execute function gate({HANDING_OVER}, 'previous_id');
+    create trigger scheduling after update on tasks_schedule for each row
+        when (new.next_at > old.next_at) execute function gate({SCHEDULING}, 'dtp_id');
+"""
+ON_COPIES = f"""
+    create function public.gate() returns event_trigger language plpgsql as $$
+    begin
+        perform public.pass({COPYING}, substring(object_identity from '[0-9]+')::int)
+        from pg_event_trigger_ddl_commands() where object_identity ~ 'debug';
+    end $$;
+    create event trigger copying on ddl_command_end when tag in ('CREATE SCHEMA') execute function public.gate();
+"""
+AT_GATE = """
+    select waiting.pid, marker.objid::int from pg_locks waiting join pg_locks marker using (pid, locktype)
+    where locktype = 'advisory' and waiting.classid = 99 and not waiting.granted and marker.classid = 98
+"""
+HOLDER = """
+    select step.id, token, pid from tasks_step step join tasks_lease lease on lease.id = lease_id
+    where state = 'running' and expires_at > now() and {}
+"""
+
+
+def add_gates(site):
+    site.sql(PASS + ON_ROWS)
+    site.rows(PASS + ON_COPIES)
+
+
+@contextmanager
+def closed(trial, gate):
+    trial.site.sql("select")
+    with trial.site.connect("tierflow_data" if gate == COPYING else "tierflow", "postgres") as keeper:
+        keeper.execute("select pg_advisory_lock(99, %s)", [gate])
+        trial.gate = gate, keeper
+        yield keeper
+
+
+def first_at_gate(trial, identify, what):
+    """The backend that waits at the gate, followed by what `identify` says of it."""
+
+    def find():
+        for backend, row in trial.site.sql(AT_GATE):
+            if found := identify(backend, row):
+                return backend, *found
+            # Another process, or one that an earlier fault has ended, would block the way.
+            trial.site.sql("select pg_terminate_backend(%s)", [backend])
+        return None
+
+    return trial.wait_for(find, f"{what} at the gate")
+
+
+def held(trial, condition):
+    """The backend, with its step, token and slot."""
+
+    def identify(_, row):
+        for step, token, pid in trial.site.sql(HOLDER.format(condition), [row]):
+            for slot in filter(is_alive, family(pid)[:1]):
+                return step, token, slot
+        return None
+
+    return first_at_gate(trial, identify, "a slot")
+
+
+def quick_scheduler_held(trial):
+    """The backend, with that scheduler's process."""
+    named = "select from pg_stat_activity where pid = %s and application_name = %s"
+
+    def identify(backend, _):
+        return trial.site.sql(named, [backend, QUICK_SCHEDULER]) and [psutil.Process(trial.commands["scheduler"].pid)]
+
+    return first_at_gate(trial, identify, "the quick scheduler")

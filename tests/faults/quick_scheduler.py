@@ -1,0 +1,13 @@
+"""A second scheduler that only starts due slots, and looks for them so often that no test waits for the clock."""
+
+from config.entry import set_up
+
+
+def main():
+    set_up("config.settings")
+    from django.utils import timezone
+
+    from tasks.execution.scheduler import repeat
+    from tasks.production.triggering import start_due
+
+    repeat(0.2, lambda: start_due(timezone.now()))
