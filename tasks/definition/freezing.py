@@ -9,6 +9,7 @@ from django.db import transaction
 
 from tasks.models import Dtp, Snapshot, TemplateVersion
 from workspaces.errors import Refusal
+from workspaces.models import Workspace
 
 
 class ActivitySummary(TypedDict):
@@ -37,7 +38,7 @@ def freeze(dtp: Dtp) -> dict[str, Snapshot]:
     wanted = {dtp.code}
     while wanted:
         rows = Dtp.objects.filter(workspace_id=dtp.workspace_id, code__in=wanted).select_related("snapshot")
-        frozen |= {row.code: row.snapshot or take_snapshot(row.pk) for row in rows.defer("snapshot__document")}
+        frozen |= {row.code: row.snapshot or missing_snapshot(row) for row in rows.defer("snapshot__document")}
         for code in wanted - frozen.keys():
             raise Refusal(f"There is no DTP {code}.")
         wanted = {code for each in wanted for code in calls_of(frozen[each].summary["activities"].values())} - set(
@@ -54,6 +55,13 @@ def upstream_dtps(snapshots: Mapping[str, Snapshot]) -> set[str]:
     """The DTPs that a run of these snapshots depends on, and does not run itself."""
     activities = (activity for each in snapshots.values() for activity in each.summary["activities"].values())
     return {code for activity in activities for code in activity.get("upstream_dtps", ())} - snapshots.keys()
+
+
+def missing_snapshot(dtp: Dtp) -> Snapshot:
+    if transaction.get_connection().in_atomic_block:
+        # The caller keeps each DTP's lock while it takes the next. An edit does so in another order, after this lock.
+        Workspace.objects.select_for_update(no_key=True).get(pk=dtp.workspace_id)
+    return take_snapshot(dtp.pk)
 
 
 @transaction.atomic
