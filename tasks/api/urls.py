@@ -16,6 +16,7 @@ from django.views.decorators.http import require_safe
 from tasks.api.auth import PersonalToken
 from tasks.api.bodies import check_framing, too_large
 from tasks.api.errors import Error, Rejection, answer_refusal
+from tasks.api.examples import add_examples
 from tasks.api.routing import Api, Json, Unparsed
 from workspaces.errors import Refusal
 
@@ -74,6 +75,9 @@ def entrance(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespons
 def openapi() -> dict[str, Any]:
     document, error = api.get_openapi_schema(), Error.model_json_schema(ref_template="#/components/schemas/{model}")
     document["components"]["schemas"] |= error.pop("$defs") | {"Error": error}
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            add_examples(operation)
     return document
 
 

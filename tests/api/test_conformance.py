@@ -1,18 +1,24 @@
-"""Schemathesis sends generated requests to the test installation, and holds the answers against its own document."""
+"""Schemathesis sends requests to the test installation, and holds the answers against its own document."""
 
+import json
 import os
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.api.calling import ROOT
-from tests.api.world import World, operations
+from tests.api.shop import Shop
+from tests.api.world import operations
 from variables.globals import delete_global
 
-# For a deeper search: API_EXAMPLES=50 API_PHASES=coverage,fuzzing
-EXAMPLES, PHASES = os.environ.get("API_EXAMPLES", "4"), os.environ.get("API_PHASES", "fuzzing")
+# For a deeper search: API_EXAMPLES=50 API_PHASES=examples,coverage,fuzzing,stateful API_SEED=2
+EXAMPLES, PHASES = os.environ.get("API_EXAMPLES", "3"), os.environ.get("API_PHASES", "examples,fuzzing")
+SEED = os.environ.get("API_SEED", "1")
 # A request that fits the schema may still be refused, for instance for naming a dataset that does not exist.
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,"
@@ -21,30 +27,43 @@ CHECKS = (
 
 
 @pytest.fixture
-def world(installation):
-    yield (world := World())
+def shop(installation):
+    yield (shop := Shop())
     # All workspaces see a global, and a short name would change what other tests' placeholders mean.
-    for variable in world.admin.owned_globals.all():
-        delete_global(world.admin, variable)
+    for variable in shop.admin.owned_globals.all():
+        delete_global(shop.admin, variable)
 
 
-def configuration(world):
-    """Real ids, so that requests get past the look-up. Deletions get 0, and leave the others their objects."""
-    lines = []
-    for name, call in world.calls().items():
-        kind, _, rest = call.path.partition("?")[0].partition("/")
-        if found := "0" if call.method == "DELETE" else rest.partition("/")[0]:
-            parameter = f'"path.workspace" = "{found}"' if kind == "workspaces" else f'"path.id" = {found}'
-            lines += ["[[operations]]", f'include-operation-id = "{name}"', f"parameters = {{ {parameter} }}"]
+def configuration(shop):
+    """Real ids, so that requests get past the look-up."""
+    lines = ["[parameters]", f'"path.workspace" = "{shop.workspace}"']
+    for name, pk in shop.ids().items():
+        lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
     return "\n".join(lines)
 
 
-def test_no_server_error_and_no_mismatch(installation, world, tmp_path):
-    (tmp_path / "schemathesis.toml").write_text(configuration(world))
+def refused_operations(traffic):
+    """Those that never succeeded, each with its first answer."""
+    answers = defaultdict(list)
+    for entry in json.loads(traffic.read_text())["log"]["entries"]:
+        asked = f"{entry['request']['method']} {urlsplit(entry['request']['url']).path}"
+        answers[re.sub(r"/(\d+|shop)\b", "/{}", asked)].append(entry["response"])
+    found = {name: answers[re.sub(r"\{\w+\}", "{}", " ".join(place))] for name, place in operations().items()}
+    return {
+        name: [answer["content"].get("text") for answer in own[:1]]
+        for name, own in found.items()
+        if not any(200 <= answer["status"] < 300 for answer in own)
+    }
+
+
+def test_every_operation_succeeds_with_no_server_error_and_no_mismatch(installation, shop, tmp_path):
+    (tmp_path / "schemathesis.toml").write_text(configuration(shop))
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{installation.url}{ROOT}openapi.json"]
-    command += ["--header", f"Authorization: Bearer {world.callers['admin'].key}", "--checks", CHECKS, "--seed", "1"]
+    command += ["--header", f"Authorization: Bearer {shop.caller.key}", "--checks", CHECKS, "--seed", SEED]
     command += ["--phases", PHASES, "--max-examples", EXAMPLES, "--no-shrink", "--generation-database", "none"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert f"Tested: {len(operations())}" in done.stdout
+    command += ["--report-har-path", "traffic.har"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=3000)
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+    assert refused_operations(tmp_path / "traffic.har") == {}

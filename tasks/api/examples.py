@@ -1,0 +1,64 @@
+"""The example of each request in the OpenAPI document. A test sends them all, and expects success."""
+
+from typing import Any
+
+REQUIRED_PARAMETERS = {"workspace": "shop", "id": 1, "dataset": "orders", "name": "corrections"}
+
+_ROWS = "region,amount\nnorth,20.50\n"
+_COLUMNS = {"region": "text", "amount": "numeric"}
+_QUERY = {"sql": "select region, sum(amount) from orders group by 1"}
+_SUM = {
+    "code": "sum",
+    "target": "totals",
+    "empty": True,
+    "operations": [{"insert": "select region, sum(amount) as amount from orders where amount > ${floor} group by 1"}],
+}
+_CHECK = {
+    "code": "check",
+    "level": 2,
+    "operations": [{"check": {"query": "select * from totals where amount < 0", "message": "A total is negative."}}],
+}
+_DTP = {"parameters": {"floor": {"default": "0"}}, "activities": [_SUM]}
+_TEMPLATE = {"insert": "select * from orders where amount > ${floor}", "parameters": {"floor": {"value": "100"}}}
+_RUN = {"date": "2026-03-01", "parameters": {"floor": "10"}}
+_BACKFILL = {"first_day": "2026-03-01", "last_day": "2026-03-03", "every": "day"}
+
+BODIES: dict[str, object] = {
+    "import_workspace": "tierflow: 1\nworkspace: shop\ndatasets:\n  - {code: regions, columns: {region: text}}\n",
+    "create_dataset": {"definition": {"code": "targets", "columns": _COLUMNS, "key": ["region"]}},
+    "save_dataset": {"definition": {"code": "returns", "columns": _COLUMNS | {"reason": "text"}}, "revision": 1},
+    "run_query": _QUERY | {"limit": 100},
+    "export_query": _QUERY,
+    "load_file": _ROWS,
+    "upload_file": _ROWS,
+    "create_dtp": {"definition": {"code": "monthly", **_DTP}},
+    "save_dtp": {"definition": {"code": "weekly", **_DTP}, "revision": 1},
+    "create_activity": {"definition": _CHECK},
+    "save_activity": {"definition": _SUM | {"retries": 2}, "revision": 1},
+    "create_template": {"definition": {"code": "large_orders", **_TEMPLATE}},
+    "save_template": {"definition": {"code": "some_orders", **_TEMPLATE}, "revision": 1},
+    "plan_run": _RUN,
+    "launch_run": _RUN,
+    "resume_run": {"current": True},
+    "plan_backfill": _BACKFILL,
+    "start_backfill": _BACKFILL,
+    "publish_dtp": {"note": "Leave out small orders"},
+    "go_back": {"allow_data_loss": False},
+    "create_global": {"definition": {"name": "shipping_fee", "value": "4.90", "controlled": True}},
+    "save_global": {"definition": {"name": "staff_discount", "value": "0.15"}, "revision": 1},
+    "create_requests": {"variables": ["trade_margin"], "workspace": "shop", "reason": "For the monthly close"},
+    "decide_request": {"approve": True, "comment": "As agreed"},
+    "give_grant": {"variable": "staff_discount", "workspace": "shop"},
+}
+
+
+def add_examples(operation: dict[str, Any]) -> None:
+    for parameter in operation["parameters"]:
+        if parameter["required"]:
+            parameter["example"] = REQUIRED_PARAMETERS[parameter["name"]]
+        elif parameter["name"] == "limit":
+            parameter["example"] = parameter["schema"]["default"]
+    if body := operation.get("requestBody"):
+        # Operations that take a file share one description of their body.
+        example = {"example": BODIES[operation["operationId"]]}
+        operation["requestBody"] = body | {"content": {kind: each | example for kind, each in body["content"].items()}}
