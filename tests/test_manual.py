@@ -1,27 +1,18 @@
-"""The manual's links lead somewhere, and its commands exist and work."""
+"""The manual's links lead somewhere, and its commands exist. test_manual_examples.py runs them."""
 
 import re
-import shlex
 from importlib import import_module
-from itertools import takewhile
 
 import pytest
 
 from config.entry import ROOT, command_modules
 from tasks.demo import add_demo
-
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.manual import PAGES, commands_in
 
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def commands_in(page):
-    blocks = "\n".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", " ")
-    lines = re.findall(r"^(?:\w+=\S+ )*(?:\.venv/bin/)?tierflow (.*)", blocks, re.MULTILINE)
-    return [list(takewhile(lambda word: word not in (">", "|"), shlex.split(line, comments=True))) for line in lines]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,7 +21,9 @@ def test_links_lead_somewhere_and_commands_take_these_options(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    assert not re.search(r"^```\ntierflow ", page.read_text(), re.MULTILINE), "mark the block as sh"
     for name, *arguments in commands_in(page):
+        arguments = arguments[:-2] if ">" in arguments else arguments
         import_module(command_modules()[name]).Command().create_parser("tierflow", name).parse_args(arguments)
 
 

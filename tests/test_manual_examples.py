@@ -1,0 +1,187 @@
+"""The manual's examples do what their pages say. Commands run in this process, on the example workspace."""
+
+import os
+import re
+import subprocess
+from datetime import UTC, date, datetime
+from importlib import import_module
+from io import StringIO
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+import xlsxwriter
+import yaml
+from django.conf import settings
+from django.core.management import call_command
+
+from config.entry import command_modules
+from tasks.workspace_file.importing import import_workspace
+from tests.cast import unique
+from tests.manual import DOCS, PAGES, blocks_in, commands_in
+from tests.spaces import Space
+from variables.dates import RunTimes
+from variables.globals import find_global
+from workspaces import secrets
+from workspaces.models import User, Workspace
+from workspaces.reporting import bi_address, renew_bi_login
+from workspaces.warehouse.names import Site
+
+HEADER = "id,day,region,amount\n"
+# Tests share an installation, so each of these gets a name of its own.
+NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
+RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "production.md", "globals.md"}
+# These need processes and homes of their own: test_manual.py, operating/test_backup.py and scripts/test_sandbox.py.
+RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
+
+
+class Reader:
+    """Follows a page in a folder of its own, having imported the example of workspace-file.md and some orders."""
+
+    def __init__(self):
+        self.names = {name: unique(name) for name in NAMES}
+        User.objects.get_or_create(username="ana")
+        self.space = self.imported("workspace-file.md")
+        Path("orders.csv").write_text(f"{HEADER}1,2026-01-01,north,100\n2,2026-03-31,north,200\n3,2026-03-31,south,0\n")
+        self.type("load", "sales", "orders", "orders.csv")
+
+    def renamed(self, text):
+        return re.sub(r"[\w-]+", lambda word: self.names.get(word[0], word[0]), text)
+
+    def imported(self, page):
+        report = import_workspace(User.system(), self.renamed(blocks_in(DOCS / page, "yaml")[0]))
+        assert report.warnings == []
+        return Space("", report.workspace.code)
+
+    def type(self, name, *arguments, stderr=None):
+        arguments, printed = list(map(self.renamed, arguments)), StringIO()
+        redirected = arguments[-2:-1] == [">"]
+        command = import_module(command_modules()[name]).Command()
+        call_command(command, *arguments[: -2 if redirected else None], stdout=printed, stderr=stderr)
+        if redirected:
+            Path(arguments[-1]).write_text(printed.getvalue())
+        return printed.getvalue()
+
+    def follow(self, page):
+        """Runs the page's next command each time that it is asked, and gives what that printed."""
+        return (self.type(*words) for words in commands_in(DOCS / page))
+
+
+@pytest.fixture
+def reader(installation, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Reader()
+
+
+def test_no_page_has_commands_that_nothing_runs():
+    assert {page.name for page in PAGES if commands_in(page)} == RUN_HERE | RUN_ELSEWHERE
+
+
+def test_workspace_file(reader):
+    _, imported = reader.follow("workspace-file.md")
+    assert imported.startswith("Nothing changed")
+
+
+def test_files(reader):
+    with xlsxwriter.Workbook("march.xlsx") as book:
+        book.add_worksheet("Notes").write_row(0, 0, ["Not these"])
+        (sheet := book.add_worksheet("Data")).write_row(0, 0, HEADER.strip().split(","))
+        sheet.write_row(1, 0, [4, "2026-03-02", "south", 7])
+    Path("fix.csv").write_text(f"{HEADER}5,2026-03-31,north,250\n")
+    Path("corrections.csv").write_text(f"{HEADER}6,2026-03-31,north,NA\n")
+    pyarrow.parquet.write_table(pyarrow.table({"region": ["north"], "amount": [9]}), "budget.parquet")
+    list(reader.follow("files.md"))
+    assert sorted(pyarrow.parquet.read_table("orders.parquet")["id"].to_pylist()) == [1, 3, 4, 5]
+    assert reader.space.rows("select typology, amount from totals") == [("budget", 9)]
+    reader.type("load", "sales", "orders", "positive.xlsx")
+    reader.space.define({"target": "orders", "loadings": [{"file": "corrections"}]}).run()
+    assert reader.space.rows("select id, amount from orders order by 1") == [(1, 100), (4, 7), (5, 250), (6, None)]
+
+    Path("march.csv").write_text("Id,Day\n1,03/04/2026\n")
+    with pytest.raises(SystemExit):
+        reader.type("load", "sales", "orders", "march.csv", stderr=(refusal := StringIO()))
+    assert [refusal.getvalue()] == blocks_in(DOCS / "files.md", "text")
+
+
+def test_datasets(reader):
+    (printed,) = reader.follow("datasets.md")
+    assert sorted(printed.splitlines()) == ["north,300", "region,sum", "south,0"]
+    workspace = reader.space.workspace
+    reader.space.define({"target": "orders", "update_reporting": True}).run()
+    address, line = bi_address(Site.of(workspace, "prod")), blocks_in(DOCS / "datasets.md", "sh")[1]
+    line = line.replace("PORT", str(address["Port"])).replace("USER", address["User"])
+    password = renew_bi_login(User.system(), workspace, "prod")
+    environment = {"PATH": f"{settings.PROGRAMS}:{os.defpath}", "PGPASSWORD": password}
+    assert re.search(r"^ +3$", subprocess.check_output(line, shell=True, env=environment, text=True), re.MULTILINE)
+
+
+def test_debugging(reader):
+    reader.space.define(
+        {"target": "totals", "typology": "budget", "operations": [{"insert": "select 9 as amount"}]}
+    ).run()
+    launch, query = commands_in(DOCS / "debugging.md")
+    reader.type(*launch)
+    run = reader.space.workspace.runs.get(trigger="debug")
+    assert (run.state, run.stop_after) == ("succeeded", "totals")
+    assert ",9,budget" in reader.type(*query[:-1], str(run.pk))
+
+
+def test_production(reader):
+    list(reader.follow("production.md"))
+    assert reader.space.workspace.runs.filter(state="succeeded").count() == 90
+    totals = reader.space.rows("select day, amount from $WS_reporting.totals order by 1")
+    assert totals == [(date(2026, 1, 1), 119), (date(2026, 3, 31), 238)]
+
+
+def test_globals(reader):
+    Space(reader.renamed(blocks_in(DOCS / "globals.md", "yaml")[0]), reader.names["payroll"])
+    # The page's end date will pass.
+    reader.names["2027-03-31"] = f"{datetime.now(UTC).year + 1}-03-31"
+    grants, keys = find_global(reader.names["bonus_rate"]).grants, secrets.current_keys()
+    counts = [(grants.count(), len(secrets.current_keys())) for _ in reader.follow("globals.md")]
+    assert counts == [(1, len(keys)), (2, len(keys)), (1, len(keys)), (1, len(keys) + 1), (1, 1)]
+    assert grants.get().account == Workspace.objects.get(code=reader.names["payroll"])
+
+
+def test_scripts(make_space):
+    space = make_space(
+        "datasets: [{code: orders, columns: &c {region: text, amount: numeric}}, {code: totals, columns: *c}]"
+    )
+    space.define(
+        {"target": "orders", "operations": [{"insert": "select unnest('{north,test}'::text[]) region, 5 amount"}]}
+    )
+    space.run()
+    (activity,) = yaml.safe_load(blocks_in(DOCS / "scripts.md", "yaml")[0])
+    result = space.define(activity, parameters={"region": {"default": "north"}}).run()
+    assert space.rows("select * from totals order by 2") == [("north", 5), ("north", 10)]
+    assert result.entry("totals")["outputs"] == {"n": "2"}
+
+
+def test_distributed(reader):
+    """The shared installation has no distributed worker, so the activity then runs with its switch off."""
+    space = reader.imported("distributed.md")
+    space.define(space.dtp("nightly").activities.get().document | {"distributed": False}).run()
+    assert space.column("table scores") == [42]
+
+
+def test_dates(make_space):
+    page = (DOCS / "dates.md").read_text()
+    times = RunTimes.at(datetime.fromisoformat(re.search(r"scheduled at (.*?) \|", page)[1]), "UTC")
+    examples = re.findall(r"^\| `(\$.*)` \| (.*) \|$", page, re.MULTILINE)
+    space = make_space("").define(
+        *(
+            {"code": text, "condition": "'${v}' <> ''", "parameters": {"v": {"value": expression}}}
+            for text, (expression, _) in zip(map(str, range(len(examples))), examples, strict=True)
+        )
+    )
+    result = space.run(times=times)
+    found = [result.entry(str(number))["parameters"]["v"]["value"] for number in range(len(examples))]
+    assert found == [value for _, value in examples] != []
+
+
+def test_deployments_sql(installation):
+    role, hardening = (block.replace("tierflow", "reader") for block in blocks_in(DOCS / "deployment.md", "sql"))
+    may = "select has_function_privilege(who, 'lo_create(oid)', 'execute') from unnest('{public,reader}'::name[]) who"
+    with installation.connect("postgres", "postgres") as cluster, cluster.transaction(force_rollback=True):
+        cluster.execute(f"{role} grant execute on function lo_create to public; {hardening}")
+        assert cluster.execute(may).fetchall() == [(False,), (True,)]
