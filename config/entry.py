@@ -1,5 +1,6 @@
 """The `tierflow` command."""
 
+import ast
 import gc
 import os
 import sys
@@ -17,10 +18,8 @@ PROGRAM = [
     "-c",
     f"import sys; sys.path.insert(0, {str(ROOT)!r}); from config.entry import main; main()",
 ]
-LEAN_COMMANDS = {
-    *("run", "status", "resume", "cancel", "backfill", "plan", "publish"),
-    *("import", "export", "load", "upload", "dump", "query"),
-}
+# These render pages, or work on every app's tables. The others start sooner without the web's apps.
+FULL_COMMANDS = {"start", "web", "worker", "scheduler", "restore"}
 
 
 def main() -> None:
@@ -49,7 +48,7 @@ def run(name: str, arguments: list[str]) -> None:
     modules = command_modules()
     if name not in modules:
         raise Refusal(f"There is no command {name}.{suggestion(name, modules)} `tierflow --help` lists them.")
-    set_up("config.settings.lean" if name in LEAN_COMMANDS else "config.settings")
+    set_up("config.settings" if name in FULL_COMMANDS else "config.settings.lean")
     guard_server_command()
     command = import_module(modules[name]).Command()
     command.run_from_argv(["tierflow", name, *arguments])
@@ -74,15 +73,14 @@ def set_up(settings_module: str) -> None:
     gc.enable()
 
 
+def command_files() -> list[Path]:
+    return sorted(ROOT.glob("*/management/commands/[!_]*.py"), key=lambda path: path.stem)
+
+
 def command_modules() -> dict[str, str]:
-    return {
-        path.stem: f"{app}.management.commands.{path.stem}"
-        for app in ("workspaces", "variables", "tasks", "config")
-        for path in (ROOT / app / "management" / "commands").glob("[!_]*.py")
-    }
+    return {path.stem: ".".join([*path.parts[-4:-1], path.stem]) for path in command_files()}
 
 
 def overview() -> str:
-    set_up("config.settings")
-    lines = [f"  {name:<10} {import_module(module).Command.help}" for name, module in sorted(command_modules().items())]
+    lines = [f"  {path.stem:<10} {ast.get_docstring(ast.parse(path.read_bytes()))}" for path in command_files()]
     return "\n".join(["usage: tierflow COMMAND [options]", "", *lines, "", "`tierflow COMMAND --help` explains one."])

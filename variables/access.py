@@ -13,19 +13,7 @@ from workspaces.errors import Forbidden
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 
-__all__ = [
-    "Account",
-    "denied",
-    "entry_as_of",
-    "hidden_from",
-    "live_grants",
-    "managed_by",
-    "manages",
-    "permits",
-    "require_manager",
-    "require_use",
-    "visible_globals",
-]
+HOW_TO_ASK = "Request it under Permission management › Variable permission management."
 
 
 def live_grants() -> QuerySet[Grant]:
@@ -55,7 +43,7 @@ def require_use(account: Account, names: Iterable[str]) -> None:
         who = account_name(account) if isinstance(account, User) else f"The production account of {account}"
         raise Forbidden(
             f"{who} lacks permission to use the global variable{'s' * (len(lacking) > 1)} {', '.join(lacking)}. "
-            "Request it under Permission management › Variable permission management."
+            + HOW_TO_ASK
         )
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
-from django.urls import reverse
 
 from variables.models import GlobalVariable
 from variables.models.grant import Account
@@ -12,8 +11,13 @@ from workspaces.errors import Refusal
 from workspaces.models import User, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
 from workspaces.notifications import notify
 from workspaces.permissions import Action
+from workspaces.phrases import listed
 
-MAX_LISTED = 5
+# Commands and the scheduler load no URL patterns, which would take longer than their work.
+OWN_PERMISSIONS = "/permissions/"
+GIVEN_GRANTS = "/permissions/grants/"
+OWN_REQUESTS = "/permissions/requests/"
+INBOX = "/permissions/inbox/"
 
 
 def find_person(name: str) -> User:
@@ -55,11 +59,10 @@ class Notices:
         self.actor = actor
         self.names: dict[tuple[User, str, str, str], list[str]] = defaultdict(list)
 
-    def add(self, users: Iterable[User], before: str, variable: GlobalVariable, after: str, view: str) -> None:
+    def add(self, users: Iterable[User], before: str, variable: GlobalVariable, after: str, path: str) -> None:
         for user in set(users) - {self.actor}:
-            self.names[user, before, after, view].append(variable.name)
+            self.names[user, before, after, path].append(variable.name)
 
     def send(self) -> None:
-        for (user, before, after, view), names in self.names.items():
-            more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-            notify([user], f"{before} {', '.join(names[:MAX_LISTED])}{more}{after}", reverse(view))
+        for (user, before, after, path), names in self.names.items():
+            notify([user], f"{before} {listed(names)}{after}", path)

@@ -6,6 +6,7 @@ from datetime import date
 
 from variables.placeholders import NUMBER
 from workspaces.errors import Refusal
+from workspaces.warehouse.names import UNSTORABLE
 
 MAX_VALUE_BYTES = 64 * 1024
 
@@ -19,7 +20,7 @@ def is_date(text: str) -> bool:
 
 
 def check_storable(name: str, text: str) -> None:
-    if re.search("[\0\ud800-\udfff]", text):
+    if UNSTORABLE.search(text):
         raise Refusal(
             f"The value of {name} holds a NUL character or bytes that are no text, which cannot be delivered."
         )

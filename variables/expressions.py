@@ -6,7 +6,7 @@ from collections.abc import Callable
 from variables.date_arithmetic import evaluate
 from variables.date_formats import DateFormat, Malformed
 from variables.dates import RunTimes
-from variables.placeholders import NAME, scan
+from variables.placeholders import NAME, names_of, scan
 from workspaces.errors import Refusal
 
 Lookup = Callable[[str], str | None]
@@ -48,7 +48,7 @@ def expand(text: str, times: RunTimes, lookup: Lookup | None) -> str:
 
 def referenced_names(text: str) -> list[str]:
     """Every `${name}` that could be a variable, in order of first use. Some may be date formats instead."""
-    return list(dict.fromkeys(found.name for found in scan(text)))
+    return names_of(scan(text))
 
 
 def is_date_format(name: str) -> bool:

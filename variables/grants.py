@@ -11,7 +11,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from variables.access import manages, require_manager
-from variables.accounts import Notices, accounts_of, deciders, holders
+from variables.accounts import GIVEN_GRANTS, OWN_PERMISSIONS, OWN_REQUESTS, Notices, accounts_of, deciders, holders
 from variables.models import GlobalVariable, Grant, PermissionRequest
 from variables.models.grant import Account, account_fields, account_name
 from workspaces import audit
@@ -89,7 +89,7 @@ def grant(actor: User, variables: Iterable[GlobalVariable], account: Account, un
             state = State.WITHDRAWN if request.requester == actor else State.APPROVED
             close_request(request, state, actor, "Granted directly.")
             told.append(request.requester)
-        notices.add(told, f"{actor} let {account_name(account)} use", variable, f" {term(until)}.", "permission_list")
+        notices.add(told, f"{actor} let {account_name(account)} use", variable, f" {term(until)}.", OWN_PERMISSIONS)
     notices.send()
 
 
@@ -110,9 +110,9 @@ def revoke(actor: User, variable: GlobalVariable, account: Account) -> None:
     ended.delete()
     notices = Notices(actor)
     news = f"{actor} {'revoked' if revokes else 'returned'} the permission of {account_name(account)} to use"
-    notices.add(holders(account), news, variable, ".", "permission_list")
+    notices.add(holders(account), news, variable, ".", OWN_PERMISSIONS)
     if not revokes:
-        notices.add(deciders(variable), news, variable, ".", "grant_list")
+        notices.add(deciders(variable), news, variable, ".", GIVEN_GRANTS)
     notices.send()
 
 
@@ -133,7 +133,7 @@ def sweep(now: datetime) -> None:
             announce(notices, given, " has expired.")
         for request in due(PermissionRequest.objects.filter(state=State.PENDING, expires_at__lte=now)):
             close_request(request, State.LAPSED, None, "Its end date passed before anyone decided.")
-            notices.add([request.requester], "Your request for", request.variable, " has lapsed.", "request_list")
+            notices.add([request.requester], "Your request for", request.variable, " has lapsed.", OWN_REQUESTS)
         notices.send()
 
 
@@ -146,5 +146,5 @@ def announce(notices: Notices, given: Grant, news: str) -> None:
     variable = given.content_object
     if variable.controlled:
         whose = f"The permission of {account_name(given.account)} to use"
-        notices.add(holders(given.account), whose, variable, news, "permission_list")
-        notices.add(deciders(variable), whose, variable, news, "grant_list")
+        notices.add(holders(given.account), whose, variable, news, OWN_PERMISSIONS)
+        notices.add(deciders(variable), whose, variable, news, GIVEN_GRANTS)

@@ -1,9 +1,9 @@
 """Placeholders in code, and the values that take their place. Shared by SQL, Python and Shell."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from workspaces.errors import Refusal
 
@@ -36,6 +36,23 @@ class Placeholder:
     end: int
 
 
+class Edit(NamedTuple):
+    """`text` takes the place of `[start:end]`."""
+
+    start: int
+    end: int
+    text: str
+
+
+def apply_edits(source: str, edits: Iterable[tuple[int, int, str]], start: int = 0, end: int | None = None) -> str:
+    """`source[start:end]` with edits, which lie inside it and do not overlap."""
+    pieces = []
+    for edit_start, edit_end, text in sorted(edits):
+        pieces += [source[start:edit_start], text]
+        start = edit_end
+    return "".join([*pieces, source[start:end]])
+
+
 def may_hold_placeholder(code: str) -> bool:
     """A quick test that lets most code skip all analysis."""
     return "${" in code or "%%" in code
@@ -51,6 +68,11 @@ def scan(code: str, listed: Container[str] = ()) -> Iterator[Placeholder]:
         else:
             # Its closing %% may open a listed name.
             offset = match.start() + 1
+
+
+def names_of(placeholders: Iterable[Placeholder]) -> list[str]:
+    """Each once, in order of first use."""
+    return list(dict.fromkeys(found.name for found in placeholders))
 
 
 def line_and_column(text: str, offset: int) -> tuple[int, int]:

@@ -12,10 +12,11 @@ from decimal import Decimal, InvalidOperation
 from itertools import accumulate
 from secrets import token_hex
 
-from variables.placeholders import NUMBER, Placeholder, Value, scan
+from variables.masking import MASK
+from variables.placeholders import NUMBER, Placeholder, Value, apply_edits, names_of, scan
 from variables.python_uses import Uses
 from variables.query_values import QueryValues
-from variables.script import HIDDEN, Script, edited, refused, text_of, unix_lines
+from variables.script import Script, refused, text_of, unix_lines
 from workspaces.errors import Refusal
 
 FILENAME = "<script>"
@@ -23,7 +24,7 @@ FILENAME = "<script>"
 
 def find_names(code: str, listed: Container[str] = ()) -> list[str]:
     """The parameters that the code uses, in order of appearance."""
-    return list(dict.fromkeys(found.name for found in _outside_comments(unix_lines(code), listed)))
+    return names_of(_outside_comments(unix_lines(code), listed))
 
 
 def fill(code: str, values: Mapping[str, Value]) -> Script:
@@ -45,7 +46,7 @@ def _outside_comments(code: str, listed: Container[str]) -> list[Placeholder]:
     placeholders = list(scan(code, listed))
     if not placeholders or "#" not in code:
         return placeholders
-    masked = edited(code, ((found.start, found.end, "_" * (found.end - found.start)) for found in placeholders))
+    masked = apply_edits(code, ((found.start, found.end, "_" * (found.end - found.start)) for found in placeholders))
     line_starts = [0, *accumulate(len(line) + 1 for line in masked.split("\n"))]
     commented: set[int] = set()
     # Work in progress is saved too: whatever follows a fault counts as code.
@@ -70,7 +71,7 @@ class _Filler(ast.NodeTransformer):
 
     def tree(self) -> ast.Module:
         edits = ((found.start, found.end, name) for name, found in self.placeholders.items())
-        tree = ast.parse(edited(self.code, edits), FILENAME)
+        tree = ast.parse(apply_edits(self.code, edits), FILENAME)
         if self.placeholders:
             self.uses = Uses(tree)
             self.visit(tree)
@@ -82,10 +83,10 @@ class _Filler(ast.NodeTransformer):
 
     def shown(self) -> str:
         edits = (
-            (found.start, found.end, HIDDEN if self.values[found.name].secret else spelling)
+            (found.start, found.end, MASK if self.values[found.name].secret else spelling)
             for found, spelling in self.spellings.items()
         )
-        return edited(self.code, edits)
+        return apply_edits(self.code, edits)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         found = self.placeholders.get(node.id)

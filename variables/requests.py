@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from variables.access import live_grants, managed_by, manages, require_manager
-from variables.accounts import Notices, deciders
+from variables.accounts import INBOX, OWN_REQUESTS, Notices, deciders
 from variables.globals import find_global
 from variables.grants import State, close_request, end_of, lock, log, put_grant, term
 from variables.models import GlobalVariable, PermissionRequest
@@ -54,7 +54,7 @@ def request_use(actor: User, wish: Wish) -> list[PermissionRequest]:
         )
         log(actor, "request.create", request, f"{term(wish.until)}: {request.reason}")
         whose = "" if wish.account == actor else f" for {account_name(wish.account)}"
-        notices.add(deciders(variable, actor), f"{actor} asks to use", variable, f"{whose}.", "request_inbox")
+        notices.add(deciders(variable, actor), f"{actor} asks to use", variable, f"{whose}.", INBOX)
         requests.append(request)
     notices.send()
     return requests
@@ -105,7 +105,7 @@ def decide(actor: User, ids: Collection[int], *, approve: bool, comment: str = "
         if approve and not is_covered(request.variable, request.account, request.until):
             give(actor, request)
         news = f"{actor} {request.state} your request for"
-        notices.add([request.requester], news, request.variable, f": {comment}" if comment else ".", "request_list")
+        notices.add([request.requester], news, request.variable, f": {comment}" if comment else ".", OWN_REQUESTS)
     notices.send()
 
 
@@ -124,9 +124,7 @@ def withdraw(actor: User, request_id: int) -> None:
     require_pending(request)
     close_request(request, State.WITHDRAWN, actor)
     notices = Notices(actor)
-    notices.add(
-        deciders(request.variable, actor), f"{actor} withdrew the request for", request.variable, ".", "request_inbox"
-    )
+    notices.add(deciders(request.variable, actor), f"{actor} withdrew the request for", request.variable, ".", INBOX)
     notices.send()
 
 

@@ -1,13 +1,10 @@
-"""What Python and Shell substitution share: their result, and the editing of code."""
+"""What Python and Shell substitution share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from variables.placeholders import Placeholder, Value, ValueRefused, position
 from variables.query_values import QueryValues
-
-Edit = tuple[int, int, str]
-HIDDEN = "***"
 
 
 @dataclass(frozen=True)
@@ -25,15 +22,6 @@ class Script:
 
 def unix_lines(code: str) -> str:
     return code.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def edited(code: str, edits: Iterable[Edit]) -> str:
-    """The code with each `code[start:end]` replaced. The edits must not overlap."""
-    pieces, done = [], 0
-    for start, end, text in sorted(edits):
-        pieces += [code[done:start], text]
-        done = end
-    return "".join(pieces) + code[done:]
 
 
 def refused(code: str, placeholder: Placeholder, reason: str) -> ValueRefused:

@@ -8,10 +8,12 @@ from contextlib import suppress
 from variables.bash.builtins import restrict_arguments
 from variables.bash.commands import CommandReader
 from variables.bash.places import Place, Quoting
-from variables.placeholders import Value, scan
+from variables.masking import MASK
+from variables.placeholders import Value, apply_edits, names_of, scan
 from variables.query_values import QueryValues
-from variables.script import HIDDEN, Script, edited, refused, text_of, unix_lines
+from variables.script import Script, refused, text_of, unix_lines
 from workspaces.errors import Refusal
+from workspaces.warehouse.names import UNSTORABLE
 
 _REFERENCES: dict[Quoting, str] = {
     "bare": '"${%s}"',
@@ -29,7 +31,7 @@ def find_names(code: str, listed: Container[str] = ()) -> list[str]:
     reader = CommandReader(code, scan(code, listed))
     with suppress(Refusal):
         _read(reader)
-    return list(dict.fromkeys(place.placeholder.name for place in reader.places))
+    return names_of(place.placeholder for place in reader.places)
 
 
 def fill(code: str, values: Mapping[str, Value]) -> Script:
@@ -47,9 +49,9 @@ def fill(code: str, values: Mapping[str, Value]) -> Script:
         spelling = _spelling(text, place.quoting, after=code[found.start - 1])
         reference = spelling if place.quoting == "number" else _REFERENCES[place.quoting] % variable
         run.append((found.start, found.end, reference))
-        shown.append((found.start, found.end, HIDDEN if values[found.name].secret else spelling))
+        shown.append((found.start, found.end, MASK if values[found.name].secret else spelling))
     payload = "".join(f"{variable}\0{text}\0" for variable, text in texts.items())
-    return Script(edited(code, run), payload.encode(), edited(code, shown), queried)
+    return Script(apply_edits(code, run), payload.encode(), apply_edits(code, shown), queried)
 
 
 def _read(reader: CommandReader) -> None:
@@ -71,7 +73,7 @@ def _delivered(text: str, place: Place, queried: QueryValues) -> str:
 
 def _checked_text(code: str, place: Place, values: Mapping[str, Value]) -> str:
     text = text_of(code, place.placeholder, values)
-    if re.search("[\0\ud800-\udfff]", text):
+    if UNSTORABLE.search(text):
         raise refused(code, place.placeholder, "holds a NUL or a broken character, which bash cannot take.")
     for rule in place.rules:
         if not rule.allows(text):

@@ -1,26 +1,25 @@
 """The part of the definition schema that describes parameters, outputs and Set Variables."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from variables.placeholders import NAME, InsertAs
 from workspaces.spec import Exact, Spec, Text, documented
 
 MAX_LOCAL_VALUE = 258
-NAME = "[A-Za-z0-9_]{1,32}"
 
 ParameterType = Literal["local", "global", "workspace_name", "cross_node", "non_variable"]
 Scope = Literal["parent", "grandparent", "root", "workspace"]
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(NAME, name):
+    if not NAME.fullmatch(name):
         raise ValueError(f"{name!r} is no variable name. Use 1 to 32 letters, digits or underscores.")
     return name
 
 
-Name = Annotated[str, AfterValidator(check_name), documented(NAME)]
+Name = Annotated[str, AfterValidator(check_name), documented(NAME.pattern)]
 
 
 class ParameterSpec(Spec):
@@ -28,7 +27,7 @@ class ParameterSpec(Spec):
 
     type: ParameterType = "local"
     value: Exact | None = Field(default=None, max_length=MAX_LOCAL_VALUE, description="None inherits from the scope.")
-    insert_as: Literal["name", "list", "sql"] | None = None
+    insert_as: InsertAs | None = None
     source: Exact | None = Field(default=None, alias="from", description="The upstream activity of a Cross-node.")
     output: Exact | None = None
 

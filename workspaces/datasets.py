@@ -10,10 +10,11 @@ from workspaces.changes import Change, both_layers
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Share, User, Workspace
 from workspaces.parts import note_change
-from workspaces.permissions import Action, require
+from workspaces.permissions import action_to_change, require
+from workspaces.phrases import listed
 from workspaces.spec import DatasetSpec
 from workspaces.tables import StaleDataset, drop_tables, reconcile
-from workspaces.uses import listed, uses_of
+from workspaces.uses import uses_of
 from workspaces.warehouse.names import Site
 
 
@@ -98,9 +99,7 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
 
 
 def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
-    """In Dev-Prod, production changes by publishing, which takes an admin."""
-    is_editing = workspace.environment(environment) == workspace.editing_environment
-    require(actor, Action.EDIT if is_editing else Action.ADMINISTER, workspace)
+    require(actor, action_to_change(workspace, environment), workspace)
 
 
 def _store(dataset: Dataset, spec: DatasetSpec) -> None:

@@ -12,11 +12,9 @@ from workspaces.models.user import SYSTEM_NAME
 from workspaces.permissions import Action, require, require_system_administrator
 from workspaces.warehouse import logins
 from workspaces.warehouse.connections import Connection
-from workspaces.warehouse.names import Site
+from workspaces.warehouse.names import SCHEMA_ENDINGS, Site
 
 SYSTEM_SCHEMAS = ("public", "tierflow", "information_schema")
-# A basic workspace may become Dev-Prod, so it keeps those names free too.
-SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
 MAX_NAME_LENGTH = 200
 
 
@@ -94,6 +92,7 @@ def check_code(code: str) -> None:
             f"{code!r} is no workspace code. Use up to 32 lower-case letters, digits and underscores, "
             "starting with a letter."
         )
+    # A basic workspace may become Dev-Prod, so it keeps those names free too.
     schemas = {code + ending for ending in SCHEMA_ENDINGS}
     if any(schema in SYSTEM_SCHEMAS or schema.startswith("pg_") for schema in schemas):
         raise Refusal(f"The code {code} collides with a system schema. Choose another.")

@@ -14,7 +14,7 @@ from workspaces.errors import Forbidden, NotFound
 if TYPE_CHECKING:
     from django.contrib.auth.models import AnonymousUser
 
-    from workspaces.models import User
+    from workspaces.models import User, Workspace
 
 Model = TypeVar("Model", bound=models.Model)
 
@@ -71,6 +71,11 @@ class GuardedQuerySet(models.QuerySet[Model]):
                 f"{user} lacks permission to {action} the {kind} {visible}. Ask a workspace admin for the {role} role."
             )
         raise NotFound(f"There is no {kind} {list(lookup.values())[-1]}.")
+
+
+def action_to_change(workspace: Workspace, environment: str) -> Action:
+    """Changing Dev-Prod's production by hand takes an admin, as publishing does."""
+    return Action.EDIT if workspace.environment(environment) == workspace.editing_environment else Action.ADMINISTER
 
 
 def may(user: User | AnonymousUser, action: Action, thing: models.Model) -> bool:

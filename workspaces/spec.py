@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 from workspaces.errors import suggestion
+from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TYPOLOGY_COLUMN, UNSTORABLE
 
 COLUMN_TYPES = (
     "text",
@@ -22,7 +23,6 @@ COLUMN_TYPES = (
 SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 MAX_COLUMNS = 1000
 MAX_TYPOLOGIES = 100
-MAX_NAME_BYTES = 63
 MAX_CODE_LENGTH = 1_000_000
 DATASET_CODE = "[a-z_][a-z0-9_]{0,62}"
 
@@ -41,7 +41,7 @@ def documented(pattern: str) -> WithJsonSchema:
 
 
 def check_storable(text: str) -> str:
-    if found := re.search("[\0\ud800-\udfff]", text):
+    if found := UNSTORABLE.search(text):
         raise ValueError(f"The text holds the character U+{ord(found[0]):04X}, which cannot be stored. Remove it.")
     return text
 
@@ -61,8 +61,8 @@ def check_dataset_code(code: str) -> str:
 
 
 def check_label(name: str) -> str:
-    if not name.isprintable() or name != name.strip() or not 0 < len(name.encode()) <= MAX_NAME_BYTES:
-        raise ValueError(f"{name!r} is no name. Use 1 to {MAX_NAME_BYTES} bytes, with no space at either end.")
+    if not name.isprintable() or name != name.strip() or not 0 < len(name.encode()) <= MAX_IDENTIFIER_BYTES:
+        raise ValueError(f"{name!r} is no name. Use 1 to {MAX_IDENTIFIER_BYTES} bytes, with no space at either end.")
     return name
 
 
@@ -96,7 +96,7 @@ class DatasetSpec(Spec):
                     raise ValueError(f"The {kind} {name} stands twice in the dataset {self.code}.")
                 seen.add(name.casefold())
         for name in self.columns:
-            if name in SYSTEM_COLUMNS or (self.typologies and name.casefold() == "typology"):
+            if name in SYSTEM_COLUMNS or (self.typologies and name.casefold() == TYPOLOGY_COLUMN):
                 raise ValueError(
                     f"The dataset {self.code} has a column {name} of its own already. Choose another name."
                 )

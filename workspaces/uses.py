@@ -31,7 +31,3 @@ class Use:
 def uses_of(workspace: Workspace, code: str) -> list[Use]:
     answers: list[tuple[object, Any]] = list(uses_wanted.send(Workspace, workspace=workspace, code=code))
     return [use for _, uses in answers for use in uses]
-
-
-def listed(uses: list[Use]) -> str:
-    return ", ".join(map(str, uses[:5])) + (f" and {len(uses) - 5:,} more" if len(uses) > 5 else "")

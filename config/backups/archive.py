@@ -11,7 +11,9 @@ import psycopg
 from pydantic import BaseModel, ValidationError
 
 from workspaces.errors import Refusal
+from workspaces.files.results import copy_out
 from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted
 
 FORMAT = 1
@@ -23,10 +25,6 @@ class Rows(BaseModel):
     member: str
     table: tuple[str, str]
     columns: list[str]
-
-    @property
-    def column_list(self) -> str:
-        return ", ".join(map(quoted, self.columns))
 
 
 class Format(BaseModel):
@@ -46,20 +44,12 @@ class Manifest(Format):
 
 
 def write_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:
-    statement = f"copy (select {rows.column_list} from {quoted(*rows.table)}) to stdout"
-    with archive.open(rows.member, "w", force_zip64=True) as member, connection.cursor().copy(statement) as copy:
-        # The server sends a message for each row, and compressing each alone would be slow.
-        block = bytearray()
-        for row in copy:
-            block += row
-            if len(block) > BLOCK:
-                member.write(block)
-                block.clear()
-        member.write(block)
+    with archive.open(rows.member, "w", force_zip64=True) as member:
+        member.writelines(copy_out(connection, f"(select {column_list(rows.columns)} from {quoted(*rows.table)})"))
 
 
 def read_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:
-    statement = f"copy {quoted(*rows.table)} {f'({rows.column_list})' if rows.columns else ''} from stdin"
+    statement = f"copy {quoted(*rows.table)} {f'({column_list(rows.columns)})' if rows.columns else ''} from stdin"
     with archive.open(rows.member) as member, connection.cursor().copy(statement) as copy:
         while block := member.read(BLOCK):
             copy.write(block)

@@ -3,15 +3,12 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import psycopg
 from django.conf import settings
 
-from workspaces.warehouse.connections import SESSION, startup_options
+from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import quoted
-
-Connection = psycopg.Connection[tuple[Any, ...]]
 
 # Debug copies are temporary, and are left out.
 DATASET_TABLES = """
@@ -22,11 +19,6 @@ DATASET_TABLES = """
 """
 
 
-def connect(keywords: dict[str, Any]) -> Connection:
-    options = startup_options({**SESSION, "TimeZone": "UTC"})
-    return psycopg.connect(**{**keywords, "options": options, "client_encoding": "UTF8"}, autocommit=True)
-
-
 @contextmanager
 def one_moment() -> Iterator[tuple[Connection, Connection]]:
     """The application's connection and the datasets'.
@@ -34,7 +26,7 @@ def one_moment() -> Iterator[tuple[Connection, Connection]]:
     A snapshot cannot span databases, so both are taken while no step can change state. A step that is running
     then has either its rows and its receipt in the copy, or neither, just as after a crash.
     """
-    with connect(settings.OWNER_DATABASE) as application, connect(settings.DATA_DATABASE) as datasets:
+    with connect_as_owner(database=settings.OWNER_DATABASE) as application, connect_as_owner() as datasets:
         while not take_snapshots(application, datasets):
             application.rollback()
             datasets.rollback()
@@ -47,7 +39,7 @@ def take_snapshots(application: Connection, datasets: Connection) -> bool:
     for connection in (application, datasets):
         connection.execute("begin isolation level repeatable read read only")
     in_the_way = (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected, psycopg.errors.UndefinedTable)
-    with suppress(*in_the_way), connect(settings.OWNER_DATABASE) as pause, pause.transaction():
+    with suppress(*in_the_way), connect_as_owner(database=settings.OWNER_DATABASE) as pause, pause.transaction():
         # A later TRUNCATE would empty a table even for an older snapshot. LOCK takes no snapshot yet.
         if tables:
             datasets.execute(f"lock table {', '.join(quoted(*table) for table in tables)} in access share mode")

@@ -1,21 +1,19 @@
 """Writing a backup."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.conf import settings
 from django.utils import timezone
 
 from config.backups.archive import FORMAT, MANIFEST, Manifest, Rows, is_backup, write_rows
-from config.backups.snapshots import DATASET_TABLES, Connection, one_moment
+from config.backups.snapshots import DATASET_TABLES, one_moment
 from workspaces.errors import Refusal
+from workspaces.management.output import replacing
 from workspaces.secrets import current_keys
 from workspaces.warehouse.catalog import Table, read_tables
+from workspaces.warehouse.connections import Connection
 
 APPLICATION_TABLES = """
     select relname::text, array(
@@ -31,7 +29,13 @@ RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), colu
 
 def take_backup(path: Path) -> Manifest:
     """It reads the catalogs and no model, so it also serves data that this version has not migrated yet."""
-    with replacing(path) as archive, one_moment() as (application, datasets):
+    with (
+        replacing(path, mode=0o600) as file,
+        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+        one_moment() as (application, datasets),
+    ):
+        if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_backup(path))):
+            raise Refusal(f"{path} exists and is no Tierflow backup. Choose another name.")
         manifest = describe(application, datasets)
         for rows in manifest.application:
             write_rows(archive, application, rows)
@@ -66,22 +70,3 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
         tables=tables,
         datasets=[RECEIPTS, *of_datasets],
     )
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[ZipFile]:
-    """The file appears whole or not at all, and only its owner can read it."""
-    try:
-        if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_backup(path))):
-            raise Refusal(f"{path} exists and is no Tierflow backup. Choose another name.")
-        with TemporaryDirectory(dir=path.parent, prefix=".tierflow-") as folder:
-            draft = Path(folder) / "backup"
-            draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-                    yield archive
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}.") from None

@@ -13,6 +13,7 @@ from tasks.definition.links import Links, link_uses, reachable
 from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.models import Dtp, TemplateVersion
 from variables.models import GlobalVariable
+from variables.scope import BIZDATE
 from workspaces.errors import suggestion
 from workspaces.models import Dataset, Workspace
 
@@ -157,7 +158,7 @@ class Catalog:
         return suggestion(name, set().union(*known) - {name}) if self._hints <= MAX_HINTS else ""
 
     def is_global(self, name: str) -> bool:
-        return name == "bizdate" or name in self.globals
+        return name == BIZDATE or name in self.globals
 
     def dataset_name(self, written: str) -> str:
         """A dataset's code, or workspace.code where it is another workspace's."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from tasks.definition.spec import ActivitySpec, LoadingSpec, OperationSpec, TemplateSpec
 from variables import python, shell, sql
+from variables.placeholders import may_hold_placeholder
 
 Language = Literal["sql", "python", "shell"]
 NAME_FINDERS = {"sql": sql.find_names, "python": python.find_names, "shell": shell.find_names}
@@ -28,7 +29,7 @@ class Piece:
         return self.form if self.form == "python" or self.form == "shell" else "sql"
 
     def names(self, listed: Collection[str]) -> list[str]:
-        return NAME_FINDERS[self.language](self.text, listed) if "${" in self.text or "%%" in self.text else []
+        return NAME_FINDERS[self.language](self.text, listed) if may_hold_placeholder(self.text) else []
 
 
 def written_out(operation: OperationSpec, templates: Mapping[str, TemplateSpec]) -> OperationSpec:

@@ -8,9 +8,8 @@ from itertools import pairwise
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Fault, Place
 from tasks.definition.links import Links, link_uses
+from tasks.definition.spec import MAX_CALL_DEPTH
 from tasks.planning.order import Cycle, list_order
-
-MAX_CALL_DEPTH = 50
 
 
 def check_shape(dtp: Outline, saved: set[str]) -> None:

@@ -7,6 +7,7 @@ from tasks.definition.faults import Fault, Place
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec
 from tasks.definition.structure import missing
+from variables.scope import BIZDATE
 from variables.spec import ParameterSpec
 
 Parameters = Mapping[str, ParameterSpec]
@@ -40,7 +41,7 @@ def check_choices(names: Names, place: Place, chosen: Parameters, earlier: Param
             problem = f"{name} is a workspace's code, so its type is always Workspace name. Use another name."
             raise Fault(place.at("parameters", name), problem)
         if parameter.type == "global" and not catalog.is_global(name):
-            raise missing(place.at("parameters", name), "global variable", name, [*catalog.globals, "bizdate"])
+            raise missing(place.at("parameters", name), "global variable", name, [*catalog.globals, BIZDATE])
 
 
 def chosen_parameters(names: Names, activity: ActivitySpec) -> dict[str, ParameterSpec]:

@@ -1,6 +1,7 @@
 """What a definition refers to (its `uses`), and the warnings that it is saved with."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from tasks.definition import values
 from tasks.definition.catalog import Catalog
@@ -10,14 +11,14 @@ from tasks.definition.inspection import Complaint, Table, inspect, undeclared_ou
 from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec, TemplateSpec
+from tasks.planning.usage import loop_piece
 from variables.access import denied
 from variables.placeholders import Value
 from variables.spec import ParameterSpec
 from variables.sql import UNKNOWN
 from workspaces.errors import suggestion
 from workspaces.models import User
-
-SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
+from workspaces.warehouse.names import SCHEMA_ENDINGS
 
 
 class Review:
@@ -138,7 +139,7 @@ def review_head(names: Names) -> tuple[list[str], list[Notice]]:
 
 def review_loop(review: Review, names: Names, index: int, loop: LoopSpec) -> None:
     path = ("loops", index, loop.kind)
-    piece = Piece(f"loop {loop.code}", loop.text, "query" if loop.kind == "for_each" else "expression", path)
+    piece = replace(loop_piece(loop), path=path)
     referred = piece.names(())
     workspaces = names.catalog.workspace_names
     review.code(names.catalog, piece, {name: Value(name if name in workspaces else None) for name in referred})

@@ -7,6 +7,7 @@ from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.links import Links, reachable
 from tasks.definition.spec import DtpSpec
 from tasks.planning.analysis import analyse
+from tasks.planning.usage import LOOP_INDEX
 from variables import sql
 from variables.placeholders import Value
 from variables.spec import ParameterType
@@ -27,7 +28,7 @@ def columns_of(query: str) -> tuple[str, ...] | None:
 
 def names_of(head: DtpSpec) -> set[str]:
     columns = (name for names in loop_columns(head).values() for name in names or ())
-    return {*head.parameters, *columns, "loop_index"}
+    return {*head.parameters, *columns, LOOP_INDEX}
 
 
 class Names:

@@ -12,6 +12,7 @@ from workspaces.spec import Exact, Spec, Text, documented
 
 MAX_ACTIVITIES = 20_000
 MAX_OPERATIONS = 1_000
+MAX_CALL_DEPTH = 50
 MAX_PASSES = 1_000_000
 CODE = "[!-~]{1,64}"
 

@@ -10,7 +10,7 @@ from tasks.definition.review import review_template
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.definition.store import is_same
-from tasks.definition.uses import activities_using, name_some
+from tasks.definition.uses import activities_using
 from tasks.definition.validation import Document, validated
 from tasks.models import Template, TemplateVersion
 from variables.spec import ParameterSpec
@@ -18,6 +18,7 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
+from workspaces.phrases import listed
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def delete_template(actor: User, template: Template, revision: int | None = None
     require(actor, Action.EDIT, workspace)
     with editing(workspace) as catalog:
         require_newest(catalog, template.code, revision)
-        if users := name_some(activities_using(workspace, f"template:{template.code}")):
+        rows = activities_using(workspace, f"template:{template.code}").values_list("dtp__code", "code")
+        if users := listed(["/".join(row) for row in rows]):
             raise Refusal(f"The template {template} is used by {users}. Remove it there first.")
         audit.record(actor, "template.delete", template, workspace)
         Template.objects.filter(pk=template.pk).delete()

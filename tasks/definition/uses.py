@@ -10,8 +10,6 @@ from tasks.definition.spec import ActivitySpec
 from tasks.models import Activity
 from workspaces.models import Workspace
 
-MAX_NAMED = 5
-
 
 @dataclass(frozen=True)
 class OutputUse:
@@ -25,12 +23,6 @@ def activities_using(workspace: Workspace, *uses: str) -> QuerySet[Activity]:
     """Those that have any of the entries, such as 'target:orders'."""
     found = Activity.objects.filter(dtp__workspace=workspace, uses__overlap=list(uses))
     return found.select_related("dtp").defer("dtp__document").order_by("dtp__code", "code")
-
-
-def name_some(activities: QuerySet[Activity]) -> str:
-    named = [f"{activity.dtp.code}/{activity.code}" for activity in activities[:MAX_NAMED]]
-    rest = activities.count() - MAX_NAMED if len(named) == MAX_NAMED else 0
-    return ", ".join(named) + (f" and {rest:,} more" if rest else "")
 
 
 def output_uses(activity: Activity, outputs: Collection[str] | None = None) -> list[OutputUse]:

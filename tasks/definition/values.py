@@ -11,6 +11,7 @@ from variables.dates import RunTimes
 from variables.dtp_parameters import check_value
 from variables.expressions import expand, is_date_format, referenced_names
 from variables.placeholders import Value, line_and_column
+from variables.scope import BIZDATE
 from variables.spec import DtpParameterSpec, ParameterSpec
 from workspaces.errors import Refusal, suggestion
 
@@ -32,7 +33,7 @@ def globals_among(names: Names, referred: Iterable[str]) -> set[str]:
 
 
 def unresolved(names: Names, name: str, text: str) -> Complaint:
-    nearest = names.catalog.hint(name, names.own, names.catalog.globals, names.catalog.workspace_names, ["bizdate"])
+    nearest = names.catalog.hint(name, names.own, names.catalog.globals, names.catalog.workspace_names, [BIZDATE])
     advice = nearest or " Give it a value, or declare it as a parameter of the DTP."
     offset = max(text.find(f"${{{name}}}"), 0)
     return Complaint(f"Nothing gives ${{{name}}} a value.{advice}", *line_and_column(text, offset))

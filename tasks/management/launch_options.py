@@ -1,13 +1,13 @@
 """The options that say what to run."""
 
 from argparse import ArgumentParser
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 from tasks.models import Dtp
 from variables.dates import RunTimes
 from workspaces.errors import NotFound, Refusal, suggestion
-from workspaces.management.base import workspace_of
+from workspaces.management.base import day_of, workspace_of
 from workspaces.models import User
 from workspaces.permissions import Action
 
@@ -48,13 +48,6 @@ def parameters_of(options: dict[str, Any]) -> dict[str, str]:
             raise Refusal(f"Write --param {name}=VALUE, once for each parameter.")
         parameters[name] = value
     return parameters
-
-
-def day_of(option: str, written: str) -> date:
-    try:
-        return date.fromisoformat(written)
-    except ValueError:
-        raise Refusal(f"{option} {written} is no day. Write it as 2026-03-31.") from None
 
 
 def times_of(options: dict[str, Any], zone: str) -> RunTimes | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tasks.planning.plan import Block, Node
+from workspaces.phrases import listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +31,7 @@ def wait_for(block: Block, position: int, earlier: int) -> Wait:
     reasons = ["upstream"] if set(node.after) & set(other.members or [other.code]) else []
     # A stored variable is also a variable of the run, and reads the same.
     if contested := list(dict.fromkeys(map(str, node.resources.contested(other.resources)))):
-        reasons.append(
-            f"over {', '.join(contested[:5])}" + (f" and {len(contested) - 5} more" if contested[5:] else "")
-        )
+        reasons.append(f"over {listed(contested)}")
     if other.kind == "gate":
         return Wait(earlier, f"level {block.nodes[earlier - 1].level}", "to end")
     return Wait(earlier, name_of(other), ", ".join(reasons) or f"to end level {other.level}")
@@ -47,8 +46,7 @@ def waits(block: Block) -> list[list[Wait]]:
 
 
 def describe(found: list[Wait]) -> str:
-    more = f", and {len(found) - 5} more" if found[5:] else ""
-    return "waits for " + ", ".join(f"{wait.name} ({wait.reason})" for wait in found[:5]) + more if found else ""
+    return "waits for " + listed([f"{wait.name} ({wait.reason})" for wait in found]) if found else ""
 
 
 def waves(block: Block) -> list[list[int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from tasks.definition.spec import ActivitySpec, FrozenDtp
+from tasks.definition.spec import MAX_CALL_DEPTH, ActivitySpec, FrozenDtp
 from tasks.planning.foresight import Foresight, Surroundings
 from tasks.planning.graph import link
 from tasks.planning.order import Entry, list_order
@@ -13,7 +13,6 @@ from variables.scope import LATER, Variable, call_arguments, launch_arguments, s
 from workspaces.errors import Refusal
 from workspaces.resources import Resource
 
-MAX_CALL_DEPTH = 50
 MAX_NODES = 200_000
 
 Known = Mapping[str, Variable]

@@ -15,8 +15,9 @@ from workspaces.resources import Resources
 from workspaces.turns import taking_turn
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.locks import OnWait
-from workspaces.warehouse.losses import converted, kept_rows
+from workspaces.warehouse.losses import cause_of, converted, kept_rows
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
 
 
@@ -58,15 +59,15 @@ def copy_rows(owner: Connection, source: Table, target: Table, first_typology: s
     values = {name: converted(quoted(name), kinds[name], kind) for name, kind in target.columns if name in kinds}
     if target.typologies:
         values.setdefault(TYPOLOGY_COLUMN, literal(first_typology))
-    columns = f"({', '.join(map(quoted, values))})" if values else ""
+    columns = f"({column_list(values)})" if values else ""
     rows = f"select {', '.join(values.values())} from {source.sql} where {kept_rows(source, target)}"
     try:
         owner.execute(f"delete from {target.sql}")
         count = owner.execute(f"insert into {target.sql} {columns} {rows}").rowcount
     except (psycopg.DataError, psycopg.IntegrityError, psycopg.NotSupportedError) as error:
-        cause = " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))
         raise Refusal(
-            f"Production's rows do not fit {target.name} as it is in development, so nothing was copied: {cause[:300]}"
+            f"Production's rows do not fit {target.name} as it is in development, so nothing was copied: "
+            f"{cause_of(error)}"
         ) from None
     owner.execute(f"analyze {target.sql}")
     return count

@@ -14,7 +14,7 @@ from tasks.definition.freezing import snapshots_by_code, upstream_dtps
 from tasks.definition.history import Difference
 from tasks.models import Dtp, Snapshot, Version
 from tasks.production.links import awaits_in, live_versions
-from variables.access import denied
+from variables.access import HOW_TO_ASK, denied
 from workspaces.datasets import differences, spec_of
 from workspaces.models import Environment, User
 from workspaces.spec import DatasetSpec
@@ -137,7 +137,7 @@ class Release:
         if names := self.denied_to_production:
             yield (
                 f"The production account of {self.dtp.workspace} lacks permission to use {', '.join(names)}. "
-                "Request it under Permission management › Variable permission management."
+                + HOW_TO_ASK
             )
         for author in User.objects.filter(pk__in=self.globals).order_by("username"):
             if names := denied(author, self.globals[author.pk]):

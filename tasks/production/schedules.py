@@ -8,7 +8,7 @@ from django.utils import timezone
 from tasks.definition.freezing import referred, snapshot_by_id
 from tasks.models import Activity, Dtp, Schedule
 from tasks.production.slots import slots_after
-from variables.access import denied
+from variables.access import HOW_TO_ASK, denied
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
@@ -36,8 +36,7 @@ def require_scheduler(actor: User, dtp: Dtp) -> None:
         wanted = {code for uses, _ in rows for code in referred(uses, "call")} - seen
     if lacking := denied(actor, names):
         raise Forbidden(
-            f"{actor} lacks permission to use {', '.join(lacking)}, so cannot schedule {dtp}. "
-            "Request it under Permission management › Variable permission management."
+            f"{actor} lacks permission to use {', '.join(lacking)}, so cannot schedule {dtp}. " + HOW_TO_ASK
         )
 
 

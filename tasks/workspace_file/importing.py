@@ -22,6 +22,7 @@ from workspaces.lifecycle import create_workspace, update_workspace
 from workspaces.members import Member, roles_of, set_roles
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
+from workspaces.phrases import listed
 
 MAX_NAMED = 10
 
@@ -120,11 +121,7 @@ def describe(saved: Saved) -> list[str]:
     deeds = defaultdict(list)
     for difference in differences(change):
         deeds[difference.kind].append(difference.code or "its own settings")
-    lines = []
-    for deed, codes in deeds.items():
-        rest = f" and {len(codes) - MAX_NAMED:,} more" if len(codes) > MAX_NAMED else ""
-        lines.append(f"DTP {saved.dtp}: {deed} {', '.join(codes[:MAX_NAMED])}{rest}.")
-    return lines
+    return [f"DTP {saved.dtp}: {deed} {listed(codes, MAX_NAMED)}." for deed, codes in deeds.items()]
 
 
 def import_members(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:

@@ -1,9 +1,15 @@
 from django.urls import reverse
 
 from tests.cast import client_of
+from variables import accounts
 from variables.access import denied
 from variables.grants import grant
 from workspaces.models import Workspace
+
+
+def test_notices_lead_to_their_pages():
+    paths = [accounts.OWN_PERMISSIONS, accounts.GIVEN_GRANTS, accounts.OWN_REQUESTS, accounts.INBOX]
+    assert paths == [reverse(name) for name in ("permission_list", "grant_list", "request_list", "request_inbox")]
 
 
 def test_a_request_is_prefilled_and_reaches_the_inbox(cast):

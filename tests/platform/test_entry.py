@@ -15,6 +15,16 @@ def test_help_lists_only_our_commands_whatever_the_current_folder_holds(tmp_path
     assert not {"migrate", "shell", "runserver"} & listed
 
 
+def test_help_explains_each_command_and_makes_no_home():
+    installation = Installation()
+    sentence = "Let a person or a production account use a global variable."
+    overview = installation.cli("--help").stdout
+    assert sentence in overview
+    assert "None" not in overview
+    assert not installation.home.exists()
+    assert sentence in installation.cli("grant", "--help").stdout
+
+
 def test_a_mistyped_command_gets_a_suggestion():
     result = Installation().cli("strat")
     assert result.returncode == 2

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from variables.bash.places import BACKTICKS, DIGITS, INTEGER, UNCLEAR, VARIABLE, Place, Quoting, Word, restrict
 from variables.placeholders import Placeholder
-from variables.script import Edit
 
 _WORD_ENDS = " \t\n;&|<>()"
 _RANGE = re.compile(r"\{(?:(?:-?\d+|\$\{\w+\}|%%\w+%%)(?:\.\.|(?=\}))){2,3}\}")
@@ -22,7 +21,7 @@ class WordReader(ABC):
         self.placeholders = {found.start: found for found in placeholders}
         self.associative = set(_ASSOCIATIVE.findall(code))
         self.places: list[Place] = []
-        self.edits: list[Edit] = []
+        self.edits: list[tuple[int, int, str]] = []
         self.evaluates_variables = False
         self.expanded: list[str] = []
         self.run_variables = {"PS4", "BASH_ENV"}

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from variables.access import Account
 from variables.accounts import find_person
+from variables.models.grant import Account
 from workspaces.management.base import add_actor, workspace_of
 from workspaces.models import User
 

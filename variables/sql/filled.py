@@ -1,27 +1,8 @@
 """SQL after substitution, which remembers where its parts came from."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from variables.placeholders import line_and_column
-
-
-class Edit(NamedTuple):
-    """`text` takes the place of `[start:end]`."""
-
-    start: int
-    end: int
-    text: str
-
-
-def apply_edits(source: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
-    """`source[start:end]` with edits, which are in order and lie inside it."""
-    parts = []
-    for edit in edits:
-        parts += [source[start : edit.start], edit.text]
-        start = edit.end
-    return "".join([*parts, source[start:end]])
+from variables.placeholders import Edit, line_and_column
 
 
 @dataclass(frozen=True)

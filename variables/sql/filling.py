@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from hashlib import sha256
 
-from variables.placeholders import Value, may_hold_placeholder
-from variables.sql.filled import Edit, Filled, apply_edits
+from variables.placeholders import Edit, Value, apply_edits, may_hold_placeholder, names_of
+from variables.sql.filled import Filled
 from variables.sql.rendering import render
 from variables.sql.slots import Analysis, analyse
 
@@ -13,7 +13,7 @@ def find_names(code: str, listed: Collection[str] = ()) -> list[str]:
     """The names of the placeholders outside comments, in order of first use."""
     if not may_hold_placeholder(code):
         return []
-    return list(dict.fromkeys(found.name for slot in _analysis(code, listed).slots for found in slot.placeholders))
+    return names_of(found for slot in _analysis(code, listed).slots for found in slot.placeholders)
 
 
 def fill(code: str, values: Mapping[str, Value]) -> Filled:

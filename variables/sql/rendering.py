@@ -3,15 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from variables.placeholders import NUMBER, Value, ValueRefused, position
-from variables.sql.filled import Edit, apply_edits
+from variables.placeholders import NUMBER, Edit, Value, ValueRefused, apply_edits, position
 from variables.sql.lexer import tokenize
-from variables.sql.names import MAX_NAME_BYTES, as_name, quote_name
+from variables.sql.names import as_name
 from variables.sql.slots import Place, Slot
+from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, UNSTORABLE, quoted
 
 UNKNOWN = "tierflow_unknown"
 
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _NAME_PART = re.compile(r"\w*")
 _INERT = re.compile(r"\w*|[0-9]+(?:[-:. T][0-9]+)*")
 # Their grammar takes a signed number, but no parentheses.
@@ -60,7 +59,7 @@ def _deliver(code: str, slot: Slot, value: Value) -> str:
     if value.secret:
         raise _Unfit("is a secret, which cannot be used in SQL. Use it in a script or a connection.")
     text = UNKNOWN if value.text is None else value.text
-    if _UNSTORABLE.search(text):
+    if UNSTORABLE.search(text):
         raise _Unfit("holds a NUL character or invalid Unicode, which PostgreSQL cannot take.")
     if slot.place is Place.STRING:
         return text
@@ -118,14 +117,14 @@ def _word(code: str, slot: Slot, text: str) -> str:
 def _check_name(name: str) -> None:
     if not name:
         raise _Unfit("is empty, and a name cannot be.")
-    if len(name.encode()) > MAX_NAME_BYTES and UNKNOWN not in name:
-        raise _Unfit(f"makes a name longer than {MAX_NAME_BYTES} bytes, which PostgreSQL would cut short.")
+    if len(name.encode()) > MAX_IDENTIFIER_BYTES and UNKNOWN not in name:
+        raise _Unfit(f"makes a name longer than {MAX_IDENTIFIER_BYTES} bytes, which PostgreSQL would cut short.")
 
 
 def _inserted(slot: Slot, text: str, insert_as: str) -> str:
     if insert_as == "name":
         _check_name(text)
-        return quote_name(text)
+        return quoted(text)
     if insert_as == "list":
         if not text.strip():
             raise _Unfit("is an empty list, which SQL cannot express. Give it an item, or add a run condition.")

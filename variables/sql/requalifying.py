@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from variables.sql.filled import Edit, Filled, apply_edits
+from variables.placeholders import Edit, apply_edits
+from variables.sql.filled import Filled
 from variables.sql.layers import Layer
 from variables.sql.lexer import Token, key_at
 from variables.sql.names import as_name

@@ -10,6 +10,7 @@ from workspaces.files.columns import holds
 from workspaces.files.options import Progress, silent
 from workspaces.files.source import Batch
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted, sql_type
 
 ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
@@ -28,7 +29,7 @@ def copy_in(
     """The next batch is read while PostgreSQL takes this one. Returns the number of rows."""
     blocks = ((copy_text(batch.columns), batch.done) for batch in batches if len(batch.rows))
     with connection.cursor() as cursor:
-        with cursor.copy(f"copy {table} ({', '.join(map(quoted, names))}) from stdin".encode()) as copy:
+        with cursor.copy(f"copy {table} ({column_list(names)}) from stdin".encode()) as copy:
             for block, done in _ahead(blocks):
                 copy.write(block)
                 progress("Loading", done)

@@ -7,16 +7,17 @@ from pydantic import ValidationError
 
 from workspaces import audit
 from workspaces.changes import changing
-from workspaces.datasets import save_dataset
+from workspaces.datasets import require_editor, save_dataset
 from workspaces.errors import Refusal, suggestion
 from workspaces.files.names import match_names
 from workspaces.files.opening import open_source
-from workspaces.files.options import Progress, ReadOptions, rows, silent
+from workspaces.files.options import Progress, ReadOptions, silent
 from workspaces.files.reading import Reading, inferred_plan, plan_for
 from workspaces.files.writing import Writer, Written
 from workspaces.models import Dataset, User, Workspace
 from workspaces.parts import note_change
-from workspaces.permissions import Action, require
+from workspaces.permissions import action_to_change
+from workspaces.phrases import counted
 from workspaces.resources import EVERY, Resource
 from workspaces.spec import DatasetSpec, check_dataset_code
 from workspaces.tables import StaleDataset
@@ -38,8 +39,7 @@ class Load:
         return self.workspace.datasets.filter(environment=self.environment, code=self.code).first()
 
 
-def loading_action(workspace: Workspace, environment: str) -> Action:
-    return Action.EDIT if environment == workspace.editing_environment else Action.ADMINISTER
+loading_action = action_to_change
 
 
 def load_file(
@@ -47,7 +47,7 @@ def load_file(
 ) -> list[str]:
     """Returns what happened, for people."""
     workspace, schema = load.workspace, load.workspace.schema(load.environment)
-    require(actor, loading_action(workspace, load.environment), workspace)
+    require_editor(actor, workspace, load.environment)
     known = load.dataset()
     reading = understand(load, known, path, name, options, progress)
     replace_by = _replace_by(load, reading)
@@ -132,7 +132,7 @@ def _spec(load: Load, reading: Reading) -> DatasetSpec:
 def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is_new: bool) -> list[str]:
     parts = f" ({', '.join(written.typologies)})" if any(written.typologies) else ""
     replaced = f", in place of {written.removed:,}" if written.removed else ""
-    lines = [f"Loaded {rows(written.added)} from {reading.source.name} into {dataset}{parts}{replaced}."]
+    lines = [f"Loaded {counted(written.added, 'row')} from {reading.source.name} into {dataset}{parts}{replaced}."]
     if not (encoding := reading.source.options.encoding or "utf").startswith("utf"):
         lines.append(f"Its text was read as {encoding}.")
     if (header_row := reading.source.options.header_row or 1) > 1:

@@ -63,7 +63,3 @@ def check_size(name: str, size: int, limit: int) -> None:
 
 def shown(value: str) -> str:
     return repr(value if len(value) <= 80 else f"{value[:80]}…")
-
-
-def rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"

@@ -11,11 +11,12 @@ from django.db.models import Max
 from workspaces import audit
 from workspaces.errors import Forbidden, NotFound, Refusal, suggestion
 from workspaces.files.opening import open_source
-from workspaces.files.options import MAX_STORED_BYTES, Progress, ReadOptions, check_size, rows, silent
+from workspaces.files.options import MAX_STORED_BYTES, Progress, ReadOptions, check_size, silent
 from workspaces.files.reading import Reading, inferred_plan
 from workspaces.files.storage import store
 from workspaces.models import StoredFile, Upload, UploadVersion, User, Workspace
 from workspaces.permissions import Action, may, require
+from workspaces.phrases import counted
 from workspaces.uses import upload_readers_wanted
 
 
@@ -74,8 +75,8 @@ def save_upload(
 
 
 def stored_line(version: UploadVersion) -> str:
-    columns = ", ".join(version.columns)
-    return f"Stored version {version.number} of {version.upload}: {rows(version.rows)} with the columns {columns}."
+    rows, columns = counted(version.rows, "row"), ", ".join(version.columns)
+    return f"Stored version {version.number} of {version.upload}: {rows} with the columns {columns}."
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser
+from datetime import date
 from typing import Any, NoReturn
 
 import psycopg
@@ -17,6 +18,8 @@ REFUSED = 2
 
 
 class TierflowCommand(BaseCommand):
+    """Its help is its module's docstring, which `tierflow --help` reads without importing anything."""
+
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
@@ -30,6 +33,7 @@ class TierflowCommand(BaseCommand):
 
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **options)
+        parser.description = sys.modules[self.__module__].__doc__
         if self.wants_json:
             advice = f"See `{parser.prog} --help`."
             parser.error = lambda message: self.refuse(f"{message}. {advice}", {"json": True})  # type: ignore[method-assign]
@@ -78,3 +82,10 @@ def actor_of(options: dict[str, Any]) -> User:
 
 def workspace_of(options: dict[str, Any], actor: User, action: Action = Action.VIEW) -> Workspace:
     return Workspace.objects.get_permitted(actor, action, code=options["workspace"])
+
+
+def day_of(option: str, written: str) -> date:
+    try:
+        return date.fromisoformat(written)
+    except ValueError:
+        raise Refusal(f"{option} {written} is no day. Write it as 2026-03-31.") from None

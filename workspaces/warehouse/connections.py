@@ -30,10 +30,11 @@ def startup_options(values: dict[str, str]) -> str:
     return " ".join(f"-c {name}=" + value.replace(" ", r"\ ") for name, value in values.items())
 
 
-def connect_as_owner(timezone: str = "UTC") -> Connection:
+def connect_as_owner(timezone: str = "UTC", database: dict[str, Any] | None = None) -> Connection:
     """For Tierflow's own statements. Never run an analyst's SQL on it. It is in autocommit mode."""
     options = startup_options({**SESSION, "TimeZone": timezone})
-    return psycopg.connect(**{**settings.DATA_DATABASE, "options": options, "client_encoding": "UTF8"}, autocommit=True)
+    keywords = {**(database or settings.DATA_DATABASE), "options": options, "client_encoding": "UTF8"}
+    return psycopg.connect(**keywords, autocommit=True)
 
 
 def connect(site: Site, kind: Login) -> Connection:

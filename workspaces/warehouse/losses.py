@@ -3,6 +3,7 @@
 import psycopg
 
 from workspaces.errors import Refusal
+from workspaces.phrases import counted as counted
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import Sources
@@ -66,10 +67,9 @@ def _changed_values(owner: Connection, rows: str, subject: str, column: str, old
         with owner.transaction():
             [(count, pair)] = owner.execute(f"select count(*), {example} from {rows} and {differs}")
     except (psycopg.DataError, psycopg.NotSupportedError) as error:
-        cause = " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))
-        raise Refusal(f"{subject} cannot become {new}: {cause[:300]} Correct such values first.") from None
+        raise Refusal(f"{subject} cannot become {new}: {cause_of(error)} Correct such values first.") from None
     return [f"{subject} changes {counted(count, 'value')} as {new}: {pair[0]} becomes {pair[1]}."] if count else []
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def cause_of(error: psycopg.Error) -> str:
+    return " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))[:300]

@@ -5,14 +5,18 @@ import hmac
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
 
-from workspaces.models import Workspace
+if TYPE_CHECKING:
+    from workspaces.models import Workspace
 
 TYPOLOGY_COLUMN = "typology"
 MAX_IDENTIFIER_BYTES = 63
+SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+"""The characters that PostgreSQL's text cannot hold."""
 # Those that cannot be a column's name without quotes.
 RESERVED_WORDS = frozenset(
     re.split(
@@ -46,7 +50,7 @@ class Site:
     debug_run: int | None = None
 
     @classmethod
-    def of(cls, workspace: Workspace, environment: str, debug_run: int | None = None) -> Self:
+    def of(cls, workspace: "Workspace", environment: str, debug_run: int | None = None) -> Self:
         return cls(workspace.schema(environment), workspace.timezone, debug_run)
 
     @property

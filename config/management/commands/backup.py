@@ -1,3 +1,5 @@
+"""Write a consistent copy of the whole installation, keys included, while runs go on."""
+
 from argparse import ArgumentParser
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,8 +16,6 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
-    help = "Write a consistent copy of the whole installation, keys included, while runs go on."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
 

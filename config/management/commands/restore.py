@@ -1,3 +1,5 @@
+"""Restore a backup into an empty home."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -17,8 +19,6 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
-    help = "Restore a backup into an empty home."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
 

@@ -1,3 +1,5 @@
+"""Encrypt all secrets and passwords with a new key."""
+
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +18,6 @@ from workspaces.secrets import current_keys, encrypt_again
 
 
 class Command(TierflowCommand):
-    help = "Encrypt all secrets and passwords with a new key."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--drop-old", action="store_true", help="make no new key, and forget all but the newest")
 

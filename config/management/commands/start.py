@@ -1,3 +1,5 @@
+"""Run PostgreSQL, Redis, the web server, the workers and the scheduler, until Ctrl-C."""
+
 import logging
 import os
 import socket
@@ -22,8 +24,6 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
-    help = "Run PostgreSQL, Redis, the web server, the workers and the scheduler, until Ctrl-C."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address(parser)
         add_slots(parser)

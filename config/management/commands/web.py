@@ -1,3 +1,5 @@
+"""Run one more web server."""
+
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
@@ -7,8 +9,6 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
-    help = "Run one more web server."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address(parser)
         # `start` keeps the listening socket, so that requests wait while it restarts the web server.

@@ -1,3 +1,5 @@
+"""Run one more worker. SIGTERM lets it finish its activities first."""
+
 import os
 from argparse import ArgumentParser
 from typing import Any
@@ -10,8 +12,6 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
-    help = "Run one more worker. SIGTERM lets it finish its activities first."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--distributed", action="store_true", help="run distributed activities, and only those")
         add_slots(parser)

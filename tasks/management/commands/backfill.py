@@ -1,19 +1,19 @@
+"""Run a DTP for a range of business dates, oldest first, and wait."""
+
 import sys
 from argparse import ArgumentParser
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from tasks.management.following import INTERRUPTED, RUN_FAILED, RunCommand
-from tasks.management.launch_options import add_choices, add_dtp, day_of, dtp_of, parameters_of
+from tasks.management.launch_options import add_choices, add_dtp, dtp_of, parameters_of
 from tasks.models import Backfill, Run
 from tasks.production.backfills import BackfillWish, plan_backfill, start_backfill
-from workspaces.management.base import actor_of, add_actor, add_environment
+from workspaces.management.base import actor_of, add_actor, add_environment, day_of
 from workspaces.models import User
 
 
 class Command(RunCommand):
-    help = "Run a DTP for a range of business dates, oldest first, and wait."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_dtp, add_choices, add_environment, add_actor):
             add(parser)

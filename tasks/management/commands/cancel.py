@@ -1,3 +1,5 @@
+"""Cancel a run, and return once it has stopped."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -8,8 +10,6 @@ from workspaces.management.base import TierflowCommand, actor_of, add_actor
 
 
 class Command(TierflowCommand):
-    help = "Cancel a run, and return once it has stopped."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_run(parser)
         add_actor(parser)

@@ -1,3 +1,5 @@
+"""Print a workspace's file. It holds no secret and no controlled value."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -6,8 +8,6 @@ from workspaces.management.base import TierflowCommand, actor_of, add_actor, wor
 
 
 class Command(TierflowCommand):
-    help = "Print a workspace's file. It holds no secret and no controlled value."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workspace", metavar="WORKSPACE")
         add_actor(parser)

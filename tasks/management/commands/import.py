@@ -1,3 +1,5 @@
+"""Create or update a workspace from its file, all or nothing."""
+
 import sys
 from argparse import ArgumentParser
 from pathlib import Path
@@ -12,7 +14,6 @@ MAX_WARNINGS = 100
 
 
 class Command(TierflowCommand):
-    help = "Create or update a workspace from its file, all or nothing."
     last_wait = ""
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -1,3 +1,5 @@
+"""Print a DTP's order, what runs together, and why an activity waits."""
+
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +14,6 @@ from workspaces.management.base import TierflowCommand, actor_of, add_actor, add
 
 
 class Command(TierflowCommand):
-    help = "Print a DTP's order, what runs together, and why an activity waits."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_dtp, add_choices, add_times, add_environment, add_actor):
             add(parser)

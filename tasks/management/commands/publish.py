@@ -1,3 +1,5 @@
+"""Make what is saved in development the version that production runs."""
+
 from argparse import ArgumentParser
 from collections import defaultdict
 from functools import cache
@@ -12,8 +14,6 @@ from workspaces.management.base import TierflowCommand, actor_of, add_actor
 
 
 class Command(TierflowCommand):
-    help = "Make what is saved in development the version that production runs."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_dtp(parser)
         add_actor(parser)

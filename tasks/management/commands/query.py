@@ -1,3 +1,5 @@
+"""Run a read-only query under a workspace's login, and print CSV."""
+
 import json
 import re
 import shutil
@@ -10,6 +12,7 @@ from typing import Any
 from tasks.debug.copies import partition_of
 from tasks.models import Run
 from workspaces.errors import Refusal
+from workspaces.files.formulas import guard_one
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, add_json, workspace_of
 from workspaces.permissions import Action
 from workspaces.queries import Column, Row, reading, stream
@@ -20,8 +23,6 @@ NEEDS_QUOTES = re.compile(r'[",\r\n]|^$|^\\\.$')
 
 
 class Command(TierflowCommand):
-    help = "Run a read-only query under a workspace's login, and print CSV."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workspace")
         parser.add_argument("sql")
@@ -65,19 +66,16 @@ class Command(TierflowCommand):
             shutil.copyfileobj(spool, self.stdout)
 
     def write_csv(self, columns: list[Column], rows: Iterable[Row]) -> None:
-        from workspaces.files.formulas import RISKY
-
-        is_risky = re.compile(RISKY).match
-
-        def cell(value: str | None) -> str:
-            if value is None:
-                return ""
-            value = f"'{value}" if is_risky(value) else value
-            return '"' + value.replace('"', '""') + '"' if NEEDS_QUOTES.search(value) else value
-
         self.stdout.write(",".join(cell(column.name) for column in columns))
         for row in rows:
             cells = [
                 value or "" if column.is_number else cell(value) for column, value in zip(columns, row, strict=True)
             ]
             self.stdout.write(",".join(cells) + "\n")
+
+
+def cell(value: str | None) -> str:
+    if value is None:
+        return ""
+    value = guard_one(value)
+    return '"' + value.replace('"', '""') + '"' if NEEDS_QUOTES.search(value) else value

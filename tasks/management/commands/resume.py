@@ -1,3 +1,5 @@
+"""Run what has not succeeded in a run, and wait for it."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -9,8 +11,6 @@ from workspaces.management.base import actor_of, add_actor, add_json
 
 
 class Command(RunCommand):
-    help = "Run what has not succeeded in a run, and wait for it."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_run, add_actor, add_json):
             add(parser)

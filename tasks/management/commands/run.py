@@ -1,3 +1,5 @@
+"""Run a DTP on the workers and wait for it."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -9,8 +11,6 @@ from workspaces.management.base import actor_of, add_actor, add_environment, add
 
 
 class Command(RunCommand):
-    help = "Run a DTP on the workers and wait for it."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_dtp, add_choices, add_times, add_environment, add_actor, add_json):
             add(parser)

@@ -1,3 +1,5 @@
+"""Start schedules and recover lost work. `start` runs one; a second does no harm."""
+
 from typing import Any
 
 from tasks.execution.scheduler import run_forever
@@ -5,7 +7,5 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
-    help = "Start schedules and recover lost work. `start` runs one; a second does no harm."
-
     def handle(self, *args: Any, **options: Any) -> None:
         run_forever()

@@ -1,3 +1,5 @@
+"""Show a run: its activities, their values, code and logs."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -6,8 +8,6 @@ from workspaces.management.base import actor_of, add_actor, add_json
 
 
 class Command(RunCommand):
-    help = "Show a run: its activities, their values, code and logs."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_run, add_actor, add_json):
             add(parser)

@@ -1,27 +1,22 @@
+"""Let a person or a production account use a global variable."""
+
 from argparse import ArgumentParser
-from datetime import date
 from typing import Any
 
 from variables.globals import find_global
 from variables.grants import grant, term
 from variables.management.accounts import account_of, add_variable_and_account
 from variables.models.grant import account_name
-from workspaces.errors import Refusal
-from workspaces.management.base import TierflowCommand, actor_of
+from workspaces.management.base import TierflowCommand, actor_of, day_of
 
 
 class Command(TierflowCommand):
-    help = "Let a person or a production account use a global variable."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_variable_and_account(parser)
         parser.add_argument("--until", metavar="DAY", help="the last day, as 2027-03-31 (default: no end)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            until = None if options["until"] is None else date.fromisoformat(options["until"])
-        except ValueError:
-            raise Refusal(f"--until is {options['until']!r}, which is no day. Write it as 2027-03-31.") from None
+        until = None if options["until"] is None else day_of("--until", options["until"])
         actor = actor_of(options)
         variable, account = find_global(options["variable"]), account_of(options, actor)
         grant(actor, [variable], account, until)

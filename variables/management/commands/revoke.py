@@ -1,3 +1,5 @@
+"""Take away the permission to use a global variable."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -10,8 +12,6 @@ from workspaces.management.base import TierflowCommand, actor_of
 
 
 class Command(TierflowCommand):
-    help = "Take away the permission to use a global variable."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_variable_and_account(parser)
 

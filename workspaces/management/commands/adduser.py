@@ -1,3 +1,5 @@
+"""Create a user, and print a one-time link for setting the password."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -8,8 +10,6 @@ from workspaces.models import User
 
 
 class Command(TierflowCommand):
-    help = "Create a user, and print a one-time link for setting the password."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
         parser.add_argument("--admin", action="store_true", help="make a system administrator")

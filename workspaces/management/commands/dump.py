@@ -1,19 +1,19 @@
+"""Write a dataset's rows, or a query's, to a CSV, XLSX or Parquet file."""
+
 from argparse import ArgumentParser
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from workspaces.errors import Refusal
 from workspaces.files.exports import dataset_query, export_rows
-from workspaces.files.options import rows
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
+from workspaces.management.output import replacing
 from workspaces.models import Dataset
 from workspaces.permissions import Action
+from workspaces.phrases import counted
 
 
 class Command(TierflowCommand):
-    help = "Write a dataset's rows, or a query's, to a CSV, XLSX or Parquet file."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.usage = "%(prog)s WORKSPACE (DATASET | --sql SQL) FILE [options]"
         parser.add_argument("workspace")
@@ -37,12 +37,6 @@ class Command(TierflowCommand):
             place = {"workspace": workspace, "environment": environment, "code": options["dataset"]}
             dataset = Dataset.objects.get_permitted(actor, Action.VIEW, **place)
             query = dataset_query(dataset, options["typology"], options["reporting"])
-        try:
-            # The file appears whole or not at all.
-            with TemporaryDirectory(prefix=".tierflow-", dir=path.parent) as folder:
-                with (partial := Path(folder, "rows")).open("wb") as file:
-                    count = export_rows(actor, workspace, environment, query, path.suffix[1:].lower(), file)
-                partial.replace(path)
-        except OSError as error:
-            raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
-        self.stdout.write(f"Wrote {rows(count)} to {path}.")
+        with replacing(path) as file:
+            count = export_rows(actor, workspace, environment, query, path.suffix[1:].lower(), file)
+        self.stdout.write(f"Wrote {counted(count, 'row')} to {path}.")

@@ -1,3 +1,5 @@
+"""Load a CSV, TSV, XLSX or Parquet file into a dataset, which is created if need be."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -8,8 +10,6 @@ from workspaces.management.files import add_reading_options, reading_options, sh
 
 
 class Command(TierflowCommand):
-    help = "Load a CSV, TSV, XLSX or Parquet file into a dataset, which is created if need be."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workspace")
         parser.add_argument("dataset")

@@ -1,3 +1,5 @@
+"""Store a new version of a file that loadings read."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -8,8 +10,6 @@ from workspaces.management.files import add_reading_options, reading_options, sh
 
 
 class Command(TierflowCommand):
-    help = "Store a new version of a file that loadings read."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workspace")
         parser.add_argument("name")
