@@ -16,7 +16,7 @@ from workspaces.errors import Refusal
 from workspaces.files.options import MAX_FILE_BYTES, MAX_STORED_BYTES, ReadOptions
 from workspaces.management.files import reading_options
 from workspaces.models import Dataset
-from workspaces.permissions import Action, require
+from workspaces.permissions import Action, action_to_change, require
 from workspaces.web.files.exports import download
 
 operations = Operations("Data")
@@ -57,7 +57,7 @@ def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
 
     home = workspace_for(request, workspace)
     environment = home.environment(wish.env)
-    require(request.auth, loading.loading_action(home, environment), home)
+    require(request.auth, action_to_change(home, environment), home)
     if wish.append and wish.replace_by:
         raise Refusal("Give append or replace_by, but not both.")
     load = loading.Load(home, environment, wish.dataset, wish.typology, wish.append, tuple(wish.replace_by))

@@ -37,6 +37,8 @@ def shop(installation):
 def configuration(shop):
     """Real ids, so that requests get past the look-up."""
     lines = ["[parameters]", f'"path.workspace" = "{shop.workspace}"']
+    # Its own list lacks 413, which a body with too many items may get.
+    lines += ["[checks.negative_data_rejection]", 'expected-statuses = ["4xx"]']
     for name, pk in shop.ids().items():
         lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
     return "\n".join(lines)
