@@ -13,7 +13,7 @@ from workspaces.models import Workspace
 from workspaces.resources import Resource, Resources
 from workspaces.turns import taking_turn
 from workspaces.warehouse.access import sync_access
-from workspaces.warehouse.catalog import Declared, layers, read_tables
+from workspaces.warehouse.catalog import Declared, compare_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import PATIENCE_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
@@ -71,8 +71,6 @@ def changing(
         with _explaining_errors(), transaction.atomic(durable=True), owner.transaction():
             # PostgreSQL cannot see a deadlock that spans the two connections.
             owner.execute(f"set local lock_timeout = '{PATIENCE_SECONDS}s'")
-            # An import asks the catalog the same question thousands of times, and planning it is most of the cost.
-            owner.execute("set local plan_cache_mode = force_generic_plan")
             change = Change(owner, on_wait, held)
             yield change
             change.finish()
@@ -88,12 +86,9 @@ def _at_stake(
     owner: Connection, workspace: Workspace, environment: str | None, touching: list[Declared | str | Resource]
 ) -> set[Resource]:
     site = Site.of(workspace, environment or workspace.editing_environment)
-    specs = {each.code: each for each in touching if not isinstance(each, str | Resource)}
+    specs = [each for each in touching if not isinstance(each, str | Resource)]
     codes = {each for each in touching if isinstance(each, str)}
-    for layer, schema in enumerate((site.schema, site.reporting_schema)):
-        for code, table in read_tables(owner, schema, specs).items():
-            if table != layers(site.schema, site.reporting_schema, specs[code])[layer]:
-                codes.add(code)
+    codes |= {code for code, matches in compare_tables(owner, site, specs).items() if not all(matches)}
     given = {each for each in touching if isinstance(each, Resource)}
     return given.union(*(both_layers(site, code) for code in codes))
 

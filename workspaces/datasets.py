@@ -1,19 +1,19 @@
 """Creating, changing and deleting datasets, inside a `changing` block."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from django.db import IntegrityError
 
 from workspaces import audit
-from workspaces.changes import Change, both_layers
+from workspaces.changes import Change
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Share, User, Workspace
 from workspaces.parts import note_change
 from workspaces.permissions import action_to_change, require
 from workspaces.phrases import listed
 from workspaces.spec import DatasetSpec
-from workspaces.tables import StaleDataset, drop_tables, reconcile
+from workspaces.tables import StaleDataset, create_tables, drop_tables, reconcile
 from workspaces.uses import uses_of
 from workspaces.warehouse.names import Site
 
@@ -22,6 +22,30 @@ def spec_of(dataset: Dataset) -> DatasetSpec:
     return DatasetSpec.model_construct(
         code=dataset.code, columns=dataset.columns, key=tuple(dataset.key), typologies=tuple(dataset.typologies)
     )
+
+
+def create_datasets(
+    change: Change,
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    specs: Sequence[DatasetSpec],
+    allow_data_loss: bool = False,
+) -> list[str]:
+    """However many, in the same few statements. Returns a sentence for each."""
+    require_editor(actor, workspace, environment)
+    site, codes = Site.of(workspace, environment), [spec.code for spec in specs]
+    try:
+        Dataset.objects.bulk_create(
+            Dataset(workspace=workspace, environment=environment, code=spec.code, **_shape(spec)) for spec in specs
+        )
+    except IntegrityError:
+        raise StaleDataset(listed(codes)) from None
+    create_tables(change, site, specs, allow_data_loss)
+    change.stale_access[workspace.pk].update(codes)
+    lines = {code: f"Created the dataset {code}." for code in codes}
+    audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
+    return list(lines.values())
 
 
 def save_dataset(
@@ -36,25 +60,25 @@ def save_dataset(
 ) -> list[str]:
     """Returns what changed, for people. `renames` maps old column names to new; `revision` is 0 for a new dataset."""
     require_editor(actor, workspace, environment)
-    place = {"workspace": workspace, "environment": environment, "code": spec.code}
-    dataset = Dataset.objects.filter(**place).first() or Dataset(**place, revision=0)
-    if revision is not None and revision != dataset.revision:
+    dataset = workspace.datasets.filter(environment=environment, code=spec.code).first()
+    if revision not in (None, dataset.revision if dataset else 0):
         raise StaleDataset(spec.code)
-    site, renames, is_new = Site.of(workspace, environment), renames or {}, not dataset.pk
-    lines = [f"Created the dataset {spec.code}."] if is_new else differences(spec_of(dataset), spec, renames)
+    if not dataset:
+        return create_datasets(change, actor, workspace, environment, [spec], allow_data_loss)
+    site, renames = Site.of(workspace, environment), renames or {}
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
-    if is_new:
-        change.held |= both_layers(site, spec.code)
-    elif lines and environment == workspace.editing_environment:
-        change.checks.append(partial(_refuse_unfit_writers, workspace, spec))
-    if lines:
-        _store(dataset, spec)
+    if lines := differences(spec_of(dataset), spec, renames):
+        if environment == workspace.editing_environment:
+            change.checks.append(partial(_refuse_unfit_writers, workspace, spec))
+        same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
+        if not same.update(**_shape(spec), revision=dataset.revision + 1):
+            raise StaleDataset(spec.code)
+        dataset.refresh_from_db()
     if reconcile(change, site, spec, allow_data_loss, renames):
         change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: brought its tables back to its definition."]
-        if not is_new:
-            dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
-            note_change(dataset)
+        dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
+        note_change(dataset)
     if lines:
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
     if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):
@@ -102,17 +126,8 @@ def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
     require(actor, action_to_change(workspace, environment), workspace)
 
 
-def _store(dataset: Dataset, spec: DatasetSpec) -> None:
-    if dataset.pk and not Dataset.objects.select_for_update(no_key=True).filter(
-        pk=dataset.pk, revision=dataset.revision
-    ):
-        raise StaleDataset(spec.code)
-    dataset.columns, dataset.key, dataset.typologies = dict(spec.columns), list(spec.key), list(spec.typologies)
-    dataset.revision += 1
-    try:
-        dataset.save()
-    except IntegrityError:
-        raise StaleDataset(spec.code) from None
+def _shape(spec: DatasetSpec) -> dict[str, object]:
+    return {"columns": dict(spec.columns), "key": list(spec.key), "typologies": list(spec.typologies)}
 
 
 def _refuse_unfit_writers(workspace: Workspace, spec: DatasetSpec) -> None:

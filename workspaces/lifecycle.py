@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from workspaces import audit
 from workspaces.changes import Change, changing
-from workspaces.datasets import save_dataset, spec_of
+from workspaces.datasets import create_datasets, spec_of
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import Environment, User, Workspace
 from workspaces.models.user import SYSTEM_NAME
@@ -135,7 +135,7 @@ def _refuse_forbidden(actor: User, workspace: Workspace, settings: set[str]) -> 
 
 def _add_development(change: Change, actor: User, workspace: Workspace) -> None:
     logins.provision(change.owner, Site.of(workspace, Environment.DEV))
-    for dataset in workspace.datasets.filter(environment=Environment.PROD):
-        save_dataset(change, actor, workspace, Environment.DEV, spec_of(dataset))
+    specs = [spec_of(dataset) for dataset in workspace.datasets.filter(environment=Environment.PROD)]
+    create_datasets(change, actor, workspace, Environment.DEV, specs)
     for share in workspace.shares.all() | workspace.shares_received.all():
         change.stale_access[share.workspace_id].add(share.dataset)

@@ -1,11 +1,11 @@
 """Taking a dataset's table and its reporting copy from what PostgreSQL holds to what is wanted."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from workspaces.changes import Change, both_layers
 from workspaces.errors import Refusal
 from workspaces.warehouse import ddl, reshaping
-from workspaces.warehouse.catalog import Declared, Table, layers, read_tables
+from workspaces.warehouse.catalog import Declared, Table, compare_tables, layers, read_tables
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.losses import DataLoss, find_losses
 from workspaces.warehouse.names import Site
@@ -14,6 +14,19 @@ from workspaces.warehouse.names import Site
 class StaleDataset(Refusal):
     def __init__(self, code: str) -> None:
         super().__init__(f"Someone else has changed the dataset {code} meanwhile. Look at it, and try again.")
+
+
+def create_tables(change: Change, site: Site, specs: Collection[Declared], allow_data_loss: bool) -> None:
+    present, statements = compare_tables(change.owner, site, specs), []
+    for spec in specs:
+        change.held |= both_layers(site, spec.code)
+        if present[spec.code]:
+            # A crash between a change's two commits leaves tables without a dataset.
+            reconcile(change, site, spec, allow_data_loss, {})
+        else:
+            for table in layers(site.schema, site.reporting_schema, spec):
+                statements += [*ddl.create(table), *ddl.add_key(table)]
+    change.owner.execute(";".join(statements))
 
 
 def reconcile(change: Change, site: Site, spec: Declared, allow_data_loss: bool, renames: Mapping[str, str]) -> bool:

@@ -11,11 +11,13 @@ from tasks.definition.validation import validated
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.schema import WorkspaceFile
 from workspaces.changes import Change
-from workspaces.datasets import differences, save_dataset, spec_of
+from workspaces.datasets import create_datasets, differences, save_dataset, spec_of
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, may
 from workspaces.sharing import set_shares
 from workspaces.spec import DatasetSpec
+from workspaces.warehouse.catalog import compare_tables
+from workspaces.warehouse.names import Site
 
 
 def stored_specs(workspace: Workspace | None) -> dict[str, DatasetSpec]:
@@ -42,15 +44,23 @@ def import_datasets(
     change: Change, actor: User, workspace: Workspace, file: WorkspaceFile, locator: Locator, allow_data_loss: bool
 ) -> dict[str, list[str]]:
     """What changed, by dataset."""
-    stored, changes = stored_specs(workspace), {}
-    is_editor = may(actor, Action.EDIT, workspace)
+    stored, environment = stored_specs(workspace), workspace.editing_environment
     # Worked out anew, because the datasets may have changed while the import waited for its turn.
-    for index, (entry, spec) in enumerate(zip(file.datasets, dataset_specs(file, workspace, locator), strict=True)):
-        lines = []
-        with locator.at("datasets", index):
-            # An editor's import also mends tables that differ from their definition.
-            if is_editor or spec.code not in stored or differences(stored[spec.code], spec, {}):
-                lines += save_dataset(change, actor, workspace, workspace.editing_environment, spec, allow_data_loss)
+    specs = dataset_specs(file, workspace, locator)
+    created, changes = {}, {}
+    if new := [spec for spec in specs if spec.code not in stored]:
+        with locator.at("datasets", specs.index(new[0])):
+            lines = create_datasets(change, actor, workspace, environment, new, allow_data_loss)
+        created = {spec.code: [line] for spec, line in zip(new, lines, strict=True)}
+    # An editor's import also mends tables that differ from their definition.
+    to_compare = [spec for spec in specs if spec.code in stored] if may(actor, Action.EDIT, workspace) else []
+    compared = compare_tables(change.owner, Site.of(workspace, environment), to_compare)
+    astray = {code for code, matches in compared.items() if matches != [True, True]}
+    for index, (entry, spec) in enumerate(zip(file.datasets, specs, strict=True)):
+        lines = created.get(spec.code, [])
+        if spec.code in astray or differences(stored.get(spec.code, spec), spec, {}):
+            with locator.at("datasets", index):
+                lines += save_dataset(change, actor, workspace, environment, spec, allow_data_loss)
         with locator.at("datasets", index, "shared_with"):
             if entry.shared_with is not None:
                 lines += set_shares(change, actor, workspace, spec.code, entry.shared_with)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from workspaces.warehouse.connections import Connection
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted, sql_type
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, partition_name, quoted, sql_type
 
 
 class Declared(Protocol):
@@ -94,3 +94,17 @@ def read_tables(owner: Connection, schema: str, names: Collection[str]) -> dict[
 def layers(schema: str, reporting_schema: str, dataset: Declared) -> tuple[Table, Table]:
     """A dataset's table and its reporting copy. The copy has no key: a filter may publish a row anew."""
     return Table.declared(schema, dataset), Table.declared(reporting_schema, dataset, keyed=False)
+
+
+def compare_tables(owner: Connection, site: Site, datasets: Collection[Declared]) -> dict[str, list[bool]]:
+    """By code, for each of its two tables that exists, whether that is as declared."""
+    codes = [dataset.code for dataset in datasets]
+    found = {schema: read_tables(owner, schema, codes) for schema in (site.schema, site.reporting_schema)}
+    return {
+        dataset.code: [
+            found[table.schema][table.name] == table
+            for table in layers(site.schema, site.reporting_schema, dataset)
+            if table.name in found[table.schema]
+        ]
+        for dataset in datasets
+    }
