@@ -1,4 +1,4 @@
-"""Removing old runs. A run goes whole or not at all, and the audit log is never touched."""
+"""Removing old runs, and files that were sent but not loaded. A run goes whole, and the audit log stays."""
 
 from datetime import datetime, timedelta
 
@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 
 from tasks.models import Backfill, Run, Snapshot
 from tasks.runs.deleting import delete_in_bulk
+from workspaces.files import arrivals
 
 BATCH = 100
 SNAPSHOT_GRACE = timedelta(minutes=30)
@@ -60,6 +61,7 @@ def remove_expired(now: datetime) -> None:
             delete_in_bulk(Run.objects.filter(pk__in=locked))
     Backfill.objects.filter(~Exists(Run.objects.filter(backfill=OuterRef("pk")))).delete()
     remove_unused_snapshots(now)
+    arrivals.discard_old(now)
 
 
 def remove_unused_snapshots(now: datetime) -> None:

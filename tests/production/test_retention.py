@@ -1,3 +1,4 @@
+import io
 from datetime import date, timedelta
 
 from django.db import connection
@@ -10,7 +11,8 @@ from tasks.production.backfills import BackfillWish, cancel_backfill, start_back
 from tasks.production.publishing import publish
 from tasks.production.retention import remove_expired
 from tests.production.conftest import note, producer
-from workspaces.models import AuditEvent, User
+from workspaces.files.arrivals import receive
+from workspaces.models import Arrival, AuditEvent, StoredFile, User
 
 LONG_AGO = "2020-03-01"
 BROKEN = note(condition="'${day}' < '2020-03-02' or 1 / (select 0) = 1")
@@ -45,6 +47,15 @@ def test_an_old_run_goes_whole_and_the_audit_log_stays(space):
     age(space, 91)
     assert (left(space), any(part.exists() for part in parts)) == ([], False)
     assert AuditEvent.objects.filter(subject=f"run {run.pk} of main").exists()
+
+
+def test_a_file_that_was_sent_but_not_loaded_goes_after_a_day(space):
+    arrival = receive(User.system(), space.workspace, "prod", io.BytesIO(b"n\n1\n"), "left.csv", 4, {})
+    stored = StoredFile.objects.filter(workspace=space.workspace)
+    for hours, is_kept in ((23, True), (25, False)):
+        Arrival.objects.filter(pk=arrival.pk).update(created_at=timezone.now() - timedelta(hours=hours))
+        remove_expired(timezone.now())
+        assert stored.exists() == is_kept
 
 
 def test_what_a_look_back_from_today_can_reach_stays(space):

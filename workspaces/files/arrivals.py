@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +13,6 @@ import psycopg
 from django.conf import settings
 from django.db import connection, connections, transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from workspaces.errors import Refusal
 from workspaces.files.options import Progress
@@ -36,9 +35,9 @@ logger = logging.getLogger(__name__)
 def receive(
     user: User, workspace: Workspace, environment: str, file: IO[bytes], name: str, size: int, choices: dict[str, str]
 ) -> Arrival:
-    """Makes room by dropping what was left lying: old files, and this person's beyond the latest few."""
+    """Makes room by dropping what this person has left lying, beyond the latest few."""
     surplus = Arrival.objects.filter(user=user, state=Arrival.State.REVIEW).order_by("-id")[MAX_WAITING - 1 :]
-    for left in [*Arrival.objects.filter(created_at__lt=timezone.now() - KEPT_FOR), *surplus]:
+    for left in surplus:
         discard(left)
     stored = store(workspace, file, name, size)
     return Arrival.objects.create(
@@ -50,6 +49,11 @@ def receive(
 def discard(arrival: Arrival) -> None:
     StoredFile.objects.filter(pk=arrival.file_id or 0).delete()
     Arrival.objects.filter(pk=arrival.pk).delete()
+
+
+def discard_old(now: datetime) -> None:
+    for left in Arrival.objects.filter(created_at__lt=now - KEPT_FOR):
+        discard(left)
 
 
 def start(arrival: Arrival, work: Work) -> None:
