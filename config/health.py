@@ -22,14 +22,14 @@ def answer_probes(get_response: Handler) -> Handler:
             return answer_metrics(request)
         if request.path != "/healthz":
             return get_response(request)
-        missing = first_missing_part()
+        missing = first_missing_service()
         body = {"status": "waiting", "for": missing} if missing else {"status": "ok"}
         return JsonResponse(body, status=503 if missing else 200, headers={"Cache-Control": "no-store"})
 
     return middleware
 
 
-def first_missing_part() -> str | None:
+def first_missing_service() -> str | None:
     try:
         with connection.cursor() as cursor:
             cursor.execute("select")

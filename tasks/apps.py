@@ -9,13 +9,13 @@ class TasksConfig(AppConfig):
 
     def ready(self) -> None:
         from tasks.alerts.notices import tell_of_failure
-        from tasks.dataset_uses import find_uses
         from tasks.runs.ending import run_ended
-        from tasks.upload_uses import published_readers
+        from tasks.uses.datasets import find_uses
+        from tasks.uses.uploads import published_readers
         from variables.usage import FINDERS
         from workspaces.uses import upload_readers_wanted, uses_wanted
 
-        FINDERS.append("tasks.global_uses.find_uses")
+        FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)
         run_ended.connect(tell_of_failure)
         upload_readers_wanted.connect(published_readers)

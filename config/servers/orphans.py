@@ -9,17 +9,20 @@ from pathlib import Path
 import psutil
 
 from config.home import Home
-from config.servers.part import Part
+from config.servers.service import Service
 
 RECORD = "parts.json"
 
 
-def record(home: Home, parts: Iterable[Part]) -> None:
+def record(home: Home, services: Iterable[Service]) -> None:
     """A process id can be given out again, so the start time is noted with it."""
     entries = {}
-    for part in parts:
+    for service in services:
         with suppress(psutil.NoSuchProcess):
-            entries[part.name] = {"pid": part.process.pid, "started": psutil.Process(part.process.pid).create_time()}
+            entries[service.name] = {
+                "pid": service.process.pid,
+                "started": psutil.Process(service.process.pid).create_time(),
+            }
     home.write(RECORD, json.dumps(entries))
 
 

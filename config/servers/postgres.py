@@ -17,8 +17,8 @@ from config.home import Home
 from config.ports import LOOPBACK
 from config.servers import orphans
 from config.servers.account import ServerAccount
-from config.servers.part import Part
 from config.servers.reserve import keep_reserve
+from config.servers.service import Service
 from workspaces.errors import Refusal
 
 SUPERUSER = "postgres"
@@ -31,7 +31,7 @@ host all all all scram-sha-256
 PRIVATE_FUNCTIONS = r"^(lo_.*|loread|lowrite|pg_stat_get_activity|pg_stat_get_backend_activity)$"
 
 
-def part(home: Home, slots: int) -> Part:
+def service(home: Home, slots: int) -> Service:
     account = ServerAccount()
     folder = home.path / "postgres"
     reachable = account.hand_over(folder)
@@ -43,7 +43,7 @@ def part(home: Home, slots: int) -> Part:
         "port": settings.BI_PORT,
     }
     command = [str(settings.PROGRAMS / "postgres"), "-D", f"{reachable}/data"]
-    return Part(
+    return Service(
         "postgres",
         [*command, *(f"--{name}={value}" for name, value in options.items())],
         home.path / "logs" / "postgres.log",

@@ -6,10 +6,10 @@ from django.conf import settings
 
 from config.home import Home
 from config.servers.account import ServerAccount
-from config.servers.part import Part
+from config.servers.service import Service
 
 
-def part(home: Home) -> Part:
+def service(home: Home) -> Service:
     account = ServerAccount()
     sockets = account.hand_over(home.sockets)
     folder = account.hand_over(home.path / "redis")
@@ -19,7 +19,7 @@ def part(home: Home) -> Part:
     configuration.chmod(0o644)
     options = ["--port", "0", "--unixsocket", f"{sockets}/redis.sock", "--unixsocketperm", "700", "--save", ""]
     options += ["--hz", "2"]  # its housekeeping, ten times a second by default, is what it does when idle
-    return Part(
+    return Service(
         "redis",
         [str(settings.PROGRAMS / "redis-server"), f"{folder}/redis.conf", "--dir", folder, *options],
         home.path / "logs" / "redis.log",

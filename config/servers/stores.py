@@ -17,10 +17,10 @@ def start_postgres(supervisor: Supervisor, slots: int = 0) -> None:
         databases.create_missing()
         return
     home = supervisor.home
-    part = postgres.part(home, slots)
-    part.before_start()
+    service = postgres.service(home, slots)
+    service.before_start()
     ports.listen(ports.LOOPBACK, settings.BI_PORT, "PostgreSQL needs it: free it, or set TIERFLOW_BI_PORT.").close()
-    supervisor.start(part)
+    supervisor.start(service)
     supervisor.wait_until(postgres_answers, "PostgreSQL")
     postgres.create_owner(home)
     databases.create_missing()
@@ -34,7 +34,7 @@ def postgres_answers() -> bool:
 
 def start_redis(supervisor: Supervisor) -> None:
     if settings.EMBEDDED_REDIS:
-        supervisor.start(embedded_redis.part(supervisor.home))
+        supervisor.start(embedded_redis.service(supervisor.home))
         supervisor.wait_until(lambda: not _redis_problem(), "Redis")
     elif problem := _redis_problem():
         raise Refusal(f"Cannot use the Redis at TIERFLOW_REDIS_URL: {problem}")

@@ -1,4 +1,4 @@
-"""Starting parts, keeping them running, and stopping them."""
+"""Starting services, keeping them running, and stopping them."""
 
 import logging
 import signal
@@ -9,14 +9,14 @@ from types import FrameType
 
 from config.home import Home
 from config.servers import orphans
-from config.servers.part import Part
+from config.servers.service import Service
 from workspaces.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 WATCH_SECONDS = 0.5
-SHORTEST_RESTART_SECONDS = 2  # a part that cannot start must not take a whole core by trying
+SHORTEST_RESTART_SECONDS = 2  # a service that cannot start must not take a whole core by trying
 READY_SECONDS = 600  # PostgreSQL's recovery after a crash may have gigabytes to replay
 LARGEST_LOG = 20 * 2**20
 
@@ -24,21 +24,23 @@ LARGEST_LOG = 20 * 2**20
 class Supervisor:
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.parts: list[Part] = []
+        self.services: list[Service] = []
 
-    def start(self, *parts: Part) -> None:
-        for part in parts:
-            part.start()
-            self.parts.append(part)
-        orphans.record(self.home, self.parts)
+    def start(self, *services: Service) -> None:
+        for service in services:
+            service.start()
+            self.services.append(service)
+        orphans.record(self.home, self.services)
 
     def wait_until(self, is_ready: Callable[[], bool], what: str) -> None:
-        """While starting, a part that ends is a failed start."""
+        """While starting, a service that ends is a failed start."""
         deadline = time.monotonic() + READY_SECONDS
         while not is_ready():
-            for part in self.parts:
-                if part.has_ended():
-                    raise Refusal(f"The {part.name} process did not start. {part.log} ends with:\n{part.last_words()}")
+            for service in self.services:
+                if service.has_ended():
+                    raise Refusal(
+                        f"The {service.name} process did not start. {service.log} ends with:\n{service.last_words()}"
+                    )
             if time.monotonic() > deadline:
                 raise Refusal(f"{what} did not become ready. See the logs in {self.home.path / 'logs'}.")
             time.sleep(0.05)
@@ -46,28 +48,28 @@ class Supervisor:
     def watch(self) -> None:
         while True:
             time.sleep(WATCH_SECONDS)
-            for part in self.parts:
-                # A full disk must not end the parts that still work.
+            for service in self.services:
+                # A full disk must not end the services that still work.
                 with suppress(OSError, Refusal):
-                    part.look_after()
-                    if part.has_ended() and time.monotonic() > part.started + SHORTEST_RESTART_SECONDS:
-                        self._restart(part)
-                    part.rotate_log(LARGEST_LOG)
+                    service.look_after()
+                    if service.has_ended() and time.monotonic() > service.started + SHORTEST_RESTART_SECONDS:
+                        self._restart(service)
+                    service.rotate_log(LARGEST_LOG)
 
-    def _restart(self, part: Part) -> None:
-        logger.warning("%s ended and is started again", part.name, extra={"status": part.process.returncode})
-        part.stop()
-        part.start()
-        orphans.record(self.home, self.parts)
+    def _restart(self, service: Service) -> None:
+        logger.warning("%s ended and is started again", service.name, extra={"status": service.process.returncode})
+        service.stop()
+        service.start()
+        orphans.record(self.home, self.services)
 
     def stop(self) -> None:
-        while self.parts:
-            self.parts.pop().stop()
+        while self.services:
+            self.services.pop().stop()
 
 
 @contextmanager
 def supervising(home: Home) -> Iterator[Supervisor]:
-    """Hold the home. Whatever ends the block, no part outlives it."""
+    """Hold the home. Whatever ends the block, no service outlives it."""
     supervisor = Supervisor(home)
     home.make_folders()
     with home.locked():

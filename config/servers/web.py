@@ -9,7 +9,7 @@ from django.db import connections
 from gunicorn.app.base import BaseApplication
 
 from config import environment
-from config.servers.part import die_with_parent
+from config.servers.service import die_with_parent
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]

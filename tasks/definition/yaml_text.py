@@ -1,4 +1,7 @@
-"""Documents as YAML that people can read, and that gives every text back exactly."""
+"""Documents as YAML that people can read, and that gives every text back exactly.
+
+The library's emitter writes code that holds a tab or a trailing space as one escaped line, which nobody can compare.
+"""
 
 import re
 from collections.abc import Iterator

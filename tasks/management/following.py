@@ -23,8 +23,8 @@ def add_run(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=int, help="the run's id")
 
 
-def run_of(options: dict[str, Any], actor: User, action: Action = Action.VIEW) -> Run:
-    return Run.objects.select_related("workspace").get_permitted(actor, action, pk=options["run"])
+def run_of(options: dict[str, Any], actor: User) -> Run:
+    return Run.objects.select_related("workspace").get_permitted(actor, Action.VIEW, pk=options["run"])
 
 
 class RunCommand(TierflowCommand):

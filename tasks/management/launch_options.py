@@ -28,10 +28,10 @@ def add_times(parser: ArgumentParser) -> None:
     when.add_argument("--at", metavar="TIME", help="the scheduled time, in the workspace's zone (default: now)")
 
 
-def dtp_of(options: dict[str, Any], actor: User, action: Action = Action.VIEW) -> Dtp:
+def dtp_of(options: dict[str, Any], actor: User) -> Dtp:
     workspace = workspace_of(options, actor)
     try:
-        dtp = Dtp.objects.filter(workspace=workspace).get_permitted(actor, action, code=options["dtp"])
+        dtp = Dtp.objects.filter(workspace=workspace).get_permitted(actor, Action.VIEW, code=options["dtp"])
     except NotFound as missing:
         raise NotFound(
             f"{missing}{suggestion(options['dtp'], workspace.dtps.values_list('code', flat=True))}"

@@ -29,36 +29,38 @@ def documents_of(snapshots: Mapping[str, int]) -> dict[str, Any]:
     return {code: json.loads(stored[pk]) for code, pk in snapshots.items()}
 
 
-def parts_of(documents: Mapping[str, Any]) -> dict[str, Any]:
+def by_name(documents: Mapping[str, Any]) -> dict[str, Any]:
     """Each DTP's own document under its code, and each activity as dtp/code."""
-    parts = {}
+    named = {}
     for code, frozen in documents.items():
-        parts[code] = {key: value for key, value in frozen["dtp"].items() if key != "activities"}
-        parts |= {f"{code}/{activity['code']}": activity for activity in frozen["dtp"]["activities"]}
-    return parts
+        named[code] = {key: value for key, value in frozen["dtp"].items() if key != "activities"}
+        named |= {f"{code}/{activity['code']}": activity for activity in frozen["dtp"]["activities"]}
+    return named
 
 
 def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
-    before, after = parts_of(old), parts_of(new)
+    before, after = by_name(old), by_name(new)
     found = (Difference(code, before.get(code), after.get(code)) for code in after | before)
     return [each for each in found if json.dumps(each.before) != json.dumps(each.after)]
 
 
-def upstream_needs(parts: Mapping[str, Any]) -> set[tuple[str, str]]:
+def upstream_needs(named: Mapping[str, Any]) -> set[tuple[str, str]]:
     """Each activity of another DTP that these wait for, and each output of one that they read."""
-    needs = {(upstream, "") for part in parts.values() for upstream in part.get("after", ())}
-    inputs = (entry for name, part in parts.items() if "/" in name for entry in part.get("parameters", {}).values())
+    needs = {(upstream, "") for document in named.values() for upstream in document.get("after", ())}
+    inputs = (
+        entry for name, document in named.items() if "/" in name for entry in document.get("parameters", {}).values()
+    )
     needs |= {(entry["from"], entry["output"]) for entry in inputs if "from" in entry and "output" in entry}
-    return {(source, output) for source, output in needs if "/" in source and source.partition("/")[0] not in parts}
+    return {(source, output) for source, output in needs if "/" in source and source.partition("/")[0] not in named}
 
 
-def lacking(needs: set[tuple[str, str]], dtp: str, parts: Mapping[str, Any]) -> list[str]:
+def lacking(needs: set[tuple[str, str]], dtp: str, named: Mapping[str, Any]) -> list[str]:
     """Those of the needs that this DTP should meet, and does not."""
     return [
         f"the output {output} of {source}" if output else f"the activity {source}"
         for source, output in sorted(needs)
         if source.partition("/")[0] == dtp
-        and (output not in parts[source].get("outputs", {}) and output if source in parts else not output)
+        and (output not in named[source].get("outputs", {}) and output if source in named else not output)
     ]
 
 
@@ -147,11 +149,11 @@ class Release:
                 )
 
     def upstream_problems(self) -> Iterator[str]:
-        upstreams, needs = upstream_dtps(snapshots_by_code(self.snapshots)), upstream_needs(parts_of(self.documents))
+        upstreams, needs = upstream_dtps(snapshots_by_code(self.snapshots)), upstream_needs(by_name(self.documents))
         for code in sorted(upstreams):
             if not (version := self.others.get(code)):
                 yield f"It waits for {code}, which is not published. Publish {code} first."
-            elif missing := lacking(needs, code, parts_of(documents_of({code: version.snapshots[code]}))):
+            elif missing := lacking(needs, code, by_name(documents_of({code: version.snapshots[code]}))):
                 yield f"It needs {', '.join(missing)}, which version {version} of {code} lacks. Publish {code} first."
         try:
             TopologicalSorter(self.awaits | {self.dtp.code: upstreams}).prepare()
@@ -166,12 +168,12 @@ class Release:
     @cached_property
     def breakages(self) -> list[str]:
         """What may stop working in production. It needs a confirmation, as two DTPs cannot be published at once."""
-        found, parts = [], parts_of(self.documents)
+        found, named = [], by_name(self.documents)
         for code, version in self.others.items():
             subject = f"Version {version} of {code}"
             if self.dtp.code in self.awaits[code]:
-                needs = upstream_needs(parts_of(documents_of(version.snapshots)))
-                found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, parts)]
+                needs = upstream_needs(by_name(documents_of(version.snapshots)))
+                found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, named)]
             used = {each["code"] for each in version.datasets}
             for spec in (spec for spec in self.reshaped if spec.code in used):
                 if cause := self.narrowing(spec) or self.widening(spec, version):
@@ -200,6 +202,6 @@ class Release:
     def widening(self, new: DatasetSpec, version: Version) -> str:
         """An insert fails on a column that its target lacks, and `select *` would bring one."""
         added = new.columns.keys() - self.shapes[new.code].columns.keys()
-        parts = map(json.dumps, parts_of(documents_of(version.snapshots)).values()) if added else ()
-        is_affected = any(new.code in part.lower() and ALL_COLUMNS.search(part) for part in parts)
+        named = map(json.dumps, by_name(documents_of(version.snapshots)).values()) if added else ()
+        is_affected = any(new.code in document.lower() and ALL_COLUMNS.search(document) for document in named)
         return f"gets the column {min(added)}, and it selects *" if is_affected else ""

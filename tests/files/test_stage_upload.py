@@ -7,8 +7,8 @@ from django.utils import timezone
 from tests.cast import unique
 from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.files.options import ReadOptions
-from workspaces.files.staging import stage_upload, upload_columns, upload_preview
-from workspaces.files.uploads import delete_upload, save_upload
+from workspaces.files.staging import stage_upload, upload_preview
+from workspaces.files.uploads import delete_upload, save_upload, version_at
 from workspaces.models import Chunk
 from workspaces.warehouse.connections import connect
 from workspaces.warehouse.names import Login
@@ -37,7 +37,7 @@ def test_a_run_reads_the_version_that_was_current(store, installation):
 def test_columns_take_the_targets_names_and_types(store):
     name = unique("u")
     upload(store, name, "Title\n\nZIP;Due Day;Net Amount;\n420;03/04/2026;1,50;\n", date_order="mdy")
-    assert upload_columns(store.workspace, name) == {"zip": "integer", "due_day": "date", "net_amount": "numeric"}
+    assert version_at(store.workspace, name).columns == {"zip": "integer", "due_day": "date", "net_amount": "numeric"}
     assert staged(store, name, Zip="text", other="date") == (
         ["Zip", "due_day", "net_amount"],
         [("420", date(2026, 3, 4), Decimal("1.50"))],

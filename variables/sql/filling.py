@@ -6,14 +6,14 @@ from hashlib import sha256
 from variables.placeholders import Edit, Value, apply_edits, may_hold_placeholder, names_of
 from variables.sql.filled import Filled
 from variables.sql.rendering import render
-from variables.sql.slots import Analysis, analyse
+from variables.sql.spots import Analysis, analyse
 
 
 def find_names(code: str, listed: Collection[str] = ()) -> list[str]:
     """The names of the placeholders outside comments, in order of first use."""
     if not may_hold_placeholder(code):
         return []
-    return names_of(found for slot in _analysis(code, listed).slots for found in slot.placeholders)
+    return names_of(found for spot in _analysis(code, listed).spots for found in spot.placeholders)
 
 
 def fill(code: str, values: Mapping[str, Value]) -> Filled:
@@ -21,7 +21,7 @@ def fill(code: str, values: Mapping[str, Value]) -> Filled:
     if not may_hold_placeholder(code):
         return Filled(code, code)
     analysis = _analysis(code, values)
-    edits = [Edit(slot.start, slot.end, render(code, slot, values)) for slot in analysis.slots]
+    edits = [Edit(spot.start, spot.end, render(code, spot, values)) for spot in analysis.spots]
     if analysis.dollar_quotes:
         edits = sorted(edits + _new_tags(code, analysis, edits))
     return Filled(apply_edits(code, edits), code, tuple(edits))

@@ -71,11 +71,6 @@ def _names(stored: list[str], matched: Mapping[int, str]) -> list[str]:
     return [matched.get(index) or next(others) for index in range(len(stored))]
 
 
-def upload_columns(workspace: Workspace, name: str) -> dict[str, str]:
-    """The newest version's plain names and inferred types, without reading the file."""
-    return dict(version_at(workspace, name).columns)
-
-
 def upload_preview(workspace: Workspace, name: str, target_columns: Mapping[str, str]) -> Preview:
     """As a loading into these columns would see the newest version."""
     with reading_of(version_at(workspace, name), target_columns, workspace.timezone) as reading:

@@ -80,8 +80,8 @@ def actor_of(options: dict[str, Any]) -> User:
     raise Refusal(f"There is no active user {name}. Create one with `tierflow adduser`.")
 
 
-def workspace_of(options: dict[str, Any], actor: User, action: Action = Action.VIEW) -> Workspace:
-    return Workspace.objects.get_permitted(actor, action, code=options["workspace"])
+def workspace_of(options: dict[str, Any], actor: User) -> Workspace:
+    return Workspace.objects.get_permitted(actor, Action.VIEW, code=options["workspace"])
 
 
 def day_of(option: str, written: str) -> date:

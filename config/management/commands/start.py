@@ -16,7 +16,7 @@ from config.entry import PROGRAM
 from config.home import Home
 from config.management.options import add_address, add_slots
 from config.servers import stores
-from config.servers.part import Part
+from config.servers.service import Service
 from config.servers.supervisor import Supervisor, supervising
 from tasks.demo import add_demo
 from workspaces.accounts import first_administrator_link
@@ -42,9 +42,9 @@ class Command(TierflowCommand):
             home.write("url", settings.BASE_URL)
             self.prepare(supervisor, slots, demo)
             supervisor.start(
-                own_part("worker", "--slots", str(slots)),
-                own_part("scheduler"),
-                own_part("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
+                own_service("worker", "--slots", str(slots)),
+                own_service("scheduler"),
+                own_service("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
             )
             supervisor.wait_until(lambda: answers_healthy(address), "Tierflow")
             self.welcome()
@@ -71,10 +71,10 @@ class Command(TierflowCommand):
         self.stdout.flush()
 
 
-def own_part(command: str, *arguments: str, **options: Any) -> Part:
-    """A part that is a Tierflow command. It is simply killed: the next start recovers what it was doing."""
+def own_service(command: str, *arguments: str, **options: Any) -> Service:
+    """A service that is a Tierflow command. It is simply killed: the next start recovers what it was doing."""
     options |= {"cwd": settings.HOME, "env": os.environ | {"TIERFLOW_HOME": str(settings.HOME)}}
-    return Part(command, [*PROGRAM, command, *arguments], settings.HOME / "logs" / f"{command}.log", options=options)
+    return Service(command, [*PROGRAM, command, *arguments], settings.HOME / "logs" / f"{command}.log", options=options)
 
 
 def address_of(listener: socket.socket) -> str:

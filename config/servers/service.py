@@ -27,7 +27,7 @@ def die_with_parent(parent: int, by: signal.Signals = signal.SIGKILL) -> None:
 
 
 @dataclass
-class Part:
+class Service:
     name: str
     command: list[str]
     log: Path
@@ -43,7 +43,7 @@ class Part:
         self.started = time.monotonic()
         self.before_start()
         with self.log.open("ab") as log:
-            # In a session of its own, Ctrl-C reaches the supervisor alone, which stops the parts in order.
+            # In a session of its own, Ctrl-C reaches the supervisor alone, which stops the services in order.
             self.process = subprocess.Popen(
                 self.command,
                 stdin=subprocess.DEVNULL,

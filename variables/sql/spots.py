@@ -32,7 +32,7 @@ class Place(Enum):
 
 
 @dataclass(frozen=True)
-class Slot:
+class Spot:
     """`code[start:end]` is replaced as one: a placeholder, or a whole name that holds some."""
 
     start: int
@@ -47,8 +47,8 @@ class Slot:
 
 @dataclass
 class Analysis:
-    slots: list[Slot] = field(default_factory=list)
-    # Each dollar quote that holds slots, innermost first: its token, placed in the whole, and the slots' indexes.
+    spots: list[Spot] = field(default_factory=list)
+    # Each dollar quote that holds spots, innermost first: its token, placed in the whole, and the spots' indexes.
     dollar_quotes: list[tuple[Token, range]] = field(default_factory=list)
 
 
@@ -74,36 +74,36 @@ def _collect(layer: Layer, analysis: Analysis) -> None:
         text = layer.text[token.start : token.end]
         if ("$" not in text and "%%" not in text) or (token.kind == "unclosed" and text.startswith("/*")):
             continue
-        first = len(analysis.slots)
+        first = len(analysis.spots)
         role = layer.roles.get(index)
         if role in (Role.CODE, Role.TEMPLATE) and (inner := layer.inner(token, role)):
             _collect(inner, analysis)
         else:
-            analysis.slots += _malformed(layer, token)
-            analysis.slots += (_in_whole(layer, slot) for slot in _slots(layer, index))
-        if token.kind == "dollar" and len(analysis.slots) > first:
+            analysis.spots += _malformed(layer, token)
+            analysis.spots += (_in_whole(layer, spot) for spot in _spots(layer, index))
+        if token.kind == "dollar" and len(analysis.spots) > first:
             placed = token._replace(start=layer.offsets[token.start], end=layer.offsets[token.end])
-            analysis.dollar_quotes.append((placed, range(first, len(analysis.slots))))
+            analysis.dollar_quotes.append((placed, range(first, len(analysis.spots))))
 
 
-def _malformed(layer: Layer, token: Token) -> Iterator[Slot]:
+def _malformed(layer: Layer, token: Token) -> Iterator[Spot]:
     if token.opening:
         match = _MALFORMED.search(layer.text, token.inside.start, token.inside.stop)
     else:
         match = _MALFORMED.match(layer.text, token.end - 1)
     if match:
-        yield _in_whole(layer, Slot(*match.span(), Place.MALFORMED, ()))
+        yield _in_whole(layer, Spot(*match.span(), Place.MALFORMED, ()))
 
 
-def _in_whole(layer: Layer, slot: Slot) -> Slot:
+def _in_whole(layer: Layer, spot: Spot) -> Spot:
     at = layer.offsets
-    placeholders = tuple(Placeholder(found.name, at[found.start], at[found.end]) for found in slot.placeholders)
+    placeholders = tuple(Placeholder(found.name, at[found.start], at[found.end]) for found in spot.placeholders)
     return replace(
-        slot, start=at[slot.start], end=at[slot.end], placeholders=placeholders, doubled=slot.doubled + layer.doubled
+        spot, start=at[spot.start], end=at[spot.end], placeholders=placeholders, doubled=spot.doubled + layer.doubled
     )
 
 
-def _slots(layer: Layer, index: int) -> list[Slot]:
+def _spots(layer: Layer, index: int) -> list[Spot]:
     token = layer.tokens[index]
     shift = token.inside.start
     placeholders = tuple(
@@ -113,28 +113,28 @@ def _slots(layer: Layer, index: int) -> list[Slot]:
     if not placeholders:
         return []
     if token.kind in ("word", "number"):
-        return [_word_slot(layer, index, placeholders)]
+        return [_word_spot(layer, index, placeholders)]
     if token.kind == "quoted":
-        return [Slot(token.inside.start, token.inside.stop, Place.QUOTED_NAME, placeholders)]
-    slots = [
-        Slot(found.start, found.end, Place.STRING, (found,), _QUOTES_OF.get(token.kind, "")) for found in placeholders
+        return [Spot(token.inside.start, token.inside.stop, Place.QUOTED_NAME, placeholders)]
+    spots = [
+        Spot(found.start, found.end, Place.STRING, (found,), _QUOTES_OF.get(token.kind, "")) for found in placeholders
     ]
     if token.kind in ("coded", "coded_name"):
-        return [replace(slot, place=Place.CODED) for slot in slots]
+        return [replace(spot, place=Place.CODED) for spot in spots]
     if token.kind == "unclosed":
-        return [replace(slot, place=Place.UNCLOSED) for slot in slots]
+        return [replace(spot, place=Place.UNCLOSED) for spot in spots]
     if index in layer.roles:
-        slots = [replace(slot, place=Place.PIECE) for slot in slots]
+        spots = [replace(spot, place=Place.PIECE) for spot in spots]
     elif token.kind == "dollar":
         quotes = _inner_quotes(layer, token)
-        slots = [replace(slot, place=Place.CONSTANT, quotes=quotes.get(slot.start - shift, "")) for slot in slots]
+        spots = [replace(spot, place=Place.CONSTANT, quotes=quotes.get(spot.start - shift, "")) for spot in spots]
     if token.kind == "escaped":
         spoiled = _spoiled_offsets(layer.text, token)
-        slots = [replace(slot, place=Place.AFTER_ESCAPE) if slot.start in spoiled else slot for slot in slots]
-    return slots
+        spots = [replace(spot, place=Place.AFTER_ESCAPE) if spot.start in spoiled else spot for spot in spots]
+    return spots
 
 
-def _word_slot(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) -> Slot:
+def _word_spot(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) -> Spot:
     tokens, token = layer.tokens, layer.tokens[index]
     before, after = _neighbour(tokens, index - 1), _neighbour(tokens, index + 1)
     if (placeholders[0].start, placeholders[0].end) != (token.start, token.end):
@@ -145,7 +145,7 @@ def _word_slot(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) 
         place = Place.BARE
     if key_at(tokens, index - 2) in ("increment", "start", "restart") and before in ("by", "with"):
         before = tokens[index - 2].key
-    return Slot(token.start, token.end, place, placeholders, before=before, after=after)
+    return Spot(token.start, token.end, place, placeholders, before=before, after=after)
 
 
 def _neighbour(tokens: list[Token], index: int) -> str:
