@@ -8,6 +8,7 @@ from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
 from config import stamp
+from config.functions import install_functions
 from workspaces.errors import Refusal
 from workspaces.warehouse.install import install
 
@@ -61,4 +62,5 @@ def upgrade() -> None:
         # All or nothing, so that an interrupted upgrade leaves data that the old version still opens.
         with transaction.atomic():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    install_functions()
     install()

@@ -9,7 +9,7 @@ class TasksConfig(AppConfig):
 
     def ready(self) -> None:
         from tasks.alerts.notices import tell_of_failure
-        from tasks.runs.ending import run_ended
+        from tasks.runs.ending import run_failed
         from tasks.uses.datasets import find_uses
         from tasks.uses.uploads import published_readers
         from variables.usage import FINDERS
@@ -17,7 +17,7 @@ class TasksConfig(AppConfig):
 
         FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)
-        run_ended.connect(tell_of_failure)
+        run_failed.connect(tell_of_failure)
         upload_readers_wanted.connect(published_readers)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 

@@ -67,7 +67,7 @@ class Space:
         return launch(actor or User.system(), self.dtp(dtp), Launch(**{"times": times} | wish))
 
     def wait(self, run, reader=None):
-        ticks = iter(range(120))
+        ticks = iter(range(480))
         wait_for_run(run.pk, lambda: next(ticks, None) is not None or pytest.fail(f"run {run.pk} does not end"))
         return Result(run_report(reader or User.system(), Run.objects.get(pk=run.pk)))
 

@@ -14,47 +14,22 @@ from workspaces.resources import Resources
 WAKE_CHANNEL = "tierflow_wake"
 """Carries the id of a run that has work. The scheduler passes it on to the workers."""
 GRANT_CHANNEL = "tierflow_granted"
-QUEUE_LOCK = (1, 0)
+LOCK_QUEUE = "select pg_advisory_xact_lock(1, 0), set_config('idle_in_transaction_session_timeout', %s, true)"
 
-# A holder that is no run keeps an advisory lock on its turn's id, so a dead one gives way at once.
-CLEAR_DEAD = """
-    delete from workspaces_turn where run_id is null and id not in (
-        select classid::bigint << 32 | objid::bigint from pg_locks
-        where locktype = 'advisory' and objsubid = 1 and database = (
-            select oid from pg_database where datname = current_database()
-        )
-    )
-"""
-ADMIT = f"""
-    with admitted as (
-        update workspaces_turn turn set granted = true
-        where not granted and not exists (
-            select from workspaces_turn earlier where earlier.id < turn.id and case
-                -- && compares every pair, which two runs of thousands of datasets cannot afford.
-                when cardinality(turn.blockers) < 100 then earlier.marks && turn.blockers
-                else exists (select unnest(earlier.marks) intersect select unnest(turn.blockers))
-            end
-        )
-        returning run_id
-    )
-    select pg_notify(case when run_id is null then '{GRANT_CHANNEL}' else '{WAKE_CHANNEL}' end, run_id::text)
-    from admitted
-"""
+
+def patience() -> str:
+    """How long a silent process may keep a lock."""
+    return f"{settings.LEASE_SECONDS}s"
 
 
 @contextmanager
 def changing_queue() -> Iterator[None]:
-    """One change at a time, so that ids follow the order of commits. Afterwards, whoever can go is let in."""
+    """One change at a time. Afterwards, whoever can go is let in."""
     with transaction.atomic(savepoint=False):
         # Everybody needs this lock, so a process that is frozen or cut off must lose it.
-        fetch(
-            "select pg_advisory_xact_lock(%s::int, %s::int),"
-            " set_config('idle_in_transaction_session_timeout', %s, true)",
-            [*QUEUE_LOCK, f"{settings.LEASE_SECONDS}s"],
-        )
+        fetch(LOCK_QUEUE, [patience()])
         yield
-        fetch(CLEAR_DEAD)
-        fetch(ADMIT)
+        fetch("select tierflow.admit()")
 
 
 def claim(resources: Resources) -> dict[str, list[str]]:

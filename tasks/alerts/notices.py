@@ -12,9 +12,8 @@ from workspaces.permissions import Action, may
 RUN_PATH = "/runs/{}/"
 
 
-def tell_of_failure(run: Run, state: str, **_: Any) -> None:
-    """Receives `run_ended`, which every run sends, so it asks nothing of the database for any other ending."""
-    if state != Run.State.FAILED or run.trigger != Run.Trigger.SCHEDULE:
+def tell_of_failure(run: Run, **_: Any) -> None:
+    if run.trigger != Run.Trigger.SCHEDULE:
         return
     from workspaces.notifications import notify
 

@@ -9,6 +9,7 @@ from tasks.execution.ledger import TAKEN_AWAY, Claim, Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.record import Outcome, SetVariable
 from variables.models import StoredVariable
+from workspaces.prepared import fetch
 
 MAX_LOSSES = 25
 REACH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
@@ -44,7 +45,7 @@ def assign(context: RunContext, frame: Frame, claim: Claim, variable: SetVariabl
     run, name, value, scope = context.run, variable["name"], variable["value"], variable["scope"]
     setter = f"{frame.block.dtp}/{frame.block.nodes[claim.position].code}"
     holders = [each.step_id for each in frame.dtps[: REACH[scope]]]
-    ledger.query(ASSIGN, [claim.id, name, value, f"set by {setter}, scope {scope}", used, holders])
+    fetch(ASSIGN, [claim.id, name, value, f"set by {setter}, scope {scope}", used, holders])
     if scope == "workspace" and not run.is_debug:
         stored = {"value": value, "origin": f"set by {setter} in run {run.pk}", "globals_used": used}
         StoredVariable.objects.update_or_create(stored, workspace=run.workspace, environment=run.environment, name=name)

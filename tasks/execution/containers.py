@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from django.db import connection
 from django.db.models import F, Q
 
 from tasks.definition.spec import ActivitySpec, CallSpec, LoopSpec
@@ -150,6 +151,9 @@ def keep_rows(claim: Claim, rows: list[dict[str, str]]) -> None:
     if claim.passes:
         LoopRow.objects.filter(step=claim.id).delete()
     if rows:
-        with ledger.cursor().copy('copy tasks_looprow (step_id, pass_number, "values") from stdin') as copy:
+        with (
+            connection.cursor() as cursor,
+            cursor.copy('copy tasks_looprow (step_id, pass_number, "values") from stdin') as copy,
+        ):
             for number, row in enumerate(rows, 1):
                 copy.write_row((claim.id, number, json.dumps(row)))

@@ -6,10 +6,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from django.conf import settings
-from pydantic import TypeAdapter
 
 from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
-from tasks.models import Run, RunPlan, Snapshot
+from tasks.execution.plans import PLAN, Planned, planned_once
+from tasks.models import Run, RunPlan, Snapshot, Step
+from tasks.planning.foresight import Surroundings
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
 from tasks.planning.surroundings import GlobalReader, surroundings_of
@@ -20,9 +21,10 @@ from workspaces.prepared import fetch, instance
 from workspaces.sharing import readable_schemas
 from workspaces.warehouse.names import Site
 
-PLAN = TypeAdapter(Plan)
 SHAPES = """
-    select code, id, columns::json, key, typologies from workspaces_dataset where workspace_id = %s and environment = %s
+    select code, id, columns::json, key, typologies from unnest(%s::text[]) as wanted, lateral (
+        select * from workspaces_dataset where workspace_id = %s and environment = %s and code = wanted offset 0
+    ) as dataset
 """
 
 
@@ -55,8 +57,8 @@ class RunContext:
         self.times = RunTimes.at(run.scheduled_at, run.timezone)
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
-        self.next_run: int | None = None
-        """Set once this process has ended the run: the one that was chained to it."""
+        self.root: Step | None = None
+        """Where this process has started the run, and so need not read what with."""
 
     def definition(self, dtp: str) -> Definition:
         return definition_of(self.run.snapshots[dtp])
@@ -66,17 +68,27 @@ class RunContext:
         """The code that the run's own DTP had when it was frozen."""
         return str(next(iter(self.run.snapshots)))
 
-    def make_plan(self, kept: Mapping[str, str] | None = None) -> Plan:
+    def make_plan(self, kept: Mapping[str, str] | None = None, surroundings: Surroundings | None = None) -> Plan:
         """`kept` are the parameters that a resumed run goes on with, whatever their defaults are today."""
         run = self.run
         dtps = {code: self.definition(code).frozen for code in run.snapshots}
-        surroundings = surroundings_of(run.workspace, run.environment, self.read_global)
+        surroundings = surroundings or surroundings_of(run.workspace, run.environment, self.read_global)
         declared = dtps[self.dtp].dtp.parameters
         given = {name: text for name, text in {**run.parameters, **(kept or {})}.items() if name in declared}
         return make_plan(dtps, self.dtp, surroundings, given, run.only, run.stop_after)
 
+    def make_or_reuse_plan(self) -> Planned:
+        run = self.run
+        around = surroundings_of(run.workspace, run.environment, self.read_global)
+        choices = (tuple(run.snapshots.items()), frozenset(run.parameters), tuple(run.only), run.stop_after)
+        inputs = (*choices, around.workspace, frozenset(around.schemas.items()), around.changing)
+        return planned_once(inputs, lambda: self.make_plan(surroundings=around))
+
     @cached_property
     def plan(self) -> Plan:
+        return self.stored_plan()
+
+    def stored_plan(self) -> Plan:
         return PLAN.validate_json(RunPlan.objects.values_list("document", flat=True).get(run=self.run))
 
     @cached_property
@@ -84,21 +96,30 @@ class RunContext:
         return readable_schemas(self.run.workspace, self.run.environment)
 
     @cached_property
-    def datasets(self) -> dict[str, Shape]:
-        """Read once the run has its turn. Until it ends, no dataset that it uses can change its shape."""
-        rows = fetch(SHAPES, [self.run.workspace_id, str(self.run.environment)])
-        return {code: Shape(*shape) for code, *shape in rows}
-
-    def shape(self, dataset: str) -> Shape:
-        if dataset not in self.datasets:
-            raise Refusal(f"The dataset {dataset} no longer exists.")
-        return self.datasets[dataset]
+    def datasets(self) -> set[str]:
+        found = self.run.workspace.datasets.filter(environment=self.run.environment)
+        return set(found.values_list("code", flat=True))
 
     @cached_property
+    def targets(self) -> frozenset[str]:
+        writes = (write for node in self.plan.root.nodes for write in node.writes)
+        return frozenset(write.name for write in writes if write.space == self.site.schema)
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """Read once the run has its turn. Until it ends, no target can change its shape."""
+        rows = fetch(SHAPES, [list(self.targets), self.run.workspace_id, str(self.run.environment)])
+        return {code: Shape(*shape) for code, *shape in rows}
+
+    def shape(self, target: str) -> Shape:
+        if target not in self.shapes:
+            raise Refusal(f"The dataset {target} no longer exists.")
+        return self.shapes[target]
+
+    @property
     def copied(self) -> frozenset[str]:
         """The datasets that a debug run has its own copies of."""
-        writes = self.plan.resources.writes if self.run.is_debug else ()
-        return frozenset(write.name for write in writes if write.space == self.site.schema)
+        return self.targets if self.run.is_debug else frozenset()
 
     def table(self, reference: str) -> tuple[str, str]:
         """The schema and name of a dataset written as `code` or `workspace.code`."""

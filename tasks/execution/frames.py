@@ -6,13 +6,12 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tasks.execution import ledger
 from tasks.execution.context import Definition, RunContext
 from tasks.models import Step
 from tasks.planning.plan import Block
 from tasks.planning.usage import LOOP_INDEX
 from variables.scope import Variable
-from workspaces.prepared import instance
+from workspaces.prepared import fetch, instance
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def pass_variables(loop: str, number: int, row: Mapping[str, str], used: tuple[s
 
 @lru_cache(maxsize=256)
 def container_of(context: RunContext, step_id: int) -> Step:
-    return instance(Step, step_id)
+    return context.root if context.root and context.root.pk == step_id else instance(Step, step_id)
 
 
 @lru_cache(maxsize=256)
@@ -85,4 +84,4 @@ def frame_of(context: RunContext, step_id: int, pass_number: int) -> Frame:
 
 def loop_row(step_id: int, pass_number: int) -> dict[str, str]:
     sql = 'select "values" from tasks_looprow where step_id = %s and pass_number = %s'
-    return dict(json.loads(ledger.query(sql, [step_id, pass_number])[0][0]))
+    return dict(json.loads(fetch(sql, [step_id, pass_number])[0][0]))

@@ -24,6 +24,8 @@ def warm_up() -> None:
     FrozenDtp.model_rebuild()
     analyse("select 1")
     gc.freeze()
+    # A step makes few cycles, and looking for them every 700 objects would take a tenth of its time.
+    gc.set_threshold(50_000)
 
 
 @worker_process_init.connect

@@ -10,6 +10,7 @@ from tasks.execution.ledger import Claim, Transition
 from tasks.execution.locks import changing_run
 from tasks.models import Assignment, Step
 from tasks.planning.plan import Block
+from workspaces.prepared import fetch
 
 CONTAINERS = (Step.Kind.CALL, Step.Kind.LOOP)
 HELD = "select from tasks_step where id = %s and token = %s and state = 'running'"
@@ -18,7 +19,7 @@ HELD = "select from tasks_step where id = %s and token = %s and state = 'running
 def still_holds(claim: Claim, **changes: Any) -> bool:
     """Change a step, unless it has been taken away from this process."""
     if not changes:
-        return bool(ledger.query(HELD, [claim.id, claim.token]))
+        return bool(fetch(HELD, [claim.id, claim.token]))
     return bool(Step.objects.filter(pk=claim.id, token=claim.token, state=Step.State.RUNNING).update(**changes))
 
 

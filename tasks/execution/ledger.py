@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import psycopg
-from django.conf import settings
 from django.db import connection
+
+from workspaces.prepared import fetch
+from workspaces.turns import patience
 
 # The receipt is the durable record. Both databases share one log, so its commit also flushes what came before.
 # A frozen worker must not keep a run's lock, and a plan made while the tables were empty must still use indexes.
@@ -20,7 +21,7 @@ SESSION = """
     set enable_bitmapscan = off;
     set plan_cache_mode = force_generic_plan;
     set jit = off;
-    set idle_in_transaction_session_timeout = '{lease}s';
+    set idle_in_transaction_session_timeout = '{patience}';
 """
 TAKEN_AWAY = -1
 
@@ -58,7 +59,7 @@ class Transition:
     parameters: Sequence[Any] = ()
 
     def apply(self) -> int:
-        return int(query(f"select {self.sql}", self.parameters)[0][0])
+        return int(fetch(f"select {self.sql}", self.parameters)[0][0])
 
 
 def already(readied: int) -> Transition:
@@ -70,44 +71,43 @@ def finish(
 ) -> Transition:
     positions = f"{{{','.join(map(str, affected))}}}"
     parameters = [run_id, claim.id, claim.token, state, error, record, used or None, positions]
-    return Transition("pg_temp.finish(%s, %s, %s, %s, %s, %s, %s, %s)", parameters)
+    return Transition("tierflow.finish(%s, %s, %s, %s, %s, %s, %s, %s)", parameters)
 
 
 def retry(run_id: int, claim: Claim, error: str, record: str | None, used: list[str] | None, spent: bool) -> Transition:
     parameters = [run_id, claim.id, claim.token, error, record, used or None, int(spent)]
-    return Transition("pg_temp.retry(%s, %s, %s, %s, %s, %s, %s)", parameters)
+    return Transition("tierflow.retry(%s, %s, %s, %s, %s, %s, %s)", parameters)
 
 
 def lay_out(
     run_id: int, claim: Claim, number: int, dtp: str, children: list[dict[str, Any]], kept: int = 0
 ) -> Transition:
     parameters = [run_id, claim.id, claim.token, number, dtp, json.dumps(children), kept]
-    return Transition("pg_temp.lay_out(%s, %s, %s, %s, %s, %s, %s)", parameters)
+    return Transition("tierflow.lay_out(%s, %s, %s, %s, %s, %s, %s)", parameters)
+
+
+def once_begun(run_id: int, claim: Claim, variables: str, then: Transition) -> Transition:
+    """Start a root with these variables and, if it is still held, go on."""
+    parameters = [run_id, claim.id, claim.token, variables, *then.parameters]
+    return Transition(f"case when tierflow.begin_run(%s, %s, %s, %s) then {then.sql} else {TAKEN_AWAY} end", parameters)
 
 
 def hand_over(run_id: int, lease_id: int, distributed: bool, wanted: bool, after: Transition | None) -> Handover:
     """Apply a transition and claim the next step."""
     sql, parameters = (after.sql, after.parameters) if after else ("null", ())
-    row = query(
-        f"select * from pg_temp.claim(%s, %s, %s, %s, {sql})", [run_id, lease_id, distributed, wanted, *parameters]
+    row = fetch(
+        f"select * from tierflow.claim(%s, %s, %s, %s, {sql})", [run_id, lease_id, distributed, wanted, *parameters]
     )[0]
     return Handover(Claim(*row[:-4]) if row[0] else None, *row[-4:])
 
 
-def query(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-    """Like `fetch`, on a connection that has the engine's settings and functions."""
-    return cursor().execute(sql, parameters, prepare=True).fetchall()
-
-
-def cursor() -> psycopg.Cursor[Any]:
-    """Call it first outside any transaction: a rollback would undo the preparation."""
-    if connection.connection is None:
-        connection.ensure_connection()
-    return prepared_cursor(connection.connection)
+def tuned_session() -> psycopg.Connection[Any]:
+    """Call it outside any transaction, whose rollback would undo the settings."""
+    connection.ensure_connection()
+    return tuned(connection.connection)
 
 
 @lru_cache(maxsize=1)
-def prepared_cursor(raw: psycopg.Connection[Any]) -> psycopg.Cursor[Any]:
-    raw.execute(SESSION.format(lease=settings.LEASE_SECONDS) + Path(__file__).with_name("transitions.sql").read_text())
-    raw.prepare_threshold = 0
-    return psycopg.Cursor(raw)
+def tuned(raw: psycopg.Connection[Any]) -> psycopg.Connection[Any]:
+    raw.execute(SESSION.format(patience=patience()))
+    return raw

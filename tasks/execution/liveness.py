@@ -37,8 +37,13 @@ class OwnLease:
     def current(self) -> int:
         return self.renew() if self.id is None or self.has_lapsed else self.id
 
+    @property
+    def renewal_in(self) -> float:
+        """Seconds."""
+        return self.lasts_until - time.monotonic() - settings.LEASE_SECONDS * 0.75
+
     def keep(self) -> None:
-        if self.lasts_until - time.monotonic() < settings.LEASE_SECONDS * 0.75:
+        if self.renewal_in <= 0:
             self.renew()
 
     def renew(self) -> int:

@@ -4,37 +4,32 @@ import json
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.execution import ledger
-from tasks.execution.context import PLAN, RunContext
+from tasks.execution.context import RunContext
 from tasks.execution.frames import Frame, packed, unpacked
 from tasks.execution.layout import lay_out, lay_out_again, still_holds
 from tasks.execution.ledger import Claim, Transition
 from tasks.execution.locks import changing_run
+from tasks.execution.plans import Planned
 from tasks.execution.run_scope import RunScope, dtp_parameters_at_start
-from tasks.models import Run, Step
+from tasks.models import Run, RunPlan, Step
 from tasks.planning.surroundings import stored_variables_of
 from tasks.runs.dependencies import awaited
-from tasks.runs.ending import end_run
+from tasks.runs.ending import Ended, end_run, succeed_at_once
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.staleness import refuse_if_stale
-from tasks.runs.turn import take_turn
+from tasks.runs.turn import turn_of
 from variables.scope import globals_behind, launch_arguments
+from workspaces import turns
 from workspaces.errors import Refusal
 from workspaces.models import Turn
 from workspaces.prepared import fetch
 from workspaces.resources import Resource, Resources
 from workspaces.turns import changing_queue
 
-BEGIN = """
-    with root as (
-        update tasks_step set variables = %s, started_at = clock_timestamp()
-        where id = %s and token = %s and state = 'running' returning run_id, started_at
-    )
-    update tasks_run set state = 'running', started_at = coalesce(tasks_run.started_at, root.started_at)
-    from root where id = root.run_id returning id
-"""
+ASK_TURN = "select tierflow.ask_turn(%s, %s, %s, %s, %s, %s, %s, %s)"
 
 
-def advance_root(context: RunContext, claim: Claim) -> Transition:
+def advance_root(context: RunContext, claim: Claim) -> Transition | Ended:
     if claim.passes and not claim.reopened:
         return finish_root(context, claim, claim.error)
     try:
@@ -43,54 +38,53 @@ def advance_root(context: RunContext, claim: Claim) -> Transition:
         return finish_root(context, claim, str(refusal))
 
 
-def finish_root(context: RunContext, claim: Claim, error: str) -> Transition:
+def finish_root(context: RunContext, claim: Claim, error: str) -> Ended:
+    if not error and (ended := succeed_at_once(context.run, claim.id, claim.token)):
+        return ended
     with changing_run(context.run.pk, durable=True):
-        if still_holds(claim):
-            context.next_run = end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED, error)
-    return ledger.already(0)
+        state = Run.State.FAILED if error else Run.State.SUCCEEDED
+        return end_run(context.run, state, error) if still_holds(claim) else Ended(None)
 
 
 def start(context: RunContext, claim: Claim) -> Transition:
     run = context.run
-    document = None
-    if not ledger.query("select from tasks_runplan where run_id = %s", [run.pk]):
-        context.plan = context.make_plan()
-        document = PLAN.dump_json(context.plan).decode()
-    with changing_run(run.pk):
-        if not still_holds(claim):
-            return ledger.already(0)
-        if document:
-            fetch("insert into tasks_runplan (run_id, document) values (%s, %s)", [run.pk, document])
-        if not has_turn(context):
-            still_holds(claim, state=Step.State.WAITING)
-            return ledger.already(0)
+    if not has_turn(context, claim):
+        # If the root was taken away, the plan that counts is another slot's.
+        del context.plan
+        return ledger.already(0)
     require_run_globals(run, snapshots_by_code(run.snapshots))
     if claim.passes:
         refuse_if_stale(run, context.plan)
-    variables = starting_variables(context, claim)
+    context.root = Step(pk=claim.id, kind=claim.kind, variables=starting_variables(context, claim))
+    variables = json.dumps(context.root.variables)
     if run.is_debug:
         copy_for_debugging(context)
+    if not claim.passes:
+        return ledger.once_begun(run.pk, claim, variables, lay_out(context, claim, context.plan.root, 1))
     with changing_run(run.pk):
-        if not ledger.query(BEGIN, [json.dumps(variables), claim.id, claim.token]):
-            return ledger.already(0)
-        block = context.plan.root
-        return ledger.already(
-            (lay_out_again(context, claim, block) if claim.passes else lay_out(context, claim, block, 1)).apply()
-        )
+        ledger.once_begun(run.pk, claim, variables, ledger.already(0)).apply()
+        return lay_out_again(context, claim, context.plan.root)
 
 
-def has_turn(context: RunContext) -> bool:
-    """Under the queue's lock, so that whatever lets the run in later finds its root waiting, and wakes it."""
-    run, resources = context.run, context.plan.resources
-    if run.is_debug:
-        resources = Resources.of(reads=[Resource(context.site.schema, code) for code in context.copied])
-    with changing_queue():
-        if run.is_held and awaited(run):
+def has_turn(context: RunContext, claim: Claim) -> bool:
+    """Plans the run, if nobody has. Without the turn, its root is left waiting."""
+    run, is_planned = context.run, bool(fetch("select from tasks_runplan where run_id = %s", [context.run.pk]))
+    planned = Planned(context.stored_plan()) if is_planned else context.make_or_reuse_plan()
+    context.plan, document = planned.plan, None if is_planned else planned.document
+    claimed = turns.claim(sources_of_copies(context)) if run.is_debug else planned.claim
+    asking = [run.pk, claim.id, claim.token, document, *turn_of(run, claimed)]
+    if not run.is_held:
+        return bool(fetch(ASK_TURN, asking)[0][0])
+    with changing_run(run.pk), changing_queue():
+        if not still_holds(claim):
             return False
-        take_turn(run, resources)
-    if run.is_held:
-        fetch("update tasks_run set is_held = false where id = %s", [run.pk])
-    return bool(ledger.query("select from workspaces_turn where run_id = %s and granted", [run.pk]))
+        if not awaited(run):
+            Run.objects.filter(pk=run.pk).update(is_held=False)
+            return bool(fetch(ASK_TURN, asking)[0][0])
+        if document:
+            RunPlan.objects.create(run=run, document=document)
+        still_holds(claim, state=Step.State.WAITING)
+        return False
 
 
 def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
@@ -109,6 +103,10 @@ def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
         still_holds(claim, globals_used=list(globals_behind(filter(None, outside.seen.values()))))
         raise
     return {"parameters": packed(parameters), "stored": packed(stored)}
+
+
+def sources_of_copies(context: RunContext) -> Resources:
+    return Resources.of(reads=[Resource(context.site.schema, code) for code in context.copied])
 
 
 def copy_for_debugging(context: RunContext) -> None:

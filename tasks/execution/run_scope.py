@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from tasks.execution import ledger
 from tasks.execution.context import RunContext
 from tasks.execution.frames import Frame
 from tasks.execution.upstream_outputs import upstream_output
@@ -12,6 +11,7 @@ from variables.access import require_use
 from variables.globals import global_names
 from variables.scope import BIZDATE, Scope, Variable, start_parameters
 from workspaces.models import User
+from workspaces.prepared import fetch
 
 LATEST_ASSIGNMENT = """
     select value, origin, globals_used from tasks_assignment where holder_id = %s and name = %s order by id desc limit 1
@@ -36,7 +36,7 @@ class RunScope(Scope):
         may_be_set = name in self.context.plan.assigned
         for frame in self.frame.outward():
             if may_be_set and not frame.is_loop:
-                for value, origin, used in ledger.query(LATEST_ASSIGNMENT, [frame.step_id, name]):
+                for value, origin, used in fetch(LATEST_ASSIGNMENT, [frame.step_id, name]):
                     return Variable(value, origin, tuple(used))
             if name in frame.variables:
                 return frame.variables[name]
@@ -70,7 +70,7 @@ class RunScope(Scope):
 
 def require_globals(context: RunContext, authors: Mapping[str, int | None], names: list[str]) -> None:
     """At the moment of reading, the run's account needs permission, and so does whoever saved the code."""
-    if not names or not (controlled := [name for (name,) in ledger.query(CONTROLLED, [names])]):
+    if not names or not (controlled := [name for (name,) in fetch(CONTROLLED, [names])]):
         return
     require_use(context.run.account, controlled)
     for subject, author_id in authors.items():

@@ -1,6 +1,7 @@
 """The scheduler process: it passes wake-ups on to the workers at once, and does whatever needs a timer."""
 
 import logging
+import select
 import threading
 import time
 from collections.abc import Callable
@@ -76,7 +77,7 @@ class Relay:
         self.lease = OwnLease(Lease.Role.SCHEDULER)
 
     def listen(self) -> None:
-        ledger.cursor()
+        ledger.tuned_session()
         with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as listener:
             listener.execute(f"listen {WAKE_CHANNEL}")
             while True:
@@ -84,7 +85,9 @@ class Relay:
                 sweep.sweep(self.queued_work)
                 due = time.monotonic() + SWEEP_SECONDS
                 while (left := due - time.monotonic()) > 0:
-                    if woken := {int(notice.payload) for notice in listener.notifies(timeout=left, stop_after=1)}:
+                    # psycopg's own wait wakes ten times a second.
+                    select.select([listener], [], [], left)
+                    if woken := {int(notice.payload) for notice in listener.notifies(timeout=0)}:
                         sweep.pass_on(sorted(woken))
 
     def queued_work(self) -> set[tuple[int, bool]] | None:

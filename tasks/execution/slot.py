@@ -17,6 +17,7 @@ from tasks.execution.disk import is_disk_full
 from tasks.execution.liveness import OwnLease
 from tasks.execution.watch import Watch
 from tasks.models import Lease, Step
+from workspaces.prepared import fetch
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
 from workspaces.warehouse.logins import repair_login
 from workspaces.warehouse.names import Login, Site
@@ -42,6 +43,7 @@ class Slot:
         self.backend: tuple[int | None, str] = (None, "")
         self.watch: Watch | None = None
         self.is_leaving = False
+        self.is_busy = threading.Event()
         threading.Thread(target=self.keep_watch, name="watchdog", daemon=True).start()
 
     def abandon(self) -> None:
@@ -68,7 +70,7 @@ class Slot:
             # Whoever takes this slot's work away must know which backend to end.
             self.backend = (connection.info.backend_pid, connection.info.user)
             self.noted = None
-            if not (leases := ledger.query(NOTE_BACKEND, [*self.backend, claim.id, claim.token])):
+            if not (leases := fetch(NOTE_BACKEND, [*self.backend, claim.id, claim.token])):
                 raise psycopg.OperationalError("the worker's lease ran out")
             self.noted = (connection, leases[0][0])
         return connection
@@ -95,6 +97,8 @@ class Slot:
     @contextmanager
     def watching(self, watch: Watch) -> Iterator[None]:
         self.watch = watch
+        if not self.is_busy.is_set():
+            self.is_busy.set()
         try:
             yield
         finally:
@@ -114,7 +118,14 @@ class Slot:
                     logger.warning("The watchdog keeps trying: %s", error)
                 is_failing = True
                 db.connection.close()
-            time.sleep(TICK_SECONDS)
+            self.rest()
+
+    def rest(self) -> None:
+        """An idle slot's watchdog wakes only for the lease."""
+        self.is_busy.clear()
+        time.sleep(TICK_SECONDS)
+        if self.watch is None:
+            self.is_busy.wait(self.lease.renewal_in)
 
     def look_after(self, watch: Watch) -> None:
         if watch.seconds > watch.timeout:

@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 
-from tasks.execution import dispatch, ledger
+from tasks.execution import dispatch
 from tasks.execution.conclusion import conclude
 from tasks.execution.context import context_of
 from tasks.execution.frames import frame_of
@@ -28,7 +28,7 @@ from workspaces.turns import changing_queue
 logger = logging.getLogger(__name__)
 
 LET_IN = """
-    update tasks_step set state = 'ready' where state = 'waiting' and parent_id is null and code = '' and run_id in (
+    update tasks_step set state = 'ready' where state = 'waiting' and kind = 'root' and code = '' and run_id in (
         select run_id from workspaces_turn where granted and run_id = any(%s)
     ) returning id
 """
@@ -55,14 +55,14 @@ END_STALLED = """
 def pass_on(run_ids: list[int], queued: Collection[tuple[int, bool]] = ()) -> None:
     """Send a message for each of these runs that has work and no message. A granted turn counts as work."""
     # A root is set to wait under the queue's lock, and a turn is granted under it, so neither can miss the other.
-    ledger.query(LET_IN, [run_ids])
-    for run_id, distributed in ledger.query(READY, [run_ids]):
+    fetch(LET_IN, [run_ids])
+    for run_id, distributed in fetch(READY, [run_ids]):
         if (run_id, distributed) not in queued and not dispatch.send_work(run_id, distributed):
             return
 
 
 def sweep(queued_work: Callable[[], Collection[tuple[int, bool]] | None]) -> None:
-    if not ledger.query(ANY_WORK, [])[0][0]:
+    if not fetch(ANY_WORK, [])[0][0]:
         return
     orphans = Step.objects.filter(~Exists(live_leases().filter(pk=OuterRef("lease_id"))), state=Step.State.RUNNING)
     for step in orphans.select_related("run"):

@@ -1,15 +1,21 @@
 -- How steps change state. Each function is one round trip, and the steps of one run change one at a time.
--- They are temporary functions, so a worker always runs those of its own version.
 
-create type pg_temp.handover as (
+create type tierflow.handover as (
     id bigint, parent_id bigint, pass_number int, "position" int, kind text, token uuid, passes int, reopened boolean,
     attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
 );
 
+-- Takes the run's lock, and says whether the step is still the caller's.
+create function tierflow.holds(run bigint, step bigint, held uuid) returns boolean language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock(2, run::int);
+    return (select token = held and state = 'running' from tasks_step where id = step) is true;
+end $$;
+
 -- How many messages to send, for `fresh` steps that have just become ready, or NULL when a message was used up.
 -- Each worker that a message brings sends one more while steps are ready, so a few fill any number of slots. Older
 -- ready steps thus have their message already. Another would never die out, and other runs would wait behind it.
-create function pg_temp.messages_for(run bigint, pool boolean, fresh int) returns int language plpgsql as $$
+create function tierflow.messages_for(run bigint, pool boolean, fresh int) returns int language plpgsql as $$
 declare
     ready int;
 begin
@@ -25,10 +31,10 @@ end $$;
 
 -- Takes the run's oldest ready step, if one is wanted, and says how many more workers could help.
 -- `readied` is how many steps the caller has just made ready, or NULL when a message brought it here.
-create function pg_temp.claim(run bigint, lease bigint, pool boolean, wanted boolean, readied int)
-returns pg_temp.handover language plpgsql as $$
+create function tierflow.claim(run bigint, lease bigint, pool boolean, wanted boolean, readied int)
+returns tierflow.handover language plpgsql as $$
 declare
-    taken pg_temp.handover;
+    taken tierflow.handover;
 begin
     perform pg_advisory_xact_lock(2, run::int);
     select resumes, cancel_requested into taken.resumes, taken.cancel_requested from tasks_run where id = run;
@@ -40,13 +46,13 @@ begin
         into taken.id, taken.parent_id, taken.pass_number, taken.position, taken.kind, taken.token, taken.passes,
             taken.reopened, taken.attempt, taken.failures, taken.losses, taken.error;
     end if;
-    taken.spare := pg_temp.messages_for(run, pool, readied - (taken.id is not null)::int);
-    taken.spare_elsewhere := pg_temp.messages_for(run, not pool, coalesce(readied, 0));
+    taken.spare := tierflow.messages_for(run, pool, readied - (taken.id is not null)::int);
+    taken.spare_elsewhere := tierflow.messages_for(run, not pool, coalesce(readied, 0));
     return taken;
 end $$;
 
 -- Ends a step that the caller still holds. Gives how many steps that made ready, or -1 if it was taken away.
-create function pg_temp.finish(
+create function tierflow.finish(
     run bigint, step bigint, held uuid, outcome text, why text, facts text, used text[], affected int[]
 ) returns int language plpgsql as $$
 declare
@@ -88,7 +94,7 @@ begin
 end $$;
 
 -- Keeps a failed attempt as history, and puts a new one in its place.
-create function pg_temp.retry(run bigint, step bigint, held uuid, why text, facts text, used text[], spent int)
+create function tierflow.retry(run bigint, step bigint, held uuid, why text, facts text, used text[], spent int)
 returns int language plpgsql as $$
 begin
     perform pg_advisory_xact_lock(2, run::int);
@@ -106,7 +112,7 @@ begin
 end $$;
 
 -- Gives a root, a call or a loop that the caller still holds the children of its next pass.
-create function pg_temp.lay_out(run bigint, step bigint, held uuid, pass int, of_dtp text, children json, kept int)
+create function tierflow.lay_out(run bigint, step bigint, held uuid, pass int, of_dtp text, children json, kept int)
 returns int language plpgsql as $$
 declare
     total int := json_array_length(children) + kept;

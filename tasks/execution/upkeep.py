@@ -42,7 +42,7 @@ def planned_against(context: RunContext) -> set[str]:
     """The datasets that some query of the run does more with than copy."""
     nodes = [node for block in context.plan.blocks for node in block.nodes if node.costly]
     names = {read.name for node in nodes for read in node.reads if read.space == context.site.schema}
-    return set(context.datasets) if "*" in names else names
+    return set(context.targets) if "*" in names else names
 
 
 def tidy(dataset_id: int, typology_index: int | None, changed: int, is_analysed: bool, is_published: bool) -> None:

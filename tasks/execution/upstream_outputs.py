@@ -8,13 +8,13 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from tasks.definition.freezing import snapshots_to_run
-from tasks.execution import ledger
 from tasks.execution.context import RunContext, definition_of
 from tasks.execution.frames import Frame
 from tasks.models import Dtp, Run, Step
 from variables.scope import Variable
 from variables.spec import OutputSpec
 from workspaces.errors import Refusal
+from workspaces.prepared import fetch
 
 DtpParameters = Mapping[str, tuple[str, bool]]
 
@@ -55,7 +55,7 @@ def upstream_output(context: RunContext, frame: Frame, source: str, output: str,
 
 
 def attempt_in_run(run: Run, dtp_frame: Frame, code: str) -> Step | None:
-    for state, record, used in ledger.query(IN_THIS_CALL, [run.pk, code, dtp_frame.step_id, dtp_frame.step_id]):
+    for state, record, used in fetch(IN_THIS_CALL, [run.pk, code, dtp_frame.step_id, dtp_frame.step_id]):
         return Step(state=state, record=record and json.loads(record), globals_used=used)
     return None
 

@@ -20,6 +20,7 @@ from tasks.execution.root import advance_root, finish_root
 from tasks.execution.slot import DATABASE_ERRORS, Slot
 from tasks.execution.upkeep import keep_up
 from tasks.runs.cancelling import wind_down
+from tasks.runs.ending import Ended
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ TURN_SECONDS = 0.5
 def work_on(slot: Slot, run_id: int) -> None:
     until = time.monotonic() + TURN_SECONDS
     done: Transition | None = None
-    context: RunContext | None = None
+    ledger.tuned_session()
     while True:
         wanted = done is None or time.monotonic() < until
         handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
@@ -39,37 +40,39 @@ def work_on(slot: Slot, run_id: int) -> None:
             return
         dispatch.send_work(run_id, not slot.distributed, handover.spare_elsewhere)
         is_sent = dispatch.send_work(run_id, slot.distributed, handover.spare)
-        if handover.claim:
-            context = context_of(run_id, handover.resumes)
-            done = advance(slot, context, handover.claim)
-        elif wanted and context and context.next_run:
-            # A backfill's next date need not wait for its message.
-            run_id, done, context = context.next_run, None, None
-        elif is_sent:
-            return
-        else:
+        if not handover.claim:
+            if is_sent:
+                return
             # Without Redis nobody else would come, so this slot stays.
             done, until = None, time.monotonic() + TURN_SECONDS
+            continue
+        result = advance(slot, context_of(run_id, handover.resumes), handover.claim)
+        if isinstance(result, Transition):
+            done = result
+        elif result.chained is None or (time.monotonic() > until and dispatch.send_work(result.chained, False)):
+            return
+        else:
+            # A backfill's next date need not wait for a message.
+            run_id, done = result.chained, None
 
 
-def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition:
+def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition | Ended:
     if claim.losses > MAX_LOSSES:
         return give_up(context, claim, f"Its worker or its connection was lost {claim.losses} times in a row.")
-    session = ledger.cursor().connection
     try:
         return do_step(slot, context, claim)
     except DATABASE_ERRORS:
         raise
     except Exception as error:
         # The server ends the session of a slot that stalls inside a transaction, with an error of another class.
-        if session.closed:
+        if ledger.tuned_session().closed:
             raise OperationalError(type(error).__name__) from None
         # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
         logger.error("Step %s of run %s met a fault.", claim.id, context.run.pk, exc_info=without_text(error))
         return give_up(context, claim, f"Tierflow itself failed with {type(error).__name__}. See the worker's log.")
 
 
-def give_up(context: RunContext, claim: Claim, message: str) -> Transition:
+def give_up(context: RunContext, claim: Claim, message: str) -> Transition | Ended:
     if claim.parent_id is None:
         return finish_root(context, claim, message)
     outcome = settle(claim.token, None, "") or Outcome("failed", message)
@@ -80,7 +83,7 @@ def without_text(error: Exception) -> Exception:
     return error if settings.DEBUG else RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
 
 
-def do_step(slot: Slot, context: RunContext, claim: Claim) -> Transition:
+def do_step(slot: Slot, context: RunContext, claim: Claim) -> Transition | Ended:
     if claim.parent_id is None:
         return advance_root(context, claim)
     frame = frame_of(context, claim.parent_id, claim.pass_number)

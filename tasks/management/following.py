@@ -49,7 +49,7 @@ class RunCommand(TierflowCommand):
         def say_why() -> None:
             nonlocal said, ticks
             ticks += 1
-            if ticks > 1 and not quietly and (reason := waiting_for(Run.objects.get(pk=run.pk))) not in ("", said):
+            if ticks % 4 == 0 and not quietly and (reason := waiting_for(Run.objects.get(pk=run.pk))) not in ("", said):
                 self.stderr.write(said := reason)
 
         wait_for(run.pk, say_why)

@@ -70,6 +70,8 @@ class Plan:
     """The variables that Set Variables may set anywhere in the run."""
     read_at_start: tuple[Resource, ...] = ()
     """The stored variables that the defaults of its parameters may refer to."""
+    rests_on_values: bool = True
+    """With another date, or other values of its parameters or of globals, it could be another plan."""
 
     @property
     def root(self) -> Block:

@@ -33,7 +33,8 @@ def make_plan(
     activities = chosen(dtps[root].dtp.activities, only, stop_after)
     planner.add_block(root, list_order(activities), known, (root,))
     stored = stored_variables(surroundings.schema)
-    return Plan(planner.blocks, assigned, tuple(Resource(stored, name) for name in sorted(outside.asked)))
+    read_at_start = tuple(Resource(stored, name) for name in sorted(outside.asked))
+    return Plan(planner.blocks, assigned, read_at_start, planner.rests_on_values)
 
 
 def chosen(activities: Sequence[ActivitySpec], only: Collection[str], stop_after: str) -> Sequence[ActivitySpec]:
@@ -57,6 +58,7 @@ class Planner:
         self.called: dict[tuple[str, frozenset[tuple[str, str | None]]], int] = {}
         self.escapes: dict[str, set[str]] = {}
         self.node_count = 0
+        self.rests_on_values = False
 
     def parameters_of(self, dtp: str, given: Known, outer: Foresight, *, is_call: bool) -> Known:
         declared = self.dtps[dtp].dtp.parameters
@@ -64,7 +66,7 @@ class Planner:
             values = start_parameters(dtp, declared, given, outer, is_call=is_call)
         except Refusal:
             # The run meets the same fault, at the right moment.
-            values = dict.fromkeys(declared, LATER)
+            values, self.rests_on_values = dict.fromkeys(declared, LATER), True
         return {**outer.known, **{name: LATER if name in self.assigned else value for name, value in values.items()}}
 
     def add_block(self, dtp: str, entries: Sequence[Entry], known: Known, callers: tuple[str, ...]) -> int:
@@ -85,17 +87,16 @@ class Planner:
             usage.include(member)
         after = tuple({code: None for member in entry.members for code in member.after})
         members = tuple(member.code for member in entry.members)
-        return usage.fill_in(Node("loop", loop.code, entry.level, after=after, members=members, block=block))
+        return self.filled_in(usage, Node("loop", loop.code, entry.level, after=after, members=members, block=block))
 
     def activity_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
         activity, usage = entry.members[0], Usage(self.surroundings, known)
         usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
         node = Node("call" if activity.call else "activity", activity.code, activity.level, after=activity.after)
         if call := activity.call:
-            try:
+            given = dict.fromkeys(call.parameters, LATER)
+            with usage.leaving_faults():
                 given = call_arguments(activity.code, call.parameters, usage.scope)
-            except Refusal:
-                given = dict.fromkeys(call.parameters, LATER)
             inside = self.parameters_of(call.dtp, given, usage.scope, is_call=True)
             node.block = self.called_block(call.dtp, inside, callers)
             for inner in self.blocks[node.block].nodes:
@@ -103,6 +104,10 @@ class Planner:
             # What the called DTP sets for itself alone is nothing to its caller's other activities.
             escaping = self.escaping(call.dtp)
             usage.writes = {each for each in usage.writes if each.space != RUN_VARIABLES or each.name in escaping}
+        return self.filled_in(usage, node)
+
+    def filled_in(self, usage: Usage, node: Node) -> Node:
+        self.rests_on_values |= usage.rests_on_values
         return usage.fill_in(node)
 
     def called_block(self, dtp: str, known: Known, callers: tuple[str, ...]) -> int:

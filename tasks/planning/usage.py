@@ -1,7 +1,7 @@
 """Working out what an activity or a loop reads and writes."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
 from tasks.definition.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
@@ -31,6 +31,15 @@ class Usage:
         self.columns: dict[str, tuple[str, ...]] = {}
         self.kept: Mapping[str, KeptAnalysis] = {}
         self.costly: list[str] = []
+        self.rests_on_values = False
+
+    @contextmanager
+    def leaving_faults(self) -> Iterator[None]:
+        """The run meets the same fault, at the right moment."""
+        try:
+            yield
+        except Refusal:
+            self.rests_on_values = True
 
     def read_table(self, schema: str | None, name: str) -> None:
         schema, own = schema or self.surroundings.schema, self.surroundings.schema
@@ -46,6 +55,7 @@ class Usage:
             analysis = Analysis(frozenset(kept[0]), False, *kept[1:])
         else:
             analysis = analysis_of(piece, values_for_code(variables, specs))
+            self.rests_on_values |= bool(variables)
         for schema, name in analysis.tables:
             self.read_table(schema, name)
         if analysis.opaque:
@@ -64,7 +74,7 @@ class Usage:
             spec = activity.parameters.get(name) or ParameterSpec()
             if spec.type != "non_variable":
                 variables[name] = LATER
-                with suppress(Refusal):
+                with self.leaving_faults():
                     variables[name] = resolve(name, spec, scope)
         if piece.language == "sql" and piece.form != "external":
             self.read_sql(piece, variables, activity.parameters)
@@ -76,7 +86,7 @@ class Usage:
         piece, own = loop_piece(loop), {LOOP_INDEX: LATER}
         names = piece.names(())
         variables = dict.fromkeys(names, LATER)
-        with suppress(Refusal):
+        with self.leaving_faults():
             variables = resolve_references(names, Layer(self.scope, own if loop.kind == "while" else {}), piece.place)
         self.read_sql(piece, variables, {})
         hidden = self.columns.get(piece.place, [*self.scope.known, ANY_NAME]) if loop.kind == "for_each" else ()

@@ -8,25 +8,7 @@ from tasks.execution.dispatch import wake
 from tasks.models import Run, Schedule, Step
 from tasks.runs.turn import reservation_of, take_turn
 from workspaces.models import Turn
-from workspaces.prepared import fetch
-from workspaces.turns import WAKE_CHANNEL, changing_queue
-
-# Every run ends with this, so it is one statement. It starts the next run of a chain, which waits for nothing else,
-# and lists the scheduled runs that may have waited.
-FOLLOWERS = f"""
-    with next as (
-        select run.id as run_id, root.id as root_id from tasks_run run, lateral (
-            select id from tasks_step where run_id = run.id and code = '' and parent_id is null and state = 'waiting'
-            for no key update skip locked
-        ) as root
-        where previous_id = %(run)s and is_held for no key update of run skip locked
-    ), freed as (update tasks_run set is_held = false where id = any(array(select run_id from next))),
-    readied as (update tasks_step set state = 'ready' where id = any(array(select root_id from next)))
-    select (select min(run_id) from next, pg_notify('{WAKE_CHANNEL}', run_id::text)), array(
-        select id from tasks_run
-        where workspace_id = %(workspace)s and business_date = %(day)s and is_held and %(dtp)s = any(awaited_dtps)
-    )
-"""
+from workspaces.turns import changing_queue
 
 
 def awaited(run: Run) -> list[tuple[str, Run | None]]:
@@ -89,12 +71,3 @@ def release(runs: QuerySet[Run]) -> None:
     """Let go of those that are parked and no longer need to be. Call it while changing the queue."""
     if ids := parked(runs):
         let_go(list(Run.objects.filter(pk__in=ids).select_related("workspace").order_by("scheduled_at", "pk")))
-
-
-def release_followers(run: Run) -> int | None:
-    """Call it while changing the queue, once the run has succeeded. Gives the id of the run that was chained to it."""
-    place = {"run": run.pk, "workspace": run.workspace_id, "day": run.business_date, "dtp": next(iter(run.snapshots))}
-    [(chained, downstream)] = fetch(FOLLOWERS, place)
-    if downstream:
-        release(Run.objects.filter(pk__in=downstream))
-    return int(chained) if chained else None

@@ -3,10 +3,11 @@
 from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, snapshots_to_run
-from tasks.execution.context import PLAN, RunContext
+from tasks.execution.context import RunContext
 from tasks.execution.dispatch import wake
 from tasks.execution.layout import supersede
 from tasks.execution.locks import changing_run
+from tasks.execution.plans import PLAN
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
 from tasks.runs.permissions import require_run_globals

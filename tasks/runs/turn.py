@@ -1,5 +1,7 @@
 """A run's place in the queue for resources."""
 
+from collections.abc import Mapping
+
 from tasks.models import Run
 from tasks.planning.plan import stored_variables
 from workspaces.prepared import fetch
@@ -8,17 +10,15 @@ from workspaces.sharing import readable_schemas
 from workspaces.turns import changing_queue, claim
 from workspaces.warehouse.names import Site
 
-TAKE = """
-    insert into workspaces_turn (workspace_id, run_id, purpose, marks, blockers, granted)
-    values (%(workspace)s, %(run)s, %(purpose)s, %(marks)s, %(blockers)s, false)
-    on conflict (run_id) do update set marks = excluded.marks, blockers = excluded.blockers
-"""
+
+def turn_of(run: Run, claimed: Mapping[str, list[str]]) -> list[object]:
+    """The arguments of tierflow.take_turn after the run's id."""
+    return [run.workspace_id, f"run {run.pk} of {next(iter(run.snapshots))}", claimed["marks"], claimed["blockers"]]
 
 
 def take_turn(run: Run, resources: Resources) -> None:
-    """Join the queue or, for a run that is in it, narrow its claim. Call it while changing the queue."""
-    purpose = f"run {run.pk} of {next(iter(run.snapshots))}"
-    fetch(TAKE, {"workspace": run.workspace_id, "run": run.pk, "purpose": purpose, **claim(resources)})
+    """Call it while changing the queue."""
+    fetch("select tierflow.take_turn(%s, %s, %s, %s, %s)", [run.pk, *turn_of(run, claim(resources))])
 
 
 def reserve_turn(run: Run) -> None:

@@ -14,8 +14,8 @@ PATIENCE_SECONDS = 120
 Result = TypeVar("Result")
 
 
-def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_seconds: float = 1) -> None:
-    """Returns the moment that the run ends, and outlasts a restart of the database."""
+def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_seconds: float = 0.25) -> None:
+    """Returns the moment that the run ends or, inside a backfill, at the next tick. It outlasts a database restart."""
     listening = None
 
     def has_ended() -> bool:
@@ -29,7 +29,9 @@ def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_second
             return True
         if on_tick:
             on_tick()
-        list(connection.connection.notifies(timeout=tick_seconds, stop_after=1))
+        for notice in connection.connection.notifies(timeout=tick_seconds):
+            if notice.payload == str(run_id):
+                break
         return False
 
     while not patiently(has_ended):

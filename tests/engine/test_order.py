@@ -1,8 +1,13 @@
+from datetime import date
+
+import pytest
+
 from tasks.execution.context import RunContext
 from tasks.models import Step
 from tasks.planning.analysis import analyse
 from tasks.runs.launching import Launch, draft_run
 from tests.engine.steps import note, on, sql
+from variables.dates import RunTimes
 from workspaces.models import User
 from workspaces.resources import Resource
 
@@ -79,3 +84,35 @@ def test_saved_sql_is_not_parsed_again_unless_a_value_names_its_table(space):
     plan = RunContext(draft_run(User.system(), space.dtp(), Launch())[0]).make_plan()
     assert analyse.cache_info().misses == 1
     assert [node.reads for node in plan.root.nodes] == [(Resource(space.code, "other"),)] * 2
+
+
+def planned(space, day, **parameters):
+    wish = Launch(times=RunTimes.for_business_date(date.fromisoformat(day), "UTC"), parameters=parameters)
+    return RunContext(draft_run(User.system(), space.dtp(), wish)[0]).make_or_reuse_plan().plan
+
+
+def test_one_plan_serves_other_dates_and_values_until_the_code_changes(space):
+    day = {"day": {"value": "${yyyy-MM-dd}"}}
+    space.define(
+        on("t", {"insert": "select n as id, '${v}' as v, '${day}' as day from other"}, parameters=day),
+        parameters={"v": {}},
+    )
+    first = planned(space, "2026-01-01", v="a")
+    assert planned(space, "2026-01-02", v="b") is first
+    space.define(on("t", {"insert": "select '${v}' as v from log"}), parameters={"v": {}})
+    assert Resource(space.code, "log") in planned(space, "2026-01-02", v="b").root.nodes[0].reads
+
+
+@pytest.mark.parametrize("called", [False, True])
+def test_a_plan_in_which_a_value_names_a_table_is_made_for_each_run(space, called):
+    reading = on("t", {"insert": "select count(*) as id from ${name}"})
+    space.define(reading, dtp="inner", parameters={"name": {}})
+    space.define({"call": {"dtp": "inner"}} if called else reading, parameters={"name": {}})
+    for name in ("other", "log"):
+        reads = planned(space, "2026-01-01", name=name).root.nodes[0].reads
+        assert [each.name for each in reads if not each.is_variable] == [name]
+
+
+def test_a_plan_that_met_a_fault_is_not_reused(space):
+    space.define(note("${n}"), parameters={"n": {"type": "number"}})
+    assert planned(space, "2026-01-01", n="x") is not planned(space, "2026-01-01", n="1")

@@ -5,7 +5,8 @@ import os
 import pytest
 from django.db import transaction
 
-from tasks.execution.context import PLAN, RunContext
+from tasks.execution.context import RunContext
+from tasks.execution.plans import Planned
 from tasks.models import Run, RunPlan
 from tests.engine.random_dtps import PARTS, draw, file_of, rows_in_list_order
 from workspaces.resources import Resources
@@ -38,7 +39,7 @@ def test_the_property_fails_without_conflict_detection(make_space, monkeypatch):
         with transaction.atomic(), monkeypatch.context() as patch:
             run = Run.objects.get(pk=space.launch().pk)
             patch.setattr(Resources, "blockers", lambda self: set())
-            RunPlan.objects.create(run=run, document=PLAN.dump_json(RunContext(run).make_plan()).decode())
+            RunPlan.objects.create(run=run, document=Planned(RunContext(run).make_plan()).document)
         return space.wait(run)["state"] == "succeeded" and rows_of(space) != rows_in_list_order(dtps)
 
     assert any(map(differs, SEEDS))

@@ -1,11 +1,17 @@
+from random import Random
+
+import pytest
+from django.db import transaction
+
 from tasks.models import Run
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
+from tasks.runs.turn import take_turn
 from tests.engine.steps import note, on, setting, sql
 from tests.installation import wait_for
 from workspaces.models import Turn, User
 from workspaces.resources import Resource, Resources
-from workspaces.turns import taking_turn
+from workspaces.turns import changing_queue, taking_turn
 
 
 def holding(space, dataset):
@@ -62,3 +68,29 @@ def test_a_run_whose_default_refers_to_a_stored_variable_waits_for_its_setter(sp
         wait_for(lambda: reader.steps.filter(state="waiting").exists() or not Run.objects.get(pk=reader.pk).is_active)
     assert space.wait(reader)["state"] == "succeeded"
     assert space.column("select v from log") == ["new"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_turn_is_granted_exactly_when_no_earlier_one_conflicts(space, seed):
+    random, claims = Random(seed), {}
+    names = [Resource(space.code, name) for name in "abcdef"]
+    with transaction.atomic():
+        for step in range(1, 80):
+            with changing_queue():
+                chosen, change = (
+                    random.choice(list(claims) or [None]),
+                    random.choice(["join", "join", "narrow", "leave"]),
+                )
+                if change == "leave" and chosen:
+                    Turn.objects.filter(run_id=chosen).delete()
+                    del claims[chosen]
+                else:
+                    pk, resources = -step, Resources.of(random.sample(names, 2), random.sample(names, 1))
+                    if change == "narrow" and chosen:
+                        pk, resources = chosen, Resources.of(claims[chosen].reads, ())
+                    take_turn(Run(pk=pk, workspace=space.workspace, snapshots={"main": 0}), resources)
+                    claims[pk] = resources
+            order = list(claims)
+            free = {pk for at, pk in enumerate(order) if not any(claims[pk].contested(claims[e]) for e in order[:at])}
+            assert set(Turn.objects.filter(run_id__lt=0, granted=True).values_list("run_id", flat=True)) == free
+        transaction.set_rollback(True)

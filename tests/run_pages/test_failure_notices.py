@@ -70,10 +70,9 @@ def test_subscribers_who_may_still_see_the_run_are_told(world):
     assert notice.text == f"The scheduled run {run.pk} of {world.workspace.code}/{dtp} for 2026-03-31 failed in A."
 
 
-def test_other_endings_cost_no_query(world):
+def test_a_manual_run_tells_nobody(world):
     with CaptureQueriesContext(connection) as queries:
-        tell_of_failure(run=Run(trigger="schedule"), state="succeeded")
-        tell_of_failure(run=Run(trigger="manual"), state="failed")
+        tell_of_failure(run=Run(trigger="manual"))
     assert not queries
 
 

@@ -15,3 +15,4 @@ class Turn(models.Model):
     marks = ArrayField(models.TextField())
     blockers = ArrayField(models.TextField())
     granted = models.BooleanField(default=False)
+    waits_for = models.BigIntegerField(null=True, help_text="The last turn in its way, when it was last judged.")

@@ -2,6 +2,9 @@
 
 import sys
 from argparse import ArgumentParser
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,8 +12,11 @@ from tasks.management.following import INTERRUPTED, RUN_FAILED, RunCommand
 from tasks.management.launch_options import add_choices, add_dtp, dtp_of, parameters_of
 from tasks.models import Backfill, Run
 from tasks.production.backfills import BackfillWish, plan_backfill, start_backfill
+from tasks.runs.waiting import patiently
 from workspaces.management.base import actor_of, add_actor, add_environment, day_of
 from workspaces.models import User
+
+BATCH = 200
 
 
 class Command(RunCommand):
@@ -52,11 +58,9 @@ class Command(RunCommand):
             sys.exit(INTERRUPTED)
 
     def follow_backfill(self, reader: User, backfill: Backfill, with_dtps: bool) -> None:
-        runs = list(backfill.runs.order_by("pk"))
-        for number, run in enumerate(runs, 1):
-            self.wait(run, quietly=False)
-            run.refresh_from_db(fields=["state"])
-            self.stdout.write(f"{number}/{len(runs)}  {label(run, with_dtps)}  run {run.pk} {run.state}")
+        total = backfill.runs.count()
+        for number, run in enumerate(self.ended_runs(backfill), 1):
+            self.stdout.write(f"{number}/{total}  {label(run, with_dtps)}  run {run.pk} {run.state}")
             if run.state != Run.State.SUCCEEDED:
                 self.show(reader, run, as_json=False)
                 self.stderr.write(
@@ -67,6 +71,16 @@ class Command(RunCommand):
                 )
                 sys.exit(RUN_FAILED)
         self.stdout.write(f"Backfill {backfill} of {backfill.dtp}: succeeded.")
+
+    def ended_runs(self, backfill: Backfill) -> Iterator[Run]:
+        """In order. Those that end between two looks are fetched together."""
+        pending = deque(backfill.runs.order_by("pk").values_list("pk", flat=True))
+        while pending:
+            self.wait(Run(pk=pending[0]), quietly=False)
+            some = Run.objects.filter(pk__in=list(islice(pending, BATCH))).exclude(state__in=Run.ACTIVE)
+            ended = patiently(some.in_bulk)
+            while pending and pending[0] in ended:
+                yield ended[pending.popleft()]
 
 
 def label(run: Run, with_dtp: bool) -> str:

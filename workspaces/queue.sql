@@ -1,0 +1,63 @@
+-- The queue of turns. Whoever changes it holds the advisory lock (1, 0), so that ids follow the order of commits.
+
+-- The last turn before a place that stands in the way of these blockers.
+create function tierflow.obstacle(place bigint, looks_for text[]) returns bigint language plpgsql stable as $$
+begin
+    return (
+        select id from workspaces_turn where id < place and case
+            -- && compares every pair, which two runs of thousands of datasets cannot afford.
+            when cardinality(looks_for) < 100 then marks && looks_for
+            else exists (select unnest(marks) intersect select unnest(looks_for))
+        end order by id desc limit 1
+    );
+end $$;
+
+-- Lets in whoever can go, and wakes them.
+create function tierflow.admit() returns void language plpgsql as $$
+declare
+    turn record;
+    obstacle bigint;
+begin
+    if not exists (select from workspaces_turn where not granted or run_id is null) then
+        return;
+    end if;
+    -- A holder that is no run keeps an advisory lock on its turn's id, so a dead one gives way at once.
+    delete from workspaces_turn where run_id is null and id not in (
+        select classid::bigint << 32 | objid::bigint from pg_locks
+        where locktype = 'advisory' and objsubid = 1 and database = (
+            select oid from pg_database where datname = current_database()
+        )
+    );
+    -- A turn is judged again only once the last one in its way has gone, so a long queue costs little.
+    for turn in
+        select id, run_id, blockers from workspaces_turn waiting
+        where not granted and not exists (select from workspaces_turn where id = waiting.waits_for) order by id
+    loop
+        obstacle := tierflow.obstacle(turn.id, turn.blockers);
+        update workspaces_turn set granted = obstacle is null, waits_for = obstacle where id = turn.id;
+        if obstacle is null and turn.run_id is null then
+            notify tierflow_granted;
+        elsif obstacle is null then
+            perform pg_notify('tierflow_wake', turn.run_id::text);
+        end if;
+    end loop;
+end $$;
+
+-- Puts a run into the queue or, for one that is in it, narrows its claim. Admit others afterwards.
+create function tierflow.take_turn(run bigint, workspace bigint, for_what text, puts_up text[], looks_for text[])
+returns boolean language plpgsql as $$
+declare
+    place bigint := (select id from workspaces_turn where run_id = run);
+    obstacle bigint := tierflow.obstacle(coalesce(place, 9223372036854775807), looks_for);
+    is_granted boolean := obstacle is null;
+begin
+    if place is null then
+        insert into workspaces_turn (workspace_id, run_id, purpose, marks, blockers, granted, waits_for)
+        values (workspace, run, for_what, puts_up, looks_for, is_granted, obstacle);
+    else
+        update workspaces_turn set marks = puts_up, blockers = looks_for, granted = granted or is_granted, waits_for = obstacle
+        where id = place returning granted into is_granted;
+        update workspaces_turn set waits_for = null where id > place and waits_for = place;
+    end if;
+    return is_granted;
+end $$;
