@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import Case, Count, F, OuterRef, QuerySet, Subquery, When
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.execution.liveness import live_leases
@@ -26,6 +26,12 @@ def shown_state(state: str, has_started: bool) -> str:
 
 def latest_attempts(run: Run) -> QuerySet[Step]:
     return Step.objects.filter(run=run, superseded=False, kind__in=SHOWN_KINDS)
+
+
+def with_latest_start(runs: QuerySet[Run]) -> QuerySet[Any]:
+    """Adds `latest_start`, which a resume renews. It is None while the run waits to begin."""
+    roots = Step.objects.filter(run=OuterRef("pk"), code="", parent=None).values("started_at")
+    return runs.annotate(latest_start=Case(When(resumes=0, then=F("started_at")), default=Subquery(roots)))
 
 
 def redact(reader: User, run: Run, steps: Iterable[Step]) -> set[int]:
@@ -71,11 +77,15 @@ def error_of(reader: User, run: Run) -> str | None:
         return None
     if not step.code:
         return step.error
-    inner = step
-    while inner.parent and inner.parent.kind != Step.Kind.LOOP:
-        inner = inner.parent
-    in_pass = f"\nThat was in pass {inner.pass_number} of the loop {inner.parent.code}." if inner.parent else ""
-    return f"{name_in_run(run, step)}: {step.error}{in_pass}"
+    where = pass_around(step)
+    return f"{name_in_run(run, step)}: {step.error}" + (f"\nThat was in {where}." if where else "")
+
+
+def pass_around(step: Step) -> str:
+    """That of the nearest loop, in words, or nothing."""
+    while step.parent and step.parent.kind != Step.Kind.LOOP:
+        step = step.parent
+    return f"pass {step.pass_number} of the loop {step.parent.code}" if step.parent else ""
 
 
 def waiting_for(run: Run) -> str:

@@ -5,13 +5,14 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Case, Count, Exists, Min, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Case, Count, Exists, F, Func, Min, OuterRef, Q, QuerySet, TextField, Value, When
 from django.http import HttpResponse
 from django.urls import path
 from django.utils import timezone
 
 from tasks.execution.liveness import live_leases
 from tasks.models import Lease, Run, Schedule, Step
+from tasks.runs.report import with_latest_start
 from workspaces.models import Turn, User
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in
@@ -33,11 +34,11 @@ class Section:
 @signed_in
 def show_operations(request: Request) -> HttpResponse:
     runs = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
-    runs = runs.defer("dtp__document", "parameters", "snapshots")
+    runs = with_latest_start(runs.defer("dtp__document", "parameters", "snapshots"))
     lists: dict[str, tuple[str, str, QuerySet[Any]]] = {
         "failed": ("x-circle", f"Not yet mended, last {RECENT.days} days", unmended(runs)),
         "running": ("arrow-path", "At this moment", runs.filter(state=Run.State.RUNNING).order_by("pk")),
-        "waiting": ("pause-circle", "For another run or a worker", waiting(runs)),
+        "waiting": ("pause-circle", "A backfill counts once", waiting(runs)),
         "due": ("calendar-days", "In the next 24 hours", due(request.user)),
     }
     chosen = request.GET.get("show") if request.GET.get("show") in lists else None
@@ -67,13 +68,18 @@ def unmended(runs: QuerySet[Run]) -> QuerySet[Run]:
 
 
 def waiting(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """The run's own page names what is in the way, which takes several queries."""
+    """A backfill's next run stands for those behind it, which would crowd out all else."""
+    chained = Q(is_held=True, previous__isnull=False) & ~Q(previous__state=Run.State.SUCCEEDED)
+    upstreams = Func(F("awaited_dtps"), Value(", "), function="array_to_string")
     reason = Case(
-        When(is_held=True, then=Value("Waits for another run to succeed")),
+        When(chained, then=Func(Value("Waits for run %s"), F("previous_id"), function="format")),
+        When(is_held=True, then=Func(Value("Waits for a run of %s"), upstreams, function="format")),
         When(Exists(Turn.objects.filter(run_id=OuterRef("pk"), granted=False)), then=Value("Waits for its turn")),
         default=Value("Waits for a worker"),
+        output_field=TextField(),
     )
-    return runs.filter(state=Run.State.QUEUED).annotate(reason=reason).order_by("pk")
+    is_behind = Q(backfill__isnull=False, previous__state=Run.State.QUEUED)
+    return runs.filter(state=Run.State.QUEUED).exclude(is_behind).annotate(reason=reason).order_by("pk")
 
 
 def due(user: User) -> QuerySet[Schedule]:

@@ -56,9 +56,8 @@ def test_edit_publish_backfill_fail_mend_and_resume(shop, page):
     edit_and_publish(2, "7 + (date '${day}' - date '2026-03-02')")
     page.goto(calendar)
     press("Resume")
-    page.get_by_label("Today's code").check()
+    expect(page.get_by_label("Today's code")).to_be_checked()
     press("Resume in production")
-    press(f"Backfill {dtp.backfills.get()}", "link")
     expect(page.locator("#months .day.succeeded")).to_have_count(3, timeout=20_000)
     assert shop.rows("select n, v from log order by v", "prod") == [
         (-6, "2026-03-01"),
@@ -127,3 +126,27 @@ def test_publishing_asks_before_it_loses_data_and_offers_to_rename(shop):
 def test_with_nothing_to_copy_there_is_no_button_that_copies(cast):
     text = cast.client("editor").get(reverse("dataset_copy_production", args=[cast.workspace.code])).text
     assert ("No dataset is in both" in text, "Replace development" in text) == (True, False)
+
+
+def test_operations_lists_a_stopped_backfill_once_and_resume_asks_for_the_publish(shop):
+    def share(sql):
+        return shop.define({"target": "log", "operations": [{"insert": f"select {sql} as n"}]})
+
+    client = Cast(share("1 / 0").workspace).client("admin")
+    publish(User.system(), shop.dtp())
+    client.post(url("backfill_create", shop.dtp(), "?env=prod"), DAYS | {"start": "1"})
+    failed, following, _ = shop.workspace.runs.order_by("pk")
+    assert shop.wait(failed)["state"] == "failed"
+    (waiting,) = client.get(reverse("operations")).context["sections"][2].page
+    assert (waiting, waiting.reason) == (following, f"Waits for run {failed}")
+    share("1")
+    form = client.get(url("run_resume", failed)).context["form"]
+    assert (form["code"].value(), "Publish that first" in form["code"].help_text) == ("frozen", True)
+
+
+def test_publishing_points_out_inputs_that_production_gets_empty_and_an_admin_can_load_them(shop):
+    shop.update({"datasets": [{"code": "source", "columns": {"n": "integer"}}]})
+    cast = Cast(shop.define({"target": "log", "loadings": [{"dataset": "source"}]}).workspace)
+    assert "gets source without rows" in cast.client("editor").get(url("version_create", shop.dtp())).text
+    datasets, load = (reverse(name, args=[shop.code]) + "?env=prod" for name in ("dataset_list", "dataset_load"))
+    assert [load in cast.client(role).get(datasets).text for role in ("admin", "editor")] == [True, False]

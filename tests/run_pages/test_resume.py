@@ -1,3 +1,8 @@
+from datetime import timedelta
+
+from django.db.models import F
+
+from tasks.models import Run
 from tests.run_pages.world import step_of, text_of, url
 
 
@@ -39,3 +44,29 @@ def test_a_refusal_stays_in_the_dialog(world):
     response = world.client("operator").post(url("run_resume", world.space.run().run), {"code": "frozen"})
     assert response.status_code == 422
     assert "nothing to resume" in response.text
+
+
+def test_no_duration_counts_the_pause_before_a_resume(world):
+    def looping(sql):
+        member = {"loop": "twice", "operations": [{"sql": sql}]}
+        return world.space.define(member, dtp="paused", loops=[{"code": "twice", "count": 2}])
+
+    run = looping("select 1 / (2 - ${loop_index})").fail("paused").run
+    assert "A failed in pass 2 of the loop twice" in text_of(world.get("viewer", "run_detail", run))
+    for rows in (Run.objects.filter(pk=run.pk), run.steps):
+        rows.update(**{name: F(name) - timedelta(hours=5) for name in ("started_at", "finished_at")})
+    looping("select 1")
+    world.client("operator").post(url("run_resume", run), {"code": "current"})
+    assert world.space.wait(run)["state"] == "succeeded"
+    for page in (
+        world.get("viewer", "run_detail", run, step=step_of(run, "twice").pk),
+        world.get("viewer", "run_history", run.dtp),
+        world.get("viewer", "run_list", world.workspace.code),
+    ):
+        assert "since the resume" in text_of(page)
+        assert "5 h" not in text_of(page)
+
+
+def test_a_failed_check_leads_to_the_operations(world):
+    run = world.space.define({"operations": [{"check": {"query": "select 1"}}]}, dtp="checked").fail("checked").run
+    assert "?section=operations" in world.get("editor", "run_detail", run).text

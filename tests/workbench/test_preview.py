@@ -14,11 +14,22 @@ def test_unsaved_code_is_filled_in_for_the_chosen_date(bench):
     assert "select date '2026-02-28' + 1" in found and cells(found) == [["2026-03-01"]]
 
 
-def test_a_value_that_only_a_run_knows_can_be_tried(bench):
+def test_a_loop_s_variable_is_that_of_its_first_pass_unless_another_is_tried(bench):
     loops = [{"code": "each", "for_each": "select region from orders"}]
     form = bench({"loop": "each", "operations": [{"sql": "select '${region}'"}]}, loops=loops).open()
-    assert "without a value for region" in form.preview("operations.0")
+    assert cells(form.preview("operations.0")) == [["north"]]
     assert cells(form.preview("operations.0", {"tried.region": "O'Neil"})) == [["O'Neil"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [("select '${region}ern' as side", [["northern"]]), ("select 1 as side where false", []), ("select side", [])],
+)
+def test_an_inner_loop_sees_the_outer_one_s_first_pass_and_one_without_rows_asks_for_a_value(bench, query, rows):
+    loops = [{"code": "each", "for_each": "select region from orders"}, {"code": "inner", "for_each": query}]
+    form = bench({"loop": "each", "operations": [{"sql": "select '${side}'", "loop": "inner"}]}, loops=loops).open()
+    found = form.preview("operations.0")
+    assert (cells(found), "without a value for side" in found) == (rows, not rows)
 
 
 @pytest.mark.parametrize(

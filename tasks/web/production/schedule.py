@@ -32,7 +32,7 @@ class ScheduleForm(forms.Form):
         label="Cron expression",
         required=False,
         max_length=200,
-        widget=forms.TextInput({"class": "mono", "autocomplete": "off", "placeholder": "30 2 * * *"}),
+        widget=forms.TextInput({"class": "mono", "autocomplete": "off", "placeholder": "No schedule"}),
         help_text="Minute, hour, day, month and weekday. Leave it empty for no schedule.",
     )
     revision = forms.IntegerField(widget=forms.HiddenInput)

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from tasks.definition.freezing import snapshots_by_code
 from tasks.definition.history import Difference
 from tasks.definition.yaml_text import as_yaml
 from tasks.models import Dtp, Version
@@ -78,7 +79,16 @@ def publish_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         return f"Published version {version}."
 
     release = publishing.next_release(dtp)
-    return review(request, release, carry_out, {"warnings": publishing.warnings_of(release)})
+    return review(
+        request, release, carry_out, {"warnings": publishing.warnings_of(release), "empty": unfilled(release)}
+    )
+
+
+def unfilled(release: Release) -> list[str]:
+    """The datasets that production gets anew, and that none of these activities writes."""
+    summaries = (each.summary for each in snapshots_by_code(release.snapshots).values())
+    targets = {activity.get("target") for summary in summaries for activity in summary["activities"].values()}
+    return [each.code for each in release.datasets if each.code not in release.shapes and each.code not in targets]
 
 
 @needs(Action.VIEW, Version, post=Action.ADMINISTER)

@@ -21,6 +21,19 @@ class ResumeForm(forms.Form):
         help_text="Choose today's code if you have mended an activity. In production, that is the published version.",
     )
 
+    def advise(self, run: Run, concerned: Step | None) -> None:
+        """Offer today's code where someone has mended it. Edits reach production only by a publish."""
+        field, live = self.fields["code"], run.dtp.live_version
+        if run.version and live and live.number != run.version:
+            field.initial = "current"
+            field.help_text = f"It ran version {run.version}, and version {live} is live now."
+        elif concerned and is_mended(run, concerned):
+            if run.version:
+                field.help_text = f"{concerned} has been changed in development. Publish that first, to resume with it."
+            else:
+                field.initial = "current"
+                field.help_text = f"{concerned} has been changed since this run was launched."
+
 
 @needs(Action.RUN, Run)
 def cancel_run(request: Request, run: Run) -> HttpResponse:
@@ -45,12 +58,13 @@ def rerun_step(request: Request, step: Step) -> HttpResponse:
 
 def ask_to_resume(request: Request, run: Run, step: Step | None, title: str, submit: str, text: str) -> HttpResponse:
     form = ResumeForm(posted(request))
-    if not form.is_bound and is_mended(run, concerned := step or first_failure(request.user, run)):
-        form.initial["code"] = "current"
-        form.fields["code"].help_text = f"{concerned} has been changed since this run was launched."
+    if not form.is_bound:
+        form.advise(run, step or first_failure(request.user, run))
     if form.is_valid():
         with refusals_in(form):
             resume(request.user, run, form.cleaned_data["code"] == "current", step)
+            if run.backfill_id and "calendar" in request.GET:
+                return go(request, "backfill_detail", run.backfill_id)
             return go(request, "run_detail", run.pk)
     is_production = run.environment != request.workspace.editing_environment
     return ask(request, form, title, submit + " in production" * is_production, text=text, danger=is_production)

@@ -29,6 +29,13 @@ def round_step(least: timedelta) -> timedelta:
     return next((step for step in ROUND_STEPS if step >= least), whole_hours)
 
 
+def length_of(started: datetime, finished: datetime, latest_start: datetime | None) -> timedelta:
+    """What goes on across a resume counts from the run's latest start, or the pause would pass for work."""
+    if latest_start and started < latest_start <= finished:
+        return finished - latest_start
+    return max(finished - started, timedelta())
+
+
 class Axis:
     """From the run's latest start, as a pause of hours before a resume would leave only slivers."""
 
@@ -46,7 +53,8 @@ class Axis:
         if started is None:
             return Bar()
         finished = finished or max(self.end, started)
+        length = length_of(started, finished, self.start)
         if finished < self.start:
-            return Bar(finished - started)
+            return Bar(length)
         left = self.share(started)
-        return Bar(finished - started, f"{left:.2f}%", f"{max(self.share(finished) - left, 0.05):.2f}%")
+        return Bar(length, f"{left:.2f}%", f"{max(self.share(finished) - left, 0.05):.2f}%")

@@ -7,9 +7,9 @@ from django.http import HttpResponse
 
 from tasks.execution.frames import unpacked
 from tasks.models import DebugPartition, Run, Step
-from tasks.runs.report import first_failure, name_in_run, progress_of, waiting_for
+from tasks.runs.report import first_failure, name_in_run, pass_around, progress_of, waiting_for
 from tasks.web.runs.address import Address
-from tasks.web.runs.failure import activity_id, excerpt_of
+from tasks.web.runs.failure import activity_id, excerpt_of, section_of
 from tasks.web.runs.graph import lineage
 from tasks.web.runs.panel import panel_of
 from tasks.web.runs.timeline import FILTERS, Timeline
@@ -34,6 +34,7 @@ def show_run(request: Request, run: Run) -> HttpResponse:
     counts = progress_of(run)
     context = {
         "run": run,
+        "latest_start": root.started_at,
         "address": address,
         "failure": failure_of(reader, run, address),
         "waiting": with_run_numbers(waiting_for(run)),
@@ -55,8 +56,10 @@ def failure_of(reader: User, run: Run, address: Address) -> dict[str, Any] | Non
     return {
         "step": step,
         "name": name_in_run(run, step),
+        "pass": pass_around(step),
         "url": f"{address.path}?step={step.pk}",
         "activity": activity_id(run, step),
+        "section": section_of(run, step),
         "excerpt": excerpt_of(run, step),
     }
 

@@ -17,8 +17,6 @@ class Excerpt:
     place: str
     line: int
     lines: list[tuple[int, str]]
-    section: str
-    """The part of the activity's form that holds this code."""
 
 
 def activity_id(run: Run, step: Step) -> int | None:
@@ -29,12 +27,10 @@ def activity_id(run: Run, step: Step) -> int | None:
     return None if step.kind == Step.Kind.LOOP else found.first()
 
 
-def is_mended(run: Run, step: Step | None) -> bool:
-    """Whether the step's activity was saved after the run was launched. Edits do not reach published versions."""
-    if step is None or run.environment != run.workspace.editing_environment:
-        return False
+def is_mended(run: Run, step: Step) -> bool:
+    """Whether the step's activity was saved after the run took its code."""
     pk = activity_id(run, step)
-    return pk is not None and Activity.objects.filter(pk=pk, saved_at__gt=run.created_at).exists()
+    return pk is not None and Activity.objects.filter(pk=pk, saved_at__gt=run.frozen_at).exists()
 
 
 def excerpt_of(run: Run, step: Step) -> Excerpt | None:
@@ -46,9 +42,14 @@ def excerpt_of(run: Run, step: Step) -> Excerpt | None:
         )
         lines = list(enumerate(piece.text.rstrip().split("\n"), 1))
         if found and 0 < (line := int(found[1][:9])) <= len(lines):
-            section = SECTION_OF.get(str(piece.path[0]), "properties") if piece.path else "loop"
-            return Excerpt(piece.place, line, lines[max(line - 1 - AROUND, 0) : line + AROUND], section)
+            return Excerpt(piece.place, line, lines[max(line - 1 - AROUND, 0) : line + AROUND])
     return None
+
+
+def section_of(run: Run, step: Step) -> str | None:
+    """The part of the activity's form that holds the code which the error names."""
+    named = (piece for piece in pieces_of(run, step) if piece.path and piece.place in step.error)
+    return next((SECTION_OF.get(str(piece.path[0]), "properties") for piece in named), None)
 
 
 def pieces_of(run: Run, step: Step) -> list[Piece]:

@@ -9,6 +9,7 @@ from django.urls import reverse
 from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Dtp, Run, Step
 from tasks.planning.order import sort_key
+from tasks.runs.report import with_latest_start
 from tasks.web.runs.graph import LIGHT
 from tasks.web.runs.tags import elapsed
 from tasks.web.runs.timeline import state_of
@@ -23,7 +24,7 @@ ACTIVITIES = 30
 @needs(Action.VIEW, Dtp)
 def show_history(request: Request, dtp: Dtp) -> HttpResponse:
     all_runs = dtp.runs.filter(environment=request.environment).exclude(trigger=Run.Trigger.DEBUG).order_by("-pk")
-    runs = Paginator(all_runs, RUNS).get_page(request.GET.get("runs"))
+    runs = Paginator(with_latest_start(all_runs), RUNS).get_page(request.GET.get("runs"))
     text = request.GET.get("q", "").strip().casefold()
     page = page_of(request, [entry for entry in entries_of(list(runs)) if text in entry[1].casefold()], ACTIVITIES)
     cells = cells_of(list(runs), [code for _, code in page])
@@ -42,15 +43,16 @@ def entries_of(runs: list[Run]) -> list[tuple[bool, str]]:
     return sorted(levels, key=lambda entry: sort_key(levels[entry], entry[1]))
 
 
-def cells_of(runs: list[Run], codes: list[str]) -> dict[tuple[int, bool, str], dict[str, Any]]:
+def cells_of(runs: list[Any], codes: list[str]) -> dict[tuple[int, bool, str], dict[str, Any]]:
     roots = dict(Step.objects.filter(run__in=runs, code="", parent=None).values_list("pk", "run"))
     urls = {run.pk: reverse("run_detail", args=[run.pk]) for run in runs}
+    starts = {run.pk: run.latest_start for run in runs}
     found = Step.objects.filter(run__in=runs, parent__in=roots, code__in=codes, superseded=False)
     steps: Any = found.values_list(*LIGHT, named=True)
     return {
         (roots[step.parent_id], step.kind == Step.Kind.LOOP, step.code): {
             "url": f"{urls[roots[step.parent_id]]}?step={step.id}",
-            "length": elapsed(step),
+            "length": elapsed(step, starts[roots[step.parent_id]]),
             "state": state_of(step),
         }
         for step in steps

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from tasks.models import Run
+from tasks.runs.report import with_latest_start
 from tasks.web.runs.address import whole_number
 from variables.web.fields import DayField
 from workspaces.models import User, Workspace
@@ -41,7 +42,7 @@ def run_number(text: str) -> int:
 def list_runs(request: Request, workspace: Workspace) -> HttpResponse:
     filters = FilterForm(request.GET)
     condition = filters.condition()
-    runs = workspace.runs.filter(condition, environment=request.environment).order_by("-pk")
+    runs = with_latest_start(workspace.runs.filter(condition, environment=request.environment)).order_by("-pk")
     page = page_of(request, runs.select_related("dtp", "started_by").defer("dtp__document", "parameters", "snapshots"))
     context = {
         "filters": filters,

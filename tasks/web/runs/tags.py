@@ -1,22 +1,23 @@
 """Filters for the templates of runs."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html_join
 
+from tasks.web.runs.axis import length_of
+
 register = template.Library()
 
 
 @register.filter
-def elapsed(timed: Any) -> timedelta | None:
+def elapsed(timed: Any, latest_start: datetime | None = None) -> timedelta | None:
     """Of a run or a step: how long it took, or has taken so far."""
     if timed.started_at is None:
         return None
-    length: timedelta = (timed.finished_at or timezone.now()) - timed.started_at
-    return max(length, timedelta())
+    return length_of(timed.started_at, timed.finished_at or timezone.now(), latest_start)
 
 
 @register.filter

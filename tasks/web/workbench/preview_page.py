@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from tasks.definition.faults import Path
 from tasks.models import Activity
 from tasks.web.workbench.filling import Filling, Misplaced
+from tasks.web.workbench.first_pass import in_first_pass
 from tasks.web.workbench.previews import Rows, pieces_at, place_of
 from tasks.web.workbench.sheet import Sheet
 from tasks.web.workbench.study import Study
@@ -53,7 +54,10 @@ def fill_in(context: dict[str, Any], study: Study, place: Path, times: RunTimes,
     """Step by step, so that what was worked out before a refusal is shown with it."""
     found, specs = pieces_at(study, place), study.spec.parameters
     tried = {name: storable(text) for name in trial.values if (text := trial.text(name))}
-    filling = Filling.of(study, found, study.scope(times, tried), tried)
+    scope = study.scope(times, tried)
+    filling = Filling.of(study, found, scope, tried)
+    if filling.lacking:
+        filling = Filling.of(study, found, in_first_pass(study, place, scope, tried), tried)
     may_try = {name for name, each in specs.items() if each.type in ("local", "cross_node") and each.value is None}
     context["variables"] = [(name, each, name in may_try) for name, each in filling.variables.items()]
     context["trial"] = trial

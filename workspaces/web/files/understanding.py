@@ -40,6 +40,8 @@ class Understanding:
         if environment:
             datasets = workspace.datasets.filter(environment=environment).order_by("code")
             self.form.fields["dataset"].widget = Suggestions(lambda: datasets.values_list("code", flat=True))
+            if environment != workspace.editing_environment:
+                self.form.fields["dataset"].help_text = "One that has been published."
             self.dataset = self._load().dataset() if self.form.is_valid() else None
             self.target_fields = self.form.fit(self.dataset)
 
