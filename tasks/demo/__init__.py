@@ -1,30 +1,23 @@
-"""The demo workspace: a small group's monthly close, on generated figures."""
-
-from pathlib import Path
+"""The demo workspaces, on generated figures: a small group's monthly close, and a shop's daily sales in Dev-Prod."""
 
 from workspaces import audit
 from workspaces.models import AuditEvent, User, Workspace
-from workspaces.warehouse.connections import connect_as_owner
 
-CODE = "finance"
-FOLDER = Path(__file__).parent
+CODES = ("finance", "webshop")
 
 
 def add_demo() -> None:
     """Once only: a demo that someone changed or deleted stays that way."""
-    events = AuditEvent.objects.filter(workspace=CODE)
-    if events.filter(action="demo.add").exists():
-        return
-    system = User.system()
-    if not events.filter(action="demo.begin").exists():
-        if Workspace.objects.filter(code=CODE).exists():
-            return
-        # A start that is interrupted from here on is finished by the next one.
-        audit.record(system, "demo.begin", CODE, Workspace(code=CODE))
-    # Every later start is spared this import.
-    from tasks.workspace_file.importing import import_workspace
+    for code in CODES:
+        events = AuditEvent.objects.filter(workspace=code)
+        if events.filter(action="demo.add").exists():
+            continue
+        if not events.filter(action="demo.begin").exists():
+            if Workspace.objects.filter(code=code).exists():
+                continue
+            # A start that is interrupted from here on is finished by the next one.
+            audit.record(User.system(), "demo.begin", code, Workspace(code=code))
+        # Every later start is spared this import.
+        from tasks.demo.building import BUILDERS
 
-    workspace = import_workspace(system, (FOLDER / "finance.yaml").read_bytes()).workspace
-    with connect_as_owner() as owner, owner.transaction():
-        owner.execute((FOLDER / "figures.sql").read_bytes())
-    audit.record(system, "demo.add", CODE, workspace)
+        audit.record(User.system(), "demo.add", code, BUILDERS[code](User.system()))

@@ -1,4 +1,5 @@
 from tasks.demo import add_demo
+from tasks.production.publishing import next_release
 from tests.spaces import Space
 
 
@@ -13,3 +14,14 @@ def test_the_demo_is_added_once_and_every_dtp_runs(installation):
     demo.define(dtp="year_to_date")
     add_demo()
     assert not demo.dtp("year_to_date").activities.exists()
+
+
+def test_the_shop_is_published_and_paused_and_has_something_new_to_publish(installation):
+    add_demo()
+    shop = Space("", code="webshop")
+    dtp = shop.dtp("daily_sales")
+    assert dtp.schedule.is_paused
+    assert [change.code for change in next_release(dtp).changes] == ["daily_sales/check_revenue"]
+    for environment in ("dev", "prod"):
+        shop.run("daily_sales", environment=environment)
+        assert shop.rows("select sum(revenue) > 0 from daily_sales", environment) == [(True,)]

@@ -27,7 +27,7 @@ class Command(TierflowCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address(parser)
         add_slots(parser)
-        parser.add_argument("--demo", action="store_true", help="add a demo workspace, once")
+        parser.add_argument("--demo", action="store_true", help="add the demo workspaces, once")
 
     def handle(self, *args: Any, host: str, port: int, slots: int, demo: bool, **options: Any) -> None:
         logging.disable(logging.INFO)

@@ -1,5 +1,4 @@
 -- Made-up figures for last year, this year and the next, so that a run for any recent date finds some.
-set local search_path = finance;
 select setseed(0.42);
 truncate entities, accounts, fx_rates, ledger;
 
