@@ -1,26 +1,32 @@
-"""Every page, panel and reading call of the API, over HTTP, in a crowded installation."""
+"""Every page, panel and reading call of the API, and the common edits, over HTTP, in a crowded installation."""
 
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from html.parser import HTMLParser
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 from statistics import median
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from django.conf import settings
+from django.middleware.csrf import CSRF_SECRET_LENGTH
 from django.urls import is_valid_path, resolve, reverse
+from django.utils.crypto import get_random_string
 
 from benchmarks.bench import Bench, Wrong
 from benchmarks.crowd import Crowd
+from benchmarks.edits import Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
 from tasks.api.urls import openapi
 from tasks.models import Activity, Backfill, Dtp, Run, Step
 from tests.cast import client_of
-from workspaces.models import Dataset
+from variables.global_spec import GlobalSpec
+from variables.globals import find_global, save_global
+from workspaces.models import Dataset, User
 from workspaces.tokens import create_token
 
 MOST_MS = 200
@@ -62,14 +68,20 @@ def measure(bench: Bench) -> Iterator[Result]:
                 print(f"  {times[visit.name]:6.0f} ms  {visit.url}  {visit.target or ''}", file=sys.stderr)
             except Wrong as wrong:
                 yield Failure(visit.name, str(wrong))
-        slowest = sorted(times, key=times.__getitem__, reverse=True)
-        missed = sum(taken > MOST_MS for taken in times.values())
-        rows = [
-            [name, f"{number(times[name])} ms", "**missed**" if times[name] > MOST_MS else "met"] for name in slowest
-        ]
-        yield Table([f"the slowest {kind}", "median", f"≤ {MOST_MS} ms"], rows[: max(LISTED, missed)])
-        yield Figure(f"The median of {len(times)} {kind}", median(times.values()), "ms")
-        yield Figure(f"The slowest of them ({missed} over the target)", times[slowest[0]], "ms", most=MOST_MS)
+        yield from summary(kind, times)
+    save_global(crowd.admin, GlobalSpec(name="edited", value="0"))
+    editor = Editor(browser.send, crowd.sample(Dtp), find_global("edited"))
+    for kind, work in {"edits in pages": editor.in_pages, "edits by the API": editor.in_the_api}.items():
+        yield from summary(kind, browser.medians(work))
+
+
+def summary(kind: str, times: dict[str, float]) -> Iterator[Result]:
+    slowest = sorted(times, key=times.__getitem__, reverse=True)
+    missed = sum(taken > MOST_MS for taken in times.values())
+    rows = [[name, f"{number(times[name])} ms", "**missed**" if times[name] > MOST_MS else "met"] for name in slowest]
+    yield Table([f"the slowest {kind}", "median", f"≤ {MOST_MS} ms"], rows[: max(LISTED, missed)])
+    yield Figure(f"The median of {len(times)} {kind}", median(times.values()), "ms")
+    yield Figure(f"The slowest of them ({missed} over the target)", times[slowest[0]], "ms", most=MOST_MS)
 
 
 class Browser:
@@ -77,23 +89,40 @@ class Browser:
 
     def __init__(self, bench: Bench, crowd: Crowd) -> None:
         self.port, self.rounds = bench.installation.port, bench.repeat
-        self.people = [
-            {
-                "Cookie": client_of(user).cookies[settings.SESSION_COOKIE_NAME].OutputString([]),
-                "Authorization": f"Bearer {create_token(user, 'benchmark', 1)}",
-            }
-            for user in (crowd.admin, crowd.root)
-        ]
+        self.people = [credentials_of(crowd.admin), credentials_of(crowd.root)]
         self.signed: dict[Visit, dict[str, str]] = {}
+        self.times: dict[str, list[float]] = defaultdict(list)
+
+    def request(
+        self, method: str, url: str, headers: dict[str, str], body: str | None = None
+    ) -> tuple[HTTPResponse, str]:
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+            connection.request(method, url, body, headers)
+            answer = connection.getresponse()
+            return answer, answer.read().decode(errors="replace")
+
+    def send(self, call: Call) -> Reply:
+        """As the workspace's admin."""
+        started = time.perf_counter()
+        answer, text = self.request(call.method, call.url, self.people[0] | call.headers, call.body)
+        self.times[call.name].append(1000 * (time.perf_counter() - started))
+        if answer.status >= 300:
+            raise Wrong(f"{call.method} {call.url} answered {answer.status}.")
+        return Reply(text, answer.headers.get("HX-Redirect", ""))
+
+    def medians(self, work: Callable[[], None]) -> dict[str, float]:
+        """Of each named call that it sends, after a round to warm up."""
+        work()
+        self.times.clear()
+        for _ in range(self.rounds):
+            work()
+        return {name: median(times) for name, times in self.times.items() if name}
 
     def get(self, visit: Visit) -> tuple[int, str]:
         """What the admin may not see, the system administrator asks for."""
         htmx = {} if visit.target is None else {"HX-Request": "true", "HX-Target": visit.target}
         for person in [self.signed[visit]] if visit in self.signed else self.people:
-            with closing(HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
-                connection.request("GET", visit.url, headers=person | htmx)
-                answer = connection.getresponse()
-                body = answer.read().decode(errors="replace")
+            answer, body = self.request("GET", visit.url, person | htmx)
             if answer.status not in (403, 404):
                 self.signed[visit] = person
                 break
@@ -122,6 +151,15 @@ class Browser:
             if status != 200:
                 raise Wrong(f"{visit.url} answered {status}.")
         return median(times)
+
+
+def credentials_of(user: User) -> dict[str, str]:
+    session, secret = client_of(user).cookies[settings.SESSION_COOKIE_NAME], get_random_string(CSRF_SECRET_LENGTH)
+    return {
+        "Cookie": f"{session.OutputString([])}; {settings.CSRF_COOKIE_NAME}={secret}",
+        "X-CSRFToken": secret,
+        "Authorization": f"Bearer {create_token(user, 'benchmark', 1)}",
+    }
 
 
 class Links(HTMLParser):

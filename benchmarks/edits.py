@@ -1,0 +1,131 @@
+"""The common requests that change something, in the DTP of 1,000 activities. Each round makes a real change."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from benchmarks.bench import expect
+from tasks.models import Activity, Dtp
+from tasks.runs.waiting import wait_for
+from tests.workbench.browsing import Fields
+from variables.models import GlobalVariable
+
+API = "/api/v1"
+
+
+@dataclass(frozen=True)
+class Call:
+    """One without a name is not timed."""
+
+    name: str
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    leads_to: str
+
+
+@dataclass
+class Editor:
+    send: Callable[[Call], Reply]
+    dtp: Dtp
+    variable: GlobalVariable
+    edits: int = 0
+
+    @property
+    def activity(self) -> Activity:
+        return self.dtp.activities.filter(code__startswith="step_").latest("pk")
+
+    def view(self, name: str, url: str) -> dict[str, Any]:
+        """The fields of the page's forms, as a browser would send them."""
+        return {key: value or "" for key, value in Fields(self.send(Call(name, "GET", url, {})).text).values.items()}
+
+    def post(self, name: str, url: str, fields: dict[str, Any]) -> Reply:
+        headers = {"HX-Request": "true", "Content-Type": "application/x-www-form-urlencoded"}
+        return self.send(Call(name, "POST", url, headers, urlencode(fields)))
+
+    def call(self, name: str, method: str, path: str, body: object = None) -> Any:
+        content = None if body is None else json.dumps(body)
+        reply = self.send(Call(name, method, f"{API}/{path}", {"Content-Type": "application/json"}, content))
+        return json.loads(reply.text or "null")
+
+    def new_query(self) -> str:
+        """One that no cache has seen."""
+        self.edits += 1
+        query: str = self.activity.document["operations"][0]["insert"]
+        return f"{query.partition(' limit ')[0].rstrip()} limit {1000 + self.edits}"
+
+    def in_pages(self) -> None:
+        url, query = reverse("activity_detail", args=[self.activity.pk]), self.new_query()
+        fields = self.view("", url) | {"operations.0.insert": query}
+        self.post("Checking an activity while typing", f"{url}check/", fields)
+        shown = self.post("Previewing its query", f"{url}preview/", fields | {"part": "operations.0"}).text
+        expect("the preview has rows", "NORTH" in shown, True)
+        self.post("Saving an activity", url, fields)
+        self.expect_saved(query)
+
+        url = self.post("Adding an activity", reverse("activity_create", args=[self.dtp.pk]), {"code": "new"}).leads_to
+        revision = self.view("The page after adding it", url)["revision"]
+        url = self.post("Deleting an activity", f"{url}delete/", {"revision": revision}).leads_to
+        self.view("The page after deleting it", url)
+        expect("the activity is left", self.dtp.activities.filter(code="new").exists(), False)
+
+        url = reverse("version_create", args=[self.dtp.pk])
+        fields = self.view("The first view of Publish after a change", url)
+        self.view("The page after publishing", self.post("Publishing", url, fields).leads_to)
+        self.expect_published()
+
+        url = reverse("run_launch", args=[self.dtp.pk])
+        fields = {name: value for name, value in self.view("", url).items() if name != "only"}
+        self.post("Launching", url, fields)
+        self.expect_run()
+
+        url = reverse("global_edit", args=[self.variable.pk])
+        self.post("Saving a global", url, self.view("", url) | {"value": self.edits})
+        self.expect_global()
+
+    def in_the_api(self) -> None:
+        activity, query, dtp = self.activity, self.new_query(), f"dtps/{self.dtp.pk}"
+        edit = {"revision": activity.revision, "definition": activity.document | {"operations": [{"insert": query}]}}
+        self.call("Saving an activity", "PUT", f"activities/{activity.pk}", edit)
+        self.expect_saved(query)
+        added = self.call("Adding an activity", "POST", f"{dtp}/activities", {"definition": {"code": "new"}})
+        self.call("Deleting an activity", "DELETE", f"activities/{added['id']}")
+        self.call("The first review of a release after a change", "GET", f"{dtp}/release")
+        self.call("Publishing", "POST", f"{dtp}/publish", {})
+        self.expect_published()
+        self.call("Launching", "POST", f"{dtp}/runs", {})
+        self.expect_run()
+        path = f"globals/{self.variable.pk}"
+        definition = {"name": self.variable.name, "value": str(self.edits)}
+        edit = {"revision": self.call("", "GET", path)["revision"], "definition": definition}
+        self.call("Saving a global", "PUT", path, edit)
+        self.expect_global()
+
+    def expect_saved(self, query: str) -> None:
+        expect("the saved query", self.activity.document["operations"][0]["insert"], query)
+
+    def expect_published(self) -> None:
+        live, saved = Dtp.objects.values_list("live_version__snapshots", "snapshot").get(pk=self.dtp.pk)
+        expect("the live version", live, {self.dtp.code: saved})
+
+    def expect_run(self) -> None:
+        """It also waits for the run's end, so that no request is timed beside it."""
+        run = self.dtp.runs.latest("pk")
+        wait_for(run.pk)
+        run.refresh_from_db()
+        saved = Dtp.objects.get(pk=self.dtp.pk).snapshot_id
+        expect("the run", (run.state, run.snapshots), ("succeeded", {self.dtp.code: saved}))
+
+    def expect_global(self) -> None:
+        stored = self.call("", "GET", f"globals/{self.variable.pk}")
+        expect("the global's value", stored["definition"]["value"], str(self.edits))
