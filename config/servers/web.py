@@ -1,5 +1,6 @@
 """The web server: gunicorn with threads, so that a long upload or export holds up nobody."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -42,4 +43,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         # Before the fork, so that the processes share the memory and no first request pays for it.
         import_module(settings.ROOT_URLCONF)
         connections.close_all()
-        return WSGIHandler()
+        handler = WSGIHandler()
+        # Or every full collection would walk through all that was imported, in the middle of a request.
+        gc.freeze()
+        # One large DTP is tens of thousands of objects, which the default of 700 would have walked again and again.
+        gc.set_threshold(20_000)
+        return handler

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.db import connection
 from django.db.models import Max, TextField
@@ -18,11 +18,22 @@ from workspaces.errors import suggestion
 from workspaces.models import Dataset, Workspace
 
 MAX_HINTS = 200
+MAX_REMEMBERED_LENGTH = 5000
 STORED_LINKS = """
     select distinct dtp.code, use from tasks_dtp dtp
     join tasks_activity activity on activity.dtp_id = dtp.id, unnest(activity.uses) use
     where dtp.workspace_id = %s and split_part(use, ':', 1) in ('call', 'after', 'sets')
 """
+
+
+def read_activity(text: str) -> ActivitySpec:
+    """Each edit reads its whole DTP, of which little has changed since the last."""
+    return (_remembered_activity if len(text) <= MAX_REMEMBERED_LENGTH else ActivitySpec.model_validate_json)(text)
+
+
+@lru_cache(maxsize=5000)
+def _remembered_activity(text: str) -> ActivitySpec:
+    return ActivitySpec.model_validate_json(text)
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,7 @@ class Outline:
     @classmethod
     def stored(cls, dtp: Dtp) -> "Outline":
         rows = dtp.activities.order_by("pk").values_list("code", Cast("document", TextField()))
-        activities = {code: ActivitySpec.model_validate_json(text) for code, text in rows}
+        activities = {code: read_activity(text) for code, text in rows}
         return cls(DtpSpec.model_validate(dtp.document), activities)
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tasks.definition.code import Piece
+from tasks.definition.spec import KeptAnalysis
 from tasks.planning.analysis import analyse
 from tasks.planning.reading import MAX_PARSED_LENGTH, OPENING, as_statement
 from variables import python, shell, sql
@@ -31,8 +32,15 @@ class Complaint:
         return cls(str(refusal), int(found[1]), int(found[2] or 1)) if found else cls(str(refusal))
 
 
-def inspect(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[Complaint]]:
+def inspect(
+    piece: Piece, values: Mapping[str, Value], kept: KeptAnalysis | None = None
+) -> tuple[frozenset[Table], list[Complaint]]:
+    """With the analysis that its save has kept, the text is known to be sound, and only a value can be at fault."""
     try:
+        if kept and piece.form != "script":
+            if any(value.text is not None or value.secret for value in values.values()):
+                sql.fill(piece.text, values)
+            return frozenset((schema, name) for schema, name in kept[0]), []
         if piece.language == "sql":
             return inspect_sql(piece, values)
         stand_ins = {name: Value("1") if value.text is None else value for name, value in values.items()}
@@ -78,7 +86,7 @@ def relocated(problem: str, filled: sql.Filled, added_lines: int) -> Complaint:
 
 
 def undeclared_outputs(piece: Piece, outputs: Collection[str]) -> Iterator[Complaint]:
-    for call in SETV_CALLS[piece.language].finditer(piece.text):
+    for call in SETV_CALLS[piece.language].finditer(piece.text) if "setv" in piece.text.lower() else ():
         if (name := call[2]) not in outputs:
             advice = suggestion(name, outputs) or " Declare it as an output."
             message = f"setv names {name}, which is no output of this activity and will be ignored.{advice}"

@@ -10,7 +10,7 @@ from tasks.definition.faults import Notice, Path, Place
 from tasks.definition.inspection import Complaint, Table, inspect, undeclared_outputs
 from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec, TemplateSpec
+from tasks.definition.spec import ActivitySpec, KeptAnalysis, LoopSpec, OperationSpec, TemplateSpec
 from tasks.planning.usage import loop_piece
 from variables.access import denied
 from variables.placeholders import Value
@@ -22,8 +22,8 @@ from workspaces.warehouse.names import SCHEMA_ENDINGS
 
 
 class Review:
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, place: Place, kept: Mapping[str, KeptAnalysis] | None = None) -> None:
+        self.place, self.kept = place, kept or {}
         self.uses: set[str] = set()
         self.warnings: list[Notice] = []
 
@@ -40,7 +40,7 @@ class Review:
             self.warn(path, label, complaints)
 
     def code(self, catalog: Catalog, piece: Piece, stand_ins: Mapping[str, Value]) -> frozenset[Table]:
-        tables, complaints = inspect(piece, stand_ins)
+        tables, complaints = inspect(piece, stand_ins, self.kept.get(piece.place))
         self.use("reads", (dataset_of(catalog, table) for table in tables))
         self.warn(piece.path, piece.place, complaints)
         return tables
@@ -58,10 +58,14 @@ def dataset_of(catalog: Catalog, table: Table) -> str | None:
 
 
 def review_activity(
-    names: Names, activity: ActivitySpec, author: User | None, dropped: Mapping[str, ParameterSpec]
+    names: Names,
+    activity: ActivitySpec,
+    author: User | None,
+    dropped: Mapping[str, ParameterSpec],
+    kept: Mapping[str, KeptAnalysis] | None = None,
 ) -> tuple[list[str], list[Notice]]:
-    """The activity is in its stored form. `author` is who would become its author."""
-    catalog, review = names.catalog, Review(Place(names.dtp.head.code, activity.code))
+    """The activity is in its stored form. `author` is who would become its author, and `kept` its row's analyses."""
+    catalog, review = names.catalog, Review(Place(names.dtp.head.code, activity.code), kept)
     code = pieces(activity, catalog.templates)
     review_code(review, names, activity, code)
     review_parameters(review, names, activity, code)

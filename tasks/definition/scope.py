@@ -34,6 +34,8 @@ def names_of(head: DtpSpec) -> set[str]:
 class Names:
     def __init__(self, catalog: Catalog, dtp: Outline) -> None:
         self.catalog, self.dtp = catalog, dtp
+        self.sound_values: dict[str, set[str]] = {}
+        """Those that have been inspected, with the globals that they refer to. Many activities have the same."""
 
     @cached_property
     def own(self) -> set[str]:

@@ -55,6 +55,8 @@ def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iter
 
 def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
     """The globals that a value refers to, and what is wrong with it."""
+    if text in names.sound_values:
+        return names.sound_values[text], []
     catalog, referred = names.catalog, []
 
     def lookup(name: str) -> str | None:
@@ -70,7 +72,10 @@ def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
     except Refusal as refusal:
         found = re.search(r"at character (\d+)", str(refusal))
         complaints = [Complaint(str(refusal), *line_and_column(text, int(found[1]) - 1 if found else 0))]
-    return globals_among(names, referred), complaints
+    found = globals_among(names, referred)
+    if not complaints:
+        names.sound_values[text] = found
+    return found, complaints
 
 
 def inspect_default(name: str, parameter: DtpParameterSpec) -> Iterator[Complaint]:

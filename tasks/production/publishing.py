@@ -17,13 +17,15 @@ from tasks.models import Activity, Dtp, Version
 from tasks.production.releases import Release, Renames
 from tasks.production.schedules import follow_live_version
 from workspaces import audit
-from workspaces.changes import changing
-from workspaces.datasets import save_dataset, spec_of
+from workspaces.changes import Change, changing
+from workspaces.datasets import create_datasets, differences, save_dataset, spec_of
 from workspaces.errors import Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.spec import DatasetSpec
+from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.locks import OnWait
+from workspaces.warehouse.names import Site
 
 MAX_NOTE = 500
 
@@ -92,8 +94,8 @@ def check_renames(release: Release) -> None:
 
 def warnings_of(release: Release) -> list[Notice]:
     """Of what is saved, as things stand today. They do not stop a publish."""
-    # Whatever could change them leaves an audit event. Reviewing a thousand activities takes half a second.
-    last_event = AuditEvent.objects.aggregate(last=Max("id"))["last"]
+    # Whatever could change them leaves an audit event. A publish cannot.
+    last_event = AuditEvent.objects.exclude(action="dtp.publish").aggregate(last=Max("id"))["last"]
     return list(review_all(release.dtp.workspace, tuple(release.snapshots.items()), last_event))
 
 
@@ -103,8 +105,9 @@ def review_all(workspace: Workspace, snapshots: tuple[tuple[str, int], ...], las
     for outline in filter(None, (catalog.stored(code) for code, _ in snapshots)):
         names = Names(catalog, outline)
         warnings += review_head(names)[1]
-        for activity in outline.activities.values():
-            warnings += review_activity(names, activity, None, {})[1]
+        analyses = dict(catalog.rows[outline.head.code].activities.values_list("code", "analyses"))
+        for code, activity in outline.activities.items():
+            warnings += review_activity(names, activity, None, {}, analyses.get(code))[1]
     return warnings
 
 
@@ -169,11 +172,20 @@ def releasing(
         # Its turn may have been long in coming.
         release = prepare(dtps.get_permitted(actor, Action.VIEW, pk=dtp.pk))
         check(release, consent, seen.fingerprint)
-        for spec in release.datasets:
-            save_dataset(
-                change, actor, workspace, Environment.PROD, spec, consent.data_loss, release.renames.get(spec.code)
-            )
+        shape_production(change, actor, release, consent.data_loss)
         yield release
+
+
+def shape_production(change: Change, actor: User, release: Release, allow_data_loss: bool) -> None:
+    place = release.dtp.workspace, Environment.PROD
+    if new := [spec for spec in release.datasets if spec.code not in release.shapes]:
+        create_datasets(change, actor, *place, new, allow_data_loss)
+    known = [spec for spec in release.datasets if spec.code in release.shapes]
+    matches = compare_tables(change.owner, Site.of(*place), known)
+    for spec in known:
+        renames = release.renames.get(spec.code, {})
+        if matches[spec.code] != [True, True] or differences(release.shapes[spec.code], spec, renames):
+            save_dataset(change, actor, *place, spec, allow_data_loss, renames)
 
 
 def check(release: Release, consent: Consent, fingerprint: str | None) -> None:

@@ -1,5 +1,7 @@
 import pytest
 
+from tasks.definition.activities import create_activity
+from tasks.planning.analysis import analyse
 from tasks.production.copying import copy_to_development
 from tasks.production.publishing import Breaking, Consent, go_back, next_release, publish, warnings_of
 from tests.cast import Cast
@@ -123,3 +125,26 @@ def test_copying_productions_rows_meets_columns_by_name_and_is_all_or_nothing(sh
     assert copy_to_development(cast.editor, shop.workspace, ["broken", "log"]) == {"broken": 0, "log": 1}
     assert shop.rows("select new, v, typology from log") == [(None, 7, "actual")]
     assert shop.column("select v from $WS_dev_reporting.log") == [7]
+
+
+def test_the_warnings_are_those_of_the_save_without_parsing_sound_queries_again(shop):
+    sound = [{"insert": "select n from lgo"}, {"insert": "select ${word} as n"}, {"sql": "select 1; commit"}]
+    activity = {"code": "new", "target": "log", "parameters": {"word": {"value": "two words"}}}
+    dtp = shop.define(note()).dtp()
+    saved = [
+        create_activity(User.system(), dtp, activity | {"code": f"new{number}", "operations": [operation]})
+        for number, operation in enumerate([*sound, {"insert": "select 1 from from"}])
+    ]
+    expected = [warning for each in saved for warning in each.warnings if "No code uses" not in warning.message]
+    analyse.cache_clear()
+    assert len(expected) == 4
+    assert warnings_of(next_release(dtp)) == expected
+    assert analyse.cache_info().misses == 2
+
+
+def test_publishing_again_brings_back_a_table_that_is_missing(shop, installation):
+    published(shop.define(note()))
+    with installation.connect("tierflow_data") as owner:
+        owner.execute(f"drop table {shop.code}.log")
+    published(shop)
+    assert shop.rows("select * from log", "prod") == []
