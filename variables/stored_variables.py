@@ -7,8 +7,6 @@ from workspaces import audit
 from workspaces.models import User
 from workspaces.permissions import action_to_change, require
 
-action_to_delete = action_to_change
-
 
 @transaction.atomic
 def delete_stored(actor: User, variable: StoredVariable) -> None:

@@ -12,7 +12,7 @@ datasets:
     key: [day, category]
 dtps:
   - code: daily_sales
-    description: Loads a price list and a day's orders, and sums the sales. It is published, and its schedule is paused
+    description: Loads a price list and a day's orders, and sums the sales
     parameters:
       day: {default: "${yyyy-MM-dd}", type: date}
     schedule: {cron: "30 5 * * *"}

@@ -79,6 +79,8 @@ def test_the_cron_field_explains_itself_and_the_schedule_can_be_paused(space, pa
     page.get_by_role("button", name="Resume").wait_for()
     assert_accessible(page)
     assert (space.dtp().schedule.cron, space.dtp().schedule.is_paused) == (NEVER, True)
+    page.get_by_role("link", name="All DTPs").click()
+    expect(page.locator(".tile .badge")).to_have_text("Paused")
 
 
 def test_a_stale_or_impossible_schedule_is_kept_in_the_form_and_an_empty_one_removes_it(space):

@@ -82,3 +82,9 @@ def test_the_lists_are_accessible(world, page):
     for address in (url("run_list", world.workspace.code), url("run_history", run.dtp), reverse("operations")):
         page.goto(address)
         assert_accessible(page)
+
+
+def test_a_narrow_screen_keeps_the_timeline(world, page):
+    page.set_viewport_size({"width": 400, "height": 800})
+    world.sign_in(page, "viewer").goto(url("run_detail", world.space.run().run))
+    expect(page.get_by_role("link", name="aside", exact=True)).to_be_in_viewport()

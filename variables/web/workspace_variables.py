@@ -7,11 +7,11 @@ from django.urls import path, reverse
 
 from variables.access import denied, hidden_from
 from variables.models import GlobalVariable, StoredVariable
-from variables.stored_variables import action_to_delete, delete_stored
+from variables.stored_variables import delete_stored
 from variables.usage import uses_of
 from variables.web.globals import for_reader
 from workspaces.models import Workspace
-from workspaces.permissions import Action, may
+from workspaces.permissions import Action, action_to_change, may
 from workspaces.web.access import Request, needs
 from workspaces.web.navigation import TABS, Link
 from workspaces.web.responses import ask, go, page_of, show
@@ -24,7 +24,7 @@ def list_stored(request: Request, workspace: Workspace) -> HttpResponse:
     context = {
         "page": page,
         "rows": [(stored, sorted(hidden.intersection(stored.globals_used))) for stored in page],
-        "may_delete": may(request.user, action_to_delete(workspace, request.environment), workspace),
+        "may_delete": may(request.user, action_to_change(workspace, request.environment), workspace),
     }
     return show(request, "variables/workspace/stored.html", context)
 

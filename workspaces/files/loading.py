@@ -16,7 +16,6 @@ from workspaces.files.reading import Reading, inferred_plan, plan_for
 from workspaces.files.writing import Writer, Written
 from workspaces.models import Dataset, User, Workspace
 from workspaces.parts import note_change
-from workspaces.permissions import action_to_change
 from workspaces.phrases import counted
 from workspaces.resources import EVERY, Resource
 from workspaces.spec import DatasetSpec, check_dataset_code
@@ -37,9 +36,6 @@ class Load:
 
     def dataset(self) -> Dataset | None:
         return self.workspace.datasets.filter(environment=self.environment, code=self.code).first()
-
-
-loading_action = action_to_change
 
 
 def load_file(

@@ -3,7 +3,7 @@
 import psycopg
 
 from workspaces.errors import Refusal
-from workspaces.phrases import counted as counted
+from workspaces.phrases import counted
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import Sources

@@ -1,7 +1,6 @@
 """Reading the audit log: all of it for system administrators, and a workspace's part for its admins."""
 
 import csv
-import re
 from collections.abc import Iterator
 from datetime import UTC
 from io import StringIO
@@ -13,7 +12,7 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 from django.urls import path
 
 from workspaces.errors import Refusal
-from workspaces.files.formulas import RISKY
+from workspaces.files.formulas import guard_one
 from workspaces.models import AuditEvent, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs, system_administrator
@@ -82,12 +81,8 @@ def _csv(events: QuerySet[AuditEvent]) -> Iterator[str]:
     rows = events.values_list(*COLUMNS).iterator(ROWS_A_CHUNK)
     while chunk := list(islice(rows, ROWS_A_CHUNK)):
         text = StringIO()
-        csv.writer(text).writerows([at.astimezone(UTC).isoformat(), *map(_guard, texts)] for at, *texts in chunk)
+        csv.writer(text).writerows([at.astimezone(UTC).isoformat(), *map(guard_one, texts)] for at, *texts in chunk)
         yield text.getvalue()
-
-
-def _guard(text: str) -> str:
-    return f"'{text}" if re.match(RISKY, text) else text
 
 
 PANEL.append(administration("Audit log", "audit_log", "clipboard-document-list", 180))

@@ -15,6 +15,7 @@ from tasks.definition.spec import ActivitySpec, DtpSpec
 from tasks.definition.validation import validated
 from tasks.models import Activity, Template
 from tasks.planning.surroundings import GlobalReader, stored_variables_of
+from tasks.planning.usage import LOOP_INDEX
 from tasks.web.workbench.from_sheet import activity_document
 from tasks.web.workbench.listing import outline_of
 from tasks.web.workbench.sheet import Sheet, Tree
@@ -121,7 +122,7 @@ class BeforeRun(Scope):
 
     def inherited(self, name: str) -> Variable | None:
         names = self.study.names
-        if name == "loop_index":
+        if name == LOOP_INDEX:
             return Variable("1", "first pass")
         if name in names.own and name not in names.dtp.head.parameters:
             return IN_A_RUN

@@ -21,7 +21,7 @@ Row = TypeVar("Row", Dtp, Activity)
 
 @needs(Action.VIEW, Workspace)
 def list_dtps(request: Request, workspace: Workspace) -> HttpResponse:
-    dtps = matching(workspace.dtps.all(), request.GET.get("q", "").strip())
+    dtps = matching(workspace.dtps.select_related("schedule"), request.GET.get("q", "").strip())
     runs = Run.objects.filter(dtp=OuterRef("pk"), environment=request.environment).exclude(trigger=Run.Trigger.DEBUG)
     sizes = Activity.objects.filter(dtp=OuterRef("pk")).values("dtp").annotate(size=Count("pk")).values("size")
     page = page_of(request, dtps.annotate(last=Subquery(runs.order_by("-pk").values("pk")[:1]), size=sizes), TILES)

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 
 from workspaces.files.arrivals import receive
 from workspaces.models import Workspace
-from workspaces.permissions import Action, require
+from workspaces.permissions import Action, action_to_change, require
 from workspaces.web.access import Request, needs
 from workspaces.web.files.forms import FileForm
 from workspaces.web.responses import go, posted, refusals_in, show
@@ -14,9 +14,7 @@ from workspaces.web.responses import go, posted, refusals_in, show
 
 @needs(Action.EDIT, Workspace)
 def send_for_dataset(request: Request, workspace: Workspace) -> HttpResponse:
-    from workspaces.files.loading import loading_action
-
-    require(request.user, loading_action(workspace, request.environment), workspace)
+    require(request.user, action_to_change(workspace, request.environment), workspace)
     return _send(request, request.environment, "dataset", "dataset_load_review")
 
 
