@@ -11,14 +11,14 @@ class TasksConfig(AppConfig):
         from tasks.alerts.notices import tell_of_failure
         from tasks.runs.ending import run_failed
         from tasks.uses.datasets import find_uses
-        from tasks.uses.uploads import published_readers
+        from tasks.uses.published import published_users
         from variables.usage import FINDERS
-        from workspaces.uses import upload_readers_wanted, uses_wanted
+        from workspaces.uses import published_users_wanted, uses_wanted
 
         FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)
         run_failed.connect(tell_of_failure)
-        upload_readers_wanted.connect(published_readers)
+        published_users_wanted.connect(published_users)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 
 

@@ -8,13 +8,13 @@ from django.db import IntegrityError
 from workspaces import audit
 from workspaces.changes import Change
 from workspaces.errors import Refusal
-from workspaces.models import Dataset, Share, User, Workspace
+from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.parts import note_change
 from workspaces.permissions import action_to_change, require
 from workspaces.phrases import listed
 from workspaces.spec import DatasetSpec
 from workspaces.tables import StaleDataset, create_tables, drop_tables, reconcile
-from workspaces.uses import uses_of
+from workspaces.uses import published_users_of, uses_of
 from workspaces.warehouse.names import Site
 
 
@@ -91,6 +91,10 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
     require_editor(actor, workspace, dataset.environment)
     if uses := uses_of(workspace, dataset.code):
         raise Refusal(f"The dataset {dataset} is used by {listed(uses)}. Change or delete those first.")
+    if dataset.environment == Environment.PROD and (dtps := published_users_of(workspace, dataset=dataset.code)):
+        raise Refusal(
+            f"The dataset {dataset} is used by the live version of {listed(dtps)}. Publish one without it first."
+        )
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
     if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
         raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must take that back first.")

@@ -1,4 +1,4 @@
-"""Who uses a dataset. The apps that are built on this one answer the signal."""
+"""Who uses a dataset or an upload. The apps that are built on this one answer the signals."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,8 @@ from workspaces.models import Workspace
 
 uses_wanted = Signal()
 """Sent with `workspace` and `code`. Each receiver returns a list of Use, from that workspace alone."""
-upload_readers_wanted = Signal()
-"""Sent with `workspace` and `name`. Each receiver returns the codes of the published DTPs that read that upload."""
+published_users_wanted = Signal()
+"""Sent with `workspace`, and `dataset` or `upload`. Each receiver returns the codes of DTPs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +31,11 @@ class Use:
 def uses_of(workspace: Workspace, code: str) -> list[Use]:
     answers: list[tuple[object, Any]] = list(uses_wanted.send(Workspace, workspace=workspace, code=code))
     return [use for _, uses in answers for use in uses]
+
+
+def published_users_of(workspace: Workspace, dataset: str = "", upload: str = "") -> list[str]:
+    """The DTPs whose live versions use it."""
+    answers: list[tuple[object, Any]] = list(
+        published_users_wanted.send(Workspace, workspace=workspace, dataset=dataset, upload=upload)
+    )
+    return [code for _, codes in answers for code in codes]

@@ -6,6 +6,8 @@ from tasks.production.copying import copy_to_development
 from tasks.production.publishing import Breaking, Consent, go_back, next_release, publish, warnings_of
 from tests.cast import Cast
 from tests.production.conftest import logged, note, producer, reader
+from workspaces.changes import changing
+from workspaces.datasets import delete_dataset
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User
 from workspaces.warehouse.losses import DataLoss
@@ -29,6 +31,20 @@ def test_a_version_holds_what_it_calls_and_the_datasets_that_it_needs(shop):
     assert [(each.kind, each.code) for each in next_release(shop.dtp()).changes] == [("changed", "inner/A")]
     assert published(shop).number == shop.run(environment="prod").run.version == 2
     assert (logged(shop, environment="prod"), logged(shop)) == (["one", "two"], [])
+
+
+def test_production_keeps_a_dataset_until_no_live_version_uses_it(shop):
+    def delete():
+        with changing(shop.workspace, "prod", ["log"]) as change:
+            delete_dataset(change, User.system(), shop.workspace.datasets.get(environment="prod", code="log"))
+
+    published(shop.define(note()))
+    shop.define({"target": "broken"})
+    with pytest.raises(Refusal, match="used by the live version of main"):
+        delete()
+    published(shop)
+    delete()
+    assert [each.code for each in shop.workspace.datasets.filter(environment="prod")] == ["broken"]
 
 
 def test_a_basic_workspace_refuses(space, installation):

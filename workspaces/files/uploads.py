@@ -17,7 +17,7 @@ from workspaces.files.storage import store
 from workspaces.models import StoredFile, Upload, UploadVersion, User, Workspace
 from workspaces.permissions import Action, may, require
 from workspaces.phrases import counted
-from workspaces.uses import upload_readers_wanted
+from workspaces.uses import published_users_of
 
 
 def check_upload_name(name: str) -> None:
@@ -28,13 +28,11 @@ def check_upload_name(name: str) -> None:
 def require_may_change(actor: User, workspace: Workspace, name: str) -> None:
     """Changing an upload that production reads is loading a file into production."""
     require(actor, Action.EDIT, workspace)
-    if workspace.is_dev_prod and not may(actor, Action.ADMINISTER, workspace):
-        for _, readers in upload_readers_wanted.send(Workspace, workspace=workspace, name=name):
-            if readers:
-                raise Forbidden(
-                    f"{actor} lacks permission to change the upload {name}, which production reads. "
-                    "Ask a workspace admin, or use another name."
-                )
+    if not may(actor, Action.ADMINISTER, workspace) and published_users_of(workspace, upload=name):
+        raise Forbidden(
+            f"{actor} lacks permission to change the upload {name}, which production reads. "
+            "Ask a workspace admin, or use another name."
+        )
 
 
 def understand_upload(
