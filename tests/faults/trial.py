@@ -40,7 +40,7 @@ LEFT_BEHIND = """
 """
 # While the trap's file exists, the next slot that starts a sandbox is killed, before bubblewrap has built it.
 TRAPPED_BWRAP = """#!/bin/sh
-[ -e {trap} ] && /bin/rm {trap} 2> /dev/null && kill -s KILL $PPID
+[ -e {trap} ] && /bin/rm {trap} 2> /dev/null && kill -s KILL $PPID && /bin/sleep 0.5
 exec {bwrap} "$@"
 """
 
