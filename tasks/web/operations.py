@@ -33,8 +33,8 @@ class Section:
 
 @signed_in
 def show_operations(request: Request) -> HttpResponse:
-    runs = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
-    runs = with_latest_start(runs.defer("dtp__document", "parameters", "snapshots"))
+    visible = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
+    runs = with_latest_start(visible.defer("dtp__document", "parameters", "snapshots"))
     lists: dict[str, tuple[str, str, QuerySet[Any]]] = {
         "failed": ("x-circle", f"Not yet mended, last {RECENT.days} days", unmended(runs)),
         "running": ("arrow-path", "At this moment", runs.filter(state=Run.State.RUNNING).order_by("pk")),
