@@ -9,6 +9,7 @@ from psycopg import sql
 
 from config import stamp
 from config.functions import install_functions
+from config.tables import create_tables
 from workspaces.errors import Refusal
 from workspaces.warehouse.install import install
 
@@ -61,6 +62,8 @@ def upgrade() -> None:
     if executor.migration_plan(loader.graph.leaf_nodes()):
         # All or nothing, so that an interrupted upgrade leaves data that the old version still opens.
         with transaction.atomic():
+            if not loader.applied_migrations:
+                create_tables(loader.graph.leaf_nodes())
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     install_functions()
     install()

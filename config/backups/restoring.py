@@ -5,10 +5,11 @@ from zipfile import ZipFile
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 
 from config.backups.archive import Manifest, read_rows
 from config.home import Home
+from config.tables import create_tables
 from tasks.models import DebugPartition, Lease, Run
 from workspaces import audit
 from workspaces.errors import Refusal
@@ -25,16 +26,16 @@ ANY_TABLE = (
 
 def restore(home: Home, archive: ZipFile, manifest: Manifest) -> None:
     """All or nothing. The next start gives the logins their passwords and grants."""
-    executor = MigrationExecutor(connection)
-    if set(manifest.migrations) - set(executor.loader.disk_migrations):
+    loader = MigrationLoader(connection)
+    if set(manifest.migrations) - set(loader.disk_migrations):
         raise Refusal(f"This backup is from the newer Tierflow {manifest.version}. Restore it with that version.")
     if not settings.ENCRYPTION_KEY_FILE and set(manifest.encryption_keys) - set(settings.ENCRYPTION_KEYS):
         raise Refusal("TIERFLOW_ENCRYPTION_KEYS lacks this backup's keys. Unset it, and they are put into the home.")
     with connect_as_owner() as owner:
-        if executor.loader.applied_migrations or owner.execute(ANY_TABLE).rowcount:
+        if loader.applied_migrations or owner.execute(ANY_TABLE).rowcount:
             raise Refusal(f"The home {home.path} is in use: it holds an installation. Restore into an empty one.")
         with transaction.atomic(), owner.transaction():
-            restore_application(executor, archive, manifest)
+            restore_application(archive, manifest)
             restore_datasets(owner, archive, manifest)
             forget_what_was_left_out()
             audit.record(User.system(), "installation.restore", f"backup of {manifest.taken_at:%Y-%m-%d %H:%M} UTC")
@@ -42,9 +43,9 @@ def restore(home: Home, archive: ZipFile, manifest: Manifest) -> None:
             home.write("encryption-keys", "\n".join(manifest.encryption_keys))
 
 
-def restore_application(executor: MigrationExecutor, archive: ZipFile, manifest: Manifest) -> None:
+def restore_application(archive: ZipFile, manifest: Manifest) -> None:
     """The rows go into the tables of their own version, and are then migrated as any older data is."""
-    executor.migrate(list(dict(manifest.migrations).items()))
+    create_tables(dict(manifest.migrations).items())
     connection.connection.execute("set constraints all deferred")
     for rows in manifest.application:
         read_rows(archive, connection.connection, rows)
