@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from django.apps import apps
 from django.db import models
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 
 from workspaces.errors import Forbidden, NotFound
 
@@ -36,12 +38,17 @@ ROLES: dict[str, tuple[Action, ...]] = {
 
 def granted(user: User, action: Action, label: str, path: str) -> Q:
     """Rows whose object at `path` (a `label`, such as workspaces.Workspace) grants the action to the user."""
-    codename = f"{action}_{label.rpartition('.')[2].lower()}"
-    direct = apps.get_model(f"{label}UserPermission").objects.filter(user=user, permission__codename=codename)
-    by_group = apps.get_model(f"{label}GroupPermission").objects.filter(group__user=user, permission__codename=codename)
-    return Q(**{f"{path}__in": direct.values("content_object")}) | Q(
-        **{f"{path}__in": by_group.values("content_object")}
-    )
+    return Q(**{f"{path}__in": _granting_objects(user.pk, action, label)})
+
+
+@lru_cache(maxsize=4096)
+def _granting_objects(user_id: int, action: Action, label: str) -> RawSQL:
+    """The question is kept, never its answer. Every page asks it several times, and building it costs the most."""
+    permission = {"permission__codename": f"{action}_{label.rpartition('.')[2].lower()}"}
+    direct = apps.get_model(f"{label}UserPermission").objects.filter(user=user_id, **permission)
+    by_group = apps.get_model(f"{label}GroupPermission").objects.filter(group__user=user_id, **permission)
+    both = direct.values("content_object").union(by_group.values("content_object"), all=True)
+    return RawSQL(*both.query.sql_with_params())
 
 
 class GuardedQuerySet(models.QuerySet[Model]):
