@@ -20,6 +20,8 @@ PROGRAM = [
 ]
 # These render pages, or work on every app's tables. The others start sooner without the web's apps.
 FULL_COMMANDS = {"start", "web", "worker", "scheduler", "restore"}
+# Python's own 700 has it search for garbage hundreds of times while a command imports what it needs.
+COLLECT_AFTER_OBJECTS = 20_000
 
 
 def main() -> None:
@@ -70,6 +72,7 @@ def set_up(settings_module: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = settings_module
     django.setup()
     gc.freeze()
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     gc.enable()
 
 

@@ -20,6 +20,7 @@ from config.servers.account import ServerAccount
 from config.servers.reserve import keep_reserve
 from config.servers.service import Service
 from workspaces.errors import Refusal
+from workspaces.warehouse.logins import verifier
 
 SUPERUSER = "postgres"
 CONNECTIONS_OF_A_SLOT = 8
@@ -122,7 +123,8 @@ def create_owner(home: Home) -> None:
     with psycopg.connect(**superuser_keywords(home)) as cluster, cluster.transaction():
         if not cluster.execute("select from pg_roles where rolname = %s", [owner["user"]]).rowcount:
             create = sql.SQL("create role {} login createdb createrole password {}")
-            cluster.execute(create.format(sql.Identifier(owner["user"]), owner["password"]))
+            # Its password is 256 random bits, and every command and change would pay for more rounds.
+            cluster.execute(create.format(sql.Identifier(owner["user"]), verifier(str(owner["password"]), rounds=1)))
             cluster.execute("revoke all on database postgres, template1 from public")
             cluster.execute(sql.SQL("grant connect on database postgres to {}").format(sql.Identifier(owner["user"])))
 
