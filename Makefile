@@ -10,8 +10,9 @@ run: install
 install: .venv/installed
 
 # Each process has its own installation. Many tests wait for servers, so three keep two cores busy.
+# By default, files with few tests would come last, and the longest ones are among them.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # A home of its own, so that checking never touches a real installation.
 check: export TIERFLOW_HOME = $(CURDIR)/.tierflow

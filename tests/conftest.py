@@ -1,5 +1,6 @@
 """Fixtures for real servers and a real browser. Tests share one installation, and keep apart by unique names."""
 
+import gc
 from urllib.parse import urlsplit
 
 import psycopg
@@ -8,10 +9,21 @@ from django.conf import settings
 from django.db import connections
 
 from config import databases
+from config.entry import COLLECT_AFTER_OBJECTS
+from config.ports import LOOPBACK
 from tests.chromium import MISSING, find_chromium, launch
 from tests.installation import SESSION
 
 pytest_plugins = ["tests.cast", "tests.spaces"]
+
+# For whatever a browser waits for. Only a failing test uses it up, so it allows for a very busy machine.
+PATIENCE_MS = 60_000
+
+
+def pytest_collection_finish():
+    """As in Tierflow's own processes: what has been imported stays, so searching it for garbage is wasted time."""
+    gc.freeze()
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
 
 
 @pytest.fixture(scope="session")
@@ -38,8 +50,9 @@ def pg(scratch_database):
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=PATIENCE_MS)
     program = find_chromium() or pytest.skip(MISSING)
     with sync_playwright() as playwright:
         yield launch(playwright, program)
@@ -52,7 +65,7 @@ def page(browser, installation):
     A test that expects one removes it from `page.problems`.
     """
     context = browser.new_context(base_url=installation.url, viewport={"width": 1440, "height": 900})
-    context.set_default_timeout(20_000)
+    context.set_default_timeout(PATIENCE_MS)
     problems = []
 
     def note_console(message):
@@ -62,13 +75,13 @@ def page(browser, installation):
         if message.type == "error" and not refused:
             problems.append(f"console: {message.text} ({message.location['url']})")
 
-    def refuse(route):
-        problems.append(f"request to {route.request.url}")
-        route.abort()
+    def note_request(request):
+        if urlsplit(request.url).hostname not in (LOOPBACK, None):
+            problems.append(f"request to {request.url}")
 
     context.on("console", note_console)
     context.on("weberror", lambda error: problems.append(f"script: {error.error}"))
-    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
+    context.on("request", note_request)
     page = context.new_page()
     page.problems = problems
     yield page

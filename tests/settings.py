@@ -11,3 +11,6 @@ os.environ.update(SESSION.variables)
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 
 from config.settings import *
+
+# Otherwise each test client would index every static file. The installations' web servers keep the real setting.
+WHITENOISE_AUTOREFRESH = True

@@ -6,7 +6,7 @@ from base64 import b64encode
 from contextlib import suppress
 from html import unescape
 from io import StringIO
-from urllib.parse import quote, urljoin
+from urllib.parse import parse_qsl, quote, urljoin, urlsplit
 
 import pytest
 import redis
@@ -15,12 +15,13 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from tasks.models import Run
+from tasks.models import Run, Step
 from tests.cast import client_of
 from variables.grants import grant
 
 VALUE, SECRET = "planted-73x19", "te'st/9x-Qz41 Lk7"
 SECRET_FORMS = ("9x-Qz41", quote(SECRET, safe=""), b64encode(SECRET.encode()).decode()[:-4])
+PANEL_ARGUMENTS = ("step", "tab", "page", "log", "find", "mark")
 DEFINITIONS = """
 templates:
   - {code: fails, sql: "select '${RATE}'::integer"}
@@ -78,12 +79,21 @@ def printed(*arguments):
     return out.getvalue()
 
 
+def views_in(url):
+    """A run's page has two parts, the selected step's panel and the timeline, and each has its own arguments."""
+    address = urlsplit(url)
+    arguments = frozenset(parse_qsl(address.query))
+    panel = frozenset(each for each in arguments if each[0] in PANEL_ARGUMENTS and address.path.startswith("/runs/"))
+    return {(address.path, panel), (address.path, arguments - panel)}
+
+
 def crawl(user, start, is_wanted):
-    """The text of every page and fragment that links lead to."""
-    client, pages, pending = client_of(user), {}, list(start)
+    """The text of every view that links lead to."""
+    client, pages, seen, pending = client_of(user), {}, set(), list(start)
     while pending:
-        url = pending.pop()
-        if url not in pages:
+        url = pending.pop(0)
+        if not views_in(url) <= seen:
+            seen |= views_in(url)
             pages[url] = text = unescape(client.get(url).getvalue().decode(errors="replace"))
             links = (urljoin(url, link).partition("#")[0] for link in re.findall(r'(?:href|hx-get)="([^"]*)"', text))
             pending += filter(is_wanted, links)
@@ -132,6 +142,10 @@ def test_neither_reaches_a_reader_without_permission(cast, installation, redis_t
     start = [f"/w/{cast.tag}/variables/", f"/globals/{rate.pk}/", f"/globals/{key.pk}/"]
     outputs |= crawl(cast.ben, start, lambda url: re.match(r"/(?!static/|globals/|accounts/)", url))
     assert "It may derive from" in outputs[start[0]]
+    panels = {view for url in outputs for view in views_in(url)}
+    for step in Step.objects.filter(run__workspace=cast.workspace, kind=Step.Kind.ACTIVITY):
+        for tab in ([], [("tab", "code")], [("tab", "log")]):
+            assert (f"/runs/{step.run_id}/", frozenset([("step", str(step.pk)), *tab])) in panels, (step.code, tab)
     assert [place for place, text in outputs.items() if VALUE in text] == []
 
     logs = {path.name: path.read_text() for path in (installation.home / "logs").iterdir()}

@@ -133,7 +133,7 @@ def test_the_editor_works_under_the_policy_and_lets_the_keyboard_out(cast, page)
 
 def test_the_api_reference_follows_the_theme(cast, page):
     cast.sign_in(page, "viewer").goto("/api/v1/docs")
-    expect(page.get_by_role("heading", name="Tierflow API")).to_be_visible(timeout=20_000)
+    expect(page.get_by_role("heading", name="Tierflow API")).to_be_visible()
     expect(page.locator("html.dark-mode")).to_have_count(0)
     page.get_by_label("Theme").click()
     page.get_by_role("button", name="Dark").click()

@@ -14,10 +14,14 @@ from tests.installation import Installation
 pytestmark = pytest.mark.wheel
 
 
+def pip(*arguments):
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
+
+
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("venv")
-    venv.create(folder, with_pip=True)
+    venv.create(folder)
     return folder / "bin"
 
 
@@ -25,13 +29,13 @@ def programs(tmp_path_factory):
 def source(request, tmp_path):
     if request.param == "git":
         return f"git+{ROOT.as_uri()}"
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     return next(tmp_path.glob("tierflow-*.whl"))
 
 
 def test_the_installed_package_runs_the_demo(programs, source, tmp_path):
-    subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "tierflow"], check=True)
-    subprocess.run([programs / "pip", "install", "--quiet", "-c", ROOT / "requirements.txt", source], check=True)
+    pip("--python", programs / "python", "uninstall", "--yes", "tierflow")
+    pip("--python", programs / "python", "install", "--constraint", ROOT / "requirements.txt", source)
     for name in ("config", "tasks", "variables", "workspaces"):
         assert subprocess.run([programs / "python", "-I", "-c", f"import {name}"], capture_output=True).returncode
         (tmp_path / f"{name}.py").write_text("raise SystemExit('an unrelated module ran')")

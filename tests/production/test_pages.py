@@ -46,10 +46,10 @@ def test_edit_publish_backfill_fail_mend_and_resume(shop, page):
     press("New backfill", "link")
     page.get_by_label("From business date").fill("2026-03-01")
     page.get_by_label("To business date").fill("2026-03-03")
-    expect(page.locator("#preview h2")).to_have_text("3 runs", timeout=20_000)
+    expect(page.locator("#preview h2")).to_have_text("3 runs")
     assert_accessible(page)
     press("Start in production")
-    expect(page.locator(".notice.error")).to_contain_text(re.compile("2026-03-02.*division by zero"), timeout=20_000)
+    expect(page.locator(".notice.error")).to_contain_text(re.compile("2026-03-02.*division by zero"))
     assert_accessible(page)
     calendar = page.url
 
@@ -58,7 +58,7 @@ def test_edit_publish_backfill_fail_mend_and_resume(shop, page):
     press("Resume")
     expect(page.get_by_label("Today's code")).to_be_checked()
     press("Resume in production")
-    expect(page.locator("#months .day.succeeded")).to_have_count(3, timeout=20_000)
+    expect(page.locator("#months .day.succeeded")).to_have_count(3)
     assert shop.rows("select n, v from log order by v", "prod") == [
         (-6, "2026-03-01"),
         (7, "2026-03-02"),
@@ -71,9 +71,9 @@ def test_the_cron_field_explains_itself_and_the_schedule_can_be_paused(space, pa
     Cast(space.define(note()).workspace).sign_in(page, "editor")
     page.goto(url("schedule_edit", space.dtp()))
     page.get_by_label("Cron expression").fill("0 0 30 2 *")
-    expect(page.locator("#meaning")).to_contain_text("impossible", timeout=20_000)
+    expect(page.locator("#meaning")).to_contain_text("impossible")
     page.get_by_label("Cron expression").fill(NEVER)
-    expect(page.locator("#meaning")).to_contain_text(re.compile("February 29.*-02-29 00:00 CET", re.S), timeout=20_000)
+    expect(page.locator("#meaning")).to_contain_text(re.compile("February 29.*-02-29 00:00 CET", re.S))
     page.get_by_role("button", name="Save").click()
     page.get_by_role("button", name="Pause").click()
     page.get_by_role("button", name="Resume").wait_for()

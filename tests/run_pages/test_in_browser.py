@@ -20,7 +20,7 @@ def test_launch_fail_and_resume_by_keyboard(world, page):
     world.sign_in(page, "editor").goto(url("run_launch", dtp))
     assert_accessible(page)
     page.get_by_role("button", name="Run", exact=True).dblclick()
-    expect(page.get_by_role("heading", name="bad failed")).to_be_visible(timeout=20_000)
+    expect(page.get_by_role("heading", name="bad failed")).to_be_visible()
     assert dtp.runs.count() == before + 1
     # A quick failure is in the first HTML, before the script that moves the focus has loaded.
     page.wait_for_load_state()
@@ -34,7 +34,7 @@ def test_launch_fail_and_resume_by_keyboard(world, page):
     expect(page.locator("#panel-title")).to_have_text("last")
     page.locator("#resume").press("Enter")
     page.get_by_role("dialog").get_by_role("button", name="Resume").press("Enter")
-    expect(page.get_by_text("attempt 2")).to_be_visible(timeout=20_000)
+    expect(page.get_by_text("attempt 2")).to_be_visible()
 
 
 def test_the_dialog_says_what_a_default_gives_as_the_date_changes(world, page):
@@ -55,7 +55,7 @@ def test_updates_disturb_no_reader_and_stop_at_the_end(world, page):
     world.space.wait_until_running(run, "ticker")
     world.sign_in(page, "operator").goto(f"{url('run_detail', run)}?step={step_of(run, 'ticker').pk}&tab=log")
     log = page.get_by_role("region", name="Text of the log")
-    expect(log).to_contain_text("tick 1", timeout=20_000)
+    expect(log).to_contain_text("tick 1")
     page.get_by_role("link", name="Contents of each").click()
     expect(page.locator("tr.depth-1")).to_have_count(3)
     page.get_by_label("Filter activities").fill("e")
@@ -64,11 +64,11 @@ def test_updates_disturb_no_reader_and_stop_at_the_end(world, page):
     log.evaluate("log => getSelection().setBaseAndExtent(log.firstChild, 0, log.firstChild, 6)")
     page.locator("#run-main").evaluate("main => main.scrollTo(0, 200)")
     reader = {"focus": "log-page-1", "typed": "e", "selected": "tick 0", "scroll": 200, "rows": 3}
-    expect(log).not_to_have_text(log.text_content(), timeout=20_000)
+    expect(log).not_to_have_text(log.text_content())
     assert page.evaluate(READER) == reader
 
     world.client("operator").post(url("run_cancel", run))
-    expect(page.locator("#run-state")).to_have_text("Cancelled", timeout=20_000)
+    expect(page.locator("#run-state")).to_have_text("Cancelled")
     assert page.evaluate(READER) == reader
     requests = []
     page.on("request", lambda request: requests.append(request.url))

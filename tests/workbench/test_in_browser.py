@@ -122,7 +122,7 @@ def test_the_tutorial_with_the_mouse(make_space, page):
     assert_accessible(page)
     click(page, "Run")
     dialog.get_by_role("button", name="Run").click()
-    expect(page.locator("#run-state")).to_have_text("Succeeded", timeout=20_000)
+    expect(page.locator("#run-state")).to_have_text("Succeeded")
     click(page, "Datasets", "link")
     click(page, "month_totals", "link")
     expect(page.get_by_role("cell", name="600")).to_be_visible()
@@ -165,7 +165,7 @@ def test_the_main_path_with_the_keyboard(bench, page):
     keys.press("Enter")
     tab_to(page, page.get_by_role("dialog").get_by_role("button", name="Run"))
     keys.press("Enter")
-    expect(page.locator("#run-state")).to_have_text("Succeeded", timeout=20_000)
+    expect(page.locator("#run-state")).to_have_text("Succeeded")
 
 
 def test_unsaved_work_survives(bench, page):
