@@ -1,6 +1,7 @@
 """Whether the cost of one activity, pass or date stays the same among many."""
 
 import re
+import time
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import partial
@@ -131,3 +132,17 @@ def schedules(bench: Bench) -> Iterator[Figure]:
     yield Figure(
         f"From a slot to its first statement, among {count:,} schedules", (stamped - slot).total_seconds(), most=1
     )
+    yield Figure(f"{count - 1:,} slots at once on one dataset, until all have run", all_due_at_once(bench, count - 1))
+
+
+def all_due_at_once(bench: Bench, count: int) -> float:
+    bench.application.execute("update tasks_schedule set next_at = now() where cron like '% 29 2 *'")
+    ended = """
+        select extract(epoch from max(finished_at) - min(created_at))::float from tasks_run
+        where dtp_id in (select id from tasks_dtp where code like 'rare%%') and state = 'succeeded' having count(*) = %s
+    """
+    while not (row := bench.application.execute(ended, [count]).fetchone()):
+        expect("failed runs", bench.application.execute("select from tasks_run where state = 'failed'").rowcount, 0)
+        time.sleep(1)
+    bench.expect("select count(*) from schedules.stamps", count + 1)
+    return float(row[0])

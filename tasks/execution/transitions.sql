@@ -5,11 +5,15 @@ create type tierflow.handover as (
     attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
 );
 
+-- The token of a running step. Asked plainly, the planner could search all running steps instead of using the id.
+create function tierflow.holder(state text, token uuid) returns uuid language sql immutable
+return case when state = 'running' then token end;
+
 -- Takes the run's lock, and says whether the step is still the caller's.
 create function tierflow.holds(run bigint, step bigint, held uuid) returns boolean language plpgsql as $$
 begin
     perform pg_advisory_xact_lock(2, run::int);
-    return (select token = held and state = 'running' from tasks_step where id = step) is true;
+    return (select tierflow.holder(state, token) = held from tasks_step where id = step) is true;
 end $$;
 
 -- How many messages to send, for `fresh` steps that have just become ready, or NULL when a message was used up.
@@ -65,7 +69,7 @@ begin
     perform pg_advisory_xact_lock(2, run::int);
     update tasks_step set state = outcome, error = why, record = coalesce(facts, record), finished_at = clock_timestamp(),
         globals_used = coalesce(used, globals_used)
-    where id = step and token = held and state = 'running'
+    where id = step and tierflow.holder(state, token) = held
     returning parent_id, pass_number, code into ended;
     if not found then
         return -1;
@@ -101,7 +105,7 @@ begin
     with failed as (
         update tasks_step set state = 'failed', superseded = true, error = why, record = coalesce(facts, record),
             globals_used = coalesce(used, globals_used), finished_at = clock_timestamp()
-        where id = step and token = held and state = 'running'
+        where id = step and tierflow.holder(state, token) = held
         returning *
     )
     insert into tasks_step (run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, state, attempt, failures, losses)
@@ -121,7 +125,7 @@ begin
     perform pg_advisory_xact_lock(2, run::int);
     update tasks_step set state = case when total = 0 then 'ready' else 'open' end, open_children = total, passes = pass,
         reopened = false, error = '', losses = 0
-    where id = step and token = held and state = 'running';
+    where id = step and tierflow.holder(state, token) = held;
     if not found then
         return -1;
     end if;

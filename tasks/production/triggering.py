@@ -13,11 +13,12 @@ from psycopg.errors import LockNotAvailable
 from tasks.models import Run, Schedule
 from tasks.production.slots import slots_after
 from tasks.runs.launching import Launch, at_times, draft_run, queue_runs
+from variables.accounts import active_people, members
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import User
 from workspaces.notifications import notify
-from workspaces.permissions import Action, may
+from workspaces.permissions import Action
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) ->
 def put_aside(schedule: Schedule, problem: str, now: datetime) -> None:
     dtp = schedule.dtp
     if problem != schedule.problem:
-        admins = [user for user in User.people() if may(user, Action.ADMINISTER, dtp.workspace)]
+        admins = {*members([dtp.workspace], Action.ADMINISTER), *active_people().filter(is_superuser=True)}
         text = f"The schedule of {dtp} in {dtp.workspace} cannot start. {problem}"
         notify(admins, text, reverse("schedule_edit", args=[dtp.pk]))
     schedule.problem, schedule.retry_at = problem, now + RETRY

@@ -9,7 +9,7 @@ from workspaces.permissions import GuardedQuerySet
 class Dataset(models.Model):
     """The shape of a table in one environment. Production's may lag behind development's until a publish."""
 
-    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="datasets")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="datasets", db_index=False)
     environment = models.CharField(max_length=4, choices=Environment)
     code = models.CharField(max_length=63)
     columns = DocumentField(default=dict, help_text="Name to type, in order, without the typology column.")
