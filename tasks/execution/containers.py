@@ -113,7 +113,7 @@ def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
     if claim.error:
         return end(attempt, Outcome("failed", f"In pass {claim.passes}, {claim.error}."))
     if not is_first and loop.kind != "while":
-        if claim.passes < (container_of(context, claim.id).variables or {}).get("total", 0):
+        if claim.passes < container_of(context, claim.id).variables.get("total", 0):
             return lay_out(context, claim, block_of(attempt), claim.passes + 1)
         return end(attempt, Outcome("succeeded"))
     rows: list[dict[str, str]] = []

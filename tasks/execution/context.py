@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
 from tasks.definition.spec import ActivitySpec, FrozenDtp, LoopSpec
 from tasks.execution.plans import PLAN, Planned, planned_once
-from tasks.models import Run, RunPlan, Snapshot, Step
+from tasks.models import Run, RunPlan, Snapshot
 from tasks.planning.foresight import Surroundings
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
@@ -49,6 +49,18 @@ class Shape(NamedTuple):
     typologies: list[str]
 
 
+class Container(NamedTuple):
+    """The step of a root, a call or a loop."""
+
+    id: int
+    variables: dict[str, Any]
+    kind: str = "root"
+    code: str = ""
+    parent_id: int | None = None
+    pass_number: int = 0
+    position: int = 0
+
+
 class RunContext:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -57,7 +69,7 @@ class RunContext:
         self.times = RunTimes.at(run.scheduled_at, run.timezone)
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
-        self.root: Step | None = None
+        self.root: Container | None = None
         """Where this process has started the run, and so need not read what with."""
 
     def definition(self, dtp: str) -> Definition:

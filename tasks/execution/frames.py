@@ -6,12 +6,14 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tasks.execution.context import Definition, RunContext
+from tasks.execution.context import Container, Definition, RunContext
 from tasks.models import Step
 from tasks.planning.plan import Block
 from tasks.planning.usage import LOOP_INDEX
 from variables.scope import Variable
-from workspaces.prepared import fetch, instance
+from workspaces.prepared import fetch
+
+CONTAINER = "select kind, code, parent_id, pass_number, position, variables::json from tasks_step where id = %s"
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,17 @@ def pass_variables(loop: str, number: int, row: Mapping[str, str], used: tuple[s
 
 
 @lru_cache(maxsize=256)
-def container_of(context: RunContext, step_id: int) -> Step:
-    return context.root if context.root and context.root.pk == step_id else instance(Step, step_id)
+def container_of(context: RunContext, step_id: int) -> Container:
+    if context.root and context.root.id == step_id:
+        return context.root
+    [(*place, variables)] = fetch(CONTAINER, [step_id])
+    return Container(step_id, variables or {}, *place)
 
 
 @lru_cache(maxsize=256)
 def frame_of(context: RunContext, step_id: int, pass_number: int) -> Frame:
     step = container_of(context, step_id)
-    started_with = step.variables or {}
+    started_with = step.variables
     stored: Mapping[str, Variable]
     if step.parent_id is None:
         outer, block, stored = None, context.plan.root, unpacked(started_with["stored"])

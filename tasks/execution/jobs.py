@@ -24,7 +24,7 @@ def warm_up() -> None:
     FrozenDtp.model_rebuild()
     analyse("select 1")
     gc.freeze()
-    # A step makes few cycles, and looking for them every 700 objects would take a tenth of its time.
+    # A step makes few cycles, so looking for them every 700 objects is wasted.
     gc.set_threshold(50_000)
 
 

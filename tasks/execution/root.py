@@ -4,7 +4,7 @@ import json
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.execution import ledger
-from tasks.execution.context import RunContext
+from tasks.execution.context import Container, RunContext
 from tasks.execution.frames import Frame, packed, unpacked
 from tasks.execution.layout import lay_out, lay_out_again, still_holds
 from tasks.execution.ledger import Claim, Transition
@@ -55,7 +55,7 @@ def start(context: RunContext, claim: Claim) -> Transition:
     require_run_globals(run, snapshots_by_code(run.snapshots))
     if claim.passes:
         refuse_if_stale(run, context.plan)
-    context.root = Step(pk=claim.id, kind=claim.kind, variables=starting_variables(context, claim))
+    context.root = Container(claim.id, starting_variables(context, claim))
     variables = json.dumps(context.root.variables)
     if run.is_debug:
         copy_for_debugging(context)

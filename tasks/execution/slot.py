@@ -79,6 +79,7 @@ class Slot:
         """For upkeep. The watchdog opens its own."""
         if self.as_owner is None or not is_usable(self.as_owner):
             self.as_owner = connect_as_owner()
+            self.as_owner.execute("set lock_timeout = '200ms'; set synchronous_commit = off")
         return self.as_owner
 
     def open(self, site: Site) -> Connection:

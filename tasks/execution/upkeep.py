@@ -15,9 +15,11 @@ from workspaces.models import Dataset
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import Site, partition_name, quoted
 
-ANALYSE_FROM_ROWS = 2_000
+SMALL_ROWS = 2_000
 TIDY_FROM_ROWS = 10_000
 CHANGED_SHARE = 0.1
+# Cutting off a table's empty end would block its readers.
+VACUUM = "vacuum (skip_locked, truncate false)"
 
 churn: Counter[tuple[int, str | None]] = Counter()
 
@@ -27,12 +29,20 @@ def keep_up(context: RunContext, activity: ActivitySpec, record: Record) -> None
     if not activity.target or not (changed := sum(record.get("rows", {}).values())):
         return
     shape = context.shape(activity.target)
-    is_analysed = changed >= ANALYSE_FROM_ROWS and activity.target in planned_against(context)
+    is_analysed = changed >= SMALL_ROWS and activity.target in planned_against(context)
     if is_analysed:
         maintain(this_slot().owner(), "analyze (skip_locked)", quoted(context.target_schema, activity.target), changed)
     part = (shape.id, activity.typology)
     churn[part] += changed
-    if churn[part] >= TIDY_FROM_ROWS and not context.run.is_debug:
+    if activity.empty and not activity.slice.strip() and changed < SMALL_ROWS:
+        # So small a part is vacuumed in less time than a message takes.
+        if churn[part] >= SMALL_ROWS:
+            del churn[part]
+            table = partition_name(activity.target, activity.typology)
+            is_published = activity.update_reporting and not context.run.is_debug
+            schemas = [context.target_schema, *[context.site.reporting_schema] * is_published]
+            attempt(this_slot().owner(), f"{VACUUM} {', '.join(quoted(schema, table) for schema in schemas)}")
+    elif churn[part] >= TIDY_FROM_ROWS and not context.run.is_debug:
         typology = shape.typologies.index(activity.typology) if activity.typology else None
         dispatch.send("tidy", "default", shape.id, typology, churn.pop(part), is_analysed, activity.update_reporting)
 
@@ -53,17 +63,19 @@ def tidy(dataset_id: int, typology_index: int | None, changed: int, is_analysed:
     typology = dict(enumerate(dataset.typologies)).get(typology_index) if typology_index is not None else None
     owner = this_slot().owner()
     for schema in [site.schema, *([site.reporting_schema] if is_published else [])]:
-        # Cutting off a table's empty end would block its readers.
-        vacuum = "vacuum (skip_locked, truncate false)"
-        maintain(owner, vacuum, quoted(schema, partition_name(dataset.code, typology)), changed)
+        maintain(owner, VACUUM, quoted(schema, partition_name(dataset.code, typology)), changed)
         if not (is_analysed and schema == site.schema):
             maintain(owner, "analyze (skip_locked)", quoted(schema, dataset.code), changed)
 
 
 def maintain(owner: Connection, command: str, table: str, changed: int) -> None:
-    """A small change to a large table is left to autovacuum, and so is a table that is busy or gone."""
+    """A small change to a large table is left to autovacuum."""
     rows = owner.execute("select reltuples from pg_class where oid = to_regclass(%s)", [table]).fetchone()
     if rows and changed >= rows[0] * CHANGED_SHARE:
-        with suppress(errors.LockNotAvailable, errors.UndefinedTable, errors.DiskFull):
-            owner.execute("set lock_timeout = '200ms'")
-            owner.execute(f"{command} {table}")
+        attempt(owner, f"{command} {table}")
+
+
+def attempt(owner: Connection, statement: str) -> None:
+    """A table that is busy or gone is left alone."""
+    with suppress(errors.LockNotAvailable, errors.UndefinedTable, errors.DiskFull):
+        owner.execute(statement)

@@ -17,3 +17,10 @@ def test_a_large_dataset_is_emptied_by_truncating_and_a_failure_takes_that_back(
     (tmp_path / "one.csv").write_text("v\na\n")
     assert "in place of 40,000" in installation.cli("load", space.code, "log", tmp_path / "one.csv").stdout
     assert file_of(space) != before
+
+
+def test_a_small_dataset_that_a_loop_refills_is_vacuumed_meanwhile(space):
+    refill = on("other", {"insert": "select generate_series(1, 100) as n"}, empty=True, loop="again")
+    space.define(refill, loops=[{"code": "again", "count": 45}]).run()
+    assert space.column("select pg_stat_get_vacuum_count('other'::regclass) > 0") == [True]
+    assert space.column("select count(*) from other") == [100]

@@ -5,6 +5,7 @@ import hmac
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
@@ -92,6 +93,7 @@ def sql_type(column_type: str) -> str:
     return "double precision" if column_type == "double" else column_type
 
 
+@lru_cache(maxsize=4096)
 def quoted(*names: str) -> str:
     """A qualified identifier. The engine builds its statements away from any connection, and many a second."""
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
