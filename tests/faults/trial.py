@@ -54,6 +54,9 @@ def started_trial(seed):
     bwrap.chmod(0o755)
     site.variables["TIERFLOW_BWRAP"] = str(bwrap)
     with site:
+        # Processes die here, never the machine. After each crash PostgreSQL would spend seconds flushing every file.
+        site.sql("alter system set fsync = off")
+        site.sql("select pg_reload_conf()")
         yield Trial(site, seed, trap)
 
 
