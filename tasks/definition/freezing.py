@@ -70,7 +70,9 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     dtp = Dtp.objects.select_for_update(no_key=True).get(pk=dtp_id)
     if dtp.snapshot:
         return dtp.snapshot
-    rows = list(dtp.activities.order_by("id").values_list("document", "uses", "analyses", "saved_by_id", named=True))
+    rows: list[Any] = list(
+        dtp.activities.order_by("id").values_list("document", "uses", "analyses", "saved_by_id", named=True)
+    )
     documents = [row.document for row in rows]
     frozen = {
         "dtp": {**dtp.document, "activities": documents},

@@ -70,8 +70,8 @@ def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
         expand(text, RunTimes.at(timezone.now(), catalog.workspace.timezone), lookup)
         complaints = list(inspect_references(names, referred, text))
     except Refusal as refusal:
-        found = re.search(r"at character (\d+)", str(refusal))
-        complaints = [Complaint(str(refusal), *line_and_column(text, int(found[1]) - 1 if found else 0))]
+        place = re.search(r"at character (\d+)", str(refusal))
+        complaints = [Complaint(str(refusal), *line_and_column(text, int(place[1]) - 1 if place else 0))]
     found = globals_among(names, referred)
     if not complaints:
         names.sound_values[text] = found
