@@ -39,6 +39,8 @@ def configuration(shop):
     lines = ["[parameters]", f'"path.workspace" = "{shop.workspace}"']
     # Its own list lacks 413, which a body with too many items may get.
     lines += ["[checks.negative_data_rejection]", 'expected-statuses = ["4xx"]']
+    # Or it would send each example again for every id that it has seen in an answer.
+    lines += ["[phases.examples.extra-data-sources]", "responses = false"]
     for name, pk in shop.ids().items():
         lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
     return "\n".join(lines)
