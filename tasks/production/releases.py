@@ -108,6 +108,8 @@ class Release:
 
     @property
     def is_live(self) -> bool:
+        if self.dtp.live_version and self.dtp.live_version.snapshots == self.snapshots:
+            return not self.dataset_changes
         return self.documents == self.live_documents and not (self.changes or self.dataset_changes)
 
     @property
@@ -149,7 +151,9 @@ class Release:
                 )
 
     def upstream_problems(self) -> Iterator[str]:
-        upstreams, needs = upstream_dtps(snapshots_by_code(self.snapshots)), upstream_needs(by_name(self.documents))
+        if not (upstreams := upstream_dtps(snapshots_by_code(self.snapshots))):
+            return
+        needs = upstream_needs(by_name(self.documents))
         for code in sorted(upstreams):
             if not (version := self.others.get(code)):
                 yield f"It waits for {code}, which is not published. Publish {code} first."
@@ -168,12 +172,12 @@ class Release:
     @cached_property
     def breakages(self) -> list[str]:
         """What may stop working in production. It needs a confirmation, as two DTPs cannot be published at once."""
-        found, named = [], by_name(self.documents)
+        found = []
         for code, version in self.others.items():
             subject = f"Version {version} of {code}"
             if self.dtp.code in self.awaits[code]:
                 needs = upstream_needs(by_name(documents_of(version.snapshots)))
-                found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, named)]
+                found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, by_name(self.documents))]
             used = {each["code"] for each in version.datasets}
             for spec in (spec for spec in self.reshaped if spec.code in used):
                 if cause := self.narrowing(spec) or self.widening(spec, version):
