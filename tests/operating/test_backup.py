@@ -18,7 +18,8 @@ def source():
 def backup(source):
     """Taken in the middle of a run that appends a row with each pass."""
     shop.succeed(source, "run", "shop", "count_up", "--no-wait")
-    wait_for(lambda: shop.rows(source, "select count(*) > 0 from passes") == [["t"]])
+    with source.connect("tierflow_data") as datasets:
+        wait_for(lambda: datasets.execute("select from shop.passes limit 1").rowcount)
     shop.succeed(source, "backup", source.folder / "backup.zip")
     return source.folder / "backup.zip"
 
