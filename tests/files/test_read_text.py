@@ -1,6 +1,10 @@
+import gzip
+import tempfile
+
 import pytest
 
 from tests.files.samples import read
+from workspaces.files import opening
 from workspaces.files.options import Unreadable
 
 TABLE = [["Zip", "City", "Amount"], ["00420", "Köln", "12.5"], ["1", "São Paulo", "3"]]
@@ -20,6 +24,7 @@ def saved(separator=",", end="\n", table=TABLE):
         *(saved(end=end) for end in ("\r\n", "\r", "\r\r\n", ",\n")),
         *(saved().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")),
         saved().rstrip(),
+        pytest.param(gzip.compress(saved().encode(), mtime=0), id="gzip"),
         "Sales, March\n\n" + saved(),
         "Sales;;\nMade by;Ana;\n;;\n" + saved(";") + ";;\n  \n",
         "sep=;\n" + saved(";"),
@@ -125,3 +130,17 @@ def test_an_unclear_layout_names_the_option_that_settles_it(content, flag, optio
 def test_a_wrong_encoding_names_the_line():
     with pytest.raises(Unreadable, match=r"line 2: the byte 0xf6 .* --encoding"):
         read(saved().encode("cp1252"), encoding="utf-8")
+
+
+def test_a_gzip_file_is_refused_when_damaged_or_too_large_and_leaves_no_copy(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    packed = gzip.compress(saved().encode())
+    assert read(packed)[1] == ROWS
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(Unreadable, match="damaged or incomplete"):
+        read(packed[:-9])
+    with pytest.raises(Unreadable, match="twice"):
+        read(gzip.compress(packed))
+    monkeypatch.setattr(opening, "MAX_STORED_BYTES", 20)
+    with pytest.raises(Unreadable, match="unpacks to over"):
+        read(packed)

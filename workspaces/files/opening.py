@@ -1,14 +1,27 @@
 """Choosing a file's reader by its first bytes."""
 
+import gzip
+import zlib
 from collections.abc import Collection
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
 
-from workspaces.files.options import MAX_FILE_BYTES, MAX_FILE_COLUMNS, ReadOptions, Unreadable, check_size
+from workspaces.files.options import (
+    MAX_FILE_BYTES,
+    MAX_FILE_COLUMNS,
+    MAX_STORED_BYTES,
+    MEGABYTE,
+    ReadOptions,
+    Unreadable,
+    check_size,
+)
 from workspaces.files.source import Source
 
+GZIP = b"\x1f\x8b"
 FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as XLSX with no password, or as CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    GZIP: "compressed with gzip twice. Unpack it first",
     b"%PDF-": "a PDF document. Save the table as CSV or XLSX",
 }
 
@@ -19,14 +32,36 @@ def open_source(path: Path, name: str, options: ReadOptions, expected: Collectio
         if path.exists() and not path.is_file():
             raise Unreadable(f"{name} is a folder or a pipe. Give the path of a file.")
         check_size(name, path.stat().st_size, MAX_FILE_BYTES)
-        with path.open("rb") as file:
-            start = file.read(8)
+        unpacked = _unpack(path, name) if _start_of(path).startswith(GZIP) else None
+        path = Path(unpacked.name) if unpacked else path
+        start = _start_of(path)
     except OSError as error:
         raise Unreadable(f"Cannot read {name}: {error.strerror}.") from None
     source = _reader(start, path, name, options, expected)
+    source.temporary_file = unpacked
     if not 0 < len(source.header) <= MAX_FILE_COLUMNS:
         raise Unreadable(f"{name} has {len(source.header):,} columns. The limit is 1 to {MAX_FILE_COLUMNS:,}.")
     return source
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+def _unpack(path: Path, name: str) -> IO[bytes]:
+    """Into a temporary file, as readers seek and start over."""
+    unpacked = NamedTemporaryFile(prefix="tierflow-")  # noqa: SIM115
+    try:
+        with gzip.open(path) as packed:
+            while block := packed.read(MEGABYTE):
+                unpacked.write(block)
+                if unpacked.tell() > MAX_STORED_BYTES:
+                    raise Unreadable(f"{name} unpacks to over {MAX_STORED_BYTES // MEGABYTE:,} MB. Unpack it first.")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise Unreadable(f"{name} is a damaged or incomplete gzip file. Fetch it again.") from None
+    unpacked.flush()
+    return unpacked
 
 
 def _reader(start: bytes, path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +38,8 @@ class Source(ABC):
     declared_types: tuple[str, ...] = ()
     suggests_point = False
     """Whether the way in which the file was saved speaks for a decimal point."""
+    temporary_file: IO[bytes] | None = None
+    """What it reads, if it was compressed. That is deleted when the source is let go."""
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:

@@ -30,7 +30,7 @@ def _send(request: Request, environment: str, target_field: str, next_page: str)
     if form.is_valid():
         with refusals_in(form, "file"):
             file = form.cleaned_data["file"]
-            choices = {target_field: target or plain_names([PurePath(file.name).stem])[0]}
+            choices = {target_field: target or plain_names([PurePath(file.name.removesuffix(".gz")).stem])[0]}
             arrival = receive(request.user, request.workspace, environment, file, file.name, file.size, choices)
             return go(request, next_page, arrival.pk)
     return show(
