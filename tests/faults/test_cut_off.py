@@ -47,13 +47,13 @@ def start_servers(stack):
     programs.provide(print, required=True)
     home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tierflow-test-"))))
     home.make_folders()
-    for part, options in (
-        (postgres.part(home, 0), [f"--listen_addresses={SERVERS}"]),
-        (redis.part(home), ["--bind", SERVERS, "--port", "6379"]),
+    for service, options in (
+        (postgres.service(home, 0), [f"--listen_addresses={SERVERS}"]),
+        (redis.service(home), ["--bind", SERVERS, "--port", "6379"]),
     ):
-        part.command += options
-        part.start()
-        stack.callback(part.stop)
+        service.command += options
+        service.start()
+        stack.callback(service.stop)
     way_in = {"host": str(home.sockets), "port": settings.BI_PORT, "password": home.keep("superuser-password")}
     variables = {
         "DATABASE_URL": f"postgresql://tierflow:secret@{SERVERS}:{settings.BI_PORT}/tierflow",
