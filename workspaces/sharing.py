@@ -18,10 +18,14 @@ if TYPE_CHECKING:
     from workspaces.changes import Change
 
 
+def guests_of(workspace: Workspace, code: str) -> set[str]:
+    return set(workspace.shares.filter(dataset=code).values_list("guest__code", flat=True))
+
+
 def set_shares(change: Change, actor: User, workspace: Workspace, code: str, guests: Collection[str]) -> list[str]:
     """Make these workspace codes the dataset's guests, and say what changed. Only a change takes an admin."""
     shares = Share.objects.filter(workspace=workspace, dataset=code)
-    present = set(shares.values_list("guest__code", flat=True))
+    present = guests_of(workspace, code)
     added, removed = set(guests) - present, present - set(guests)
     if not added and not removed:
         return []

@@ -1,12 +1,15 @@
 """Runs, loads and changes that conflict take turns, in order of arrival."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import psycopg
 from django.conf import settings
 from django.db import transaction
 
+from workspaces.errors import Refusal
 from workspaces.models import Turn, Workspace
 from workspaces.prepared import fetch
 from workspaces.resources import Resources
@@ -14,6 +17,9 @@ from workspaces.resources import Resources
 WAKE_CHANNEL = "tierflow_wake"
 """Carries the id of a run that has work. The scheduler passes it on to the workers."""
 GRANT_CHANNEL = "tierflow_granted"
+SEATS = threading.BoundedSemaphore(4)
+"""So many threads may wait for long. More would leave a web process none for other requests."""
+STANDING_SECONDS = 5
 LOCK_QUEUE = "select pg_advisory_xact_lock(1, 0), set_config('idle_in_transaction_session_timeout', %s, true)"
 
 
@@ -71,11 +77,25 @@ def taking_turn(
             turn = Turn.objects.create(workspace=workspace, purpose=purpose, **claim(resources))
             holder.execute("select pg_advisory_lock(%s::bigint)", [turn.pk])
         try:
-            while not Turn.objects.get(pk=turn.pk).granted:
-                if on_wait and (reason := describe_wait(turn)):
-                    on_wait(reason)
-                list(holder.notifies(timeout=1, stop_after=1))
+            wait_until_granted(turn, holder, on_wait)
             yield
         finally:
             with changing_queue():
                 Turn.objects.filter(pk=turn.pk).delete()
+
+
+def wait_until_granted(turn: Turn, holder: psycopg.Connection, on_wait: Callable[[str], None] | None) -> None:
+    stands_until = time.monotonic() + STANDING_SECONDS
+    with ExitStack() as seat:
+        while not Turn.objects.get(pk=turn.pk).granted:
+            if on_wait and (reason := describe_wait(turn)):
+                on_wait(reason)
+            if time.monotonic() > stands_until:
+                if not SEATS.acquire(blocking=False):
+                    raise Refusal(
+                        f"Nothing was changed, as too many changes wait for their turn. {describe_wait(turn)} "
+                        "Try again after that."
+                    )
+                seat.callback(SEATS.release)
+                stands_until = float("inf")
+            list(holder.notifies(timeout=1, stop_after=1))

@@ -13,7 +13,7 @@ from tasks.api.runs import RunDetail, read_run
 from tasks.api.schema import Answer, Day, Env, Moment, Number, Shown, fields_of
 from tasks.execution.context import RunContext
 from tasks.models import Dtp, Run, Step
-from tasks.planning.explanation import waits, waves
+from tasks.planning.explanation import waits, wave_numbers
 from tasks.planning.plan import Block
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, draft_run, launch
@@ -81,7 +81,7 @@ class RunPlan(Shown):
 
 
 def planned(block: Block) -> Answer:
-    wave_of = {position: number for number, wave in enumerate(waves(block), 1) for position in wave}
+    wave_of = wave_numbers(block)
     reasons = waits(block)
     nodes = [
         fields_of(node, PlannedNode, wave=wave_of[position], waits_for=reasons[position])

@@ -13,7 +13,7 @@ from tasks.definition.renaming import Renames, with_loops_renamed
 from tasks.definition.spec import DtpSpec
 from tasks.definition.store import HEAD, Draft, Saved, last_change
 from tasks.definition.validation import Document, validated
-from tasks.models import Dtp, Run
+from tasks.models import Dtp, Run, Schedule
 from tasks.runs.deleting import delete_in_bulk
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
@@ -65,10 +65,15 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
     """Its runs, versions and history go with it. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp.workspace)
     with editing(dtp.workspace) as catalog:
-        row = Dtp.objects.select_for_update().get(pk=opened(catalog, dtp)[0].pk)
+        pk = opened(catalog, dtp)[0].pk
+        # In the order in which the scheduler locks them.
+        Schedule.objects.filter(pk=pk).delete()
+        row = Dtp.objects.select_for_update().get(pk=pk)
         require_latest(row, revision)
         if row.live_version_id:
             require(actor, Action.ADMINISTER, dtp.workspace)
+        # So that none is resumed after the check.
+        list(row.runs.exclude(state__in=Run.ACTIVE).select_for_update().values_list("pk"))
         if run := row.runs.filter(state__in=Run.ACTIVE).first():
             raise Refusal(f"The run {run} of {dtp} has not ended. Wait for it or cancel it, then delete the DTP.")
         catalog.drafts[dtp.code] = None

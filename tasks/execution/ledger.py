@@ -49,6 +49,7 @@ class Handover(NamedTuple):
     cancel_requested: bool
     spare: int
     spare_elsewhere: int
+    was_taken_away: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +99,7 @@ def hand_over(run_id: int, lease_id: int, distributed: bool, wanted: bool, after
     row = fetch(
         f"select * from tierflow.claim(%s, %s, %s, %s, {sql})", [run_id, lease_id, distributed, wanted, *parameters]
     )[0]
-    return Handover(Claim(*row[:-4]) if row[0] else None, *row[-4:])
+    return Handover(Claim(*row[:-5]) if row[0] else None, *row[-5:])
 
 
 def tuned_session() -> psycopg.Connection[Any]:

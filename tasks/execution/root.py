@@ -7,7 +7,7 @@ from tasks.execution import ledger
 from tasks.execution.context import Container, RunContext
 from tasks.execution.frames import Frame, packed, unpacked
 from tasks.execution.layout import lay_out, lay_out_again, still_holds
-from tasks.execution.ledger import Claim, Transition
+from tasks.execution.ledger import TAKEN_AWAY, Claim, Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.plans import Planned
 from tasks.execution.run_scope import RunScope, dtp_parameters_at_start
@@ -62,7 +62,8 @@ def start(context: RunContext, claim: Claim) -> Transition:
     if not claim.passes:
         return ledger.once_begun(run.pk, claim, variables, lay_out(context, claim, context.plan.root, 1))
     with changing_run(run.pk):
-        ledger.once_begun(run.pk, claim, variables, ledger.already(0)).apply()
+        if ledger.once_begun(run.pk, claim, variables, ledger.already(0)).apply() == TAKEN_AWAY:
+            return ledger.already(TAKEN_AWAY)
         return lay_out_again(context, claim, context.plan.root)
 
 
@@ -78,8 +79,9 @@ def has_turn(context: RunContext, claim: Claim) -> bool:
     with changing_run(run.pk), changing_queue():
         if not still_holds(claim):
             return False
-        if not awaited(run):
-            Run.objects.filter(pk=run.pk).update(is_held=False)
+        is_held = bool(awaited(run))
+        Run.objects.filter(pk=run.pk).update(is_held=is_held)
+        if not is_held:
             return bool(fetch(ASK_TURN, asking)[0][0])
         if document:
             RunPlan.objects.create(run=run, document=document)

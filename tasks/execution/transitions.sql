@@ -2,7 +2,8 @@
 
 create type tierflow.handover as (
     id bigint, parent_id bigint, pass_number int, "position" int, kind text, token uuid, passes int, reopened boolean,
-    attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int
+    attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int,
+    was_taken_away boolean
 );
 
 -- The token of a running step. Asked plainly, the planner could search all running steps instead of using the id.
@@ -52,6 +53,7 @@ begin
     end if;
     taken.spare := tierflow.messages_for(run, pool, readied - (taken.id is not null)::int);
     taken.spare_elsewhere := tierflow.messages_for(run, not pool, coalesce(readied, 0));
+    taken.was_taken_away := coalesce(readied < 0, false);
     return taken;
 end $$;
 

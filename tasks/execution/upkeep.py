@@ -34,7 +34,7 @@ def keep_up(context: RunContext, activity: ActivitySpec, record: Record) -> None
         maintain(this_slot().owner(), "analyze (skip_locked)", quoted(context.target_schema, activity.target), changed)
     part = (shape.id, activity.typology)
     churn[part] += changed
-    if activity.empty and not activity.slice.strip() and changed < SMALL_ROWS:
+    if activity.empty and not (activity.slice + activity.reporting_filter).strip() and changed < SMALL_ROWS:
         # So small a part is vacuumed in less time than a message takes.
         if churn[part] >= SMALL_ROWS:
             del churn[part]

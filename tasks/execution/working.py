@@ -9,6 +9,7 @@ from django.db import OperationalError
 from tasks.execution import dispatch, ledger
 from tasks.execution.activity import run_activity
 from tasks.execution.attempt import Attempt
+from tasks.execution.caches import forget_runs
 from tasks.execution.conclusion import MAX_LOSSES, conclude
 from tasks.execution.containers import advance_call, advance_loop
 from tasks.execution.context import RunContext, context_of
@@ -35,6 +36,9 @@ def work_on(slot: Slot, run_id: int) -> None:
     while True:
         wanted = done is None or time.monotonic() < until
         handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
+        if handover.was_taken_away:
+            # What this slot worked out is not what the run goes by.
+            forget_runs()
         if handover.cancel_requested:
             wind_down(run_id)
             return

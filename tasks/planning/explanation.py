@@ -61,3 +61,8 @@ def waves(block: Block) -> list[list[int]]:
             groups += [[] for _ in range(depths[position] + 1 - len(groups))]
             groups[depths[position]].append(position)
     return groups
+
+
+def wave_numbers(block: Block) -> dict[int, int]:
+    """By position, counted from 1."""
+    return {position: number for number, wave in enumerate(waves(block), 1) for position in wave}

@@ -1,6 +1,8 @@
-"""Scheduled runs whose upstream DTP never runs for their date."""
+"""Held runs that would wait for ever, as when the upstream DTP never runs for their date."""
 
 from datetime import datetime, timedelta
+
+from django.db.models import Q
 
 from tasks.execution.locks import changing_run
 from tasks.models import Run
@@ -14,7 +16,9 @@ PATIENCE = timedelta(hours=25)
 
 def review_held_runs(now: datetime) -> None:
     """Fail those that wait in vain, so that their subscribers hear of it. One that somebody has resumed waits on."""
-    held = Run.objects.filter(state__in=Run.ACTIVE, is_held=True).exclude(awaited_dtps=[])
+    held = Run.objects.filter(state__in=Run.ACTIVE, is_held=True)
+    # A run passes over its follower while that is locked, which is to cancel it. That may have been rolled back.
+    held = held.filter(~Q(awaited_dtps=[]) | Q(previous__state=Run.State.SUCCEEDED))
     for run in held.order_by("scheduled_at", "pk"):
         others, alone = awaited(run), held.filter(pk=run.pk)
         missing = [code for code, other in others if other is None and not is_behind(run, code)]

@@ -86,6 +86,8 @@ def queue_runs(runs: Sequence[Run], chained: bool = False) -> None:
     with connection.cursor() as cursor:
         columns = zip(*((run.pk, run.dtp.code, run.is_held) for run in runs), strict=True)
         cursor.execute(ADD_ROOTS, [list(column) for column in columns])
+    # At the commit, this would wait for a DTP that is being deleted with the queue's lock in hand.
+    connection.check_constraints()
     let_go([run for run in runs if not run.previous_id])
 
 

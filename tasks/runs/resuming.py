@@ -15,17 +15,22 @@ from tasks.runs.report import SHOWN_KINDS
 from tasks.runs.staleness import refuse_if_stale
 from tasks.runs.turn import reserve_turn
 from workspaces import audit
-from workspaces.errors import Refusal
+from workspaces.errors import NotFound, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, require
+from workspaces.turns import changing_queue
 
 
 def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None = None) -> Run:
     """Run what has not succeeded: as it ran or, with `current`, with today's code and globals."""
     require(actor, Action.RUN, run)
     with changing_run(run.pk):
-        run = Run.objects.select_related("workspace", "dtp").get(pk=run.pk)
-        refuse_unless_resumable(run, rerun_from)
+        # The lock keeps it from being deleted. On a held run, it would make the one before it pass it over.
+        same = Run.objects.filter(pk=run.pk).select_related("workspace", "dtp")
+        ended = same.exclude(state__in=Run.ACTIVE).select_for_update(no_key=True, of=["self"])
+        if not (found := ended.first() or same.first()):
+            raise NotFound(f"Run {run.pk} has been deleted.")
+        refuse_unless_resumable(run := found, rerun_from)
         # Whoever resumes a person's run is the one who starts it now.
         run.started_by = actor
         if current:
@@ -51,6 +56,8 @@ def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None
         )
         detail = f"from {rerun_from}" if rerun_from else "with today's code" if current else ""
         audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
+        if current and run.backfill_id:
+            mend_later_dates(run)
         if not run.is_held:
             reserve_turn(run)
         wake(run.pk)
@@ -72,9 +79,12 @@ def take_todays_code(run: Run) -> None:
     run.snapshots = {code: snapshot.pk for code, snapshot in snapshots_to_run(run.dtp, run.environment).items()}
     run.version = run.dtp.live_version.number if run.version and run.dtp.live_version else None
     run.frozen_at = timezone.now()
-    if run.backfill_id:
-        # Or each later date would meet the fault that has just been mended.
-        later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk, is_held=True, plan=None)
+
+
+def mend_later_dates(run: Run) -> None:
+    """Or each would meet the fault that has just been mended. No run ends while the queue is being changed."""
+    later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk, is_held=True, plan=None)
+    with changing_queue():
         later.update(snapshots=run.snapshots, version=run.version, frozen_at=run.frozen_at, started_by=run.started_by)
 
 

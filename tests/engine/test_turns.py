@@ -1,4 +1,5 @@
 from random import Random
+from threading import Semaphore
 
 import pytest
 from django.db import transaction
@@ -9,6 +10,8 @@ from tasks.runs.report import waiting_for
 from tasks.runs.turn import take_turn
 from tests.engine.steps import note, on, setting, sql
 from tests.installation import wait_for
+from workspaces import turns
+from workspaces.errors import Refusal
 from workspaces.models import Turn, User
 from workspaces.resources import Resource, Resources
 from workspaces.turns import changing_queue, taking_turn
@@ -94,3 +97,11 @@ def test_a_turn_is_granted_exactly_when_no_earlier_one_conflicts(space, seed):
             free = {pk for at, pk in enumerate(order) if not any(claims[pk].contested(claims[e]) for e in order[:at])}
             assert set(Turn.objects.filter(run_id__lt=0, granted=True).values_list("run_id", flat=True)) == free
         transaction.set_rollback(True)
+
+
+def test_a_process_lets_only_a_few_changes_wait_for_long(space, monkeypatch):
+    monkeypatch.setattr(turns, "STANDING_SECONDS", -1)
+    monkeypatch.setattr(turns, "SEATS", Semaphore(0))
+    with holding(space, "log"), pytest.raises(Refusal, match="too many changes wait"), holding(space, "log"):
+        pass
+    assert not Turn.objects.filter(workspace=space.workspace).exists()

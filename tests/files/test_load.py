@@ -18,6 +18,7 @@ def test_the_command_creates_a_dataset_and_refuses_a_wrong_file(store, installat
     code = unique("d")
     done = installation.cli("load", store.code, code, store.file("ID;Full name\n1;a\\b\n2;NA\n"), "--null", "NA")
     assert "Loaded 2 rows" in done.stdout, done.stderr
+    assert "--null NA" in "".join(store.load(unique("d"), "n\n1\nNA\n"))
     refused = installation.cli("load", store.code, code, store.file("id\nx\n"))
     assert refused.returncode == 2
     assert "row 2, column id: 'x'" in refused.stderr

@@ -1,17 +1,24 @@
+from contextlib import ExitStack
 from datetime import date
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
+from tasks.models import Run
 from tasks.production.backfills import BackfillWish, cancel_backfill, counts_of, plan_backfill, start_backfill, state_of
 from tasks.production.look_back import borrowed_outputs, source_of
+from tasks.production.overdue import review_held_runs
+from tasks.runs.deleting import delete_in_bulk
 from tasks.runs.report import waiting_for
 from tasks.runs.resuming import resume
 from tests.cast import Cast
 from tests.production.conftest import NEVER, failing, logged, note, producer, reader
-from workspaces.errors import Forbidden, Refusal
+from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.models import Turn, User
+from workspaces.resources import Resource, Resources
+from workspaces.turns import taking_turn
 
 
 def wish(first="2026-03-01", last="2026-03-03", **choices):
@@ -136,3 +143,24 @@ def test_the_command_says_how_to_go_on(space, installation):
     failed = space.dtp().runs.get(state="failed")
     assert (done.returncode, done.stdout[:15]) == (1, "1/3  2026-03-01")
     assert f"stopped at 2026-03-02. `tierflow resume {failed.pk}`" in done.stderr
+
+
+def test_a_date_that_was_passed_over_while_locked_starts_after_all(space, installation):
+    space.define(note())
+    with installation.connect() as other, ExitStack() as turn:
+        turn.enter_context(taking_turn(space.workspace, "a load", Resources.of(writes=[Resource(space.code)])))
+        _, runs = started(space, "2026-03-01", "2026-03-02")
+        with other.transaction():
+            other.execute("select from tasks_run where id = %s for no key update", [runs[1].pk])
+            turn.close()
+            assert space.wait(runs[0])["state"] == "succeeded"
+    review_held_runs(timezone.now())
+    assert space.wait(runs[1])["state"] == "succeeded"
+
+
+def test_a_deleted_run_is_not_brought_back_by_a_resume(space):
+    run = space.define(note(condition="1 / 0 = 1")).fail().run
+    with transaction.atomic():
+        delete_in_bulk(Run.objects.filter(pk=run.pk))
+    with pytest.raises(NotFound):
+        resume(User.system(), run)

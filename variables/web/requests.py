@@ -21,6 +21,7 @@ from variables.web.lookups import one_of
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in
+from workspaces.web.numbers import whole_number
 from workspaces.web.responses import go, page_of, posted, refusals_in, show
 
 USUAL_TERM = timedelta(days=90)
@@ -72,10 +73,10 @@ def asked_from(request: Request) -> tuple[Workspace | None, str]:
     """The workspace and activity that the link names, as far as the person may see them."""
     user, query = request.user, request.GET
     workspace = Workspace.objects.permitted(user, Action.VIEW).filter(code=query.get("workspace", "")).first()
-    number = query.get("activity", "")
-    if not (workspace and number.isdecimal() and len(number) < 19):
+    number = whole_number(query.get("activity", ""))
+    if not (workspace and number):
         return workspace, ""
-    activities = apps.get_model("tasks.Activity").objects.filter(dtp__workspace=workspace, pk=int(number))
+    activities = apps.get_model("tasks.Activity").objects.filter(dtp__workspace=workspace, pk=number)
     return workspace, "/".join(activities.values_list("dtp__code", "code").first() or ())
 
 

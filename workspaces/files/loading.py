@@ -9,6 +9,7 @@ from workspaces import audit
 from workspaces.changes import changing
 from workspaces.datasets import require_editor, save_dataset
 from workspaces.errors import Refusal, suggestion
+from workspaces.files.missing_values import likely_marker
 from workspaces.files.names import match_names
 from workspaces.files.opening import open_source
 from workspaces.files.options import Progress, ReadOptions, silent
@@ -135,6 +136,12 @@ def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is
         lines.append(f"Its header is in row {header_row}. What stands above was left out.")
     if is_new:
         lines.append(f"Created the dataset {load.code}: {', '.join(map(' '.join, reading.types.items()))}.")
+        if found := likely_marker(reading):
+            marker, names = found
+            lines.append(
+                f"{marker} stands among the numbers of {', '.join(names)}, so they are text. If it means that there is "
+                f"no value, delete the dataset and load the file again with --null {marker}."
+            )
     if missing := [name for name in dataset.columns if name not in reading.types]:
         lines.append(f"The file has no column for {', '.join(missing)}, so these rows hold NULL there.")
     return lines

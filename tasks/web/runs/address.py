@@ -4,6 +4,8 @@ from urllib.parse import urlencode
 
 from django.http import HttpRequest
 
+from workspaces.web.numbers import whole_number
+
 
 class Address:
     def __init__(self, request: HttpRequest) -> None:
@@ -23,8 +25,3 @@ class Address:
 
     def selecting(self, step_id: int | None, **changes: object) -> str:
         return self.url(**{"step": step_id, "log": None, "find": None, "mark": None, "page": None} | changes)
-
-
-def whole_number(text: str) -> int:
-    """0 for anything else."""
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0

@@ -10,13 +10,13 @@ from tasks.models import Dtp, Run, Snapshot
 from tasks.planning.foresight import Foresight
 from tasks.planning.surroundings import GlobalReader, surroundings_of
 from tasks.runs.launching import Launch, draft_run, launch
-from tasks.web.runs.address import whole_number
 from tasks.web.runs.launch_form import PREFIX, LaunchForm
 from variables.access import denied
 from variables.scope import LATER, launch_arguments, start_parameters
 from workspaces.errors import Refusal
 from workspaces.permissions import Action, require
 from workspaces.web.access import Request, needs
+from workspaces.web.numbers import whole_number
 from workspaces.web.responses import go, posted, show
 
 TEMPLATE = "tasks/runs/launch.html"

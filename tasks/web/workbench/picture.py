@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from tasks.planning.explanation import Wait, describe, name_of, waits, waves
+from tasks.planning.explanation import Wait, describe, name_of, waits, wave_numbers
 from tasks.planning.plan import Block, Node, Plan
 
 WIDTH, HEIGHT, GAP_X, GAP_Y, TOP, MARGIN = 216, 62, 52, 14, 40, 16
@@ -12,7 +12,7 @@ MAX_COLUMNS, MAX_ROWS, MAX_ARROWS = 20, 10, 5
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ShownNode:
     position: int
     wave: int
     code: str
@@ -34,11 +34,11 @@ class Step:
         return f"waits for {wait.name}" if wait.reason.startswith("upstream") else f"waits {wait.reason}"
 
 
-def steps_of(plan: Plan, block: Block) -> list[Step]:
+def nodes_of(plan: Plan, block: Block) -> list[ShownNode]:
     """In list order."""
-    wave_of = {position: number for number, wave in enumerate(waves(block), 1) for position in wave}
+    wave_of = wave_numbers(block)
     return [
-        Step(
+        ShownNode(
             at,
             wave_of[at],
             node.code,
@@ -62,9 +62,9 @@ def does(plan: Plan, node: Node) -> str:
     return f"writes {str(node.writes[0]).removeprefix(f'{node.writes[0].space}.')}" if node.writes else "writes nothing"
 
 
-def picture_of(steps: list[Step], ids: dict[str, int]) -> dict[str, Any] | None:
+def picture_of(steps: list[ShownNode], ids: dict[str, int]) -> dict[str, Any] | None:
     """The first groups, and the first of each. The table beside it has all."""
-    groups: dict[int, list[Step]] = {}
+    groups: dict[int, list[ShownNode]] = {}
     for step in sorted(steps, key=lambda step: step.wave):
         groups.setdefault(step.wave, []).append(step)
     if not (shown := list(groups.values())[:MAX_COLUMNS]):

@@ -15,7 +15,7 @@ from tasks.planning.planner import make_plan
 from tasks.planning.surroundings import surroundings_of
 from tasks.runs.launching import Launch, draft_run
 from tasks.web.workbench.listing import lines_of
-from tasks.web.workbench.picture import Step, picture_of, steps_of
+from tasks.web.workbench.picture import ShownNode, nodes_of, picture_of
 from variables.models import GlobalValue
 from workspaces.errors import Refusal
 from workspaces.permissions import Action
@@ -62,11 +62,11 @@ def _plan(question: Question) -> Plan:
 
 
 @lru_cache(maxsize=16)
-def _steps(question: Question, loop: str) -> list[Step]:
+def _steps(question: Question, loop: str) -> list[ShownNode]:
     plan = _plan(question)
     if not loop:
-        return steps_of(plan, plan.root)
+        return nodes_of(plan, plan.root)
     for node in plan.root.nodes:
         if node.kind == "loop" and node.code == loop:
-            return steps_of(plan, plan.blocks[node.block or 0])
+            return nodes_of(plan, plan.blocks[node.block or 0])
     raise Refusal(f"No activity belongs to a loop {loop}.")

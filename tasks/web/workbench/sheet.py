@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tasks.definition.faults import Fault, Path, Place
+from workspaces.web.numbers import whole_number
 
 MAX_DEPTH = 8
 EMPTY = "_empty"
@@ -63,9 +64,7 @@ class Sheet:
         return self.text(key) or ("" if self.flag(key + EMPTY) else None)
 
     def number(self, key: str) -> int:
-        """For numbers that the page itself wrote. Anything else is 0."""
-        text = self.text(key)
-        return int(text) if text.isdecimal() and len(text) < 10 else 0
+        return whole_number(self.text(key))
 
     def part(self, *keys: str) -> "Sheet":
         node = self.values
@@ -84,7 +83,7 @@ class Sheet:
         return list(dict.fromkeys(text for each in holder.values if (text := holder.text(each).strip())))
 
     def add(self, row: Tree) -> "Sheet":
-        key = str(max((int(key) for key in self.values if key.isdecimal() and len(key) < 10), default=-1) + 1)
+        key = str(max(map(whole_number, self.values), default=-1) + 1)
         self.values[key] = row
         return self.part(key)
 

@@ -6,7 +6,7 @@ from django import forms
 from django.http import HttpResponse
 
 from workspaces.changes import changing
-from workspaces.datasets import delete_dataset, save_dataset, spec_of
+from workspaces.datasets import delete_dataset, require_editor, save_dataset, spec_of
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
@@ -82,6 +82,7 @@ class DeleteForm(forms.Form):
 @needs(Action.EDIT, Dataset)
 def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
     form, workspace = DeleteForm(posted(request)), request.workspace
+    require_editor(request.user, workspace, dataset.environment)
     if form.is_valid():
         with refusals_in(form):
             try:

@@ -11,6 +11,7 @@ from workspaces.queries import Sample
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.names import Site
 from workspaces.web.access import Request
+from workspaces.web.numbers import whole_number
 
 
 class Cell(NamedTuple):
@@ -41,7 +42,7 @@ def selection_of(request: Request) -> Selection:
         value=given.get("q", ""),
         sort=given.get("sort", ""),
         descending=given.get("order") == "desc",
-        page=min(max(int(page[:9]), 1), MAX_PAGE) if page.isdecimal() else 1,
+        page=min(whole_number(page) or 1, MAX_PAGE),
     )
 
 

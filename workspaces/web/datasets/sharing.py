@@ -7,7 +7,7 @@ from workspaces.changes import changing
 from workspaces.errors import NotFound
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
-from workspaces.sharing import set_shares, shared_with
+from workspaces.sharing import guests_of, set_shares, shared_with
 from workspaces.warehouse.catalog import Table
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import rows_of
@@ -26,14 +26,16 @@ class GuestForm(forms.Form):
 @needs(Action.VIEW, Dataset, post=Action.ADMINISTER)
 def list_guests(request: Request, dataset: Dataset) -> HttpResponse:
     workspace, form = request.workspace, GuestForm(posted(request))
-    guests = set(workspace.shares.filter(dataset=dataset.code).values_list("guest__code", flat=True))
     if form.is_valid():
         guest = {form.cleaned_data["guest"]}
-        wanted = guests - guest if form.cleaned_data["take_back"] else guests | guest
         with refusals_in(form, "guest"):
             with changing(workspace, on_wait=briefly()) as change:
+                # Or this could bring back a share that is being taken back at the same moment.
+                guests = guests_of(Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk), dataset.code)
+                wanted = guests - guest if form.cleaned_data["take_back"] else guests | guest
                 lines = set_shares(change, request.user, workspace, dataset.code, wanted)
             return go(request, "dataset_sharing", dataset.pk, message=" ".join(lines))
+    guests = guests_of(workspace, dataset.code)
     known = Workspace.objects.permitted(request.user, Action.VIEW).exclude(code__in=[workspace.code, *guests])
     context = {"form": form, "guests": sorted(guests), "known": known.order_by("code")[:200]}
     return show_tab(request, dataset, "sharing", context)

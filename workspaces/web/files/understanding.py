@@ -8,6 +8,7 @@ from typing import Any
 from workspaces.errors import Refusal
 from workspaces.files.arrivals import Work
 from workspaces.files.loading import Load, load_file, understand
+from workspaces.files.missing_values import likely_marker
 from workspaces.files.options import Progress, ReadOptions, Unreadable
 from workspaces.files.reading import Reading, first_rows
 from workspaces.files.storage import on_disk
@@ -15,7 +16,6 @@ from workspaces.files.uploads import check_upload_name, save_upload, stored_line
 from workspaces.files.workbook import SheetUnclear
 from workspaces.models import Arrival, Dataset, StoredFile
 from workspaces.web.files.forms import AUTOMATIC
-from workspaces.web.files.missing_values import likely_marker
 from workspaces.web.forms import Suggestions
 
 PREVIEW_ROWS = 12

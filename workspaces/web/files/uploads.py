@@ -9,6 +9,7 @@ from workspaces.files.storage import content
 from workspaces.models import Upload, UploadVersion, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
+from workspaces.web.numbers import whole_number
 from workspaces.web.responses import ask, go, page_of, show
 
 NEWEST_FIRST = UploadVersion.objects.select_related("file").order_by("-number")
@@ -36,8 +37,8 @@ def show_upload(request: Request, upload: Upload) -> HttpResponse:
 
 @needs(Action.VIEW, Upload)
 def download_upload(request: Request, upload: Upload) -> StreamingHttpResponse:
-    versions, number = NEWEST_FIRST.filter(upload=upload), request.GET.get("version", "")
-    file = get_object_or_404(versions.filter(number=int(number[:9])) if number.isdecimal() else versions[:1]).file
+    versions, number = NEWEST_FIRST.filter(upload=upload), whole_number(request.GET.get("version", ""))
+    file = get_object_or_404(versions.filter(number=number) if number else versions[:1]).file
     headers = {
         "Content-Disposition": content_disposition_header(True, file.name) or "",
         "Content-Length": str(file.size),
