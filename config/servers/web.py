@@ -46,6 +46,4 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         handler = WSGIHandler()
         # Or every full collection would walk through all that was imported, in the middle of a request.
         gc.freeze()
-        # One large DTP is tens of thousands of objects, which the default of 700 would have walked again and again.
-        gc.set_threshold(20_000)
         return handler

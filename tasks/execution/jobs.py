@@ -24,8 +24,6 @@ def warm_up() -> None:
     FrozenDtp.model_rebuild()
     analyse("select 1")
     gc.freeze()
-    # A step makes few cycles, so looking for them every 700 objects is wasted.
-    gc.set_threshold(50_000)
 
 
 @worker_process_init.connect
