@@ -19,6 +19,8 @@ from workspaces.permissions import ROLES, Action, require
 Member = User | Group
 # A user's name has no space, so this tells the two apart.
 GROUP = "group "
+MAX_SUGGESTED = 5000
+"""A name beyond these can still be typed."""
 
 
 def roles_of(workspace: Workspace) -> dict[Member, str]:
@@ -131,12 +133,13 @@ def member_titled(text: str) -> Member:
 
 
 def all_titles() -> list[str]:
-    groups = Group.objects.order_by("name").values_list("name", flat=True)
+    groups = Group.objects.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED]
     return [*(GROUP + name for name in groups), *active_names()]
 
 
 def active_names() -> list[str]:
-    return list(User.people().filter(is_active=True).order_by("username").values_list("username", flat=True))
+    people = User.people().filter(is_active=True).order_by("username")
+    return list(people.values_list("username", flat=True)[:MAX_SUGGESTED])
 
 
 def title(member: Member) -> str:

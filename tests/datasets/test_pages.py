@@ -54,7 +54,7 @@ def test_rows_are_paged_sorted_filtered_and_stay_text(house, cast):
         ({}, range(1, 51)),
         ({"page": 2}, range(51, 61)),
         ({"page": "9" * 18}, []),
-            ({"page": "9" * 5000}, range(1, 51)),
+        ({"page": "9" * 5000}, range(1, 51)),
         ({"sort": "id", "order": "desc", "page": 2}, range(10, 0, -1)),
         ({"sort": "note", "order": "desc", "page": 2}, range(30, 0, -3)),
         ({"q": "<B>2"}, range(2, 61, 3)),

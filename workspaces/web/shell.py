@@ -16,6 +16,11 @@ from workspaces.web.navigation import Link
 SELECTOR_SIZE = 20
 
 
+def environment_query(request: Request) -> str:
+    """What a link appends to stay in the request's environment."""
+    return "" if request.environment == request.workspace.editing_environment else f"?env={request.environment}"
+
+
 class Abilities(dict[str, bool]):
     """`can.edit` in a template."""
 
@@ -45,9 +50,7 @@ class Shell:
 
     @property
     def environment_query(self) -> str:
-        """What a link appends to stay in this environment."""
-        is_default = self.request.environment == self.request.workspace.editing_environment
-        return "" if is_default else f"?env={self.request.environment}"
+        return environment_query(self.request)
 
     def tabs(self) -> list[Entry]:
         workspace = self.request.workspace

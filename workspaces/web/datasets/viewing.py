@@ -20,12 +20,12 @@ from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import rows_of
 from workspaces.web.navigation import Hit
 from workspaces.web.responses import PAGE_SIZE, page_of, show
+from workspaces.web.shell import environment_query
 
 
 def url_in(request: Request, name: str, *arguments: object) -> str:
     """A page's URL in the request's environment."""
-    is_usual = request.environment == request.workspace.editing_environment
-    return reverse(name, args=arguments) + ("" if is_usual else f"?env={request.environment}")
+    return reverse(name, args=arguments) + environment_query(request)
 
 
 def site_of(request: Request) -> Site:
