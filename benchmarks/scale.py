@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import partial
+from statistics import mean
 
 from benchmarks import contest, ledger, shapes
 from benchmarks.bench import Bench, expect, seconds
@@ -110,8 +111,12 @@ def backfill(bench: Bench) -> Iterator[Figure]:
         expect("activities of the backfill", count, 5 * days)
         return float(1000 * span / count)
 
-    tierflow.time(chain)
-    costs = bench.medians({"chain": lambda: 1000 * tierflow.time(chain).steps / len(chain.steps), "backfill": cost})
+    def chain_cost() -> float:
+        """A mean, as the backfill's is. One short run would seldom meet a vacuum or a new segment of the log."""
+        return 1000 * mean(tierflow.time(chain).steps for _ in range(bench.sized(10))) / len(chain.steps)
+
+    chain_cost()
+    costs = bench.medians({"chain": chain_cost, "backfill": cost})
     base = ("of the chain", costs["chain"])
     yield Figure(f"One activity of a {days}-day backfill of five", costs["backfill"], "ms", base, most=1.5)
 

@@ -1,8 +1,8 @@
 """Prepared statements, for the queries that every run pays for. Building one with the ORM costs five times as much."""
 
 import json
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import psycopg
@@ -32,18 +32,16 @@ def cursor_for(raw: psycopg.Connection[Any], sql: str) -> tuple[psycopg.Cursor[A
     return psycopg.Cursor(raw), sql
 
 
-def instance(model: type[Model], pk: int) -> Model:
-    sql, names, documents = reading(model)
-    for row in fetch(sql, [pk]):
-        pairs = zip(names, row, strict=True)
-        values = [json.loads(value) if value and name in documents else value for name, value in pairs]
-        return model.from_db(DEFAULT_DB_ALIAS, names, values)
-    raise model.DoesNotExist(pk)  # type: ignore[attr-defined]
+def columns_of(model: type[models.Model]) -> str:
+    """For a select list, from which `instance_from` makes the model."""
+    return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in model._meta.concrete_fields)
 
 
-@cache
-def reading(model: type[models.Model]) -> tuple[str, list[str], set[str]]:
+def instance_from(model: type[Model], values: Iterator[Any]) -> Model:
+    """Takes as many values as the model has columns."""
     fields = model._meta.concrete_fields
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    documents = {field.attname for field in fields if isinstance(field, DocumentField)}
-    return f"select {columns} from {model._meta.db_table} where id = %s", [each.attname for each in fields], documents
+    row = [
+        json.loads(value) if value and isinstance(field, DocumentField) else value
+        for field, value in zip(fields, values, strict=False)
+    ]
+    return model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in fields], row)

@@ -11,11 +11,14 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Share, User, Workspace
 from workspaces.permissions import Action, require
-from workspaces.prepared import fetch, instance
+from workspaces.prepared import columns_of, fetch, instance_from
 from workspaces.warehouse.access import shared_environment
 
 if TYPE_CHECKING:
     from workspaces.changes import Change
+
+HOST_IDS = "array(select distinct workspace_id from workspaces_share where guest_id = {guest})"
+HOSTS = f"select {columns_of(Workspace)} from workspaces_workspace where id = any(%s)"
 
 
 def guests_of(workspace: Workspace, code: str) -> set[str]:
@@ -47,10 +50,11 @@ def set_shares(change: Change, actor: User, workspace: Workspace, code: str, gue
     return lines
 
 
-def readable_schemas(workspace: Workspace, environment: str) -> dict[str, str]:
-    """Workspace code to schema: its own, and those of the workspaces that share with it."""
-    sharing = fetch("select distinct workspace_id from workspaces_share where guest_id = %s", [workspace.pk])
-    hosts = [instance(Workspace, host_id) for (host_id,) in sharing]
+def readable_schemas(workspace: Workspace, environment: str, host_ids: list[int] | None = None) -> dict[str, str]:
+    """Workspace code to schema: its own, and those of the workspaces that share with it, whose ids may be known."""
+    if host_ids is None:
+        [(host_ids,)] = fetch(f"select {HOST_IDS.format(guest='%s')}", [workspace.pk])
+    hosts = [instance_from(Workspace, iter(row)) for row in fetch(HOSTS, [host_ids])] if host_ids else []
     shared = {host.code: host.schema(shared_environment(host.is_dev_prod, environment)) for host in hosts}
     return {workspace.code: workspace.schema(environment), **shared}
 

@@ -17,10 +17,22 @@ from tasks.planning.surroundings import GlobalReader, surroundings_of
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
-from workspaces.prepared import fetch, instance
-from workspaces.sharing import readable_schemas
+from workspaces.prepared import columns_of, fetch, instance_from
+from workspaces.sharing import HOST_IDS, readable_schemas
 from workspaces.warehouse.names import Site
 
+CONTEXT = f"""
+    select {columns_of(Run)}, {columns_of(Workspace)},
+        exists (select from tasks_runplan where run_id = tasks_run.id),
+        {HOST_IDS.format(guest="tasks_run.workspace_id")},
+        array(
+            select name from variables_storedvariable
+            where workspace_id = tasks_run.workspace_id and environment = tasks_run.environment
+        )
+    from tasks_run,
+        lateral (select * from workspaces_workspace where id = workspace_id offset 0) as workspaces_workspace
+    where tasks_run.id = %s
+"""
 SHAPES = """
     select code, id, columns::json, key, typologies from unnest(%s::text[]) as wanted, lateral (
         select * from workspaces_dataset where workspace_id = %s and environment = %s and code = wanted offset 0
@@ -62,8 +74,10 @@ class Container(NamedTuple):
 
 
 class RunContext:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(
+        self, run: Run, is_planned: bool = False, host_ids: list[int] | None = None, stored: list[str] | None = None
+    ) -> None:
+        self.run, self.is_planned, self.host_ids, self.stored_names = run, is_planned, host_ids, stored
         self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
         self.target_schema = self.site.debug_schema if run.is_debug else self.site.schema
         self.times = RunTimes.at(run.scheduled_at, run.timezone)
@@ -80,32 +94,32 @@ class RunContext:
         """The code that the run's own DTP had when it was frozen."""
         return str(next(iter(self.run.snapshots)))
 
-    def make_plan(self, kept: Mapping[str, str] | None = None, surroundings: Surroundings | None = None) -> Plan:
+    def make_plan(self, kept: Mapping[str, str] | None = None) -> Plan:
         """`kept` are the parameters that a resumed run goes on with, whatever their defaults are today."""
         run = self.run
         dtps = {code: self.definition(code).frozen for code in run.snapshots}
-        surroundings = surroundings or surroundings_of(run.workspace, run.environment, self.read_global)
         declared = dtps[self.dtp].dtp.parameters
         given = {name: text for name, text in {**run.parameters, **(kept or {})}.items() if name in declared}
-        return make_plan(dtps, self.dtp, surroundings, given, run.only, run.stop_after)
+        return make_plan(dtps, self.dtp, self.surroundings, given, run.only, run.stop_after)
 
     def make_or_reuse_plan(self) -> Planned:
-        run = self.run
-        around = surroundings_of(run.workspace, run.environment, self.read_global)
+        run, around = self.run, self.surroundings
         choices = (tuple(run.snapshots.items()), frozenset(run.parameters), tuple(run.only), run.stop_after)
         inputs = (*choices, around.workspace, frozenset(around.schemas.items()), around.changing)
-        return planned_once(inputs, lambda: self.make_plan(surroundings=around))
+        return planned_once(inputs, self.make_plan)
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        run = self.run
+        return surroundings_of(run.workspace, run.environment, self.read_global, self.host_ids, self.stored_names)
 
     @cached_property
     def plan(self) -> Plan:
-        return self.stored_plan()
-
-    def stored_plan(self) -> Plan:
         return PLAN.validate_json(RunPlan.objects.values_list("document", flat=True).get(run=self.run))
 
     @cached_property
     def schemas(self) -> dict[str, str]:
-        return readable_schemas(self.run.workspace, self.run.environment)
+        return readable_schemas(self.run.workspace, self.run.environment, self.host_ids)
 
     @cached_property
     def datasets(self) -> set[str]:
@@ -142,6 +156,8 @@ class RunContext:
 
 @lru_cache(maxsize=32)
 def context_of(run_id: int, resumes: int) -> RunContext:
-    run = instance(Run, run_id)
-    run.workspace = instance(Workspace, run.workspace_id)
-    return RunContext(run)
+    for row in map(iter, fetch(CONTEXT, [run_id])):
+        run = instance_from(Run, row)
+        run.workspace = instance_from(Workspace, row)
+        return RunContext(run, *row)
+    raise Run.DoesNotExist(run_id)

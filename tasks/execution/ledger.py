@@ -44,12 +44,20 @@ class Claim(NamedTuple):
 
 
 class Handover(NamedTuple):
+    """After a run's end, it is of the next run in the chain or, with none, all None."""
+
     claim: Claim | None
+    run_id: int
     resumes: int
     cancel_requested: bool
     spare: int
     spare_elsewhere: int
     was_taken_away: bool
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Handover":
+        width = len(Claim._fields)
+        return cls(Claim(*row[:width]) if row[0] else None, *row[width:])
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +104,14 @@ def once_begun(run_id: int, claim: Claim, variables: str, then: Transition) -> T
 def hand_over(run_id: int, lease_id: int, distributed: bool, wanted: bool, after: Transition | None) -> Handover:
     """Apply a transition and claim the next step."""
     sql, parameters = (after.sql, after.parameters) if after else ("null", ())
-    row = fetch(
-        f"select * from tierflow.claim(%s, %s, %s, %s, {sql})", [run_id, lease_id, distributed, wanted, *parameters]
-    )[0]
-    return Handover(Claim(*row[:-5]) if row[0] else None, *row[-5:])
+    arguments = [run_id, lease_id, distributed, wanted, *parameters]
+    return Handover.of(fetch(f"select * from tierflow.claim(%s, %s, %s, %s, {sql})", arguments)[0])
+
+
+def succeed(run_id: int, root: Claim, writers: str) -> Handover | None:
+    """A run's usual end. None where scheduled runs wait for it, which takes `end_run`."""
+    rows = fetch("select * from tierflow.succeed(%s, %s, %s, %s)", [run_id, root.id, root.token, writers])
+    return Handover.of(rows[0]) if rows else None
 
 
 def tuned_session() -> psycopg.Connection[Any]:

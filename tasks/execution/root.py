@@ -7,14 +7,14 @@ from tasks.execution import ledger
 from tasks.execution.context import Container, RunContext
 from tasks.execution.frames import Frame, packed, unpacked
 from tasks.execution.layout import lay_out, lay_out_again, still_holds
-from tasks.execution.ledger import TAKEN_AWAY, Claim, Transition
+from tasks.execution.ledger import TAKEN_AWAY, Claim, Handover, Transition
 from tasks.execution.locks import changing_run
 from tasks.execution.plans import Planned
 from tasks.execution.run_scope import RunScope, dtp_parameters_at_start
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.surroundings import stored_variables_of
 from tasks.runs.dependencies import awaited
-from tasks.runs.ending import Ended, end_run, succeed_at_once
+from tasks.runs.ending import end_run, writers_of
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.staleness import refuse_if_stale
 from tasks.runs.turn import turn_of
@@ -26,10 +26,8 @@ from workspaces.prepared import fetch
 from workspaces.resources import Resource, Resources
 from workspaces.turns import changing_queue
 
-ASK_TURN = "select tierflow.ask_turn(%s, %s, %s, %s, %s, %s, %s, %s)"
 
-
-def advance_root(context: RunContext, claim: Claim) -> Transition | Ended:
+def advance_root(context: RunContext, claim: Claim) -> Transition | Handover:
     if claim.passes and not claim.reopened:
         return finish_root(context, claim, claim.error)
     try:
@@ -38,20 +36,20 @@ def advance_root(context: RunContext, claim: Claim) -> Transition | Ended:
         return finish_root(context, claim, str(refusal))
 
 
-def finish_root(context: RunContext, claim: Claim, error: str) -> Ended:
-    if not error and (ended := succeed_at_once(context.run, claim.id, claim.token)):
-        return ended
-    with changing_run(context.run.pk, durable=True):
-        state = Run.State.FAILED if error else Run.State.SUCCEEDED
-        return end_run(context.run, state, error) if still_holds(claim) else Ended(None)
+def finish_root(context: RunContext, claim: Claim, error: str) -> Transition | Handover:
+    run = context.run
+    if not error and (handover := ledger.succeed(run.pk, claim, writers_of(run))):
+        return handover
+    with changing_run(run.pk, durable=True):
+        if still_holds(claim):
+            end_run(run, Run.State.FAILED if error else Run.State.SUCCEEDED, error)
+    return ledger.already(0)
 
 
 def start(context: RunContext, claim: Claim) -> Transition:
     run = context.run
-    if not has_turn(context, claim):
-        # If the root was taken away, the plan that counts is another slot's.
-        del context.plan
-        return ledger.already(0)
+    if not (is_granted := has_turn(context, claim)):
+        return ledger.already(TAKEN_AWAY if is_granted is None else 0)
     require_run_globals(run, snapshots_by_code(run.snapshots))
     if claim.passes:
         refuse_if_stale(run, context.plan)
@@ -67,26 +65,32 @@ def start(context: RunContext, claim: Claim) -> Transition:
         return lay_out_again(context, claim, context.plan.root)
 
 
-def has_turn(context: RunContext, claim: Claim) -> bool:
-    """Plans the run, if nobody has. Without the turn, its root is left waiting."""
-    run, is_planned = context.run, bool(fetch("select from tasks_runplan where run_id = %s", [context.run.pk]))
-    planned = Planned(context.stored_plan()) if is_planned else context.make_or_reuse_plan()
-    context.plan, document = planned.plan, None if is_planned else planned.document
+def has_turn(context: RunContext, claim: Claim) -> bool | None:
+    """Plans the run, if nobody has. Without the turn, its root is left waiting. None if that was taken away."""
+    run = context.run
+    planned = Planned(context.plan) if context.is_planned else context.make_or_reuse_plan()
+    document = None if context.is_planned else planned.document
+    context.plan, context.is_planned = planned.plan, True
     claimed = turns.claim(sources_of_copies(context)) if run.is_debug else planned.claim
     asking = [run.pk, claim.id, claim.token, document, *turn_of(run, claimed)]
     if not run.is_held:
-        return bool(fetch(ASK_TURN, asking)[0][0])
+        return ask_turn(asking)
     with changing_run(run.pk), changing_queue():
         if not still_holds(claim):
-            return False
+            return None
         is_held = bool(awaited(run))
         Run.objects.filter(pk=run.pk).update(is_held=is_held)
         if not is_held:
-            return bool(fetch(ASK_TURN, asking)[0][0])
+            return ask_turn(asking)
         if document:
             RunPlan.objects.create(run=run, document=document)
         still_holds(claim, state=Step.State.WAITING)
         return False
+
+
+def ask_turn(arguments: list[object]) -> bool | None:
+    answer: bool | None = fetch("select tierflow.ask_turn(%s, %s, %s, %s, %s, %s, %s, %s)", arguments)[0][0]
+    return answer
 
 
 def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:

@@ -2,8 +2,8 @@
 
 create type tierflow.handover as (
     id bigint, parent_id bigint, pass_number int, "position" int, kind text, token uuid, passes int, reopened boolean,
-    attempt int, failures int, losses int, error text, resumes int, cancel_requested boolean, spare int, spare_elsewhere int,
-    was_taken_away boolean
+    attempt int, failures int, losses int, error text,
+    run_id bigint, resumes int, cancel_requested boolean, spare int, spare_elsewhere int, was_taken_away boolean
 );
 
 -- The token of a running step. Asked plainly, the planner could search all running steps instead of using the id.
@@ -42,7 +42,7 @@ declare
     taken tierflow.handover;
 begin
     perform pg_advisory_xact_lock(2, run::int);
-    select resumes, cancel_requested into taken.resumes, taken.cancel_requested from tasks_run where id = run;
+    select id, resumes, cancel_requested into taken.run_id, taken.resumes, taken.cancel_requested from tasks_run where id = run;
     if wanted and not taken.cancel_requested then
         update tasks_step set state = 'running', lease_id = lease, token = gen_random_uuid(),
             started_at = coalesce(started_at, clock_timestamp())

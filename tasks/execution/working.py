@@ -14,14 +14,13 @@ from tasks.execution.conclusion import MAX_LOSSES, conclude
 from tasks.execution.containers import advance_call, advance_loop
 from tasks.execution.context import RunContext, context_of
 from tasks.execution.frames import frame_of
-from tasks.execution.ledger import Claim, Transition
+from tasks.execution.ledger import Claim, Handover, Transition
 from tasks.execution.receipts import settle
 from tasks.execution.record import Outcome
 from tasks.execution.root import advance_root, finish_root
 from tasks.execution.slot import DATABASE_ERRORS, Slot
 from tasks.execution.upkeep import keep_up
 from tasks.runs.cancelling import wind_down
-from tasks.runs.ending import Ended
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +30,17 @@ TURN_SECONDS = 0.5
 
 def work_on(slot: Slot, run_id: int) -> None:
     until = time.monotonic() + TURN_SECONDS
-    done: Transition | None = None
     ledger.tuned_session()
+    done: Transition | Handover | None = None
     while True:
-        wanted = done is None or time.monotonic() < until
-        handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
+        if not isinstance(done, Handover):
+            wanted = done is None or time.monotonic() < until
+            handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
+        elif done.run_id:
+            # A backfill's next date need not wait for a message.
+            handover, run_id = done, done.run_id
+        else:
+            return
         if handover.was_taken_away:
             # What this slot worked out is not what the run goes by.
             forget_runs()
@@ -44,23 +49,16 @@ def work_on(slot: Slot, run_id: int) -> None:
             return
         dispatch.send_work(run_id, not slot.distributed, handover.spare_elsewhere)
         is_sent = dispatch.send_work(run_id, slot.distributed, handover.spare)
-        if not handover.claim:
-            if is_sent:
-                return
-            # Without Redis nobody else would come, so this slot stays.
-            done, until = None, time.monotonic() + TURN_SECONDS
-            continue
-        result = advance(slot, context_of(run_id, handover.resumes), handover.claim)
-        if isinstance(result, Transition):
-            done = result
-        elif result.chained is None or (time.monotonic() > until and dispatch.send_work(result.chained, False)):
+        if handover.claim:
+            done = advance(slot, context_of(run_id, handover.resumes), handover.claim)
+        elif is_sent:
             return
         else:
-            # A backfill's next date need not wait for a message.
-            run_id, done = result.chained, None
+            # Without Redis nobody else would come, so this slot stays.
+            done, until = None, time.monotonic() + TURN_SECONDS
 
 
-def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition | Ended:
+def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition | Handover:
     if claim.losses > MAX_LOSSES:
         return give_up(context, claim, f"Its worker or its connection was lost {claim.losses} times in a row.")
     try:
@@ -76,7 +74,7 @@ def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition | Ended
         return give_up(context, claim, f"Tierflow itself failed with {type(error).__name__}. See the worker's log.")
 
 
-def give_up(context: RunContext, claim: Claim, message: str) -> Transition | Ended:
+def give_up(context: RunContext, claim: Claim, message: str) -> Transition | Handover:
     if claim.parent_id is None:
         return finish_root(context, claim, message)
     outcome = settle(claim.token, None, "") or Outcome("failed", message)
@@ -87,7 +85,7 @@ def without_text(error: Exception) -> Exception:
     return error if settings.DEBUG else RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
 
 
-def do_step(slot: Slot, context: RunContext, claim: Claim) -> Transition | Ended:
+def do_step(slot: Slot, context: RunContext, claim: Claim) -> Transition | Handover:
     if claim.parent_id is None:
         return advance_root(context, claim)
     frame = frame_of(context, claim.parent_id, claim.pass_number)

@@ -46,6 +46,13 @@ def stored_variables_of(workspace: Workspace, environment: str) -> dict[str, Var
     return {name: Variable(value, f"stored, {origin}", tuple(used)) for name, value, origin, used in rows}
 
 
-def surroundings_of(workspace: Workspace, environment: str, read: GlobalReader) -> Surroundings:
-    stored = frozenset(stored_variables_of(workspace, environment))
-    return Surroundings(workspace.code, readable_schemas(workspace, environment), read.times, read, stored)
+def surroundings_of(
+    workspace: Workspace,
+    environment: str,
+    read: GlobalReader,
+    host_ids: list[int] | None = None,
+    stored_names: list[str] | None = None,
+) -> Surroundings:
+    """The last two are looked up, unless the caller has read them already."""
+    stored = frozenset(stored_variables_of(workspace, environment) if stored_names is None else stored_names)
+    return Surroundings(workspace.code, readable_schemas(workspace, environment, host_ids), read.times, read, stored)

@@ -8,7 +8,6 @@ from tasks.execution.context import RunContext
 from tasks.execution.upstream_outputs import DtpParameters, attempt_in_history, declared_output
 from tasks.models import Run
 from tasks.planning.foresight import Foresight
-from tasks.planning.surroundings import surroundings_of
 from variables.scope import launch_arguments, start_parameters
 
 
@@ -55,7 +54,7 @@ def values_of(run: Run, names: Collection[str]) -> DtpParameters:
     if not names:
         return {}
     context = RunContext(run)
-    scope = Foresight(surroundings_of(run.workspace, run.environment, context.read_global), {})
+    scope = Foresight(context.surroundings, {})
     declared = context.definition(context.dtp).frozen.dtp.parameters
     values = start_parameters(context.dtp, declared, launch_arguments(run.parameters), scope, is_call=False)
     return {name: (values[name].text or "", values[name].chosen) for name in names}

@@ -1,12 +1,11 @@
 """The end of a run."""
 
 import json
-from typing import NamedTuple
-from uuid import UUID
 
 from django.dispatch import Signal
 
 from tasks.definition.freezing import snapshots_by_code
+from tasks.execution.dispatch import wake
 from tasks.models import Run
 from tasks.runs.dependencies import release
 from workspaces.prepared import fetch
@@ -16,12 +15,7 @@ run_failed = Signal()
 """Sent with `run`, inside the transaction that ends it, so exactly once."""
 
 
-class Ended(NamedTuple):
-    chained: int | None
-    """The run that was chained to it. That is ready now, and nobody has been told."""
-
-
-def end_run(run: Run, state: str, error: str = "") -> Ended:
+def end_run(run: Run, state: str, error: str = "") -> None:
     """Call it while changing the run, once none of its steps is running."""
     with changing_queue():
         [(chained,)] = fetch("select tierflow.end_run(%s, %s, %s, %s)", [run.pk, str(state), error, writers_of(run)])
@@ -29,13 +23,8 @@ def end_run(run: Run, state: str, error: str = "") -> Ended:
             run_failed.send(Run, run=run)
         elif state == Run.State.SUCCEEDED:
             release(Run.objects.filter(pk__in=[pk for (pk,) in fetch("select tierflow.downstream(%s)", [run.pk])]))
-    return Ended(chained)
-
-
-def succeed_at_once(run: Run, root_id: int, token: UUID) -> Ended | None:
-    """The usual end, in one round trip. None where scheduled runs wait for this one, which `end_run` sees to."""
-    rows = fetch("select * from tierflow.succeed(%s, %s, %s, %s)", [run.pk, root_id, token, writers_of(run)])
-    return Ended(*rows[0]) if rows else None
+        if chained:
+            wake(chained)
 
 
 def writers_of(run: Run) -> str:

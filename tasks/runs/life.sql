@@ -1,6 +1,6 @@
 -- The start and the end of a run. Every run pays for them, so each is one round trip.
 
--- For a root that the caller still holds: keeps its plan, and narrows its turn. Without the turn, the root waits.
+-- Keeps a run's plan and narrows its turn, or gives NULL if its root was taken away. Without the turn, the root waits.
 -- That happens under the queue's lock, so whatever lets the run in later finds the root waiting, and wakes it.
 create function tierflow.ask_turn(
     run bigint, root bigint, held uuid, plan text, workspace bigint, purpose text, marks text[], blockers text[]
@@ -9,7 +9,7 @@ declare
     is_granted boolean;
 begin
     if not tierflow.holds(run, root, held) then
-        return false;
+        return null;
     elsif plan is not null then
         insert into tasks_runplan (run_id, document) values (run, plan);
     end if;
@@ -100,9 +100,13 @@ begin
     return chained;
 end $$;
 
--- Ends a run whose root the caller still holds, unless there is more to do than that. Then it gives no row.
+-- Ends a run whose root the caller still holds, and claims the root of the one chained to it.
+-- It does nothing, and gives no row, where there is more to do than that.
 create function tierflow.succeed(run bigint, root bigint, held uuid, writers json)
-returns table (chained bigint) language plpgsql as $$
+returns setof tierflow.handover language plpgsql as $$
+declare
+    chained bigint;
+    taken tierflow.handover;
 begin
     if not tierflow.holds(run, root, held) then
         return;
@@ -113,9 +117,14 @@ begin
     end if;
     chained := tierflow.end_run(run, 'succeeded', '', writers);
     perform tierflow.admit();
-    -- In a chain, the next commit of an activity flushes this one too, and until then receipts can make it again.
     if chained is null then
+        -- In a chain, the next commit of an activity flushes this one too, and until then receipts can make it again.
         set local synchronous_commit = on;
+    -- A run's lock comes before the queue's, so it cannot be waited for here.
+    elsif pg_try_advisory_xact_lock(2, chained::int) then
+        taken := tierflow.claim(chained, (select lease_id from tasks_step where id = root), false, true, 1);
+    else
+        perform pg_notify('tierflow_wake', chained::text);
     end if;
-    return next;
+    return next taken;
 end $$;

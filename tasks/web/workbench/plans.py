@@ -12,7 +12,6 @@ from tasks.models import Dtp
 from tasks.planning.foresight import Surroundings
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
-from tasks.planning.surroundings import surroundings_of
 from tasks.runs.launching import Launch, draft_run
 from tasks.web.workbench.listing import lines_of
 from tasks.web.workbench.picture import ShownNode, nodes_of, picture_of
@@ -49,7 +48,7 @@ def show_plan(request: Request, dtp: Dtp) -> HttpResponse:
 
 def question_for(request: Request, dtp: Dtp) -> Question:
     run = draft_run(request.user, dtp, Launch(request.environment))[0]
-    around = surroundings_of(dtp.workspace, run.environment, RunContext(run).read_global)
+    around = RunContext(run).surroundings
     newest_value = GlobalValue.objects.aggregate(newest=Max("pk"))["newest"]
     key = (*run.snapshots.values(), *around.schemas.items(), around.changing, run.business_date, newest_value)
     return Question(key, run.snapshots, around)
