@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 DATABASE_ERRORS = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 KEPT_CONNECTIONS = 3
 TICK_SECONDS = 0.2
+SESSION_LIVES = "select from pg_stat_get_activity(%s::int)"
 NOTE_BACKEND = """
     update tasks_lease set backend_pid = %s, backend_login = %s
     where expires_at > now() and id = (select lease_id from tasks_step where id = %s and token = %s) returning id
@@ -42,6 +43,8 @@ class Slot:
         self.as_owner: Connection | None = None
         self.backend: tuple[int | None, str] = (None, "")
         self.watch: Watch | None = None
+        self.session: int | None = None
+        """The backend through which it last recorded steps."""
         self.is_leaving = False
         self.is_busy = threading.Event()
         threading.Thread(target=self.keep_watch, name="watchdog", daemon=True).start()
@@ -110,6 +113,7 @@ class Slot:
         is_failing = False
         while not self.is_leaving:
             try:
+                self.check_session()
                 self.lease.keep()
                 if (watch := self.watch) and watch.seconds > TICK_SECONDS:
                     self.look_after(watch)
@@ -120,6 +124,16 @@ class Slot:
                 is_failing = True
                 db.connection.close()
             self.rest()
+
+    def check_session(self) -> None:
+        """A crash may have taken back the last records of a slot that is idle by now, and so would never notice.
+
+        Those steps are running again under its lease, and the sweep recovers them only once that has ended.
+        """
+        if self.watch is None and (pid := self.session) and not fetch(SESSION_LIVES, [pid]):
+            self.lease.give_up()
+            if self.session == pid:
+                self.session = None
 
     def rest(self) -> None:
         """An idle slot's watchdog wakes only for the lease."""

@@ -30,7 +30,7 @@ TURN_SECONDS = 0.5
 
 def work_on(slot: Slot, run_id: int) -> None:
     until = time.monotonic() + TURN_SECONDS
-    ledger.tuned_session()
+    slot.session = ledger.tuned_session().info.backend_pid
     done: Transition | Handover | None = None
     while True:
         if not isinstance(done, Handover):

@@ -105,3 +105,16 @@ def test_a_process_lets_only_a_few_changes_wait_for_long(space, monkeypatch):
     with holding(space, "log"), pytest.raises(Refusal, match="too many changes wait"), holding(space, "log"):
         pass
     assert not Turn.objects.filter(workspace=space.workspace).exists()
+
+
+def test_a_run_ends_when_a_crash_takes_back_what_a_slot_that_is_idle_by_now_had_recorded(space, installation):
+    run = space.define(note("once")).run().run
+    root = run.steps.get(kind="root")
+    with installation.connect() as database, database.transaction():
+        database.execute("update tasks_run set state = 'running' where id = %s", [run.pk])
+        database.execute("update tasks_step set state = 'running' where id = %s", [root.pk])
+        database.execute(
+            "select pg_terminate_backend(pid) from pg_stat_activity where query like 'select * from tierflow.succeed%'"
+        )
+    assert space.wait(run)["state"] == "succeeded"
+    assert space.column("select v from log") == ["once"]

@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -41,8 +42,9 @@ def test_a_command_in_a_terminal_outlasts_a_restart_of_postgres(trial):
             "run", "one", "dated", "--param", "tag=terminal", "--date", "2026-01-01", stdout=terminal, stderr=terminal
         )
         os.close(terminal)
-        shown = b""
+        shown, deadline = b"", time.monotonic() + 60
         while b"begin" not in shown:
+            assert time.monotonic() < deadline, shown[-2000:]
             shown += os.read(screen, 4096)
         kinds.restart_postgres(trial)
         keeper.close()
