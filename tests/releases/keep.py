@@ -8,6 +8,7 @@ from pathlib import Path
 from config import VERSION, programs
 from tests.installation import Installation
 from tests.operating import shop
+from tests.releases import books
 
 DATABASES = {"application": "tierflow", "datasets": "tierflow_data"}
 
@@ -16,6 +17,8 @@ def keep(folder):
     folder.mkdir(exist_ok=True)
     with Installation() as tierflow:
         shop.stock(tierflow)
+        books.stock(tierflow)
+        (folder / "books.yaml").write_text(shop.succeed(tierflow, "export", "books"))
         (folder / "workspace.yaml").write_text(shop.succeed(tierflow, "export", "shop"))
         shop.succeed(tierflow, "backup", folder / "backup.zip")
         (folder / "backup.zip").chmod(0o644)

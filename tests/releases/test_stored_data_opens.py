@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -9,18 +10,26 @@ from pathlib import Path
 import pytest
 from django.conf import settings
 
-from config import VERSION
 from tests.cast import unique
 from tests.installation import Installation
 from tests.operating import shop
+from tests.releases import books
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
 FOR_EVER = {"RETENTION_DAYS": 36_500}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
-def test_this_version_has_been_kept():
-    assert VERSION in [release.name for release in RELEASES]
+def assert_whole(tierflow, release):
+    shop.assert_whole(tierflow)
+    if (release / "books.yaml").exists():
+        books.assert_whole(tierflow)
+
+
+def test_every_released_version_has_been_kept():
+    changelog = (settings.BASE_DIR / "CHANGELOG.md").read_text()
+    released = set(re.findall(r"^## (\d+\.\d+\.\d+)$", changelog, re.MULTILINE))
+    assert released == {release.name.partition("+")[0] for release in RELEASES}
 
 
 @each_release
@@ -28,7 +37,7 @@ def test_its_backup_is_restored_and_its_workspace_file_means_the_same(release):
     tierflow = Installation("--slots", "1", **FOR_EVER)
     shop.succeed(tierflow, "restore", release / "backup.zip")
     with tierflow:
-        shop.assert_whole(tierflow)
+        assert_whole(tierflow, release)
         before = shop.succeed(tierflow, "export", "shop")
         shop.succeed(tierflow, "import", release / "workspace.yaml")
         assert shop.succeed(tierflow, "export", "shop") == before
@@ -47,4 +56,4 @@ def test_its_database_is_migrated(installation, release):
             subprocess.run(psql, input=script, capture_output=True, check=True)
     keys = json.loads(zipfile.ZipFile(release / "backup.zip").read("tierflow-backup.json"))["encryption_keys"]
     with Installation("--slots", "1", DATABASE_URL=url, ENCRYPTION_KEYS=",".join(keys), **FOR_EVER) as tierflow:
-        shop.assert_whole(tierflow)
+        assert_whole(tierflow, release)
