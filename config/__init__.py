@@ -1,3 +1,3 @@
 """Settings, URLs, the Celery app, the entry point and the embedded servers."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
