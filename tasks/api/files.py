@@ -35,6 +35,9 @@ class Reading(BaseModel):
     encoding: str | None = None
     sheet: str | None = None
     header_row: int | None = None
+    no_header: bool | None = Field(default=None, description="The file has no column names.")
+    skip_last: int | None = Field(default=None, description="How many rows to leave out at the end, blank ones apart.")
+    ignore_column: list[str] = Field(default=[], description="Columns to leave out.")
     timezone: str | None = Field(default=None, description="Of times with no offset. By default, the workspace's.")
     type: list[str] = Field(default=[], description="COLUMN=TYPE, in place of an inferred type.")
 
@@ -48,6 +51,7 @@ class Loading(Reading):
     typology: str = ""
     append: bool = False
     replace_by: Annotated[list[str], Field(description="Replace only rows whose values here occur in the file.")] = []
+    allow_data_loss: bool = Field(default=False, description="Let a file with no rows replace the rows.")
 
 
 @operations.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
@@ -60,7 +64,9 @@ def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
     require(request.auth, action_to_change(home, environment), home)
     if wish.append and wish.replace_by:
         raise Refusal("Give append or replace_by, but not both.")
-    load = loading.Load(home, environment, wish.dataset, wish.typology, wish.append, tuple(wish.replace_by))
+    load = loading.Load(
+        home, environment, wish.dataset, wish.typology, wish.append, tuple(wish.replace_by), wish.allow_data_loss
+    )
     with received_file(request, MAX_FILE_BYTES) as path:
         return {"changes": loading.load_file(request.auth, load, path, wish.file_name, wish.options())}
 

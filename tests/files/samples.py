@@ -5,7 +5,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import pyarrow as pa
 import xlsxwriter
+from pyarrow import parquet
 
 from workspaces.files.opening import open_source
 from workspaces.files.options import ReadOptions
@@ -54,4 +56,10 @@ def rewritten(content, old, new):
     with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target:
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(old, new))
+    return file.getvalue()
+
+
+def parquet_file(columns, **options):
+    file = io.BytesIO()
+    parquet.write_table(pa.table(columns), file, **options)
     return file.getvalue()

@@ -115,3 +115,18 @@ def test_a_load_waits_for_its_turn(store):
         assert store.rows(code) == []
     loading.join()
     assert store.rows(code) == [(1, "a")]
+
+
+def test_a_file_with_no_rows_replaces_rows_only_when_allowed(store, installation):
+    code = store.dataset(COLUMNS)
+    store.load(code, "id,name\n")
+    options = ["--no-header", "--skip-last", "1", "--ignore-column", "column_2"]
+    done = installation.cli("load", store.code, code, store.file("1,x,kept\nEnd\n"), *options)
+    assert "Left out 1 row at its end, from row 2 on." in done.stdout, done.stderr
+    with pytest.raises(Refusal, match=r"would only delete 1 row .* --allow-data-loss"):
+        store.load(code, "id,name\n")
+    store.load(code, "id,name\n", append=True)
+    store.load(code, "id,name\n", replace_by=("id",))
+    assert store.rows(code) == [(1, "kept")]
+    installation.cli("load", store.code, code, store.file("id,name\n"), "--allow-data-loss")
+    assert store.rows(code) == []

@@ -85,7 +85,7 @@ def test_cells_with_line_breaks_across_batches():
 
 def test_headers_become_distinct_plain_names():
     types, _ = read(",Net Amount (€),net amount,xmin,Größe\n1,2,3,4,5\n")
-    assert list(types) == ["column_1", "net_amount", "net_amount_2", "xmin_2", "größe"]
+    assert list(types) == ["column_1", "net_amount_euro", "net_amount", "xmin_2", "größe"]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_headers_become_distinct_plain_names():
     [
         ("zip,city,amount\n\n1,a,1\n \n2,b,x\n", "row 5, column amount: 'x' is no number"),
         ('zip,city,amount\n1,"a\nb",1\n2,b,x\n', r"row 3 \(line 4\), column amount"),
-        ("zip,city,amount\n1,a,1\n2,b,1,5\n", "row 3: it has 4 cells where the header has 3"),
+        ("zip,city,amount\n1,a,1\n2,b,1,5\n", "row 3: it has 4 cells where the table has 3"),
         ("zip,city,amount\n1,a,1\n2,b", "row 3: it has 2 cells"),
         ('amount,city\n1,a\n2,"b\n3,c\n', "row 3: the quote that opens"),
         ('amount,city\n1,"a\n2,"b\n3,c\n', "row 2: the quote that opens"),

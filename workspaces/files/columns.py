@@ -24,7 +24,7 @@ def distinct(texts: pa.Array) -> pa.Array:
 class Column:
     def __init__(self, source: Source, index: int, name: str, column_type: str, zone: ZoneInfo) -> None:
         self.source, self.index, self.name, self.type = source, index, name, column_type
-        self.header = source.header[index] or f"number {index + 1}"
+        self.header = source.label(index)
         self.kind = kind_of(column_type, zone)
         given = getattr(source.options, self.kind.option, "") if self.kind else ""
         self.conventions = {given} if given else set(self.kind.conventions if self.kind else ())

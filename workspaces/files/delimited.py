@@ -15,11 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from workspaces.files.dialect import MAX_ROW_CHARACTERS, find_encoding, find_layout, quoted_header
+from workspaces.files.dialect import MAX_ROW_CHARACTERS, SEPARATOR_LINE, find_encoding, find_layout, quoted_header
 from workspaces.files.formulas import unguard
-from workspaces.files.header import SAMPLE_ROWS, sure_header, used_width
+from workspaces.files.header import SAMPLE_ROWS, Row, sure_header, used_width
 from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
-from workspaces.files.source import Batch, Source, filled_rows
+from workspaces.files.source import Batch, Fault, Source, filled_rows
+from workspaces.phrases import counted
 
 BOM = "\ufeff"
 COLUMN_CHARACTERS = 10_000
@@ -38,16 +39,19 @@ class Delimited(Source):
         has_mark = lines[0].startswith(BOM)
         lines[0] = lines[0].lstrip(BOM)
         self.separator, rows, header = find_layout(lines, name, options, expected)
-        self.header = sure_header(name, rows, header)
-        self.header_row = header.position + 1
-        self.options = replace(options, encoding=self.encoding, separator=self.separator, header_row=self.header_row)
-        self.is_export = has_mark and lines[0] == quoted_header(rows[0]) + "\r\n"
+        self.header, self.header_row = sure_header(name, rows, header, options)
+        if SEPARATOR_LINE.fullmatch(lines[0]):
+            self.header_row = max(self.header_row, 1)
+        self.options = replace(
+            options, encoding=self.encoding, separator=self.separator, header_row=self.header_row or None
+        )
+        self.is_export = has_mark and self.header_row > 0 and lines[0] == quoted_header(rows[0]) + "\r\n"
         if self.is_export:
             self.header = unguard(pa.array(self.header)).to_pylist()
         self.suggests_point = self.is_export or (self.separator == "," and len(self.header) > 1)
         self._fit_trailing_separators([row for row in rows[self.header_row :] if used_width(row)])
 
-    def _fit_trailing_separators(self, rows: list[list[str]]) -> None:
+    def _fit_trailing_separators(self, rows: list[Row]) -> None:
         """Some programs end the header, or every other row, with a separator."""
         width = max(map(used_width, [self.header, *rows]))
         if len(sizes := set(map(len, rows))) == 1 and (size := sizes.pop()) >= width == used_width(self.header):
@@ -103,19 +107,20 @@ class Delimited(Source):
             line = self._skip(file, row - 1) + 1
         return f"row {row}" if line == row else f"row {row} (line {line})"
 
-    def batches(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[Batch]:
         with self._opened() as file:
             self._skip(file, self.header_row)
             row = self.header_row + 1
             while text := self._whole_rows(file, row):
-                columns, skipped = self._parse(text, row, self.options.null)
+                text = text.removeprefix(BOM) if row == 1 else text
+                columns, skipped, faults = self._parse(text, row, self.options.null)
                 rows = pa.arange(row, row + len(columns[0]) + len(skipped))
                 row += len(rows)
                 if skipped:
                     rows = rows.filter(pc.invert(pc.is_in(rows, pa.array(skipped))))
                 filled = self._filled(text, columns)
                 columns = list(map(unguard, columns)) if self.is_export else columns
-                batch = Batch(columns, rows, file.buffer.tell() / self.size)
+                batch = Batch(columns, rows, file.buffer.tell() / self.size, faults=faults)
                 yield batch if filled is None else batch.only(filled)
 
     def _filled(self, text: str, columns: list[pa.Array]) -> pa.Array | None:
@@ -146,43 +151,34 @@ class Delimited(Source):
             "Put the whole cell in quotes, and double each quote inside it.",
         )
 
-    def _parse(self, text: str, first_row: int, null: str) -> tuple[list[pa.Array], list[int]]:
-        """The columns, and the numbers of blank rows that were left out for having too few or too many cells."""
+    def _parse(self, text: str, first_row: int, null: str) -> tuple[list[pa.Array], list[int], list[Fault]]:
+        """The columns, the numbers of the rows with too few or too many cells, and the faults of those not blank."""
         skipped: list[int] = []
-        faulty = []
+        faults: list[Fault] = []
 
         def judge(row: Any) -> str:
-            if row.text.strip(f" \t\x1a{self.separator}"):
-                faulty.append(row)
-                return "error"
             skipped.append(first_row + row.number - 2)
+            if row.text.strip(f" \t\x1a{self.separator}"):
+                problem = (
+                    f"it has {counted(row.actual_columns, 'cell')} where the table has {row.expected_columns}: "
+                    f"{shown(row.text)}. Correct the row, put quotes around a value that holds the separator, "
+                    "or give --separator. Leave out a closing note with --skip-last."
+                )
+                faults.append(Fault(skipped[-1], problem, "separator"))
             return "skip"
 
         # The parser would drop a byte-order mark from the first cell, so a blank row goes first.
         data = f"\n{text}".encode()
         names = list(map(str, range(len(self.header))))
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                arrow_csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=judge,
-                ),
-                text_columns(names, ["", null], check_utf8=False),
-            )
-        except pa.ArrowInvalid:
-            if not faulty:
-                raise
-            raise self.fault(
-                first_row + faulty[0].number - 2,
-                f"it has {faulty[0].actual_columns} cells where the header has {len(names)}: {shown(faulty[0].text)}. "
-                "Mend the row, put quotes around a value that holds the separator, or give --separator.",
-                option="separator",
-            ) from None
-        return [column.combine_chunks()[1:] for column in table.columns], skipped
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
+            ),
+            text_columns(names, ["", null], check_utf8=False),
+        )
+        return [column.combine_chunks()[1:] for column in table.columns], skipped, faults
 
 
 def text_columns(names: list[str], nulls: list[str], **options: bool) -> arrow_csv.ConvertOptions:

@@ -3,7 +3,7 @@
 import csv
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
-from workspaces.files.header import SAMPLE_ROWS, Header, Row, guess_header, used_width
+from workspaces.files.header import Header, Row, guess_header, sample_of, used_width
 from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
@@ -31,7 +31,7 @@ csv.field_size_limit(MAX_ROW_CHARACTERS)
 
 class Layout(NamedTuple):
     separator: str
-    rows: list[list[str]]
+    rows: list[Row]
     header: Header
 
     @property
@@ -93,8 +93,8 @@ def find_layout(lines: list[str], name: str, options: ReadOptions, expected: Col
         raise Unreadable(f"{given!r} cannot be a separator. Give one character, or the word tab.", "separator")
     layouts = []
     for separator in given or SEPARATORS:
-        rows = _records(lines, separator, SAMPLE_ROWS + (options.header_row or 0))
-        layouts.append(Layout(separator, rows, guess_header(rows, expected, options.header_row)))
+        rows = sample_of(csv.reader(lines, delimiter=separator), options)
+        layouts.append(Layout(separator, rows, guess_header(rows, expected, options)))
     best, *others = sorted(layouts, key=lambda layout: layout.fit, reverse=True)
     if others and best.fit[1] and others[0].fit == best.fit and not _is_quoted(lines, best):
         raise Unreadable(
@@ -103,10 +103,6 @@ def find_layout(lines: list[str], name: str, options: ReadOptions, expected: Col
             "separator",
         )
     return best
-
-
-def _records(lines: Iterable[str], separator: str, count: int) -> list[list[str]]:
-    return list(islice(csv.reader(lines, delimiter=separator), count))
 
 
 def _is_quoted(lines: list[str], layout: Layout) -> bool:

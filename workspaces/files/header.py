@@ -1,11 +1,12 @@
 """Finding the header among a file's first rows."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from workspaces.files.names import squeezed
-from workspaces.files.options import Unreadable, shown
+from workspaces.files.options import ReadOptions, Unreadable, shown
 
 SAMPLE_ROWS = 100
 Row = Sequence[str]
@@ -23,7 +24,21 @@ def used_width(row: Row) -> int:
     return max((position for position, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
-def guess_header(rows: Sequence[Row], expected: Collection[str], chosen: int | None) -> Header:
+def sample_of(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
+    """The first rows. In a short file, they exclude those that --skip-last leaves out."""
+    size = SAMPLE_ROWS + (options.header_row or 0)
+    sample = list(islice(rows, size + 1))
+    if options.skip_last and len(sample) <= size:
+        filled = [position for position, row in enumerate(sample) if used_width(row)]
+        return sample[: filled[max(1, len(filled) - options.skip_last)]] if len(filled) > 1 else sample
+    return sample[:size]
+
+
+def guess_header(rows: Sequence[Row], expected: Collection[str], options: ReadOptions) -> Header:
+    """In a file with no header, the first row of data stands in for it."""
+    chosen = options.header_row
+    if options.no_header:
+        return Header(next((each for each in range(chosen or 0, len(rows)) if used_width(rows[each])), len(rows)))
     wanted = {squeezed(name) for name in expected} - {""}
     known = [len(wanted.intersection(map(squeezed, row))) if wanted else 0 for row in rows]
     if chosen:
@@ -34,7 +49,8 @@ def guess_header(rows: Sequence[Row], expected: Collection[str], chosen: int | N
     return Header(position, 0, _doubt(rows, position))
 
 
-def sure_header(name: str, rows: Sequence[Row], header: Header) -> list[str]:
+def sure_header(name: str, rows: Sequence[Row], header: Header, options: ReadOptions) -> tuple[list[str], int]:
+    """The column names, and the number of rows above the data."""
     if not any(map(used_width, rows)):
         raise Unreadable(f"{name} is empty. It needs a row of column names within its first {SAMPLE_ROWS} rows.")
     if header.position >= len(rows) or not used_width(rows[header.position]):
@@ -42,10 +58,12 @@ def sure_header(name: str, rows: Sequence[Row], header: Header) -> list[str]:
     if header.doubt:
         raise Unreadable(
             f"{name}, row {header.position + 1}: this may not be the header, because {header.doubt}. "
-            "Say which row holds the column names with --header-row.",
+            "Say which row holds the column names with --header-row, or give --no-header if none does.",
             "header_row",
         )
-    return [cell.strip() for cell in rows[header.position]]
+    if options.no_header:
+        return [f"column_{number + 1}" for number in range(len(rows[header.position]))], options.header_row or 0
+    return [cell.strip() for cell in rows[header.position]], header.position + 1
 
 
 def _filled(row: Row) -> list[int]:

@@ -34,6 +34,8 @@ class Load:
     typology: str = ""
     append: bool = False
     replace_by: tuple[str, ...] = ()
+    allow_data_loss: bool = False
+    """Whether a file with no rows may replace the dataset's rows."""
 
     def dataset(self) -> Dataset | None:
         return self.workspace.datasets.filter(environment=self.environment, code=self.code).first()
@@ -58,6 +60,11 @@ def load_file(
             raise StaleDataset(load.code)
         writer = Writer(change.owner, schema, dataset, reading, load.typology, progress)
         written = writer.write(load.append, replace_by)
+        if written.removed and not written.added and not load.allow_data_loss:
+            raise Refusal(
+                f"{name} has no rows, so loading it would only delete {counted(written.removed, 'row')} of {dataset}. "
+                "Check the file. To delete them, give --allow-data-loss."
+            )
         for typology in written.typologies:
             note_change(dataset, typology)
         lines = _report(load, dataset, reading, written, is_new=not known)
@@ -75,7 +82,8 @@ def understand(
         return Reading(source, inferred_plan(source, progress), load.workspace.timezone)
     if options.types:
         raise Refusal(f"--type is for a new dataset. {dataset} has its types: change them on its page.")
-    columns = dataset.columns | ({TYPOLOGY_COLUMN: "text"} if dataset.typologies else {})
+    may_name_typology = dataset.typologies and not (options.no_header and load.typology)
+    columns = dataset.columns | ({TYPOLOGY_COLUMN: "text"} if may_name_typology else {})
     source = open_source(path, name, options, columns)
     reading = Reading(source, plan_for(source, dataset.code, columns), load.workspace.timezone)
     if missing := [column for column in dataset.key if column not in reading.types]:
@@ -130,10 +138,7 @@ def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is
     parts = f" ({', '.join(written.typologies)})" if any(written.typologies) else ""
     replaced = f", in place of {written.removed:,}" if written.removed else ""
     lines = [f"Loaded {counted(written.added, 'row')} from {reading.source.name} into {dataset}{parts}{replaced}."]
-    if not (encoding := reading.source.options.encoding or "utf").startswith("utf"):
-        lines.append(f"Its text was read as {encoding}.")
-    if (header_row := reading.source.options.header_row or 1) > 1:
-        lines.append(f"Its header is in row {header_row}. What stands above was left out.")
+    lines += reading.notes()
     if is_new:
         lines.append(f"Created the dataset {load.code}: {', '.join(map(' '.join, reading.types.items()))}.")
         if found := likely_marker(reading):

@@ -1,12 +1,17 @@
-"""Matching a file's headers with columns."""
+"""Naming a file's columns, and matching its headers with a dataset's columns."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 
 from workspaces.spec import SYSTEM_COLUMNS
 from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES
+
+MINUS = re.compile(r"(?<![^\s(])-(?![^\s)])(?!\s+\w)")
+"""A hyphen that joins nothing, as in `Change (-)`."""
 
 
 def plain(header: str) -> str:
@@ -18,39 +23,102 @@ def squeezed(header: str) -> str:
     return plain(header).replace("_", "").casefold()
 
 
+def spelled_out(header: str) -> str:
+    """`Net Amount (€)` gives net_amount_euro."""
+
+    def spell(character: str) -> str:
+        is_symbol = unicodedata.category(character).startswith("S") or character in "%‰#&@*"
+        return f" {unicodedata.name(character).removesuffix(' SIGN')} " if is_symbol else character
+
+    return plain("".join(map(spell, MINUS.sub("−", unicodedata.normalize("NFKC", header)))))
+
+
 def plain_names(headers: Sequence[str], taken: Collection[str] = ()) -> list[str]:
-    """Distinct lower-case names that PostgreSQL accepts, for columns that are new."""
+    """Distinct lower-case names that PostgreSQL accepts, for new columns.
+
+    A header's name does not depend on its position, unless the header is empty or repeated exactly.
+    """
+    stems = _stems(headers)
+    for index in _clashing(headers, stems):
+        stems[index] = spelled_out(headers[index]) or stems[index]
+    for index in _clashing(headers, stems):
+        stems[index] = _fit(stems[index], f"_{zlib.crc32(headers[index].encode()) % 16**4:04x}")
+    return _numbered(stems, taken)
+
+
+def recorded_names(headers: Sequence[str], recorded: Collection[str]) -> list[str]:
+    """The names under which a stored file's columns were recorded. Version 0.1 numbered similar headers."""
+    names = plain_names(headers)
+    return names if set(recorded) <= set(names) else _numbered(_stems(headers), ())
+
+
+def _is_name(header: str) -> bool:
+    return bool(re.fullmatch(r"[a-z0-9_]+", header))
+
+
+def _stems(headers: Sequence[str]) -> list[str]:
+    return [
+        header if _is_name(header) else plain(header) or f"column_{position}"
+        for position, header in enumerate(headers, 1)
+    ]
+
+
+def _clashing(headers: Sequence[str], stems: Sequence[str]) -> list[int]:
+    """The positions of headers that their stem does not identify."""
+    spellings = defaultdict(set)
+    for header, stem in zip(headers, stems, strict=True):
+        spellings[_fit(stem)].add(header)
+    return [
+        index
+        for index, (header, stem) in enumerate(zip(headers, stems, strict=True))
+        if header and header != _fit(stem) and (len(spellings[_fit(stem)]) > 1 or not plain(header))
+    ]
+
+
+def _numbered(stems: Iterable[str], taken: Collection[str]) -> list[str]:
     names: list[str] = []
     used = {*SYSTEM_COLUMNS, *taken}
-    for position, header in enumerate(headers, 1):
-        stem = header if re.fullmatch(r"[a-z0-9_]+", header) else plain(header) or f"column_{position}"
+    for stem in stems:
         suffixes = ("" if number == 1 else f"_{number}" for number in count(1))
         names.append(next(name for suffix in suffixes if (name := _fit(stem, suffix)) not in used))
         used.add(names[-1])
     return names
 
 
-def _fit(stem: str, suffix: str) -> str:
+def _fit(stem: str, suffix: str = "") -> str:
     return stem.encode()[: MAX_IDENTIFIER_BYTES - len(suffix)].decode(errors="ignore") + suffix
 
 
 def match_names(headers: Sequence[str], columns: Collection[str]) -> dict[int, str]:
-    """The column for each header that has one. Closer spellings choose first, and no column is chosen twice."""
+    """The column for each header that has one. Closer spellings choose first, and no column is chosen twice.
+
+    Different headers that are equally close to a column get none, because only their order would decide.
+    """
     matched: dict[int, str] = {}
 
-    def choose(keys: Sequence[str], free: Sequence[tuple[str, str]]) -> None:
+    def choose(keys: Sequence[str], column_keys: Iterable[str]) -> None:
         taken = set(matched.values())
-        by_key: dict[str, list[str]] = {}
-        for key, column in free:
+        by_key = defaultdict(list)
+        for key, column in zip(column_keys, columns, strict=True):
             if key and column not in taken:
-                by_key.setdefault(key, []).append(column)
-        for index, key in enumerate(keys):
-            if index not in matched and len(by_key.get(key, ())) == 1:
+                by_key[key].append(column)
+        waiting = [(index, key) for index, key in enumerate(keys) if index not in matched]
+        rivals = Counter(key for key, _ in {(key, headers[index]) for index, key in waiting})
+        for index, key in waiting:
+            if rivals[key] == 1 and len(by_key[key]) == 1:
                 matched[index] = by_key.pop(key)[0]
 
-    for spelling in (str, str.casefold):
-        choose([spelling(header) for header in headers], [(spelling(column), column) for column in columns])
-    # A dataset that was created from a file bears these names.
-    choose(plain_names(headers), [(column, column) for column in columns])
-    choose([squeezed(header) for header in headers], [(squeezed(column), column) for column in columns])
+    choose(headers, columns)
+    choose([header.casefold() for header in headers], map(str.casefold, columns))
+    spelled = list(map(spelled_out, headers))
+    choose(spelled, map(spelled_out, columns))
+    # Nothing says which of amount and amount_2 once was `Amount (€)`.
+    unclear = {
+        index
+        for index, header in enumerate(headers)
+        if spelled[index] != plain(header) and _fit(plain(header), "_2") in columns and headers.count(header) == 1
+    }
+    # A dataset that was created from a file has the plain names.
+    for keys, column_keys in ((plain_names(headers), columns), (map(squeezed, headers), map(squeezed, columns))):
+        choose(["" if index in unclear else key for index, key in enumerate(keys)], column_keys)
     return matched

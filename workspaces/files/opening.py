@@ -41,6 +41,9 @@ def open_source(path: Path, name: str, options: ReadOptions, expected: Collectio
     source.temporary_file = unpacked
     if not 0 < len(source.header) <= MAX_FILE_COLUMNS:
         raise Unreadable(f"{name} has {len(source.header):,} columns. The limit is 1 to {MAX_FILE_COLUMNS:,}.")
+    source.ignore_columns()
+    if len(source.ignored) == len(source.header):
+        raise Unreadable(f"--ignore-column leaves no column of {name} to read.", "ignore_column")
     return source
 
 

@@ -1,6 +1,6 @@
 """What a person can say about how a file is to be read, and the limits on files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ MAX_FILE_BYTES = 10 * 1024 * MEGABYTE
 MAX_STORED_BYTES = 1024 * MEGABYTE
 MAX_FILE_COLUMNS = 1000
 MAX_HEADER_ROW = 10_000
+MAX_SKIPPED_ROWS = 10_000
 MAX_SHEET_ROWS = 1_048_575
 ROWS_PROPERTY = "tierflow.rows"
 """An XLSX export's note of its number of rows."""
@@ -33,6 +34,11 @@ class ReadOptions:
     separator: str = ""
     sheet: str = ""
     header_row: int | None = None
+    no_header: bool = False
+    """The file has no column names. `header_row` is then the last row to leave out above the data."""
+    skip_last: int | None = None
+    """The number of rows to leave out at the end, not counting blank ones."""
+    ignore_column: Sequence[str] = ()
     decimal: str = ""
     date_order: str = ""
     null: str = ""
@@ -43,6 +49,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.header_row is not None and not 1 <= self.header_row <= MAX_HEADER_ROW:
             raise Unreadable(f"--header-row must be from 1 to {MAX_HEADER_ROW:,}.", "header_row")
+        if not 0 <= (self.skip_last or 0) <= MAX_SKIPPED_ROWS:
+            raise Unreadable(f"--skip-last must be from 0 to {MAX_SKIPPED_ROWS:,}.", "skip_last")
 
     def document(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value}

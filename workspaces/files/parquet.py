@@ -42,7 +42,7 @@ class Parquet(Source):
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise Unreadable(f"{self.name} is no readable Parquet file: {error}") from None
 
-    def batches(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[Batch]:
         size = max(1, min(20_000, 4 * MEGABYTE * self.row_count // max(self.unpacked, 1)))
         row = 1
         with self._opened() as file:

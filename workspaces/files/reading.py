@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from workspaces.errors import Refusal, suggestion
 from workspaces.files.columns import Column, distinct
 from workspaces.files.inference import infer_types
-from workspaces.files.names import match_names, plain_names, squeezed
+from workspaces.files.names import match_names, plain, plain_names, spelled_out, squeezed
 from workspaces.files.options import Progress, Unreadable, shown, silent
 from workspaces.files.source import Batch, Source, first_true
+from workspaces.phrases import counted
 from workspaces.spec import check_column_type
 
 Plan = dict[int, tuple[str, str]]
@@ -46,6 +47,10 @@ class Reading:
     def first_rows(self, count: int) -> list[tuple[str | None, ...]]:
         return first_rows(self.batches(), count)
 
+    def notes(self) -> list[str]:
+        """What was guessed, changed or left out in the rows that have been read so far."""
+        return self.source.notes()
+
     def conventions(self) -> dict[str, str]:
         """By option, the convention that the columns have been found to follow, where they agree."""
         found = self._proven()
@@ -61,8 +66,9 @@ class Reading:
             raise self.source.fault(
                 batch.rows[position].as_py(),
                 f"{shown(batch.columns[index][position].as_py())} stands in a column with no name. "
-                "Name the column, or remove it.",
+                f"Name the column, or leave it out with --ignore-column column_{index + 1}.",
                 f"number {index + 1}",
+                "ignore_column",
             )
 
     def _settle(self, column: Column, text: str) -> None:
@@ -110,18 +116,45 @@ def _zone(name: str) -> ZoneInfo:
 
 def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
     """Every named column of the file must be one of the dataset's."""
+    if source.options.no_header and not source.declared_types:
+        return _plan_by_position(source, dataset, columns)
     matched = match_names(source.header, columns)
     for index, header in enumerate(source.header):
         if header and index not in matched:
-            if squeezed(header) in map(squeezed, matched.values()):
-                raise Unreadable(f"{source.name} has the column {header} twice. Rename or remove one.")
-            raise Unreadable(
-                f"{source.name} has a column {shown(header)}, which the dataset {dataset} lacks."
-                f"{suggestion(header, columns)} Its columns are {', '.join(columns)}. Rename or remove it"
-                + ("." if matched else ", or check --separator and --header-row."),
-                "" if matched else "header_row",
-            )
+            raise _unmatched(source, header, dataset, columns, is_alone=not matched)
     return {index: (name, columns[name]) for index, name in matched.items()}
+
+
+def _plan_by_position(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
+    positions = [index for index in range(len(source.header)) if index not in source.ignored]
+    if len(positions) < len(columns):
+        raise Unreadable(
+            f"{source.name} has {counted(len(positions), 'column')}. With --no-header it needs all those of the "
+            f"dataset {dataset}, in their order: {', '.join(columns)}.",
+            "no_header",
+        )
+    return dict(zip(positions, columns.items(), strict=False))
+
+
+def _unmatched(source: Source, header: str, dataset: str, columns: Mapping[str, str], is_alone: bool) -> Unreadable:
+    """`is_alone` says that no other header has a column either."""
+    remedy = "Rename it in the file or in the dataset, or leave it out with --ignore-column"
+    if squeezed(header) not in map(squeezed, columns):
+        return Unreadable(
+            f"{source.name} has a column {shown(header)}, which the dataset {dataset} lacks."
+            f"{suggestion(header, columns)} Its columns are {', '.join(columns)}. {remedy}."
+            + " If this is not the header, check --separator, --header-row and --no-header."
+            * is_alone,
+            "header_row" if is_alone else "ignore_column",
+        )
+    if spelled_out(header) == plain(header):
+        return Unreadable(f"{source.name} has the column {header} twice. {remedy}.", "ignore_column")
+    return Unreadable(
+        f"It is unclear which column of the dataset {dataset} is meant by {shown(header)} in {source.name}. "
+        f"Its columns are {', '.join(columns)}. Rename the right one to {spelled_out(header)}, "
+        "or write its name in the file.",
+        "ignore_column",
+    )
 
 
 def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
@@ -136,4 +169,4 @@ def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
             types[names.index(found[0])] = check_column_type(chosen)
         except ValueError as error:
             raise Refusal(f"--type {name}: {error}") from None
-    return {index: (names[index], column_type) for index, column_type in enumerate(types) if column_type}
+    return {index: (names[index], each) for index, each in enumerate(types) if each and index not in source.ignored}

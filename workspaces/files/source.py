@@ -2,14 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import reduce
-from typing import IO
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workspaces.files.names import match_names, plain_names
 from workspaces.files.options import ReadOptions, Unreadable
+from workspaces.phrases import counted
+
+
+class Fault(NamedTuple):
+    """A row or cell that cannot be read. It is an error unless the options leave it out."""
+
+    row: int
+    problem: str
+    option: str = ""
+    column: int | None = None
 
 
 @dataclass
@@ -21,17 +32,19 @@ class Batch:
     """The share of the file that has been read."""
     numbers: dict[int, pa.Array] = field(default_factory=dict)
     """By column, the cells that the file holds as numbers, so that their point is surely a decimal point."""
+    faults: list[Fault] = field(default_factory=list)
 
     def only(self, keep: pa.Array) -> "Batch":
         numbers = {index: mask.filter(keep) for index, mask in self.numbers.items()}
-        return Batch([column.filter(keep) for column in self.columns], self.rows.filter(keep), self.done, numbers)
+        columns = [column.filter(keep) for column in self.columns]
+        return replace(self, columns=columns, rows=self.rows.filter(keep), numbers=numbers)
 
 
 class Source(ABC):
     format: str
     name: str
     header: list[str]
-    """An empty text stands for a column with no name."""
+    """An empty text stands for a column that has no name, or is ignored."""
     options: ReadOptions
     """As given, completed with what was worked out."""
     sheets: tuple[str, ...] = ()
@@ -40,10 +53,62 @@ class Source(ABC):
     """Whether the way in which the file was saved speaks for a decimal point."""
     temporary_file: IO[bytes] | None = None
     """What it reads, if it was compressed. That is deleted when the source is let go."""
+    ignored: frozenset[int] = frozenset()
+    """The positions of the columns that the options leave out. They look like columns with no name and no values."""
+    remarks: tuple[str, ...] = ()
+    """What the reader did that the user may not expect."""
 
     @abstractmethod
+    def _read(self) -> Iterator[Batch]:
+        """All rows below the header, without blank ones."""
+
     def batches(self) -> Iterator[Batch]:
-        """The rows below the header, without blank ones. Each call starts over."""
+        """The rows to load. Each call starts over."""
+        end = self._skipped_rows[0] if self._skipped_rows else None
+        for batch in self._read():
+            faults = [each for each in batch.faults if each.column not in self.ignored and (not end or each.row < end)]
+            if faults:
+                row, problem, option, column = min(faults, key=lambda fault: fault.row)
+                raise self.fault(row, problem, "" if column is None else self.label(column), option)
+            for index in self.ignored:
+                batch.columns[index] = pa.nulls(len(batch.rows), pa.string())
+            yield batch.only(pc.less(batch.rows, end)) if end else batch
+
+    @cached_property
+    def _skipped_rows(self) -> list[int]:
+        """The numbers of the rows that --skip-last leaves out. Finding them takes one more pass over the file."""
+        last: list[int] = []
+        if count := self.options.skip_last:
+            for batch in self._read():
+                last = sorted({*last, *batch.rows[-count:].to_pylist(), *(each.row for each in batch.faults)})[-count:]
+        return last
+
+    def ignore_columns(self) -> None:
+        """A column that is to be ignored may be absent, so that one command serves every month's file."""
+        names, ignored = plain_names(self.header), set()
+        for wanted in self.options.ignore_column:
+            found = [index for index, pair in enumerate(zip(self.header, names, strict=True)) if wanted in pair]
+            found = found or [self.header.index(each) for each in match_names([wanted], self.header).values()]
+            ignored.update(found)
+            self.remarks += (
+                f"The column {wanted} was left out." if found else f"It has no column {wanted} to ignore.",
+            )
+        self.ignored = frozenset(ignored)
+        self.header = ["" if index in ignored else header for index, header in enumerate(self.header)]
+
+    def notes(self) -> list[str]:
+        """What was guessed or left out, for the report."""
+        lines = []
+        if not (self.options.encoding or "utf").lower().startswith("utf"):
+            lines.append(f"Its text was read as {self.options.encoding}.")
+        if (self.options.header_row or 1) > 1 and not self.options.no_header:
+            lines.append(f"Its header is in row {self.options.header_row}. The rows above it were left out.")
+        if skipped := self._skipped_rows:
+            lines.append(f"Left out {counted(len(skipped), 'row')} at its end, from {self.place(skipped[0])} on.")
+        return [*lines, *self.remarks]
+
+    def label(self, index: int) -> str:
+        return self.header[index] or f"number {index + 1}"
 
     def place(self, row: int) -> str:
         return f"row {row}"

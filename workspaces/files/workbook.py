@@ -15,10 +15,10 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from workspaces.errors import suggestion
-from workspaces.files.header import SAMPLE_ROWS, guess_header, sure_header
+from workspaces.files.header import guess_header, sample_of, sure_header
 from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY, ReadOptions, Unreadable
 from workspaces.files.package import check_packing, check_sheet, check_text
-from workspaces.files.source import Batch, Source, filled_rows, without
+from workspaces.files.source import Batch, Fault, Source, filled_rows, without
 
 BATCH_CELLS = 200_000
 # What zipfile and the XML parsers raise for a damaged, encrypted or foreign archive.
@@ -37,12 +37,9 @@ class Workbook(Source):
                 self.exported_rows = exported_rows(book)
         except DAMAGE as error:
             raise Unreadable(f"{name} is no readable XLSX workbook ({error}). Save it as XLSX or CSV.") from None
-        sample = islice(self._rows(), SAMPLE_ROWS + (options.header_row or 0))
-        rows = [[spell(cell) or "" for cell in row] for row in sample]
-        header = guess_header(rows, expected, options.header_row)
-        self.header = sure_header(name, rows, header)
-        self.header_row = header.position + 1
-        self.options = replace(options, sheet=self.sheet.name, header_row=self.header_row)
+        rows = sample_of(([spell(cell) or "" for cell in row] for row in self._rows()), options)
+        self.header, self.header_row = sure_header(name, rows, guess_header(rows, expected, options), options)
+        self.options = replace(options, sheet=self.sheet.name, header_row=self.header_row or None)
 
     def _choose_sheet(self, book: CalamineWorkbook, path: Path) -> str:
         worksheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
@@ -68,7 +65,7 @@ class Workbook(Source):
     def place(self, row: int) -> str:
         return f"sheet {self.sheet.name}, row {row}"
 
-    def batches(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[Batch]:
         unwritten = repeat([None] * len(self.header), self.exported_rows + 1 - self.sheet.height)
         remaining, row = islice(chain(self._rows(), unwritten), self.header_row, None), self.header_row + 1
         while rows := list(islice(remaining, BATCH_CELLS // len(self.header) + 1)):
@@ -78,7 +75,7 @@ class Workbook(Source):
             for index, cells in enumerate(columns):
                 kinds = set(map(type, cells))
                 if CellError in kinds:
-                    self._refuse_errors(cells, index, row)
+                    batch.faults += self._errors(cells, index, row)
                 if kinds & {float, int}:
                     batch.numbers[index] = pa.array([type(cell) in (float, int) for cell in cells])
                 batch.columns.append(pa.array(map(spell, cells), pa.string(), size=len(cells)))
@@ -88,11 +85,11 @@ class Workbook(Source):
             yield batch if filled is None else batch.only(filled)
             row += len(rows)
 
-    def _refuse_errors(self, cells: tuple[Any, ...], index: int, first_row: int) -> None:
+    def _errors(self, cells: tuple[Any, ...], index: int, first_row: int) -> Iterator[Fault]:
         for row, cell in enumerate(cells, first_row):
             if isinstance(cell, CellError) and cell.value != self.options.null:
                 problem = f"the cell shows the error {cell.value}. Mend it, or give --null '{cell.value}'."
-                raise self.fault(row, problem, self.header[index], "null")
+                yield Fault(row, problem, "null", index)
 
 
 def exported_rows(book: CalamineWorkbook) -> int:

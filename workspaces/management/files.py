@@ -20,6 +20,9 @@ def add_reading_options(parser: ArgumentParser) -> None:
     group.add_argument("--encoding", help="such as utf-8 or cp1252")
     group.add_argument("--sheet", help="the name of a workbook's sheet")
     group.add_argument("--header-row", type=int, metavar="N", help="the row with the column names, from 1")
+    group.add_argument("--no-header", action="store_true", default=None, help="the file has no column names")
+    group.add_argument("--skip-last", type=int, metavar="N", help="leave out the last N rows that are not blank")
+    group.add_argument("--ignore-column", action="append", metavar="NAME", help="leave out a column; may be repeated")
     group.add_argument("--timezone", metavar="ZONE", help="of times with no offset (default: the workspace's)")
     group.add_argument(
         "--type", action="append", default=[], metavar="COLUMN=TYPE", help="in place of an inferred type"

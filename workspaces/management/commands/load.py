@@ -20,6 +20,7 @@ class Command(TierflowCommand):
             "--replace-by", metavar="COLUMNS", help="replace only rows whose values in these columns occur in the file"
         )
         parser.add_argument("--typology", default="", help="the part that the rows go into")
+        parser.add_argument("--allow-data-loss", action="store_true", help="let a file with no rows replace the rows")
         add_environment(parser)
         add_actor(parser)
         add_reading_options(parser)
@@ -34,6 +35,7 @@ class Command(TierflowCommand):
             options["typology"],
             options["append"],
             () if options["replace_by"] is None else tuple(map(str.strip, options["replace_by"].split(","))),
+            options["allow_data_loss"],
         )
         with showing_progress() as progress:
             lines = load_file(actor, load, path, path.name, reading_options(options), progress)

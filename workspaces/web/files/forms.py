@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from workspaces.files.options import MAX_HEADER_ROW, MAX_STORED_BYTES, MEGABYTE, ReadOptions
+from workspaces.files.options import MAX_HEADER_ROW, MAX_SKIPPED_ROWS, MAX_STORED_BYTES, MEGABYTE, ReadOptions
 from workspaces.models import Dataset
 
 AUTOMATIC = ("", "Automatic")
@@ -49,12 +49,22 @@ class ReadingForm(forms.Form):
     encoding = choice("Encoding", ENCODINGS)
     separator = choice("Separator", SEPARATORS)
     header_row = forms.IntegerField(required=False, min_value=1, max_value=MAX_HEADER_ROW)
+    no_header = forms.BooleanField(label="No header", required=False)
+    skip_last = forms.IntegerField(
+        label="Rows to skip at the end", required=False, min_value=0, max_value=MAX_SKIPPED_ROWS
+    )
+    ignore_column = forms.CharField(
+        label="Columns to ignore", required=False, help_text="One on each line.", widget=forms.Textarea({"rows": 2})
+    )
     decimal = choice("Decimal mark", DECIMALS)
     date_order = choice("Date order", DATE_ORDERS)
     null = forms.CharField(
         label="Missing value", required=False, max_length=100, widget=forms.TextInput({"placeholder": "Such as NA"})
     )
     timezone = forms.CharField(label="Time zone", required=False, max_length=64)
+
+    def clean_ignore_column(self) -> list[str]:
+        return [name for line in self.cleaned_data["ignore_column"].splitlines() if (name := line.strip())]
 
     def read_options(self) -> ReadOptions:
         given = {each.name: self.cleaned_data[each.name] for each in fields(ReadOptions) if each.name in self.fields}
@@ -73,6 +83,8 @@ class ReadingForm(forms.Form):
     def show_found(self, found: dict[str, Any]) -> None:
         """Say in each control what Automatic came to."""
         for name, value in found.items():
+            if value is None:
+                continue
             widget = self.fields[name].widget
             if isinstance(widget, forms.Select):
                 labels = dict(widget.choices)
@@ -94,6 +106,7 @@ class LoadForm(ReadingForm):
         choices=[("", "Replace them"), ("append", "Keep them, and append"), ("by", "Replace those that match in…")],
     )
     replace_by = forms.CharField(label="Columns that must match", required=False, help_text="With commas between.")
+    allow_data_loss = forms.BooleanField(label="Allow a file with no rows", required=False)
 
     def fit(self, dataset: Dataset | None) -> list[str]:
         """The fields that apply to this dataset."""
@@ -103,5 +116,5 @@ class LoadForm(ReadingForm):
             ("", "From the file's typology column"),
             *zip(*[dataset.typologies] * 2, strict=True),
         ]
-        is_partial = self.data.get("manner") == "by"
-        return ["dataset", *["typology"] * bool(dataset.typologies), "manner", *["replace_by"] * is_partial]
+        by_manner = {"": ["allow_data_loss"], "by": ["replace_by"]}.get(self.data.get("manner", ""), [])
+        return ["dataset", *["typology"] * bool(dataset.typologies), "manner", *by_manner]

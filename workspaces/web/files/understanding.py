@@ -108,6 +108,7 @@ class Understanding:
             typology,
             chosen["manner"] == "append",
             by,
+            chosen["allow_data_loss"],
         )
 
     def work(self) -> Work:
@@ -144,7 +145,8 @@ class Understanding:
 
     @property
     def reading_controls(self) -> list[Any]:
-        return [self.form[name] for name in ("null", *FIELDS[self.format], "decimal", "date_order", "timezone")]
+        layout = [*FIELDS[self.format], *["no_header"] * (self.format != "Parquet"), "skip_last", "ignore_column"]
+        return [self.form[name] for name in ("null", *layout, "decimal", "date_order", "timezone")]
 
     @property
     def columns(self) -> list[dict[str, Any]]:
