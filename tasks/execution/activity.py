@@ -13,6 +13,7 @@ from tasks.execution.loadings import load
 from tasks.execution.operations import perform
 from tasks.execution.passes import loop_code, operation_passes
 from tasks.execution.record import Outcome
+from tasks.execution.slices import bound_to_slice
 from tasks.execution.target import Target
 from tasks.execution.upstream_outputs import NoOutput
 from tasks.planning.usage import LOOP_INDEX, loop_piece
@@ -54,16 +55,18 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
         target = Target(
             attempt.context, activity.target, activity.typology, attempt.fill(slice, values) if slice else None
         )
-        if activity.empty:
-            attempt.transaction.add(target.emptying())
-        for number, (loading, pieces) in enumerate(loadings, 1):
-            load(attempt, target, f"loading {number}", loading, pieces, values)
-    for loop, stretch in stretches:
-        if loop:
-            repeat(attempt, activity, target, definition.loops[loop], stretch)
-        else:
-            for operation, pieces in stretch:
-                perform(attempt, target, operation, pieces, values)
+    with bound_to_slice(attempt, target):
+        if target:
+            if activity.empty:
+                attempt.transaction.add(target.emptying())
+            for number, (loading, pieces) in enumerate(loadings, 1):
+                load(attempt, target, f"loading {number}", loading, pieces, values)
+        for loop, stretch in stretches:
+            if loop:
+                repeat(attempt, activity, target, definition.loops[loop], stretch)
+            else:
+                for operation, pieces in stretch:
+                    perform(attempt, target, operation, pieces, values)
     if target and activity.update_reporting and not attempt.context.run.is_debug:
         reporting = target.publishing(attempt.fill(row_filter, values) if row_filter else None)
     attempt.stop_if_asked()

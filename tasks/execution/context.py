@@ -85,6 +85,7 @@ class RunContext:
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
         self.root: Container | None = None
         """Where this process has started the run, and so need not read what with."""
+        self.tables_with_slice_triggers: set[str] = set()
 
     def definition(self, dtp: str) -> Definition:
         return definition_of(self.run.snapshots[dtp])

@@ -76,9 +76,9 @@ class Target:
         alias = "tierflow_target" if merge and self.dataset == "excluded" else self.alias
         head = f"insert into {self.table} as {alias} ({', '.join(map(quoted, matched))}) select {casts} from "
         tail = self.on_conflict(place, matched) if merge else ""
-        direct = self.within_slice(place, alias, [f"{head}(", *query, f"\n) as q{tail}"])
+        direct = Sql(place, [f"{head}(", *query, f"\n) as q{tail}"], tally=True)
         if sources:
-            staged = self.within_slice(place, alias, [f"{head}pg_temp.tierflow_staged as q{tail}"])
+            staged = Sql(place, [f"{head}pg_temp.tierflow_staged as q{tail}"], tally=True)
             direct.staged = Staging(list(sources), Sql(place, ["select * from (", *query, "\n) as q"]), staged)
         return direct
 
@@ -91,18 +91,6 @@ class Target:
         changed = [column for column in matched if column not in self.key] or self.key[:1]
         assignments = ", ".join(f"{quoted(column)} = excluded.{quoted(column)}" for column in changed)
         return f" on conflict ({', '.join(map(quoted, [*self.key, *self.key_suffix]))}) do update set {assignments}"
-
-    def within_slice(self, place: str, alias: str, insert: list[Part]) -> Sql:
-        if self.slice is None:
-            return Sql(place, insert, tally=True)
-        complaint = f"{literal('This row lies outside the slice: ')} || row({alias}.*)::text"
-        check: list[Part] = [
-            " returning case when ",
-            *enclosed(self.slice),
-            f" then true else tierflow.refuse({complaint}) end",
-        ]
-        parts = ["with tierflow_written as (", *insert, *check, ") select count(*) from tierflow_written"]
-        return Sql(place, parts, tally=True, counts_itself=True)
 
     def publishing(self, row_filter: Code | None) -> list[Sql]:
         """Deleting and inserting in one transaction shows readers the old rows or the new, and never blocks them.

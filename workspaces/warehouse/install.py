@@ -20,7 +20,8 @@ def install() -> None:
 
 def install_functions(owner: Connection) -> None:
     logins.lock_roles(owner)
-    owner.execute(Path(__file__).with_name("functions.sql").read_bytes())
+    for source in sorted(Path(__file__).parent.glob("*.sql")):
+        owner.execute(source.read_bytes())
     logins.create_groups(owner)
 
 
