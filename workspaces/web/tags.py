@@ -1,5 +1,6 @@
 """Tags and filters that every template has."""
 
+from collections.abc import ItemsView, Mapping
 from datetime import datetime, timedelta
 from functools import cache
 
@@ -42,6 +43,12 @@ def state_icon(name: str) -> str:
 
 def _label(state: str) -> str:
     return state.replace("_", " ").capitalize()
+
+
+@register.filter
+def items(mapping: Mapping[object, object] | None) -> ItemsView[object, object]:
+    """Use it in place of `mapping.items`, where a template finds a key named "items" before the method."""
+    return (mapping or {}).items()
 
 
 @register.filter
