@@ -1,6 +1,7 @@
 """The base of the one schema for definitions, and the part of it that describes datasets."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
@@ -33,6 +34,10 @@ class Spec(BaseModel):
     def document(self) -> dict[str, Any]:
         """The form that is stored and exported: the file's keys, without what is left at its default."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    def over(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """The stored document, with the keys that were given for this spec in place of its own."""
+        return {**stored, **self.model_dump(mode="json", by_alias=True, exclude_unset=True)}
 
 
 def documented(pattern: str) -> WithJsonSchema:

@@ -15,6 +15,7 @@ from tasks.models import Activity, Dtp
 from variables.spec import Name
 
 operations = Operations("Activities")
+WORK = {"loadings", "operations", "call"}
 
 
 class ActivitySummary(Shown):
@@ -34,6 +35,9 @@ class SavedActivity(Warned, ActivityDetail):
 
 class ActivityEdit(Edit[ActivitySpec]):
     renamed_outputs: dict[Name, Name] = Field(default={}, description="Old names to new. References follow.")
+    follow_templates: bool = Field(
+        default=True, description="With another template or version, parameters that were not overridden follow it."
+    )
 
 
 def detail(activity: Activity) -> Answer:
@@ -63,11 +67,15 @@ def read_activity(request: Request, id: int) -> Answer:
 
 @operations.put("activities/{int:id}", response=SavedActivity)
 def save_activity(request: Request, id: int, body: ActivityEdit) -> Answer:
-    """Another code in the definition renames it, and references follow."""
-    row = row_for(request, Activity, id)
-    return saved(
-        activities.save_activity(request.auth, row.dtp, row.code, body.definition, body.revision, body.renamed_outputs)
-    )
+    """Replace the activity. A definition with no loadings, operations or call changes only the keys that it has.
+
+    Another code in the definition renames it, and references follow.
+    """
+    row, spec = row_for(request, Activity, id), body.definition
+    would_lose_work = WORK & row.document.keys() and not WORK & spec.model_fields_set
+    document = spec.over(row.document) if would_lose_work else spec
+    options = body.revision, body.renamed_outputs, body.follow_templates
+    return saved(activities.save_activity(request.auth, row.dtp, row.code, document, *options))
 
 
 @operations.delete("activities/{int:id}", response={204: None})

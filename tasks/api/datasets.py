@@ -9,6 +9,7 @@ from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, Env, Named, New, Shown, Stored, fields_of
 from tasks.definition.faults import Conflict
+from tasks.definition.validation import validated
 from workspaces import datasets
 from workspaces.changes import changing
 from workspaces.errors import Refusal
@@ -74,8 +75,13 @@ def read_dataset(request: Request, id: int) -> Answer:
 
 @operations.put("datasets/{int:id}", response=DatasetDetail)
 def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
-    """Change the columns, the key or the typologies. The rows stay. It waits for its turn among the runs."""
-    dataset, spec = editable(request, id), body.definition
+    """Change the columns, the key or the typologies. Any of these that the definition leaves out stays as it is.
+
+    The rows stay. The change waits for its turn among the runs.
+    """
+    dataset = editable(request, id)
+    stored_key = [body.renames.get(name, name) for name in dataset.key]
+    spec = validated(DatasetSpec, body.definition.over(datasets.spec_of(dataset).document() | {"key": stored_key}))
     if spec.code != dataset.code:
         raise Refusal(f"A dataset keeps its code, and this one's is {dataset}.")
     place = dataset.workspace, dataset.environment

@@ -64,7 +64,10 @@ def read_dtp(request: Request, id: int) -> Answer:
 @operations.put("dtps/{int:id}", response=SavedDtp)
 @transaction.atomic
 def save_dtp(request: Request, id: int, body: Edit[DtpSpec]) -> Answer:
-    """Replace the DTP with all its activities. One that the definition leaves out is deleted."""
+    """A definition with `activities` replaces the DTP whole, so an activity that it leaves out is deleted.
+
+    A definition without that key changes only the keys that it has.
+    """
     return saved(dtps.replace_dtp(request.auth, row_for(request, Dtp, id), body.definition, body.revision))
 
 

@@ -10,8 +10,9 @@ from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.dtps import opened
 from tasks.definition.editing import commit, editing
 from tasks.definition.faults import Conflict, Fault, Place
-from tasks.definition.parameters import settle
-from tasks.definition.renaming import Renames, carry_along, with_outputs_renamed
+from tasks.definition.output_names import with_outputs_renamed
+from tasks.definition.parameters import remembered, settle
+from tasks.definition.renaming import Renames, carry_along
 from tasks.definition.scope import Names
 from tasks.definition.spec import MAX_ACTIVITIES, ActivitySpec
 from tasks.definition.store import Draft, Saved
@@ -37,11 +38,13 @@ def save_activity(
     document: ActivitySpec | Document,
     revision: int | None,
     renamed_outputs: Renames | None = None,
+    follow_templates: bool = True,
 ) -> Saved:
     """Replace the activity that is stored as `code`. The actor becomes its author, even if nothing changed.
 
     Another code in the document renames it, and `renamed_outputs` maps old names of outputs to new ones. References
     follow, in other DTPs too. A name in the code that the document does not list keeps its stored parameter.
+    Without `follow_templates`, the listed parameters are saved as they are, even with another template or version.
     """
     require(actor, Action.EDIT, dtp)
     spec = validated(ActivitySpec, document)
@@ -49,7 +52,10 @@ def save_activity(
     summary = f"Changed {code}" if spec.code == code else f"Renamed {code} to {spec.code}"
     with editing(dtp.workspace) as catalog:
         require_current(dtp, code, revision)
-        return put(actor, catalog, dtp, with_outputs_renamed(spec, outputs), code, summary, outputs)
+        stored, place = opened(catalog, dtp)[1], Place(dtp.code, spec.code)
+        spec = pin_templates(catalog, place, spec)
+        spec = with_outputs_renamed(Names(catalog, stored), place, spec, stored.activities[code], outputs)
+        return put(actor, catalog, dtp, spec, code, summary, outputs, follow_templates)
 
 
 def duplicate_activity(actor: User, dtp: Dtp, code: str, new_code: str) -> Saved:
@@ -82,7 +88,7 @@ def unsaved(
     spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)
     catalog.drafts[dtp.code] = outline = with_activity(stored, code, spec)
     names, old = Names(catalog, outline), stored.activities.get(code or "")
-    return names, spec.model_copy(update={"parameters": settle(names, spec, old.parameters if old else {})})
+    return names, spec.model_copy(update={"parameters": settle(names, spec, remembered(names, old, spec))})
 
 
 def with_activity(dtp: Outline, code: str | None, activity: ActivitySpec) -> Outline:
@@ -91,7 +97,14 @@ def with_activity(dtp: Outline, code: str | None, activity: ActivitySpec) -> Out
 
 
 def put(
-    actor: User, catalog: Catalog, dtp: Dtp, spec: ActivitySpec, code: str | None, summary: str, outputs: Renames
+    actor: User,
+    catalog: Catalog,
+    dtp: Dtp,
+    spec: ActivitySpec,
+    code: str | None,
+    summary: str,
+    outputs: Renames,
+    follow_templates: bool = False,
 ) -> Saved:
     stored = opened(catalog, dtp)[1]
     if spec.code != code and spec.code in stored.activities:
@@ -102,6 +115,7 @@ def put(
     draft = Draft(
         with_activity(stored, code, spec), summary, "activity.save", {spec.code}, claimed=True, remembers=True
     )
+    draft.follows_templates = follow_templates
     draft.renames = {code: spec.code} if code and code != spec.code else {}
     others = carry_along(catalog, draft, {code: outputs}) if code else []
     saved = commit(actor, catalog, [draft, *others])[0]

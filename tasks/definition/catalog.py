@@ -70,6 +70,11 @@ class Templates(dict[str, TemplateSpec]):
             raise KeyError(key)
         return self.setdefault(key, TemplateSpec.model_validate(version.document))
 
+    def exists(self, key: str) -> bool:
+        code, _, number = key.partition(":")
+        numbers = self.versions.filter(template__code=code).values_list("number", flat=True)
+        return code in self.newest and number in map(str, numbers)
+
     @cached_property
     def newest(self) -> dict[str, int]:
         return dict(self.versions.values_list("template__code").annotate(Max("number")))

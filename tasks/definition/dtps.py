@@ -7,7 +7,7 @@ Each function checks the actor's permission, and raises Fault for a fault of str
 from typing import Any
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.editing import check_dependants, commit, editing, whole_draft
+from tasks.definition.editing import check_dependants, commit, editing, entry_draft, whole_draft
 from tasks.definition.faults import Conflict, Fault, Place
 from tasks.definition.renaming import Renames, with_loops_renamed
 from tasks.definition.spec import DtpSpec
@@ -53,12 +53,14 @@ def save_dtp(
 
 
 def replace_dtp(actor: User, dtp: Dtp, document: DtpSpec | Document, revision: int | None) -> Saved:
-    """Replace the DTP with all its activities, as an import does. `revision` is `last_change(dtp)`."""
+    """Save the DTP as an import does: whole, if the document lists activities. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp)
     spec = spec_for(dtp, document)
     with editing(dtp.workspace) as catalog:
         require_latest(opened(catalog, dtp)[0], revision)
-        return commit(actor, catalog, [whole_draft(spec, "Replaced the DTP")])[0]
+        draft = entry_draft(catalog, spec, "Replaced the DTP")
+        draft.follows_templates = True
+        return commit(actor, catalog, [draft])[0]
 
 
 def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:

@@ -8,7 +8,8 @@ from django.db import transaction
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Fault, Place, StillInUse
 from tasks.definition.graph import check_between_dtps, check_shape
-from tasks.definition.parameters import Parameters, check_choices, settle
+from tasks.definition.output_names import check_still_assigned
+from tasks.definition.parameters import check_choices, remembered, settle, with_copies_updated
 from tasks.definition.references import check_references
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
@@ -31,6 +32,14 @@ def whole_draft(spec: DtpSpec, summary: str) -> Draft:
     check_unique(Place(spec.code, path=("activities",)), "activity", (activity.code for activity in spec.activities))
     dtp = Outline(spec.model_copy(update={"activities": ()}), {activity.code: activity for activity in spec.activities})
     return Draft(dtp, summary, submitted={HEAD, *dtp.activities})
+
+
+def entry_draft(catalog: Catalog, spec: DtpSpec, summary: str) -> Draft:
+    """A definition that lists activities replaces the DTP whole. Any other changes only the keys that it has."""
+    if "activities" in spec.model_fields_set or not (stored := catalog.stored(spec.code)):
+        return whole_draft(spec, summary)
+    head = DtpSpec.model_validate(spec.over(stored.head.document()))
+    return Draft(Outline(head, dict(stored.activities)), summary, submitted={HEAD})
 
 
 def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved]:
@@ -57,19 +66,26 @@ def prepare(catalog: Catalog, draft: Draft) -> set[str]:
     for code, given in draft.dtp.activities.items():
         if code in draft.submitted:
             place, old = Place(draft.code, code), before.get(code)
-            activity = stored_form(names, place, given, old.parameters if old else {}, draft)
+            activity = stored_form(names, place, given, old, draft)
             draft.dtp.activities[code] = activity
             if not is_same(old, activity):
                 check_activity(catalog, place, activity)
+                if old:
+                    check_still_assigned(names, place, activity, old)
                 changed.add(code)
     return changed
 
 
-def stored_form(names: Names, place: Place, given: ActivitySpec, earlier: Parameters, draft: Draft) -> ActivitySpec:
+def stored_form(
+    names: Names, place: Place, given: ActivitySpec, old: ActivitySpec | None, draft: Draft
+) -> ActivitySpec:
     activity = pin_templates(names.catalog, place, given)
-    parameters = settle(names, activity, earlier if draft.remembers else {})
+    if old and draft.follows_templates:
+        activity = with_copies_updated(names, old, activity)
+    earlier = old.parameters if old else {}
+    parameters = settle(names, activity, remembered(names, old, activity) if draft.remembers else {})
     check_choices(names, place, parameters, earlier)
-    unused = {name: entry for name, entry in given.parameters.items() if name not in parameters}
+    unused = {name: entry for name, entry in activity.parameters.items() if name not in parameters}
     if in_vain := {name: entry for name, entry in unused.items() if earlier.get(name) != entry}:
         draft.dropped[given.code] = in_vain
     return activity.model_copy(update={"parameters": parameters})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from tasks.definition.assignments import assignments_in
 from tasks.definition.code import Piece
 from tasks.definition.spec import KeptAnalysis
 from tasks.planning.analysis import analyse
@@ -12,11 +13,6 @@ from variables import python, shell, sql
 from variables.placeholders import Value, line_and_column
 from workspaces.errors import Refusal, suggestion
 
-SETV_CALLS = {
-    "sql": re.compile(r"""\b((?i:setv)\s*\(\s*')(\w+)(?=')"""),
-    "python": re.compile(r"""\b(setv\s*\(\s*['"])(\w+)(?=['"]\s*,)"""),
-    "shell": re.compile(r"""\b(setv[ \t]+['"]?)(\w+)(?=['"]?[ \t])"""),
-}
 Table = tuple[str | None, str]
 
 
@@ -86,9 +82,9 @@ def relocated(problem: str, filled: sql.Filled, added_lines: int) -> Complaint:
 
 
 def undeclared_outputs(piece: Piece, outputs: Collection[str]) -> Iterator[Complaint]:
-    for call in SETV_CALLS[piece.language].finditer(piece.text) if "setv" in piece.text.lower() else ():
-        if (name := call[2]) not in outputs:
+    for assignment in assignments_in(piece):
+        if (name := assignment.name) and name not in outputs:
             advice = suggestion(name, outputs) or " Declare it as an output."
             message = f"setv names {name}, which is no output of this activity and will be ignored.{advice}"
-            yield Complaint(message, *line_and_column(piece.text, call.start()))
+            yield Complaint(message, *line_and_column(piece.text, assignment.offset))
             return

@@ -1,25 +1,33 @@
 """Settling an activity's input parameters: one for each name in its code, each with its type."""
 
-from collections.abc import Mapping
-
 from tasks.definition.code import input_names
 from tasks.definition.faults import Fault, Place
+from tasks.definition.overrides import Parameters, follow_templates, pins_of, task_parameters
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec
 from tasks.definition.structure import missing
 from variables.scope import BIZDATE
 from variables.spec import ParameterSpec
 
-Parameters = Mapping[str, ParameterSpec]
+
+def remembered(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
+    """The stored activity's parameters, updated to the templates that the activity has now."""
+    return follow_templates(names, stored.parameters, pins_of(stored), activity) if stored else {}
+
+
+def with_copies_updated(names: Names, stored: ActivitySpec, activity: ActivitySpec) -> ActivitySpec:
+    """Update the parameters that a client read and sent back unchanged, along with another template or version."""
+    unchanged = {name: entry for name, entry in activity.parameters.items() if stored.parameters.get(name) == entry}
+    if (followed := follow_templates(names, unchanged, pins_of(stored), activity)) == unchanged:
+        return activity
+    kept = {name: entry for name, entry in activity.parameters.items() if name not in unchanged}
+    return activity.model_copy(update={"parameters": kept | followed})
 
 
 def settle(names: Names, activity: ActivitySpec, earlier: Parameters) -> dict[str, ParameterSpec]:
     """The activity's own entries win, then earlier choices, then its templates', then the rule for a new name."""
     templates = names.catalog.templates
-    copied: dict[str, ParameterSpec] = {}
-    for operation in activity.operations:
-        if operation.template:
-            copied = templates[f"{operation.template}:{operation.version}"].parameters | copied
+    copied = task_parameters(templates, pins_of(activity))
     given = activity.parameters if "parameters" in activity.model_fields_set else dict(earlier)
     listed = activity.model_copy(update={"parameters": copied | given})
     in_code = input_names(listed, templates)

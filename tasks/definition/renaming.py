@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.inspection import SETV_CALLS
-from tasks.definition.spec import ActivitySpec, OperationSpec
+from tasks.definition.spec import ActivitySpec
 from tasks.definition.store import Draft
 from tasks.definition.uses import activities_using
 
@@ -40,26 +39,6 @@ def repointed(activity: ActivitySpec, codes: Renames, outputs: Mapping[str, Rena
             parameters[name] = parameter.model_copy(update=update)
     after = tuple(codes.get(name, name) for name in activity.after)
     return activity.model_copy(update={"after": after, "parameters": parameters})
-
-
-def with_outputs_renamed(activity: ActivitySpec, renames: Renames) -> ActivitySpec:
-    """Its own calls of setv follow, where they spell the name out. So do its outputs, unless they have already."""
-    if not renames:
-        return activity
-    operations = tuple(with_setv_renamed(operation, renames) for operation in activity.operations)
-    outputs = activity.outputs
-    if not outputs.keys() >= set(renames.values()):
-        outputs = {renames.get(name, name): output for name, output in outputs.items()}
-    return activity.model_copy(update={"operations": operations, "outputs": outputs})
-
-
-def with_setv_renamed(operation: OperationSpec, renames: Renames) -> OperationSpec:
-    kind = operation.kind
-    if kind not in ("sql", "insert", "merge", "python", "shell"):
-        return operation
-    calls = SETV_CALLS.get(kind, SETV_CALLS["sql"])
-    code = calls.sub(lambda call: call[1] + renames.get(call[2], call[2]), getattr(operation, kind))
-    return operation.model_copy(update={kind: code})
 
 
 def with_loops_renamed(activity: ActivitySpec, renames: Renames) -> ActivitySpec:

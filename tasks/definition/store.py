@@ -32,6 +32,8 @@ class Draft:
     """The actor becomes the author of the submitted activities even where they have not changed."""
     remembers: bool = False
     """A parameter that is not listed keeps its stored type. Otherwise it is a new name."""
+    follows_templates: bool = False
+    """A parameter that is listed as it is stored follows a change of template, unless it was overridden."""
     carried: bool = False
     """It only follows a rename in another DTP, which takes no permission here."""
     renames: dict[str, str] = field(default_factory=dict)

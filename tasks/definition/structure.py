@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from typing import get_args
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.faults import Fault, Place
 from tasks.definition.spec import ActivitySpec
+from variables.spec import FieldSpec, Scope
 from workspaces.errors import suggestion
 
 WRITING_OPERATIONS = ("insert", "merge", "update", "delete")
@@ -62,6 +64,7 @@ def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> No
     check_target(catalog, place, activity)
     check_sources(catalog, place, activity)
     check_operation_loops(place, activity)
+    check_variables(place, activity)
 
 
 def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
@@ -115,6 +118,25 @@ def check_readable(catalog: Catalog, place: Place, written: str) -> None:
     if name not in catalog.datasets and name not in catalog.shared:
         advice = " Another workspace's dataset must be shared with this one." if "." in name else ""
         raise missing(place, "dataset", written, [*catalog.datasets, *catalog.shared], advice)
+
+
+def check_variables(place: Place, activity: ActivitySpec) -> None:
+    """Two rows of a Set Variables may share a variable only if both values can be read afterwards."""
+    for index, operation in enumerate(activity.operations):
+        earlier: dict[str, FieldSpec] = {}
+        for number, row in enumerate(operation.set_variables.fields if operation.set_variables else ()):
+            if (first := earlier.get(row.variable)) and overwrites(row, first):
+                problem = f"The fields {first.field} and {row.field} both set {row.variable}, so one value is lost."
+                at = place.at("operations", index, "set_variables", "fields", number, "variable")
+                raise Fault(at, f"{problem} Give each field its own variable.")
+            earlier[row.variable] = row
+
+
+def overwrites(later: FieldSpec, earlier: FieldSpec) -> bool:
+    """A value in a wider scope stays visible outside the narrower scope that is set after it."""
+    scopes = get_args(Scope)
+    is_same_value = later.model_dump(exclude={"scope"}) == earlier.model_dump(exclude={"scope"})
+    return not is_same_value and scopes.index(later.scope) >= scopes.index(earlier.scope)
 
 
 def check_operation_loops(place: Place, activity: ActivitySpec) -> None:

@@ -1,6 +1,6 @@
 """Set Variables. The values go into the attempt's record, and reach their scopes once it has committed."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from tasks.execution.attempt import Attempt
 from tasks.execution.record import SetVariable
@@ -17,10 +17,10 @@ def set_variables(attempt: Attempt, query: Code, spec: SetVariablesSpec) -> None
     rows.close()
     if len(found) > 1:
         raise Refusal(f"Set Variables takes one row, and the query of {query.place} gives more. Nothing was set.")
-    positions = {name: index for index, (name, _) in enumerate(rows.columns)}
+    columns = [name for name, _ in rows.columns]
     variables = attempt.record.get("variables", [])
     for field in spec.fields:
-        index = position_of(field, positions, query.place)
+        index = position_of(field, columns, query.place)
         value = found[0][index] if found else None
         if value is None:
             if not found and field.default is None:
@@ -38,8 +38,10 @@ def set_variables(attempt: Attempt, query: Code, spec: SetVariablesSpec) -> None
     attempt.record["variables"] = variables
 
 
-def position_of(field: FieldSpec, positions: Mapping[str, int], place: str) -> int:
+def position_of(field: FieldSpec, columns: Sequence[str], place: str) -> int:
     for name in (field.field, field.field.lower()):
-        if name in positions:
-            return positions[name]
-    raise Refusal(f"The query of {place} has no column {field.field}.{suggestion(field.field, positions)}")
+        if columns.count(name) > 1:
+            raise Refusal(f"The query of {place} has several columns named {name}. Give each its own name with AS.")
+        if name in columns:
+            return columns.index(name)
+    raise Refusal(f"The query of {place} has no column {field.field}.{suggestion(field.field, columns)}")

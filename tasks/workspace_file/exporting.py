@@ -91,4 +91,4 @@ def dtp_document(catalog: Catalog, dtp: Outline) -> Document:
     names = Names(catalog, dtp)
     in_order = sorted(dtp.activities.values(), key=lambda activity: sort_key(activity.level, activity.code))
     activities = [one.model_copy(update={"parameters": chosen_parameters(names, one)}).document() for one in in_order]
-    return dtp.head.document() | without_empty({"activities": activities})
+    return dtp.head.document() | {"activities": activities}

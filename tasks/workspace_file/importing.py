@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.editing import commit, editing, whole_draft
+from tasks.definition.editing import commit, editing, entry_draft
 from tasks.definition.history import differences
+from tasks.definition.spec import DtpSpec
 from tasks.definition.store import HEAD, Saved
 from tasks.workspace_file.datasets import dataset_specs, import_datasets, refuse_unfit_writers
 from tasks.workspace_file.locating import Locator
@@ -106,7 +107,7 @@ def import_definitions(actor: User, catalog: Catalog, file: WorkspaceFile, repor
         report.changes += changes
         report.warnings += map(locator.describe, warnings)
     with locator.at("dtps"):
-        drafts = [whole_draft(spec, "Imported the workspace file") for spec in file.dtps]
+        drafts = [entry_draft(catalog, spec, "Imported the workspace file") for spec in file.dtps]
         for saved in commit(actor, catalog, drafts):
             report.changes += describe(saved)
             report.warnings += map(locator.describe, saved.warnings)
@@ -118,10 +119,26 @@ def describe(saved: Saved) -> list[str]:
     if change.before.get(HEAD, True) is None:
         count = len(change.after) - 1
         return [f"Created the DTP {saved.dtp} with {count:,} {'activity' if count == 1 else 'activities'}."]
-    deeds = defaultdict(list)
+    deeds, removed = defaultdict(list), []
     for difference in differences(change):
-        deeds[difference.kind].append(difference.code or "its own settings")
-    return [f"DTP {saved.dtp}: {deed} {listed(codes, MAX_NAMED)}." for deed, codes in deeds.items()]
+        if difference.kind == "deleted":
+            removed.append(f"the activity {difference.code}")
+        else:
+            deeds[difference.kind].append(difference.code or "its own settings")
+    if HEAD in change.after:
+        removed += removed_settings(change.before[HEAD], change.after[HEAD])
+    lines = [f"{deed} {listed(codes, MAX_NAMED)}" for deed, codes in deeds.items()]
+    return [f"DTP {saved.dtp}: {line}." for line in (*lines, *(f"removed {each}" for each in removed))]
+
+
+def removed_settings(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    old, new = DtpSpec.model_validate(before), DtpSpec.model_validate(after)
+    loops = {loop.code for loop in new.loops}
+    return [
+        *([f"the schedule {old.schedule.cron}"] if old.schedule and not new.schedule else []),
+        *(f"the parameter {name}" for name in old.parameters if name not in new.parameters),
+        *(f"the loop {loop.code}" for loop in old.loops if loop.code not in loops),
+    ]
 
 
 def import_members(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:

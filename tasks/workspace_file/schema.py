@@ -1,8 +1,8 @@
 """What a workspace file may say. None stands for a key that is left out, which leaves the stored value alone."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from tasks.definition.faults import Fault, Place
 from tasks.definition.spec import DtpSpec, TemplateSpec
@@ -33,6 +33,17 @@ class VersionEntry(TemplateSpec):
 class TemplateEntry(VersionEntry):
     version: int = Field(default=1, ge=1, le=MAX_VERSION)
     earlier_versions: tuple[VersionEntry, ...] = ()
+
+    @property
+    def has_code(self) -> bool:
+        return not self.model_fields_set.isdisjoint(("sql", "insert", "python", "shell"))
+
+    @model_validator(mode="after")
+    def check_kind(self) -> Self:
+        """An entry without code changes a stored template, which has it."""
+        if self.has_code:
+            _ = self.kind
+        return self
 
 
 class WorkspaceFile(Spec):

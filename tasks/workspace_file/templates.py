@@ -3,26 +3,39 @@
 from tasks.definition.catalog import Catalog
 from tasks.definition.faults import Fault, Notice, Place
 from tasks.definition.review import review_template
+from tasks.definition.spec import TemplateSpec
 from tasks.definition.store import is_same
 from tasks.definition.templates import add_version
+from tasks.definition.validation import validated
 from tasks.workspace_file.schema import TemplateEntry, VersionEntry
 from workspaces.models import User
 
 
 def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tuple[list[str], list[Notice]]:
     """What changed, and the warnings."""
-    code, spec, changes = entry.code, entry.template(), []
+    code, changes = entry.code, []
     newest = catalog.templates.newest.get(code, 0)
+    stored = catalog.templates[f"{code}:{newest}"] if newest else None
+    spec = entry.template() if entry.has_code else with_stored_code(entry, stored)
     for index, earlier in enumerate(entry.earlier_versions):
         if is_missing(catalog, Place(template=code, path=("earlier_versions", index)), entry, earlier):
             add_version(actor, catalog, earlier.template(), earlier.version)
             changes += [f"Template {code}: added the earlier version {earlier.version}."] if newest else []
-    if entry.version > newest or not is_same(spec, catalog.templates[f"{code}:{newest}"]):
+    if entry.version > newest or not is_same(spec, stored):
         number = max(entry.version, newest + 1)
         add_version(actor, catalog, spec, number)
         saved = f"Template {code}: saved version {number}. Activities that name an earlier version keep that."
         changes.append(saved if newest else f"Created the template {code}.")
+        removed = (name for name in (stored.parameters if stored else ()) if name not in spec.parameters)
+        changes += [f"Template {code}: removed the parameter {name}." for name in removed]
     return changes, review_template(catalog, spec)
+
+
+def with_stored_code(entry: TemplateEntry, stored: TemplateSpec | None) -> TemplateSpec:
+    """An entry without code changes only the keys that it has."""
+    document = entry.over(stored.document() if stored else {})
+    own = {key: value for key, value in document.items() if key in TemplateSpec.model_fields}
+    return validated(TemplateSpec, own, Place(template=entry.code))
 
 
 def is_missing(catalog: Catalog, place: Place, entry: TemplateEntry, earlier: VersionEntry) -> bool:

@@ -33,6 +33,21 @@ def test_create_find_save_conflict_and_delete(api, space, collection, single, fi
     api.refused(404, "GET", path)
 
 
+def test_a_save_keeps_the_contents_that_its_definition_leaves_out(api, space):
+    work = {"code": "b", "level": 2, "operations": [{"sql": "select 1"}]}
+    shape = {"code": "d", "columns": {"a": "text"}, "key": ["a"], "typologies": ["plan"]}
+    activity = api.post(f"{space.main}/activities", {"definition": work})
+    dataset = api.post(f"{space.home}/datasets", {"definition": shape})
+    for path, change in {
+        f"activities/{activity['id']}": {"description": "New"},
+        space.main: {"description": "New"},
+        f"datasets/{dataset['id']}": {"columns": {"a": "text", "b": "date"}},
+    }.items():
+        stored = api.get(path)
+        edit = {"definition": {"code": stored["definition"]["code"], **change}, "revision": stored["revision"]}
+        assert api.put(path, edit)["definition"] == stored["definition"] | change
+
+
 def test_saving_an_activity_makes_the_whole_dtp_stale(api, space):
     before = api.get(space.main)
     saved = api.post(f"{space.main}/activities", {"definition": {"code": "b", "operations": [{"sql": "select ${x}"}]}})

@@ -92,7 +92,7 @@ def test_a_dataset_must_still_fit_its_writers(new_desk):
     own = new_desk()
     own.load("dtps: [{code: d, activities: [{code: m, target: orders, operations: [{merge: select 1 as id}]}]}]")
     assert re.match(r"Line 3: .*d/m.*merge needs a key", own.refusal("datasets: [{code: orders, key: []}]"))
-    own.load("datasets: [{code: orders, key: []}]\ndtps: [{code: d}]")
+    own.load("datasets: [{code: orders, key: []}]\ndtps: [{code: d, activities: []}]")
 
 
 def test_unchanged_activities_keep_row_revision_and_author(desk):

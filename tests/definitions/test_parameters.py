@@ -62,7 +62,8 @@ def test_a_template_is_pinned_and_its_parameters_copied(desk):
     save_template(desk.editor, desk.workspace, {"code": "t", "sql": "select ${low} + ${high}"}, 1)
     assert save_activity(desk.editor, desk.dtp(), "a", stored, 1).activity.document["operations"][0]["version"] == 1
     newer = save_activity(desk.editor, desk.dtp(), "a", stored | {"operations": [{"template": "t"}]}, 1).activity
-    assert (newer.document["operations"][0]["version"], newer.document["parameters"]) == (2, stored["parameters"])
+    assert newer.document["operations"][0]["version"] == 2
+    assert newer.document["parameters"] == {"low": {}, "high": {"value": "4"}}
 
 
 def test_uses(desk):

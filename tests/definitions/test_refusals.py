@@ -106,7 +106,8 @@ def test_calls_nest_fifty_deep(desk):
     [
         "{code: other, activities: [{code: far, outputs: {total: {}}}]}",
         "{code: other, parameters: {region: {}}, activities: [{code: far}]}",
-        "{code: other, parameters: {region: {}}}",
+        "{code: other, parameters: {region: {}}, activities: []}",
+        "{code: other, parameters: {}}",
     ],
 )
 def test_what_another_dtp_depends_on_stays(desk, other):

@@ -25,7 +25,7 @@ addEventListener("focus", () => (ofWorkspace = null));
 /** One call for each output that the code does not assign yet, on lines of their own. Tab leads through the blanks. */
 function insertCalls({ editor, value: code, dataset }) {
   const declared = [...sheet().querySelectorAll("[data-output]")].map(({ value }) => value.trim()).filter((name) => /^\w+$/.test(name));
-  const unassigned = declared.filter((name) => !new RegExp(`setv\\W+${name}\\b`, "i").test(code));
+  const unassigned = declared.filter((name) => !new RegExp(`setv\\W+(name\\W+)?${name}\\b`, "i").test(code));
   const names = unassigned.length ? unassigned : [`\${1:${declared[0] ?? "name"}}`];
   const calls = names.map((name, at) => CALLS[dataset.editor](name, `\${${at + 2}:0}`));
   editor.clearSelection();

@@ -1,25 +1,37 @@
 """What a form's buttons do to its unsaved values. A button's value is a verb, a field's name and perhaps more."""
 
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.uses import output_uses
 from tasks.models import Activity
 from tasks.web.workbench import previews
 from tasks.web.workbench.cards import matched_by_name, source_columns, target_columns
-from tasks.web.workbench.from_sheet import loading_kind
+from tasks.web.workbench.from_sheet import loading_kind, operation_kind
 from tasks.web.workbench.sheet import MAX_DEPTH, Sheet, Tree, keyed
 from tasks.web.workbench.study import Study
 from tasks.web.workbench.to_sheet import column_values
 from workspaces.errors import Refusal
 from workspaces.models import User
 
+MAX_VARIABLE_LENGTH = 32
 BLANK_OPERATIONS: dict[str, Callable[[], Tree]] = {
     "update": lambda: {"update": {"set": keyed([{}])}},
     "set_variables": lambda: {"set_variables": {"apply_formatting": True}},
 }
+
+
+def unused_variable(field: str, taken: Container[str]) -> str:
+    """The field's name in capitals, with a number if another field has that variable."""
+    name = re.sub(r"[^A-Z0-9]", "_", field.upper())
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    candidates = (name[: MAX_VARIABLE_LENGTH - len(ending)] + ending for ending in endings)
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 @dataclass
@@ -108,11 +120,15 @@ class ActivityPress(Press):
         """The rows that are there stay as they are."""
         setter = self.sheet.part(*path[:-1])
         setter.drop_blank("fields", "field", "variable")
-        known = {row.text("field") for row in setter.rows("fields")}
-        for name in self.columns_at(path):
+        columns, known = self.columns_at(path), {row.text("field") for row in setter.rows("fields")}
+        if repeated := [name for name, times in Counter(columns).items() if times > 1]:
+            raise Refusal(f"The query has several columns named {repeated[0]}. Give each its own name with AS.")
+        setters = (row for row in self.sheet.rows("operations") if operation_kind(row) == "set_variables")
+        taken = {row.text("variable") for each in setters for row in each.part("set_variables").rows("fields")}
+        for name in columns:
             if name not in known:
-                variable = "".join(char if char.isascii() and char.isalnum() else "_" for char in name.upper())
-                setter.part("fields").add({"field": name, "variable": variable[:32], "scope": "root"})
+                taken.add(variable := unused_variable(name, taken))
+                setter.part("fields").add({"field": name, "variable": variable, "scope": "root"})
 
     def do_propose(self, path: list[str], _: str) -> None:
         row = self.sheet.part(*path[:-1])

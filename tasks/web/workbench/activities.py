@@ -21,6 +21,7 @@ from tasks.web.workbench.listing import lines_of, listing
 from tasks.web.workbench.saving import Outcome, announcing, is_editable
 from tasks.web.workbench.sheet import Sheet, keyed
 from tasks.web.workbench.study import Study
+from tasks.web.workbench.template_values import update_parameters
 from tasks.web.workbench.to_sheet import activity_values
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
@@ -58,6 +59,7 @@ def edit_activity(request: Request, activity: Activity) -> HttpResponse:
     if sheet.text("do"):
         press = ActivityPress(sheet, user=request.user, activity=activity)
         press.perform()
+        update_parameters(request.user, activity, sheet)
         return show_sheet(request, activity, outcome, {"focus": press.focus})
     with outcome.noting():
         saved = save(request, activity, outcome)
@@ -76,10 +78,13 @@ def check_activity(request: Request, activity: Activity) -> HttpResponse:
 
 def save(request: Request, activity: Activity, outcome: Outcome) -> Saved:
     sheet = outcome.sheet
+    update_parameters(request.user, activity, sheet)
     require_complete(sheet)
     outcome.mine = spec = typed(sheet, Reader(request.user), activity)
     revision = sheet.number("revision")
-    return save_activity(request.user, activity.dtp, activity.code, spec, revision, renamed_outputs(sheet))
+    renames = renamed_outputs(sheet)
+    # The form has followed its templates already, so a value that it still shows is meant.
+    return save_activity(request.user, activity.dtp, activity.code, spec, revision, renames, follow_templates=False)
 
 
 def typed(sheet: Sheet, read: Reader, activity: Activity) -> ActivitySpec:

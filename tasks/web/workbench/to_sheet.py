@@ -1,5 +1,6 @@
 """From a stored activity to the values of its form."""
 
+from tasks.definition.overrides import pins_of
 from tasks.definition.spec import ActivitySpec, LoadingSpec, OperationSpec
 from tasks.web.workbench.sheet import Tree, keyed, optional
 from variables.spec import FieldSpec, OutputSpec, ParameterSpec
@@ -9,6 +10,7 @@ NESTED = {"description", "after", "reads", "parameters", "outputs", "loadings", 
 
 def activity_values(activity: ActivitySpec) -> Tree:
     values = activity.model_dump(exclude=NESTED) | {
+        "pins": " ".join(pins_of(activity)),
         "after": keyed(activity.after),
         "reads": keyed(activity.reads),
         "parameters": {name: parameter_values(each) for name, each in activity.parameters.items()},

@@ -1,0 +1,64 @@
+"""Keeping an activity's parameters in step with its templates.
+
+An activity stores a copy of each task parameter. The copy counts as overridden where it differs from what the
+templates gave. Everything else follows when the activity takes another template or version.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tasks.definition.code import input_names
+from tasks.definition.scope import Names
+from tasks.definition.spec import ActivitySpec, TemplateSpec
+from variables.spec import ParameterSpec
+
+Parameters = Mapping[str, ParameterSpec]
+OVERRIDDEN_TOGETHER = (("type", "value", "source", "output"), ("insert_as",))
+
+
+def pins_of(activity: ActivitySpec) -> list[str]:
+    """The activity's templates, each as 'code:version'."""
+    return [f"{operation.template}:{operation.version}" for operation in activity.operations if operation.template]
+
+
+def task_parameters(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[str, ParameterSpec]:
+    """The parameters that these templates give. Where two list a name, the first one counts."""
+    given: dict[str, ParameterSpec] = {}
+    for pin in pins:
+        given = templates[pin].parameters | given
+    return given
+
+
+def follow_templates(
+    names: Names, parameters: Parameters, old_pins: Sequence[str], activity: ActivitySpec
+) -> dict[str, ParameterSpec]:
+    """Update parameters that were made for the templates `old_pins` to the templates that the activity has now."""
+    templates, pins = names.catalog.templates, pins_of(activity)
+    if pins == old_pins:
+        return dict(parameters)
+    old, new = task_parameters(templates, old_pins), task_parameters(templates, pins)
+    listed = activity.model_copy(update={"parameters": {**new, **parameters}})
+    in_code = input_names(listed, templates)
+    in_templates = input_names(only_templates(listed), templates)
+    followed = {}
+    for name, entry in parameters.items():
+        unlisted = ParameterSpec(type=names.type_of_new(name))
+        if name in in_code and (name in new or name in in_templates):
+            followed[name] = merged(entry, old.get(name, unlisted), new.get(name, unlisted))
+        elif name in in_code or entry != old.get(name):
+            # The activity's own code still needs the value, or the analyst typed it.
+            followed[name] = entry
+    return followed
+
+
+def only_templates(activity: ActivitySpec) -> ActivitySpec:
+    operations = tuple(operation for operation in activity.operations if operation.template)
+    return ActivitySpec.model_construct(code=activity.code, parameters=activity.parameters, operations=operations)
+
+
+def merged(entry: ParameterSpec, old: ParameterSpec, new: ParameterSpec) -> ParameterSpec:
+    update: dict[str, Any] = {}
+    for keys in OVERRIDDEN_TOGETHER:
+        if all(getattr(entry, key) == getattr(old, key) for key in keys):
+            update |= {key: getattr(new, key) for key in keys}
+    return entry.model_copy(update=update)
