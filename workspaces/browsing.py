@@ -1,5 +1,6 @@
 """A page of a table's rows, sorted and filtered. It never counts them, so a large table opens at once."""
 
+import re
 from dataclasses import dataclass
 
 from workspaces.errors import Refusal
@@ -48,22 +49,51 @@ class Selection:
 def browse(site: Site, table: Table, selection: Selection, whole: bool = False) -> Sample:
     if not table.columns:
         return Sample([], [], False)
-    order = _order(table, selection)
-    sql = f"select * from {table.sql} where {_condition(table, selection)} {order} {selection.window}"
+    sql = f"{selected_query(site, table, selection)} {selection.window}"
     with reading(site) as connection:
-        if not order:
+        if not _order(table, selection):
             # Otherwise the order on disk would differ from one page to the next.
             connection.execute("set local synchronize_seqscans = off; set local max_parallel_workers_per_gather = 0")
         return sample(connection, sql, selection.size, whole)
 
 
-def _condition(table: Table, selection: Selection) -> str:
+def selected_query(site: Site, table: Table, selection: Selection, also: str = "true") -> str:
+    """All the rows that pass the filter and the condition `also`, in the chosen order."""
+    condition = _condition(site, table, selection)
+    return f"select * from {table.sql} where ({condition}) and {also} {_order(table, selection)}"
+
+
+def _condition(site: Site, table: Table, selection: Selection) -> str:
     if not selection.is_filtered:
         return "true"
-    names = (
-        [_column(table, selection.column)] if selection.column else [f"{quoted(name)}::text" for name in table.names]
-    )
-    return " or ".join(TESTS[selection.test].format(column=name, value=literal(selection.value)) for name in names)
+    test = TESTS[selection.test]
+    if not selection.column:
+        texts = (f"{quoted(name)}::text" for name in table.names)
+        return " or ".join(test.format(column=text, value=literal(selection.value)) for text in texts)
+    column, value = _column(table, selection.column), literal(selection.value)
+    column_type = dict(table.columns)[selection.column]
+    if selection.test != "contains" and "{value}" in test and column_type not in ("text", "jsonb"):
+        value = _typed_value(selection.value, column_type, site.timezone)
+    return test.format(column=column, value=value)
+
+
+def _typed_value(text: str, column_type: str, timezone: str) -> str:
+    """The filter's value as SQL, read as a file's cell would be."""
+    # The file readers take a tenth of a second to import, which most pages never need.
+    from workspaces.files.values import read_values
+
+    # A bound may lie between two values that the column can hold.
+    wide_type = "numeric" if column_type.startswith(("integer", "bigint", "numeric")) else column_type
+    try:
+        (batch,) = read_values(lambda: [[text]], wide_type, timezone)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} Write a number like 1500 or 1.5, and a date like 2026-03-31.") from None
+    value = batch.columns[1][0].as_py()
+    if value is None:
+        return "null"
+    # Compared with a numeric, an integer column could not use its index.
+    is_small_integer = wide_type == "numeric" and re.fullmatch(r"-?\d{1,18}", value)
+    return f"{literal(value)}::{'bigint' if is_small_integer else wide_type}"
 
 
 def _order(table: Table, selection: Selection) -> str:

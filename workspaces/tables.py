@@ -9,6 +9,7 @@ from workspaces.warehouse.catalog import Declared, Table, compare_tables, layers
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.losses import DataLoss, find_losses
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.retyping import read_text_columns
 
 
 class StaleDataset(Refusal):
@@ -53,12 +54,13 @@ def _reshape(
     _require_turn(change, site, spec.code)
     owner = change.owner
     owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
-    losses = [loss for each in differing for loss in find_losses(owner, *each, _label(site, each[0]))]
+    retyped = read_text_columns(owner, differing, site.timezone)
+    losses = [loss for each in differing for loss in find_losses(owner, *each, retyped, _label(site, each[0]))]
     if losses and not allow_data_loss:
         raise DataLoss(losses)
     for old, new, sources in differing:
         with reshaping.explaining_key(new):
-            statements = reshaping.prepare(owner, old, new, sources, next(iter(spec.typologies), ""))
+            statements = reshaping.prepare(owner, old, new, sources, retyped, next(iter(spec.typologies), ""))
             if new.schema == site.reporting_schema:
                 change.postponed[new.sql] = statements
             else:

@@ -9,7 +9,7 @@ from tasks.definition.spec import OperationSpec
 from tasks.execution.attempt import Attempt
 from tasks.execution.script_host import perform_script
 from tasks.execution.set_variables import set_variables
-from tasks.execution.statements import Code, Part, Sql, enclosed
+from tasks.execution.statements import DISCARDING_ROWS, Code, Part, Sql, enclosed
 from tasks.execution.target import Target
 from variables.placeholders import Value
 from variables.sql import refuse_transaction_control, split_statements
@@ -74,8 +74,7 @@ def run_statements(attempt: Attempt, script: Code) -> None:
             refuse_transaction_control(statement)
         except Refusal as refusal:
             raise Refusal(f"{refusal} ({code.where(0)})") from None
-        # EXPLAIN ANALYZE runs a query to its end without keeping the rows, which nobody reads.
-        prefix = "explain (analyze, timing off, costs off) " if statement.first_word in QUERIES else ""
+        prefix = DISCARDING_ROWS if statement.first_word in QUERIES else ""
         attempt.transaction.add(Sql(script.place, [prefix, code], tally=statement.first_word in CHANGES))
 
 

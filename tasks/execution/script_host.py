@@ -15,6 +15,7 @@ from variables.dtp_parameters import check_storable
 from variables.placeholders import Value
 from variables.query_values import QueryValues
 from workspaces.errors import Refusal
+from workspaces.warehouse.conversions import needs_no_conversion
 from workspaces.warehouse.names import literal, quoted
 
 WRITTEN = "pg_temp.tierflow_rows"
@@ -84,14 +85,17 @@ class ScriptHost:
                     f"The script queries {name}, which is neither its target nor in the activity's reads. Add it there."
                 )
 
+    def json_columns(self) -> list[str]:
+        return [name for name, kind in self.target.columns.items() if kind == "jsonb"] if self.target else []
+
     def write(self, columns: Sequence[str], rows: bytes) -> None:
         if self.target is None:
             raise Refusal("The script calls write, but the activity has no target dataset.")
         transaction, names = self.attempt.transaction, list(self.target.match(self.place, columns))
-        if self.target.slice is None:
+        if needs_no_conversion(rows, [(self.target.columns[name], name in self.target.key) for name in names]):
             tally(self.attempt.record, [self.place], [self.copy(self.target.table, names, rows)])
             return
-        # Only an insert can hold rows to the slice, so they pass through a table of text.
+        # Only an insert can convert rows, so they pass through a table of text.
         if WRITTEN not in transaction.made_tables:
             definitions = ", ".join(f"{quoted(name)} text" for name in self.target.columns)
             transaction.add(Sql(self.place, [f"create table {WRITTEN} ({definitions})"]))

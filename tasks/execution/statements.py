@@ -15,6 +15,8 @@ ADVICE = {
     "53100": "The database's disk is full. Nothing was changed: free some space and resume the run.",
 }
 INVISIBLE = re.compile(r"[\u00a0\u200b\u202f\ufeff]")
+DISCARDING_ROWS = "explain (analyze, timing off, costs off) "
+"""Runs a query to its end without keeping its rows."""
 CAST_TO_TARGET = re.compile(r'\bq\."([^"]*)"$')
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from tasks.execution.context import RunContext
 from tasks.execution.statements import Code, Part, Sql, Staging, enclosed
 from workspaces.errors import Refusal, suggestion
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted, sql_type
+from workspaces.warehouse.conversions import conversion, converting
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
 
 
 def where(*conditions: Code | None) -> list[Part]:
@@ -62,7 +63,9 @@ class Target:
     def updating(self, place: str, expressions: Mapping[str, Code], condition: Code | None) -> Sql:
         parts: list[Part] = [f"update {self.table} as {self.alias}"]
         for column, name in self.match(place, list(expressions)).items():
-            parts += [", " if len(parts) > 1 else " set ", f"{quoted(column)} = ", *enclosed(expressions[name])]
+            before, after = conversion(column, self.columns[column], column in self.key)
+            parts += [", " if len(parts) > 1 else " set ", f"{quoted(column)} = {before}"]
+            parts += [*enclosed(expressions[name]), after]
         return Sql(place, [*parts, *where(condition, self.slice)], tally=True)
 
     def appending(
@@ -70,8 +73,10 @@ class Target:
     ) -> Sql:
         """With `sources`, the tables that it reads, a large query may take the detour that gets a parallel plan."""
         matched = self.match(place, names)
-        # A literal inside a subquery has become text, so each column is cast.
-        casts = ", ".join(f"q.{quoted(name)}::{sql_type(self.columns[column])}" for column, name in matched.items())
+        casts = ", ".join(
+            converting(f"q.{quoted(name)}", column, self.columns[column], column in self.key)
+            for column, name in matched.items()
+        )
         # In a merge, PostgreSQL has its own use for the name excluded.
         alias = "tierflow_target" if merge and self.dataset == "excluded" else self.alias
         head = f"insert into {self.table} as {alias} ({', '.join(map(quoted, matched))}) select {casts} from "

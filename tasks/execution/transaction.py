@@ -13,6 +13,7 @@ from psycopg.types.string import TextLoader
 
 from tasks.execution.claims import Claims
 from tasks.execution.disk import DISK_IS_FULL
+from tasks.execution.literals import probes
 from tasks.execution.record import Draft, Outcome, Record, committed, tally
 from tasks.execution.statements import Sql, explain
 from workspaces.errors import Refusal
@@ -81,9 +82,13 @@ class Transaction:
             return self.connect().execute(f"select tierflow.{function}", parameters).fetchall()[0][0]
 
     def add(self, sql: Sql) -> None:
+        self.probe(sql)
         self.queue.append(sql)
         if len(self.queue) >= MAX_QUEUED:
             self.flush()
+
+    def probe(self, sql: Sql) -> None:
+        self.queue += probes(sql, self.claims.context.site.timezone)
 
     def flush(self) -> Connection:
         """Run what is queued. Gives the connection, inside the transaction."""
@@ -97,12 +102,15 @@ class Transaction:
 
     def value(self, sql: Sql, needs_rows: bool = True) -> str | None:
         """The first value of a query that may only read."""
+        if needs_rows:
+            self.probe(sql)
         if needs_rows or self.has_temporary_objects:
             self.flush()
         found: str | None = self.call("value(%s)", [marked(0, sql)], [sql])
         return found
 
     def open(self, sql: Sql) -> "Rows":
+        self.probe(sql)
         self.flush()
         name = f"tierflow_{next(self.numbers)}"
         self.call("open(%s, %s)", [name, marked(0, sql)], [sql])
@@ -115,6 +123,8 @@ class Transaction:
             self.connect().execute("rollback")
 
     def commit(self, token: UUID, reporting: Sequence[Sql], globals_used: list[str], declared: list[str]) -> Outcome:
+        for sql in reporting:
+            self.probe(sql)
         draft = Draft(
             record=self.record, globals_used=globals_used, tallies=tallies([*self.queue, *reporting]), declared=declared
         )

@@ -104,7 +104,7 @@ def test_a_type_changes_freely_where_values_come_back_the_same(house, t, old, va
 @pytest.mark.parametrize(
     ("columns", "key", "message"),
     [
-        ({"id": "integer", "note": "date"}, [], 'column note .* cannot become date: .*"abc"'),
+        ({"id": "integer", "note": "date"}, [], "column note .* cannot become date: 'abc'"),
         (COLUMNS, ["id"], r"\(id\)=\(1\) is duplicated"),
         ({"note": "text", "id": "integer"}, ["id"], r"\(id\)=\(1\) is duplicated"),
         (COLUMNS, ["note"], "no value in note"),

@@ -99,7 +99,7 @@ def test_rows_keep_to_the_typology_and_the_slice(space):
     [
         ("python", "try: query('select nope')\nexcept BaseException: pass", '"nope" does not exist'),
         ("shell", "query 'select 1/0' || true", "division by zero"),
-        ("shell", "printf 'id\\nx\\n' | write || true", "invalid input syntax for type integer"),
+        ("shell", "printf 'id\\nx\\n' | write || true", "'x' cannot go into the column id"),
         ("shell", "printf 'id,v\\n2\\n' | write", "line 2 has 1 cells, but the header has 2"),
         ("python", "write([{'id': 2, 'vv': 1}])", "has no column vv"),
         ("python", "write({'id': 2})", "write([row])"),

@@ -1,4 +1,4 @@
-"""Converting values to another type, and finding out what a change of shape would really lose."""
+"""Finding out what a change of shape would really lose."""
 
 import psycopg
 
@@ -7,10 +7,8 @@ from workspaces.phrases import counted
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import Sources
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, quoted
-
-NUMBERS = ("integer", "bigint", "numeric", "double precision")
-TIMES = ("date", "timestamp")
+from workspaces.warehouse.names import quoted
+from workspaces.warehouse.retyping import NUMBERS, Retyped, cast, converted, kept_rows
 
 
 class DataLoss(Refusal):
@@ -21,26 +19,7 @@ class DataLoss(Refusal):
         self.losses = losses
 
 
-def converted(value: str, old: str, new: str) -> str:
-    if old == new:
-        return value
-    if old.startswith(NUMBERS) and new.startswith(NUMBERS):
-        # A direct cast would cut a double to 15 digits.
-        return f"{value}::text::numeric::{new}"
-    if old.startswith(TIMES) and new.startswith(TIMES):
-        return f"{value}::{new}"
-    if old == "boolean" and new.startswith(NUMBERS):
-        return f"{value}::integer::{new}"
-    return f"{value}::text::{new}"
-
-
-def kept_rows(old: Table, new: Table) -> str:
-    if old.typologies and new.typologies:
-        return f"{TYPOLOGY_COLUMN} in ({', '.join(map(literal, sorted(new.typologies)))})"
-    return "true"
-
-
-def find_losses(owner: Connection, old: Table, new: Table, sources: Sources, label: str) -> list[str]:
+def find_losses(owner: Connection, old: Table, new: Table, sources: Sources, retyped: Retyped, label: str) -> list[str]:
     """One sentence for each typology and column that loses values. An impossible conversion is refused."""
     losses = []
     for typology in sorted(old.typologies - new.typologies) if new.typologies else ():
@@ -54,14 +33,16 @@ def find_losses(owner: Connection, old: Table, new: Table, sources: Sources, lab
             if count := owner.execute(f"select count({quoted(name)}) from {rows}").fetchall()[0][0]:
                 losses.append(f"{subject} holds {counted(count, 'value')}.")
         elif new_types[name] != kind:
-            losses += _changed_values(owner, rows, subject, quoted(name), kind, new_types[name])
+            value = retyped.get(name) or converted(quoted(name), kind, new_types[name])
+            losses += _changed_values(owner, rows, subject, quoted(name), value, kind, new_types[name])
     return losses
 
 
-def _changed_values(owner: Connection, rows: str, subject: str, column: str, old: str, new: str) -> list[str]:
-    value = converted(column, old, new)
+def _changed_values(
+    owner: Connection, rows: str, subject: str, column: str, value: str, old: str, new: str
+) -> list[str]:
     common = "numeric" if old.startswith(NUMBERS) and new.startswith(NUMBERS) else old
-    differs = f"{converted(value, new, common)} is distinct from {converted(column, old, common)}"
+    differs = f"{cast(value, new, common)} is distinct from {cast(column, old, common)}"
     example = f"min(array[left({column}::text, 80), left({value}::text, 80)])"
     try:
         with owner.transaction():
@@ -72,4 +53,4 @@ def _changed_values(owner: Connection, rows: str, subject: str, column: str, old
 
 
 def cause_of(error: psycopg.Error) -> str:
-    return " ".join(filter(None, [f"{error.diag.message_primary}.", error.diag.message_detail]))[:300]
+    return " ".join(filter(None, [f"{error.diag.message_primary}".rstrip(".") + ".", error.diag.message_detail]))[:300]

@@ -12,8 +12,8 @@ from workspaces.errors import Refusal
 from workspaces.warehouse import ddl
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
-from workspaces.warehouse.losses import converted, kept_rows
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, quoted
+from workspaces.warehouse.retyping import Retyped, converted, kept_rows
 
 
 def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Sources:
@@ -22,7 +22,9 @@ def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Source
     return {name: name for name in old.names if name in new.names and name not in renamed.values()} | renamed
 
 
-def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, first_typology: str) -> list[str]:
+def prepare(
+    owner: Connection, old: Table, new: Table, sources: ddl.Sources, retyped: Retyped, first_typology: str
+) -> list[str]:
     """Do the slow part beside the table, while it can still be read. Returns the statements that finish the job.
 
     Rows that have no typology yet get `first_typology`.
@@ -32,7 +34,9 @@ def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, fir
     draft = replace(new, schema=f"draft${uuid4().hex}")
     types = dict(old.columns)
     values = {
-        name: converted(quoted(sources[name]), types[sources[name]], kind) if name in sources else f"null::{kind}"
+        name: (retyped.get(sources[name]) or converted(quoted(sources[name]), types[sources[name]], kind))
+        if name in sources
+        else f"null::{kind}"
         for name, kind in new.columns
     }
     if new.typologies and TYPOLOGY_COLUMN not in sources:

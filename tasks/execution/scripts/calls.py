@@ -66,6 +66,8 @@ class Call:
             case wire.SETV, [name, *value] if len(value) <= 1:
                 self.host.setv(name, value[0] if value else None)
                 self._reply()
+            case wire.JSON_COLUMNS, _:
+                self._reply(marshal.dumps(self.host.json_columns()))
             case wire.COLUMNS, columns:
                 self.is_writing, self.columns = True, columns
             case wire.ROWS, _ if self.is_writing:

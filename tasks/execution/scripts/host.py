@@ -20,6 +20,9 @@ class Host(Protocol):
     def query(self, sql: str) -> Result:
         """Opens a cursor in the activity's transaction. Several may be open at once."""
 
+    def json_columns(self) -> list[str]:
+        """The names of the target's jsonb columns."""
+
     def write(self, columns: Sequence[str], rows: bytes) -> None:
         """Appends one batch to the target. The rows are in the text format of COPY."""
 

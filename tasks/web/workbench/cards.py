@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tasks.definition.catalog import Catalog
+from tasks.definition.yaml_text import as_yaml
 from tasks.web.workbench.from_sheet import LOADINGS, OPERATIONS, expressions, loading_kind, operation_kind
 from tasks.web.workbench.sheet import Sheet
 from tasks.web.workbench.to_sheet import column_values
@@ -37,7 +38,7 @@ def template_facts(catalog: Catalog, row: Sheet) -> dict[str, Any]:
     facts["mode"] = MODES.get(pinned.kind, "pgsql")
     if 0 < number < newest:
         latest = catalog.templates[f"{code}:{newest}"]
-        facts |= {"newer": newest, "diff": difference(text, getattr(latest, latest.kind))}
+        facts |= {"newer": newest, "diff": difference(as_yaml(pinned.document()), as_yaml(latest.document()))}
     return facts
 
 

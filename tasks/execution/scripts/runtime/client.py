@@ -66,6 +66,11 @@ class Writer(_Connection):
         self.size = 0
         self.send(wire.COLUMNS)
 
+    def json_columns(self) -> set[str]:
+        """The names of the target's jsonb columns, case-folded."""
+        self.send(wire.JSON_COLUMNS)
+        return {name.casefold() for name in self.reply()}
+
     def set_columns(self, columns: list[str]) -> None:
         self._flush()
         self.send(wire.COLUMNS, *columns)

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+JSON_KINDS = ("json", "jsonb")
 _PLAIN_READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("int2", "int4", "int8", "oid"), int),
     **dict.fromkeys(("float4", "float8"), float),
@@ -24,6 +25,18 @@ _CALENDAR_CLASSES = {
 
 class Array(list[object]):
     """A list that came from a PostgreSQL array, and is written as one. Any other list is written as JSON."""
+
+
+class JsonString(str):
+    """A str that was a JSON string. Any other str is written to a jsonb column as the text of a JSON document."""
+
+    __slots__ = ()
+
+
+class JsonRow(dict[str, object]):
+    """A row that remembers which of its None values are JSON's null, and not SQL's NULL."""
+
+    json_nulls: frozenset[str] = frozenset()
 
 
 def column_reader(kind: str) -> Callable[[Sequence[Any]], Sequence[object]]:
@@ -54,10 +67,11 @@ def _reader(kind: str) -> Callable[[str], object]:
         from decimal import Decimal
 
         return Decimal
-    if kind in ("json", "jsonb"):
+    if kind in JSON_KINDS:
         import json
 
-        return json.JSONDecoder(parse_float=_read_json_number).decode
+        decode = json.JSONDecoder(parse_float=_read_json_number).decode
+        return lambda text: JsonString(value) if isinstance(value := decode(text), str) else value
     if kind in _CALENDAR_CLASSES:
         import datetime
 
@@ -116,6 +130,11 @@ def _write_json(value: object) -> str:
     if type(value).__name__ == "Decimal":
         return text(value)
     return json.dumps(value, ensure_ascii=False, default=text)
+
+
+def json_document(value: object) -> str:
+    """The text for a jsonb column."""
+    return value if isinstance(value, str) and not isinstance(value, JsonString) else _write_json(value)
 
 
 def _write_other(value: object) -> str:

@@ -11,7 +11,7 @@ from . import client, conversion, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Mapping
+    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
     from typing import Any
 
 _LONGEST_ERROR = 8000
@@ -31,9 +31,20 @@ def query(sql: str) -> Iterator[dict[str, Any]]:
 def _rows(cursor: client.Cursor, names: list[str]) -> Iterator[dict[str, Any]]:
     readers = [conversion.column_reader(kind) for _, kind in cursor.columns]
     as_dict = _dict_maker(names)
+    json_columns = [(index, name) for index, (name, kind) in enumerate(cursor.columns) if kind in conversion.JSON_KINDS]
     for batch in cursor.batches():
         columns = [read(texts) for read, texts in zip(readers, zip(*batch, strict=True), strict=True)]
-        yield from map(as_dict, *columns) if columns else ({} for _ in batch)
+        rows: Iterator[dict[str, Any]] = map(as_dict, *columns) if columns else ({} for _ in batch)
+        yield from map(_noting_json_nulls, rows, batch, [json_columns] * len(batch)) if json_columns else rows
+
+
+def _noting_json_nulls(
+    row: dict[str, Any], texts: Sequence[str | None], json_columns: list[tuple[int, str]]
+) -> dict[str, Any]:
+    if nulls := [name for index, name in json_columns if row[name] is None and texts[index] is not None]:
+        row = conversion.JsonRow(row)
+        row.json_nulls = frozenset(nulls)
+    return row
 
 
 def _dict_maker(names: list[str]) -> Callable[..., dict[str, Any]]:
@@ -50,12 +61,26 @@ def write(rows: Iterable[Mapping[str, object]]) -> None:
         raise TypeError("write takes a list or another iterable of dicts. For one row, use write([row]).")
     writer = client.Writer()
     as_text = conversion.Writers({type(None): lambda _: writer.null})
+    json_columns = writer.json_columns()
+    values: Iterable[object]
     try:
         for row in rows:
             values = row.values() if type(row) is dict and row and [*row] == writer.columns else _aligned(row, writer)
+            if json_columns:
+                values = _with_json_documents(row, zip(writer.columns, values, strict=True), json_columns)
             writer.add([as_text[type(value)](value) for value in values])
     finally:
         writer.finish()
+
+
+def _with_json_documents(row: object, cells: Iterable[tuple[str, object]], json_columns: set[str]) -> list[object]:
+    nulls = row.json_nulls if isinstance(row, conversion.JsonRow) else ()
+    return [
+        conversion.json_document(value)
+        if name.casefold() in json_columns and (value is not None or name in nulls)
+        else value
+        for name, value in cells
+    ]
 
 
 def _aligned(row: Mapping[str, object], writer: client.Writer) -> list[object]:
