@@ -9,7 +9,8 @@ from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Fault, Place, StillInUse
 from tasks.definition.graph import check_between_dtps, check_shape
 from tasks.definition.output_names import check_still_assigned
-from tasks.definition.parameters import check_choices, remembered, settle, with_copies_updated
+from tasks.definition.overrides import check_disagreements
+from tasks.definition.parameters import check_choices, inheriting, remembered, settle, with_copies_updated
 from tasks.definition.references import check_references
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
@@ -70,6 +71,7 @@ def prepare(catalog: Catalog, draft: Draft) -> set[str]:
             draft.dtp.activities[code] = activity
             if not is_same(old, activity):
                 check_activity(catalog, place, activity)
+                check_disagreements(catalog, place, activity)
                 if old:
                     check_still_assigned(names, place, activity, old)
                 changed.add(code)
@@ -83,7 +85,7 @@ def stored_form(
     if old and draft.follows_templates:
         activity = with_copies_updated(names, old, activity)
     earlier = old.parameters if old else {}
-    parameters = settle(names, activity, remembered(names, old, activity) if draft.remembers else {})
+    parameters = settle(names, activity, (remembered if draft.remembers else inheriting)(names, old, activity))
     check_choices(names, place, parameters, earlier)
     unused = {name: entry for name, entry in activity.parameters.items() if name not in parameters}
     if in_vain := {name: entry for name, entry in unused.items() if earlier.get(name) != entry}:

@@ -7,12 +7,15 @@ templates gave. Everything else follows when the activity takes another template
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tasks.definition.catalog import Catalog
 from tasks.definition.code import input_names
+from tasks.definition.faults import Fault, Place
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec, TemplateSpec
 from variables.spec import ParameterSpec
 
 Parameters = Mapping[str, ParameterSpec]
+UNSET = ParameterSpec()
 OVERRIDDEN_TOGETHER = (("type", "value", "source", "output"), ("insert_as",))
 
 
@@ -22,11 +25,27 @@ def pins_of(activity: ActivitySpec) -> list[str]:
 
 
 def task_parameters(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[str, ParameterSpec]:
-    """The parameters that these templates give. Where two list a name, the first one counts."""
-    given: dict[str, ParameterSpec] = {}
+    """The parameters that these templates give. A name that they disagree about is left for the analyst to set."""
+    return {name: entries[0] if len(entries) == 1 else UNSET for name, entries in offered(templates, pins).items()}
+
+
+def offered(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[str, list[ParameterSpec]]:
+    """For each name, the different entries that the templates have."""
+    found: dict[str, list[ParameterSpec]] = {}
     for pin in pins:
-        given = templates[pin].parameters | given
-    return given
+        for name, entry in templates[pin].parameters.items():
+            if entry not in found.setdefault(name, []):
+                found[name].append(entry)
+    return {name: [entry for entry in entries if entry != UNSET] or entries for name, entries in found.items()}
+
+
+def check_disagreements(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
+    """A name has one value in an activity, so one template must not silently run with the value of another."""
+    for name, entries in offered(catalog.templates, pins_of(activity)).items():
+        if len(entries) > 1 and activity.parameters.get(name) == UNSET:
+            problem = f"The activity's templates give {name} different values, and it can have only one."
+            remedy = "Set its value here, or move one template to another activity."
+            raise Fault(place.at("parameters", name), f"{problem} {remedy}")
 
 
 def follow_templates(

@@ -2,7 +2,7 @@
 
 from tasks.definition.code import input_names
 from tasks.definition.faults import Fault, Place
-from tasks.definition.overrides import Parameters, follow_templates, pins_of, task_parameters
+from tasks.definition.overrides import UNSET, Parameters, follow_templates, pins_of, task_parameters
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec
 from tasks.definition.structure import missing
@@ -13,6 +13,16 @@ from variables.spec import ParameterSpec
 def remembered(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
     """The stored activity's parameters, updated to the templates that the activity has now."""
     return follow_templates(names, stored.parameters, pins_of(stored), activity) if stored else {}
+
+
+def inheriting(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
+    """The stored Locals that take their value from the run. A global that is created later must not replace them."""
+    copied = task_parameters(names.catalog.templates, pins_of(activity))
+    return {
+        name: entry
+        for name, entry in (stored.parameters if stored else {}).items()
+        if entry == UNSET and name not in copied and names.type_of_new(name) == "global" and names.may_be_in_scope(name)
+    }
 
 
 def with_copies_updated(names: Names, stored: ActivitySpec, activity: ActivitySpec) -> ActivitySpec:

@@ -52,6 +52,19 @@ def test_a_later_global_does_not_change_a_settled_name(desk):
     assert f"{name}: {{}}" in desk.export()
 
 
+def test_a_later_global_does_not_replace_an_inherited_value_on_import(desk):
+    inherited, lacking = unique("g"), unique("g")
+    file = f"""
+        dtps:
+          - {{code: caller, parameters: {{{inherited}: {{default: 1}}}}, activities: [{{code: c, call: {{dtp: d}}}}]}}
+          - {{code: d, activities: [{{code: a, operations: [sql: 'select ${{{inherited}}}, ${{{lacking}}}']}}]}}
+    """
+    desk.load(file)
+    desk.load(f"globals: [{{name: {inherited}, value: 2}}, {{name: {lacking}, value: 2}}]")
+    desk.load(file)
+    assert desk.activity("a").document["parameters"] == {inherited: {}, lacking: {"type": "global"}}
+
+
 def test_a_template_is_pinned_and_its_parameters_copied(desk):
     desk.load("""
         templates: [{code: t, sql: "select ${low}, ${high}", parameters: {low: {value: 1}, high: {value: 3}}}]

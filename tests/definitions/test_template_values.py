@@ -65,6 +65,18 @@ def test_the_old_values_can_be_kept(desk, edited):
     assert saved.activity.document["parameters"]["low"] == {"value": "1"}
 
 
+def test_a_name_that_two_templates_disagree_about_must_be_set(desk):
+    file = """
+        templates:
+          - {code: low, sql: "select ${floor}", parameters: {floor: {value: 1}}}
+          - {code: high, sql: "select ${floor}", parameters: {floor: {value: 9}}}
+        dtps: [{code: d, activities: [{code: a, operations: [template: low, template: high], parameters: {%s}}]}]
+    """
+    assert "give floor different values" in desk.refusal(file % "")
+    desk.load(file % "floor: {value: 1}")
+    assert desk.export().count("floor:") == 3
+
+
 def test_an_import_takes_the_new_version_s_values_for_the_names_that_it_does_not_list(desk):
     desk.load(FILE)
     desk.load(FILE.replace("low: {value: 1}, high: {value: 2}", "low: {value: 10}, high: {value: 20}"))
