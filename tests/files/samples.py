@@ -3,6 +3,7 @@
 import io
 import tempfile
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,14 +19,26 @@ def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
-def read(content, columns=None, zone="UTC", **options):
-    """The types, and the rows as PostgreSQL gets them. Without columns, as for a new dataset."""
+@contextmanager
+def reading_of(content, columns=None, zone="UTC", **options):
+    """Without columns, as for a new dataset."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample")
         path.write_bytes(as_bytes(content))
         source = open_source(path, "sample", ReadOptions(**options), columns or ())
-        reading = Reading(source, plan_for(source, "t", columns) if columns else inferred_plan(source), zone)
+        yield Reading(source, plan_for(source, "t", columns) if columns else inferred_plan(source), zone)
+
+
+def read(content, columns=None, **options):
+    """The types, and the rows as PostgreSQL gets them."""
+    with reading_of(content, columns, **options) as reading:
         return reading.types, reading.first_rows(10**7)
+
+
+def report(content, columns=None, **options):
+    with reading_of(content, columns, **options) as reading:
+        reading.check()
+        return "\n".join(reading.notes())
 
 
 def column(values, column_type=None, separator=";", **options):
@@ -51,12 +64,17 @@ def sheets(**contents):
     return workbook(fill)
 
 
-def rewritten(content, old, new):
+def repacked(content, change):
+    """`change` takes and returns a part's name and bytes."""
     file = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target:
         for name in source.namelist():
-            target.writestr(name, source.read(name).replace(old, new))
+            target.writestr(*change(name, source.read(name)))
     return file.getvalue()
+
+
+def rewritten(content, old, new):
+    return repacked(content, lambda name, data: (name, data.replace(old, new)))
 
 
 def parquet_file(columns, **options):

@@ -55,7 +55,7 @@ def test_skipping_hides_no_fault_above_and_spans_batches():
 @pytest.mark.parametrize("columns", [None, COLUMNS])
 def test_ignored_columns_may_hold_anything_or_be_absent(columns):
     content = "item,My Note,amount,\na,03/04/2026,1,x\nb,,2,\n"
-    assert read(content, columns, header_row=1, ignore_column=["my note", "column_4", "absent"]) == (COLUMNS, ROWS)
+    assert read(content, columns, ignore_column=["my note", "column_4", "absent"]) == (COLUMNS, ROWS)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_ignored_columns_may_hold_anything_or_be_absent(columns):
     [
         ["Amount (€)", "Amount ($)", "Amount"],
         ["Margin", "Margin %", "# Margin"],
-        ["Change (+)", "Change (-)", "€"],
+        ["Change (+)", "Change (-)"],
         ["€", "$"],
         ["a/b", "a.b", "A B"],
         ["x" * 70 + "1", "x" * 70 + "2"],

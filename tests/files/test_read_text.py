@@ -44,6 +44,10 @@ def test_every_way_of_saving_gives_the_same_rows(content, columns):
         ("cp1252", ["£12"]),
         ("cp1252", ["€ 5"]),
         ("cp1251", ["Москва", "Санкт-Петербург", "Новосибирск"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("koi8_r", ["Москва", "Казань"]),
+        ("cp1250", ["Wrocław", "Łódź", "Białystok", "Częstochowa", "Płock"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
         ("cp932", ["東京都", "大阪の会社", "ありがとう"]),
         ("gb18030", ["北京市", "上海有限公司", "中国人民"]),
     ],
@@ -53,10 +57,8 @@ def test_legacy_encodings(encoding, words):
     assert [row[1] for row in read(content.encode(encoding))[1]] == words
 
 
-@pytest.mark.parametrize(
-    ("encoding", "word"), [("cp1250", "Wrocław"), ("cp1254", "Muğla"), ("mac_roman", "Köln"), ("cp850", "Köln")]
-)
-def test_a_code_page_that_passes_for_western_is_asked_for(encoding, word):
+@pytest.mark.parametrize(("encoding", "word"), [("cp1254", "Muğla"), ("cp1250", "Čech"), ("cp1251", "Ян")])
+def test_a_code_page_that_is_unclear_is_asked_for(encoding, word):
     content = f"id,name\n1,{word}\n".encode(encoding)
     with pytest.raises(Unreadable, match="--encoding"):
         read(content)
@@ -103,7 +105,7 @@ def test_headers_become_distinct_plain_names():
         ("zip,city\n" + "1,a long enough name\n" * 20 + "1,a\0b\n", "row 22, column city: .* NUL"),
         ("\n\n", "is empty"),
         (b"", "is empty"),
-        (b"\x7fELF\x02\x01\x01\x00,a\n", "is no CSV"),
+        (b"\x7fELF\x02\x01\x01\x00,a\n", "is not a CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or password-protected"),
     ],
     ids=range(14),

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.files.samples import column, read
+from tests.files.samples import column, read, report
 from workspaces.files.options import Unreadable
 
 
@@ -11,6 +11,9 @@ from workspaces.files.options import Unreadable
         ("numeric", ["1,234", "1,234.5", "12,34,567"], ["1234", "1234.5", "1234567"]),
         ("numeric", ["1 234,5", "1'000", " +7 ", "(3,5)", "4-", "−2"], ["1234.5", "1000", "7", "-3.5", "-4", "-2"]),
         ("numeric", ["$1,200.00", "-$5", "1.5E+3", ".5", ""], ["1200.00", "-5", "1500", "0.5", None]),
+        ("numeric", ["$(7.00)", "($ 7.00)", "$ -7.00", "$7.00-", "( 7.00 )"], ["-7.00"] * 5),
+        ("numeric", ["-1.200,50 EUR", "EUR -1.200,50", "(1.200,50) EUR", "1.200,50- EUR"], ["-1200.50"] * 4),
+        ("numeric", ["CHF 1'234.50", "CHF1.5"], ["1234.50", "1.5"]),
         ("numeric(5,2)", ["1.500", "999.99"], ["1.500", "999.99"]),
         ("integer", ["2.0", "-2147483648", "007"], ["2", "-2147483648", "007"]),
         ("numeric(6,2)", ["0,5", "1.234,50", "-7", "12,300"], ["0.5", "1234.50", "-7", "12.300"]),
@@ -47,7 +50,10 @@ def test_spellings(column_type, values, expected):
         ("numeric(5,2)", ["1000"], "too large"),
         ("numeric", ["1,23,4"], "is no number"),
         ("numeric", ["12%"], "is no number"),
-        ("numeric", ["NA"], "--null"),
+        *(("numeric(9,2)", [word], "--null") for word in ("NA", "NaN", "nan")),
+        *(("numeric", [word], "not an amount") for word in ("NaN", "inf", "-Infinity")),
+        *(("numeric", [text], "number") for text in ("1$2", "$1€", "(-$1)", "5 EURO", "$")),
+        ("numeric", ["1 USD", "1 CHF"], "another currency"),
         ("numeric", ["$1", "€1"], "another currency"),
         ("double", ["1e999"], "out of the range"),
         ("date", ["2026-01-01", "2026-02-30"], "row 3.*is no date"),
@@ -82,6 +88,41 @@ def test_commas_between_cells_speak_for_a_decimal_point_unless_the_file_contradi
     assert column(["1.234", "1,5"], "numeric", ",")[1] == ["1234", "1.5"]
     with pytest.raises(Unreadable, match="ambiguous"):
         read('a,b\n1.234,"1,5"\n')
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;b\n52,5200;12.500\n", "12500"),
+        ('a,b\n52.5200,"12,500"\n', "12500"),
+        ("a;b\n52.5200;12.500\n", None),
+        ("a;b\n52.5200;12,500\n", None),
+        ("a\tb\n52.5200\t12.500\n", None),
+        ('a,b\n"52,5200","12,500"\n', None),
+    ],
+)
+def test_another_column_settles_the_decimal_mark_only_by_the_separators_custom(content, expected):
+    if expected:
+        assert read(content)[1][0][1] == expected
+    else:
+        with pytest.raises(Unreadable, match="--decimal"):
+            read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("n;m\n1.234;0,5\n", "Column n: '1.234' is ambiguous, and was read as 1234, as in the file's other columns."),
+        ("n,m\n1.234,1\n", "Column n: '1.234' is ambiguous, and was read as 1.234, as is usual with commas"),
+        ("day\n03.04.2026\n", "Column day: '03.04.2026' is ambiguous, and was read as 3 April 2026"),
+        ("day\n31.12.99\n", "'31.12.99' was read as 31 December 1999"),
+        ("n,m\n0.5,0420\n", "Column m: leading zeros were dropped, as in '0420'."),
+    ],
+)
+def test_the_report_names_each_guess_and_dropped_zero(content, note):
+    lines = report(content, {"n": "numeric", "m": "numeric", "day": "date"}).splitlines()
+    assert len(lines) == 1
+    assert note in lines[0]
 
 
 @pytest.mark.parametrize(

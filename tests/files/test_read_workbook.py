@@ -40,7 +40,7 @@ def with_formula(result):
 
 def test_a_formula_loads_as_its_saved_result():
     assert read(with_formula(42))[1] == [("42",)]
-    with pytest.raises(Unreadable, match="cell A2: the formula has no saved result"):
+    with pytest.raises(Unreadable, match="row 2, column n: the formula has not been calculated"):
         read(rewritten(with_formula(42), b"<v>42</v>", b"<v/>"))
 
 
@@ -55,7 +55,7 @@ def test_an_error_cell_is_no_silent_null():
     [
         (b"<sheetData>", b"<sheetData>" + b" " * 20_000_000, "unpacks to 19 MB"),
         (b'r="A2"', b'r="XFD1048576"', "reaches row 1,048,576 and column 16,384"),
-        (b"<sheets>", b"<sheets", "no readable XLSX"),
+        (b"<sheets>", b"<sheets", "not a readable XLSX"),
     ],
     ids=["bomb", "far cell", "damaged"],
 )
@@ -84,6 +84,6 @@ def test_parquet_keeps_its_types():
     parquet.write_table(pa.table(columns), file)
     types, rows = read(file.getvalue())
     assert list(types.values()) == ["text", "numeric", "numeric(4,3)", "double", "timestamptz", "jsonb"]
-    assert rows == [("12", str(2**63), "1.234", "1.234", "2026-01-01 10:00:00+00:00", '{"a": [1]}')]
-    with pytest.raises(Unreadable, match="no readable Parquet"):
+    assert rows == [("12", str(2**63), "1.234", "1.234", "2026-01-01 10:00:00.000000Z", '{"a": [1]}')]
+    with pytest.raises(Unreadable, match="not a readable Parquet"):
         read(file.getvalue()[:-20])

@@ -1,19 +1,21 @@
 """Turning one column's cells into PostgreSQL's text for its type."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workspaces.files.kinds import Kind, Unfit, kind_of
+from workspaces.files.kinds import Kind, Number, Unfit, kind_of
 from workspaces.files.moments import Moment
 from workspaces.files.options import shown
 from workspaces.files.source import Batch, Source, first_true
 
 Settle = Callable[["Column", str], None]
 """Narrows the column's conventions, from the rest of the file, when this text can mean several things."""
+LEADING_ZERO = r"^[^\w.,]*0\d"
 
 
 def distinct(texts: pa.Array) -> pa.Array:
@@ -31,6 +33,8 @@ class Column:
         """Those that are still possible: decimal marks, or orders of day and month."""
         self.reason = f"{flag(self.kind)} {given}" if self.kind and given else ""
         """What ruled the others out."""
+        self.notes: dict[str, str] = {}
+        """By topic, what was guessed or dropped."""
 
     def convert(self, batch: Batch, settle: Settle) -> pa.Array:
         texts = batch.columns[self.index]
@@ -57,6 +61,8 @@ class Column:
         """Without `settle` the cells are stored numbers."""
         values = distinct(texts)
         conventions = self.conventions if settle else {"."}
+        if isinstance(kind, Number) and "zeros" not in self.notes:
+            self._note_zeros(values)
         ready = kind.ready(values, conventions)
         if not ready.false_count:
             return texts
@@ -75,14 +81,22 @@ class Column:
         positions = pc.index_in(texts, odd)
         return pc.if_else(positions.is_valid(), respelled.take(positions), texts)
 
+    def _note_zeros(self, values: pa.Array) -> None:
+        if (padded := pc.match_substring_regex(values, LEADING_ZERO)).true_count:
+            example = shown(values[first_true(padded)].as_py())
+            self.notes["zeros"] = f"leading zeros were dropped, as in {example}. A text column would keep them."
+
     def _write(self, kind: Kind, text: str, settle: Settle | None) -> str | None:
-        if text in ("", self.source.options.null):
+        null = self.source.options.null
+        if text in ("", null) or text.lower() == null.lower() == "nan":
             return None
         if not (readings := kind.read(text)):
             advice = "Mend it, or give it as --null if it stands for a missing value."
             raise Unfit(f"is no {kind.noun}. {advice}", "null")
-        if not settle:
-            return kind.write(readings["."], text)
+        if isinstance(kind, Number):
+            self._require_finite(readings)
+            if not settle:
+                return kind.write(self._without_noise(readings["."], kind.places), text)
         self.narrow(text, readings)
         if len(self._meanings(readings)) > 1:
             settle(self, text)
@@ -94,7 +108,25 @@ class Column:
                 f"{spelled(readings[each])} ({flag(kind)} {each})" for each in sorted(self.conventions & set(readings))
             ]
             raise Unfit(f"is ambiguous. Say whether it is {' or '.join(choices)}.", kind.option)
-        return kind.write(meanings.pop(), text)
+        meaning = meanings.pop()
+        if isinstance(meaning, Moment) and f"{meaning.value.year:04}" not in text:
+            self.notes.setdefault(
+                "century", f"years have two digits, and {shown(text)} was read as {spelled(meaning)}."
+            )
+        return kind.write(meaning, text)
+
+    def _require_finite(self, readings: dict[str, str]) -> None:
+        """PostgreSQL's numeric can hold NaN, but one such amount makes every total NaN."""
+        if self.type != "double" and not self.source.is_export and not Decimal(readings.get(".", 0)).is_finite():
+            raise Unfit("is not an amount. Correct it, or give it as --null if it stands for a missing value.", "null")
+
+    def _without_noise(self, number: str, places: int | None) -> str:
+        """A binary number that uses all its digits to miss the column's scale by a hair stands for the round value."""
+        value = Decimal(number)
+        if places is None or self.index not in self.source.float_columns or len(value.as_tuple().digits) < 13:
+            return number
+        rounded = f"{value:.{places}f}"
+        return rounded if abs(Decimal(rounded) - value) < Decimal(10) ** -max(places + 4, 6) else number
 
     def _meanings(self, readings: dict[str, Any]) -> set[Any]:
         return {meaning for convention, meaning in readings.items() if convention in self.conventions}

@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from workspaces.files.dialect import MAX_ROW_CHARACTERS, SEPARATOR_LINE, find_encoding, find_layout, quoted_header
+from workspaces.files.dialect import MAX_ROW_CHARACTERS, QUOTED, SEPARATOR_LINE, find_layout, quoted_header
+from workspaces.files.encoding import find_encoding
 from workspaces.files.formulas import unguard
 from workspaces.files.header import SAMPLE_ROWS, Row, sure_header, used_width
 from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
@@ -25,7 +26,7 @@ from workspaces.phrases import counted
 BOM = "\ufeff"
 COLUMN_CHARACTERS = 10_000
 """A batch costs the same for each column however few its rows, so wide files get larger ones."""
-QUOTED = r'"(?:[^"]++|"")*+'
+USUAL_DECIMALS = {",": ".", ";": ","}
 
 
 class Delimited(Source):
@@ -38,7 +39,8 @@ class Delimited(Source):
             lines = self._sample(file, 5 * SAMPLE_ROWS + (options.header_row or 0))
         has_mark = lines[0].startswith(BOM)
         lines[0] = lines[0].lstrip(BOM)
-        self.separator, rows, header = find_layout(lines, name, options, expected)
+        self.dialect, rows, header = find_layout(lines, name, options, expected)
+        self.separator = self.dialect.separator
         self.header, self.header_row = sure_header(name, rows, header, options)
         if SEPARATOR_LINE.fullmatch(lines[0]):
             self.header_row = max(self.header_row, 1)
@@ -48,7 +50,11 @@ class Delimited(Source):
         self.is_export = has_mark and self.header_row > 0 and lines[0] == quoted_header(rows[0]) + "\r\n"
         if self.is_export:
             self.header = unguard(pa.array(self.header)).to_pylist()
-        self.suggests_point = self.is_export or (self.separator == "," and len(self.header) > 1)
+        if self.is_export or len(self.header) > 1:
+            self.usual_decimal = USUAL_DECIMALS.get(self.separator, "")
+        self.watches_for_header = not (self.is_export or options.header_row)
+        if self.dialect.space_after:
+            self.remarks += ("A space follows every separator, and was not taken as part of the values.",)
         self._fit_trailing_separators([row for row in rows[self.header_row :] if used_width(row)])
 
     def _fit_trailing_separators(self, rows: list[Row]) -> None:
@@ -97,7 +103,7 @@ class Delimited(Source):
     def _skip(self, file: TextIO, rows: int) -> int:
         """Pass over the first rows, and count their lines."""
         lines = (line.lstrip(BOM) for line in iter(partial(self._line, file), ""))
-        reader = csv.reader(lines, delimiter=self.separator)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.dialect.space_after)
         deque(islice(reader, rows), maxlen=0)
         return reader.line_num
 
@@ -137,7 +143,7 @@ class Delimited(Source):
         well_quoted = re.compile(rf'(?:[^"]++|(?<![^{edge}]){QUOTED}"(?![^{edge}])|(?<=[^{edge}])")*+')
         text, end = "", 0
         while more := file.read(max(MEGABYTE, len(self.header) * COLUMN_CHARACTERS, len(text))) + self._line(file):
-            text += more
+            text = self.dialect.unpadded(text + more)
             if '"' not in text or (end := well_quoted.match(text, end).end()) == len(text):  # type: ignore[union-attr]
                 return text
             if len(text) - end > MAX_ROW_CHARACTERS or not re.compile(QUOTED).fullmatch(text, end):

@@ -1,16 +1,24 @@
-"""Finding the header among a file's first rows."""
+"""Finding the header among a file's first rows.
+
+A wrong choice loses rows or reads names as data, so whatever speaks against a choice makes it an error.
+"""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
+from workspaces.files.moments import read_moment
 from workspaces.files.names import squeezed
+from workspaces.files.numbers import MISSING_WORDS, read_number
 from workspaces.files.options import ReadOptions, Unreadable, shown
 
 SAMPLE_ROWS = 100
 Row = Sequence[str]
-VALUE_LIKE = re.compile(r"(?!(19|20)\d\d$)[-+]?\d[\d.,:/ TZ+-]*")
+YEAR = re.compile(r"(19|20)\d\d")
+DIGITS_AND_MARKS = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*%?")
+LABEL = re.compile(r"# |[^:]*:(\s|$)")
+"""The start of a note above a table, such as `Account: 4711`."""
 
 
 class Header(NamedTuple):
@@ -44,9 +52,13 @@ def guess_header(rows: Sequence[Row], expected: Collection[str], options: ReadOp
     if chosen:
         return Header(chosen - 1, known[chosen - 1] if chosen <= len(rows) else 0)
     if any(known):
-        return Header(known.index(max(known)), max(known))
-    position = _first_full_row(rows)
-    return Header(position, 0, _doubt(rows, position))
+        position = known.index(max(known))
+        return Header(position, max(known), next(_doubts_about_known(rows, position, known), ""))
+    if not any(map(used_width, rows)):
+        return Header(0)
+    position = _below_preamble(rows) or _first_full_row(rows)
+    doubts = (*_signs_of_data(rows, position), *_signs_of_note(rows, position, options), *_rows_lost(rows, position))
+    return Header(position, 0, next(iter(doubts), ""))
 
 
 def sure_header(name: str, rows: Sequence[Row], header: Header, options: ReadOptions) -> tuple[list[str], int]:
@@ -66,41 +78,119 @@ def sure_header(name: str, rows: Sequence[Row], header: Header, options: ReadOpt
     return [cell.strip() for cell in rows[header.position]], header.position + 1
 
 
-def _filled(row: Row) -> list[int]:
-    return [position for position, cell in enumerate(row) if cell.strip()]
+def _below_preamble(rows: Sequence[Row]) -> int:
+    """A row of names over values, wider than the notes above it, however many those are. 0 if there is none."""
+    widest = 0
+    for position, row in enumerate(rows):
+        size = len(_filled(row))
+        if 0 < widest < size and not _value_in(row):
+            above, below = rows[position - 1], _below(rows, position)
+            is_set_apart = not used_width(above) or LABEL.match(above[0])
+            if is_set_apart and below and _value_in(below[0]) and used_width(row) >= max(map(used_width, below)):
+                return position
+        widest = max(widest, size)
+    return 0
 
 
 def _first_full_row(rows: Sequence[Row]) -> int:
     """A title fills few cells, on the left. A header fills most, and reaches as far right as the table mostly does."""
     filled = [_filled(row) for row in rows]
-    most = max(map(len, filled), default=0)
+    most = max(map(len, filled))
     ends = [cells[-1] for cells in filled if len(cells) * 2 > most]
-    if not ends:
-        return 0
     usual_end = max(sorted(set(ends), reverse=True), key=ends.count)
-    return next(
+    position = next(
         position
         for position, cells in enumerate(filled)
         if cells and cells[-1] >= usual_end and (len(cells) * 2 > most or (most == 2 and cells[0] > 0))
     )
+    # The header may lack the last columns' names.
+    if position and _value_in(rows[position]) and len(filled[position - 1]) * 2 > most:
+        return position - 1
+    return position
 
 
-def _doubt(rows: Sequence[Row], position: int) -> str:
-    if position >= len(rows):
-        return ""
+def _doubts_about_known(rows: Sequence[Row], position: int, known: Sequence[int]) -> Iterator[str]:
+    for number, row in enumerate(rows[:position], 1):
+        if known[number - 1] == len(_filled(row)) > 1:
+            yield f"row {number} looks like a header too"
+    above = rows[position - 1] if position else ()
+    if _value_in(above) and _filled(above) == _filled(rows[position]) and not LABEL.match(above[0]):
+        yield "the row above it looks like data"
+
+
+def _signs_of_data(rows: Sequence[Row], position: int) -> Iterator[str]:
     if value := _value_in(rows[position]):
-        return f"{shown(value)} looks like a value"
-    size = len(_filled(rows[position]))
-    if position and size > 2 and len(_filled(rows[position - 1])) >= size - 1 > 2:
-        return "the row above it has nearly as many cells"
-    below = [(number, row) for number, row in enumerate(rows[position + 1 :], position + 2) if used_width(row)]
-    if len(below) > 1:
-        (number, first), (following, second) = below[:2]
-        is_set_apart = number > position + 2 and following == number + 1
-        if is_set_apart and len(_filled(first)) >= size and not _value_in(first) and _value_in(second):
-            return f"row {number} looks like a header too"
-    return ""
+        yield f"{shown(value)} looks like a value"
+    below = [row for row in _below(rows, position) if row != rows[position]]
+    for index in _filled(rows[position]):
+        name, cells = rows[position][index].strip(), _column(below, index)
+        is_alike = re.search(r"\d", name) and {_shape(name)} == set(map(_shape, cells))
+        if is_alike or cells.count(name) * 2 > len(cells):
+            yield f"{shown(name)} looks like the values below it"
+
+
+def _signs_of_note(rows: Sequence[Row], position: int, options: ReadOptions) -> Iterator[str]:
+    """A note may have as many cells as the table. The real header then follows it."""
+    below = _below(rows, position)
+    if len(below) < 2 or _value_in(first := below[0]) or len(_filled(first)) < len(_filled(rows[position])):
+        return
+    number = rows.index(first, position + 1) + 1
+    is_set_apart = number > position + 2 and used_width(rows[number])
+    heads_values = any(
+        not re.search(r"\d", name := first[index].strip())
+        and name not in (*MISSING_WORDS, options.null)
+        and (cells := _column(below[1:], index))
+        and all(map(_is_value, cells))
+        for index in _filled(first)
+    )
+    if heads_values or LABEL.match(rows[position][0]) or (is_set_apart and _value_in(below[1])):
+        yield f"row {number} looks like a header too"
+
+
+def _rows_lost(rows: Sequence[Row], position: int) -> Iterator[str]:
+    """Signs that the rows above, which would be left out, are more than a title."""
+    if not any(map(used_width, rows[:position])):
+        return
+    header, above, below = rows[position], rows[position - 1], _below(rows, position)
+    size, size_above = len(_filled(header)), len(_filled(above))
+    if not below:
+        yield "no row follows it"
+    if size_above >= size - 1 > 2:
+        yield "the row above it has nearly as many cells"
+    # Without values below it, only its shape tells a header from a row of text that holds the separator.
+    is_title = size_above == 1 and (size > 2 or len(above) == len(header)) and position <= len(below) + 1
+    if size_above and not (is_title or LABEL.match(above[0]) or any(map(_value_in, below))):
+        yield "the rows above it may be part of the table"
+    for start, row in enumerate(rows[:position]):
+        data = list(takewhile(used_width, rows[start + 1 : position]))
+        if len(_filled(row)) > 1 and len(data) > 1 and not _value_in(row) and not LABEL.match(data[0][0]):
+            columns = (_column(data, index) for index in _filled(row))
+            if any(len(cells) == len(data) and all(map(read_number, cells)) for cells in columns):
+                yield f"another table starts in row {start + 1}"
+
+
+def _filled(row: Row) -> list[int]:
+    return [position for position, cell in enumerate(row) if cell.strip()]
+
+
+def _below(rows: Sequence[Row], position: int) -> list[Row]:
+    return [row for row in rows[position + 1 :] if used_width(row)]
+
+
+def _column(rows: Iterable[Row], index: int) -> list[str]:
+    return [cell for row in rows if index < len(row) and (cell := row[index].strip())]
+
+
+def _shape(cell: str) -> str:
+    return "year" if YEAR.fullmatch(cell) else re.sub(r"\d", "0", cell)
+
+
+def _is_value(cell: str) -> bool:
+    if not re.search(r"\d", cell):
+        return False
+    return bool(DIGITS_AND_MARKS.fullmatch(cell) or read_number(cell) or read_moment(cell))
 
 
 def _value_in(row: Row) -> str:
-    return next((cell for cell in row if VALUE_LIKE.fullmatch(cell.strip())), "")
+    """A year does not count, as columns are often named after years."""
+    return next((cell for cell in map(str.strip, row) if _is_value(cell) and not YEAR.fullmatch(cell)), "")

@@ -3,9 +3,9 @@
 import re
 
 from workspaces.files.columns import distinct
+from workspaces.files.numbers import MISSING_WORDS
 from workspaces.files.reading import Reading
 
-MARKERS = ("NA", "N/A", "n/a", "NULL", "null", "NaN", "None", "\\N", "-")
 NUMBER = re.compile(r"(-?\d[\d.,]*)?")
 
 
@@ -17,6 +17,6 @@ def likely_marker(reading: Reading) -> tuple[str, list[str]] | None:
         if batch and column.type == "text":
             values = {text.strip() for text in distinct(batch.columns[column.index]).to_pylist()} - {""}
             words = [text for text in values if not NUMBER.fullmatch(text)]
-            if len(words) == 1 < len(values) and words[0] in MARKERS:
+            if len(words) == 1 < len(values) and words[0] in MISSING_WORDS:
                 columns.setdefault(words[0], []).append(column.name)
     return max(columns.items(), key=lambda found: len(found[1]), default=None)

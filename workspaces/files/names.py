@@ -40,9 +40,9 @@ def plain_names(headers: Sequence[str], taken: Collection[str] = ()) -> list[str
     """
     stems = _stems(headers)
     for index in _clashing(headers, stems):
-        stems[index] = spelled_out(headers[index]) or stems[index]
+        stems[index] = spelled_out(headers[index])
     for index in _clashing(headers, stems):
-        stems[index] = _fit(stems[index], f"_{zlib.crc32(headers[index].encode()) % 16**4:04x}")
+        stems[index] = _fit(stems[index] or "column", f"_{zlib.crc32(headers[index].encode()) % 16**4:04x}")
     return _numbered(stems, taken)
 
 
@@ -52,33 +52,28 @@ def recorded_names(headers: Sequence[str], recorded: Collection[str]) -> list[st
     return names if set(recorded) <= set(names) else _numbered(_stems(headers), ())
 
 
-def _is_name(header: str) -> bool:
-    return bool(re.fullmatch(r"[a-z0-9_]+", header))
-
-
 def _stems(headers: Sequence[str]) -> list[str]:
-    return [
-        header if _is_name(header) else plain(header) or f"column_{position}"
-        for position, header in enumerate(headers, 1)
-    ]
+    return [header if re.fullmatch(r"[a-z0-9_]+", header) else plain(header) for header in headers]
 
 
 def _clashing(headers: Sequence[str], stems: Sequence[str]) -> list[int]:
     """The positions of headers that their stem does not identify."""
     spellings = defaultdict(set)
     for header, stem in zip(headers, stems, strict=True):
-        spellings[_fit(stem)].add(header)
+        if header:
+            spellings[_fit(stem)].add(header)
     return [
         index
         for index, (header, stem) in enumerate(zip(headers, stems, strict=True))
-        if header and header != _fit(stem) and (len(spellings[_fit(stem)]) > 1 or not plain(header))
+        if header and header != _fit(stem) and len(spellings[_fit(stem)]) > 1
     ]
 
 
 def _numbered(stems: Iterable[str], taken: Collection[str]) -> list[str]:
     names: list[str] = []
     used = {*SYSTEM_COLUMNS, *taken}
-    for stem in stems:
+    for position, given in enumerate(stems, 1):
+        stem = given or f"column_{position}"
         suffixes = ("" if number == 1 else f"_{number}" for number in count(1))
         names.append(next(name for suffix in suffixes if (name := _fit(stem, suffix)) not in used))
         used.add(names[-1])

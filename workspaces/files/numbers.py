@@ -4,11 +4,17 @@ import re
 from decimal import Decimal
 
 SPACES = " '’\u00a0\u202f\u2009"
-DRESSED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+−])?(?P<before>[$€£¥₹])?\s?(?(sign)|(?P<inner>[-−])?)"
-    rf"(?P<digits>[.,]?[0-9](?:[0-9.,{SPACES}]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]{{1,4}})?"
-    r"(?(sign)|(?(inner)|(?(open)|(?P<trailing>-)?)))(?(before)|\s?(?P<after>[$€£¥₹])?)(?(open)\))"
+CURRENCY = re.compile(
+    r"\s?((?:US|AU?|CA?|NZ|HK|S|R)?\$|[€£¥₹₽₺₩₪₴฿]|(?<![^\W\d])(?:USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|HKD|SGD|INR|SEK|NOK"
+    r"|DKK|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|AED|KRW|kr|zł|Kč)(?![^\W\d]))\s?"
 )
+DRESSED = re.compile(
+    r"(?P<open>\(\s?)?(?P<sign>[-+−])?\s?"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9.,{SPACES}]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]{{1,4}})?"
+    r"(?(sign)|(?(open)|(?P<trailing>-)?))(?(open)\s?\))"
+)
+MISSING_WORDS = ("NA", "N/A", "n/a", "NULL", "null", "NaN", "None", "\\N", "-")
+"""What programs commonly write in place of a missing number."""
 SPECIAL = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
 FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 MAX_DIGITS = 16_000
@@ -29,9 +35,9 @@ NO_MARKS = str.maketrans("", "", f".,{SPACES}")
 def read_number(text: str) -> dict[str, Decimal]:
     """What the text means with each decimal mark under which it means anything."""
     text = text.translate(FULL_WIDTH)
-    if len(text) > MAX_DIGITS or not (dressed := DRESSED.fullmatch(text)):
+    if len(text) > MAX_DIGITS or not (dressed := DRESSED.fullmatch(_without_currency(text))):
         return dict.fromkeys(DIGITS, Decimal(text)) if text.isascii() and SPECIAL.fullmatch(text) else {}
-    has_minus = dressed["sign"] in ("-", "−") or dressed["inner"] or dressed["trailing"]
+    has_minus = dressed["sign"] in ("-", "−") or dressed["trailing"]
     if dressed["open"] and has_minus:
         return {}
     sign, exponent = "-" if has_minus or dressed["open"] else "", dressed["exponent"] or ""
@@ -42,6 +48,15 @@ def read_number(text: str) -> dict[str, Decimal]:
     }
 
 
+def _without_currency(text: str) -> str:
+    """It may stand anywhere outside the digits: -$7, $(7), (7 €), 7- EUR."""
+    if not (found := CURRENCY.search(text)):
+        return text
+    before, after = text[: found.start()], text[found.end() :]
+    is_outside = re.fullmatch(r"[-+−(]*", before) or re.fullmatch(r"[-)]*", after)
+    return (before + after).strip() if is_outside else text
+
+
 def currency_of(text: str) -> str:
-    found = re.search(r"[$€£¥₹]", text)
-    return found[0] if found else ""
+    found = CURRENCY.search(text)
+    return found[1] if found else ""

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pyarrow.compute as pc
 
 from workspaces.errors import Refusal, suggestion
-from workspaces.files.columns import Column, distinct
+from workspaces.files.columns import Column, distinct, spelled
 from workspaces.files.inference import infer_types
 from workspaces.files.names import match_names, plain, plain_names, spelled_out, squeezed
 from workspaces.files.options import Progress, Unreadable, shown, silent
@@ -49,7 +49,8 @@ class Reading:
 
     def notes(self) -> list[str]:
         """What was guessed, changed or left out in the rows that have been read so far."""
-        return self.source.notes()
+        by_column = [f"Column {each.header}: {note}" for each in self.columns for note in each.notes.values()]
+        return [*self.source.notes(), *by_column]
 
     def conventions(self) -> dict[str, str]:
         """By option, the convention that the columns have been found to follow, where they agree."""
@@ -76,13 +77,21 @@ class Reading:
         evidence = self._evidence
         if column.kind is None or len(column.conventions) == 1:
             return
-        hints = {each for option, each in evidence if option == column.kind.option}
-        if column.kind.option == "decimal" and self.source.suggests_point and "," not in text:
-            hints.add(".")
-        if column.kind.option == "date_order" and text[:3].count("."):
-            hints.add("dmy")
-        if len(hints) == 1 and hints <= column.conventions:
-            column.conventions, column.reason = hints, "the rest of the file"
+        hints = {each: "as in the file's other columns" for option, each in evidence if option == column.kind.option}
+        if column.kind.option == "decimal":
+            # Coordinates with a point often stand beside amounts with a comma, so other columns alone prove nothing.
+            usual = self.source.usual_decimal
+            if usual == "." and "," not in text:
+                hints.setdefault(".", "as is usual with commas between cells")
+            if usual not in hints:
+                return
+        elif text[:3].count("."):
+            hints.setdefault("dmy", "as is usual for dates with dots")
+        if len(hints) == 1 and hints.keys() <= column.conventions:
+            [(convention, reason)] = hints.items()
+            column.conventions, column.reason = {convention}, "the rest of the file"
+            if not self.source.is_export and (meaning := column.kind.read(text).get(convention)):
+                column.notes["guess"] = f"{shown(text)} is ambiguous, and was read as {spelled(meaning)}, {reason}."
 
     @cached_property
     def _evidence(self) -> set[tuple[str, str]]:

@@ -49,8 +49,16 @@ class Source(ABC):
     """As given, completed with what was worked out."""
     sheets: tuple[str, ...] = ()
     declared_types: tuple[str, ...] = ()
-    suggests_point = False
-    """Whether the way in which the file was saved speaks for a decimal point."""
+    usual_decimal = ""
+    """The decimal mark that is customary with the file's separator."""
+    is_export = False
+    """Whether Tierflow wrote the file, so that every value is meant exactly as it stands."""
+    float_columns: frozenset[int] = frozenset()
+    """The columns whose stored numbers are binary, and so may be slightly off."""
+    totals_rows: tuple[int, ...] = ()
+    """Rows that the reader leaves out. They still count for --skip-last."""
+    watches_for_header = False
+    """Whether a row that repeats the header is an error."""
     temporary_file: IO[bytes] | None = None
     """What it reads, if it was compressed. That is deleted when the source is let go."""
     ignored: frozenset[int] = frozenset()
@@ -66,7 +74,8 @@ class Source(ABC):
         """The rows to load. Each call starts over."""
         end = self._skipped_rows[0] if self._skipped_rows else None
         for batch in self._read():
-            faults = [each for each in batch.faults if each.column not in self.ignored and (not end or each.row < end)]
+            found = (*batch.faults, *self._repeated_header(batch))
+            faults = [each for each in found if each.column not in self.ignored and (not end or each.row < end)]
             if faults:
                 row, problem, option, column = min(faults, key=lambda fault: fault.row)
                 raise self.fault(row, problem, "" if column is None else self.label(column), option)
@@ -74,11 +83,27 @@ class Source(ABC):
                 batch.columns[index] = pa.nulls(len(batch.rows), pa.string())
             yield batch.only(pc.less(batch.rows, end)) if end else batch
 
+    def _repeated_header(self, batch: Batch) -> Iterator[Fault]:
+        """Joined files and paged reports have one, and in text columns it would pass for data."""
+        named = [index for index, header in enumerate(self.header) if header]
+        if not self.watches_for_header or len(named) < 2:
+            return
+        same = pa.scalar(True)
+        for index in named:
+            same = pc.and_(same, pc.equal(batch.columns[index], self.header[index]))
+            if not same.true_count:
+                return
+        problem = (
+            f"it repeats the header. Remove it, or give --header-row {self.options.header_row} to load it as data."
+        )
+        yield Fault(batch.rows[first_true(same)].as_py(), problem, "header_row")
+
     @cached_property
     def _skipped_rows(self) -> list[int]:
         """The numbers of the rows that --skip-last leaves out. Finding them takes one more pass over the file."""
         last: list[int] = []
         if count := self.options.skip_last:
+            last = list(self.totals_rows)
             for batch in self._read():
                 last = sorted({*last, *batch.rows[-count:].to_pylist(), *(each.row for each in batch.faults)})[-count:]
         return last

@@ -115,7 +115,8 @@ class Understanding:
         arrival, options = self.arrival, self._options()
 
         def load(path: Path, progress: Progress) -> str:
-            return "\n".join(load_file(arrival.user, self._load(), path, arrival.file_name, options, progress))
+            lines = load_file(arrival.user, self._load(), path, arrival.file_name, options, progress)
+            return self._with_labels("\n".join(lines))
 
         def store(path: Path, progress: Progress) -> str:
             name = self.form.cleaned_data["name"]
@@ -127,13 +128,17 @@ class Understanding:
 
     @property
     def complaint(self) -> str:
+        return self._with_labels(self.problem or self.arrival.message)
+
+    def _with_labels(self, message: str) -> str:
         """Messages name a command's options. Here they have labels."""
-        labels = {name.replace("_", "-"): self.form[name].label for name in self.form.fields}
-        return re.sub(
-            rf"(?<=[ (])--({'|'.join(labels)})\b",
-            lambda flag: f"“{labels[flag[1]]}”",
-            self.problem or self.arrival.message,
-        )
+        labels = {name.replace("_", "-"): self.form[name].label for name in self.form.fields} | {"type": "Type"}
+        return re.sub(rf"(?<=[ (])--({'|'.join(labels)})\b", lambda flag: f"“{labels[flag[1]]}”", message)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was guessed or left out in the first rows."""
+        return self.reading.notes() if self.reading and not self.problem else []
 
     @property
     def action(self) -> str:
