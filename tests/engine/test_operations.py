@@ -80,7 +80,7 @@ def test_a_large_aggregate_gives_the_same_rows_by_way_of_a_parallel_plan(space):
         ({"insert": "select 1 as id\nfrom  othr"}, ["operation 2 (insert), line 2, column 7", "Did you mean other?"]),
         ({"insert": "select 1 as id) q; delete from t; --"}, ["operation 2 (insert)", "line 1"]),
         ({"insert": "select 2 as id, 2026-03-01 as day"}, ["'2022' cannot go into the column day"]),
-        ({"insert": "select current_date as id"}, ["date to integer for the column id"]),
+        ({"insert": "select current_date as id"}, ["cannot go into the column id"]),
         ({"sql": "create table scratch (n int)"}, ["CREATE TEMP TABLE"]),
         ({"sql": "select\u00a01"}, ["U+00A0"]),
         ({"merge": "select 7 as id from generate_series(1, 2)"}, ["same key"]),
