@@ -21,7 +21,7 @@ _FIELDS = {
 # Any other letter or number is more likely a slip (MMM, hh, a forgotten sign) than text to be kept.
 _PART = re.compile(
     rf"(?P<token>{'|'.join(_FIELDS)})|'(?P<quoted>[^']*)'|[-/:._, ]|[^\x00-\x7f]"
-    r"|(?<=dd|DD)T(?=HH|hh)|(?<!-)(?:0[01]|23|59)"
+    r"|(?P<offset>XXX)|(?<=dd|DD)T(?=HH|hh)|(?<!-)(?:0[01]|23|59)"
 )
 
 
@@ -38,15 +38,27 @@ class Field:
     name: str
     digits: int
 
+    def text(self, moment: datetime) -> str:
+        return f"{getattr(moment, self.name):04}"[-self.digits :]
+
+
+@dataclass(frozen=True)
+class UtcOffset:
+    """The token XXX, as ISO 8601 writes it: +02:00, or Z for UTC."""
+
+    def text(self, moment: datetime) -> str:
+        offset = moment.replace(microsecond=0).isoformat()[len("2000-01-01T00:00:00") :]
+        return "Z" if offset == "+00:00" else offset
+
 
 @dataclass(frozen=True)
 class DateFormat:
-    parts: tuple[Field | str, ...]
+    parts: tuple[Field | UtcOffset | str, ...]
 
     @classmethod
     def parse(cls, text: str, start: int = 0, end: int | None = None) -> "DateFormat":
         """Reads `text[start:end]`, or raises Malformed."""
-        parts: list[Field | str] = []
+        parts: list[Field | UtcOffset | str] = []
         offset, end = start, len(text) if end is None else end
         last = None
         while offset < end:
@@ -59,6 +71,10 @@ class DateFormat:
                 if last is not None and parts[-1] is last and last.name == field.name:
                     raise Malformed(offset, f"the {field.name} is written twice in a row")
                 parts.append(last := field)
+            elif match["offset"]:
+                if last is None or UtcOffset() in parts:
+                    raise Malformed(offset, "XXX is written once, after the time, as in HH:mmXXX")
+                parts.append(UtcOffset())
             else:
                 parts.append(match[0] if match["quoted"] is None else match["quoted"])
             offset = match.end()
@@ -71,6 +87,4 @@ class DateFormat:
         return {part.name for part in self.parts if isinstance(part, Field)}
 
     def apply(self, moment: datetime) -> str:
-        return "".join(
-            part if isinstance(part, str) else f"{getattr(moment, part.name):04}"[-part.digits :] for part in self.parts
-        )
+        return "".join(part if isinstance(part, str) else part.text(moment) for part in self.parts)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from babel.numbers import parse_pattern
 
-from variables.date_formats import DateFormat, Malformed
+from variables.date_formats import DateFormat, Malformed, UtcOffset
 from workspaces.errors import Refusal
 
 _NUMBER_TYPES = frozenset({"int2", "int4", "int8", "numeric", "float4", "float8"})
@@ -55,6 +55,8 @@ def _format_date(text: str, type_name: str, pattern: str, zone: str) -> str:
         ) from None
     if type_name == "time" and date_format.fields & {"year", "month", "day"}:
         raise Refusal(f"The format {pattern} does not suit a time, which has no date. Write one such as HH:mm.")
+    if type_name != "timestamptz" and UtcOffset() in date_format.parts:
+        raise Refusal(f"The format {pattern} does not suit a {type_name}, which has no offset. Remove XXX.")
     try:
         moment = datetime.fromisoformat(f"2000-01-01 {text}" if type_name == "time" else text)
         return date_format.apply(moment.astimezone(ZoneInfo(zone)) if moment.tzinfo else moment)

@@ -12,6 +12,8 @@ from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Named, Report, Shown, fields_of, warnings_of
 from tasks.models import Dtp, Version
 from tasks.production import publishing
+from tasks.production.earlier_versions import earlier_release
+from tasks.production.queued_runs import Choice
 from tasks.production.releases import Release
 from workspaces.permissions import Action
 from workspaces.spec import DatasetCode, Exact, Label, Spec
@@ -22,6 +24,11 @@ operations = Operations("Publishing")
 class Consent(Spec):
     allow_data_loss: bool = Field(default=False, description="Drop or convert production's values.")
     allow_breaking: bool = Field(default=False, description="Even if other live versions may fail.")
+    with_callers: bool = Field(default=False, description="Give its code to the live DTPs that call it.")
+
+
+class Withdrawal(Consent):
+    queued_runs: Choice | None = Field(default=None, description="Needed if the withdrawn version has queued runs.")
 
 
 class Publication(Consent):
@@ -33,7 +40,12 @@ class Publication(Consent):
 class NextRelease(Report):
     problems: list[str] = Field(description="These stop a publish.")
     breakages: list[str] = Field(description="These need allow_breaking.")
+    callers: list[str] = Field(description="Their live versions hold other code of it. See with_callers.")
     fingerprint: str
+
+
+class EarlierRelease(NextRelease):
+    queued_runs: int = Field(description="How many runs of the live version are queued.")
 
 
 class VersionDetail(Shown):
@@ -46,29 +58,36 @@ class VersionDetail(Shown):
 
 
 class Published(Report, VersionDetail):
-    pass
+    callers: list[str] = Field(description="Those that held other code of it. With with_callers, they were published.")
+    settled_runs: list[int] = Field(description="The queued runs that were cancelled or moved.")
 
 
 def changes_of(release: Release) -> list[str]:
     return [*(f"{change.kind} {change.code}" for change in release.changes), *release.dataset_changes]
 
 
+def findings_of(release: Release) -> Answer:
+    return {"changes": changes_of(release), "callers": [each.dtp.code for each in release.callers]}
+
+
 def published(version: Version, release: Release) -> Answer:
-    return fields_of(version, VersionDetail, is_live=True) | {"changes": changes_of(release)}
+    return fields_of(version, VersionDetail, is_live=True) | findings_of(release) | {"settled_runs": release.settled}
 
 
 @operations.get("dtps/{int:id}/release", response=NextRelease)
 def review_release(request: Request, id: int) -> Answer:
     """What publishing would change, and what is in its way."""
     release = publishing.next_release(row_for(request, Dtp, id))
-    return fields_of(release, NextRelease, changes=changes_of(release), **warnings_of(publishing.warnings_of(release)))
+    return fields_of(release, NextRelease, **findings_of(release), **warnings_of(publishing.warnings_of(release)))
 
 
 @operations.post("dtps/{int:id}/publish", response=Published)
 def publish_dtp(request: Request, id: int, body: Publication = Publication()) -> Answer:  # noqa: B008
     """Make what is saved in development the version that production runs. With nothing new, no version is made."""
     dtp = row_for(request, Dtp, id, Action.ADMINISTER)
-    consent = publishing.Consent(body.allow_data_loss, body.allow_breaking, body.renames, body.fingerprint)
+    consent = publishing.Consent(
+        body.allow_data_loss, body.allow_breaking, body.renames, body.fingerprint, body.with_callers
+    )
     version, release = publishing.publish(request.auth, dtp, body.note, consent)
     return published(version, release) | warnings_of(publishing.warnings_of(release))
 
@@ -82,9 +101,21 @@ def list_versions(request: Request, id: int, window: Query[Window]) -> Answer:
     return page | {"items": items}
 
 
+@operations.get("versions/{int:id}/release", response=EarlierRelease)
+def review_going_back(request: Request, id: int) -> Answer:
+    """What going back to this version would change, and what is in its way."""
+    version = row_for(request, Version, id)
+    release = earlier_release(version.dtp, version)
+    return fields_of(
+        release, EarlierRelease, **findings_of(release), warnings=[], queued_runs=release.queued_runs.count()
+    )
+
+
 @operations.post("versions/{int:id}/go-back", response=Published)
-def go_back(request: Request, id: int, body: Consent = Consent()) -> Answer:  # noqa: B008
-    """Make an earlier version live again. No column is dropped."""
+def go_back(request: Request, id: int, body: Withdrawal = Withdrawal()) -> Answer:  # noqa: B008
+    """Make an earlier version live again. Renames are undone, and no column is dropped."""
     version = row_for(request, Version, id, Action.ADMINISTER)
-    consent = publishing.Consent(body.allow_data_loss, body.allow_breaking)
+    consent = publishing.Consent(
+        body.allow_data_loss, body.allow_breaking, callers=body.with_callers, queued_runs=body.queued_runs
+    )
     return published(version, publishing.go_back(request.auth, version, consent))

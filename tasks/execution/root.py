@@ -13,11 +13,12 @@ from tasks.execution.plans import Planned
 from tasks.execution.run_scope import RunScope, dtp_parameters_at_start
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.surroundings import stored_variables_of
-from tasks.runs.dependencies import awaited
+from tasks.runs.dependencies import keep_place
 from tasks.runs.ending import end_run, writers_of
 from tasks.runs.permissions import require_run_globals
-from tasks.runs.staleness import refuse_if_stale
+from tasks.runs.staleness import refuse_if_stale, remaining
 from tasks.runs.turn import turn_of
+from tasks.runs.upstream_rows import require_upstream_rows
 from variables.scope import globals_behind, launch_arguments
 from workspaces import turns
 from workspaces.errors import Refusal
@@ -53,6 +54,8 @@ def start(context: RunContext, claim: Claim) -> Transition:
     require_run_globals(run, snapshots_by_code(run.snapshots))
     if claim.passes:
         refuse_if_stale(run, context.plan)
+    if run.awaited_dtps or run.upstream_runs:
+        require_upstream_rows(run, remaining(context.plan, context.plan.root, Step.objects.get(pk=claim.id)))
     context.root = Container(claim.id, starting_variables(context, claim))
     variables = json.dumps(context.root.variables)
     if run.is_debug:
@@ -72,16 +75,15 @@ def has_turn(context: RunContext, claim: Claim) -> bool | None:
     document = None if context.is_planned else planned.document
     context.plan, context.is_planned = planned.plan, True
     claimed = turns.claim(sources_of_copies(context)) if run.is_debug else planned.claim
-    asking = [run.pk, claim.id, claim.token, document, *turn_of(run, claimed)]
-    if not run.is_held:
-        return ask_turn(asking)
+    asking = [run.pk, claim.id, claim.token, document]
+    if claim.passes or not (run.is_held or run.awaited_dtps or run.upstream_runs):
+        return ask_turn([*asking, *turn_of(run, claimed)])
     with changing_run(run.pk), changing_queue():
         if not still_holds(claim):
             return None
-        is_held = bool(awaited(run))
-        Run.objects.filter(pk=run.pk).update(is_held=is_held)
-        if not is_held:
-            return ask_turn(asking)
+        # What it waits for may have changed since this process first read it.
+        if keep_place(current := Run.objects.select_related("workspace").get(pk=run.pk)):
+            return ask_turn([*asking, *turn_of(current, claimed)])
         if document:
             RunPlan.objects.create(run=run, document=document)
         still_holds(claim, state=Step.State.WAITING)

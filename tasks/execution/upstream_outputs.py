@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Func, Q, QuerySet
 
 from tasks.definition.freezing import snapshots_to_run
 from tasks.execution.context import RunContext, definition_of
 from tasks.execution.frames import Frame
 from tasks.models import Dtp, Run, Step
+from tasks.runs.same_slot import has_several_slots
 from variables.scope import Variable
 from variables.spec import OutputSpec
 from workspaces.errors import Refusal
+from workspaces.phrases import listed
 from workspaces.prepared import fetch
 
 DtpParameters = Mapping[str, tuple[str, bool]]
@@ -45,6 +47,11 @@ def upstream_output(context: RunContext, frame: Frame, source: str, output: str,
     value = (step.record or {}).get("outputs", {}).get(output) if step else None
     if step and value is not None:
         return Variable(value, origin, tuple(step.globals_used), run=run_id)
+    if step and (former := former_outputs(context, dtp or own.block.dtp, code, step, output)):
+        raise NoOutput(
+            f"{source} assigned {listed(former)} when it last ran, but its outputs have been renamed or removed "
+            f"since, so it has no value for {output}. Run {source} again for this date."
+        )
     default = declared_output(context, dtp or own.block.dtp, code, output).default
     if default is None:
         cause = warning or f"{source} {'was skipped' if step and step.state == 'skipped' else 'assigned nothing'}"
@@ -93,10 +100,38 @@ def attempt_in_history(run: Run, dtp: str, code: str, used: DtpParameters) -> St
             if name in theirs
         )
 
-    return next(filter(agrees, history(run, dtp, code).iterator(chunk_size=20)), None)
+    def first(steps: QuerySet[Step]) -> Step | None:
+        return next(filter(agrees, steps.iterator(chunk_size=20)), None)
+
+    steps = history(run, dtp, code)
+    # They are read afresh, as a worker may have known the run since before it joined the queue.
+    waited_for = Run.objects.filter(pk=run.pk).values(id_=Func("upstream_runs", function="unnest"))
+    if run.pk and (step := first(steps.filter(run__in=waited_for, run__dtp__code=dtp))):
+        return step
+    latest = first(steps)
+    if latest and latest.run.business_date == run.business_date and has_several_slots(latest.run):
+        # The latest attempt could belong to any slot. Take the one that a scheduled run would have waited for.
+        same_day = steps.filter(run__business_date=run.business_date)
+        earlier = same_day.filter(run__scheduled_at__lte=run.scheduled_at)
+        return first(earlier.order_by("-run__scheduled_at", "-finished_at")) or first(
+            same_day.order_by("run__scheduled_at", "-finished_at")
+        )
+    return latest
+
+
+def former_outputs(context: RunContext, dtp: str, code: str, step: Step, output: str) -> list[str]:
+    """The outputs that the attempt assigned and that may have been renamed to this one since."""
+    if step.pk and dtp in step.run.snapshots and output in declared_outputs(RunContext(step.run), dtp, code):
+        return []
+    declared = declared_outputs(context, dtp, code)
+    return [name for name in (step.record or {}).get("outputs", {}) if name not in declared]
 
 
 def declared_output(context: RunContext, dtp: str, code: str, output: str) -> OutputSpec:
+    return declared_outputs(context, dtp, code).get(output) or OutputSpec()
+
+
+def declared_outputs(context: RunContext, dtp: str, code: str) -> Mapping[str, OutputSpec]:
     if dtp in context.run.snapshots:
         activity = context.definition(dtp).activities.get(code)
     else:
@@ -106,4 +141,4 @@ def declared_output(context: RunContext, dtp: str, code: str, output: str) -> Ou
             if other
             else None
         )
-    return (activity and activity.outputs.get(output)) or OutputSpec()
+    return activity.outputs if activity else {}

@@ -45,6 +45,9 @@ class Run(models.Model):
         "self", models.SET_NULL, null=True, related_name="next_runs", help_text="Must succeed first, as in a backfill."
     )
     awaited_dtps = ArrayField(models.TextField(), default=list, help_text="Their runs of this date must succeed first.")
+    upstream_runs = ArrayField(
+        models.BigIntegerField(), db_default=[], default=list, help_text="The runs whose rows and outputs it uses."
+    )
     is_held = models.BooleanField(default=False, help_text="It waits for those runs, and has no turn yet.")
 
     state = models.CharField(max_length=9, choices=State, default=State.QUEUED)

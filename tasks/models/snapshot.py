@@ -23,6 +23,10 @@ class Version(models.Model):
     number = models.PositiveIntegerField()
     snapshots = DocumentField(help_text="DTP code to snapshot id: its own, and those of the DTPs that it calls.")
     datasets = DocumentField(default=list, help_text="The DatasetSpecs that it needs.")
+    column_changes = DocumentField(
+        default=dict,
+        help_text="By dataset, the present name of each column renamed since, or null if dropped.",
+    )
     note = models.TextField(blank=True)
     published_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     published_at = models.DateTimeField(auto_now_add=True)

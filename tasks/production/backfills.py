@@ -1,21 +1,22 @@
 """Backfills: a chain of runs, each of which waits for the one before it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from graphlib import TopologicalSorter
-from itertools import islice, takewhile
+from itertools import islice
 
 from django.db import transaction
 from django.db.models import Count
 
-from tasks.definition.freezing import snapshot_by_id
+from tasks.definition.freezing import snapshots_by_code, upstream_dtps
 from tasks.models import Backfill, Dtp, Run
 from tasks.production.links import downstream_of
-from tasks.production.slots import slots_after
+from tasks.production.slots import slots_of_date
 from tasks.runs.cancelling import cancel, cancel_parked
-from tasks.runs.launching import Launch, at_times, checked_run, draft_run, queue_runs
+from tasks.runs.launching import Launch, at_times, chain, checked_run, draft_run, queue_runs
+from tasks.runs.same_slot import summary_of
 from variables.dates import RunTimes
 from workspaces import audit
 from workspaces.errors import Refusal
@@ -76,8 +77,21 @@ def start_backfill(actor: User, dtp: Dtp, wish: BackfillWish) -> Backfill:
         audit.record(actor, "backfill.start", f"backfill {backfill} of {dtp}", dtp.workspace, detail)
         for run in runs:
             run.backfill = backfill
-        queue_runs(runs, chained=True)
+        chain(runs)
+        note_upstream_runs(runs)
+        queue_runs(runs)
     return backfill
+
+
+def note_upstream_runs(runs: Sequence[Run]) -> None:
+    """Each run uses its upstreams' latest runs of the same date before it in the chain."""
+    upstreams = {run.dtp_id: run.snapshots for run in runs}
+    codes = {dtp_id: sorted(upstream_dtps(snapshots_by_code(ids))) for dtp_id, ids in upstreams.items()}
+    latest: dict[tuple[str, date], int] = {}
+    for run in runs:
+        wanted = ((code, run.business_date) for code in codes[run.dtp_id])
+        run.upstream_runs = [latest[each] for each in wanted if each in latest]
+        latest[run.dtp.code, run.business_date] = run.pk
 
 
 def cancel_backfill(actor: User, backfill: Backfill) -> None:
@@ -119,7 +133,7 @@ def state_of(counts: Counter[str]) -> str:
 
 
 def cron_of(run: Run) -> str | None:
-    return snapshot_by_id(run.snapshots[run.dtp.code]).summary["cron"]  # type: ignore[no-any-return]
+    return summary_of(run)["cron"]
 
 
 def rhythm_of(run: Run, wish: BackfillWish) -> str:
@@ -131,10 +145,11 @@ def rhythm_of(run: Run, wish: BackfillWish) -> str:
 
 
 def times_in_range(run: Run, every: str, wish: BackfillWish) -> Iterator[RunTimes]:
-    first, last = (RunTimes.for_business_date(day, run.timezone) for day in (wish.first_day, wish.last_day))
+    # Refuses a year that is out of range before any run is drafted.
+    RunTimes.for_business_date(wish.last_day, run.timezone)
     if every == Every.SLOT:
-        slots = slots_after(cron_of(run) or "", run.timezone, first.scheduled.astimezone(UTC) - timedelta(seconds=1))
-        return takewhile(lambda each: each.business <= last.business, (RunTimes.at(at, run.timezone) for at in slots))
+        slots = slots_of_date(cron_of(run) or "", run.timezone, wish.first_day, wish.last_day)
+        return (RunTimes.at(slot, run.timezone) for slot in slots)
     days = map(date.fromordinal, range(wish.first_day.toordinal(), wish.last_day.toordinal() + 1))
     wanted = (day for day in days if every == Every.DAY or (day + timedelta(days=1)).day == 1)
     return (RunTimes.for_business_date(day, run.timezone) for day in wanted)

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from tasks.execution.locks import changing_run
 from tasks.models import Run
-from tasks.runs.dependencies import awaited, is_behind, parked, release
+from tasks.runs.dependencies import awaited, parked, pending_slots, release
 from tasks.runs.ending import end_run
 from workspaces.turns import changing_queue
 
@@ -18,10 +18,10 @@ def review_held_runs(now: datetime) -> None:
     """Fail those that wait in vain, so that their subscribers hear of it. One that somebody has resumed waits on."""
     held = Run.objects.filter(state__in=Run.ACTIVE, is_held=True)
     # A run passes over its follower while that is locked, which is to cancel it. That may have been rolled back.
-    held = held.filter(~Q(awaited_dtps=[]) | Q(previous__state=Run.State.SUCCEEDED))
+    held = held.filter(Q(previous=None) | Q(previous__state=Run.State.SUCCEEDED))
     for run in held.order_by("scheduled_at", "pk"):
         others, alone = awaited(run), held.filter(pk=run.pk)
-        missing = [code for code, other in others if other is None and not is_behind(run, code)]
+        missing = [code for code, other in others if not (other or pending_slots(run, code).filter(problem=""))]
         if not others:
             # The slot that it expected was dropped by a pause or a new cron expression.
             with changing_queue():

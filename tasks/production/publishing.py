@@ -1,19 +1,24 @@
 """Publishing a DTP, and going back to an earlier version. Each is all or nothing, and takes its turn."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
+from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import editing
 from tasks.definition.faults import Notice
-from tasks.definition.freezing import freeze, referred, snapshots_by_code
+from tasks.definition.freezing import freeze, referred
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
-from tasks.models import Activity, Dtp, Version
+from tasks.models import Activity, Dtp, Run, Version
+from tasks.production.column_changes import note_column_changes
+from tasks.production.earlier_versions import earlier_release
+from tasks.production.queued_runs import Choice, holding_back, require_movable, settle
 from tasks.production.releases import Release, Renames
 from tasks.production.schedules import follow_live_version
 from workspaces import audit
@@ -22,6 +27,7 @@ from workspaces.datasets import create_datasets, differences, save_dataset, spec
 from workspaces.errors import Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
+from workspaces.phrases import counted
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.locks import OnWait
@@ -41,6 +47,16 @@ class Breaking(Refusal):
         self.breakages = breakages
 
 
+class RunsAreQueued(Refusal):
+    """Going back needs to be told what becomes of them."""
+
+    def __init__(self, release: Release, count: int) -> None:
+        super().__init__(
+            f"Version {release.dtp.live_version} of {release.dtp} has {counted(count, 'queued run')}, which "
+            "would still run its code. Pass --queued-runs cancel, or --queued-runs move to run the restored code."
+        )
+
+
 @dataclass(frozen=True)
 class Consent:
     data_loss: bool = False
@@ -48,6 +64,10 @@ class Consent:
     renames: Renames = field(default_factory=dict)
     fingerprint: str | None = None
     """Of the release that was reviewed. None takes it as it is now."""
+    callers: bool = False
+    """Whether the live versions that call the DTP get its code too."""
+    queued_runs: Choice | None = None
+    """For going back: what becomes of the withdrawn version's queued runs."""
 
 
 def require_dev_prod(workspace: Workspace) -> None:
@@ -111,26 +131,6 @@ def review_all(workspace: Workspace, snapshots: tuple[tuple[str, int], ...], las
     return warnings
 
 
-def earlier_release(dtp: Dtp, version: Version) -> Release:
-    """Its datasets get back what it needs, and keep every column, type and typology that they have now."""
-    release = Release(dtp, version.snapshots, [])
-    summaries = (each.summary for each in snapshots_by_code(version.snapshots).values())
-    targets = {activity.get("target") for summary in summaries for activity in summary["activities"].values()}
-    for then in map(DatasetSpec.model_validate, version.datasets):
-        now = release.shapes.get(then.code, then)
-        taken = {name.casefold() for name in now.columns}
-        columns = now.columns | {name: kind for name, kind in then.columns.items() if name.casefold() not in taken}
-        key = then.key if then.code in targets and set(then.key) <= columns.keys() else now.key
-        typologies = tuple(dict.fromkeys(now.typologies + then.typologies))
-        release.datasets.append(now.model_copy(update={"columns": columns, "key": key, "typologies": typologies}))
-        if then.code in targets and now.typologies and not then.typologies:
-            release.obstacles.append(
-                f"Version {version} writes {then.code} as a whole, and it has typologies now. "
-                "Restore the old code in development, give it a typology and publish that."
-            )
-    return release
-
-
 def publish(
     actor: User, dtp: Dtp, note: str = "", consent: Consent = Consent(), on_wait: OnWait = None
 ) -> tuple[Version, Release]:
@@ -139,16 +139,9 @@ def publish(
     if len(note) > MAX_NOTE or not note.isprintable():
         raise Refusal(f"The note is one line of at most {MAX_NOTE} characters.")
     with releasing(actor, dtp, lambda fresh: next_release(fresh, consent.renames), consent, on_wait) as release:
-        if release.is_live and release.dtp.live_version:
-            return release.dtp.live_version, release
-        version = dtp.versions.create(
-            number=(dtp.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
-            snapshots=release.snapshots,
-            datasets=[spec.document() for spec in release.datasets],
-            note=note,
-            published_by=actor,
-        )
-        make_live(actor, dtp, version, "dtp.publish")
+        version = release.dtp.live_version
+        if not (release.is_live and version):
+            version = add_version(actor, dtp, release.snapshots, [spec.document() for spec in release.datasets], note)
     return version, release
 
 
@@ -168,12 +161,54 @@ def releasing(
     seen = prepare(dtps.get(pk=dtp.pk))
     check(seen, consent, consent.fingerprint)
     purpose = f"the publishing of {dtp}"
-    with changing(workspace, Environment.PROD, seen.datasets, purpose, on_wait) as change, editing(workspace):
+    # Columns that swap their names leave the shape as it is.
+    touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames]
+    with ExitStack() as stack:
+        if withdrawn := withdrawing(seen, consent):
+            stack.enter_context(holding_back(queued_runs_of(withdrawn)))
+        change = stack.enter_context(changing(workspace, Environment.PROD, touching, purpose, on_wait))
+        stack.enter_context(editing(workspace))
         # Its turn may have been long in coming.
         release = prepare(dtps.get_permitted(actor, Action.VIEW, pk=dtp.pk))
         check(release, consent, seen.fingerprint)
         shape_production(change, actor, release, consent.data_loss)
         yield release
+        for caller in release.callers if consent.callers else ():
+            publish_caller(actor, caller, release)
+        if consent.queued_runs and (withdrawn := withdrawing(release, consent)):
+            # Waiting for readers must be over before the queue is locked.
+            change.run_postponed()
+            release.settled = settle(actor, queued_runs_of(withdrawn), consent.queued_runs)
+
+
+def queued_runs_of(releases: list[Release]) -> QuerySet[Run]:
+    return reduce(or_, (each.queued_runs for each in releases))
+
+
+def withdrawing(release: Release, consent: Consent) -> list[Release]:
+    """The releases that take the place of a withdrawn version."""
+    return [release, *(release.callers if consent.callers else ())] if release.restored else []
+
+
+def add_version(
+    actor: User, dtp: Dtp, snapshots: dict[str, int], datasets: list[dict[str, Any]], note: str, **fields: Any
+) -> Version:
+    number = (dtp.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+    version = dtp.versions.create(
+        number=number, snapshots=snapshots, datasets=datasets, note=note, published_by=actor, **fields
+    )
+    make_live(actor, dtp, version, "dtp.publish")
+    return version
+
+
+def publish_caller(actor: User, caller: Release, called: Release) -> None:
+    """Only the called DTP's code is new in it. What has been edited in the caller since stays in development."""
+    live = caller.dtp.versions.get(pk=caller.dtp.live_version_id or 0)
+    renewed = {spec.code: spec.document() for spec in called.datasets}
+    datasets = list(({each["code"]: each for each in live.datasets} | renewed).values())
+    changes = {code: each for code, each in live.column_changes.items() if code not in renewed}
+    note = f"Version {live} with other code of {called.dtp}."
+    add_version(actor, Dtp.objects.get(pk=caller.dtp.pk), caller.snapshots, datasets, note, column_changes=changes)
 
 
 def shape_production(change: Change, actor: User, release: Release, allow_data_loss: bool) -> None:
@@ -186,15 +221,22 @@ def shape_production(change: Change, actor: User, release: Release, allow_data_l
         renames = release.renames.get(spec.code, {})
         if matches[spec.code] != [True, True] or differences(release.shapes[spec.code], spec, renames):
             save_dataset(change, actor, *place, spec, allow_data_loss, renames)
+            note_column_changes(release.dtp.workspace, release.shapes[spec.code], spec, renames)
 
 
 def check(release: Release, consent: Consent, fingerprint: str | None) -> None:
     if fingerprint not in (None, release.fingerprint):
         raise Refusal(f"{release.dtp} or its datasets have changed meanwhile. Look at the difference, and try again.")
-    if release.problems:
-        raise Refusal(f"{release.dtp} cannot go to production. {' '.join(release.problems)}")
+    for each in [release, *(release.callers if consent.callers else ())]:
+        if each.problems:
+            raise Refusal(f"{each.dtp} cannot go to production. {' '.join(each.problems)}")
     if release.breakages and not consent.breaking:
         raise Breaking(release.breakages)
+    for each in withdrawing(release, consent):
+        if consent.queued_runs == "move":
+            require_movable(each.queued_runs, each.snapshots)
+        elif not consent.queued_runs and (count := each.queued_runs.count()):
+            raise RunsAreQueued(each, count)
 
 
 def make_live(actor: User, dtp: Dtp, version: Version, action: str) -> None:

@@ -10,9 +10,12 @@ from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
 from typing import Any
 
-from tasks.definition.freezing import snapshots_by_code, upstream_dtps
+from django.db.models import QuerySet
+
+from tasks.definition.freezing import calls_of, snapshots_by_code, upstream_dtps
 from tasks.definition.history import Difference
-from tasks.models import Dtp, Snapshot, Version
+from tasks.definition.links import reachable
+from tasks.models import Dtp, Run, Snapshot, Version
 from tasks.production.links import awaits_in, live_versions
 from variables.access import HOW_TO_ASK, denied
 from workspaces.datasets import differences, spec_of
@@ -64,6 +67,36 @@ def lacking(needs: set[tuple[str, str]], dtp: str, named: Mapping[str, Any]) -> 
     ]
 
 
+def documents_naming(documents: Mapping[str, Any], dataset: str) -> list[str]:
+    """As JSON, each DTP, activity and template in which the dataset's code appears."""
+    templates = (each for frozen in documents.values() for each in frozen.get("templates", {}).values())
+    texts = (json.dumps(each, ensure_ascii=False) for each in [*by_name(documents).values(), *templates])
+    return [text for text in texts if dataset in text.lower()]
+
+
+def reads_column(documents: Mapping[str, Any], dataset: str, column: str) -> bool:
+    """Whether the code may read the column. A name after AS only fills it."""
+    naming = re.compile(rf'(?<!\bas )(?<!\w){re.escape(column)}(?!\w)|"dataset": "{dataset}"', re.IGNORECASE)
+    # In JSON, a line break or a tab is written with a letter.
+    texts = (re.sub(r"\\[nt]", " ", text) for text in documents_naming(documents, dataset))
+    return any(naming.search(text) or ALL_COLUMNS.search(text) for text in texts)
+
+
+def selects_new_column(old: DatasetSpec, new: DatasetSpec, documents: Mapping[str, Any]) -> str:
+    """An insert fails on a column that its target lacks, and `select *` would bring one."""
+    added = new.columns.keys() - old.columns.keys()
+    is_affected = added and any(map(ALL_COLUMNS.search, documents_naming(documents, new.code)))
+    return f"gets the column {min(added)}, and it selects *" if is_affected else ""
+
+
+def unknown_arguments(documents: Mapping[str, Any]) -> Iterator[str]:
+    for name, activity in by_name(documents).items():
+        if call := activity.get("call"):
+            declared = documents[call["dtp"]]["dtp"].get("parameters", {})
+            for parameter in sorted(call.get("parameters", {}).keys() - declared.keys()):
+                yield f"{name} passes {parameter}, which {call['dtp']} does not have. Publish the caller by itself."
+
+
 @dataclass
 class Release:
     dtp: Dtp
@@ -72,6 +105,12 @@ class Release:
     """Those that it needs, in the shape that production is to have."""
     renames: Renames = field(default_factory=dict)
     obstacles: list[str] = field(default_factory=list)
+    restored: Version | None = None
+    """The version that production goes back to."""
+    risks: list[str] = field(default_factory=list)
+    """Why the restored version may not work as it did."""
+    settled: list[int] = field(default_factory=list)
+    """Once it is live: the queued runs that were cancelled or moved."""
 
     @cached_property
     def documents(self) -> dict[str, Any]:
@@ -116,7 +155,30 @@ class Release:
     def fingerprint(self) -> str:
         """Changes with anything that a reviewer has been shown."""
         shapes = [(spec, self.shapes.get(spec.code)) for spec in self.datasets]
-        return sha256(repr((self.snapshots, self.dtp.live_version_id, shapes)).encode()).hexdigest()
+        callers = [each.dtp.live_version_id for each in self.callers]
+        return sha256(repr((self.snapshots, self.dtp.live_version_id, shapes, callers)).encode()).hexdigest()
+
+    @cached_property
+    def callers(self) -> list["Release"]:
+        """For each live version that holds other code of this DTP: that version with this release's code in it."""
+        found = []
+        for code, version in self.others.items():
+            if self.dtp.code in version.snapshots and code not in self.snapshots:
+                held = version.snapshots | self.snapshots
+                activities = {name: each.summary["activities"] for name, each in snapshots_by_code(held).items()}
+                called = reachable(code, {name: calls_of(each.values()) for name, each in activities.items()})
+                caller = Release(version.dtp, {name: held[name] for name in [code, *sorted(called)]}, [])
+                if caller.changes:
+                    caller.obstacles += unknown_arguments(caller.documents)
+                    found.append(caller)
+        return found
+
+    @cached_property
+    def queued_runs(self) -> QuerySet[Run]:
+        """Those of the live version that this release replaces."""
+        live = self.dtp.live_version
+        runs = self.dtp.runs.filter(state=Run.State.QUEUED, version=live.number if live else 0)
+        return runs.none() if live and live == self.restored else runs
 
     @cached_property
     def globals(self) -> dict[int, set[str]]:
@@ -172,7 +234,7 @@ class Release:
     @cached_property
     def breakages(self) -> list[str]:
         """What may stop working in production. It needs a confirmation, as two DTPs cannot be published at once."""
-        found = []
+        found = list(self.risks)
         for code, version in self.others.items():
             subject = f"Version {version} of {code}"
             if self.dtp.code in self.awaits[code]:
@@ -180,7 +242,8 @@ class Release:
                 found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, by_name(self.documents))]
             used = {each["code"] for each in version.datasets}
             for spec in (spec for spec in self.reshaped if spec.code in used):
-                if cause := self.narrowing(spec) or self.widening(spec, version):
+                old = self.shapes[spec.code]
+                if cause := self.narrowing(spec) or selects_new_column(old, spec, documents_of(version.snapshots)):
                     found.append(f"{subject} uses {spec.code}, which {cause}.")
         shared = set(self.dtp.workspace.shares.values_list("dataset", flat=True))
         for spec in (spec for spec in self.reshaped if spec.code in shared):
@@ -190,22 +253,19 @@ class Release:
 
     @cached_property
     def reshaped(self) -> list[DatasetSpec]:
-        return [spec for spec in self.datasets if self.shapes.get(spec.code, spec).document() != spec.document()]
+        return [
+            spec
+            for spec in self.datasets
+            if self.shapes.get(spec.code, spec).document() != spec.document() or spec.code in self.renames
+        ]
 
     def narrowing(self, new: DatasetSpec) -> str:
-        old = self.shapes[new.code]
+        old, renamed = self.shapes[new.code], self.renames.get(new.code, {})
         causes = [
-            f"changes the type of {name}" if name in new.columns else f"loses the column {name}"
+            f"loses the column {name}" if name in renamed or name not in new.columns else f"changes the type of {name}"
             for name, kind in old.columns.items()
-            if new.columns.get(name) != kind
+            if name in renamed or new.columns.get(name) != kind
         ]
         causes += ["gets another key"] * (set(old.key) != set(new.key))
         causes += ["gets other typologies"] * (not set(old.typologies or [""]) <= set(new.typologies or [""]))
         return " and ".join(causes)
-
-    def widening(self, new: DatasetSpec, version: Version) -> str:
-        """An insert fails on a column that its target lacks, and `select *` would bring one."""
-        added = new.columns.keys() - self.shapes[new.code].columns.keys()
-        named = map(json.dumps, by_name(documents_of(version.snapshots)).values()) if added else ()
-        is_affected = any(new.code in document.lower() and ALL_COLUMNS.search(document) for document in named)
-        return f"gets the column {min(added)}, and it selects *" if is_affected else ""

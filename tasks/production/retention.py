@@ -15,8 +15,10 @@ SNAPSHOT_GRACE = timedelta(minutes=30)
 """A launch may hold a snapshot that it has not yet saved a run for."""
 
 # An open run may yet go on: it is active, or it can be resumed and is either recent or its DTP's last word.
+# A run is cited while it is its DTP's latest success, or present rows or a stored variable come from it.
+# The runs whose rows and outputs it used are kept with it.
 EXPIRED = """
-    with open as materialized (
+    with recursive open as materialized (
         select workspace_id, environment, business_date, backfill_id from tasks_run run
         where state in ('queued', 'running') or state <> 'succeeded' and trigger <> 'debug' and (
             finished_at >= %(cutoff)s or not exists (
@@ -28,9 +30,30 @@ EXPIRED = """
     ), needed as materialized (
         select distinct workspace_id, environment, business_date - back as business_date
         from open, generate_series(0, %(look_back)s::integer) as back
+    ), successes as materialized (
+        select id, dtp_id, environment, business_date, finished_at from tasks_run
+        where state = 'succeeded' and trigger <> 'debug' and "only" = '{}'
+    ), cited as materialized (
+        (select distinct on (dtp_id, environment) id from successes order by dtp_id, environment, finished_at desc)
+        union (
+            select distinct on (dtp_id, environment) id from successes
+            order by dtp_id, environment, business_date desc, id desc
+        )
+        union select unnest(array[changed_by_run, published_by_run]) from workspaces_part
+        union select substring(origin from ' in run ([0-9]+)$')::bigint from variables_storedvariable
+    ), kept as (
+        select id from cited
+        union select used.id from tasks_run recent join tasks_run used on used.id = any(recent.upstream_runs)
+        where used.finished_at < %(cutoff)s and (recent.finished_at is null or recent.finished_at >= %(cutoff)s)
+        union select source.id from kept, lateral (
+            select unnest(upstream_runs) from tasks_run where id = kept.id
+            union all
+            select (regexp_matches(record, '"run": ?([0-9]+)', 'g'))[1]::bigint from tasks_step where run_id = kept.id
+        ) as source(id)
     )
     select id from tasks_run run
     where finished_at < %(cutoff)s
+        and not exists (select from kept where id = run.id)
         and not exists (select from tasks_debugpartition where run_id = run.id)
         and not exists (select from open where backfill_id = run.backfill_id)
         and (trigger = 'debug' or business_date < %(earliest)s) and not exists (

@@ -1,18 +1,21 @@
 """Keeping each Schedule in step with its DTP and its workspace, and pausing it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from tasks.definition.freezing import referred, snapshot_by_id
-from tasks.models import Activity, Dtp, Schedule
-from tasks.production.slots import slots_after
+from tasks.models import Activity, Dtp, Run, Schedule
+from tasks.production.slots import slots_after, slots_of_date
 from variables.access import HOW_TO_ASK, denied
+from variables.dates import RunTimes
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
+
+SECOND = timedelta(seconds=1)
 
 
 def follow_save(actor: User, dtp: Dtp) -> None:
@@ -53,8 +56,8 @@ def follow(dtp: Dtp, cron: str | None) -> bool:
     elif schedule and cron == schedule.cron:
         Schedule.objects.filter(dtp=dtp).update(retry_at=None)
     elif cron:
-        is_paused = bool(schedule and schedule.is_paused)
-        restart(Schedule(dtp=dtp, cron=cron, timezone=dtp.workspace.timezone), None if is_paused else timezone.now())
+        changed = Schedule(dtp=dtp, cron=cron, timezone=dtp.workspace.timezone)
+        restart(changed, continuation(schedule, changed) if schedule else timezone.now())
         return True
     return False
 
@@ -63,8 +66,20 @@ def follow_zone(workspace: Workspace) -> None:
     with transaction.atomic(savepoint=False):
         moved = Schedule.objects.filter(dtp__workspace=workspace).exclude(timezone=workspace.timezone)
         for schedule in moved.select_for_update(of=["self"]):
-            schedule.timezone = workspace.timezone
-            restart(schedule, None if schedule.is_paused else timezone.now())
+            changed = Schedule(dtp_id=schedule.pk, cron=schedule.cron, timezone=workspace.timezone)
+            restart(changed, continuation(schedule, changed))
+
+
+def continuation(old: Schedule, new: Schedule) -> datetime | None:
+    """The moment after which a changed schedule goes on: now, or earlier where a business date would be lost."""
+    if old.next_at is None:
+        return None
+    now, day = timezone.now(), RunTimes.at(old.next_at, old.timezone).business.date()
+    after = min(now, old.next_at - SECOND)
+    # The date that was next in line still gets a run, even if its new slots have all passed.
+    slots = list(slots_of_date(new.cron, new.timezone, day))
+    has_run = Run.objects.filter(dtp_id=old.pk, trigger=Run.Trigger.SCHEDULE, business_date=day)
+    return slots[-1] - SECOND if slots and slots[-1] <= after and not has_run.exists() else after
 
 
 def restart(schedule: Schedule, after: datetime | None) -> None:

@@ -8,10 +8,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from itertools import product
+from itertools import product, takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
+
+from variables.dates import RunTimes
 
 ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -27,6 +29,13 @@ def slots_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
         for slot in slots[bisect_right(slots, moment) :]:
             yield slot
             moment = slot
+
+
+def slots_of_date(cron: str, zone: str, first: date, last: date | None = None) -> Iterator[datetime]:
+    """The slots of a business date, or of those from the first to the last."""
+    start = RunTimes.for_business_date(first, zone).scheduled.astimezone(UTC) - timedelta(seconds=1)
+    slots = slots_after(cron, zone, start)
+    return takewhile(lambda slot: RunTimes.at(slot, zone).business.date() <= (last or first), slots)
 
 
 @lru_cache(maxsize=1024)

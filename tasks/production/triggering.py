@@ -51,8 +51,7 @@ def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
         prepared = [(schedule, runs_of(schedule, system, until, now)) for schedule in schedules]
         cursor.execute("set local lock_timeout to default")
     slots = heapq.merge(*(runs for _, runs in prepared), key=lambda run: run.scheduled_at.timestamp())
-    if runs := list(islice(slots, BATCH)):
-        queue_runs(runs)
+    runs = list(islice(slots, BATCH))
     last = {run.dtp_id: run.scheduled_at for run in runs}
     for schedule in (schedule for schedule in schedules if schedule.pk in last):
         schedule.next_at = next(slots_after(schedule.cron, schedule.timezone, last[schedule.pk]))
@@ -60,6 +59,9 @@ def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
     Schedule.objects.bulk_create(
         schedules, update_conflicts=True, unique_fields=["dtp"], update_fields=["next_at", "problem", "retry_at"]
     )
+    # Only now can a run tell that none of its upstreams' slots is still to come.
+    if runs:
+        queue_runs(runs)
     return bool(schedules)
 
 

@@ -5,9 +5,8 @@ import json
 from django.dispatch import Signal
 
 from tasks.definition.freezing import snapshots_by_code
-from tasks.execution.dispatch import wake
 from tasks.models import Run
-from tasks.runs.dependencies import release
+from tasks.runs.dependencies import let_go, parked_behind
 from workspaces.prepared import fetch
 from workspaces.turns import changing_queue
 
@@ -22,9 +21,7 @@ def end_run(run: Run, state: str, error: str = "") -> None:
         if state == Run.State.FAILED:
             run_failed.send(Run, run=run)
         elif state == Run.State.SUCCEEDED:
-            release(Run.objects.filter(pk__in=[pk for (pk,) in fetch("select tierflow.downstream(%s)", [run.pk])]))
-        if chained:
-            wake(chained)
+            let_go([*parked_behind(run), *Run.objects.filter(pk=chained)])
 
 
 def writers_of(run: Run) -> str:

@@ -68,10 +68,8 @@ def at_times(run: Run, times: RunTimes) -> Run:
 
 
 @transaction.atomic(savepoint=False)
-def queue_runs(runs: Sequence[Run], chained: bool = False) -> None:
-    """Save the runs, which arrive in this order. Chained, each waits for the one before it to succeed."""
-    if chained:
-        chain(runs)
+def queue_runs(runs: Sequence[Run]) -> None:
+    """Save the runs, which arrive in this order."""
     Run.objects.bulk_create(runs, BATCH)
     audit.record_all(
         (
@@ -92,7 +90,7 @@ def queue_runs(runs: Sequence[Run], chained: bool = False) -> None:
 
 
 def chain(runs: Sequence[Run]) -> None:
-    """Their ids are drawn first, so that one insert can link them."""
+    """Make each of the unsaved runs wait for the one before it. Their ids are drawn first, so one insert links them."""
     with connection.cursor() as cursor:
         cursor.execute(NEXT_IDS, [len(runs)])
         for run, (run_id,) in zip(runs, cursor.fetchall(), strict=True):

@@ -45,6 +45,8 @@ create function tierflow.downstream(run bigint) returns setof bigint language sq
         offset 0
     ) as held
     where upstream.id = run
+    union all
+    select id from tasks_run where previous_id = run and is_held and upstream_runs <> '{}'
 $$;
 
 -- Under the run's lock and the queue's. `writers` are its activities with a target. Gives the run chained to it.
@@ -112,7 +114,10 @@ begin
         return;
     end if;
     perform pg_advisory_xact_lock(1, 0);
-    if exists (select from tierflow.downstream(run)) then
+    -- Held runs join the queue behind this run, or behind the one chained to it.
+    if exists (select from tierflow.downstream(run))
+        or exists (select from tierflow.downstream((select id from tasks_run where previous_id = run limit 1)))
+    then
         return;
     end if;
     chained := tierflow.end_run(run, 'succeeded', '', writers);

@@ -92,7 +92,7 @@ def waiting_for(run: Run) -> str:
     """Why an active run is not moving, or nothing."""
     if not run.is_active:
         return ""
-    if run.is_held and (others := awaited(run)):
+    if run.state == Run.State.QUEUED and (others := awaited(run)):
         names = [
             f"run {other.pk} of {code} ({other.state})" if other else f"a run of {code} for {run.business_date}"
             for code, other in others

@@ -13,7 +13,14 @@ from workspaces.warehouse.names import Site
 
 def turn_of(run: Run, claimed: Mapping[str, list[str]]) -> list[object]:
     """The arguments of tierflow.take_turn after the run's id."""
-    return [run.workspace_id, f"run {run.pk} of {next(iter(run.snapshots))}", claimed["marks"], claimed["blockers"]]
+    behind = [mark_of(pk) for pk in (run.previous_id, *run.upstream_runs) if pk]
+    purpose = f"run {run.pk} of {next(iter(run.snapshots))}"
+    return [run.workspace_id, purpose, [*claimed["marks"], mark_of(run.pk)], [*claimed["blockers"], *behind]]
+
+
+def mark_of(run_id: int) -> str:
+    """A turn that looks for this mark is not granted before that run has left the queue."""
+    return f"w run {run_id}"
 
 
 def take_turn(run: Run, resources: Resources) -> None:

@@ -1,5 +1,6 @@
 """The Operations page: what is running, waiting, failed and due in all of a person's workspaces."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -13,6 +14,7 @@ from django.utils import timezone
 from tasks.execution.liveness import live_leases
 from tasks.models import Lease, Run, Schedule, Step
 from tasks.runs.report import with_latest_start
+from tasks.runs.same_slot import slot_keys
 from workspaces.models import Turn, User
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in
@@ -36,7 +38,7 @@ def show_operations(request: Request) -> HttpResponse:
     visible = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
     runs = with_latest_start(visible.defer("dtp__document", "parameters", "snapshots"))
     lists: dict[str, tuple[str, str, QuerySet[Any]]] = {
-        "failed": ("x-circle", f"Not yet mended, last {RECENT.days} days", unmended(runs)),
+        "failed": ("x-circle", f"Not yet fixed, last {RECENT.days} days", unresolved(runs)),
         "running": ("arrow-path", "At this moment", runs.filter(state=Run.State.RUNNING).order_by("pk")),
         "waiting": ("pause-circle", "A backfill counts once", waiting(runs)),
         "due": ("calendar-days", "In the next 24 hours", due(request.user)),
@@ -58,13 +60,26 @@ def show_operations(request: Request) -> HttpResponse:
     return show(request, "tasks/operations.html", context, partial="results")
 
 
-def unmended(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """A later run of the whole DTP that succeeded for the same date makes a failure good."""
+def unresolved(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """The recent failures, except where the whole DTP has since succeeded for the same slot and parameters."""
+    real = ~Q(trigger=Run.Trigger.DEBUG)
+    failed = runs.filter(real, state=Run.State.FAILED, finished_at__gte=timezone.now() - RECENT)
     same = {name: OuterRef(name) for name in ("workspace", "business_date", "dtp", "environment")}
-    later = Run.objects.filter(**same, pk__gt=OuterRef("pk"), state=Run.State.SUCCEEDED, only=[])
-    is_real = ~Q(trigger=Run.Trigger.DEBUG)
-    failed = runs.filter(is_real, state=Run.State.FAILED, finished_at__gte=timezone.now() - RECENT)
-    return failed.exclude(Exists(later.filter(is_real))).order_by("-finished_at")
+    failures = Run.objects.filter(pk__in=failed.values("pk"))
+    successes = Run.objects.filter(
+        real,
+        Exists(failures.filter(**same, finished_at__lt=OuterRef("finished_at"))),
+        state=Run.State.SUCCEEDED,
+        only=[],
+    )
+    succeeded: set[Hashable] = set()
+    resolved = []
+    for run in failures.union(successes, all=True).order_by("-finished_at"):
+        if run.state == Run.State.SUCCEEDED:
+            succeeded |= slot_keys(run)
+        elif succeeded & slot_keys(run):
+            resolved.append(run.pk)
+    return failed.exclude(pk__in=resolved).order_by("-finished_at")
 
 
 def waiting(runs: QuerySet[Run]) -> QuerySet[Run]:

@@ -144,6 +144,7 @@ class World(Cast):
             "review_release": Call("viewer", "GET", f"dtps/{self.run.dtp_id}/release"),
             "list_versions": Call("viewer", "GET", f"{dtp}/versions"),
             "publish_dtp": Call("admin", "POST", f"{dtp}/publish"),
+            "review_going_back": Call("viewer", "GET", f"versions/{self.version.pk}/release"),
             "go_back": Call("admin", "POST", f"versions/{self.version.pk}/go-back"),
             "list_requests": Call("outsider", "GET", "requests", unseen=()),
             "create_requests": Call("editor", "POST", "requests", wish),

@@ -120,7 +120,8 @@ def test_publishing_asks_before_it_loses_data_and_offers_to_rename(shop):
     assert "holds 1 value" in confirm(url("version_create", shop.dtp())).text
     assert confirm(url("version_create", shop.dtp()), column_0="w").status_code == 302
     assert confirm(url("version_go_back", first)).status_code == 302
-    assert (shop.dtp().live_version, shop.rows("select w, v from log", "prod")) == (first, [("kept", None)])
+    assert (shop.dtp().live_version, shop.rows("select * from log", "prod")) == (first, [(0, "kept")])
+    assert confirm(url("version_create", shop.dtp()), column_0="w").status_code == 302
     client.post(reverse("dataset_copy_production", args=[shop.code]), {"datasets": "log"})
     assert shop.column("select w from log") == ["kept"]
 

@@ -10,7 +10,7 @@ from tasks.models import Assignment, Backfill, LogChunk, LoopRow, RunPlan, Snaps
 from tasks.production.backfills import BackfillWish, cancel_backfill, start_backfill
 from tasks.production.publishing import publish
 from tasks.production.retention import remove_expired
-from tests.production.conftest import note, producer
+from tests.production.conftest import note, producer, reader
 from workspaces.files.arrivals import receive
 from workspaces.models import Arrival, AuditEvent, StoredFile, User
 
@@ -19,7 +19,8 @@ BROKEN = note(condition="'${day}' < '2020-03-02' or 1 / (select 0) = 1")
 
 
 def age(space, days=100):
-    space.workspace.runs.exclude(finished_at=None).update(finished_at=timezone.now() - timedelta(days=days))
+    for number, run in enumerate(space.workspace.runs.exclude(finished_at=None).order_by("pk")):
+        space.workspace.runs.filter(pk=run.pk).update(finished_at=timezone.now() - timedelta(days, -number))
 
 
 def left(space):
@@ -42,10 +43,11 @@ def with_everything(space):
 
 def test_an_old_run_goes_whole_and_the_audit_log_stays(space):
     run, parts = with_everything(space)
+    latest = space.run(date=LONG_AGO).run
     age(space, 89)
-    assert left(space) == [run]
+    assert left(space) == [run, latest]
     age(space, 91)
-    assert (left(space), any(part.exists() for part in parts)) == ([], False)
+    assert (left(space), any(part.exists() for part in parts)) == ([latest], False)
     assert AuditEvent.objects.filter(subject=f"run {run.pk} of main").exists()
 
 
@@ -60,19 +62,37 @@ def test_a_file_that_was_sent_but_not_loaded_goes_after_a_day(space):
 
 def test_what_a_look_back_from_today_can_reach_stays(space):
     space.define(producer())
-    within, _ = (space.run(date=str(timezone.now().date() - timedelta(days=days))).run for days in (16, 19))
+    within, _, latest = (space.run(date=str(timezone.now().date() - timedelta(days))).run for days in (16, 19, 1))
     age(space)
-    assert left(space) == [within]
+    assert left(space) == [within, latest]
 
 
 def test_a_failed_run_stays_with_its_look_back_until_a_later_one_has_succeeded(space):
     space.define(producer(), dtp="up")
     _, needed = (space.run("up", date=day).run for day in ("2020-02-15", "2020-02-16"))
+    latest = space.run("up", date="2021-01-01").run
     failed = space.define(BROKEN).fail(date="2020-03-02").run
     age(space)
-    assert left(space) == [needed, failed]
+    assert left(space) == [needed, latest, failed]
     later = space.run(date=LONG_AGO).run
-    assert left(space) == [later]
+    assert left(space) == [latest, later]
+
+
+def test_a_dtps_latest_success_stays_with_the_runs_whose_outputs_it_used(space):
+    space.define(producer(), dtp="up").define(reader("up/A"))
+    _, source, latest = (space.run("up", date=f"{year}-12-31").run for year in (2018, 2019, 2020))
+    yearly = space.run(date="2019-12-31").run
+    age(space, 300)
+    assert left(space) == [source, latest, yearly]
+
+
+def test_the_runs_that_present_rows_and_stored_variables_come_from_stay(space):
+    fields = [{"field": "v", "variable": "V", "scope": "workspace"}]
+    storing = {"operations": [{"set_variables": {"name": "Keep", "query": "select 1 as v", "fields": fields}}]}
+    activities = [note(), note(update_reporting=True), note(), storing, {}, {}]
+    runs = [space.define(each).run(date=LONG_AGO).run for each in activities]
+    age(space)
+    assert left(space) == [*runs[1:4], runs[5]]
 
 
 def test_a_stopped_backfill_stays_whole(space):
@@ -84,7 +104,7 @@ def test_a_stopped_backfill_stays_whole(space):
     assert left(space) == runs
     cancel_backfill(User.system(), backfill)
     age(space)
-    later = space.run(date=LONG_AGO).run
+    later = space.define(note()).run(date="2020-06-01").run
     assert (left(space), Backfill.objects.filter(pk=backfill.pk).exists()) == ([later], False)
 
 

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -138,3 +139,18 @@ def test_in_dev_prod_the_live_version_is_what_counts(shop):
     assert schedules_of(shop).get().cron == "5 0 29 2 *"
     go_back(User.system(), first)
     assert schedules_of(shop).get().cron == NEVER
+
+
+@pytest.mark.parametrize(
+    ("now", "cron", "next_at"),
+    [
+        ("2046-03-01T03:00", "0 5 * * *", "2046-03-01T05:00"),
+        ("2046-03-01T03:00", "0 2 * * *", "2046-03-01T02:00"),
+        ("2046-03-04T03:00", "0 5 * * *", "2046-03-01T05:00"),
+    ],
+)
+def test_a_new_expression_loses_no_business_date(space, monkeypatch, now, cron, next_at):
+    scheduled(space, "0 4 * * *", note())
+    monkeypatch.setattr("tasks.production.schedules.timezone", SimpleNamespace(now=lambda: at(now)))
+    space.define(note(), schedule={"cron": cron})
+    assert schedules_of(space).get().next_at == at(next_at)

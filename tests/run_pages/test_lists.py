@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.urls import reverse
@@ -7,6 +7,7 @@ from django.utils import timezone
 from tasks.models import Schedule
 from tests.run_pages.world import FILE, World, text_of, url
 from tests.spaces import Space
+from variables.dates import RunTimes
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +64,32 @@ def test_a_failure_leaves_operations_once_its_date_has_succeeded(make_space):
     assert operations(world, "viewer")[0]["failed"] == [failed]
     world.space.run(date="2026-03-31")
     assert operations(world, "viewer")[0]["failed"] == []
+
+
+def test_only_the_same_slot_and_parameters_fix_a_failure(make_space):
+    def define(divisor, cron):
+        activity = {"operations": [{"sql": f"select 1 / {divisor}"}]}
+        return space.define(activity, parameters={"region": {"default": "north"}}, schedule={"cron": cron})
+
+    def at(hour):
+        return RunTimes.at(datetime(2024, 2, 29, hour, tzinfo=UTC), "UTC")
+
+    world = World(space := make_space(""))
+    failed = define(0, "0 1,2 29 2 *").fail(times=at(1)).run
+    define(1, "0 1,2 29 2 *").run(times=at(2))
+    space.run(date="2024-02-28")
+    space.run(times=at(1), parameters={"region": "south"})
+    assert operations(world, "viewer")[0]["failed"] == [failed]
+    space.run(times=at(1), parameters={"region": "north"})
+    assert operations(world, "viewer")[0]["failed"] == []
+    define(0, "0 5 29 2 *").fail(times=at(5))
+    define(1, "0 5 29 2 *").run(date="2024-02-28")
+    assert operations(world, "viewer")[0]["failed"] == []
+
+
+def test_run_again_repeats_the_second_of_two_equal_wall_times(make_space):
+    world = World(make_space("timezone: Europe/Berlin").define({}))
+    run = world.space.run(times=RunTimes.at(datetime.fromisoformat("2026-10-25T02:00+01:00"), "Europe/Berlin")).run
+    address = f"{url('run_launch', run.dtp)}?like={run.pk}"
+    world.client("operator").post(address, {"date": "2026-10-24", "time": "02:00"})
+    assert [each.scheduled_at for each in run.dtp.runs.all()] == [run.scheduled_at] * 2

@@ -3,14 +3,17 @@
 from argparse import ArgumentParser
 from collections import defaultdict
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from tasks.management.following import printable
 from tasks.management.launch_options import add_dtp, dtp_of
-from tasks.production.publishing import Consent, check, earlier_release, go_back, next_release, publish, warnings_of
+from tasks.production.earlier_versions import earlier_release
+from tasks.production.publishing import Consent, check, go_back, next_release, publish, warnings_of
+from tasks.production.queued_runs import Choice
 from tasks.production.releases import Release, Renames
 from workspaces.errors import NotFound, Refusal
 from workspaces.management.base import TierflowCommand, actor_of, add_actor
+from workspaces.phrases import listed
 
 
 class Command(TierflowCommand):
@@ -25,11 +28,25 @@ class Command(TierflowCommand):
         )
         parser.add_argument("--allow-data-loss", action="store_true", help="drop or convert production's values")
         parser.add_argument("--allow-breaking", action="store_true", help="even if other live versions may fail")
+        parser.add_argument("--with-callers", action="store_true", help="give its code to the live DTPs that call it")
+        parser.add_argument(
+            "--queued-runs", choices=get_args(Choice), help="with --back-to: for the withdrawn version's queued runs"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)
         dtp, number = dtp_of(options, actor), options["back_to"]
-        consent = Consent(options["allow_data_loss"], options["allow_breaking"], renames_of(options["rename"]))
+        consent = Consent(
+            options["allow_data_loss"],
+            options["allow_breaking"],
+            renames_of(options["rename"]),
+            callers=options["with_callers"],
+            queued_runs=options["queued_runs"],
+        )
+        if number is None and consent.queued_runs:
+            raise Refusal("--queued-runs needs --back-to. After a publish, queued runs keep their version.")
+        if number is not None and consent.renames:
+            raise Refusal("Going back undoes renames by itself. Leave --rename out.")
         version = None if number is None else dtp.versions.filter(number=number).first()
         if number is not None and version is None:
             raise NotFound(f"{dtp} has no version {number}.")
@@ -39,13 +56,21 @@ class Command(TierflowCommand):
             self.describe(release, in_full=True)
             check(release, consent, None)
         elif version:
-            self.describe(go_back(actor, version, consent, say_once))
+            self.describe(release := go_back(actor, version, consent, say_once))
+            if runs := listed(release.settled):
+                self.stdout.write(f"{'Moved' if consent.queued_runs == 'move' else 'Cancelled'} queued runs: {runs}.")
             self.stdout.write(f"Production runs version {version} of {dtp} again.")
         else:
             version, release = publish(actor, dtp, options["note"], consent, say_once)
             self.describe(release)
             outcome = "Nothing is new: production runs" if release.is_live else "Published"
             self.stdout.write(f"{outcome} version {version} of {dtp}.")
+        if callers := listed([each.dtp.code for each in release.callers]):
+            if not consent.callers:
+                advice = "Add --with-callers to publish them too."
+                self.stdout.write(f"These callers still run other code of {dtp}: {callers}. {advice}")
+            else:
+                self.stdout.write(f"{'Would publish' if options['dry_run'] else 'Published'} its callers: {callers}.")
         for warning in warnings_of(next_release(dtp)) if number is None else ():
             self.stderr.write(printable(f"warning: {warning}"))
 

@@ -12,10 +12,12 @@ from tasks.definition.history import Difference
 from tasks.definition.yaml_text import as_yaml
 from tasks.models import Dtp, Version
 from tasks.production import publishing
+from tasks.production.earlier_versions import earlier_release
 from tasks.production.publishing import Consent
 from tasks.production.releases import Release, compare, documents_of
 from workspaces.errors import Refusal
 from workspaces.permissions import Action
+from workspaces.phrases import listed
 from workspaces.warehouse.losses import DataLoss
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.waiting import briefly
@@ -30,11 +32,17 @@ class ReleaseForm(forms.Form):
     fingerprint = forms.CharField(widget=forms.HiddenInput)
     breaking = forms.BooleanField(required=False, label="Go ahead, although these may fail")
     data_loss = forms.BooleanField(required=False, label="Go ahead, and lose these values for good")
+    callers = forms.BooleanField(required=False, label="Publish these callers too")
+    queued_runs = forms.ChoiceField(
+        required=False,
+        widget=forms.RadioSelect,
+        choices=[("move", "Move them to the restored version"), ("cancel", "Cancel them")],
+    )
 
     def __init__(self, data: Any, release: Release) -> None:
         super().__init__(data)
         self.columns: dict[str, tuple[str, str]] = {}
-        for code, (lost, gained) in publishing.renamable(release).items():
+        for code, (lost, gained) in ({} if release.restored else publishing.renamable(release)).items():
             for column in lost if gained else ():
                 name = f"column_{len(self.columns)}"
                 choices = [("", "Drop it"), *((each, f"Rename it to {each}") for each in gained)]
@@ -50,7 +58,14 @@ class ReleaseForm(forms.Form):
         for name, (code, column) in self.columns.items():
             if chosen[name]:
                 renames[code][column] = chosen[name]
-        return Consent(chosen["data_loss"], chosen["breaking"], dict(renames), chosen["fingerprint"])
+        return Consent(
+            chosen["data_loss"],
+            chosen["breaking"],
+            dict(renames),
+            chosen["fingerprint"],
+            chosen["callers"],
+            chosen["queued_runs"] or None,
+        )
 
 
 @needs(Action.VIEW, Dtp)
@@ -75,8 +90,9 @@ def publish_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         return go(request, "version_list", dtp.pk)
 
     def carry_out(form: ReleaseForm) -> str:
-        version, _ = publishing.publish(request.user, dtp, form.cleaned_data["note"], form.consent(), briefly())
-        return f"Published version {version}."
+        version, done = publishing.publish(request.user, dtp, form.cleaned_data["note"], form.consent(), briefly())
+        outcome = "Production runs" if done.is_live else "Published"
+        return f"{outcome} version {version}.{consequences(done, form.consent())}"
 
     release = publishing.next_release(dtp)
     return review(
@@ -94,10 +110,19 @@ def unfilled(release: Release) -> list[str]:
 @needs(Action.VIEW, Version, post=Action.ADMINISTER)
 def go_back_to(request: Request, version: Version) -> HttpResponse:
     def carry_out(form: ReleaseForm) -> str:
-        publishing.go_back(request.user, version, form.consent(), briefly())
-        return f"Production runs version {version} again."
+        done = publishing.go_back(request.user, version, form.consent(), briefly())
+        return f"Production runs version {version} again.{consequences(done, form.consent())}"
 
-    return review(request, publishing.earlier_release(version.dtp, version), carry_out, {"version": version})
+    return review(request, earlier_release(version.dtp, version), carry_out, {"version": version})
+
+
+def consequences(release: Release, consent: Consent) -> str:
+    text = ""
+    if callers := listed([each.dtp.code for each in release.callers]):
+        text += f" Published its callers: {callers}." if consent.callers else f" Its callers are unchanged: {callers}."
+    if release.settled:
+        text += f" Queued runs {'moved' if consent.queued_runs == 'move' else 'cancelled'}: {len(release.settled):,}."
+    return text
 
 
 def review(
@@ -111,9 +136,13 @@ def review(
         context["losses"] = loss.losses
     except publishing.Breaking:
         form.add_error("breaking", "Confirm this, or change the DTP.")
+    except publishing.RunsAreQueued:
+        form.add_error("queued_runs", "Choose what becomes of the queued runs.")
     except Refusal as refusal:
         form.add_error(None, str(refusal))
     context |= {"dtp": release.dtp, "tab": "version_list", "release": release, "form": form}
+    if release.restored:
+        context["queued"] = [(each.dtp, n) for each in [release, *release.callers] if (n := each.queued_runs.count())]
     status = 422 if form.is_bound else None
     return show(request, "tasks/production/release.html", context | paged(request, release.changes), status=status)
 

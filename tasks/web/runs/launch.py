@@ -60,7 +60,8 @@ def initial_of(request: Request, dtp: Dtp) -> dict[str, Any]:
     if run := dtp.runs.filter(pk=whole_number(request.GET.get("like", ""))).first():
         parameters = {PREFIX + name: text for name, text in run.parameters.items()}
         time = timezone.localtime(run.scheduled_at).time().replace(second=0, microsecond=0)
-        return {"date": run.business_date, "time": time, "only": run.only, "stop_after": run.stop_after, **parameters}
+        times = {"date": run.business_date, "time": time, "scheduled_at": run.scheduled_at}
+        return {**times, "only": run.only, "stop_after": run.stop_after, **parameters}
     return {"only": request.GET.getlist("only"), "stop_after": request.GET.get("stop_after")}
 
 

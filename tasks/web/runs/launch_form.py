@@ -121,6 +121,10 @@ class LaunchForm(forms.Form):
         cleaned = self.chosen()
         day: date = cleaned.get("date") or self.now.business.date()
         whole_day = RunTimes.for_business_date(day, self.zone)
+        earlier = self.initial
+        if "scheduled_at" in earlier and (day, cleaned.get("time")) == (earlier["date"], earlier["time"]):
+            # The field shows neither seconds nor which of a repeated hour is meant.
+            return RunTimes.at(earlier["scheduled_at"], self.zone)
         if cleaned.get("time") is not None:
             return RunTimes.at(datetime.combine(day + timedelta(days=1), cleaned["time"]), self.zone)
         is_usual = day == self.now.business.date()

@@ -1,0 +1,28 @@
+"""Following each published version's columns through later renames and drops in production."""
+
+from collections.abc import Collection, Mapping
+
+from tasks.models import Version
+from workspaces.models import Workspace
+from workspaces.spec import DatasetSpec
+
+
+def note_column_changes(workspace: Workspace, old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) -> None:
+    dropped = {name: None for name in old.columns if name not in new.columns}
+    if not (changes := {**dropped, **renames}):
+        return
+    versions = list(Version.objects.filter(dtp__workspace=workspace).only("datasets", "column_changes"))
+    for version in versions:
+        for dataset in (each for each in version.datasets if each["code"] == old.code):
+            so_far = version.column_changes.get(old.code, {})
+            version.column_changes[old.code] = followed(dataset.get("columns", {}), so_far, changes)
+    Version.objects.bulk_update(versions, ["column_changes"], 200)
+
+
+def followed(
+    columns: Collection[str], so_far: Mapping[str, str | None], changes: Mapping[str, str | None]
+) -> dict[str, str | None]:
+    """Each column's name after the changes, where it differs from its own. None stands for a dropped column."""
+    before = {name: so_far.get(name, name) for name in columns}
+    after = {name: present and changes.get(present, present) for name, present in before.items()}
+    return {name: present for name, present in after.items() if present != name}

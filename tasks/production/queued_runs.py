@@ -1,0 +1,96 @@
+"""What becomes of the queued runs of a version that is withdrawn: they are cancelled, or move to the live version."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Literal
+
+from django.db.models import QuerySet
+
+from tasks.definition.freezing import snapshots_by_code, upstream_dtps
+from tasks.execution.locks import changing_run
+from tasks.models import Dtp, Run, Step, Version
+from tasks.runs.cancelling import cancel, cancel_parked
+from tasks.runs.dependencies import release, replace_code, roots_of
+from tasks.runs.launching import check_parameters
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import Turn, User
+from workspaces.phrases import listed
+from workspaces.turns import changing_queue
+
+Choice = Literal["cancel", "move"]
+
+
+def require_movable(runs: QuerySet[Run], snapshots: Mapping[str, int]) -> None:
+    code, snapshot = next(iter(snapshots_by_code(dict(snapshots)).items()))
+    begun = set(roots_of(runs).filter(passes__gt=0).values_list("run", flat=True))
+    for run in runs.only("only", "parameters", "trigger").order_by("pk"):
+        try:
+            if run.pk in begun:
+                raise Refusal("It has been resumed, and part of its work is done.")
+            if missing := [each for each in run.only if each not in snapshot.summary["activities"]]:
+                raise Refusal(f"That version lacks {listed(missing)}.")
+            if run.trigger != Run.Trigger.SCHEDULE:
+                check_parameters(code, snapshot.summary, run.parameters)
+        except Refusal as cause:
+            raise Refusal(f"Run {run.pk} cannot move. {cause} Cancel it first, or cancel all queued runs.") from None
+
+
+@contextmanager
+def holding_back(runs: QuerySet[Run]) -> Iterator[None]:
+    """Keep the runs from starting while the change waits for its turn. Afterwards, those that are left go on."""
+    same = Run.objects.filter(pk__in=list(runs.values_list("pk", flat=True)))
+    try:
+        with parking(runs):
+            pass
+        yield
+    finally:
+        let_go_on(same)
+
+
+@contextmanager
+def parking(runs: QuerySet[Run]) -> Iterator[None]:
+    """Take those that have not begun out of the queue, in a transaction that holds the queue's lock."""
+    at_large = roots_of(runs).exclude(run__is_held=True, state=Step.State.WAITING)
+    with ExitStack() as locks:
+        for run_id in (ids := sorted(at_large.values_list("run", flat=True))):
+            locks.enter_context(changing_run(run_id))
+        with changing_queue():
+            unbegun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
+            # A worker that is planning one finds that its root has been taken away.
+            roots_of(unbegun).update(state=Step.State.WAITING)
+            Run.objects.filter(pk__in=unbegun).update(is_held=True)
+            Turn.objects.filter(run_id__in=unbegun).delete()
+            yield
+
+
+def settle(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int]:
+    """Cancel the runs or move them to their DTPs' live versions, and return their ids."""
+    with parking(runs):
+        found = list(runs.order_by("pk").values_list("pk", "dtp"))
+        same = Run.objects.filter(pk__in=[pk for pk, _ in found])
+        dtps = Dtp.objects.select_related("workspace", "live_version").in_bulk({dtp for _, dtp in found})
+        if choice == "cancel":
+            cancel_parked(same)
+            for run in same.filter(state__in=Run.ACTIVE):
+                cancel(actor, run)
+        else:
+            for live in filter(None, (dtp.live_version for dtp in dtps.values())):
+                move(same.filter(dtp=live.dtp_id), live)
+            let_go_on(same)
+        audit.record_all(
+            (actor, f"run.{choice}", f"run {pk} of {dtps[dtp]}", dtps[dtp].workspace, "its version was withdrawn")
+            for pk, dtp in found
+        )
+    return [pk for pk, _ in found]
+
+
+def move(runs: QuerySet[Run], version: Version) -> None:
+    awaited = sorted(upstream_dtps(snapshots_by_code(version.snapshots)))
+    runs.filter(trigger=Run.Trigger.SCHEDULE).update(awaited_dtps=awaited, upstream_runs=[])
+    replace_code(runs, snapshots=version.snapshots, version=version.number)
+
+
+def let_go_on(runs: QuerySet[Run]) -> None:
+    with changing_queue():
+        release(runs.exclude(previous__is_held=True))
