@@ -10,6 +10,7 @@ from psycopg import sql
 from config import stamp
 from config.functions import install_functions
 from config.tables import create_tables
+from tasks.definition.reanalysis import refresh_analyses
 from workspaces.errors import Refusal
 from workspaces.warehouse.install import install
 
@@ -67,3 +68,4 @@ def upgrade() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     install_functions()
     install()
+    refresh_analyses()

@@ -1,6 +1,6 @@
 """Remembering when a dataset's parts changed."""
 
-from django.utils import timezone
+from django.db.models.functions import Now
 
 from workspaces.models import Dataset, Part
 
@@ -9,7 +9,7 @@ def note_change(dataset: Dataset, typology: str | None = None) -> None:
     """For a change that no run made. Without a typology, every part changed."""
     typologies = [typology] if typology else dataset.typologies or [""]
     Part.objects.bulk_create(
-        [Part(dataset=dataset, typology=each, changed_at=timezone.now()) for each in typologies],
+        [Part(dataset=dataset, typology=each, changed_at=Now()) for each in typologies],
         update_conflicts=True,
         unique_fields=["dataset", "typology"],
         update_fields=["changed_at", "changed_by_run"],

@@ -1,6 +1,6 @@
 """Planning, launching, cancelling and resuming."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from ninja import Status
 from pydantic import Field, model_validator
@@ -18,7 +18,9 @@ from tasks.planning.plan import Block
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, draft_run, launch
 from tasks.runs.resuming import resume
+from tasks.runs.staleness import StaleResults
 from variables.dates import RunTimes
+from workspaces.errors import Refusal
 from workspaces.permissions import Action
 from workspaces.spec import Exact, Spec
 
@@ -54,7 +56,10 @@ class RunWish(Choices):
 
 class Resumption(Spec):
     current: bool = Field(default=False, description="Take today's code and globals.")
-    rerun_from: Number | None = Field(default=None, description="An attempt to run again, with what follows.")
+    rerun_from: Number | Annotated[list[Number], Field(max_length=1000)] | None = Field(
+        default=None, description="One or more attempts to run again, with what follows."
+    )
+    keep_results: bool = Field(default=False, description="Go on although inputs of what has succeeded have changed.")
 
 
 class WaitsFor(Shown):
@@ -118,6 +123,9 @@ def cancel_run(request: Request, id: int) -> Answer:
 def resume_run(request: Request, id: int, body: Resumption = Resumption()) -> Answer:  # noqa: B008
     """Run what has not succeeded, in the same run."""
     run = row_for(request, Run, id, Action.RUN)
-    start = None if body.rerun_from is None else row_for(request, Step, body.rerun_from)
-    resume(request.auth, run, body.current, start)
+    ids = [body.rerun_from] if isinstance(body.rerun_from, int) else body.rerun_from or []
+    try:
+        resume(request.auth, run, body.current, [row_for(request, Step, each) for each in ids], body.keep_results)
+    except StaleResults as stale:
+        raise Refusal(f"{stale} Send rerun_from: {ids + [step.pk for step in stale.steps]}, or keep_results.") from None
     return read_run(request, id)

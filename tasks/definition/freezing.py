@@ -117,7 +117,7 @@ def referred(uses: list[str], kind: str) -> list[str]:
 def summarise(document: dict[str, Any], uses: list[str], author: int) -> ActivitySummary:
     facts: Any = {key: document.get(key) for key in ("target", "typology", "update_reporting", "loop")}
     facts["call"] = document.get("call", {}).get("dtp")
-    facts["globals"] = referred(uses, "global")
+    facts["globals"] = referred(uses, "global") if document.get("enabled", True) else []
     facts["upstream_dtps"] = sorted({code.partition("/")[0] for code in document.get("after", ()) if "/" in code})
     summary: Any = {"level": document.get("level", 1), "author": author} | {k: v for k, v in facts.items() if v}
     return summary  # type: ignore[no-any-return]

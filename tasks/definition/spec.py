@@ -16,6 +16,7 @@ MAX_CALL_DEPTH = 50
 MAX_PASSES = 1_000_000
 CODE = "[!-~]{1,64}"
 
+Order = Literal["code", "data_flow"]
 OperationKind = Literal[
     "insert", "merge", "update", "delete", "sql", "check", "python", "shell", "set_variables", "template"
 ]
@@ -126,6 +127,7 @@ class CallSpec(Spec):
 class ActivitySpec(Spec):
     code: Code
     description: Description = ""
+    enabled: bool = Field(default=True, description="False: every run skips it.")
     level: int = Field(default=1, ge=-1_000_000, le=1_000_000)
     target: Exact | None = None
     typology: Exact | None = None
@@ -176,6 +178,7 @@ class DtpSpec(Spec):
     code: Code
     description: Description = ""
     parameters: dict[Name, DtpParameterSpec] = {}
+    order: Order | None = Field(default=None, description="Within a level: by code, or writers before readers.")
     overlap_levels: bool = False
     schedule: ScheduleSpec | None = None
     loops: tuple[LoopSpec, ...] = Field(default=(), max_length=MAX_ACTIVITIES)

@@ -1,15 +1,17 @@
 """Turning a block of the plan into steps."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import F, Max
 
+from tasks.definition.spec import ActivitySpec
 from tasks.execution import ledger
 from tasks.execution.context import RunContext
 from tasks.execution.ledger import Claim, Transition
 from tasks.execution.locks import changing_run
 from tasks.models import Assignment, Step
-from tasks.planning.plan import Block
+from tasks.planning.plan import Block, Node
 from workspaces.prepared import fetch
 
 CONTAINERS = (Step.Kind.CALL, Step.Kind.LOOP)
@@ -28,6 +30,10 @@ def put_back(claim: Claim) -> bool:
     return still_holds(claim, state=Step.State.READY, losses=F("losses") + 1)
 
 
+def is_distributed(node: Node, activities: Mapping[str, ActivitySpec]) -> bool:
+    return node.kind == "activity" and not node.is_disabled and activities[node.code].distributed
+
+
 def children_of(context: RunContext, block: Block, left_out: frozenset[int] = frozenset()) -> list[dict[str, Any]]:
     activities = context.definition(block.dtp).activities
     children = [
@@ -36,7 +42,7 @@ def children_of(context: RunContext, block: Block, left_out: frozenset[int] = fr
             "kind": node.kind,
             "code": node.code,
             "level": node.level,
-            "distributed": context.may_distribute and node.kind == "activity" and activities[node.code].distributed,
+            "distributed": context.may_distribute and is_distributed(node, activities),
             "blockers": 0,
             "attempt": 1,
         }

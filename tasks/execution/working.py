@@ -91,6 +91,8 @@ def do_step(slot: Slot, context: RunContext, claim: Claim) -> Transition | Hando
     frame = frame_of(context, claim.parent_id, claim.pass_number)
     if claim.kind == "gate":
         return conclude(context, frame, claim, Outcome("succeeded"))
+    if frame.block.nodes[claim.position].is_disabled:
+        return conclude(context, frame, claim, Outcome("skipped", record={"warnings": ["It is disabled."]}))
     attempt = Attempt(slot, context, frame, claim)
     if (activity := attempt.activity) is None:
         return advance_loop(attempt, frame.definition.loops[attempt.node.code])

@@ -53,6 +53,7 @@ class Run(models.Model):
     state = models.CharField(max_length=9, choices=State, default=State.QUEUED)
     cancel_requested = models.BooleanField(default=False)
     resumes = models.PositiveIntegerField(default=0)
+    results_kept_at = models.DateTimeField(null=True, help_text="A resume accepted the changes of inputs up to here.")
     created_at = models.DateTimeField(db_default=Now())
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)

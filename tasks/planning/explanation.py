@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tasks.planning.plan import Block, Node
+from tasks.planning.plan import Block
 from workspaces.phrases import listed
 
 
@@ -12,10 +12,6 @@ class Wait:
     """Of the node that it waits for."""
     name: str
     reason: str
-
-
-def name_of(node: Node) -> str:
-    return f"loop {node.code}" if node.kind == "loop" else node.code
 
 
 def predecessors(block: Block) -> list[list[int]]:
@@ -34,7 +30,7 @@ def wait_for(block: Block, position: int, earlier: int) -> Wait:
         reasons.append(f"over {listed(contested)}")
     if other.kind == "gate":
         return Wait(earlier, f"level {block.nodes[earlier - 1].level}", "to end")
-    return Wait(earlier, name_of(other), ", ".join(reasons) or f"to end level {other.level}")
+    return Wait(earlier, other.name, ", ".join(reasons) or f"to end level {other.level}")
 
 
 def waits(block: Block) -> list[list[Wait]]:

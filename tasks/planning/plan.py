@@ -22,6 +22,10 @@ class Node:
     writes: tuple[Resource, ...] = ()
     revises: tuple[Resource, ...] = ()
     """The writes that build on the rows that are there, as an update does and an insert does not."""
+    decides_on: tuple[Resource, ...] = ()
+    """The reads of its run condition or, for a loop, of the loop's own SQL."""
+    uploads: tuple[str, ...] = ()
+    is_disabled: bool = False
     after: tuple[str, ...] = ()
     """Its upstreams; for a loop, those of its members."""
     members: tuple[str, ...] = ()
@@ -33,6 +37,10 @@ class Node:
     """By place, the column names of those queries whose text gives them."""
     costly: tuple[str, ...] = ()
     """The places of the queries that do more than copy rows."""
+
+    @property
+    def name(self) -> str:
+        return f"loop {self.code}" if self.kind == "loop" else self.code
 
     @property
     def resources(self) -> Resources:
@@ -76,6 +84,11 @@ class Plan:
     @property
     def root(self) -> Block:
         return self.blocks[-1]
+
+    def codes_in_order(self) -> list[str]:
+        """The activities of the run's own DTP in list order, with those inside its loops."""
+        nodes = (self.blocks[node.block or 0].nodes if node.kind == "loop" else [node] for node in self.root.nodes)
+        return [node.code for group in nodes for node in group if node.kind != "gate"]
 
     @property
     def resources(self) -> Resources:

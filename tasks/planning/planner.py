@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Self
 
 from tasks.definition.spec import MAX_CALL_DEPTH, ActivitySpec, FrozenDtp
+from tasks.planning.data_flow import EarlyReader, OrderNotSet, by_data_flow, early_readers
 from tasks.planning.foresight import Foresight, Surroundings
 from tasks.planning.graph import link
 from tasks.planning.order import Entry, list_order
@@ -26,22 +28,23 @@ def make_plan(
     only: Collection[str] = (),
     stop_after: str = "",
 ) -> Plan:
-    assigned = frozenset(name for frozen in dtps.values() for name, _ in assignments(frozen.dtp.activities))
-    planner = Planner(dtps, replace(surroundings, changing=surroundings.changing | assigned), assigned)
-    outside = Foresight(planner.surroundings, {})
-    known = planner.parameters_of(root, launch_arguments(parameters or {}), outside, is_call=False)
-    activities = chosen(dtps[root].dtp.activities, only, stop_after)
-    planner.add_block(root, list_order(activities), known, (root,))
-    stored = stored_variables(surroundings.schema)
-    read_at_start = tuple(Resource(stored, name) for name in sorted(outside.asked))
-    return Plan(planner.blocks, assigned, read_at_start, planner.rests_on_values)
+    def planned(activities: Sequence[ActivitySpec]) -> Planner:
+        return Planner(dtps, surroundings).add_root(root, activities, parameters or {})
 
-
-def chosen(activities: Sequence[ActivitySpec], only: Collection[str], stop_after: str) -> Sequence[ActivitySpec]:
+    activities = every = dtps[root].dtp.activities
+    if missing := {*only, *filter(None, [stop_after])} - {activity.code for activity in every}:
+        raise Refusal(f"{min(missing)} was chosen for this run, but {root} no longer has it. Start a new run.")
     if stop_after:
-        activities = [member for entry in list_order(activities) for member in entry.members]
-        activities = activities[: [activity.code for activity in activities].index(stop_after) + 1]
-    return [activity for activity in activities if activity.code in only] if only else activities
+        codes = planned(every).plan.codes_in_order()
+        only = set(codes[: codes.index(stop_after) + 1]).intersection(only or codes)
+    if only or stop_after:
+        activities = tuple(activity for activity in every if activity.code in only)
+    planner = planned(activities)
+    # A writer that was not chosen still shows what order the author meant.
+    in_whole = planned(every).early_readers if planner.early_readers and activities != every else planner.early_readers
+    for dtp in (dtp for dtp in planner.early_readers if dtp in in_whole):
+        raise OrderNotSet(in_whole[dtp])
+    return planner.plan
 
 
 def assignments(activities: Sequence[ActivitySpec]) -> set[tuple[str, str]]:
@@ -51,14 +54,37 @@ def assignments(activities: Sequence[ActivitySpec]) -> set[tuple[str, str]]:
 
 
 class Planner:
-    def __init__(self, dtps: Mapping[str, FrozenDtp], surroundings: Surroundings, assigned: frozenset[str]) -> None:
-        self.dtps, self.surroundings, self.assigned = dtps, surroundings, assigned
+    def __init__(self, dtps: Mapping[str, FrozenDtp], surroundings: Surroundings) -> None:
+        self.dtps = dtps
+        self.assigned = frozenset(name for frozen in dtps.values() for name, _ in assignments(frozen.dtp.activities))
+        self.surroundings = replace(surroundings, changing=surroundings.changing | self.assigned)
+        self.outside = Foresight(self.surroundings, {})
+        self.early_readers: dict[str, EarlyReader] = {}
+        """The first of each DTP whose Order is not set."""
         self.loops = {code: {loop.code: loop for loop in frozen.dtp.loops} for code, frozen in dtps.items()}
         self.blocks: list[Block] = []
         self.called: dict[tuple[str, frozenset[tuple[str, str | None]]], int] = {}
         self.escapes: dict[str, set[str]] = {}
         self.node_count = 0
         self.rests_on_values = False
+
+    @property
+    def plan(self) -> Plan:
+        stored = stored_variables(self.surroundings.schema)
+        read_at_start = tuple(Resource(stored, name) for name in sorted(self.outside.asked))
+        return Plan(self.blocks, self.assigned, read_at_start, self.rests_on_values)
+
+    def add_root(self, dtp: str, activities: Sequence[ActivitySpec], parameters: Mapping[str, str]) -> Self:
+        known = self.parameters_of(dtp, launch_arguments(parameters), self.outside, is_call=False)
+        self.add_dtp(dtp, activities, known, (dtp,))
+        return self
+
+    def add_dtp(self, dtp: str, activities: Sequence[ActivitySpec], known: Known, callers: tuple[str, ...]) -> int:
+        block = self.add_block(dtp, list_order(activities), known, callers)
+        is_unset = self.dtps[dtp].dtp.order is None
+        if is_unset and (found := next(early_readers(self.blocks, self.blocks[block], set()), None)):
+            self.early_readers.setdefault(dtp, found)
+        return block
 
     def parameters_of(self, dtp: str, given: Known, outer: Foresight, *, is_call: bool) -> Known:
         declared = self.dtps[dtp].dtp.parameters
@@ -76,12 +102,16 @@ class Planner:
                 f"With its calls, {callers[0]} has more than {MAX_NODES:,} activities. Use a loop or split it."
             )
         nodes = [(self.loop_node if each.loop else self.activity_node)(dtp, each, known, callers) for each in entries]
+        if self.dtps[dtp].dtp.order == "data_flow":
+            nodes = by_data_flow(dtp, nodes)
         self.blocks.append(Block(dtp, link(nodes, self.dtps[dtp].dtp.overlap_levels)))
         return len(self.blocks) - 1
 
     def loop_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
         loop, usage = self.loops[dtp][entry.loop or ""], Usage(self.surroundings, known)
         inside = {**known, **usage.read_loop(loop)}
+        # A while loop asks again before each pass, so it keeps no answer.
+        usage.decides_on = tuple(usage.reads) if loop.kind != "while" else ()
         block = self.add_block(dtp, [Entry((member,)) for member in entry.members], inside, callers)
         for member in self.blocks[block].nodes:
             usage.include(member)
@@ -91,8 +121,11 @@ class Planner:
 
     def activity_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
         activity, usage = entry.members[0], Usage(self.surroundings, known)
-        usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
         node = Node("call" if activity.call else "activity", activity.code, activity.level, after=activity.after)
+        if not activity.enabled:
+            return replace(node, is_disabled=True)
+        usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
+        node.uploads = tuple(loading.file for loading in activity.loadings if loading.file)
         if call := activity.call:
             given = dict.fromkeys(call.parameters, LATER)
             with usage.leaving_faults():
@@ -117,7 +150,7 @@ class Planner:
             raise Refusal(f"The calls from {callers[0]} are nested deeper than {MAX_CALL_DEPTH}.")
         key = (dtp, frozenset((name, variable.text) for name, variable in known.items()))
         if key not in self.called:
-            self.called[key] = self.add_block(dtp, list_order(self.dtps[dtp].dtp.activities), known, (*callers, dtp))
+            self.called[key] = self.add_dtp(dtp, self.dtps[dtp].dtp.activities, known, (*callers, dtp))
         return self.called[key]
 
     def escaping(self, dtp: str) -> set[str]:

@@ -1,5 +1,6 @@
 """Working out what an activity or a loop reads and writes."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from workspaces.errors import Refusal
 from workspaces.resources import EVERY, Resource
 
 LOOP_INDEX = "loop_index"
+NAMED_TABLE = re.compile(r"""(?<!delete )\b(?:from|join|using)\s+(?:(\w+)\.|\$\{\w+\}\.)?"?(\w+)""")
 
 
 def loop_piece(loop: LoopSpec) -> Piece:
@@ -28,6 +30,7 @@ class Usage:
         self.reads: set[Resource] = set()
         self.writes: set[Resource] = set()
         self.revises: set[Resource] = set()
+        self.decides_on: tuple[Resource, ...] = ()
         self.columns: dict[str, tuple[str, ...]] = {}
         self.kept: Mapping[str, KeptAnalysis] = {}
         self.costly: list[str] = []
@@ -61,6 +64,9 @@ class Usage:
         if analysis.opaque:
             schemas = [*self.surroundings.schemas.values(), f"{self.surroundings.schema}_reporting"]
             self.reads.update(Resource(schema) for schema in schemas)
+            # Data flow goes by named datasets, and the text usually shows them even where the parser gives up.
+            for schema, name in NAMED_TABLE.findall(piece.text.lower()):
+                self.read_table(schema, name)
         if piece.form == "query" and analysis.columns is not None:
             self.columns[piece.place] = analysis.columns
         if analysis.costly:
@@ -94,7 +100,9 @@ class Usage:
 
     def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> None:
         self.kept = frozen.analyses.get(activity.code, {})
-        for key in ("condition", "slice", "reporting_filter"):
+        self.read_piece(property_piece(activity, "condition"), activity, self.scope)
+        self.decides_on = tuple(self.reads)
+        for key in ("slice", "reporting_filter"):
             self.read_piece(property_piece(activity, key), activity, self.scope)
         for index, loading in enumerate(activity.loadings):
             if loading.dataset:
@@ -137,4 +145,5 @@ class Usage:
                 self.reads.add(Resource(stored_variables(self.surroundings.schema), name))
         node.reads, node.writes = tuple(sorted(self.reads)), tuple(sorted(self.writes))
         node.revises, node.columns, node.costly = tuple(self.revises), self.columns, tuple(self.costly)
+        node.decides_on = self.decides_on
         return node

@@ -17,8 +17,10 @@ from tasks.definition.history import Difference
 from tasks.definition.links import reachable
 from tasks.models import Dtp, Run, Snapshot, Version
 from tasks.production.links import awaits_in, live_versions
+from tasks.runs.todays_plan import plan_from, todays_inputs
 from variables.access import HOW_TO_ASK, denied
 from workspaces.datasets import differences, spec_of
+from workspaces.errors import Refusal
 from workspaces.models import Environment, User
 from workspaces.spec import DatasetSpec
 
@@ -197,7 +199,13 @@ class Release:
     @cached_property
     def problems(self) -> list[str]:
         """Each of these stops it."""
-        return [*self.obstacles, *self.permission_problems(), *self.upstream_problems()]
+        return [*self.obstacles, *self.permission_problems(), *self.upstream_problems(), *self.plan_problems()]
+
+    def plan_problems(self) -> Iterator[str]:
+        try:
+            plan_from(todays_inputs(self.dtp, Environment.PROD, self.snapshots))
+        except Refusal as refusal:
+            yield str(refusal)
 
     def permission_problems(self) -> Iterator[str]:
         if names := self.denied_to_production:

@@ -1,5 +1,7 @@
 """Resume, and Rerun from here."""
 
+from collections.abc import Sequence
+
 from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, snapshots_to_run
@@ -12,17 +14,24 @@ from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.report import SHOWN_KINDS
-from tasks.runs.staleness import refuse_if_stale
+from tasks.runs.staleness import changed_inputs, refuse_if_stale
 from tasks.runs.turn import reserve_turn
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, require
+from workspaces.prepared import fetch
 from workspaces.turns import changing_queue
 
 
-def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None = None) -> Run:
-    """Run what has not succeeded: as it ran or, with `current`, with today's code and globals."""
+def resume(
+    actor: User, run: Run, current: bool = False, rerun_from: Sequence[Step] = (), keep_results: bool = False
+) -> Run:
+    """Run what has not succeeded: as it ran or, with `current`, with today's code and globals.
+
+    The steps in `rerun_from` run again, with all that follows from them. Without `keep_results`, it raises StaleResults
+    where an input of any other finished step has changed.
+    """
     require(actor, Action.RUN, run)
     with changing_run(run.pk):
         # The lock keeps it from being deleted. On a held run, it would make the one before it pass it over.
@@ -39,22 +48,29 @@ def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None
             refuse_if_renamed(run, before)
         require_run_globals(run, snapshots_by_code(run.snapshots))
         root = run.steps.get(code="", parent=None)
+        if keep_results:
+            run.results_kept_at = fetch("select clock_timestamp()")[0][0]
         if root.passes:
             kept = {name: each["text"] for name, each in (root.variables or {}).get("parameters", {}).items()}
-            plan = RunContext(run).make_plan(kept) if current else PLAN.validate_json(run.plan.document)
+            as_it_ran = PLAN.validate_json(run.plan.document)
+            plan = RunContext(run).make_plan(kept) if current else as_it_ran
             if rerun_from:
-                undo_from(plan, rerun_from)
-            refuse_if_stale(run, plan)
+                undo_from_each(run, rerun_from, as_it_ran, plan)
+            refuse_if_stale(run, as_it_ran, plan)
             RunPlan.objects.filter(run=run).update(document=PLAN.dump_json(plan).decode())
         else:
             RunPlan.objects.filter(run=run).delete()
+            if current:
+                # It is better refused now than failed by a worker.
+                RunContext(run).make_plan()
         run.state, run.cancel_requested, run.finished_at, run.resumes = Run.State.QUEUED, False, None, run.resumes + 1
         run.is_held = not root.passes and bool(run.awaited_dtps or run.previous_id)
         run.save()
         Step.objects.filter(pk=root.pk).update(
             state=Step.State.READY, reopened=True, error="", losses=0, started_at=None, finished_at=None
         )
-        detail = f"from {rerun_from}" if rerun_from else "with today's code" if current else ""
+        choices = [f"from {step}" for step in rerun_from] + ["with today's code"] * current
+        detail = ", ".join(choices + ["keeping results whose inputs may have changed"] * keep_results)
         audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
         if current and run.backfill_id:
             mend_later_dates(run)
@@ -64,14 +80,15 @@ def resume(actor: User, run: Run, current: bool = False, rerun_from: Step | None
     return run
 
 
-def refuse_unless_resumable(run: Run, rerun_from: Step | None) -> None:
+def refuse_unless_resumable(run: Run, rerun_from: Sequence[Step]) -> None:
     if run.is_active:
         raise Refusal(f"Run {run.pk} is still {run.state}. Wait for it to end, or cancel it.")
     if run.is_debug:
         raise Refusal(f"Run {run.pk} is a debug run. Start a new one instead.")
-    if rerun_from is None and run.state == Run.State.SUCCEEDED:
+    if not rerun_from and run.state == Run.State.SUCCEEDED:
         raise Refusal(f"Run {run.pk} has succeeded, so there is nothing to resume.")
-    if rerun_from and not run.steps.filter(pk=rerun_from.pk, superseded=False).exclude(code="").exists():
+    ids = {step.pk for step in rerun_from}
+    if ids and run.steps.filter(pk__in=ids, superseded=False).exclude(code="").count() < len(ids):
         raise Refusal(f"That is not the latest attempt of an activity in run {run.pk}.")
 
 
@@ -102,6 +119,16 @@ def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:
                 f"{code} succeeded in run {run.pk}, and today's {dtp} may have it under another code or loop, so it "
                 "could run twice. Resume the run as it ran, or start a new one."
             )
+
+
+def undo_from_each(run: Run, steps: Sequence[Step], as_it_ran: Plan, plan: Plan) -> None:
+    """A DTP that is called twice has its activities twice. Where their inputs have changed, all run again."""
+    chosen = {(step.dtp, step.kind, step.code) for step in steps}
+    while steps:
+        for step in steps:
+            if run.steps.filter(pk=step.pk, superseded=False).exists():
+                undo_from(plan, step)
+        steps = [step for step in changed_inputs(run, as_it_ran, plan) if (step.dtp, step.kind, step.code) in chosen]
 
 
 def undo_from(plan: Plan, step: Step) -> None:

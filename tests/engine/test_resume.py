@@ -30,7 +30,7 @@ def test_resume_goes_on_inside_a_call_inside_a_loop_with_the_same_values(space):
     assert failed["error"].startswith("inner/B: division by zero")
     assert failed["error"].endswith("pass 2 of the loop thrice.")
     mend(space)
-    assert again(space, failed)["state"] == "succeeded"
+    assert again(space, failed, keep_results=True)["state"] == "succeeded"
     assert space.column("select v from log") == ["in 1", "set given", "in 2", "set given", "in 3", "set given", "end"]
     assert failed.run.steps.filter(superseded=True, state="failed").count() == 1
 
@@ -63,7 +63,7 @@ def test_rerun_from_here_repeats_what_follows_and_forgets_the_variables_that_it_
         note("${N}", code="C", level=3),
         parameters={"N": {"default": 1}},
     ).run()
-    result = again(space, done, rerun_from=done.run.steps.get(code="B"))
+    result = again(space, done, rerun_from=[done.run.steps.get(code="B")])
     assert {entry["code"]: entry["attempt"] for entry in result["activities"]} == {"A": 1, "beside": 1, "B": 2, "C": 2}
     assert space.column("select v from log") == ["before", "2", "2"]
 

@@ -7,7 +7,7 @@ from typing import Any
 from tasks.execution.context import RunContext
 from tasks.management.following import printable
 from tasks.management.launch_options import add_choices, add_dtp, add_times, dtp_of, parameters_of, times_of
-from tasks.planning.explanation import describe, name_of, waits, waves
+from tasks.planning.explanation import describe, waits, waves
 from tasks.planning.plan import Block, Plan
 from tasks.runs.launching import Launch, draft_run
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment
@@ -35,9 +35,10 @@ def lines_of(plan: Plan, block: Block, margin: str) -> Iterator[str]:
         if node.level != level:
             yield f"{margin}Level {(level := node.level)}"
         calls = f" (calls {plan.blocks[node.block or 0].dtp})" if node.kind == "call" else ""
-        yield f"{margin}  {name_of(node)}{calls}  {describe(reasons[position])}".rstrip()
+        remark = " (disabled)" if node.is_disabled else calls
+        yield f"{margin}  {node.name}{remark}  {describe(reasons[position])}".rstrip()
         if node.kind == "loop":
             yield from lines_of(plan, plan.blocks[node.block or 0], f"{margin}    ")
     for wave in waves(block):
         if len(wave) > 1:
-            yield f"{margin}Together: {', '.join(name_of(block.nodes[position]) for position in wave)}"
+            yield f"{margin}Together: {', '.join(block.nodes[position].name for position in wave)}"

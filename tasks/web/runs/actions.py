@@ -1,5 +1,7 @@
 """Cancel, Resume and Rerun from here."""
 
+from typing import Any
+
 from django import forms
 from django.http import HttpResponse
 
@@ -7,8 +9,10 @@ from tasks.models import Run, Step
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import first_failure
 from tasks.runs.resuming import resume
+from tasks.runs.staleness import StaleResults
 from tasks.web.runs.failure import is_mended
 from workspaces.permissions import Action
+from workspaces.phrases import listed
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, posted, refusals_in
 
@@ -20,6 +24,21 @@ class ResumeForm(forms.Form):
         widget=forms.RadioSelect,
         help_text="Choose today's code if you have mended an activity. In production, that is the published version.",
     )
+
+    results = forms.ChoiceField(
+        label="Results whose inputs have changed",
+        required=False,
+        widget=forms.RadioSelect,
+        choices=[("rerun", ""), ("keep", "")],
+    )
+
+    def offer_choice(self, names: list[str]) -> None:
+        """The choice appears only after a resume was refused, so that nobody keeps results without knowing why."""
+        if not names:
+            del self.fields["results"]
+            return
+        field: Any = self.fields["results"]
+        field.choices = [("rerun", f"Rerun from {listed(names)}"), ("keep", "Keep the results, and record that I did")]
 
     def advise(self, run: Run, concerned: Step | None) -> None:
         """Offer today's code where someone has mended it. Edits reach production only by a publish."""
@@ -60,11 +79,27 @@ def ask_to_resume(request: Request, run: Run, step: Step | None, title: str, sub
     form = ResumeForm(posted(request))
     if not form.is_bound:
         form.advise(run, step or first_failure(request.user, run))
+    stale_names: list[str] = []
     if form.is_valid():
         with refusals_in(form):
-            resume(request.user, run, form.cleaned_data["code"] == "current", step)
+            try:
+                resume_as_chosen(request, run, [step] if step else [], form)
+            except StaleResults as stale:
+                stale_names = stale.names
+                raise
             if run.backfill_id and "calendar" in request.GET:
                 return go(request, "backfill_detail", run.backfill_id)
             return go(request, "run_detail", run.pk)
+    form.offer_choice(stale_names)
     is_production = run.environment != request.workspace.editing_environment
     return ask(request, form, title, submit + " in production" * is_production, text=text, danger=is_production)
+
+
+def resume_as_chosen(request: Request, run: Run, steps: list[Step], form: ResumeForm) -> None:
+    is_current, results = form.cleaned_data["code"] == "current", form.cleaned_data["results"]
+    try:
+        resume(request.user, run, is_current, steps, keep_results=results == "keep")
+    except StaleResults as stale:
+        if results != "rerun":
+            raise
+        resume(request.user, run, is_current, steps + stale.steps)

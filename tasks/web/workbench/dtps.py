@@ -15,6 +15,7 @@ from tasks.definition.validation import validated
 from tasks.models import Dtp
 from tasks.web.workbench.actions import Press
 from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.order import ORDERS
 from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
 from tasks.web.workbench.sheet import Sheet, Tree, keyed, optional
 from variables.expressions import EXAMPLES
@@ -72,6 +73,7 @@ def edit_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         "focus": press.focus,
         "is_dirty": is_posted,
         "descriptions": read.fields(sheet),
+        "orders": ORDERS,
         "types": get_args(DtpParameterSpec.model_fields["type"].annotation),
         "date_expressions": dict(EXAMPLES),
     }
@@ -87,6 +89,7 @@ def dtp_values(dtp: Dtp, read: Reader) -> Tree:
     return {
         "revision": dtp.revision,
         "description": read.values(spec.description),
+        "order": spec.order,
         "overlap_levels": spec.overlap_levels,
         "parameters": keyed(parameters),
     }
@@ -106,7 +109,8 @@ def typed(sheet: Sheet, read: Reader, dtp: Dtp) -> DtpSpec:
         for row in sheet.rows("parameters")
     }
     own = {"description": read.typed(sheet, dtp.document.get("description")), "parameters": parameters}
-    return validated(DtpSpec, dtp.document | own | {"overlap_levels": sheet.flag("overlap_levels")})
+    ordering = {"order": sheet.text("order") or None, "overlap_levels": sheet.flag("overlap_levels")}
+    return validated(DtpSpec, dtp.document | own | ordering)
 
 
 def choices_in(text: str, stored: list[str]) -> list[str]:

@@ -26,6 +26,7 @@ def activity_document(sheet: Sheet) -> Tree:
     document |= {key: sheet.flag(key) for key in ("empty", "update_reporting", "distributed")}
     return document | {
         "code": sheet.text("code").strip(),
+        "enabled": not sheet.flag("disabled"),
         "after": sheet.texts("after"),
         "reads": sheet.texts("reads"),
         "parameters": parameter_documents(sheet),

@@ -1,5 +1,6 @@
 """The list of a DTP's activities, in run order."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 from django.core.paginator import Paginator
 
 from tasks.definition.catalog import Outline
-from tasks.definition.spec import Description
+from tasks.definition.spec import ActivitySpec, Description
 from tasks.models import Activity, Dtp
 from tasks.planning.order import list_order
+from tasks.runs.todays_plan import plan_from, todays_inputs
 from tasks.web.workbench.descriptions import Reader
+from workspaces.errors import Refusal
 from workspaces.web.access import Request
 
 SHOWN = 100
@@ -25,6 +28,7 @@ class Line:
     target: str | None
     loop: str | None
     is_call: bool
+    enabled: bool
 
 
 def outline_of(dtp: Dtp) -> Outline:
@@ -47,14 +51,22 @@ def _outline(dtp_id: int, change_id: int | None) -> Outline:
 
 @lru_cache(maxsize=32)
 def _lines(dtp_id: int, change_id: int | None) -> list[Line]:
-    order = list_order(list(_outline(dtp_id, change_id).activities.values()))
     ids = dict(Activity.objects.filter(dtp_id=dtp_id).values_list("code", "pk"))
     return [
-        Line(ids[each.code], each.code, each.level, each.description, each.target, each.loop, bool(each.call))
-        for entry in order
-        for each in entry.members
-        if each.code in ids
+        Line(pk, each.code, each.level, each.description, each.target, each.loop, bool(each.call), each.enabled)
+        for each in in_run_order(dtp_id, _outline(dtp_id, change_id))
+        if (pk := ids.get(each.code))
     ]
+
+
+def in_run_order(dtp_id: int, outline: Outline) -> list[ActivitySpec]:
+    """Data flow needs a plan. While there can be none, the list goes by code."""
+    if outline.head.order == "data_flow":
+        dtp = Dtp.objects.select_related("workspace").get(pk=dtp_id)
+        with suppress(Refusal):
+            codes = plan_from(todays_inputs(dtp, dtp.workspace.editing_environment)).codes_in_order()
+            return [outline.activities[code] for code in codes if code in outline.activities]
+    return [each for entry in list_order(list(outline.activities.values())) for each in entry.members]
 
 
 def listing(request: Request, lines: list[Line], read: Reader, selected: int | None) -> dict[str, Any]:

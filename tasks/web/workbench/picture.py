@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from tasks.planning.explanation import Wait, describe, name_of, waits, wave_numbers
+from tasks.planning.explanation import Wait, describe, waits, wave_numbers
 from tasks.planning.plan import Block, Node, Plan
 
 WIDTH, HEIGHT, GAP_X, GAP_Y, TOP, MARGIN = 216, 62, 52, 14, 40, 16
@@ -42,7 +42,7 @@ def nodes_of(plan: Plan, block: Block) -> list[ShownNode]:
             at,
             wave_of[at],
             node.code,
-            name_of(node),
+            node.name,
             node.level,
             node.kind == "loop",
             does(plan, node),
@@ -55,6 +55,8 @@ def nodes_of(plan: Plan, block: Block) -> list[ShownNode]:
 
 
 def does(plan: Plan, node: Node) -> str:
+    if node.is_disabled:
+        return "is disabled"
     if node.kind == "call":
         return f"calls {plan.blocks[node.block or 0].dtp}"
     if node.kind == "loop":

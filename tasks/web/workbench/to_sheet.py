@@ -5,12 +5,13 @@ from tasks.definition.spec import ActivitySpec, LoadingSpec, OperationSpec
 from tasks.web.workbench.sheet import Tree, keyed, optional
 from variables.spec import FieldSpec, OutputSpec, ParameterSpec
 
-NESTED = {"description", "after", "reads", "parameters", "outputs", "loadings", "operations", "call"}
+NESTED = {"description", "enabled", "after", "reads", "parameters", "outputs", "loadings", "operations", "call"}
 
 
 def activity_values(activity: ActivitySpec) -> Tree:
     values = activity.model_dump(exclude=NESTED) | {
         "pins": " ".join(pins_of(activity)),
+        "disabled": not activity.enabled,
         "after": keyed(activity.after),
         "reads": keyed(activity.reads),
         "parameters": {name: parameter_values(each) for name, each in activity.parameters.items()},

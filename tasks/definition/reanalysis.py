@@ -1,0 +1,74 @@
+"""Analysing stored SQL again once the analyser has changed, so that its fixes reach activities that nobody edits."""
+
+import json
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+from django.db import transaction
+
+from tasks.models import Activity, Dtp, Snapshot
+from workspaces.models import SystemSettings, Workspace
+
+ROOT = Path(__file__).parents[2]
+ANALYSER_SOURCES = ("tasks/planning/analysis.py", "tasks/planning/reading.py", "tasks/definition/code.py")
+
+
+def analyser_version() -> str:
+    """A digest of the analyser's code, so that nobody has to remember to raise a number."""
+    sources = [*(ROOT / name for name in ANALYSER_SOURCES), *sorted(ROOT.glob("variables/sql/*.py"))]
+    return sha256(b"".join([version("sqlglot").encode(), *(path.read_bytes() for path in sources)])).hexdigest()
+
+
+@transaction.atomic
+def refresh_analyses() -> None:
+    """Called at each start. It does nothing while the analyser is the one that made the stored analyses."""
+    stored, current = SystemSettings.current(), analyser_version()
+    if stored.analyser_version != current:
+        for workspace in Workspace.objects.filter(pk__in=Dtp.objects.values("workspace")).order_by("pk"):
+            refresh_activities(workspace)
+            refresh_snapshots(workspace)
+        stored.analyser_version = current
+        stored.save()
+
+
+def refresh_activities(workspace: Workspace) -> None:
+    # The parser takes long to import, and most starts do not need it.
+    from tasks.definition.editing import editing
+    from tasks.definition.review import review_activity, review_head
+    from tasks.definition.scope import Names
+    from tasks.planning.reading import analyses_to_keep
+
+    with editing(workspace) as catalog:
+        for dtp in catalog.rows.values():
+            if outline := catalog.stored(dtp.code):
+                names, rows = Names(catalog, outline), list(dtp.activities.only("code", "uses"))
+                for row in rows:
+                    activity = outline.activities[row.code]
+                    row.analyses = analyses_to_keep(activity, catalog.templates)
+                    row.uses = with_reads(row.uses, review_activity(names, activity, None, {}, row.analyses)[0])
+                Activity.objects.bulk_update(rows, ["analyses", "uses"], batch_size=500)
+                Dtp.objects.filter(pk=dtp.pk).update(uses=with_reads(dtp.uses, review_head(names)[0]))
+
+
+def with_reads(stored: list[str], found: list[str]) -> list[str]:
+    """Only the datasets that the SQL reads come from the analyser. The other uses stay as they were saved."""
+    reads = [use for use in found if use.startswith("reads:")]
+    return sorted([*reads, *(use for use in stored if not use.startswith("reads:"))])
+
+
+def refresh_snapshots(workspace: Workspace) -> None:
+    """Snapshots that new runs take get new analyses. The others lose theirs, and are analysed if they are planned."""
+    from tasks.definition.spec import FrozenDtp
+    from tasks.planning.reading import analyses_to_keep
+
+    in_use = set(workspace.dtps.values_list("snapshot", flat=True))
+    for live in filter(None, workspace.dtps.values_list("live_version__snapshots", flat=True)):
+        in_use.update(live.values())
+    for snapshot in Snapshot.objects.filter(workspace=workspace).only("document").iterator(chunk_size=20):
+        document = json.loads(snapshot.document) | {"analyses": {}}
+        if snapshot.pk in in_use:
+            frozen = FrozenDtp.model_validate(document)
+            activities = frozen.dtp.activities
+            document["analyses"] = {each.code: analyses_to_keep(each, frozen.templates) for each in activities}
+        Snapshot.objects.filter(pk=snapshot.pk).update(document=json.dumps(document))
