@@ -111,7 +111,6 @@ def test_the_order_is_chosen_with_a_button_in_the_launch_dialog(space, page):
     button = page.get_by_role("button", name="By data flow: stage first")
     expect(button).to_be_visible()
     assert_accessible(page)
-    page.screenshot(path="/tmp/r/order.png")
     button.click()
     expect(page.get_by_text("main now runs by data flow")).to_be_visible()
     expect(names.first).to_contain_text("stage")
