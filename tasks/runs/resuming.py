@@ -12,16 +12,15 @@ from tasks.execution.locks import changing_run
 from tasks.execution.plans import PLAN
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
+from tasks.runs.dependencies import let_go, replace_code
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.report import SHOWN_KINDS
 from tasks.runs.staleness import changed_inputs, refuse_if_stale
-from tasks.runs.turn import reserve_turn
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, require
 from workspaces.prepared import fetch
-from workspaces.turns import changing_queue
 
 
 def resume(
@@ -75,7 +74,7 @@ def resume(
         if current and run.backfill_id:
             mend_later_dates(run)
         if not run.is_held:
-            reserve_turn(run)
+            let_go([run])
         wake(run.pk)
     return run
 
@@ -99,10 +98,11 @@ def take_todays_code(run: Run) -> None:
 
 
 def mend_later_dates(run: Run) -> None:
-    """Or each would meet the fault that has just been mended. No run ends while the queue is being changed."""
-    later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk, is_held=True, plan=None)
-    with changing_queue():
-        later.update(snapshots=run.snapshots, version=run.version, frozen_at=run.frozen_at, started_by=run.started_by)
+    """Give the backfill's pending runs the new code, so that they do not repeat the failure."""
+    later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk)
+    replace_code(
+        later, snapshots=run.snapshots, version=run.version, frozen_at=run.frozen_at, started_by=run.started_by
+    )
 
 
 def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:

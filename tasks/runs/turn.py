@@ -7,7 +7,7 @@ from tasks.planning.plan import stored_variables
 from workspaces.prepared import fetch
 from workspaces.resources import Resource, Resources
 from workspaces.sharing import readable_schemas
-from workspaces.turns import changing_queue, claim
+from workspaces.turns import claim
 from workspaces.warehouse.names import Site
 
 
@@ -26,11 +26,6 @@ def mark_of(run_id: int) -> str:
 def take_turn(run: Run, resources: Resources) -> None:
     """Call it while changing the queue."""
     fetch("select tierflow.take_turn(%s, %s, %s, %s, %s)", [run.pk, *turn_of(run, claim(resources))])
-
-
-def reserve_turn(run: Run) -> None:
-    with changing_queue():
-        take_turn(run, reservation_of(run))
 
 
 def reservation_of(run: Run) -> Resources:

@@ -77,6 +77,6 @@ def keep_order(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("tasks", "0003_results_kept_at")]
+    dependencies = [("tasks", "0004_results_kept_at")]
 
     operations = [migrations.RunPython(keep_order, elidable=True)]
