@@ -14,12 +14,18 @@ from secrets import token_hex
 
 from variables.masking import MASK
 from variables.placeholders import NUMBER, Placeholder, Value, apply_edits, names_of, scan
+from variables.programs import PLAIN, PLAIN_ONLY, Role
+from variables.python_reach import Reach
 from variables.python_uses import Uses
 from variables.query_values import QueryValues
 from variables.script import Script, refused, text_of, unix_lines
 from workspaces.errors import Refusal
 
 FILENAME = "<script>"
+_PASS_IT = (
+    "Keep the code fixed, and pass the value apart from it: "
+    """subprocess.run(["sh", "-c", 'program "$1"', "sh", value])."""
+)
 
 
 def find_names(code: str, listed: Container[str] = ()) -> list[str]:
@@ -73,7 +79,7 @@ class _Filler(ast.NodeTransformer):
         edits = ((found.start, found.end, name) for name, found in self.placeholders.items())
         tree = ast.parse(apply_edits(self.code, edits), FILENAME)
         if self.placeholders:
-            self.uses = Uses(tree)
+            self.uses, self.reach = Uses(tree), Reach(tree, self.stand_in)
             self.visit(tree)
         for found in self.placeholders.values():
             if found not in self.spellings:
@@ -92,7 +98,7 @@ class _Filler(ast.NodeTransformer):
         found = self.placeholders.get(node.id)
         if not found or not isinstance(node.ctx, ast.Load):
             return node
-        text = self._text(found, node)
+        text = self._text(found, node, is_pasted=False)
         value = self._number(found, text) if NUMBER.fullmatch(text) else text
         self.spellings[found] = repr(value)
         return ast.copy_location(
@@ -113,17 +119,21 @@ class _Filler(ast.NodeTransformer):
 
         def value(match: re.Match[str]) -> str:
             found = self.placeholders[match[0]]
-            text = self._text(found, node).translate(doubled)
+            text = self._text(found, node, is_pasted=match[0] != literal).translate(doubled)
             self.spellings[found] = "".join(f"\\{char}" if char in "'\"" else repr(char)[1:-1] for char in text)
             return self.queried.stand_in(found.name).translate(doubled) if node in self.uses.sql else text
 
         return self.stand_in.sub(value, literal)
 
-    def _text(self, found: Placeholder, node: ast.expr) -> str:
+    def _text(self, found: Placeholder, node: ast.expr, is_pasted: bool) -> str:
         text = text_of(self.code, found, self.values)
-        if node in self.uses.code and not NUMBER.fullmatch(text):
-            advice = "Pass it as a variable, or in a list of arguments: subprocess.run([program, value])."
-            raise refused(self.code, found, f"stands in text that Python or a shell runs as code. {advice}")
+        role = Role.DATA if NUMBER.fullmatch(text) else self.reach.role(node, is_pasted)
+        if role >= Role.CODE:
+            raise refused(self.code, found, f"stands in text that Python or a shell runs as code. {_PASS_IT}")
+        if role == Role.UNKNOWN and not re.fullmatch(PLAIN, text):
+            user = self.reach.runner or self.reach.package or "a program"
+            advice = _PASS_IT if user != self.reach.package else "Pass it as an argument of its own, not inside a text."
+            raise refused(self.code, found, f"may reach {user}, which can run it as code, {PLAIN_ONLY} {advice}")
         return text
 
     def _number(self, found: Placeholder, text: str) -> int | float:

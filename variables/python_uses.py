@@ -1,9 +1,8 @@
-"""Finds the text in Python code that is interpreted again: as a format, as SQL or as code."""
+"""Finds the text in Python code that is interpreted again: as a format or as SQL."""
 
 import ast
 from collections.abc import Iterator
 
-_RUNNERS = {"eval", "exec", "os.system", "os.popen", "subprocess.getoutput", "subprocess.getstatusoutput"}
 _FORMATTERS = ("format", "format_map")
 
 
@@ -11,7 +10,6 @@ class Uses:
     def __init__(self, tree: ast.Module) -> None:
         self.format_marks: dict[ast.expr, str] = {}
         self.sql: set[ast.expr] = set()
-        self.code: set[ast.expr] = set()
         for node in ast.walk(tree):
             match node:
                 case ast.BinOp(left=text, op=ast.Mod()):
@@ -20,21 +18,10 @@ class Uses:
                     self.format_marks |= dict.fromkeys(_pieces(text), "{}")
                 case ast.Call(func=ast.Name(id="query"), args=[text]) if not _defines_query(tree):
                     self.sql.update(_pieces(text))
-                case ast.Call(args=[text, *_]) if _runs_text(node):
-                    self.code.update(_pieces(text))
 
 
 def _defines_query(tree: ast.Module) -> bool:
     return any(isinstance(node, ast.FunctionDef) and node.name == "query" for node in tree.body)
-
-
-def _runs_text(call: ast.Call) -> bool:
-    match call.func:
-        case ast.Name(id=name) if name in _RUNNERS:
-            return True
-        case ast.Attribute(value=ast.Name(id=module), attr=name) if f"{module}.{name}" in _RUNNERS:
-            return True
-    return any(keyword.arg == "shell" and ast.unparse(keyword.value) == "True" for keyword in call.keywords)
 
 
 def _pieces(text: ast.expr) -> Iterator[ast.expr]:

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Container, Mapping
 from contextlib import suppress
 
-from variables.bash.builtins import restrict_arguments
 from variables.bash.commands import CommandReader
 from variables.bash.places import Place, Quoting
+from variables.bash.reach import restrict_places
 from variables.masking import MASK
 from variables.placeholders import Value, apply_edits, names_of, scan
 from variables.query_values import QueryValues
@@ -39,7 +39,7 @@ def fill(code: str, values: Mapping[str, Value]) -> Script:
     code = unix_lines(code)
     reader = CommandReader(code, (found for found in scan(code, values) if found.name in values))
     _read(reader)
-    restrict_arguments(reader)
+    restrict_places(reader)
     run, shown, texts = list(reader.edits), list(reader.edits), {}
     queried = QueryValues(values)
     for place in reader.places:

@@ -42,11 +42,45 @@ def test_a_bare_number_is_a_number(printed):
         ("exec(f'x = ${v}')", "y", "runs as code"),
         ("os.system('echo ' + ${v})", "a; b", "runs as code"),
         ("subprocess.run('echo ${v}', shell=True)", "a; b", "runs as code"),
+        ("subprocess.run(['timeout', '5', 'bash', '-c', 'echo ${v}'])", "a", "runs as code"),
+        ("from os import system as s; s('echo ${v}')", "a", "runs as code"),
+        ("x = '${v}'; y = f'echo {x.strip()}'; os.system(y)", "a", "runs as code"),
+        ("subprocess.run(['sh'], input='echo ${v}', text=True)", "a", "runs as code"),
+        ("subprocess.run(['${v}'])", "ls", "runs as code"),
+        ("subprocess.run(['new-tool', '${v}'])", "a b", "may reach subprocess.run"),
+        ("subprocess.run(['sed', 's/a/${v}/'])", "a/e", "may reach a program"),
+        ("run = os.system; run('echo ${v}')", "a; b", "may reach os.system"),
+        ("getattr(os, 'system')('echo ${v}')", "a; b", "may reach os"),
+        ("__import__('os').system('echo ${v}')", "a; b", "may reach __import__"),
+        ("from os import *; system('echo ${v}')", "a; b", "may reach os"),
+        ("f = lambda text: os.system(text); f('echo ${v}')", "a; b", "may reach os.system"),
+        ("c = ['sh', '-c']; c.append('${v}'); subprocess.run(c)", "a; b", "may reach subprocess.run"),
+        ("x = '${v}'; os.system('echo {x}'.format(**locals()))", "a; b", "may reach os.system"),
+        ("open('f', 'w').write('${v}'); subprocess.run(['sh', 'f'])", "a; b", "may reach subprocess.run"),
+        ("import timeit; timeit.timeit('${v}')", "print(1)", "may reach timeit"),
+        ("import pandas; x = '${v}'; frame.query(f'a == {x}')", "1 or 1", "may reach pandas"),
     ],
 )
 def test_what_cannot_be_delivered_is_refused_by_name_and_line(code, text, message):
     with pytest.raises(ValueRefused, match=rf"parameter v \(line 2, .*{message}"):
         fill(f"pass\n{code}", {"v": Value(text)})
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import os, re, sys; x = []; x.append(re.sub('a', 'b', 'x ${v}')); print(os.path.join(*x), file=sys.stderr)",
+        "import subprocess; command = ['grep', '-F', '${v}', 'f']; subprocess.run(command, stdout=subprocess.PIPE)",
+        "import subprocess; subprocess.run(['sh', '-c', 'new-tool \"$1\"', 'sh', '${v}'])",
+        "import os; os.environ['V'] = '${v}'; os.system('echo \"$V\"')",
+        "import os, shlex; os.system('echo ' + shlex.quote('${v}'))",
+        "import subprocess; x = '${v}'; subprocess.run(['new-tool']); write([{'v': x.upper()}]); print(f'for {x}')",
+        "import pandas; x = '${v}'; frame[frame.a == x].assign(b=x); query(f'select {literal(x)}')",
+        "import sqlite3; sqlite3.connect('f').execute('select ?', ['${v}'])",
+    ],
+)
+def test_a_script_that_keeps_values_apart_from_code_takes_any_text(script):
+    assert "Neil & Sons" in fill(script, {"v": Value("O'Neil & Sons; $5 (net)")}).shown
 
 
 def test_comments_do_not_count_and_names_without_a_value_stay(printed):

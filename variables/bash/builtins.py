@@ -1,73 +1,58 @@
-"""The commands that interpret their arguments, where quoting does not keep a value from being run."""
+"""What bash's own commands, and those that Tierflow adds, do with their arguments."""
 
 import re
-from itertools import dropwhile, pairwise
+from collections.abc import Sequence
+from itertools import pairwise
 
 from variables.bash.commands import CommandReader
-from variables.bash.places import CODE, COMMAND, EVALUATED, INTEGER, VARIABLE, Command, Use, Word, restrict
+from variables.bash.places import INTEGER, VARIABLE, Use, Word, restrict, role_rule
+from variables.programs import Invocation, Role, names, starts_code
 
-_ASSIGNMENT = re.compile(r"(\w+)(\[.*\])?\+?=")
-_WRAPPERS = {"builtin", "command", "env", "exec", "nice", "nohup", "timeout", "xargs"}
-_INTERPRETERS = {"bash", "sh", "dash", "source", ".", "python", "python3"}
-_DECLARATIONS = {"declare", "typeset", "local", "export", "readonly"}
+ASSIGNMENT = re.compile(r"(\w+)(\[.*\])?\+?=")
+DECLARATIONS = names("declare export local readonly typeset")
+_TAKE_DATA = DECLARATIONS | names("""
+    : [ [[ } break case cd continue done esac exit fi for function getopts kill let literal mapfile popd pushd query
+    read readarray return select set setv shift shopt type ulimit umask unset wait write
+""")
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 _INTEGER_VARIABLES = {"RANDOM", "SRANDOM", "OPTIND", "HISTCMD", "SECONDS"}
 
 
-def restrict_arguments(reader: CommandReader) -> None:
-    """Adds to each place the rules of the command that it stands in."""
+def builtin(words: Sequence[str]) -> Invocation | None:
+    program, *arguments = words
+    if program in ("eval", "trap", "alias", "source", "."):
+        # An alias or a file can turn any later command into another.
+        is_known = program in ("eval", "trap") and not starts_code(" ".join(arguments))
+        return Invocation(program, [Role.PROGRAM, *[Role.CODE] * len(arguments)], is_known)
+    has_callback = program in ("mapfile", "readarray") and any(re.match(r"-\w*C", each) for each in arguments)
+    if program in _TAKE_DATA and not has_callback:
+        return Invocation(program, [Role.PROGRAM, *[Role.DATA] * len(arguments)])
+    return None
+
+
+def restrict_arguments(reader: CommandReader, calls: list[tuple[str, list[Word]]]) -> None:
+    """Restricts the arguments that bash reads as a number, a variable's name or an array."""
     integers = set(_INTEGER_VARIABLES)
-    for command in reader.commands:
-        if words := _from_program(command.words):
-            restrict(words[0].own_places, COMMAND)
-            program, arguments = words[0].plain.rpartition("/")[2], words[1:]
-            for word in _run_as_code(program, arguments, command):
-                restrict(word.places, CODE)
-                reader.run_variables.update(word.variables)
-            _note_uses(program, arguments)
-            for word in _calculated(program, arguments):
-                restrict(word.own_places, INTEGER)
-                reader.note_arithmetic(word.text)
-            for word in _variable_names(program, arguments):
-                _restrict_name(word)
-                reader.evaluates_variables |= "$" in word.text.partition("=")[0]
-            if program in _DECLARATIONS and any(re.match(r"-\w*[in]", word.text) for word in arguments):
-                integers.update(word.plain.partition("=")[0] for word in arguments)
-                reader.evaluates_variables = True
-            if program in _DECLARATIONS and any(re.match(r"-\w*[aA]", word.text) for word in arguments):
-                restrict([place for word in arguments if "=(" not in word.text for place in word.own_places], CODE)
-    # Backwards, so that y=$x passes on to x what became known of y.
-    for command in reversed(reader.commands):
-        _restrict_assignments(command, integers, reader.run_variables)
-    if reader.evaluates_variables:
-        # After x=${v}, $((x + 1)) evaluates the value, and runs what stands in a subscript.
-        restrict(reader.places, EVALUATED)
-
-
-def _from_program(words: list[Word]) -> list[Word]:
-    words = list(dropwhile(lambda word: _ASSIGNMENT.match(word.text), words))
-    if not words or words[0].text not in _WRAPPERS:
-        return words
-    rest = list(dropwhile(lambda word: re.match(r"-|\d|\{\}", word.plain), words[1:]))
-    is_duration = words[0].text == "timeout" and rest and rest[0].places
-    return _from_program(rest[1:] if is_duration else rest)
-
-
-def _run_as_code(program: str, arguments: list[Word], command: Command) -> list[Word]:
-    if program in ("eval", "trap", "alias"):
-        return arguments
-    if program not in _INTERPRETERS:
-        return []
-    operands = [word for word in arguments if not re.match(r"[-+]|pipefail$", word.text)]
-    if operands and {"-", "-s", "/dev/stdin"}.isdisjoint(
-        word.plain for word in arguments[: arguments.index(operands[0]) + 1]
-    ):
-        return operands[:1]
-    words, source = list(command.fed), command.piped_from
-    while source:
-        words += source.fed + source.words
-        source = source.piped_from
-    return words
+    for program, arguments in calls:
+        _note_uses(program, arguments)
+        for word in _calculated(program, arguments):
+            restrict(word.own_places, INTEGER)
+            reader.note_arithmetic(word.text)
+        for word in _variable_names(program, arguments):
+            _restrict_name(word)
+            reader.evaluates_variables |= "$" in word.text.partition("=")[0]
+        if program in DECLARATIONS and any(re.match(r"-\w*[in]", word.text) for word in arguments):
+            integers.update(word.plain.partition("=")[0] for word in arguments)
+            reader.evaluates_variables = True
+        if program in DECLARATIONS and any(re.match(r"-\w*[aA]", word.text) for word in arguments):
+            for word in arguments:
+                if not re.match(r"\w+\+?=\(", word.text):
+                    restrict(word.own_places, role_rule(Role.CODE, program))
+                    reader.evaluates_variables |= bool(word.variables)
+    for word in (word for command in reader.commands for word in command.words):
+        if (assignment := ASSIGNMENT.match(word.plain)) and assignment[1] in integers:
+            restrict(word.own_places, INTEGER)
+            reader.evaluates_variables |= bool(word.variables)
 
 
 def _note_uses(program: str, arguments: list[Word]) -> None:
@@ -88,7 +73,7 @@ def _calculated(program: str, arguments: list[Word]) -> list[Word]:
 
 
 def _variable_names(program: str, arguments: list[Word]) -> list[Word]:
-    if program in _DECLARATIONS or program == "unset":
+    if program in DECLARATIONS or program == "unset":
         return arguments
     if program in ("read", "mapfile", "readarray"):
         after = zip(["", *(word.text for word in arguments)], arguments, strict=False)
@@ -101,13 +86,3 @@ def _variable_names(program: str, arguments: list[Word]) -> list[Word]:
 def _restrict_name(word: Word) -> None:
     name_end = word.start + len(word.text.partition("=")[0])
     restrict([place for place in word.own_places if place.placeholder.start < name_end], VARIABLE)
-
-
-def _restrict_assignments(command: Command, integers: set[str], run_variables: set[str]) -> None:
-    for word in command.words:
-        if assignment := _ASSIGNMENT.match(word.plain):
-            if assignment[1] in integers:
-                restrict(word.own_places, INTEGER)
-            elif assignment[1] in run_variables:
-                restrict(word.own_places, CODE)
-                run_variables.update(word.variables)

@@ -8,7 +8,8 @@ from variables.bash.places import DELIMITER, DIGITS, Command, Word, restrict
 from variables.bash.words import WordReader
 from variables.placeholders import Placeholder
 
-_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "coproc"}
+_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do", "time"}
+_GROUP_ENDS = {"}", "done", "fi", "esac", "exec"}
 _END_OF_TEXT = "_TIERFLOW_END_OF_TEXT"
 
 
@@ -23,6 +24,9 @@ class CommandReader(WordReader):
     def __init__(self, code: str, placeholders: Iterable[Placeholder]) -> None:
         super().__init__(code, placeholders)
         self.commands: list[Command] = []
+        self.functions: set[str] = set()
+        self.captures_groups = False
+        """Whether the output of a whole group of commands, such as a loop, goes anywhere but to the log."""
 
     def read_commands(self) -> None:
         command, subshells = self._begin(), 0
@@ -42,18 +46,31 @@ class CommandReader(WordReader):
                     return
                 if operator == "\n":
                     self._read_here_documents(waiting)
+                if operator in ("|", "|&"):
+                    self._note_capture(command)
+                elif operator == "(" and command.piped_from:
+                    command.piped_from.is_captured = True
                 if command.words:
                     command = self._begin(command if operator in ("|", "|&") else None)
             else:
                 command = self._add_word(command, waiting)
 
     def _begin(self, piped_from: Command | None = None) -> Command:
-        self.commands.append(Command(piped_from=piped_from))
+        self.commands.append(Command(piped_from=piped_from, is_captured=self.depth > 0))
         return self.commands[-1]
+
+    def _note_capture(self, command: Command) -> None:
+        self.captures_groups |= not command.words or command.words[0].text in _GROUP_ENDS
 
     def _add_word(self, command: Command, waiting: list[_HereDocument]) -> Command:
         word = self.read_word()
         if not command.words and word.text in _KEYWORDS:
+            if command.piped_from:
+                command.piped_from.is_captured = True
+            return command
+        self.captures_groups |= word.text == "coproc"
+        if not command.words and self.take(r"[ \t]*\([ \t]*\)") and not word.places:
+            self.functions.add(word.text)
             return command
         command.words.append(word)
         match [word.text for word in command.words[:4]]:
@@ -61,7 +78,9 @@ class CommandReader(WordReader):
                 self._read_test(command)
             case ["case", _, "in"]:
                 self._read_patterns(waiting)
-            case ["function", _] | ["for", _, "do"]:
+            case ["function", name]:
+                self.functions.add(name)
+            case ["for", _, "do"]:
                 pass
             case _:
                 return command
@@ -94,6 +113,10 @@ class CommandReader(WordReader):
             restrict(word.places, DIGITS)
         elif operator in ("<", "<<<"):
             command.fed.append(word)
+            command.reads_file |= operator == "<"
+        if ">" in operator and word.text not in ("/dev/null", "1", "2"):
+            command.is_captured = True
+            self._note_capture(command)
         return True
 
     def _read_here_documents(self, waiting: list[_HereDocument]) -> None:
@@ -102,13 +125,15 @@ class CommandReader(WordReader):
             indent = r"\t*" if document.strips_tabs else ""
             last_line = re.compile(rf"(?m)^{indent}{re.escape(delimiter.plain)}$").search(self.code, self.at, self.end)
             body_end, end = last_line.span() if last_line else (self.end, self.end)
+            body = self.code[self.at : body_end]
             with self.up_to(body_end):
                 if delimiter.plain == delimiter.text:
                     self.read_text("", "heredoc")
                 else:
                     self._unquote(delimiter, end)
             self.at = min(end + 1, self.end)
-            document.command.fed.append(Word("", end, self.depth, self.places[first:], self.expanded[first_variable:]))
+            word = Word(body, end, self.depth, self.places[first:], self.expanded[first_variable:])
+            document.command.fed.append(word)
         waiting.clear()
 
     def _unquote(self, delimiter: Word, end: int) -> None:

@@ -11,6 +11,7 @@ from variables.placeholders import Placeholder
 _WORD_ENDS = " \t\n;&|<>()"
 _RANGE = re.compile(r"\{(?:(?:-?\d+|\$\{\w+\}|%%\w+%%)(?:\.\.|(?=\}))){2,3}\}")
 _ASSOCIATIVE = re.compile(r"\b(?:declare|local|typeset) +-\w*A\w* +(\w+)")
+_FIXED_OUTPUT = re.compile(r"(?:mktemp|seq|date)(?: [\w %+./:-]*)?\)")
 
 
 class WordReader(ABC):
@@ -24,8 +25,7 @@ class WordReader(ABC):
         self.edits: list[tuple[int, int, str]] = []
         self.evaluates_variables = False
         self.expanded: list[str] = []
-        self.run_variables = {"PS4", "BASH_ENV"}
-        """The variables whose text is run as code."""
+        self.expands_prompts = False
 
     @abstractmethod
     def read_commands(self) -> None:
@@ -102,6 +102,8 @@ class WordReader(ABC):
         elif quoting == "bare" and self.take('"'):
             self.read_text('"', "double")
         else:
+            if quoting == "bare" and self.code[self.at] in "*?":
+                self.expanded.append("*")
             self.at += 1
 
     def _read_escaped(self, quoting: Quoting) -> None:
@@ -133,10 +135,12 @@ class WordReader(ABC):
             self._read_parameter(quoting)
         elif quoting == "bare" and self.take("'"):
             self._read_single("ansi")
-        else:
-            self.expanded.append(self.take(r"\$|\w+"))
+        elif name := self.take(r"[$@*?]|\w+"):
+            self.expanded.append(name)
 
     def _read_substitution(self) -> None:
+        if not _FIXED_OUTPUT.match(self.code, self.at, self.end):
+            self.expanded.append("(")
         self.depth += 1
         self.read_commands()
         self.depth -= 1
@@ -183,8 +187,7 @@ class WordReader(ABC):
             restrict(own, INTEGER)
         for place in () if is_default else own:
             place.use = "pattern"
-        if self.code.startswith("@P", start):
-            self.run_variables.add(name)
+        self.expands_prompts |= self.code.startswith("@P", start)
 
     def _read_subscript(self, array: str) -> None:
         if array in self.associative:
