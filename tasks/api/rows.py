@@ -1,5 +1,6 @@
 """Reading rows as JSON."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from ninja import Query
@@ -10,9 +11,10 @@ from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, link
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Env, Shown
-from workspaces.browsing import Selection, browse
+from workspaces.browsing import TESTS, Selection, browse
 from workspaces.models import Dataset
 from workspaces.queries import Sample, reading, sample
+from workspaces.row_filters import requested_selection
 from workspaces.spec import Spec, Text
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.names import Site
@@ -34,12 +36,21 @@ class QueryResult(Rows):
     has_more: bool = Field(description="The query has more rows than the limit.")
 
 
-class RowWindow(BaseModel):
-    limit: RowLimit = 1000
-    page: int = Field(default=1, ge=1, le=10**9)
+class RowChoice(BaseModel):
+    column: str = Field(default="", description="The column that the filter tests. By default, any.")
+    test: str = Field(default="", description="The filter's comparison.", json_schema_extra={"enum": ["", *TESTS]})
+    value: str = Field(default="", description="What the filter compares with.")
     sort: str = Field(default="", description="A column. By default, the key.")
     descending: bool = False
     layer: Literal["data", "reporting"] = "data"
+
+    def selection(self) -> Selection:
+        return requested_selection(self.column, self.test, self.value, self.sort, self.descending)
+
+
+class RowWindow(RowChoice):
+    limit: RowLimit = 1000
+    page: int = Field(default=1, ge=1, le=10**9)
 
 
 class Sql(Spec):
@@ -61,7 +72,7 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
     dataset = row_for(request, Dataset, id)
     site = Site.of(dataset.workspace, dataset.environment)
     table = layers(site.schema, site.reporting_schema, dataset)[window.layer == "reporting"]
-    selection = Selection(sort=window.sort, descending=window.descending, page=window.page, size=window.limit)
+    selection = replace(window.selection(), page=window.page, size=window.limit)
     found = browse(site, table, selection, whole=True)
     return rows_of(found) | {"next": link(request, "page", window.page + 1) if found.has_more else None}
 

@@ -21,8 +21,6 @@ from tasks.definition.spec import ActivitySpec
 from tasks.planning.usage import loop_piece
 from variables.placeholders import Edit, apply_edits, line_and_column
 
-IN_TWO_STEPS = "Or add {new} as a second output, move its readers to it, and then delete {old}."
-
 
 def with_outputs_renamed(
     names: Names, place: Place, activity: ActivitySpec, stored: ActivitySpec, renames: Renames
@@ -44,11 +42,13 @@ def with_outputs_renamed(
             raise Fault(place.at("outputs", new), f"{problem} Save the new names first, and then change the code.")
         is_done_by_hand = new in words and old not in words
         for each in found:
+            refused = f"The output {old} cannot be renamed to {new}: {where(each)}"
             if each.name is None and not is_done_by_hand:
-                raise unreachable(place, each, old, new, "computes the name for setv", "Write the new name there")
+                remedy = f"Replace {old} in the code yourself, or add {new} as a second output and delete {old} later."
+                raise Fault(place.at("outputs", new), f"{refused} computes the name for setv. {remedy}")
             if each.name == old and each.piece in shared:
-                remedy = "Change it there first, and use the changed code in the same save as the new name"
-                raise unreachable(place, each, old, new, "assigns it, and other activities may share that code", remedy)
+                remedy = "Change the name there, and then take that version together with the rename."
+                raise Fault(place.at("outputs", new), f"{refused} assigns it. {remedy}")
     edits: dict[Piece, list[Edit]] = defaultdict(list)
     for each in found:
         if each.name in renames:
@@ -93,11 +93,6 @@ def code_of(names: Names, activity: ActivitySpec) -> tuple[list[Piece], list[Pie
 def assignments_of(names: Names, activity: ActivitySpec) -> list[Assignment]:
     own, shared = code_of(names, activity)
     return [assignment for piece in own + shared for assignment in assignments_in(piece)]
-
-
-def unreachable(place: Place, assignment: Assignment, old: str, new: str, cause: str, remedy: str) -> Fault:
-    problem = f"The output {old} cannot be renamed to {new}: {where(assignment)} {cause}."
-    return Fault(place.at("outputs", new), f"{problem} {remedy}. {IN_TWO_STEPS.format(old=old, new=new)}")
 
 
 def where(assignment: Assignment) -> str:

@@ -6,6 +6,7 @@ from tasks.definition.activities import save_activity
 from tasks.definition.faults import Fault
 from tasks.definition.templates import save_template
 from workspaces.errors import Refusal
+from workspaces.models import User
 
 
 def define(desk, outputs=("old",), **keys):
@@ -98,3 +99,15 @@ def test_two_outputs_swap_their_names_unless_the_code_changes_too(desk):
     with pytest.raises(Fault, match="Save the new names first"):
         rename(desk, document | {"operations": swapped}, swap)
     assert rename(desk, document, swap)["operations"] == swapped
+
+
+def test_an_attempt_from_before_the_rename_never_gives_the_default(make_space):
+    reader = {"code": "B", "after": ["A"], "operations": [{"sql": "select ${n}"}]}
+    reader["parameters"] = {"n": {"type": "cross_node", "from": "A", "output": "old"}}
+    writer = {"code": "A", "outputs": {"old": {"default": "0"}}, "operations": [{"sql": "select setv('old', 7)"}]}
+    space = make_space("").define(writer, reader)
+    space.run()
+    save_activity(User.system(), space.dtp(), "A", writer, None, {"old": "new"})
+    assert "Run A again" in space.fail(only=["B"])["error"]
+    space.run(only=["A"])
+    assert space.run(only=["B"]).entry("B")["parameters"]["n"]["value"] == "7"

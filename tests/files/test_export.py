@@ -46,6 +46,8 @@ VALUES = {
     "jsonb": (st.integers() | TEXTS | st.dictionaries(TEXTS, st.none() | TEXTS, max_size=2)).map(Jsonb),
 }
 COLUMNS = {"id": "integer"} | {f"={name}": name for name in VALUES}
+# A spreadsheet's numbers have 15 digits.
+IN_WORKBOOK = ", ".join(f'"{name}"' for name, kind in COLUMNS.items() if kind not in ("numeric", "double"))
 ROWS = st.lists(st.tuples(*(st.none() | values for values in VALUES.values())), min_size=5, max_size=25)
 
 
@@ -71,8 +73,9 @@ def test_an_export_loads_back_to_the_same_rows(store, pair, rows):
         marks = ", ".join(["%s"] * len(COLUMNS))
         cursor.executemany(f"insert into {original} values ({marks})", [(n, *row) for n, row in enumerate(rows)])
     for format in ("csv", "xlsx", "parquet"):
-        store.load(copy, exported(store, f"select * from {original}", format))
-        lost = f"select t::text from (table {original} except all table {copy}) t"
+        store.load(copy, exported(store, f"select * from {original}", format), allow_data_loss=True)
+        kept = IN_WORKBOOK if format == "xlsx" else "*"
+        lost = f"select t::text from (select {kept} from {original} except all select {kept} from {copy}) t"
         assert store.sql(lost) == [], (format, store.sql(f"select t::text from {copy} t"))
         assert store.sql(f"select count(*) from {copy}") == [(len(rows),)]
 

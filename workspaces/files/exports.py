@@ -7,26 +7,31 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from workspaces import audit
+from workspaces.browsing import Selection, selected_query
 from workspaces.errors import Refusal
 from workspaces.files.delimited import text_columns
-from workspaces.files.formats import FORMATS, write_xlsx
-from workspaces.files.options import MAX_SHEET_ROWS
+from workspaces.files.formats import FORMATS
 from workspaces.files.results import Described, copy_out, describe_query
 from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.queries import reading
+from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.connections import Connection
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal
 
 EXPORT_SECONDS = 1800
+ALL_ROWS = Selection()
 
 
-def dataset_query(dataset: Dataset, typology: str = "", reporting: bool = False) -> str:
+def dataset_query(
+    dataset: Dataset, typology: str = "", reporting: bool = False, selection: Selection = ALL_ROWS
+) -> str:
+    """The query for all the pages that the grid shows for this selection."""
     if typology and typology not in dataset.typologies:
         raise Refusal(f"The dataset {dataset} has no typology {typology}.")
     site = Site.of(dataset.workspace, dataset.environment)
-    table = quoted(site.reporting_schema if reporting else site.schema, dataset.code)
-    return f"select * from {table}" + (f" where {TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "")
+    table = layers(site.schema, site.reporting_schema, dataset)[reporting]
+    return selected_query(site, table, selection, f"{TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "true")
 
 
 def export_rows(actor: User, workspace: Workspace, environment: str, query: str, format: str, file: IO[bytes]) -> int:
@@ -44,19 +49,9 @@ def export_rows(actor: User, workspace: Workspace, environment: str, query: str,
 
     with reading(Site.of(workspace, environment), query, EXPORT_SECONDS, patient=True) as connection:
         described = describe_query(connection, query)
-        if FORMATS[format] is write_xlsx:
-            _check_fits_sheet(connection, described)
         FORMATS[format](file, described, counted(connection, described))
     audit.record(actor, "rows.export", f"{count:,} rows as {format}", workspace, query[:2000])
     return count
-
-
-def _check_fits_sheet(connection: Connection, described: Described) -> None:
-    beyond = f"select from {described.query} t offset {MAX_SHEET_ROWS} limit 1"
-    if connection.execute(beyond.encode()).rowcount:
-        raise Refusal(
-            f"A sheet holds {MAX_SHEET_ROWS:,} rows below its header, and there are more. Use CSV or Parquet."
-        )
 
 
 def _batches(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:

@@ -1,16 +1,13 @@
 """The writers of exports. Each gets batches of PostgreSQL's text."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from datetime import datetime
-from decimal import Decimal
-from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import xlsxwriter
 from pyarrow.parquet import ParquetWriter
 
 from workspaces.errors import Refusal
@@ -18,12 +15,14 @@ from workspaces.files.copying import joined
 from workspaces.files.delimited import BOM
 from workspaces.files.dialect import quoted_header
 from workspaces.files.formulas import guard
-from workspaces.files.options import MEGABYTE, ROWS_PROPERTY
+from workspaces.files.options import MEGABYTE
 from workspaces.files.parquet import TYPE_KEY
-from workspaces.files.results import Described
+from workspaces.files.results import Described, is_number
+from workspaces.files.survey import Batches, Digits, surveyed
+from workspaces.files.xlsx_export import write_xlsx
 
-Batches = Iterable[list[pa.Array]]
-MAX_CELL_CHARACTERS = 32_767
+DECIMAL_TYPES = {38: pa.decimal128, 76: pa.decimal256}
+"""By the most digits that each holds. More programs read the first."""
 ARROW_TYPES = {
     "int2": pa.int16(),
     "int4": pa.int32(),
@@ -35,11 +34,6 @@ ARROW_TYPES = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
 }
-DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss"}
-
-
-def _is_number(column_type: str) -> bool:
-    return bool(re.fullmatch(r"int\d|float\d|numeric(\(.*\))?", column_type))
 
 
 def _truths(texts: pa.Array) -> pa.Array:
@@ -56,14 +50,29 @@ def write_csv(file: IO[bytes], described: Described, batches: Batches) -> None:
 def _csv_cells(texts: pa.Array, column_type: str) -> pa.Array:
     if column_type == "bool":
         return _truths(texts).cast(pa.string())
-    if _is_number(column_type) or column_type in ARROW_TYPES:
+    if is_number(column_type) or column_type in ARROW_TYPES:
         return texts
     return pc.binary_join_element_wise('"', pc.replace_substring(guard(texts), '"', '""'), '"', "")
 
 
 def write_parquet(file: IO[bytes], described: Described, batches: Batches) -> None:
-    schema = pa.schema(map(_field, described.names, described.types))
-    with ParquetWriter(file, schema) as writer:
+    """Parquet's decimals have a fixed scale, so a numeric column without one takes the largest among its values."""
+    types = described.types
+    digits = {index: Digits() for index, name in enumerate(types) if name.startswith("numeric") and not _declared(name)}
+
+    def look(columns: list[pa.Array]) -> None:
+        for index, found in digits.items():
+            found.add(columns[index])
+
+    with surveyed(batches, len(types), look) if digits else nullcontext(batches) as rows:
+        fields = (_field(name, types[index], digits.get(index)) for index, name in enumerate(described.names))
+        _write_groups(file, pa.schema(fields), rows)
+
+
+def _write_groups(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
+    # Amounts rarely repeat, so a dictionary of them would only cost time.
+    repeating = [field.name for field in schema if not pa.types.is_decimal(field.type)]
+    with ParquetWriter(file, schema, use_dictionary=repeating) as writer:
         group: list[pa.RecordBatch] = []
         for columns in batches:
             group.append(pa.record_batch(list(map(_typed, columns, schema)), schema))
@@ -74,13 +83,24 @@ def write_parquet(file: IO[bytes], described: Described, batches: Batches) -> No
             writer.write_table(pa.Table.from_batches(group))
 
 
-def _field(name: str, column_type: str) -> pa.Field:
-    """Parquet's decimals have a fixed scale, so a numeric that has none stays text, which loses nothing."""
-    if (sized := re.fullmatch(r"numeric\((\d+),(\d+)\)", column_type)) and int(sized[1]) <= 38:
-        return pa.field(name, pa.decimal128(int(sized[1]), int(sized[2])))
-    if column_type in ARROW_TYPES:
-        return pa.field(name, ARROW_TYPES[column_type])
-    return pa.field(name, pa.string(), metadata={TYPE_KEY: column_type.partition("(")[0]})
+def _declared(column_type: str) -> pa.DataType | None:
+    if (sized := re.fullmatch(r"numeric\((\d+),(\d+)\)", column_type)) and int(sized[1]) <= min(DECIMAL_TYPES):
+        return pa.decimal128(int(sized[1]), int(sized[2]))
+    return ARROW_TYPES.get(column_type)
+
+
+def _field(name: str, column_type: str, digits: Digits | None) -> pa.Field:
+    """Values that no Parquet type holds are written as text, which loses nothing."""
+    if declared := _declared(column_type):
+        return pa.field(name, declared)
+    kind = pa.string()
+    if (
+        digits
+        and digits.is_finite
+        and (sizes := [size for size in DECIMAL_TYPES if digits.whole + digits.scale <= size])
+    ):
+        kind = DECIMAL_TYPES[sizes[0]](sizes[0], digits.scale)
+    return pa.field(name, kind, metadata={TYPE_KEY: column_type.partition("(")[0]})
 
 
 def _typed(texts: pa.Array, field: pa.Field) -> pa.Array:
@@ -95,52 +115,6 @@ def _typed(texts: pa.Array, field: pa.Field) -> pa.Array:
         f"The column {field.name} has a value that Parquet's {field.type} cannot hold, such as infinity or NaN. "
         "Export it as CSV, or cast the column to text."
     )
-
-
-def write_xlsx(file: IO[bytes], described: Described, batches: Batches) -> None:
-    with (
-        TemporaryDirectory(prefix="tierflow-") as folder,
-        xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as book,
-    ):
-        sheet, row = book.add_worksheet("Rows"), 0
-        styles = {name: book.add_format({"num_format": pattern}) for name, pattern in DATE_FORMATS.items()}
-        sheet.freeze_panes(1, 0)
-        for column, (name, column_type) in enumerate(zip(described.names, described.types, strict=True)):
-            sheet.set_column(column, column, max(len(name) + 2, 24 if column_type.startswith("timestamp") else 12))
-            _write_text(sheet, 0, column, name)
-        kinds = ["number" if _is_number(each) else each for each in described.types]
-        for columns in batches:
-            for texts in zip(*(column.to_pylist() for column in columns), strict=True):
-                row += 1
-                for column, text in enumerate(texts):
-                    if text is not None and _write_cell(sheet, row, column, text, kinds[column], styles):
-                        raise Refusal(
-                            f"Row {row + 1}, column {described.names[column]} does not fit a sheet, whose cells "
-                            f"hold {MAX_CELL_CHARACTERS:,} characters. Use CSV or Parquet."
-                        )
-        book.set_custom_property(ROWS_PROPERTY, str(row))
-
-
-def _write_cell(sheet: Any, row: int, column: int, text: str, kind: str, styles: dict[str, Any]) -> Any:
-    """What a spreadsheet's numbers and dates cannot hold exactly is written as text. Returns 0 if it fits."""
-    if kind == "number" and text[-1].isdigit():
-        number = float(text)
-        if (len(text) <= 15 and "e" not in text) or (
-            1e-300 < abs(number) < 1e15 and Decimal(f"{number:.15g}") == Decimal(text)
-        ):
-            return sheet.write_number(row, column, number)
-    if kind == "bool":
-        return sheet.write_boolean(row, column, text == "t")
-    if kind in styles and len(text) in (10, 19) and "1900-03" < text < "9999":
-        return sheet.write_datetime(row, column, datetime.fromisoformat(text), styles[kind])
-    return _write_text(sheet, row, column, text)
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str) -> Any:
-    # XlsxWriter takes such a text for markup of its own, and writes it unescaped.
-    if text.startswith("<r>") and text.endswith("</r>"):
-        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    return sheet.write_string(row, column, text)
 
 
 FORMATS: dict[str, Callable[[IO[bytes], Described, Batches], None]] = {

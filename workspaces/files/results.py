@@ -22,6 +22,10 @@ class Described(NamedTuple):
     """Text for any that is not built into every PostgreSQL."""
 
 
+def is_number(column_type: str) -> bool:
+    return bool(re.fullmatch(r"int\d|float\d|numeric(\(.*\))?", column_type))
+
+
 def describe_query(connection: Connection, query: str) -> Described:
     """PostgreSQL parses it alone, so it is one statement and cannot break out of its parentheses."""
     ending = TRAILING_SEMICOLON.search(query, len(query) - 2000)

@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from workspaces.browsing import TESTS
 from workspaces.errors import Refusal
 from workspaces.files.exports import dataset_query, export_rows
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
@@ -11,6 +12,9 @@ from workspaces.management.output import replacing
 from workspaces.models import Dataset
 from workspaces.permissions import Action
 from workspaces.phrases import counted
+from workspaces.row_filters import requested_selection
+
+SELECTION = ("column", "test", "value", "sort", "descending")
 
 
 class Command(TierflowCommand):
@@ -22,6 +26,11 @@ class Command(TierflowCommand):
         parser.add_argument("--sql", help="a read-only query")
         parser.add_argument("--typology", default="", help="only this part of the dataset")
         parser.add_argument("--reporting", action="store_true", help="the dataset's reporting copy")
+        parser.add_argument("--column", default="", help="the column that the filter tests (default: any)")
+        parser.add_argument("--test", default="", choices=TESTS, help="the filter's comparison")
+        parser.add_argument("--value", default="", help="what the filter compares with")
+        parser.add_argument("--sort", default="", metavar="COLUMN", help="the column to sort by (default: the key)")
+        parser.add_argument("--descending", action="store_true")
         add_environment(parser)
         add_actor(parser)
         # Otherwise an option between the arguments would make FILE of DATASET.
@@ -33,10 +42,13 @@ class Command(TierflowCommand):
         environment = workspace.environment(options["env"])
         if bool(query) == bool(options["dataset"]):
             raise Refusal("Name a dataset or give --sql, but not both.")
+        if query and (given := [name for name in (*SELECTION, "typology", "reporting") if options[name]]):
+            raise Refusal(f"--{given[0]} applies to a dataset. With --sql, write it into the query.")
         if not query:
             place = {"workspace": workspace, "environment": environment, "code": options["dataset"]}
             dataset = Dataset.objects.get_permitted(actor, Action.VIEW, **place)
-            query = dataset_query(dataset, options["typology"], options["reporting"])
+            selection = requested_selection(*(options[name] for name in SELECTION))
+            query = dataset_query(dataset, options["typology"], options["reporting"], selection)
         with replacing(path) as file:
             count = export_rows(actor, workspace, environment, query, path.suffix[1:].lower(), file)
         self.stdout.write(f"Wrote {counted(count, 'row')} to {path}.")

@@ -8,17 +8,19 @@ from django.http import FileResponse, HttpResponseBase
 from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.grid import selection_of
 from workspaces.web.responses import show
 
 
 @needs(Action.VIEW, Dataset)
 def export_dataset(request: Request, dataset: Dataset) -> HttpResponseBase:
-    is_reporting = request.GET.get("layer") == "reporting"
+    is_reporting, selection = request.GET.get("layer") == "reporting", selection_of(request)
     if "format" not in request.GET:
-        return show(request, "files/export.html", {"dataset": dataset, "is_reporting": is_reporting})
+        context = {"dataset": dataset, "is_reporting": is_reporting, "selection": selection}
+        return show(request, "files/export.html", context)
     from workspaces.files.exports import dataset_query
 
-    query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting)
+    query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting, selection)
     return download(request.user, dataset.workspace, dataset.environment, query, dataset.code, request.GET["format"])
 
 

@@ -1,0 +1,47 @@
+"""Looking at all the values of an export before its first row is written.
+
+A column has one type in the file, and the right type can depend on the column's last value. The rows wait in a
+temporary file, so the query runs once and memory stays flat.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from tempfile import TemporaryFile
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Batches = Iterable[list[pa.Array]]
+NOT_FINITE = pa.array(["NaN", "Infinity", "-Infinity"])
+
+
+@contextmanager
+def surveyed(batches: Batches, width: int, look: Callable[[list[pa.Array]], None]) -> Iterator[Batches]:
+    """Show every batch of text columns to `look`, and then give the batches again."""
+    schema = pa.schema((str(index), pa.string()) for index in range(width))
+    with TemporaryFile(prefix="tierflow-") as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for columns in batches:
+                look(columns)
+                writer.write_batch(pa.record_batch(columns, schema))
+        file.seek(0)
+        with pa.ipc.open_stream(file) as reader:
+            yield (batch.columns for batch in reader)
+
+
+@dataclass
+class Digits:
+    """The most digits before and after the decimal point in a column of integers or decimals."""
+
+    whole: int = 0
+    scale: int = 0
+    is_finite: bool = True
+
+    def add(self, texts: pa.Array) -> None:
+        length, point = pc.binary_length(texts), pc.find_substring(texts, ".")
+        end = pc.if_else(pc.less(point, 0), length, point)
+        whole = pc.subtract(end, pc.starts_with(texts, "-").cast(pa.int32()))
+        self.whole = max(self.whole, pc.max(whole).as_py() or 0)
+        self.scale = max(self.scale, (pc.max(pc.subtract(length, end)).as_py() or 0) - 1)
+        self.is_finite &= not pc.is_in(texts, NOT_FINITE).true_count
