@@ -13,13 +13,20 @@ class TasksConfig(AppConfig):
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
         from variables.usage import FINDERS
-        from workspaces.uses import published_users_wanted, uses_wanted
+        from workspaces.uses import columns_changing, published_users_wanted, uses_wanted
 
         FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)
         run_failed.connect(tell_of_failure)
         published_users_wanted.connect(published_users)
+        columns_changing.connect(columns_will_change)
         post_save.connect(workspace_saved, "workspaces.Workspace")
+
+
+def columns_will_change(**signal: Any) -> None:
+    from tasks.uses.loadings import record_loadings
+
+    record_loadings(**signal)
 
 
 def workspace_saved(instance: Any, **signal: Any) -> None:

@@ -14,7 +14,7 @@ from workspaces.permissions import action_to_change, require
 from workspaces.phrases import listed
 from workspaces.spec import DatasetSpec
 from workspaces.tables import StaleDataset, create_tables, drop_tables, reconcile
-from workspaces.uses import published_users_of, uses_of
+from workspaces.uses import columns_changing, published_users_of, uses_of
 from workspaces.warehouse.names import Site
 
 
@@ -70,6 +70,8 @@ def save_dataset(
     if lines := differences(spec_of(dataset), spec, renames):
         if environment == workspace.editing_environment:
             change.checks.append(partial(_refuse_unfit_writers, workspace, spec))
+        if drops_columns or renames:
+            columns_changing.send(Workspace, workspace=workspace, dataset=spec.code)
         same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
         if not same.update(**_shape(spec), revision=dataset.revision + 1):
             raise StaleDataset(spec.code)

@@ -11,6 +11,8 @@ uses_wanted = Signal()
 """Sent with `workspace` and `code`. Each receiver returns a list of Use, from that workspace alone."""
 published_users_wanted = Signal()
 """Sent with `workspace`, and `dataset` or `upload`. Each receiver returns the codes of DTPs."""
+columns_changing = Signal()
+"""Sent with `workspace`, and `dataset` or `upload`, just before its columns may change."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,11 @@ CONTEXT = f"""
     where tasks_run.id = %s
 """
 SHAPES = """
-    select code, id, columns::json, key, typologies from unnest(%s::text[]) as wanted, lateral (
+    select code, id, columns::json, key, typologies, (
+        select coalesce(json_object_agg(source, json_build_array(filled, unfilled)), '{}')
+        from workspaces_filledcolumns where dataset_id = dataset.id
+    )
+    from unnest(%s::text[]) as wanted, lateral (
         select * from workspaces_dataset where workspace_id = %s and environment = %s and code = wanted offset 0
     ) as dataset
 """
@@ -59,6 +63,8 @@ class Shape(NamedTuple):
     columns: dict[str, str]
     key: list[str]
     typologies: list[str]
+    coverages: dict[str, list[list[str]]]
+    """By source, the columns that loadings by name have filled, and those that they have not."""
 
 
 class Container(NamedTuple):

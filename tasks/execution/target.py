@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from tasks.execution.context import RunContext
 from tasks.execution.statements import Code, Part, Sql, Staging, enclosed
 from workspaces.errors import Refusal, suggestion
+from workspaces.matching import find_column
 from workspaces.warehouse.conversions import conversion, converting
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
 
@@ -29,11 +30,6 @@ class Target:
         self.copy = quoted(context.site.reporting_schema, partition_name(dataset, typology))
         self.alias = quoted(dataset)
 
-    def find(self, name: str) -> str | None:
-        if name in self.columns:
-            return name
-        return next((column for column in self.columns if column.casefold() == name.casefold()), None)
-
     def match(self, place: str, names: Sequence[str]) -> dict[str, str]:
         """From each of the target's columns to the name that meets it."""
         matched: dict[str, str] = {}
@@ -42,11 +38,11 @@ class Target:
                 raise Refusal(
                     f"Column {number} of {place} has no name. Name it with AS, after a column of {self.dataset}."
                 )
-            if (column := self.find(name)) is None:
+            if (column := find_column(name, self.columns)) is None:
                 hint = suggestion(name, self.columns) or f" It has: {', '.join(self.columns)}."
                 raise Refusal(f"The target {self.dataset} has no column {name} ({place}).{hint}")
             if column in matched:
-                raise Refusal(f"The column {name} stands twice in {place}.")
+                raise Refusal(f"The column {name} appears twice in {place}.")
             matched[column] = name
         if not matched:
             raise Refusal(f"There is no column in {place}.")

@@ -2,29 +2,35 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from psycopg import errors
 
 from workspaces.errors import Refusal
+from workspaces.files.columns import Column, Settle
 from workspaces.files.copying import copy_in, create_temporary
 from workspaces.files.external import Remote, remote_session
-from workspaces.files.names import match_names, plain_names
 from workspaces.files.opening import open_source
 from workspaces.files.options import ReadOptions
-from workspaces.files.reading import Reading
+from workspaces.files.reading import Reading, first_rows
 from workspaces.files.results import Described
+from workspaces.files.source import Batch
 from workspaces.files.storage import on_disk
-from workspaces.files.uploads import version_at
+from workspaces.files.upload_columns import Layout
 from workspaces.files.writing import refused_by_postgresql
 from workspaces.models import UploadVersion, Workspace
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import quoted
 
 PREVIEW_ROWS = 20
 PREVIEW_SECONDS = 30
+# No column's name starts with a space.
+ROW_NUMBER = " row"
 
 
 class Preview(NamedTuple):
@@ -32,49 +38,81 @@ class Preview(NamedTuple):
     rows: list[tuple[str | None, ...]]
 
 
+class MappedColumn(Column):
+    """A second reading of a file's column. It leaves the rejected rows NULL."""
+
+    def __init__(self, rejected: bytearray, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.rejected = pa.Array.from_buffers(pa.uint8(), len(rejected), [None, pa.py_buffer(rejected)])
+        """By row number, 1 for a rejected row. Its last item is 0, and stands for all further rows."""
+
+    def convert(self, batch: Batch, settle: Settle) -> pa.Array:
+        marks = self.rejected.take(pc.min_element_wise(batch.rows, len(self.rejected) - 1))
+        columns = list(batch.columns)
+        columns[self.index] = pc.if_else(pc.equal(marks, 1), None, columns[self.index])
+        return super().convert(replace(batch, columns=columns), settle)
+
+
 def stage_upload(
     connection: Connection,
     table: str,
-    workspace: Workspace,
-    name: str,
-    as_of: datetime,
-    target_columns: Mapping[str, str],
+    version: UploadVersion,
+    layout: Layout,
     timezone: str,
+    rejected_rows: Iterable[int] = (),
 ) -> list[str]:
-    """`table` is a plain, unquoted name. Returns its columns' names."""
-    with reading_of(version_at(workspace, name, as_of), target_columns, timezone) as reading:
-        names = list(reading.types)
+    """Fill a new table, which has a plain, unquoted name. Returns the reader's notes."""
+    types = _staged_types(layout)
+    with _reading(version, layout, timezone, rejected_rows) as reading:
         try:
-            copy_in(connection, create_temporary(connection, table, reading.types), names, reading.batches())
+            copy_in(connection, create_temporary(connection, table, types), list(types), _numbered(reading))
         except errors.DataError as error:
             raise refused_by_postgresql(reading, error) from None
-    return names
+        return reading.notes()
+
+
+def upload_preview(version: UploadVersion, layout: Layout, timezone: str) -> Preview:
+    """The first rows of the table that stage_upload would fill."""
+    with _reading(version, layout, timezone) as reading:
+        return Preview(_staged_types(layout), first_rows(_numbered(reading), PREVIEW_ROWS))
+
+
+def upload_relation(table: str, layout: Layout) -> str:
+    """What follows FROM, so that `source` has the staged table's visible columns and no others."""
+    visible = ", ".join(f"{quoted(f' {index}')} as {quoted(name)}" for index, name in enumerate(layout.visible))
+    return f"{table}, lateral (select {visible}) as source"
+
+
+def mapped_column(layout: Layout, key: str) -> str:
+    return quoted(f" {len(layout.visible) + list(layout.mapped).index(key)}")
+
+
+def _staged_types(layout: Layout) -> dict[str, str]:
+    columns = [*layout.visible.values(), *layout.mapped.values()]
+    return {f" {index}": column.type for index, column in enumerate(columns)} | {ROW_NUMBER: "bigint"}
+
+
+def _numbered(reading: Reading) -> Iterator[Batch]:
+    return (replace(batch, columns=[*batch.columns, batch.rows.cast(pa.string())]) for batch in reading.batches())
 
 
 @contextmanager
-def reading_of(version: UploadVersion, target_columns: Mapping[str, str], timezone: str) -> Iterator[Reading]:
+def _reading(
+    version: UploadVersion, layout: Layout, timezone: str, rejected_rows: Iterable[int] = ()
+) -> Iterator[Reading]:
+    rejected = bytearray(1)
+    for row in rejected_rows:
+        rejected += bytes(max(0, row + 2 - len(rejected)))
+        rejected[row] = 1
     with on_disk(version.file) as path:
         label = f"The upload {version.upload} (version {version.number})"
         source = open_source(path, label, ReadOptions(**version.options))
-        stored = plain_names(source.header)
-        names = _names(stored, match_names(source.header, target_columns))
-        plan = {
-            index: (name, target_columns.get(name, version.columns[stored[index]]))
-            for index, name in enumerate(names)
-            if stored[index] in version.columns
-        }
-        yield Reading(source, plan, timezone)
-
-
-def _names(stored: list[str], matched: Mapping[int, str]) -> list[str]:
-    others = iter(plain_names([name for index, name in enumerate(stored) if index not in matched], matched.values()))
-    return [matched.get(index) or next(others) for index in range(len(stored))]
-
-
-def upload_preview(workspace: Workspace, name: str, target_columns: Mapping[str, str]) -> Preview:
-    """As a loading into these columns would see the newest version."""
-    with reading_of(version_at(workspace, name), target_columns, workspace.timezone) as reading:
-        return Preview(reading.types, reading.first_rows(PREVIEW_ROWS))
+        reading = Reading(source, {each.position: (name, each.type) for name, each in layout.visible.items()}, timezone)
+        reading.columns += [
+            MappedColumn(rejected, source, each.position, key, each.type, reading.zone)
+            for key, each in layout.mapped.items()
+        ]
+        yield reading
 
 
 def stage_external(

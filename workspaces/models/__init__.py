@@ -1,6 +1,6 @@
 from workspaces.models.audit import AuditEvent
 from workspaces.models.connection import Connection
-from workspaces.models.dataset import Dataset, Part, Share
+from workspaces.models.dataset import Dataset, FilledColumns, Part, Share
 from workspaces.models.notification import Notification
 from workspaces.models.system import SystemSettings
 from workspaces.models.token import Token
@@ -16,6 +16,7 @@ __all__ = [
     "Connection",
     "Dataset",
     "Environment",
+    "FilledColumns",
     "Notification",
     "Part",
     "Share",

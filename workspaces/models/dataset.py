@@ -41,6 +41,18 @@ class Share(models.Model):
         constraints = [models.UniqueConstraint(fields=["workspace", "dataset", "guest"], name="one_share_a_guest")]
 
 
+class FilledColumns(models.Model):
+    """Which of a dataset's columns the loadings by name from one source fill. See workspaces.matching."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+", db_index=False)
+    source = models.TextField()
+    filled = ArrayField(models.TextField())
+    unfilled = ArrayField(models.TextField())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "source"], name="one_coverage_a_source")]
+
+
 class Part(models.Model):
     """When a typology (or a dataset that has none) last changed and was last published, and by which run."""
 

@@ -1,16 +1,16 @@
 """What the form shows beside each operation, loading and call: choices, columns, a template's code."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from tasks.definition.catalog import Catalog
+from tasks.definition.spec import LoadingSpec
 from tasks.definition.yaml_text import as_yaml
+from tasks.uses.loadings import offered_columns, source_of
 from tasks.web.workbench.from_sheet import LOADINGS, OPERATIONS, expressions, loading_kind, operation_kind
 from tasks.web.workbench.sheet import Sheet
 from tasks.web.workbench.to_sheet import column_values
-from workspaces.errors import Refusal
-from workspaces.files.uploads import version_at
-from workspaces.sharing import shared_with
+from workspaces.matching import Coverage, last_coverage, match_by_name
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
 
@@ -47,27 +47,32 @@ def target_columns(catalog: Catalog, sheet: Sheet) -> dict[str, str]:
     return target.columns if target else {}
 
 
-def source_columns(catalog: Catalog, row: Sheet) -> dict[str, str]:
-    """Empty where they are not known without asking another server."""
-    kind, workspace = loading_kind(row), catalog.workspace
-    name = catalog.dataset_name(row.text(kind))
-    if kind == "file" and name and name.isprintable():
-        try:
-            return dict(version_at(workspace, name).columns)
-        except Refusal:
-            return {}
-    dataset = catalog.datasets.get(name)
-    if name in catalog.shared:
-        host, _, code = name.partition(".")
-        dataset = shared_with(workspace, workspace.editing_environment).filter(workspace__code=host, code=code).first()
-    return dataset.columns if dataset and kind == "dataset" else {}
+def loading_of(row: Sheet) -> LoadingSpec:
+    """Only its source and mapping, unchecked, as the form may be unfinished."""
+    kind, columns = loading_kind(row), {} if row.flag("by_name") else expressions(row, "columns")
+    source: dict[str, Any] = {kind: row.text(kind) if row.text(kind).isprintable() else ""}
+    return LoadingSpec.model_construct(**source, columns=columns)
 
 
-def matched_by_name(targets: Iterable[str], sources: Iterable[str]) -> dict[str, str]:
-    """Each target column with the source's column of that name, as SQL, or with nothing."""
-    exact = {name: quoted_if_needed(name) for name in sources}
-    folded = {name.casefold(): written for name, written in exact.items()}
-    return {name: exact.get(name) or folded.get(name.casefold(), "") for name in targets}
+def source_columns(catalog: Catalog, row: Sheet, targets: dict[str, str] | None = None) -> dict[str, str]:
+    """An upload's columns take the names of the target's columns that their headers match."""
+    workspace = catalog.workspace
+    return offered_columns(workspace, workspace.editing_environment, loading_of(row), targets or {})
+
+
+def matched_by_name(targets: Collection[str], sources: Iterable[str]) -> dict[str, str]:
+    """Each target column with the source's column that a run takes for it, as SQL, or with nothing."""
+    matched = {column: quoted_if_needed(name) for name, column in match_by_name(sources, targets).items()}
+    return dict.fromkeys(targets, "") | matched
+
+
+def lost_columns(catalog: Catalog, sheet: Sheet, row: Sheet, sources: Iterable[str]) -> str:
+    """Why a run would refuse this loading by name, if it would."""
+    target = catalog.datasets.get(sheet.text("target"))
+    if not (target and sources and row.flag("by_name")):
+        return ""
+    before = last_coverage(target, source_of(catalog.workspace, loading_of(row)))
+    return Coverage.of(sources, target.columns).loss_since(before)
 
 
 def completed(mapped: dict[str, str], targets: Iterable[str]) -> dict[str, str]:
@@ -78,7 +83,8 @@ def completed(mapped: dict[str, str], targets: Iterable[str]) -> dict[str, str]:
 
 def loading_card(catalog: Catalog, sheet: Sheet, row: Sheet) -> dict[str, Any]:
     """Gives the row's mapping one line for each column of the target."""
-    kind, targets, sources = loading_kind(row), target_columns(catalog, sheet), source_columns(catalog, row)
+    kind, targets = loading_kind(row), target_columns(catalog, sheet)
+    sources = source_columns(catalog, row, targets)
     proposal = matched_by_name(targets, sources)
     if not row.flag("by_name") and not any(name.startswith(row.name_of("columns.")) for name in row.errors):
         row.values["columns"] = column_values(completed(expressions(row, "columns"), targets) or proposal)
@@ -88,6 +94,7 @@ def loading_card(catalog: Catalog, sheet: Sheet, row: Sheet) -> dict[str, Any]:
         "label": LOADINGS[kind],
         "sources": {quoted_if_needed(name): column_type for name, column_type in sources.items()},
         "proposal": proposal,
+        "loss": lost_columns(catalog, sheet, row, sources),
     }
 
 

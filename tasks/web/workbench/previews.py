@@ -10,12 +10,14 @@ from tasks.definition.inspection import Complaint
 from tasks.definition.scope import columns_of
 from tasks.definition.spec import LoadingSpec
 from tasks.execution.statements import Part, Sql, enclosed
-from tasks.web.workbench.cards import matched_by_name, source_columns
+from tasks.uses.loadings import offered_columns
+from tasks.web.workbench.cards import matched_by_name
 from tasks.web.workbench.filling import Filling, Misplaced
 from tasks.web.workbench.sheet import Sheet
 from tasks.web.workbench.study import Study
 from variables import sql
 from workspaces.errors import Refusal, suggestion
+from workspaces.matching import find_column
 from workspaces.queries import QueryError, Sample, preview
 from workspaces.sharing import readable_schemas
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted, sql_type
@@ -83,8 +85,8 @@ class Rows:
         target = self.study.names.catalog.datasets.get(self.study.spec.target or "")
         if target and self.pieces and self.pieces[0].path[2:] in (("insert",), ("merge",)):
             known = [*target.columns, *[TYPOLOGY_COLUMN] * bool(target.typologies)]
-            for name, match in matched_by_name((column.name for column in sample.columns), known).items():
-                if not match:
+            for name in (column.name for column in sample.columns):
+                if not find_column(name, known):
                     problem = f"The target {target} has no column {name}.{suggestion(name, known)}"
                     raise Misplaced(self.pieces[0], Complaint(problem))
 
@@ -104,13 +106,24 @@ class Rows:
             raise Refusal("Choose a target dataset first, under Activity properties.")
         if not getattr(loading, loading.kind):
             raise Refusal("Choose what to load from first.")
+        expressions = {str(piece.path[3]): piece for piece in self.pieces if piece.path[2] == "columns"}
+        replacements: dict[str, str] = {}
+        title = "What it loads of the source's first rows"
         if loading.dataset:
-            columns = source_columns(catalog, Sheet({"dataset": loading.dataset}))
+            columns = offered_columns(catalog.workspace, catalog.workspace.editing_environment, loading, target.columns)
             title, source = "The first rows that it loads", self.table(loading.dataset)
+        elif loading.file:
+            columns, source, replacements = self.upload_rows(loading.file, target.columns, expressions)
         else:
             columns, rows = self.source_rows(loading)
-            title, source = f"What it loads of the source's first {len(rows)} rows", as_table(columns, rows)
-        mapped = self.listed((piece for piece in self.pieces if piece.path[2] == "columns"), "")
+            source = as_table(columns, rows, "source")
+        mapped: list[Part] = []
+        for name, piece in expressions.items():
+            mapped += [
+                ", ",
+                *([replacements[name]] if name in replacements else self.enclosed(piece)),
+                f" as {quoted(name)}",
+            ]
         by_name = matched_by_name(target.columns, columns)
         selected = mapped[1:] or [", ".join(f"{match} as {quoted(name)}" for name, match in by_name.items() if match)]
         if selected == [""]:
@@ -123,16 +136,30 @@ class Rows:
         schemas = readable_schemas(workspace, workspace.editing_environment)
         return quoted(schemas.get(host or workspace.code, host), code)
 
+    def upload_rows(
+        self, name: str, target: dict[str, str], expressions: dict[str, Piece]
+    ) -> tuple[dict[str, str], str, dict[str, str]]:
+        """The upload's columns, its first rows as SQL, and what stands in for the expressions that map a column."""
+        from workspaces.files.staging import mapped_column, upload_preview, upload_relation
+        from workspaces.files.upload_columns import upload_columns
+        from workspaces.files.uploads import version_at
+
+        workspace = self.study.names.catalog.workspace
+        version, texts = (
+            version_at(workspace, name),
+            {key: self.filling.code(each).text for key, each in expressions.items()},
+        )
+        layout = upload_columns(version, target, texts)
+        source = upload_relation(as_table(*upload_preview(version, layout, workspace.timezone), "staged"), layout)
+        columns = {name: column.type for name, column in layout.visible.items()}
+        return columns, source, {key: mapped_column(layout, key) for key in layout.mapped}
+
     def source_rows(self, loading: LoadingSpec) -> tuple[dict[str, str], list[tuple[str | None, ...]]]:
         # The file readers take a tenth of a second to import, which most pages never need.
         from workspaces.files.external import RemoteError
-        from workspaces.files.staging import external_preview, upload_preview
+        from workspaces.files.staging import external_preview
 
         catalog = self.study.names.catalog
-        if loading.file:
-            return upload_preview(
-                catalog.workspace, loading.file, catalog.datasets[self.study.spec.target or ""].columns
-            )
         query = self.filling.code(self.pieces[0])
         try:
             return external_preview(catalog.workspace, loading.connection or "", query.text)
@@ -171,11 +198,11 @@ def is_one_query(script: str) -> bool:
     return len(statements) == 1 and bool(re.match(r"(?is)(\s|--.*?\n|\()*+(select|values|table)\b", statements[0].text))
 
 
-def as_table(columns: dict[str, str], rows: Sequence[Sequence[str | None]]) -> str:
+def as_table(columns: dict[str, str], rows: Sequence[Sequence[str | None]], alias: str) -> str:
     types = [sql_type(each) for each in columns.values()]
 
     def typed(row: Sequence[str | None]) -> str:
         return ", ".join(f"{'null' if v is None else literal(v)}::{kind}" for v, kind in zip(row, types, strict=True))
 
     listed = ", ".join(f"({typed(row)})" for row in rows or [[None] * len(types)])
-    return f"(values {listed} limit {len(rows)}) as source ({', '.join(map(quoted, columns))})"
+    return f"(values {listed} limit {len(rows)}) as {alias} ({', '.join(map(quoted, columns))})"

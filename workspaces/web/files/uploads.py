@@ -47,6 +47,18 @@ def download_upload(request: Request, upload: Upload) -> StreamingHttpResponse:
 
 
 @needs(Action.EDIT, Upload)
+def restore_upload(request: Request, upload: Upload) -> HttpResponse:
+    number = get_object_or_404(upload.versions, number=whole_number(request.GET.get("version", "")) or 1).number
+    if request.method != "POST":
+        text = "It is stored again as a new version, with its options and types. Runs that are created later read it."
+        return ask(request, None, f"Make version {number} of {upload} current?", "Make current", text=text)
+    from workspaces.files.uploads import restore_version
+
+    version = restore_version(request.user, upload.workspace, upload.name, number)
+    return go(request, "upload_detail", upload.pk, message=f"Version {number} is current again, as {version.number}.")
+
+
+@needs(Action.EDIT, Upload)
 def remove_upload(request: Request, upload: Upload) -> HttpResponse:
     if request.method != "POST":
         text = "All its versions are deleted. A loading that names it fails until it is uploaded again."

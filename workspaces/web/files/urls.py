@@ -17,6 +17,7 @@ urlpatterns = [
     path("uploads/new/<int:pk>/", review.review_file, name="upload_review"),
     path("uploads/<int:pk>/", uploads.show_upload, name="upload_detail"),
     path("uploads/<int:pk>/download/", uploads.download_upload, name="upload_download"),
+    path("uploads/<int:pk>/restore/", uploads.restore_upload, name="upload_restore"),
     path("uploads/<int:pk>/delete/", uploads.remove_upload, name="upload_delete"),
     path("system/connections/", connections.list_connections, name="connection_list"),
     path("system/connections/new/", connections.edit_connection, name="connection_create"),
