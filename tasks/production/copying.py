@@ -17,8 +17,9 @@ from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.locks import OnWait
-from workspaces.warehouse.losses import cause_of, converted, kept_rows
+from workspaces.warehouse.losses import cause_of
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
+from workspaces.warehouse.retyping import converted, kept_rows
 
 
 def copyable(workspace: Workspace) -> list[str]:

@@ -11,6 +11,8 @@ from tests.api.calling import ROOT
 from tests.api.world import operations
 from tests.cast import unique
 from tests.installation import wait_for
+from workspaces.resources import Resource, Resources
+from workspaces.turns import taking_turn
 
 
 def ended(api, space, run):
@@ -94,6 +96,22 @@ def test_publish_backfill_and_list_with_a_steady_number_of_queries(api, make_spa
     ids = {"dtps": space.dtp().pk, "runs": runs[0]["id"], "backfills": backfill.partition("/")[2]}
     for path in (each.format(id=ids.get(each.split("/")[3])) for each in lists):
         assert queries_for(api, f"{path}?limit=1") == queries_for(api, f"{path}?limit=4"), path
+
+
+def test_going_back_moves_queued_runs_and_publishes_callers(api, make_space):
+    space = make_space({"mode": "dev_prod"}).define({"code": "old"}, dtp="inner").define({"call": {"dtp": "inner"}})
+    inner = f"dtps/{space.dtp('inner').pk}"
+    first = f"versions/{api.post(f'{inner}/publish')['id']}"
+    api.post(f"dtps/{space.dtp().pk}/publish")
+    space.update({"datasets": [{"code": "log", "columns": {"n": "integer"}}]})
+    space.define({"code": "new", "target": "log"}, dtp="inner")
+    assert api.post(f"{inner}/publish", {"with_callers": True})["callers"] == ["main"]
+    with taking_turn(space.workspace, "a load", Resources.of(writes=[Resource(space.code)])):
+        run = space.launch("inner", environment="prod")
+        review = api.get(f"{first}/release")
+        assert (review["callers"], review["queued_runs"]) == (["main"], 1)
+        assert api.post(f"{first}/go-back", {"queued_runs": "move"})["settled_runs"] == [run.pk]
+    assert space.wait(run).states == {"old": "succeeded"}
 
 
 def queries_for(api, path):

@@ -1,12 +1,14 @@
 """A run sees the rows and outputs of the very run that it waited for."""
 
 from datetime import date
+from random import Random
 
 import pytest
 
 from tasks.models import Run
 from tasks.production.backfills import BackfillWish, start_backfill
 from tasks.production.triggering import start_due
+from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
 from tasks.runs.resuming import resume
 from tests.installation import wait_for
@@ -176,3 +178,20 @@ def test_a_backfill_of_the_downstream_alone_takes_each_slots_own_output(space):
         backfill = start_backfill(User.system(), space.dtp(dtp), BackfillWish(date(2024, 2, 28), date(2024, 2, 28)))
         space.wait(backfill.runs.latest("pk"))
     assert logged(space) == alike("29 01", "29 02")
+
+
+def test_failures_and_cancellations_during_a_long_catch_up_never_mix_slots(space):
+    """It spans several of the scheduler's batches. The slots that end in 3 fail upstream."""
+    flaky = load(condition="1 / (right('${slot}', 1) <> '3')::int = 1")
+    scheduled(space, HOURLY, flaky, dtp="load")
+    scheduled(space, HOURLY, load("select slot from stage", target="second", after=["load/A"]), dtp="copy")
+    scheduled(space, HOURLY, use("copy/A", "second"))
+    runs = tick(space, "2046-03-02T06:00")
+    for run in Random(7).sample(runs, 8):
+        cancel(User.system(), run)
+    settle(space)
+    done = space.dtp().runs.filter(state="succeeded").order_by("scheduled_at")
+    slots = [f"{RunTimes.at(run.scheduled_at, run.timezone).scheduled:%d %H}" for run in done]
+    assert len(slots) >= 30 - 3 - 8
+    assert logged(space) == alike(*slots)
+    assert not space.dtp().runs.filter(state="failed").exists()
