@@ -5,6 +5,7 @@ Its place in the queue normally sees to that. It cannot where the run starts lat
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.db.models import QuerySet
 
@@ -32,7 +33,7 @@ def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
     Run.objects.filter(pk=run.pk).update(upstream_runs=[each.pk for each in upstreams])
     wanted = Resources.of(reads=[each for node in nodes for each in (*node.reads, *node.revises)]).blockers()
     for upstream in upstreams:
-        if found := replacement(upstream, wanted):
+        if found := replacement(upstream, wanted, run.results_kept_at):
             dataset, other = found
             code, slot = next(iter(upstream.snapshots)), RunTimes.at(upstream.scheduled_at, upstream.timezone).scheduled
             raise Refusal(
@@ -42,7 +43,7 @@ def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
             )
 
 
-def replacement(upstream: Run, wanted: set[str]) -> tuple[str, Run] | None:
+def replacement(upstream: Run, wanted: set[str], accepted_until: datetime | None) -> tuple[str, Run] | None:
     """A wanted dataset whose rows the upstream wrote, and a run of the same DTP that has replaced them."""
     schema, keys = upstream.workspace.schema(upstream.environment), slot_keys(upstream)
     parts = Part.objects.filter(dataset__workspace_id=upstream.workspace_id, dataset__environment=upstream.environment)
@@ -57,7 +58,8 @@ def replacement(upstream: Run, wanted: set[str]) -> tuple[str, Run] | None:
         own = list(succeeded_steps().filter(run=upstream, code__in={code for _, code in writers}))
         if not (own := [step for step in own if (step.dtp, step.code) in writers]):
             continue
-        since, slices = max(filter(None, (step.finished_at for step in own))), {slice_of(step) for step in own}
+        since = max(filter(None, [accepted_until, *(step.finished_at for step in own)]))
+        slices = {slice_of(step) for step in own}
         for other in others.filter(finished_at__gt=since).exclude(trigger=Run.Trigger.DEBUG).order_by("pk"):
             # A repeat that succeeded has taken the upstream's place already, unless it ran only some activities.
             if other.state == Run.State.SUCCEEDED and keys & slot_keys(other):

@@ -134,6 +134,8 @@ def test_a_run_that_another_upstream_delays_fails_only_if_its_rows_are_gone(spac
     tick(space, "2046-03-01T03:00")
     result = space.wait(space.dtp().runs.get())
     assert (result["state"], logged(space)) == ("succeeded" if expected else "failed", expected)
+    if not expected:
+        assert space.wait(resume(User.system(), result.run, keep_results=True))["state"] == "succeeded"
 
 
 def test_a_run_with_other_parameters_does_not_stand_for_a_slot(space):
