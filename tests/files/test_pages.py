@@ -1,4 +1,5 @@
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -125,3 +126,37 @@ def test_a_word_for_missing_numbers_is_pointed_out(store):
     assert "“NA” stands among the numbers of delay, which" in client.get(url).text
     settled = client.post(url, {"dataset": unique("d"), "null": "NA"})
     assert (settled.context["view"].columns[0]["type"], "among the numbers" in settled.text) == ("integer", False)
+
+
+def test_a_statement_with_no_header_is_trimmed_in_the_browser(store, page):
+    code = store.dataset({"account": "integer", "amount": "numeric"})
+    store.cast.sign_in(page, "editor").goto(reverse("dataset_load", args=[store.code]) + f"?dataset={code}")
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "bank.csv", "mimeType": "text/csv", "buffer": b"0420,late,1.234\nEnd of statement\n"}
+    )
+    expect(page.get_by_role("alert").filter(has_text="may not be the header")).to_contain_text("“No header”")
+    page.get_by_label("No header").check()
+    expect(page.get_by_role("alert").filter(has_text="row 2")).to_contain_text("“Rows to skip at the end”")
+    page.get_by_label("Rows to skip at the end").fill("1")
+    page.get_by_label("Rows to skip at the end").blur()
+    expect(page.get_by_role("alert").filter(has_text="'late'")).to_be_visible()
+    page.get_by_label("Columns to ignore").fill("column_2")
+    page.get_by_label("Columns to ignore").blur()
+    expect(page.get_by_role("status").filter(has_text="Left out 1 row")).to_contain_text("leading zeros were dropped")
+    assert_accessible(page)
+    page.get_by_role("button", name=f"Load into {code}").click()
+    expect(page.get_by_role("link", name=f"Open {code}")).to_be_visible()
+    assert store.rows(code) == [(420, Decimal("1.234"))]
+
+
+def test_a_file_with_no_rows_needs_a_tick(store):
+    code, client = store.dataset({"n": "integer"}), store.cast.client("editor")
+    store.load(code, "n\n1\n")
+    url, arrival = send(client, store, b"n\n", query=f"?dataset={code}")
+    choices = {"dataset": code, "action": client.get(url).context["view"].action}
+    client.post(url, choices)
+    wait_for(lambda: "give “Allow a file with no rows”" in client.get(url).text)
+    assert store.rows(code) == [(1,)]
+    client.post(url, choices | {"allow_data_loss": "on"})
+    wait_for(arrival.filter(state="done").exists)
+    assert store.rows(code) == []

@@ -42,9 +42,10 @@ def test_a_short_table_is_found_under_a_preamble(preamble, save, columns):
         "INV-001,Rent\nINV-002,Food\n",
         "Al,EUR\nBo,EUR\n",
         "region,n\nNorth,1\nSouth,2\n\nitem,a,b\nx,1,2\n",
+        "item,amount\n,EUR\na,1\nb,2\n",
         "name,town\nAl,Pisa\nname,town\nBo,Lund\n",
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_data_and_notes_do_not_pass_for_the_header(content):
     with pytest.raises(Unreadable, match=r"--header-row|where the table has"):
@@ -75,7 +76,7 @@ def test_ordinary_headers_raise_no_doubt(content, names):
 
 @pytest.mark.parametrize("columns", [None, {"v": "numeric"}])
 def test_one_column_of_decimal_commas(columns):
-    assert read("v\n1,50\n2\n-1.002,75\n", columns)[1] == [("1.50",), ("2",), ("-1002.75",)]
+    assert read("v\n1,50\n  \n2\n-1.002,75\n", columns)[1] == [("1.50",), ("2",), ("-1002.75",)]
     with pytest.raises(Unreadable, match="--decimal"):
         read("v\n1,500\n", columns)
 
@@ -90,3 +91,24 @@ def test_spaces_at_every_separator_belong_to_it(separator, columns):
 
 def test_spaces_at_some_separators_belong_to_the_values():
     assert read("id, name\n1, Al\n2,Bo\n")[1] == [("1", " Al"), ("2", "Bo")]
+    assert read('id, name\n1, Al\n2,"Bo"\n')[1] == [("1", "Al"), ("2", "Bo")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,n\na,1.5\nb,2\nTotal,3.5\n\n",
+        "item;n\na;1.000,50\nb;-1.000,50\nSumme:;0,00\n",
+        "item,n\na,1\nb,2\nSubtotal,3\nGrand total,3\n",
+        sheets(S=[["item", "n"], ["a", 0.1], ["b", 0.2], [], ["TOTAL", 0.1 + 0.2]]),
+    ],
+    ids=range(4),
+)
+def test_a_last_row_that_adds_up_the_others_needs_a_decision(content):
+    with pytest.raises(Unreadable, match="it is the total of the rows above"):
+        read(content)
+    assert len(read(content, skip_last=0)[1]) == len(read(content, skip_last=1)[1]) + 1
+
+
+def test_a_firm_may_be_called_total():
+    assert read("firm,n\nShell,1\nEni,2\nTotal,4\n")[1][-1] == ("Total", "4")

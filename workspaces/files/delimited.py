@@ -26,6 +26,7 @@ from workspaces.phrases import counted
 BOM = "\ufeff"
 COLUMN_CHARACTERS = 10_000
 """A batch costs the same for each column however few its rows, so wide files get larger ones."""
+LINE_OF_SPACES = re.compile(rf'(?<![^\r\n])(?:({QUOTED}")|[ \t]+(?![^\r\n]))')
 USUAL_DECIMALS = {",": ".", ";": ","}
 
 
@@ -119,6 +120,8 @@ class Delimited(Source):
             row = self.header_row + 1
             while text := self._whole_rows(file, row):
                 text = text.removeprefix(BOM) if row == 1 else text
+                if len(self.header) == 1:
+                    text = LINE_OF_SPACES.sub(r"\1", text)
                 columns, skipped, faults = self._parse(text, row, self.options.null)
                 rows = pa.arange(row, row + len(columns[0]) + len(skipped))
                 row += len(rows)

@@ -91,7 +91,7 @@ def _layout(lines: list[str], separator: str, options: ReadOptions, expected: Co
 
     if separator != " " and f"{separator} " in text:
         spaced = read(Dialect(separator, space_after=True))
-        table = re.sub(f'{QUOTED}"', "x", "".join(lines[spaced.header.position : len(spaced.rows)]))
+        table = re.sub(f'{QUOTED}"', "", "".join(lines[spaced.header.position : len(spaced.rows)]))
         if spaced.width > 1 and f"{separator} " in table and not re.search(rf"{mark}[^ \r\n{mark}]", table):
             return spaced if re.search(rf"[^ \r\n]{mark}", table) else read(Dialect(separator, True, True))
     return read(Dialect(separator))

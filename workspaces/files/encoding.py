@@ -43,9 +43,7 @@ def find_encoding(path: Path, name: str) -> str:
     rival_text, (rival, rival_score) = rivals[0]
     if score > max(MIN_CONFIDENCE, rival_score * _lead_needed(encoding, sample)):
         return encoding
-    one, other = next(
-        pair for pair in zip(text.split("\n"), rival_text.split("\n"), strict=False) if len(set(pair)) > 1
-    )
+    one, other = next(pair for pair in zip(text.split(" "), rival_text.split(" "), strict=False) if len(set(pair)) > 1)
     raise Unreadable(
         f"The encoding of {name} is unclear. It holds {shown(one.strip())} as {encoding}, and {shown(other.strip())} "
         f"as {rival}. Give the right one with --encoding, or save the file as UTF-8.",
@@ -56,7 +54,7 @@ def find_encoding(path: Path, name: str) -> str:
 def _lead_needed(encoding: str, sample: bytes) -> float:
     """Over the next reading. A few letters prove little, and least for an encoding that is rarer than the Western."""
     letters = sum(byte > 127 for byte in sample)
-    return 1 + 0.4 / letters**2 if encoding == WESTERN else 1.1 + 10 / letters
+    return 1 + 0.15 / letters**2 if encoding == WESTERN else 1.1 + 10 / letters
 
 
 def not_text(name: str) -> Unreadable:
@@ -64,12 +62,12 @@ def not_text(name: str) -> Unreadable:
 
 
 def _telling_bytes(path: Path) -> bytes:
-    """The first lines that are not ASCII, which may be the file's last. UTF-16 and UTF-32 show at the start."""
+    """The first cells that are not ASCII, which may be in the last row. UTF-16 and UTF-32 show at the start."""
     with path.open("rb") as file:
         if (start := file.peek(4)[:4]).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in start:
             return file.read(MEGABYTE)
         for block in iter(partial(file.read, MEGABYTE), b""):
             if not block.isascii():
-                lines = (block + file.readline(MEGABYTE)).splitlines(keepends=True)
-                return b"".join(islice((line for line in lines if not line.isascii()), 500))
+                cells = dict.fromkeys(re.split(rb'[\r\n\t,;"]', block + file.readline(MEGABYTE)))
+                return b"".join(islice((cell + b" " for cell in cells if not cell.isascii()), 1000))
     return b""

@@ -130,9 +130,9 @@ def _signs_of_data(rows: Sequence[Row], position: int) -> Iterator[str]:
 
 
 def _signs_of_note(rows: Sequence[Row], position: int, options: ReadOptions) -> Iterator[str]:
-    """A note may have as many cells as the table. The real header then follows it."""
+    """A note may have as many cells as the table. The real header then follows it, as a row of units may."""
     below = _below(rows, position)
-    if len(below) < 2 or _value_in(first := below[0]) or len(_filled(first)) < len(_filled(rows[position])):
+    if len(below) < 2 or _value_in(first := below[0]):
         return
     number = rows.index(first, position + 1) + 1
     is_set_apart = number > position + 2 and used_width(rows[number])
@@ -140,10 +140,11 @@ def _signs_of_note(rows: Sequence[Row], position: int, options: ReadOptions) -> 
         not re.search(r"\d", name := first[index].strip())
         and name not in (*MISSING_WORDS, options.null)
         and (cells := _column(below[1:], index))
-        and all(map(_is_value, cells))
+        and sum(map(_is_value, cells)) * 3 > len(cells) * 2
         for index in _filled(first)
     )
-    if heads_values or LABEL.match(rows[position][0]) or (is_set_apart and _value_in(below[1])):
+    is_full = len(_filled(first)) >= len(_filled(rows[position]))
+    if heads_values or (is_full and (LABEL.match(rows[position][0]) or (is_set_apart and _value_in(below[1])))):
         yield f"row {number} looks like a header too"
 
 

@@ -37,7 +37,7 @@ class ReadOptions:
     no_header: bool = False
     """The file has no column names. `header_row` is then the last row to leave out above the data."""
     skip_last: int | None = None
-    """The number of rows to leave out at the end, not counting blank ones."""
+    """The number of rows to leave out at the end, not counting blank ones. With 0, a totals row is data."""
     ignore_column: Sequence[str] = ()
     decimal: str = ""
     date_order: str = ""
@@ -53,7 +53,7 @@ class ReadOptions:
             raise Unreadable(f"--skip-last must be from 0 to {MAX_SKIPPED_ROWS:,}.", "skip_last")
 
     def document(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value}
+        return {name: value for name, value in asdict(self).items() if value or type(value) is int}
 
 
 class Unreadable(Refusal):

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from workspaces.files.names import match_names, plain_names
 from workspaces.files.options import ReadOptions, Unreadable
+from workspaces.files.totals import is_total
 from workspaces.phrases import counted
 
 
@@ -73,6 +74,7 @@ class Source(ABC):
     def batches(self) -> Iterator[Batch]:
         """The rows to load. Each call starts over."""
         end = self._skipped_rows[0] if self._skipped_rows else None
+        last = None
         for batch in self._read():
             found = (*batch.faults, *self._repeated_header(batch))
             faults = [each for each in found if each.column not in self.ignored and (not end or each.row < end)]
@@ -82,6 +84,14 @@ class Source(ABC):
             for index in self.ignored:
                 batch.columns[index] = pa.nulls(len(batch.rows), pa.string())
             yield batch.only(pc.less(batch.rows, end)) if end else batch
+            last = batch if len(batch.rows) else last
+        if last and self.options.skip_last is None and not (self.is_export or self.declared_types or self.totals_rows):
+            self._refuse_total(last)
+
+    def _refuse_total(self, last: Batch) -> None:
+        if is_total([column[-1].as_py() for column in last.columns], (batch.columns for batch in self._read())):
+            problem = "it is the total of the rows above. Give --skip-last 1 to leave it out, or 0 to keep it."
+            raise self.fault(last.rows[-1].as_py(), problem, option="skip_last")
 
     def _repeated_header(self, batch: Batch) -> Iterator[Fault]:
         """Joined files and paged reports have one, and in text columns it would pass for data."""
