@@ -10,7 +10,7 @@ from tasks.api.auth import Request
 from tasks.api.bodies import TAKES_FILE, gives_file, received_file
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.routing import Operations
-from tasks.api.rows import Sql
+from tasks.api.rows import RowChoice, Sql
 from tasks.api.schema import Answer, Env, Report
 from workspaces.errors import Refusal
 from workspaces.files.options import MAX_FILE_BYTES, MAX_STORED_BYTES, ReadOptions
@@ -83,12 +83,13 @@ def upload_file(request: Request, workspace: str, name: str, wish: Query[Reading
 
 @operations.get("datasets/{int:id}/export", openapi_extra=GIVES_ROWS)
 def export_dataset(
-    request: Request, id: int, format: Format = "csv", typology: str = "", layer: Literal["data", "reporting"] = "data"
+    request: Request, id: int, choice: Query[RowChoice], format: Format = "csv", typology: str = ""
 ) -> HttpResponseBase:
+    """The rows that pass the filter, in the chosen order, as a file."""
     from workspaces.files.exports import dataset_query
 
     dataset = row_for(request, Dataset, id)
-    query = dataset_query(dataset, typology, layer == "reporting")
+    query = dataset_query(dataset, typology, choice.layer == "reporting", choice.selection())
     return download(request.auth, dataset.workspace, dataset.environment, query, dataset.code, format)
 
 

@@ -139,7 +139,7 @@ def test_a_statement_with_no_header_is_trimmed_in_the_browser(store, page):
     expect(page.get_by_role("alert").filter(has_text="row 2")).to_contain_text("“Rows to skip at the end”")
     page.get_by_label("Rows to skip at the end").fill("1")
     page.get_by_label("Rows to skip at the end").blur()
-    expect(page.get_by_role("alert").filter(has_text="'late'")).to_be_visible()
+    expect(page.get_by_role("alert").filter(has_text="column_3")).to_be_visible()
     page.get_by_label("Columns to ignore").fill("column_2")
     page.get_by_label("Columns to ignore").blur()
     expect(page.get_by_role("status").filter(has_text="Left out 1 row")).to_contain_text("leading zeros were dropped")

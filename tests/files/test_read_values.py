@@ -60,7 +60,8 @@ def test_spellings(column_type, values, expected):
         ("date", ["today"], "is no date"),
         ("date", ["13.04.55"], "two centuries"),
         ("date", ["2026-01-01 10:00"], "time of day"),
-        ("timestamp", ["2026-01-01T10:00:00Z"], "offset"),
+        ("date", ["2026-01-01T00:00:00Z"], "time of day"),
+        ("timestamp", ["9999-12-31T23:30:00Z"], "outside the years"),
         ("timestamp", ["2026-01-01 10:00:00.1234567"], "is no date and time"),
         ("timestamptz", ["2026-03-29 02:30:00"], "does not exist in Europe/Berlin"),
         ("timestamptz", ["2026-10-25 02:30:00"], "comes twice.*--timezone"),
@@ -70,6 +71,12 @@ def test_spellings(column_type, values, expected):
 def test_what_is_wrong_or_ambiguous_is_refused(column_type, values, message):
     with pytest.raises(Unreadable, match=message):
         column(values, column_type, zone="Europe/Berlin")
+
+
+def test_a_time_with_an_offset_is_taken_to_the_workspaces_zone():
+    zones = {"zone": "Europe/Berlin", "timezone": "Asia/Tokyo"}
+    assert column(["2026-01-31T23:30:00Z"], "timestamp", **zones)[1] == ["2026-02-01 00:30:00"]
+    assert column(["2026-01-31T23:00:00Z"], "date", **zones)[1] == ["2026-02-01"]
 
 
 def test_options_settle_it():

@@ -171,12 +171,15 @@ class Time(Kind):
         if not meaning.has_century:
             raise Unfit("may lie in either of two centuries. Save the years with four digits.")
         value = meaning.value
+        if value.tzinfo and self.type != "timestamptz":
+            try:
+                value = value.astimezone(self.zone).replace(tzinfo=None)
+            except OverflowError:
+                raise Unfit(f"lies outside the years 1 to 9999 in {self.zone.key}. Use a timestamptz column.") from None
         if self.type == "date":
             if value.time() != datetime.min.time():
                 raise Unfit("has a time of day, which a date would lose. Mend it, or use a timestamp column.")
             return value.date().isoformat()
-        if self.type == "timestamp" and value.tzinfo:
-            raise Unfit("has an offset from UTC, which a timestamp would lose. Use a timestamptz column.")
         return (value if self.type == "timestamp" or value.tzinfo else self._in_zone(value)).isoformat(" ")
 
     def _in_zone(self, value: datetime) -> datetime:

@@ -23,7 +23,11 @@ Plan = dict[int, tuple[str, str]]
 class Reading:
     def __init__(self, source: Source, plan: Plan, timezone: str) -> None:
         self.source, self.zone = source, _zone(source.options.timezone or timezone)
-        self.columns = [Column(source, index, *plan[index], self.zone) for index in sorted(plan)]
+        # A timestamptz needs the zone of the file's times. The other types take an offset to the workspace's zone.
+        self.columns = [
+            Column(source, index, name, column_type, self.zone if column_type == "timestamptz" else _zone(timezone))
+            for index, (name, column_type) in sorted(plan.items())
+        ]
         self.left_out = [index for index in range(len(source.header)) if index not in plan]
 
     @property

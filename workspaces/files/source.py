@@ -139,7 +139,7 @@ class Source(ABC):
         if (self.options.header_row or 1) > 1 and not self.options.no_header:
             lines.append(f"Its header is in row {self.options.header_row}. The rows above it were left out.")
         if skipped := self._skipped_rows:
-            lines.append(f"Left out {counted(len(skipped), 'row')} at its end, from {self.place(skipped[0])} on.")
+            lines.append(f"Left out {counted(len(skipped), 'row')} at its end, from row {skipped[0]} on.")
         return [*lines, *self.remarks]
 
     def label(self, index: int) -> str:
