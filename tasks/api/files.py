@@ -54,6 +54,11 @@ class Loading(Reading):
     allow_data_loss: bool = Field(default=False, description="Let a file with no rows replace the rows.")
 
 
+class Uploading(Reading):
+    allow_data_loss: bool = Field(default=False, description="Accept a file with no rows, or that lacks a column.")
+    start_over: bool = Field(default=False, description="Do not keep the current version's options and types.")
+
+
 @operations.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
 def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
     """Replace a dataset's rows with those of the CSV, TSV, XLSX or Parquet file in the body, all or nothing."""
@@ -72,13 +77,24 @@ def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
 
 
 @operations.post("workspaces/{slug:workspace}/uploads", response=Report, openapi_extra=TAKES_FILE)
-def upload_file(request: Request, workspace: str, name: str, wish: Query[Reading]) -> Answer:
+def upload_file(request: Request, workspace: str, name: str, wish: Query[Uploading]) -> Answer:
     """Store the file in the body as a new version of an upload, which loadings read."""
-    from workspaces.files.uploads import save_upload, stored_line
+    from workspaces.files.uploads import Waivers, save_upload, stored_line
 
     home = workspace_for(request, workspace, Action.EDIT)
+    waivers = Waivers(wish.allow_data_loss, wish.start_over)
     with received_file(request, MAX_STORED_BYTES) as path:
-        return {"changes": [stored_line(save_upload(request.auth, home, name, path, wish.file_name, wish.options()))]}
+        version = save_upload(request.auth, home, name, path, wish.file_name, wish.options(), waivers=waivers)
+    return {"changes": stored_line(version).splitlines()}
+
+
+@operations.post("workspaces/{slug:workspace}/uploads/restore", response=Report)
+def restore_upload(request: Request, workspace: str, name: str, version: int) -> Answer:
+    """Make an earlier version of an upload current again. It is added as a new version."""
+    from workspaces.files.uploads import restore_version, stored_line
+
+    home = workspace_for(request, workspace, Action.EDIT)
+    return {"changes": stored_line(restore_version(request.auth, home, name, version)).splitlines()}
 
 
 @operations.get("datasets/{int:id}/export", openapi_extra=GIVES_ROWS)

@@ -95,6 +95,10 @@ class ReadingForm(forms.Form):
 
 class UploadForm(ReadingForm):
     name = forms.CharField(max_length=63, help_text="Loadings know it by this name. A name in use gets a new version.")
+    start_over = forms.BooleanField(
+        label="Start over", required=False, help_text="Do not keep the current version's options and types."
+    )
+    allow_data_loss = forms.BooleanField(label="Allow missing columns or no rows", required=False)
 
 
 class LoadForm(ReadingForm):

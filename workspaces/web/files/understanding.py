@@ -12,7 +12,7 @@ from workspaces.files.missing_values import likely_marker
 from workspaces.files.options import Progress, ReadOptions, Unreadable
 from workspaces.files.reading import Reading, first_rows
 from workspaces.files.storage import on_disk
-from workspaces.files.uploads import check_upload_name, save_upload, stored_line, understand_upload
+from workspaces.files.uploads import Waivers, check_upload_name, save_upload, stored_line, understand_upload
 from workspaces.files.workbook import SheetUnclear
 from workspaces.models import Arrival, Dataset, StoredFile
 from workspaces.web.files.forms import AUTOMATIC
@@ -32,7 +32,7 @@ class Understanding:
     problem: str = ""
     marker: tuple[str, list[str]] | None = None
     format: str = "Text"
-    target_fields: list[str] = field(default_factory=lambda: ["name"])
+    target_fields: list[str] = field(default_factory=lambda: ["name", "start_over", "allow_data_loss"])
 
     def __post_init__(self) -> None:
         workspace, environment = self.arrival.workspace, self.arrival.environment
@@ -69,8 +69,8 @@ class Understanding:
         if self.arrival.environment:
             reading = understand(self._load(), self.dataset, path, name, self._options())
         else:
-            check_upload_name(self.form.cleaned_data["name"])
-            reading = understand_upload(self.arrival.workspace, path, name, self._options())
+            check_upload_name(upload := self.form.cleaned_data["name"])
+            reading = understand_upload(self.arrival.workspace, path, name, self._options(), upload, self._waivers())
         source = reading.source
         self.reading = reading
         self._offer_sheets(source.sheets)
@@ -97,6 +97,9 @@ class Understanding:
         options: ReadOptions = self.form.read_options()
         return replace(options, types={}) if self.dataset else options
 
+    def _waivers(self) -> Waivers:
+        return Waivers(self.form.cleaned_data["allow_data_loss"], self.form.cleaned_data["start_over"])
+
     def _load(self) -> Load:
         chosen = self.form.cleaned_data
         by = tuple(map(str.strip, chosen["replace_by"].split(","))) if chosen["manner"] == "by" else ()
@@ -119,9 +122,9 @@ class Understanding:
             return self._with_labels("\n".join(lines))
 
         def store(path: Path, progress: Progress) -> str:
-            name = self.form.cleaned_data["name"]
+            name, waivers = self.form.cleaned_data["name"], self._waivers()
             return stored_line(
-                save_upload(arrival.user, arrival.workspace, name, path, arrival.file_name, options, progress)
+                save_upload(arrival.user, arrival.workspace, name, path, arrival.file_name, options, progress, waivers)
             )
 
         return load if arrival.environment else store
