@@ -72,6 +72,7 @@ class World(Cast):
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, Wish([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.callers = {role: Caller(getattr(self, role)) for role in ROLES}
+        self.callers["editor"].send("POST", f"workspaces/{self.workspace.code}/uploads?name=rows", b"id\n0\n")
 
     def calls(self):
         """In an order in which all of them succeed."""
@@ -110,6 +111,7 @@ class World(Cast):
             "export_query": Call("viewer", "POST", f"{home}/query/export", {"sql": "table orders"}),
             "load_file": Call("editor", "POST", f"{home}/loads?dataset=orders", b"id\n1\n"),
             "upload_file": Call("editor", "POST", f"{home}/uploads?name=rows", b"id\n1\n"),
+            "restore_upload": Call("editor", "POST", f"{home}/uploads/restore?name=rows&version=1"),
             "list_dtps": Call("viewer", "GET", f"{home}/dtps"),
             "create_dtp": Call("editor", "POST", f"{home}/dtps", new("made")),
             "read_dtp": Call("viewer", "GET", dtp),
