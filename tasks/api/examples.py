@@ -2,7 +2,7 @@
 
 from typing import Any
 
-REQUIRED_PARAMETERS = {"workspace": "shop", "id": 1, "dataset": "orders", "name": "corrections"}
+REQUIRED_PARAMETERS = {"workspace": "shop", "id": 1, "dataset": "orders", "name": "corrections", "version": 1}
 
 _ROWS = "region,amount\nnorth,20.50\n"
 _COLUMNS = {"region": "text", "amount": "numeric"}
