@@ -7,8 +7,6 @@ reach every assignment is refused.
 import re
 from collections import defaultdict
 from dataclasses import replace
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from tasks.definition.assignments import Assignment, assignments_in
@@ -51,7 +49,7 @@ def with_outputs_renamed(
                 raise Fault(place.at("outputs", new), f"{refused} assigns it. {remedy}")
     edits: dict[Piece, list[Edit]] = defaultdict(list)
     for each in found:
-        if each.name in renames:
+        if each.name and each.name in renames:
             edits[each.piece].append(Edit(each.name_offset, each.name_offset + len(each.name), renames[each.name]))
     for piece, its_edits in edits.items():
         put_text(document, piece.path, apply_edits(piece.text, its_edits))
@@ -100,5 +98,7 @@ def where(assignment: Assignment) -> str:
 
 
 def put_text(document: dict[str, Any], path: Path, text: str) -> None:
-    holder: Any = reduce(getitem, path[:-1], document)
+    holder: Any = document
+    for step in path[:-1]:
+        holder = holder[step]
     holder[path[-1]] = text

@@ -16,9 +16,7 @@ MANY = "select {}, repeat('x', 20000) as padding from generate_series(1, 120) n 
 
 
 def cells(store, expression):
-    book = CalamineWorkbook.from_filelike(
-        io.BytesIO(exported(store, MANY.format(expression), "xlsx"))
-    )
+    book = CalamineWorkbook.from_filelike(io.BytesIO(exported(store, MANY.format(expression), "xlsx")))
     return [row[0] for row in book.get_sheet_by_index(0, load_merged_cells=False).to_python()[1:]]
 
 
