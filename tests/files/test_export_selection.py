@@ -6,6 +6,7 @@ import pytest
 from django.urls import reverse
 from playwright.sync_api import expect
 
+from tests.api.calling import Caller, content_of
 from tests.cast import assert_accessible
 
 CHOSEN = ["3,30,actual", "2,20,budget"]
@@ -34,6 +35,17 @@ def test_in_the_browser(store, dataset, page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert lines(Path(download.value.path()).read_bytes()) == CHOSEN
+
+
+def test_through_the_api(store, dataset):
+    api, path = Caller(store.cast.viewer), f"datasets/{dataset.pk}"
+    choice = "column=amount&test=at+least&value=10&sort=amount&descending=true"
+    assert lines(content_of(api.send("GET", f"{path}/export?{choice}"))) == CHOSEN
+    assert lines(content_of(api.send("GET", f"{path}/export?{choice}&typology=budget"))) == CHOSEN[1:]
+    assert list(map(",".join, api.get(f"{path}/rows?{choice}")["rows"])) == CHOSEN
+    assert [line[0] for line in lines(content_of(api.send("GET", f"{path}/export")))] == ["1", "2", "3"]
+    assert "needs a value" in api.refused(400, "GET", f"{path}/export?column=amount&test=is")["error"]
+    assert "one of these tests" in api.refused(400, "GET", f"{path}/export?column=amount&value=5")["error"]
 
 
 def test_with_the_command(store, dataset, installation, tmp_path):

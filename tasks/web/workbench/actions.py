@@ -131,9 +131,11 @@ class ActivityPress(Press):
                 setter.part("fields").add({"field": name, "variable": variable, "scope": "root"})
 
     def do_propose(self, path: list[str], _: str) -> None:
-        row = self.sheet.part(*path[:-1])
-        sources = self.columns_at(path) if loading_kind(row) == "connection" else source_columns(self.catalog, row)
-        row.values["columns"] = column_values(matched_by_name(target_columns(self.catalog, self.sheet), sources))
+        row, targets = self.sheet.part(*path[:-1]), target_columns(self.catalog, self.sheet)
+        sources = (
+            self.columns_at(path) if loading_kind(row) == "connection" else source_columns(self.catalog, row, targets)
+        )
+        row.values["columns"] = column_values(matched_by_name(targets, sources))
 
     def columns_at(self, path: list[str]) -> list[str]:
         study = Study.of(self.user, self.activity, self.sheet)
