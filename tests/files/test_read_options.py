@@ -23,6 +23,7 @@ def test_without_a_header_columns_go_by_position(content):
 
 
 def test_without_a_header_the_number_of_columns_must_agree():
+    assert read("1,50\n2,75\n", {"v": "numeric"}, no_header=True)[1] == [("1.50",), ("2.75",)]
     with pytest.raises(Unreadable, match="has 1 column"):
         read("a\nb\n", COLUMNS, no_header=True)
     with pytest.raises(Unreadable, match="--ignore-column column_3"):

@@ -114,6 +114,7 @@ def test_only_a_date_format_makes_a_date(code, expected):
         ("2.99999999999998", "integer", "3"),
         ("1.00000000000001", "numeric", "1.00000000000001"),
         (repr(1 / 3e9), "numeric", "0.000000000333333333333333"),
+        ("12345678901234.56", "numeric(18,2)", "12345678901234.56"),
         (repr(1 / 3), "numeric(12,2)", None),
         ("0.0600001", "numeric(12,2)", None),
     ],

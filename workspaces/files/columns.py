@@ -44,7 +44,8 @@ class Column:
                 raise self.source.fault(row, "PostgreSQL's text cannot hold the character NUL.", self.header)
             return texts
         if (numbers := batch.numbers.get(self.index)) is None or self.kind.option != "decimal":
-            return self._convert(self.kind, texts, batch, settle)
+            written = self._convert(self.kind, texts, batch, settle)
+            return pc.replace_substring_regex(written, r"^(-?)0+(\d)", r"\1\2") if "zeros" in self.notes else written
         stored = self._convert(self.kind, pc.if_else(numbers, texts, None), batch, None)
         return pc.coalesce(stored, self._convert(self.kind, self.typed(batch), batch, settle))
 
@@ -95,8 +96,8 @@ class Column:
             raise Unfit(f"is no {kind.noun}. {advice}", "null")
         if isinstance(kind, Number):
             self._require_finite(readings)
-            if not settle:
-                return kind.write(self._without_noise(readings["."], kind.places), text)
+        if not settle:
+            return kind.write(self._without_noise(readings["."], kind), text)
         self.narrow(text, readings)
         if len(self._meanings(readings)) > 1:
             settle(self, text)
@@ -120,9 +121,9 @@ class Column:
         if self.type != "double" and not self.source.is_export and not Decimal(readings.get(".", 0)).is_finite():
             raise Unfit("is not an amount. Correct it, or give it as --null if it stands for a missing value.", "null")
 
-    def _without_noise(self, number: str, places: int | None) -> str:
+    def _without_noise(self, number: str, kind: Kind) -> str:
         """A binary number that uses all its digits to miss the column's scale by a hair stands for the round value."""
-        value = Decimal(number)
+        value, places = Decimal(number), kind.places if isinstance(kind, Number) else None
         if places is None or self.index not in self.source.float_columns or len(value.as_tuple().digits) < 13:
             return number
         rounded = f"{value:.{places}f}"

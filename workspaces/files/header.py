@@ -46,7 +46,10 @@ def guess_header(rows: Sequence[Row], expected: Collection[str], options: ReadOp
     """In a file with no header, the first row of data stands in for it."""
     chosen = options.header_row
     if options.no_header:
-        return Header(next((each for each in range(chosen or 0, len(rows)) if used_width(rows[each])), len(rows)))
+        first = next((each for each in range(chosen or 0, len(rows)) if used_width(rows[each])), None)
+        if first is None:
+            return Header(max(len(rows), chosen or 0))
+        return Header(first, len(expected) if len(rows[first]) == len(expected) else 0)
     wanted = {squeezed(name) for name in expected} - {""}
     known = [len(wanted.intersection(map(squeezed, row))) if wanted else 0 for row in rows]
     if chosen:

@@ -96,7 +96,8 @@ class Workbook(Source):
         if not self.cells.start:
             return
         first = self.cells.start[1]
-        totals, merged = defaultdict(list), defaultdict(list)
+        totals: dict[int, list[int]] = defaultdict(list)
+        merged = defaultdict(list)
         for number, columns in self.totals:
             totals[number] += [column - first for column in columns if 0 <= column - first < self.cells.width]
         for rows, column in self.merged:
@@ -175,6 +176,8 @@ def spell(cell: Any) -> str | None:
 
 def _decimal(number: float) -> str:
     """Without binary noise. A spreadsheet shows 15 digits, and a number that has more was computed, not typed."""
+    if abs(number) >= 1e13 and re.fullmatch(r"-?\d+\.\d\d?", repr(number)):
+        return repr(number)  # Here, 15 digits would cut off the cents.
     text = f"{number:.15g}"
     is_computed = float(text) != number
     text = f"{Decimal(text):f}" if "e" in text else text
