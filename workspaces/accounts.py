@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
+from django.utils import timezone
 from django.utils.http import int_to_base36
 
 from workspaces import audit
@@ -68,15 +71,24 @@ def update_user(actor: User, user: User, email: str, full_name: str, is_administ
 
 
 def set_active(actor: User, user: User, is_active: bool) -> None:
-    """A deactivated person is signed out at once, and their tokens end. Their roles and their work stay."""
+    """Deactivation ends the person's sessions, links and tokens for good. Their roles and their work stay."""
     with managing_accounts(actor):
         if user == actor:
             raise Refusal("You cannot deactivate yourself. Ask another system administrator.")
-        User.people().filter(pk=user.pk).update(is_active=is_active, link_serial=F("link_serial") + 1)
-        for token in () if is_active else user.tokens.all():
-            revoke_token(actor, token)
+        changing = User.people().filter(pk=user.pk).exclude(is_active=is_active)
+        # On activation too, as a request that was under way may have left a session or a token.
+        if changing.update(is_active=is_active, link_serial=F("link_serial") + 1):
+            _end_sessions(user)
+            for token in user.tokens.all():
+                revoke_token(actor, token)
         audit.record(actor, "user.activate" if is_active else "user.deactivate", user)
     user.refresh_from_db()
+
+
+def _end_sessions(user: User) -> None:
+    living = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    keys = [session.pk for session in living if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=keys).delete()
 
 
 def password_link(actor: User, user: User) -> str:

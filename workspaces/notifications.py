@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from textwrap import shorten
 
 from django.conf import settings
-from django.core.mail import send_mass_mail
+from django.core.mail import EmailMessage, get_connection
 from django.db import transaction
 
 from workspaces.models import Notification, User
@@ -26,10 +27,21 @@ def notify(users: Iterable[User], text: str, url: str = "") -> None:
 
 
 def send_mail(addresses: list[str], subject: str, body: str) -> bool:
-    """Say whether the mail server took it. A server that is down fails nobody's work."""
-    try:
-        send_mass_mail([(f"[Tierflow] {subject}", body, None, [address]) for address in addresses])
-    except (OSError, ValueError):
-        logger.exception("Cannot send e-mail")
-        return False
-    return True
+    """Say whether the mail server took every message. Neither a refused address nor a dead server fails other work."""
+    server, sent = get_connection(), 0
+    for address in addresses:
+        try:
+            server.open()
+        except OSError:
+            logger.exception("Cannot reach the mail server")
+            break
+        try:
+            sent += EmailMessage(f"[Tierflow] {subject}", body, to=[address], connection=server).send()
+        except (OSError, ValueError):
+            logger.exception("Cannot send e-mail to %s", address)
+            # Some servers hang up after a refusal, so the next address gets a new connection.
+            with suppress(OSError):
+                server.close()
+    with suppress(OSError):
+        server.close()
+    return sent == len(addresses)

@@ -7,13 +7,13 @@ CORE_APPS = [
     "workspaces",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.sessions",
     "guardian",
 ]
 INSTALLED_APPS = [
     *CORE_APPS,
     "django.contrib.humanize",
     "django.contrib.messages",
-    "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
     "allauth",

@@ -3,8 +3,8 @@ from django.contrib.auth.models import Group
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from tests.accounts.people import invite
-from tests.cast import HTMX, new_user, unique
+from tests.accounts.people import invite, is_signed_in
+from tests.cast import HTMX, client_of, new_user, unique
 from workspaces import accounts, members
 from workspaces.errors import Refusal
 from workspaces.models import User
@@ -43,6 +43,19 @@ def test_a_system_administrator_always_remains(cast):
     accounts.update_user(cast.root, other, "", "", is_administrator=False)
     with pytest.raises(Refusal, match="lacks permission"):
         accounts.set_active(as_their_request_loaded_them, cast.root, False)
+
+
+def test_activation_brings_back_no_session(cast):
+    user, earlier = new_user(), new_user()
+    browser, earlier_browser, bystander = client_of(user), client_of(earlier), cast.client("viewer")
+    accounts.set_active(cast.root, user, True)
+    assert is_signed_in(browser)
+    accounts.set_active(cast.root, user, False)
+    # As an earlier version deactivated, which left the sessions.
+    User.objects.filter(pk=earlier.pk).update(is_active=False)
+    for each in (user, earlier):
+        accounts.set_active(cast.root, each, True)
+    assert [is_signed_in(each) for each in (browser, earlier_browser, bystander)] == [False, False, True]
 
 
 def test_groups_are_made_filled_and_deleted_in_the_browser(cast):
