@@ -20,6 +20,11 @@ class EncryptedField:
     name: str
     rows: models.Q
 
+    def tokens(self) -> list[tuple[int, str]]:
+        """Each stored token, after its row's primary key."""
+        filled = self.model._base_manager.filter(self.rows, **{f"{self.name}__gt": ""})
+        return list(filled.values_list("pk", self.name))
+
 
 ENCRYPTED_FIELDS: list[EncryptedField] = []
 
@@ -61,12 +66,26 @@ def decrypt(token: str) -> str:
         ) from None
 
 
+def count_unreadable(keys: list[str]) -> int:
+    """Count the stored tokens that none of these keys decrypts."""
+    from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+
+    reader, count = MultiFernet([Fernet(key) for key in keys]), 0
+    for field in ENCRYPTED_FIELDS:
+        for _, token in field.tokens():
+            try:
+                reader.decrypt(token)
+            except InvalidToken:
+                count += 1
+    return count
+
+
 def encrypt_again() -> int:
     """Bring every stored token under the first key, and count them. A token that changes meanwhile is left alone."""
     count = 0
     for field in ENCRYPTED_FIELDS:
         rows = field.model._base_manager.filter(field.rows)
-        for pk, token in rows.filter(**{f"{field.name}__gt": ""}).values_list("pk", field.name):
+        for pk, token in field.tokens():
             try:
                 renewed = encrypt(decrypt(token))
             except Refusal as refusal:

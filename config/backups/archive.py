@@ -1,5 +1,6 @@
 """The backup file: a ZIP archive with a manifest, and one member for each table's rows."""
 
+import hashlib
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +17,9 @@ from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "tierflow-backup.json"
+SESSIONS = "django_session"
 BLOCK = 2**20
 
 
@@ -34,13 +36,19 @@ class Format(BaseModel):
 
 class Manifest(Format):
     taken_at: datetime
-    secret_key: str
     encryption_keys: list[str]
+    """The keys from the home. Those that the environment gave are left out."""
+    key_fingerprints: list[str] = []
+    """What identifies the keys that were left out."""
     migrations: list[tuple[str, str]]
     sequences: dict[str, int]
     application: list[Rows]
     tables: list[Table]
     datasets: list[Rows]
+
+
+def fingerprint(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:12]
 
 
 def write_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:

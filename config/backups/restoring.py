@@ -7,13 +7,14 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from config.backups.archive import Manifest, read_rows
+from config.backups.archive import SESSIONS, Manifest, fingerprint, read_rows
 from config.home import Home
 from config.tables import create_tables
 from tasks.models import DebugPartition, Lease, Run
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
+from workspaces.secrets import count_unreadable, current_keys
 from workspaces.warehouse import ddl, logins
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.install import install_functions
@@ -24,23 +25,39 @@ ANY_TABLE = (
 )
 
 
-def restore(home: Home, archive: ZipFile, manifest: Manifest) -> None:
+def restore(home: Home, archive: ZipFile, manifest: Manifest, without_secrets: bool) -> None:
     """All or nothing. The next start gives the logins their passwords and grants."""
     loader = MigrationLoader(connection)
     if set(manifest.migrations) - set(loader.disk_migrations):
         raise Refusal(f"This backup is from the newer Tierflow {manifest.version}. Restore it with that version.")
-    if not settings.ENCRYPTION_KEY_FILE and set(manifest.encryption_keys) - set(settings.ENCRYPTION_KEYS):
-        raise Refusal("TIERFLOW_ENCRYPTION_KEYS lacks this backup's keys. Unset it, and they are put into the home.")
+    keys = (settings.ENCRYPTION_KEY_FILE and manifest.encryption_keys) or current_keys()
     with connect_as_owner() as owner:
         if loader.applied_migrations or owner.execute(ANY_TABLE).rowcount:
             raise Refusal(f"The home {home.path} is in use: it holds an installation. Restore into an empty one.")
         with transaction.atomic(), owner.transaction():
             restore_application(archive, manifest)
+            if not without_secrets:
+                require_keys(manifest, keys)
             restore_datasets(owner, archive, manifest)
             forget_what_was_left_out()
             audit.record(User.system(), "installation.restore", f"backup of {manifest.taken_at:%Y-%m-%d %H:%M} UTC")
-            home.write("secret-key", manifest.secret_key)
-            home.write("encryption-keys", "\n".join(manifest.encryption_keys))
+            if manifest.encryption_keys:
+                home.write("encryption-keys", "\n".join(manifest.encryption_keys))
+
+
+def require_keys(manifest: Manifest, keys: list[str]) -> None:
+    if not (count := count_unreadable(keys)):
+        return
+    if set(manifest.encryption_keys) - set(keys):
+        remedy = "The backup holds its keys: unset TIERFLOW_ENCRYPTION_KEYS, and they are put into the home."
+    else:
+        missing = [each for each in manifest.key_fingerprints if each not in map(fingerprint, keys)]
+        which = f" (the SHA-256 of a missing key starts with {' or '.join(missing)})" if missing else ""
+        remedy = f"Set TIERFLOW_ENCRYPTION_KEYS to the keys that the installation used{which}."
+    raise Refusal(
+        f"Nothing was restored, because the key is missing for {count} of the backup's secrets and passwords. {remedy} "
+        "If the key is lost, add --without-secrets, and set them again afterwards."
+    )
 
 
 def restore_application(archive: ZipFile, manifest: Manifest) -> None:
@@ -48,7 +65,9 @@ def restore_application(archive: ZipFile, manifest: Manifest) -> None:
     create_tables(dict(manifest.migrations).items())
     connection.connection.execute("set constraints all deferred")
     for rows in manifest.application:
-        read_rows(archive, connection.connection, rows)
+        # Backups of format 1 hold sign-ins.
+        if rows.table[1] != SESSIONS:
+            read_rows(archive, connection.connection, rows)
     with connection.cursor() as cursor:
         for name, value in manifest.sequences.items():
             if name != "django_migrations_id_seq":

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from django.conf import settings
 from django.utils import timezone
 
-from config.backups.archive import FORMAT, MANIFEST, Manifest, Rows, is_backup, write_rows
+from config.backups.archive import FORMAT, MANIFEST, SESSIONS, Manifest, Rows, fingerprint, is_backup, write_rows
 from config.backups.snapshots import DATASET_TABLES, one_moment
 from workspaces.errors import Refusal
 from workspaces.management.output import replacing
@@ -59,13 +59,14 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
         format=FORMAT,
         version=settings.VERSION,
         taken_at=timezone.now(),
-        secret_key=settings.SECRET_KEY,
-        encryption_keys=current_keys(),
+        encryption_keys=current_keys() if settings.ENCRYPTION_KEY_FILE else [],
+        key_fingerprints=[] if settings.ENCRYPTION_KEY_FILE else [fingerprint(key) for key in current_keys()],
         migrations=application.execute("select app, name from django_migrations order by id").fetchall(),
         sequences=dict(application.execute(SEQUENCES).fetchall()),
         application=[
             Rows(member=f"application/{name}", table=("public", name), columns=columns)
             for name, columns in application.execute(APPLICATION_TABLES)
+            if name != SESSIONS
         ],
         tables=tables,
         datasets=[RECEIPTS, *of_datasets],

@@ -2,7 +2,9 @@ import json
 import zipfile
 
 import pytest
+from cryptography.fernet import Fernet
 
+from config.backups.archive import fingerprint
 from tests.installation import Installation, wait_for
 from tests.operating import shop
 
@@ -38,6 +40,27 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         shop.assert_whole(copy)
 
 
+def test_a_backup_holds_no_sign_in_and_no_key_from_the_environment(source):
+    key = (source.home / "encryption-keys").read_text().strip()
+    with source.connect() as application:
+        application.execute("insert into django_session values ('a-live-session', '', now() + interval '1 day')")
+    path = source.folder / "without-keys.zip"
+    source.cli("backup", path, env=source.environment | {"TIERFLOW_ENCRYPTION_KEYS": key}, check=True)
+    archive = zipfile.ZipFile(path)
+    content = b"".join(map(archive.read, archive.namelist())).decode()
+    for private in (key, "a-live-session", (source.home / "secret-key").read_text().strip()):
+        assert private not in content
+
+    copy = Installation("--slots", "1", ENCRYPTION_KEYS=Fernet.generate_key().decode())
+    refused = copy.cli("restore", path)
+    assert refused.returncode == 2
+    assert "TIERFLOW_ENCRYPTION_KEYS" in refused.stderr and fingerprint(key) in refused.stderr
+    copy.variables["TIERFLOW_ENCRYPTION_KEYS"] = key
+    shop.succeed(copy, "restore", path)
+    assert not (copy.home / "encryption-keys").exists()
+    shop.succeed(Installation(), "restore", path, "--without-secrets")
+
+
 def test_a_home_in_use_is_refused(source, backup):
     refused = source.cli("restore", backup)
     assert (refused.returncode, "in use" in refused.stderr) == (2, True)
@@ -60,7 +83,7 @@ def test_a_damaged_file_is_refused_before_anything_is_made(backup, damage):
 
 def test_a_newer_format_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "new.zip", "w") as archive:
-        archive.writestr("tierflow-backup.json", json.dumps({"format": 2, "version": "9.0"}))
+        archive.writestr("tierflow-backup.json", json.dumps({"format": 99, "version": "9.0"}))
     assert "newer Tierflow 9.0" in Installation().cli("restore", tmp_path / "new.zip").stderr
 
 

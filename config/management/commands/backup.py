@@ -1,4 +1,4 @@
-"""Write a consistent copy of the whole installation, keys included, while runs go on."""
+"""Write a consistent copy of the whole installation, while runs go on."""
 
 from argparse import ArgumentParser
 from contextlib import ExitStack
@@ -25,5 +25,6 @@ class Command(TierflowCommand):
                 if not (settings.HOME / "postgres" / "data").exists():
                     raise Refusal(f"The home {settings.HOME} holds no installation. Check TIERFLOW_HOME.")
                 stores.start_postgres(stack.enter_context(supervising(Home(settings.HOME))))
-            take_backup(file)
-        self.stdout.write(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB). It holds the keys: keep it private.")
+            manifest = take_backup(file)
+        keys = "It holds the keys" if manifest.encryption_keys else "A restore needs TIERFLOW_ENCRYPTION_KEYS"
+        self.stdout.write(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB). Keep it private. {keys}.")

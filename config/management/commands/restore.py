@@ -21,6 +21,7 @@ from workspaces.management.base import TierflowCommand
 class Command(TierflowCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
+        parser.add_argument("--without-secrets", action="store_true", help="go on if the key to secrets is lost")
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         home = Home(settings.HOME)
@@ -28,7 +29,7 @@ class Command(TierflowCommand):
             programs.provide(self.stdout.write, required=settings.EMBEDDED_POSTGRES)
             stores.start_postgres(supervisor)
             try:
-                restore(home, archive, manifest)
+                restore(home, archive, manifest, options["without_secrets"])
             except (psycopg.Error, db.Error) as error:
                 raise Refusal(f"Nothing was restored: {str(error).splitlines()[0]}") from None
         self.stdout.write(f"Restored the backup of {manifest.taken_at:%Y-%m-%d %H:%M} UTC. `tierflow start` runs it.")
