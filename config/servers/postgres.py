@@ -29,7 +29,6 @@ local all all scram-sha-256
 host all {SUPERUSER} all reject
 host all all all scram-sha-256
 """
-PRIVATE_FUNCTIONS = r"^(lo_.*|loread|lowrite|pg_stat_get_activity|pg_stat_get_backend_activity)$"
 
 
 def service(home: Home, slots: int) -> Service:
@@ -129,15 +128,6 @@ def create_owner(home: Home) -> None:
             cluster.execute(sql.SQL("grant connect on database postgres to {}").format(sql.Identifier(owner["user"])))
 
 
-def restrict_functions(home: Home) -> None:
-    """Keep analysts' logins from storing large objects and from reading each other's SQL."""
-    owner = sql.Identifier(settings.OWNER_DATABASE["user"])
-    with psycopg.connect(**superuser_keywords(home, settings.DATA_DATABASE["dbname"])) as data, data.transaction():
-        still_public = data.execute(
-            "select oid::regprocedure::text from pg_proc where pronamespace = 'pg_catalog'::regnamespace"
-            " and proname ~ %s and has_function_privilege('public', oid, 'execute')",
-            [PRIVATE_FUNCTIONS],
-        ).fetchall()
-        for (function,) in still_public:
-            change = sql.SQL("revoke execute on function {0} from public; grant execute on function {0} to {1}")
-            data.execute(change.format(sql.SQL(function), owner))
+def restrict_logins(home: Home) -> None:
+    with psycopg.connect(**superuser_keywords(home, settings.DATA_DATABASE["dbname"])) as data:
+        data.execute(Path(__file__).with_name("restrictions.sql").read_bytes())

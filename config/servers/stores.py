@@ -24,7 +24,6 @@ def start_postgres(supervisor: Supervisor, slots: int = 0) -> None:
     supervisor.wait_until(postgres_answers, "PostgreSQL")
     postgres.create_owner(home)
     databases.create_missing()
-    postgres.restrict_functions(home)
 
 
 def postgres_answers() -> bool:

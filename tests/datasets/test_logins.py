@@ -63,6 +63,29 @@ def test_the_bi_login_sees_the_reporting_layer_alone(house):
         connect(first)
 
 
+def test_no_login_learns_the_size_of_another_workspace_and_bi_writes_nothing(house):
+    other = House()
+    for each in (house, other):
+        each.save("t", N, key=["n"])
+        each.sql("insert into t values (1), (2), (3)")
+    with connect_as_owner() as owner:
+        [(hidden,)] = owner.execute("select %s::regclass::oid", [f"{other.code}.t"])
+    password = renew_bi_login(house.actor, house.workspace, "prod")
+    login = {"user": house.site().login(Login.BI), "password": password, "autocommit": True}
+    refused = [f"select {name}({hidden})" for name in ("pg_stat_get_live_tuples", "pg_relation_size", "pg_table_size")]
+    refused += ["select reltuples from pg_class", "select relpages from pg_class"]
+    with psycopg.connect(**settings.DATA_DATABASE | login) as bi:
+        for run in (house.sql, lambda sql: bi.execute(sql).fetchall()):
+            assert run(f"select tierflow.size({hidden})") == [(None,)]
+            for code, is_seen in ((other.code, False), (f"{house.code}_reporting", True)):
+                assert bool(run(f"select * from pg_stat_user_tables where schemaname = '{code}'")) == is_seen
+        assert bi.execute("select table_name from information_schema.tables where table_name = 't'").rowcount == 1
+        assert all(denied(house, sql) for sql in refused)
+        for sql in (*refused, "insert into tierflow.receipts values (gen_random_uuid())", "select pg_advisory_lock(0)"):
+            with pytest.raises(InsufficientPrivilege):
+                bi.execute(sql)
+
+
 def test_a_start_repairs_logins_and_makes_missing_ones(house):
     house.save("t", N)
     house.sql("alter role current_user set work_mem = '99kB'; alter role current_user password 'mine'")

@@ -22,5 +22,5 @@ def test_a_large_dataset_is_emptied_by_truncating_and_a_failure_takes_that_back(
 def test_a_small_dataset_that_a_loop_refills_is_vacuumed_meanwhile(space):
     refill = on("other", {"insert": "select generate_series(1, 100) as n"}, empty=True, loop="again")
     space.define(refill, loops=[{"code": "again", "count": 45}]).run()
-    assert space.column("select pg_stat_get_vacuum_count('other'::regclass) > 0") == [True]
+    assert space.column("select vacuum_count > 0 from pg_stat_user_tables where relid = 'other'::regclass") == [True]
     assert space.column("select count(*) from other") == [100]

@@ -10,7 +10,7 @@ create table if not exists tierflow.receipts (
     content text,
     written_at timestamptz not null default now()
 );
-grant insert on tierflow.receipts to public;
+revoke all on tierflow.receipts from public;
 
 create or replace function public.setv(name text, value anycompatible) returns text language plpgsql as $$
 begin
@@ -31,13 +31,20 @@ begin
     raise '%', message;
 end $$;
 
+-- Logins may not call pg_relation_size, as it answers for any workspace's tables.
+create or replace function tierflow.size(target regclass) returns bigint language plpgsql
+security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    return case when has_table_privilege(session_user, target, 'select') then pg_relation_size(target) end;
+end $$;
+
 -- TRUNCATE is much faster for a large table, but it blocks readers, so it never waits for one.
 -- Gives the rows removed, or NULL after truncating.
 create or replace function tierflow.empty(target regclass) returns bigint language plpgsql as $$
 declare
     removed bigint;
 begin
-    if pg_relation_size(target) > 32 * 1024 * 1024 then
+    if tierflow.size(target) > 32 * 1024 * 1024 then
         begin
             execute format('lock table %s nowait', target);
             execute format('truncate %s', target);
@@ -58,7 +65,7 @@ declare
 begin
     if exists (
         select from jsonb_array_elements_text(sources) as source, to_regclass(source) as dataset
-        where coalesce((select sum(pg_relation_size(relid)) from pg_partition_tree(dataset)), pg_relation_size(dataset))
+        where coalesce((select sum(tierflow.size(relid)) from pg_partition_tree(dataset)), tierflow.size(dataset))
             > 8 * 1024 * 1024
     ) then
         execute 'explain (format json) ' || query into plan;

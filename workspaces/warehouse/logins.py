@@ -47,6 +47,7 @@ def create_groups(owner: Connection) -> None:
         if group not in present:
             owner.execute(f"create role {quoted(group)}")
         owner.execute(f"grant {right} on database {quoted(owner.info.dbname)} to {quoted(group)}")
+    owner.execute(f"grant insert on tierflow.receipts to {quoted(temp_group())}")
 
 
 def create_login(owner: Connection, login: str, groups: Collection[str]) -> None:

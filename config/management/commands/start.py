@@ -15,7 +15,7 @@ from config import databases, environment, ports, programs
 from config.entry import PROGRAM
 from config.home import Home
 from config.management.options import add_address, add_slots
-from config.servers import stores
+from config.servers import postgres, stores
 from config.servers.service import Service
 from config.servers.supervisor import Supervisor, supervising
 from tasks.demo import add_demo
@@ -57,6 +57,8 @@ class Command(TierflowCommand):
         stores.start_redis(supervisor)
         stores.start_postgres(supervisor, slots)
         databases.upgrade()
+        if settings.EMBEDDED_POSTGRES:
+            postgres.restrict_logins(supervisor.home)
         if demo:
             add_demo()
 
