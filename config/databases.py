@@ -15,6 +15,11 @@ from workspaces.errors import Refusal
 from workspaces.warehouse.install import install
 
 OLDEST_SERVER = 15
+UNICODE_LOCALE = """
+    select collctype from pg_collation where collprovider = 'c' and collctype ~* '^(C|en_US)\\.utf-?8$'
+    order by collctype collate "C" limit 1
+"""
+HAS_EXPECTED_LOCALE = "select upper('éi') = 'ÉI' and 'Z' < 'a' and 'z' < 'é'"
 
 
 def create_missing() -> None:
@@ -25,6 +30,7 @@ def create_missing() -> None:
                 raise Refusal(f"This PostgreSQL is version {version}. Tierflow needs {OLDEST_SERVER} or newer.")
             for keywords in (settings.OWNER_DATABASE, settings.DATA_DATABASE):
                 create(cluster, keywords["dbname"])
+        _check_locales()
     except psycopg.Error as error:
         reason = str(error).splitlines()[0]
         raise Refusal(
@@ -42,12 +48,32 @@ def _connect_to_cluster() -> psycopg.Connection:
 def create(cluster: psycopg.Connection, name: str) -> None:
     if not cluster.execute("select from pg_database where datname = %s", [name]).rowcount:
         # Text sorts by code point: fast, the same on every host, and no system upgrade can corrupt an index.
-        locale = "lc_collate 'C'"
-        if cluster.info.server_version >= 170000:
-            locale += " locale_provider builtin builtin_locale 'C.UTF-8'"
-        statement = sql.SQL("create database {} template template0 encoding 'UTF8' {}")
-        cluster.execute(statement.format(sql.Identifier(name), sql.SQL(locale)))
+        statement = sql.SQL("create database {} template template0 encoding 'UTF8' lc_collate 'C' {}")
+        cluster.execute(statement.format(sql.Identifier(name), _unicode_letters(cluster)))
     cluster.execute(sql.SQL("revoke all on database {} from public").format(sql.Identifier(name)))
+
+
+def _unicode_letters(cluster: psycopg.Connection) -> sql.Composable:
+    """The options with which upper, ILIKE and regular expressions know all letters, in any cluster."""
+    if cluster.info.server_version >= 170000:
+        return sql.SQL("lc_ctype 'C' locale_provider builtin builtin_locale 'C.UTF-8'")
+    found = cluster.execute(UNICODE_LOCALE).fetchone()
+    return sql.SQL("locale_provider libc lc_ctype {}").format(found[0] if found else "C.UTF-8")
+
+
+def _check_locales() -> None:
+    """A database's locale cannot be changed, so one that was created with another must be replaced."""
+    for keywords in (settings.OWNER_DATABASE, settings.DATA_DATABASE):
+        with psycopg.connect(**keywords) as database:
+            fits = database.info.parameter_status("server_encoding") == "UTF8"
+            if fits and keywords is settings.DATA_DATABASE:
+                fits = database.execute(HAS_EXPECTED_LOCALE).fetchone() == (True,)
+        if not fits:
+            raise Refusal(
+                f"The database {keywords['dbname']} has an encoding or locale that would sort or compare text "
+                "differently. If it is empty, drop it, and Tierflow creates it. Otherwise run `tierflow backup FILE`, "
+                "put a new database name in TIERFLOW_DATABASE_URL, and run `tierflow restore FILE`."
+            )
 
 
 def upgrade() -> None:

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import parse_qs, quote, urlsplit
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -13,6 +13,7 @@ from config import environment, ports, programs
 from config.home import Home
 from config.settings.installation import HOME
 from workspaces.errors import Refusal
+from workspaces.warehouse.session import startup_options
 
 _home = Home(HOME)
 
@@ -44,6 +45,7 @@ def _outside_database() -> dict[str, Any]:
 
 
 OWNER_DATABASE = {"connect_timeout": 10, **(_embedded_database() if EMBEDDED_POSTGRES else _outside_database())}
+OWNER_DATABASE |= {"client_encoding": "UTF8", "options": f"{OWNER_DATABASE.get('options', '')} {startup_options()}"}
 DATA_DATABASE = {**OWNER_DATABASE, "dbname": f"{OWNER_DATABASE['dbname']}_data"}
 BI_HOST = environment.text("BI_HOST", ports.LOOPBACK if EMBEDDED_POSTGRES else OWNER_DATABASE.get("host", "localhost"))
 BI_PORT = environment.number("BI_PORT", int(str(OWNER_DATABASE.get("port", 5432)).split(",")[0]), most=65535)
@@ -64,8 +66,12 @@ REDIS_URL = environment.text("REDIS_URL") or (
 )
 if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
     raise Refusal("TIERFLOW_REDIS_URL is not a Redis address. Write it as redis://:password@host:6379/0.")
+# Unless the address says so, Celery checks no certificate. Every client reads this one address.
+_redis_query = urlsplit(REDIS_URL).query
+if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs" not in parse_qs(_redis_query):
+    REDIS_URL = f"{REDIS_URL.removesuffix('?')}{'&' if _redis_query else '?'}ssl_cert_reqs=required"
 
-# Celery obeys its own variables first, and any that are set were meant for another program.
-for _name in [name for name in os.environ if name.startswith("CELERY_")]:
+# Celery and libpq obey these variables first, and any that are set were meant for another program.
+for _name in [name for name in os.environ if name.startswith("CELERY_") or name in ("PGTZ", "PGDATESTYLE")]:
     del os.environ[_name]
 os.environ["CELERY_CONFIG_MODULE"] = "config.celery"

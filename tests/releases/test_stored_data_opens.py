@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from django.conf import settings
 
+from config import databases
 from tests.cast import unique
 from tests.installation import Installation
 from tests.operating import shop
@@ -50,7 +51,8 @@ def test_its_database_is_migrated(installation, release):
     with installation.connect(user="postgres") as cluster:
         cluster.execute(f"create role {name} login createdb createrole password 'password'")
         for dump, suffix in (("application", ""), ("datasets", "_data")):
-            cluster.execute(f"create database {name}{suffix} owner {name}")
+            databases.create(cluster, name + suffix)
+            cluster.execute(f"alter database {name}{suffix} owner to {name}")
             script = gzip.decompress((release / f"{dump}.sql.gz").read_bytes())
             psql = [settings.PROGRAMS / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url + suffix]
             subprocess.run(psql, input=script, capture_output=True, check=True)
