@@ -68,6 +68,9 @@ def _condition(site: Site, table: Table, selection: Selection) -> str:
         return "true"
     test = TESTS[selection.test]
     if not selection.column:
+        if selection.test in ("at least", "at most"):
+            # Across columns it would compare text, in which 9 is more than 10.
+            raise Refusal(f"Choose the column whose values are {selection.test} {selection.value}.")
         texts = (f"{quoted(name)}::text" for name in table.names)
         return " or ".join(test.format(column=text, value=literal(selection.value)) for text in texts)
     column, value = _column(table, selection.column), literal(selection.value)

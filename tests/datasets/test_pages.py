@@ -64,7 +64,7 @@ def test_rows_are_paged_sorted_filtered_and_stay_text(house, cast):
         ({"column": "note", "test": "is NULL"}, range(3, 61, 3)),
     ]:
         assert first_cells(client.get(page, query, headers=HTMX)) == list(ids), query
-    assert "invalid input syntax" in client.get(page, {"column": "id", "test": "is", "q": "x"}).text
+    assert "Write a number like 1500" in client.get(page, {"column": "id", "test": "is", "q": "x"}).text
     assert "has no column" in client.get(page, {"sort": "1; drop"}).text
 
 

@@ -64,3 +64,5 @@ def test_the_row_filter_reads_its_value_like_a_file(shared_house):
     assert found("id", "is", "1,500.00") == ["1500"]
     with pytest.raises(Refusal, match=r"^'1.500' is ambiguous. Write a number"):
         found("id", "at least", "1.500")
+    with pytest.raises(Refusal, match="Choose the column"):
+        found("", "at least", "9")

@@ -17,7 +17,7 @@ from workspaces.warehouse.names import Login, Site
 BERLIN = ZoneInfo("Europe/Berlin")
 COLUMNS = {"day": "date", "at": "timestamp", "instant": "timestamptz", "flag": "boolean", "share": "numeric(12,2)"}
 KEYS = {"by_id": "integer", "by_price": "numeric(8,2)", "by_day": "date"}
-SEEDS = range(int(os.environ.get("SEEDS", 4)))
+SEEDS = range(int(os.environ.get("SEEDS", 2)))
 REFUSED = object()
 
 

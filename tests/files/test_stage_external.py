@@ -86,3 +86,16 @@ def test_the_password_is_kept_secret(store, erp, scratch_database):
     erp.database = "another"
     with pytest.raises(Refusal, match="enter the password again"):
         save_connection(store.actor, erp, None, [])
+
+
+def test_a_loading_converts_by_the_rule_and_fails_when_a_column_is_renamed(store, erp, pg, make_space):
+    table = unique("t")
+    pg.execute(f"create table {table} as select 1 as id, '2026-03-31' as day")
+    datasets = [{"code": table, "columns": {"id": "integer", "day": "date", "note": "text"}}]
+    space = make_space({"datasets": datasets}, store.code)
+    space.define({"target": table, "loadings": [{"connection": erp.name, "query": f"select * from {table}"}]}).run()
+    pg.execute(f"update {table} set day = '31.03.26'")
+    assert "'31.03.26' cannot go into the column day" in space.fail()["error"]
+    pg.execute(f"alter table {table} rename day to booked")
+    assert "no longer has a column for day" in space.fail()["error"]
+    assert space.rows(f"table {table}") == [(1, date(2026, 3, 31), None)]

@@ -15,7 +15,10 @@ end $$;
 create or replace function tierflow.has_offset(value text, name text) returns boolean
 language plpgsql stable parallel safe as $$
 begin
-    if value ~* '^\s*(-?infinity|([0-9]{4,}-[0-9][0-9]-[0-9][0-9]|[0-9]{8})([ T]([0-9][0-9]?:[0-9][0-9](:[0-9][0-9](\.[0-9]+)?)?|[0-9]{4}|[0-9]{6}))?( BC)?)\s*$' then
+    -- The usual spellings are recognised without the patterns, which are several times slower.
+    if translate(value, '123456789T', '000000000 ') in ('0000-00-00', '00000000', '0000-00-00 00:00:00') then
+        return false;
+    elsif value ~* '^\s*(-?infinity|([0-9]{4,}-[0-9][0-9]-[0-9][0-9]|[0-9]{8})([ T]([0-9][0-9]?:[0-9][0-9](:[0-9][0-9](\.[0-9]+)?)?|[0-9]{4}|[0-9]{6}))?( BC)?)\s*$' then
         return false;
     elsif value !~* '^\s*([0-9]{4,}-[0-9][0-9]-[0-9][0-9]|[0-9]{8})[ T]([0-9][0-9]?:[0-9][0-9](:[0-9][0-9](\.[0-9]+)?)?|[0-9]{4}|[0-9]{6}) ?(Z|UTC|[-+][0-9][0-9](:?[0-9][0-9]){0,2})( BC)?\s*$' then
         perform tierflow.unfit(value, name, 'it is not an ISO date or time. Write it like 2026-03-31 or '
