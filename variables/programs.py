@@ -62,7 +62,9 @@ _SHELL = (r"[-+][a-np-zA-NP-Z]+|--(norc|noprofile|posix)?", r"[-+][a-zA-Z]*[oO]"
 _PYTHON = (r"-[BEIOSbcdqsuv]+", r"-[WX]")
 _AWK = (r"-F.+|-v\w+=.*", r"-[Fv]")
 _INTERPRETERS = {"bash": _SHELL, "sh": _SHELL, "dash": _SHELL, "python": _PYTHON, "python3": _PYTHON}
-_STARTS_CODE = re.compile(r"\b(eval|exec\w*|system|popen|subprocess|source|xargs|(ba|da)?sh)\b")
+_STARTS_CODE = re.compile(
+    r"\b(eval|exec\w*|system|popen|subprocess|source|xargs|(ba|da)?sh)\b|(^|[;&|(\n])\s*\"?\$(?!\()"
+)
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,9 @@ def _interpreted(program: str, arguments: Sequence[str]) -> Invocation:
     first, *rest = arguments[count:] or ["-"]
     options, data = [Role.PROGRAM, *[Role.UNKNOWN] * count], [Role.DATA] * len(rest)
     if "c" in flags and arguments[count:] and not first.startswith("-"):
-        return Invocation(program, [*options, Role.CODE, *data], is_known=not starts_code(first))
+        if starts_code(first):
+            return Invocation(program, [*options, Role.CODE, *[Role.UNKNOWN] * len(rest)], is_known=False)
+        return Invocation(program, [*options, Role.CODE, *data])
     if first in ("-", "/dev/stdin") or ("s" in flags and _INTERPRETERS[program] is _SHELL):
         role = Role.DATA if first == "-" or "--" in arguments[:count] else Role.UNKNOWN
         return Invocation(program, [*options, *[role] * (len(arguments) - count)], code_from="input")
@@ -148,7 +152,7 @@ def _interpreted(program: str, arguments: Sequence[str]) -> Invocation:
 def _awk(program: str, arguments: Sequence[str]) -> Invocation:
     count = _count_options(arguments, *_AWK)
     code, *files = arguments[count:] or ["-"]
-    # Outside strings, these are all of awk's ways to run something.
-    if re.search(r"^-|system|@\w|(getline|print)[^;}\n]*(?<!\|)\|(?!\|)|\|&?\s*getline", re.sub(r'"\|"', "", code)):
+    # These are awk's ways to run something.
+    if re.search(r"^-|system|@\w|(getline|print)[^;}\n]*(?<!\|)\|(?!\|)|\|&?\s*getline", code):
         return _unknown(program, arguments)
     return Invocation(program, [Role.PROGRAM, *[Role.DATA] * count, Role.UNKNOWN, *[Role.DATA] * len(files)])

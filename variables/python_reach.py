@@ -49,6 +49,7 @@ class Reach:
         self.parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         self.imported: dict[str, str] = {}
         self.mentions: dict[str, list[ast.Name]] = defaultdict(list)
+        self.defined: set[str] = set()
         self.roles: dict[ast.AST, Role] = {}
         self.commands: set[ast.AST] = set()
         self.runner = self.package = ""
@@ -89,7 +90,7 @@ class Reach:
                 loads: list[ast.AST] = [each for each in self.mentions[name] if isinstance(each.ctx, ast.Load)]
                 return None if self.reflects or is_attribute else loads
             case ast.Call(func=function, keywords=keywords):
-                name = self._name(function)
+                name = "" if self._name(function) in self.defined else self._name(function)
                 if name in _CONSUMERS and not (name == "print" and any(each.arg == "file" for each in keywords)):
                     return []
                 is_known = node is function or name in _CONVERTERS or self.roles.get(node) is not None
@@ -100,6 +101,10 @@ class Reach:
         match node:
             case ast.Name(id=name):
                 self.mentions[name].append(node)
+                if isinstance(node.ctx, ast.Store):
+                    self.defined.add(name)
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.arg(arg=name):
+                self.defined.add(name)
             case ast.Import(names=aliases):
                 for alias in aliases:
                     top = alias.name.partition(".")[0]

@@ -57,6 +57,8 @@ def test_a_bare_number_is_a_number(printed):
         ("c = ['sh', '-c']; c.append('${v}'); subprocess.run(c)", "a; b", "may reach subprocess.run"),
         ("x = '${v}'; os.system('echo {x}'.format(**locals()))", "a; b", "may reach os.system"),
         ("open('f', 'w').write('${v}'); subprocess.run(['sh', 'f'])", "a; b", "may reach subprocess.run"),
+        ("subprocess.run(['sh', '-c', 'eval $1', 'sh', '${v}'])", "a; b", "may reach subprocess.run"),
+        ("write('${v}')\ndef write(text): os.system(text)", "a; b", "may reach os.system"),
         ("import timeit; timeit.timeit('${v}')", "print(1)", "may reach timeit"),
         ("import pandas; x = '${v}'; frame.query(f'a == {x}')", "1 or 1", "may reach pandas"),
     ],

@@ -20,6 +20,7 @@ EXACT = [
     *('timeout -s KILL 5 sh -c \'printf "1<%s>" "$1"\' sh ${V}', 'env x=${V} sh -c \'printf "1<%s>" "$x"\''),
 ]
 INTERPRETED = [
+    *('sh -c \'"$@"\' sh sh -c ": ${V}"', "x=${V} sh -c 'echo \": $x\"' > f; sh f"),
     "python3 -c \"'${V}'\"",
     *(": $((${V}))", "(( ${V} ))", "let x=${V}", "[[ ${V} -eq 1 ]]", "x=abc; : ${x:${V}}", "x[${V}]=1"),
     *("declare -i x=${V}", "x=${V}; : $((x + 1))", "eval : ${V}", "bash -c ': ${V}'", "echo ${V} | bash"),

@@ -148,7 +148,8 @@ class _Reach:
 
     def _may_write_values(self) -> bool:
         return any(
-            word.places or self._varies(word.variables)
+            # An inner script can print what it finds in the environment.
+            word.places or self._varies(word.variables) or (Role.CODE in call.roles and not call.code_from)
             for command, call in self.calls.items()
             if call.program not in DECLARATIONS and not self._uses_up(command)
             for word in (*_from_program(command), *command.fed)
