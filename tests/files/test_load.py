@@ -25,7 +25,7 @@ def test_the_command_creates_a_dataset_and_refuses_a_wrong_file(store, installat
     assert store.sql(f"select id, full_name from {code} order by 1") == [(1, "a\\b"), (2, None)]
     assert AuditEvent.objects.filter(action="dataset.load", subject=f"{store.code}.{code}").count() == 1
     assert Part.objects.filter(dataset__code=code).exists()
-    assert store.sql(f"select reltuples from pg_class where oid = '{code}'::regclass") == [(2,)]
+    assert store.sql(f"select count(*) > 0 from pg_stats where tablename = '{code}'") == [(True,)]
 
 
 def test_replace_append_and_replace_by(store):
