@@ -9,7 +9,7 @@ class TasksConfig(AppConfig):
 
     def ready(self) -> None:
         from tasks.alerts.notices import tell_of_failure
-        from tasks.runs.ending import run_failed
+        from tasks.state.runs import run_failed
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
         from variables.usage import FINDERS

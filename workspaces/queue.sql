@@ -1,7 +1,7 @@
 -- The queue of turns. Whoever changes it holds the advisory lock (1, 0), so that ids follow the order of commits.
 
 -- The last turn before a place that stands in the way of these blockers.
-create function tierflow.obstacle(place bigint, looks_for text[]) returns bigint language plpgsql stable as $$
+create function tierflow.obstacle(place bigint, looks_for text[]) returns bigint language plpgsql stable :index_plans as $$
 begin
     return (
         select id from workspaces_turn where id < place and case
@@ -13,7 +13,7 @@ begin
 end $$;
 
 -- Lets in whoever can go, and wakes them.
-create function tierflow.admit() returns void language plpgsql as $$
+create function tierflow.admit() returns void language plpgsql :index_plans as $$
 declare
     turn record;
     obstacle bigint;
@@ -36,16 +36,16 @@ begin
         obstacle := tierflow.obstacle(turn.id, turn.blockers);
         update workspaces_turn set granted = obstacle is null, waits_for = obstacle where id = turn.id;
         if obstacle is null and turn.run_id is null then
-            notify tierflow_granted;
+            perform pg_notify(:granted_channel, '');
         elsif obstacle is null then
-            perform pg_notify('tierflow_wake', turn.run_id::text);
+            perform pg_notify(:wake_channel, turn.run_id::text);
         end if;
     end loop;
 end $$;
 
 -- Puts a run into the queue or, for one that is in it, narrows its claim. Admit others afterwards.
 create function tierflow.take_turn(run bigint, workspace bigint, for_what text, puts_up text[], looks_for text[])
-returns boolean language plpgsql as $$
+returns boolean language plpgsql :index_plans as $$
 declare
     place bigint := (select id from workspaces_turn where run_id = run);
     obstacle bigint := tierflow.obstacle(coalesce(place, 9223372036854775807), looks_for);

@@ -11,6 +11,7 @@ from config.backups.archive import SESSIONS, Manifest, fingerprint, read_rows
 from config.home import Home
 from config.tables import create_tables
 from tasks.models import DebugPartition, Lease, Run
+from tasks.state.runs import request_cancel
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
@@ -92,4 +93,4 @@ def restore_datasets(owner: Connection, archive: ZipFile, manifest: Manifest) ->
 def forget_what_was_left_out() -> None:
     Lease.objects.all().delete()
     DebugPartition.objects.all().delete()
-    Run.objects.filter(trigger=Run.Trigger.DEBUG, state__in=Run.ACTIVE).update(cancel_requested=True)
+    request_cancel(Run.objects.filter(trigger=Run.Trigger.DEBUG))

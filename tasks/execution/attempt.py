@@ -12,7 +12,6 @@ from tasks.execution.claims import Claims
 from tasks.execution.context import RunContext
 from tasks.execution.disk import DISK_IS_FULL, is_disk_full
 from tasks.execution.frames import Frame
-from tasks.execution.ledger import Claim
 from tasks.execution.receipts import settle
 from tasks.execution.record import Outcome, ParameterRecord
 from tasks.execution.run_scope import RunScope, require_globals
@@ -21,6 +20,7 @@ from tasks.execution.statements import Code, Sql, enclosed
 from tasks.execution.transaction import Transaction
 from tasks.execution.watch import Watch
 from tasks.planning.plan import Node
+from tasks.state.steps import Claim
 from variables import sql
 from variables.masking import Masker
 from variables.placeholders import Value

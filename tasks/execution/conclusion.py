@@ -2,12 +2,12 @@
 
 import json
 
-from tasks.execution import ledger
 from tasks.execution.context import RunContext
 from tasks.execution.frames import Frame
-from tasks.execution.ledger import TAKEN_AWAY, Claim, Transition
-from tasks.execution.locks import changing_run
 from tasks.execution.record import Outcome, SetVariable
+from tasks.state import steps
+from tasks.state.locks import changing_run
+from tasks.state.steps import TAKEN_AWAY, Claim, Transition
 from variables.models import StoredVariable
 from workspaces.prepared import fetch
 
@@ -26,18 +26,16 @@ def conclude(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) 
     if node.kind == "activity" and state in ("failed", "lost"):
         retries = frame.definition.activities[node.code].retries
         if claim.losses < MAX_LOSSES if is_lost else claim.failures < retries:
-            return ledger.retry(run_id, claim, outcome.error, record, outcome.globals_used, spent=not is_lost)
+            return steps.retry(claim, outcome.error, record, outcome.globals_used, uses_a_retry=not is_lost)
     affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
-    ending = ledger.finish(
-        run_id, claim, "failed" if is_lost else state, outcome.error, record, outcome.globals_used, affected
-    )
+    ending = steps.end(claim, "failed" if is_lost else state, outcome.error, record, outcome.globals_used, affected)
     if not (variables := outcome.record.get("variables")):
         return ending
     with changing_run(run_id):
         if (readied := ending.apply()) != TAKEN_AWAY:
             for variable in variables:
                 assign(context, frame, claim, variable, outcome.globals_used)
-    return ledger.already(readied)
+    return steps.applied(readied)
 
 
 def assign(context: RunContext, frame: Frame, claim: Claim, variable: SetVariable, used: list[str]) -> None:

@@ -5,22 +5,22 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import connection
-from django.db.models import F, Q
+from django.db.models import Q
 
 from tasks.definition.spec import ActivitySpec, CallSpec, LoopSpec
-from tasks.execution import ledger
 from tasks.execution.attempt import Attempt
 from tasks.execution.conclusion import conclude
 from tasks.execution.frames import container_of, packed, unpacked
 from tasks.execution.inputs import is_wanted
-from tasks.execution.layout import lay_out, lay_out_again, put_back, still_holds, supersede
-from tasks.execution.ledger import Claim, Transition
-from tasks.execution.locks import changing_run
+from tasks.execution.layout import lay_out, lay_out_again
 from tasks.execution.passes import count_passes, loop_rows, wants_pass
 from tasks.execution.record import Outcome
 from tasks.execution.run_scope import dtp_parameters_at_start
 from tasks.models import LoopRow, Step
 from tasks.planning.plan import Block
+from tasks.state import steps
+from tasks.state.locks import changing_run
+from tasks.state.steps import Claim, Transition
 from variables.scope import Variable, call_arguments
 
 
@@ -32,20 +32,20 @@ def end(attempt: Attempt, outcome: Outcome) -> Transition:
     if outcome.state == "lost":
         # It changed nothing, so it can simply be claimed again.
         with changing_run(attempt.context.run.pk):
-            return ledger.already(put_back(attempt.claim))
+            return steps.applied(steps.put_back(attempt.claim))
     return conclude(attempt.context, attempt.frame, attempt.claim, outcome)
 
 
 def begin(attempt: Attempt, variables: dict[str, Any], before: Callable[[], None] = lambda: None) -> Transition:
     with changing_run(attempt.context.run.pk):
-        if not still_holds(
+        if not steps.save_details(
             attempt.claim, variables=variables, record=attempt.record, globals_used=attempt.watch.globals_used
         ):
-            return ledger.already(0)
+            return steps.applied(0)
         before()
         if attempt.claim.passes:
             return lay_out_again(attempt.context, attempt.claim, block_of(attempt))
-        return ledger.already(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
+        return steps.applied(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
 
 
 def started_with_of(claim: Claim) -> dict[str, Any]:
@@ -56,14 +56,14 @@ def started_with_of(claim: Claim) -> dict[str, Any]:
 def forget_children(attempt: Attempt) -> None:
     run_id, claim = attempt.context.run.pk, attempt.claim
     with changing_run(run_id):
-        if still_holds(claim):
-            supersede(run_id, list(Step.objects.filter(parent=claim.id).values_list("pk", flat=True)))
+        if steps.holds(claim):
+            steps.supersede(run_id, list(Step.objects.filter(parent=claim.id).values_list("pk", flat=True)))
 
 
 def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Transition:
     claim = attempt.claim
     if claim.passes and claim.error and not claim.reopened:
-        if claim.failures >= activity.retries or not still_holds(claim, failures=F("failures") + 1):
+        if claim.failures >= activity.retries or not steps.count_failure(claim):
             return end(attempt, Outcome("failed", f"In {call.dtp}, {claim.error}."))
         return lay_out_again(attempt.context, claim, block_of(attempt))
     if claim.passes and not claim.reopened:
@@ -95,7 +95,7 @@ def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
     # A code that is gone means that the DTP was renamed, and what it has done still counts.
     if before["dtp"] != call.dtp and context.run.workspace.dtps.filter(code=before["dtp"]).exists():
         forget_children(attempt)
-        still_holds(attempt.claim, variables=before | {"dtp": call.dtp, "parameters": {}})
+        steps.save_details(attempt.claim, variables=before | {"dtp": call.dtp, "parameters": {}})
         return {}
     declared = context.definition(call.dtp).frozen.dtp.parameters
     return {

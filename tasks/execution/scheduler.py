@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from tasks.alerts import sending
 from tasks.debug.copies import expire_copies
-from tasks.execution import dispatch, ledger, sweep
+from tasks.execution import dispatch, sweep
 from tasks.execution.caches import forget_runs
 from tasks.execution.liveness import OwnLease
 from tasks.execution.slot import DATABASE_ERRORS
@@ -23,6 +23,7 @@ from tasks.models import Lease
 from tasks.production import triggering
 from tasks.production.overdue import review_held_runs
 from tasks.production.retention import remove_expired
+from tasks.state.locks import worker_connection
 from variables import grants
 from workspaces.turns import WAKE_CHANNEL
 
@@ -77,7 +78,7 @@ class Relay:
         self.lease = OwnLease(Lease.Role.SCHEDULER)
 
     def listen(self) -> None:
-        ledger.tuned_session()
+        worker_connection()
         with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as listener:
             listener.execute(f"listen {WAKE_CHANNEL}")
             while True:

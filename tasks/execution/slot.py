@@ -12,11 +12,11 @@ import psycopg
 from django import db
 from django.conf import settings
 
-from tasks.execution import ledger
 from tasks.execution.disk import is_disk_full
 from tasks.execution.liveness import OwnLease
 from tasks.execution.watch import Watch
-from tasks.models import Lease, Step
+from tasks.models import Lease
+from tasks.state.steps import Claim, held
 from workspaces.prepared import fetch
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
 from workspaces.warehouse.logins import repair_login
@@ -62,7 +62,7 @@ class Slot:
         self.is_leaving = True
         self.abandon()
 
-    def connection(self, site: Site, claim: ledger.Claim) -> Connection:
+    def connection(self, site: Site, claim: Claim) -> Connection:
         connection = self.connections.pop(site, None)
         if connection is None or not is_usable(connection):
             connection = self.open(site)
@@ -149,8 +149,7 @@ class Slot:
             watch.stop("disk")
         if not watch.stop_reason:
             watch.save()
-            held = Step.objects.filter(pk=watch.claim.id, token=watch.claim.token, state=Step.State.RUNNING)
-            is_cancelled = held.values_list("run__cancel_requested", flat=True).first()
+            is_cancelled = held(watch.claim).values_list("run__cancel_requested", flat=True).first()
             if is_cancelled is not False:
                 watch.stop("cancelled" if is_cancelled else "lost")
         pid, login = self.backend

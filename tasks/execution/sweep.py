@@ -13,25 +13,20 @@ from tasks.execution import dispatch
 from tasks.execution.conclusion import conclude
 from tasks.execution.context import context_of
 from tasks.execution.frames import frame_of
-from tasks.execution.layout import put_back
-from tasks.execution.ledger import Claim
 from tasks.execution.liveness import live_leases
-from tasks.execution.locks import changing_run
 from tasks.execution.receipts import discard_receipts, settle
 from tasks.execution.record import Outcome
 from tasks.models import Lease, Run, Step
-from tasks.runs.cancelling import wind_down
+from tasks.state.admission import wake_granted_roots
+from tasks.state.locks import changing_run
+from tasks.state.runs import complete_cancel
+from tasks.state.steps import Claim, put_back
 from workspaces.models import Turn
 from workspaces.prepared import fetch
 from workspaces.turns import changing_queue
 
 logger = logging.getLogger(__name__)
 
-LET_IN = """
-    update tasks_step set state = 'ready' where state = 'waiting' and kind = 'root' and code = '' and run_id in (
-        select run_id from workspaces_turn where granted and run_id = any(%s)
-    ) returning id
-"""
 ANY_WORK = """
     select exists (select from workspaces_turn) or exists (select from tasks_step where state = 'ready')
         or exists (select from tasks_step where state = 'running')
@@ -54,8 +49,7 @@ END_STALLED = """
 
 def pass_on(run_ids: list[int], queued: Collection[tuple[int, bool]] = ()) -> None:
     """Send a message for each of these runs that has work and no message. A granted turn counts as work."""
-    # A root is set to wait under the queue's lock, and a turn is granted under it, so neither can miss the other.
-    fetch(LET_IN, [run_ids])
+    wake_granted_roots(run_ids)
     for run_id, distributed in fetch(READY, [run_ids]):
         if (run_id, distributed) not in queued and not dispatch.send_work(run_id, distributed):
             return
@@ -75,7 +69,7 @@ def sweep(queued_work: Callable[[], Collection[tuple[int, bool]] | None]) -> Non
                 raise
         pass_on([step.run_id])
     for run_id in Run.objects.filter(state__in=Run.ACTIVE, cancel_requested=True).values_list("pk", flat=True):
-        wind_down(run_id)
+        complete_cancel(run_id)
     if Turn.objects.filter(run_id=None).exists():
         # Admission also clears away the turn of a load that has died.
         with changing_queue():
@@ -88,7 +82,7 @@ def sweep(queued_work: Callable[[], Collection[tuple[int, bool]] | None]) -> Non
 
 def recover(step: Step) -> None:
     """Take a step away from a worker whose lease has run out."""
-    claim = Claim(*(getattr(step, name) for name in Claim._fields))
+    claim = Claim.of(step)
     lease = Lease.objects.filter(pk=step.lease_id or 0).first()
     outcome = settle(claim.token, lease.backend_pid if lease else None, lease.backend_login if lease else "")
     logger.warning(

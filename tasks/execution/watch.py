@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tasks.execution.ledger import Claim
 from tasks.execution.record import Record
-from tasks.models import LogChunk, Step
+from tasks.models import LogChunk
+from tasks.state.steps import Claim, save_details
 from variables.masking import Masker
 
 MAX_LOG_CHARACTERS = 20_000_000
@@ -59,9 +59,8 @@ class Watch:
             taken = len(self.unsaved)
             if taken or not self.is_shown:
                 # The globals come first, as they decide who may read the log.
-                step = Step.objects.filter(pk=self.claim.id, token=self.claim.token, state=Step.State.RUNNING)
                 self.is_shown = bool(self.record)
-                if step.update(record=self.record, globals_used=self.globals_used):
+                if save_details(self.claim, record=self.record, globals_used=self.globals_used):
                     text = storable("".join(self.unsaved[:taken]))
                     LogChunk.objects.bulk_create(
                         LogChunk(step_id=self.claim.id, text=text[start : start + CHUNK_CHARACTERS])

@@ -6,7 +6,7 @@ import time
 from django.conf import settings
 from django.db import OperationalError
 
-from tasks.execution import dispatch, ledger
+from tasks.execution import dispatch
 from tasks.execution.activity import run_activity
 from tasks.execution.attempt import Attempt
 from tasks.execution.caches import forget_runs
@@ -14,13 +14,14 @@ from tasks.execution.conclusion import MAX_LOSSES, conclude
 from tasks.execution.containers import advance_call, advance_loop
 from tasks.execution.context import RunContext, context_of
 from tasks.execution.frames import frame_of
-from tasks.execution.ledger import Claim, Handover, Transition
 from tasks.execution.receipts import settle
 from tasks.execution.record import Outcome
-from tasks.execution.root import advance_root, finish_root
+from tasks.execution.root import advance_root, end_root
 from tasks.execution.slot import DATABASE_ERRORS, Slot
 from tasks.execution.upkeep import keep_up
-from tasks.runs.cancelling import wind_down
+from tasks.state.locks import worker_connection
+from tasks.state.runs import complete_cancel
+from tasks.state.steps import Claim, Handover, Transition, claim_next
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +31,12 @@ TURN_SECONDS = 0.5
 
 def work_on(slot: Slot, run_id: int) -> None:
     until = time.monotonic() + TURN_SECONDS
-    slot.session = ledger.tuned_session().info.backend_pid
+    slot.session = worker_connection().info.backend_pid
     done: Transition | Handover | None = None
     while True:
         if not isinstance(done, Handover):
             wanted = done is None or time.monotonic() < until
-            handover = ledger.hand_over(run_id, slot.lease.current(), slot.distributed, wanted, done)
+            handover = claim_next(run_id, slot.lease.current(), slot.distributed, wanted, done)
         elif done.run_id:
             # A backfill's next date need not wait for a message.
             handover, run_id = done, done.run_id
@@ -45,10 +46,10 @@ def work_on(slot: Slot, run_id: int) -> None:
             # What this slot worked out is not what the run goes by.
             forget_runs()
         if handover.cancel_requested:
-            wind_down(run_id)
+            complete_cancel(run_id)
             return
-        dispatch.send_work(run_id, not slot.distributed, handover.spare_elsewhere)
-        is_sent = dispatch.send_work(run_id, slot.distributed, handover.spare)
+        dispatch.send_work(run_id, not slot.distributed, handover.workers_wanted_elsewhere)
+        is_sent = dispatch.send_work(run_id, slot.distributed, handover.workers_wanted)
         if handover.claim:
             done = advance(slot, context_of(run_id, handover.resumes), handover.claim)
         elif is_sent:
@@ -67,7 +68,7 @@ def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition | Hando
         raise
     except Exception as error:
         # The server ends the session of a slot that stalls inside a transaction, with an error of another class.
-        if ledger.tuned_session().closed:
+        if worker_connection().closed:
             raise OperationalError(type(error).__name__) from None
         # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
         logger.error("Step %s of run %s met a fault.", claim.id, context.run.pk, exc_info=without_text(error))
@@ -76,7 +77,7 @@ def advance(slot: Slot, context: RunContext, claim: Claim) -> Transition | Hando
 
 def give_up(context: RunContext, claim: Claim, message: str) -> Transition | Handover:
     if claim.parent_id is None:
-        return finish_root(context, claim, message)
+        return end_root(context, claim, message)
     outcome = settle(claim.token, None, "") or Outcome("failed", message)
     return conclude(context, frame_of(context, claim.parent_id, claim.pass_number), claim, outcome)
 

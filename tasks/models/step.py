@@ -46,7 +46,7 @@ class Step(models.Model):
     distributed = models.BooleanField(db_default=False)
 
     state = models.TextField(choices=State)
-    blockers = models.IntegerField(db_default=0, help_text="How many steps it still waits for.")
+    predecessors_left = models.IntegerField(db_default=0, help_text="How many steps it still waits for.")
     open_children = models.IntegerField(db_default=0)
     passes = models.IntegerField(db_default=0, help_text="How many times its block was laid out. A call's is once.")
     reopened = models.BooleanField(db_default=False, help_text="Resumed: its children are to be laid out again.")

@@ -14,9 +14,10 @@ from tasks.definition.freezing import snapshots_by_code, upstream_dtps
 from tasks.models import Backfill, Dtp, Run
 from tasks.production.links import downstream_of
 from tasks.production.slots import slots_of_date
-from tasks.runs.cancelling import cancel, cancel_parked
+from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, at_times, chain, checked_run, draft_run, queue_runs
 from tasks.runs.same_slot import summary_of
+from tasks.state.runs import cancel_parked
 from variables.dates import RunTimes
 from workspaces import audit
 from workspaces.errors import Refusal

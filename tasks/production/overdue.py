@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
-from tasks.execution.locks import changing_run
 from tasks.models import Run
-from tasks.runs.dependencies import awaited, parked, pending_slots, release
-from tasks.runs.ending import end_run
+from tasks.state.admission import parked, release
+from tasks.state.locks import changing_run
+from tasks.state.runs import end_run
+from tasks.state.upstream_runs import awaited, pending_slots
 from workspaces.turns import changing_queue
 
 PATIENCE = timedelta(hours=25)
@@ -27,7 +28,7 @@ def review_held_runs(now: datetime) -> None:
             with changing_queue():
                 release(alone)
         elif missing and not run.resumes and now - run.created_at > PATIENCE:
-            with changing_run(run.pk, durable=True), changing_queue():
+            with changing_run(run.pk), changing_queue():
                 if parked(alone):
                     give_up(run, ", ".join(missing))
 

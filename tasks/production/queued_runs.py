@@ -1,20 +1,20 @@
 """What becomes of the queued runs of a version that is withdrawn: they are cancelled, or move to the live version."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Literal
 
 from django.db.models import QuerySet
 
 from tasks.definition.freezing import snapshots_by_code, upstream_dtps
-from tasks.execution.locks import changing_run
-from tasks.models import Dtp, Run, Step, Version
-from tasks.runs.cancelling import cancel, cancel_parked
-from tasks.runs.dependencies import release, replace_code, roots_of
+from tasks.models import Dtp, Run, Version
+from tasks.runs.cancelling import cancel
 from tasks.runs.launching import check_parameters
+from tasks.state.admission import parking, release, replace_code, roots_of
+from tasks.state.runs import cancel_parked
 from workspaces import audit
 from workspaces.errors import Refusal
-from workspaces.models import Turn, User
+from workspaces.models import User
 from workspaces.phrases import listed
 from workspaces.turns import changing_queue
 
@@ -46,22 +46,6 @@ def holding_back(runs: QuerySet[Run]) -> Iterator[None]:
         yield
     finally:
         let_go_on(same)
-
-
-@contextmanager
-def parking(runs: QuerySet[Run]) -> Iterator[None]:
-    """Take those that have not begun out of the queue, in a transaction that holds the queue's lock."""
-    at_large = roots_of(runs).exclude(run__is_held=True, state=Step.State.WAITING)
-    with ExitStack() as locks:
-        for run_id in (ids := sorted(at_large.values_list("run", flat=True))):
-            locks.enter_context(changing_run(run_id))
-        with changing_queue():
-            unbegun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
-            # A worker that is planning one finds that its root has been taken away.
-            roots_of(unbegun).update(state=Step.State.WAITING)
-            Run.objects.filter(pk__in=unbegun).update(is_held=True)
-            Turn.objects.filter(run_id__in=unbegun).delete()
-            yield
 
 
 def settle(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int]:

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from tasks.definition.freezing import Summary, snapshots_to_run, upstream_dtps
 from tasks.models import Dtp, Run, Snapshot
-from tasks.runs.dependencies import let_go
 from tasks.runs.permissions import require_run_globals
+from tasks.state.runs import add_runs
 from variables.dates import RunTimes
 from variables.dtp_parameters import check_value
 from variables.models import GlobalVariable
@@ -20,13 +20,6 @@ from workspaces.errors import Refusal, suggestion
 from workspaces.models import User
 from workspaces.permissions import Action, require
 
-BATCH = 500
-# A held run is parked: it costs nothing until what it waits for wakes it.
-ADD_ROOTS = """
-    insert into tasks_step (run_id, kind, dtp, code, state)
-    select id, 'root', dtp, '', case when is_held then 'waiting' else 'ready' end
-    from unnest(%s::bigint[], %s::text[], %s::boolean[]) as run(id, dtp, is_held)
-"""
 NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from generate_series(1, %s) order by 1"
 
 
@@ -70,7 +63,7 @@ def at_times(run: Run, times: RunTimes) -> Run:
 @transaction.atomic(savepoint=False)
 def queue_runs(runs: Sequence[Run]) -> None:
     """Save the runs, which arrive in this order."""
-    Run.objects.bulk_create(runs, BATCH)
+    add_runs(runs)
     audit.record_all(
         (
             run.started_by,
@@ -81,12 +74,6 @@ def queue_runs(runs: Sequence[Run]) -> None:
         )
         for run in runs
     )
-    with connection.cursor() as cursor:
-        columns = zip(*((run.pk, run.dtp.code, run.is_held) for run in runs), strict=True)
-        cursor.execute(ADD_ROOTS, [list(column) for column in columns])
-    # At the commit, this would wait for a DTP that is being deleted with the queue's lock in hand.
-    connection.check_constraints()
-    let_go([run for run in runs if not run.previous_id])
 
 
 def chain(runs: Sequence[Run]) -> None:

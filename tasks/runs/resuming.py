@@ -6,16 +6,16 @@ from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, snapshots_to_run
 from tasks.execution.context import RunContext
-from tasks.execution.dispatch import wake
-from tasks.execution.layout import supersede
-from tasks.execution.locks import changing_run
 from tasks.execution.plans import PLAN
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
-from tasks.runs.dependencies import let_go, replace_code
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.report import SHOWN_KINDS
 from tasks.runs.staleness import changed_inputs, refuse_if_stale
+from tasks.state.admission import replace_code
+from tasks.state.locks import changing_run
+from tasks.state.runs import queue_again
+from tasks.state.steps import rewind_parent, supersede
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User
@@ -62,20 +62,12 @@ def resume(
             if current:
                 # It is better refused now than failed by a worker.
                 RunContext(run).make_plan()
-        run.state, run.cancel_requested, run.finished_at, run.resumes = Run.State.QUEUED, False, None, run.resumes + 1
-        run.is_held = not root.passes and bool(run.awaited_dtps or run.previous_id)
-        run.save()
-        Step.objects.filter(pk=root.pk).update(
-            state=Step.State.READY, reopened=True, error="", losses=0, started_at=None, finished_at=None
-        )
         choices = [f"from {step}" for step in rerun_from] + ["with today's code"] * current
         detail = ", ".join(choices + ["keeping results whose inputs may have changed"] * keep_results)
         audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
         if current and run.backfill_id:
             mend_later_dates(run)
-        if not run.is_held:
-            let_go([run])
-        wake(run.pk)
+        queue_again(run, has_begun=bool(root.passes))
     return run
 
 
@@ -149,6 +141,6 @@ def undo_from(plan: Plan, step: Step) -> None:
             if (kind, code) in following or number > link.pass_number or pk == step.pk
         ]
         supersede(step.run_id, undone)
-        Step.objects.filter(pk=link.parent_id or 0).update(state=Step.State.FAILED, passes=link.pass_number)
+        rewind_parent(link)
         inner = block.nodes[position].block
         block = None if inner is None else plan.blocks[inner]

@@ -13,8 +13,8 @@ from tasks.definition.code import written_out
 from tasks.execution.context import Definition, RunContext
 from tasks.models import Run, Step
 from tasks.planning.plan import Node
-from tasks.runs.dependencies import latest_success, repeats_of
 from tasks.runs.same_slot import slot_keys
+from tasks.state.upstream_runs import latest_success, repeats_of
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Part

@@ -7,7 +7,7 @@ from django.db import transaction
 from tasks.models import Run
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
-from tasks.runs.turn import take_turn
+from tasks.state.admission import take_turn
 from tests.engine.steps import note, on, setting, sql
 from tests.installation import wait_for
 from workspaces import turns
@@ -114,7 +114,7 @@ def test_a_run_ends_when_a_crash_takes_back_what_a_slot_that_is_idle_by_now_had_
         database.execute("update tasks_run set state = 'running' where id = %s", [run.pk])
         database.execute("update tasks_step set state = 'running' where id = %s", [root.pk])
         database.execute(
-            "select pg_terminate_backend(pid) from pg_stat_activity where query like 'select * from tierflow.succeed%'"
+            "select pg_terminate_backend(pid) from pg_stat_activity where query like '%tierflow.end_run(%' and pid <> pg_backend_pid()"
         )
     assert space.wait(run)["state"] == "succeeded"
     assert space.column("select v from log") == ["once"]

@@ -10,7 +10,7 @@ from tasks.models import Dtp, Schedule
 from tasks.production.publishing import go_back, publish
 from tasks.production.schedules import set_paused
 from tasks.production.triggering import start_due
-from tasks.runs.cancelling import cancel_parked
+from tasks.state.runs import cancel_parked
 from tests.cast import Cast
 from tests.installation import wait_for
 from tests.production.clock import at, scheduled, schedules_of, tick

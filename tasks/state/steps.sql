@@ -1,26 +1,26 @@
--- How steps change state. Each function is one round trip, and the steps of one run change one at a time.
+-- The transitions of a step. Each function is one round trip, and the steps of one run change one at a time.
 
 create type tierflow.handover as (
     id bigint, parent_id bigint, pass_number int, "position" int, kind text, token uuid, passes int, reopened boolean,
-    attempt int, failures int, losses int, error text,
-    run_id bigint, resumes int, cancel_requested boolean, spare int, spare_elsewhere int, was_taken_away boolean
+    attempt int, failures int, losses int, error text, run_id bigint,
+    resumes int, cancel_requested boolean, workers_wanted int, workers_wanted_elsewhere int, was_taken_away boolean
 );
 
 -- The token of a running step. Asked plainly, the planner could search all running steps instead of using the id.
-create function tierflow.holder(state text, token uuid) returns uuid language sql immutable
+create function tierflow.token_if_running(state text, token uuid) returns uuid language sql immutable
 return case when state = 'running' then token end;
 
 -- Takes the run's lock, and says whether the step is still the caller's.
-create function tierflow.holds(run bigint, step bigint, held uuid) returns boolean language plpgsql as $$
+create function tierflow.holds(run bigint, step bigint, held uuid) returns boolean language plpgsql :index_plans as $$
 begin
     perform pg_advisory_xact_lock(2, run::int);
-    return (select tierflow.holder(state, token) = held from tasks_step where id = step) is true;
+    return (select tierflow.token_if_running(state, token) = held from tasks_step where id = step) is true;
 end $$;
 
 -- How many messages to send, for `fresh` steps that have just become ready, or NULL when a message was used up.
 -- Each worker that a message brings sends one more while steps are ready, so a few fill any number of slots. Older
 -- ready steps thus have their message already. Another would never die out, and other runs would wait behind it.
-create function tierflow.messages_for(run bigint, pool boolean, fresh int) returns int language plpgsql as $$
+create function tierflow.workers_wanted(run bigint, pool boolean, fresh int) returns int language plpgsql :index_plans as $$
 declare
     ready int;
 begin
@@ -35,9 +35,9 @@ begin
 end $$;
 
 -- Takes the run's oldest ready step, if one is wanted, and says how many more workers could help.
--- `readied` is how many steps the caller has just made ready, or NULL when a message brought it here.
-create function tierflow.claim(run bigint, lease bigint, pool boolean, wanted boolean, readied int)
-returns tierflow.handover language plpgsql as $$
+-- `made_ready` is how many steps the caller has just made ready, or NULL when a message brought it here.
+create function tierflow.claim_next(run bigint, lease bigint, pool boolean, wanted boolean, made_ready int)
+returns tierflow.handover language plpgsql :index_plans as $$
 declare
     taken tierflow.handover;
 begin
@@ -51,27 +51,27 @@ begin
         into taken.id, taken.parent_id, taken.pass_number, taken.position, taken.kind, taken.token, taken.passes,
             taken.reopened, taken.attempt, taken.failures, taken.losses, taken.error;
     end if;
-    taken.spare := tierflow.messages_for(run, pool, readied - (taken.id is not null)::int);
-    taken.spare_elsewhere := tierflow.messages_for(run, not pool, coalesce(readied, 0));
-    taken.was_taken_away := coalesce(readied < 0, false);
+    taken.workers_wanted := tierflow.workers_wanted(run, pool, made_ready - (taken.id is not null)::int);
+    taken.workers_wanted_elsewhere := tierflow.workers_wanted(run, not pool, coalesce(made_ready, 0));
+    taken.was_taken_away := coalesce(made_ready < 0, false);
     return taken;
 end $$;
 
 -- Ends a step that the caller still holds. Gives how many steps that made ready, or -1 if it was taken away.
-create function tierflow.finish(
-    run bigint, step bigint, held uuid, outcome text, why text, facts text, used text[], affected int[]
-) returns int language plpgsql as $$
+create function tierflow.end_step(
+    run bigint, step bigint, held uuid, outcome text, message text, new_record text, used text[], affected int[]
+) returns int language plpgsql :index_plans as $$
 declare
     ended record;
-    readied int := 0;
+    made_ready int := 0;
     dropped int := 0;
     is_done boolean := outcome in ('succeeded', 'skipped');
     parent_is_ready boolean;
 begin
     perform pg_advisory_xact_lock(2, run::int);
-    update tasks_step set state = outcome, error = why, record = coalesce(facts, record), finished_at = clock_timestamp(),
+    update tasks_step set state = outcome, error = message, record = coalesce(new_record, record), finished_at = clock_timestamp(),
         globals_used = coalesce(used, globals_used)
-    where id = step and tierflow.holder(state, token) = held
+    where id = step and tierflow.token_if_running(state, token) = held
     returning parent_id, pass_number, code into ended;
     if not found then
         return -1;
@@ -79,12 +79,12 @@ begin
         null;
     elsif is_done then
         with freed as (
-            update tasks_step set blockers = blockers - 1, state = case when blockers = 1 then 'ready' else state end
+            update tasks_step set predecessors_left = predecessors_left - 1, state = case when predecessors_left = 1 then 'ready' else state end
             where parent_id = ended.parent_id and pass_number = ended.pass_number and position = any(affected)
                 and state = 'waiting'
             returning state
         )
-        select count(*) into readied from freed where state = 'ready';
+        select count(*) into made_ready from freed where state = 'ready';
     else
         update tasks_step set state = 'not_run'
         where parent_id = ended.parent_id and pass_number = ended.pass_number and position = any(affected)
@@ -96,49 +96,49 @@ begin
         error = case when is_done or error <> '' then error else ended.code || ' ' || outcome end
     where id = ended.parent_id
     returning state = 'ready' into parent_is_ready;
-    return readied + parent_is_ready::int;
+    return made_ready + parent_is_ready::int;
 end $$;
 
 -- Keeps a failed attempt as history, and puts a new one in its place.
-create function tierflow.retry(run bigint, step bigint, held uuid, why text, facts text, used text[], spent int)
-returns int language plpgsql as $$
+create function tierflow.retry_step(run bigint, step bigint, held uuid, message text, new_record text, used text[], retries_used int)
+returns int language plpgsql :index_plans as $$
 begin
     perform pg_advisory_xact_lock(2, run::int);
     with failed as (
-        update tasks_step set state = 'failed', superseded = true, error = why, record = coalesce(facts, record),
+        update tasks_step set state = 'failed', superseded = true, error = message, record = coalesce(new_record, record),
             globals_used = coalesce(used, globals_used), finished_at = clock_timestamp()
-        where id = step and tierflow.holder(state, token) = held
+        where id = step and tierflow.token_if_running(state, token) = held
         returning *
     )
     insert into tasks_step (run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, state, attempt, failures, losses)
     select run_id, parent_id, pass_number, position, kind, dtp, code, level, distributed, 'ready', attempt + 1,
-        failures + spent, (losses + 1) * (1 - spent)
+        failures + retries_used, (losses + 1) * (1 - retries_used)
     from failed;
     return case when found then 1 else -1 end;
 end $$;
 
 -- Gives a root, a call or a loop that the caller still holds the children of its next pass.
-create function tierflow.lay_out(run bigint, step bigint, held uuid, pass int, of_dtp text, children json, kept int)
-returns int language plpgsql as $$
+create function tierflow.add_children(run bigint, step bigint, held uuid, pass int, of_dtp text, children json, reopened_children int)
+returns int language plpgsql :index_plans as $$
 declare
-    total int := json_array_length(children) + kept;
-    readied int;
+    total int := json_array_length(children) + reopened_children;
+    made_ready int;
 begin
     perform pg_advisory_xact_lock(2, run::int);
     update tasks_step set state = case when total = 0 then 'ready' else 'open' end, open_children = total, passes = pass,
         reopened = false, error = '', losses = 0
-    where id = step and tierflow.holder(state, token) = held;
+    where id = step and tierflow.token_if_running(state, token) = held;
     if not found then
         return -1;
     end if;
     with made as (
-        insert into tasks_step (run_id, parent_id, pass_number, dtp, position, kind, code, level, distributed, blockers, attempt, state)
-        select run, step, pass, of_dtp, "position", kind, code, level, distributed, blockers, attempt,
-            case when blockers = 0 then 'ready' else 'waiting' end
+        insert into tasks_step (run_id, parent_id, pass_number, dtp, position, kind, code, level, distributed, predecessors_left, attempt, state)
+        select run, step, pass, of_dtp, "position", kind, code, level, distributed, predecessors_left, attempt,
+            case when predecessors_left = 0 then 'ready' else 'waiting' end
         from json_to_recordset(children)
-            as child("position" int, kind text, code text, level int, distributed boolean, blockers int, attempt int)
+            as child("position" int, kind text, code text, level int, distributed boolean, predecessors_left int, attempt int)
         returning state
     )
-    select count(*) into readied from made where state = 'ready';
-    return readied + kept + (total = 0)::int;
+    select count(*) into made_ready from made where state = 'ready';
+    return made_ready + reopened_children + (total = 0)::int;
 end $$;

@@ -1,0 +1,7 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    dependencies = [("tasks", "0005_keep_order_by_code")]
+
+    operations = [migrations.RenameField("step", "blockers", "predecessors_left")]

@@ -1,0 +1,202 @@
+"""The rule about waiting: which runs must succeed before a run starts, and when it joins the queue.
+
+A run joins the queue as soon as each run that it waits for has succeeded or is in the queue. So it stands right behind
+them, ahead of whatever would overwrite their rows. Until then it is held: it has no turn, and its root waits. If one
+of them does not succeed, it leaves the queue again, so it never blocks the upstream's later runs.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from enum import Enum
+
+from django.db.models import F, QuerySet
+
+from tasks.execution.dispatch import wake
+from tasks.models import Run, RunPlan, Step
+from tasks.planning.plan import stored_variables
+from tasks.state.locks import changing_run
+from tasks.state.steps import Claim, holds
+from tasks.state.upstream_runs import needed_by
+from workspaces.models import Turn
+from workspaces.prepared import fetch
+from workspaces.resources import Resource, Resources
+from workspaces.sharing import readable_schemas
+from workspaces.turns import changing_queue, claim
+from workspaces.warehouse.names import Site
+
+WAKE_GRANTED_ROOTS = """
+    update tasks_step set state = 'ready' where state = 'waiting' and kind = 'root' and code = '' and run_id in (
+        select run_id from workspaces_turn where granted and run_id = any(%s)
+    )
+"""
+
+
+class TurnAnswer(Enum):
+    GRANTED = "granted"
+    WAITING = "waiting"
+    """The root is no longer the caller's. It becomes ready again once the run can go on."""
+    TAKEN_AWAY = "taken away"
+
+
+def request_turn(run: Run, root: Claim, new_plan: str | None, labels: Mapping[str, list[str]]) -> TurnAnswer:
+    """Store a planned run's plan, and narrow its turn to the plan's resources."""
+
+    def request(turn: list[object]) -> TurnAnswer:
+        arguments = [run.pk, root.id, root.token, new_plan, *turn]
+        return TurnAnswer(fetch("select tierflow.request_turn(%s, %s, %s, %s, %s, %s, %s, %s)", arguments)[0][0])
+
+    if root.passes or not (run.is_held or run.awaited_dtps or run.upstream_runs):
+        return request(turn_arguments(run, labels))
+    with changing_run(run.pk), changing_queue():
+        if not holds(root):
+            return TurnAnswer.TAKEN_AWAY
+        # What it waits for may have changed since this process first read it.
+        current = Run.objects.select_related("workspace").get(pk=run.pk)
+        return request(turn_arguments(current, labels) if keep_place(current) else [None] * 4)
+
+
+def wake_granted_roots(run_ids: list[int]) -> None:
+    """A root starts to wait under the queue's lock, and a turn is granted under it, so neither misses the other."""
+    fetch(WAKE_GRANTED_ROOTS, [run_ids])
+
+
+def give_up_turn(run: Run) -> None:
+    """Let others use the resources of a run that goes on without them, as a debug run does once it has its copies."""
+    with changing_queue():
+        Turn.objects.filter(run_id=run.pk).delete()
+
+
+def turn_arguments(run: Run, labels: Mapping[str, list[str]]) -> list[object]:
+    """Build the arguments of tierflow.take_turn that follow the run's id."""
+    behind = [mark_of(pk) for pk in (run.previous_id, *run.upstream_runs) if pk]
+    purpose = f"run {run.pk} of {next(iter(run.snapshots))}"
+    return [run.workspace_id, purpose, [*labels["marks"], mark_of(run.pk)], [*labels["blockers"], *behind]]
+
+
+def mark_of(run_id: int) -> str:
+    """A turn that conflicts with this label is not granted before that run has left the queue."""
+    return f"w run {run_id}"
+
+
+def take_turn(run: Run, resources: Resources) -> None:
+    """Put the run into the queue, or change the resources that it asks for. Call it inside `changing_queue`."""
+    fetch("select tierflow.take_turn(%s, %s, %s, %s, %s)", [run.pk, *turn_arguments(run, claim(resources))])
+
+
+def reservation_of(run: Run) -> Resources:
+    """Until a worker has planned the run, it asks for all that it could touch. That keeps its place."""
+    site = Site.of(run.workspace, run.environment)
+    own = [Resource(space) for space in (site.schema, site.reporting_schema, stored_variables(site.schema))]
+    shared = [Resource(schema) for schema in readable_schemas(run.workspace, run.environment).values()]
+    return Resources.of(reads=own) if run.is_debug else Resources.of(reads=shared, writes=own)
+
+
+def are_in_order(others: Sequence[Run | None], turns: QuerySet[Turn]) -> bool:
+    """Whether each of the runs has succeeded, or has one of these turns."""
+    return all(
+        other is not None
+        and (
+            other.state == Run.State.SUCCEEDED
+            or turns.filter(run_id=other.pk, marks__contains=[mark_of(other.pk)]).exists()
+        )
+        for other in others
+    )
+
+
+def stop_holding(run: Run) -> bool:
+    """End the hold if the run may join the queue, and note which runs it stands behind."""
+    others = [other for _, other in needed_by(run)]
+    # A backfill's next date reads nothing of an upstream, so it need not keep a place.
+    may_join_early = run.awaited_dtps or run.upstream_runs
+    if not are_in_order(others, Turn.objects.all() if may_join_early else Turn.objects.none()):
+        return False
+    if run.awaited_dtps:
+        run.upstream_runs = [other.pk for other in others if other]
+    run.is_held = False
+    # It may have joined already, behind another run of the same batch.
+    return bool(Run.objects.filter(pk=run.pk, is_held=True).update(is_held=False, upstream_runs=run.upstream_runs))
+
+
+def keep_place(run: Run) -> bool:
+    """For a worker that has the root: whether the run is in the queue now. Call it while changing the queue."""
+    if place := Turn.objects.filter(run_id=run.pk).first():
+        if are_in_order([other for _, other in needed_by(run)], Turn.objects.filter(pk__lt=place.pk)):
+            return True
+        place.delete()
+    run.is_held = True
+    Run.objects.filter(pk=run.pk).update(is_held=True)
+    if not stop_holding(run):
+        return False
+    join_queue([run])
+    return True
+
+
+def join_queue(runs: Sequence[Run]) -> None:
+    """Queue those of these runs that may join, in this order. Each is followed by the held runs that wait for it."""
+    with changing_queue():
+        pending = list(reversed(runs))
+        while pending:
+            if (run := pending.pop()).is_held:
+                if not stop_holding(run):
+                    continue
+                roots_of([run.pk]).filter(state=Step.State.WAITING).update(state=Step.State.READY)
+            take_turn(run, reservation_of(run))
+            wake(run.pk)
+            pending += reversed(parked_behind(run))
+
+
+def release(runs: QuerySet[Run]) -> None:
+    """Queue the parked ones among these runs that no longer need to wait. Call it inside `changing_queue`."""
+    if found := in_slot_order(parked(runs)):
+        join_queue(found)
+
+
+def parked_behind(run: Run) -> list[Run]:
+    """Lock the parked runs that may be waiting for this one."""
+    ids = [pk for (pk,) in fetch("select tierflow.downstream(%s)", [run.pk])]
+    return in_slot_order(parked(Run.objects.filter(pk__in=ids))) if ids else []
+
+
+def in_slot_order(ids: Sequence[int]) -> list[Run]:
+    return list(Run.objects.filter(pk__in=ids).select_related("workspace").order_by("scheduled_at", "pk"))
+
+
+def roots_of(runs: QuerySet[Run] | Sequence[int]) -> QuerySet[Step]:
+    return Step.objects.filter(run__in=runs, code="", parent=None)
+
+
+def parked(runs: QuerySet[Run]) -> list[int]:
+    """Lock the held runs that no worker has. Call it while changing the queue.
+
+    One that is locked already is being cancelled, by someone who will want the queue next.
+    """
+    roots = roots_of(runs).filter(run__is_held=True, state=Step.State.WAITING)
+    locked = roots.select_related("run").select_for_update(skip_locked=True, no_key=True, of=["self", "run"])
+    return [root.run_id for root in locked.only("run__id").order_by("run_id")]
+
+
+def replace_code(runs: QuerySet[Run], **fields: object) -> None:
+    """Give other snapshots, with the fields that go with them, to those of the runs that are parked."""
+    with changing_queue():
+        ids = parked(runs)
+        # Workers remember a run that they have seen until it is resumed.
+        roots = roots_of(ids).exclude(started_at=None)
+        Run.objects.filter(pk__in=roots.values("run")).update(resumes=F("resumes") + 1)
+        RunPlan.objects.filter(run__in=ids).delete()
+        Run.objects.filter(pk__in=ids).update(**fields)
+
+
+@contextmanager
+def parking(runs: QuerySet[Run]) -> Iterator[None]:
+    """Take those that have not begun out of the queue, in a transaction that holds the queue's lock."""
+    at_large = roots_of(runs).exclude(run__is_held=True, state=Step.State.WAITING)
+    with ExitStack() as locks:
+        for run_id in (ids := sorted(at_large.values_list("run", flat=True))):
+            locks.enter_context(changing_run(run_id))
+        with changing_queue():
+            unbegun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
+            # A worker that is planning one finds that its root has been taken away.
+            roots_of(unbegun).update(state=Step.State.WAITING)
+            Run.objects.filter(pk__in=unbegun).update(is_held=True)
+            Turn.objects.filter(run_id__in=unbegun).delete()
+            yield

@@ -1,0 +1,134 @@
+-- The transitions of a run. Every run goes through them, so each is one round trip.
+
+-- Stores a run's plan and narrows its turn. Without the turn, or with no labels to ask for one, the root waits.
+-- That happens under the queue's lock, so whatever lets the run in later finds the root waiting, and wakes it.
+create function tierflow.request_turn(
+    run bigint, root bigint, held uuid, plan text, workspace bigint, purpose text, marks text[], blockers text[]
+) returns text language plpgsql :index_plans as $$
+declare
+    is_granted boolean := false;
+begin
+    if not tierflow.holds(run, root, held) then
+        return 'taken away';
+    elsif plan is not null then
+        insert into tasks_runplan (run_id, document) values (run, plan);
+    end if;
+    perform pg_advisory_xact_lock(1, 0);
+    if marks is not null then
+        is_granted := tierflow.take_turn(run, workspace, purpose, marks, blockers);
+    end if;
+    if not is_granted then
+        update tasks_step set state = 'waiting' where id = root;
+    end if;
+    perform tierflow.admit();
+    return case when is_granted then 'granted' else 'waiting' end;
+end $$;
+
+-- Starts the clock of a root that the caller still holds.
+create function tierflow.begin_run(run bigint, root bigint, held uuid, starts_with text)
+returns boolean language plpgsql :index_plans as $$
+declare
+    moment timestamptz := clock_timestamp();
+begin
+    if not tierflow.holds(run, root, held) then
+        return false;
+    end if;
+    update tasks_step set variables = starts_with, started_at = moment where id = root;
+    update tasks_run set state = 'running', started_at = coalesce(started_at, moment) where id = run;
+    return true;
+end $$;
+
+-- The held runs that may be waiting for this one.
+create function tierflow.downstream(run bigint) returns setof bigint language sql stable :index_plans as $$
+    select held.id from tasks_run upstream join tasks_dtp dtp on dtp.id = upstream.dtp_id, lateral (
+        select id from tasks_run
+        where workspace_id = upstream.workspace_id and business_date = upstream.business_date and is_held
+            and dtp.code = any(awaited_dtps)
+        offset 0
+    ) as held
+    where upstream.id = run
+    union all
+    select id from tasks_run where previous_id = run and is_held and upstream_runs <> '{}'
+$$;
+
+-- Records which parts a run has changed and published. `writers` are its activities that have a target.
+create function tierflow.record_changed_parts(run bigint, workspace bigint, run_environment text, began timestamptz, writers json)
+returns void language plpgsql :index_plans as $$
+begin
+    -- Only what succeeded since the root last started counts: a resumed run must not claim older changes anew.
+    insert into workspaces_part as part
+        (dataset_id, typology, changed_at, changed_by_run, published_at, published_by_run)
+    select dataset.id, writer.typology, max(step.finished_at), run,
+        max(step.finished_at) filter (where writer.publishes), max(run) filter (where writer.publishes)
+    from json_to_recordset(writers) as writer(dtp text, code text, target text, typology text, publishes boolean)
+    cross join lateral (
+        select finished_at from tasks_step
+        where run_id = run and code = writer.code and dtp = writer.dtp and kind = 'activity' and state = 'succeeded'
+            and finished_at >= began
+        order by finished_at desc limit 1
+    ) as step
+    cross join lateral (
+        select id from workspaces_dataset
+        where workspace_id = workspace and environment = run_environment and code = writer.target offset 0
+    ) as dataset
+    group by 1, 2
+    on conflict (dataset_id, typology) do update set changed_at = excluded.changed_at, changed_by_run = run,
+        published_at = coalesce(excluded.published_at, part.published_at),
+        published_by_run = coalesce(excluded.published_by_run, part.published_by_run)
+    where excluded.changed_at > part.changed_at;
+
+end $$;
+
+-- The one way in which a run ends. A worker passes the root that it holds; any other caller has locked the run.
+-- `next_run` follows it in a backfill. If `is_awaited`, the caller must queue that run and the held ones that waited.
+create function tierflow.end_run(
+    run bigint, root bigint, held uuid, outcome text, message text, writers json,
+    out handover tierflow.handover, out next_run bigint, out is_awaited boolean
+) language plpgsql :index_plans as $$
+declare
+    ended record;
+    began timestamptz;
+    next_root bigint;
+begin
+    if root is not null and not tierflow.holds(run, root, held) then
+        handover.was_taken_away := true;
+        return;
+    end if;
+    perform pg_advisory_xact_lock(1, 0);
+    update tasks_run set state = outcome, finished_at = clock_timestamp(), is_held = false where id = run
+    returning workspace_id, environment, resumes into ended;
+    update tasks_step set state = outcome, finished_at = clock_timestamp(), error = message
+    where run_id = run and code = '' and kind = 'root' returning started_at into began;
+    perform tierflow.record_changed_parts(run, ended.workspace_id, ended.environment, began, writers);
+    delete from workspaces_turn where run_id = run;
+    if found then
+        perform tierflow.admit();
+    end if;
+    if outcome = 'succeeded' then
+        is_awaited := exists (select from tierflow.downstream(run))
+            or exists (select from tierflow.downstream((select id from tasks_run where previous_id = run limit 1)));
+        -- A run that is locked is being cancelled, by someone who will want the queue next.
+        select follower.id, parked.id into next_run, next_root from tasks_run follower, lateral (
+            select id from tasks_step where run_id = follower.id and code = '' and kind = 'root' and state = 'waiting'
+            for no key update skip locked
+        ) as parked
+        where previous_id = run and is_held for no key update of follower skip locked;
+    end if;
+    if next_run is not null then
+        update tasks_run set is_held = false where id = next_run;
+        update tasks_step set state = 'ready' where id = next_root;
+        -- A run's lock comes before the queue's, so it cannot be waited for here.
+        if not is_awaited and pg_try_advisory_xact_lock(2, next_run::int) then
+            handover := tierflow.claim_next(next_run, (select lease_id from tasks_step where id = root), false, true, 1);
+        else
+            perform pg_notify(:wake_channel, next_run::text);
+        end if;
+    else
+        -- Inside a backfill, the next activity's commit flushes this one too. Until then, receipts can restore it.
+        perform pg_catalog.set_config('synchronous_commit', 'on', true);
+    end if;
+    -- Waking every listener would cost a quick backfill a twentieth of its time, and its command polls anyway.
+    if next_run is null or ended.resumes > 0 then
+        perform pg_notify(:ended_channel, run::text);
+    end if;
+end $$;
