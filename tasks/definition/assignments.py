@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tasks.definition.code import Piece
+from tasks.documents.pieces import Piece
 from variables.placeholders import apply_edits
 
 MAX_CALL_LENGTH = 5000

@@ -1,43 +1,26 @@
 """The code inside an activity, and the names in it."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
 
-from tasks.definition.spec import ActivitySpec, LoadingSpec, OperationSpec, TemplateSpec
-from variables import python, shell, sql
-from variables.placeholders import may_hold_placeholder
-
-Language = Literal["sql", "python", "shell"]
-NAME_FINDERS = {"sql": sql.find_names, "python": python.find_names, "shell": shell.find_names}
+from tasks.definition.spec import ActivitySpec, LoadingSpec, TemplateSpec
+from tasks.documents.pieces import Piece
+from tasks.operations.base import Operation
+from variables.spec import FieldSpec
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
-    """One text that an author wrote."""
-
-    place: str
-    """For people: 'operation 2 (insert)'. Unique in its activity."""
-    text: str
-    form: Literal["query", "expression", "script", "external", "python", "shell"]
-    """A script is a list of SQL statements. An external query runs on a connection."""
-    path: tuple[str | int, ...]
-    """Where it stands in the activity's document."""
-
-    @property
-    def language(self) -> Language:
-        return self.form if self.form == "python" or self.form == "shell" else "sql"
-
-    def names(self, listed: Collection[str]) -> list[str]:
-        return NAME_FINDERS[self.language](self.text, listed) if may_hold_placeholder(self.text) else []
+def operations_of(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Operation[Any]]:
+    """List the activity's operations, with each template replaced by the operation that it holds."""
+    found = []
+    for index, spec in enumerate(activity.operations):
+        holder = templates[f"{spec.template}:{spec.version}"] if spec.template else spec
+        found.append(holder.operation(index, spec.loop))
+    return found
 
 
-def written_out(operation: OperationSpec, templates: Mapping[str, TemplateSpec]) -> OperationSpec:
-    """The operation itself or, for a template, one that holds the template's code."""
-    if operation.template is None:
-        return operation
-    template = templates[f"{operation.template}:{operation.version}"]
-    return OperationSpec.model_validate({template.kind: getattr(template, template.kind), "loop": operation.loop})
+def variables_set(activity: ActivitySpec) -> list[FieldSpec]:
+    """List the variables that the activity's operations set. A template sets none."""
+    return [field for spec in activity.operations for field in spec.operation().variables_set]
 
 
 def property_piece(activity: ActivitySpec, key: Literal["condition", "slice", "reporting_filter"]) -> Piece | None:
@@ -56,32 +39,13 @@ def loading_pieces(index: int, loading: LoadingSpec) -> Iterator[Piece]:
         yield Piece(f"{place}, filter", loading.where, "expression", (*path, "where"))
 
 
-def operation_pieces(index: int, operation: OperationSpec) -> Iterator[Piece]:
-    """The operation must be written out."""
-    kind = operation.kind
-    place, path = f"operation {index + 1} ({kind})", ("operations", index, kind)
-    if operation.update:
-        for column, expression in operation.update.set.items():
-            yield Piece(f"{place}, column {column}", expression, "expression", (*path, "set", column))
-        if operation.update.where.strip():
-            yield Piece(f"{place}, condition", operation.update.where, "expression", (*path, "where"))
-    elif holder := operation.check or operation.set_variables:
-        yield Piece(place, holder.query, "query", (*path, "query"))
-    elif kind == "python" or kind == "shell":
-        yield Piece(place, getattr(operation, kind), kind, path)
-    elif kind == "sql":
-        yield Piece(place, operation.sql or "", "script", path)
-    else:
-        yield Piece(place, getattr(operation, kind), "expression" if kind == "delete" else "query", path)
-
-
 def pieces(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Piece]:
     """All the activity's code, in the order in which it runs."""
     found = [property_piece(activity, "condition"), property_piece(activity, "slice")]
     for index, loading in enumerate(activity.loadings):
         found += loading_pieces(index, loading)
-    for index, operation in enumerate(activity.operations):
-        found += operation_pieces(index, written_out(operation, templates))
+    for operation in operations_of(activity, templates):
+        found += operation.pieces
     found.append(property_piece(activity, "reporting_filter"))
     return [piece for piece in found if piece]
 

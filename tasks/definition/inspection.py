@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tasks.definition.assignments import assignments_in
-from tasks.definition.code import Piece
 from tasks.definition.spec import KeptAnalysis
+from tasks.documents.pieces import Piece
 from tasks.planning.analysis import analyse
 from tasks.planning.reading import MAX_PARSED_LENGTH, OPENING, as_statement
 from variables import python, shell, sql

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from tasks.definition.spec import ActivitySpec
+    from tasks.definition.code import variables_set
+from tasks.definition.spec import ActivitySpec
 
 
 def link_uses(activity: "ActivitySpec") -> Iterator[str]:
     if activity.call:
         yield f"call:{activity.call.dtp}"
     yield from (f"after:{upstream}" for upstream in activity.after if "/" in upstream)
-    for operation in activity.operations:
-        if operation.set_variables:
-            yield from (f"sets:{row.scope}/{row.variable}" for row in operation.set_variables.fields)
+    yield from (f"sets:{field.scope}/{field.variable}" for field in variables_set(activity))
 
 
 @dataclass

@@ -10,12 +10,13 @@ from dataclasses import replace
 from typing import Any
 
 from tasks.definition.assignments import Assignment, assignments_in
-from tasks.definition.code import Piece, pieces
+from tasks.definition.code import pieces
 from tasks.definition.faults import Fault, Path, Place
 from tasks.definition.overrides import pins_of
 from tasks.definition.renaming import Renames
 from tasks.definition.scope import Names
 from tasks.definition.spec import ActivitySpec
+from tasks.documents.pieces import Piece
 from tasks.planning.usage import loop_piece
 from variables.placeholders import Edit, apply_edits, line_and_column
 

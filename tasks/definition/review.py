@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from tasks.definition import values
 from tasks.definition.catalog import Catalog
-from tasks.definition.code import Piece, operation_pieces, pieces, written_out
+from tasks.definition.code import operations_of, pieces
 from tasks.definition.faults import Notice, Path, Place
 from tasks.definition.inspection import Complaint, Table, inspect, undeclared_outputs
 from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec, KeptAnalysis, LoopSpec, OperationSpec, TemplateSpec
+from tasks.definition.spec import ActivitySpec, KeptAnalysis, LoopSpec, TemplateSpec
+from tasks.documents.pieces import Piece
 from tasks.planning.usage import loop_piece
 from variables.access import denied
 from variables.placeholders import Value
@@ -98,8 +99,7 @@ def review_code(review: Review, names: Names, activity: ActivitySpec, code: list
     catalog = names.catalog
     variables = {name: entry for name, entry in activity.parameters.items() if entry.type != "non_variable"}
     stand_ins = {name: values.stand_in(names, name, entry) for name, entry in variables.items()}
-    operations = [written_out(operation, catalog.templates) for operation in activity.operations]
-    may_create_tables = any(operation.sql or operation.python or operation.shell for operation in operations)
+    may_create_tables = any(each.may_create_tables and each.body for each in operations_of(activity, catalog.templates))
     for piece in code:
         tables = review.code(catalog, piece, stand_ins)
         if not may_create_tables:
@@ -157,7 +157,7 @@ def review_template(catalog: Catalog, template: TemplateSpec) -> list[Notice]:
     """Its values are looked at in the activities that use it, where their names have a meaning."""
     review, kind = Review(Place(template=template.code)), template.kind
     text = getattr(template, kind)
-    for piece in operation_pieces(0, OperationSpec.model_validate({kind: text})):
+    for piece in template.operation().pieces:
         entries = {name: template.parameters.get(name, ParameterSpec()) for name in piece.names(template.parameters)}
         stand_ins = {name: Value(None, one.insert_as) for name, one in entries.items() if one.type != "non_variable"}
         review.code(catalog, Piece(kind, text, piece.form, (kind,)), stand_ins)

@@ -1,33 +1,25 @@
 """The schema of DTPs and templates: for the file, the API, published versions and a run's frozen copy."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
 
-from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec, SetVariablesSpec
-from workspaces.spec import Exact, Spec, Text, documented
+from tasks.documents.codes import Code
+from tasks.operations.base import Operation
+from tasks.operations.registry import KINDS, TEMPLATE_KINDS
+from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec
+from workspaces.spec import Exact, Spec, Text
 
 MAX_ACTIVITIES = 20_000
 MAX_OPERATIONS = 1_000
 MAX_CALL_DEPTH = 50
 MAX_PASSES = 1_000_000
-CODE = "[!-~]{1,64}"
 
 Order = Literal["code", "data_flow"]
-OperationKind = Literal[
-    "insert", "merge", "update", "delete", "sql", "check", "python", "shell", "set_variables", "template"
-]
-
-
-def check_code(code: str) -> str:
-    if not re.fullmatch(CODE, code) or re.search(r"""[=|,'"/\\:*?<>]""", code):
-        raise ValueError(
-            f"{code!r} is no code. Use 1 to 64 ASCII characters, with no space and none of = | , ' \" / \\ : * ? < >"
-        )
-    return code
 
 
 def check_language(language: str) -> str:
@@ -48,7 +40,6 @@ def check_cron(cron: str) -> str:
     return cron
 
 
-Code = Annotated[str, AfterValidator(check_code), documented(CODE)]
 Description = Annotated[
     Annotated[Text, Tag("[text]")]
     | Annotated[dict[Annotated[str, AfterValidator(check_language)], Text], Tag("[each]")],
@@ -56,7 +47,7 @@ Description = Annotated[
 ]
 
 
-def the_one(spec: Spec, keys: tuple[str, ...], what: str) -> str:
+def the_one(spec: Spec, keys: Collection[str], what: str) -> str:
     """Which of the keys the spec has, where exactly one must be there."""
     present = [key for key in keys if getattr(spec, key) is not None]
     if len(present) != 1:
@@ -65,33 +56,37 @@ def the_one(spec: Spec, keys: tuple[str, ...], what: str) -> str:
     return present[0]
 
 
-class UpdateSpec(Spec):
-    set: dict[Exact, Text] = Field(min_length=1)
-    where: Text = ""
+class Described(Spec):
+    code: Code
+    description: Description = ""
 
 
-class CheckSpec(Spec):
-    query: Text
-    message: Text = ""
+def with_kinds(base: type[Spec], kinds: dict[str, type[Operation[Any]]]) -> type[Spec]:
+    """Extend a schema with one optional key for each kind of operation."""
+    fields: Any = {key: (kind.body_type | None, None) for key, kind in kinds.items()}
+    model: type[Spec] = create_model(f"{base.__name__}WithKinds", __base__=base, **fields)
+    return model
 
 
-class OperationSpec(Spec):
-    insert: Text | None = None
-    merge: Text | None = None
-    update: UpdateSpec | None = None
-    delete: Text | None = None
-    sql: Text | None = None
-    check: CheckSpec | None = None
-    python: Text | None = None
-    shell: Text | None = None
-    set_variables: SetVariablesSpec | None = None
-    template: Code | None = None
+if TYPE_CHECKING:
+    TemplateKinds = Described
+
+    class OperationKinds(Spec):
+        template: str | None = None
+else:
+    OperationKinds, TemplateKinds = with_kinds(Spec, KINDS), with_kinds(Described, TEMPLATE_KINDS)
+
+
+class OperationSpec(OperationKinds):
     version: int | None = Field(default=None, ge=1, le=2**31 - 1, description="Saving pins the newest if left out.")
     loop: Code | None = None
 
     @property
-    def kind(self) -> OperationKind:
-        return cast(OperationKind, the_one(self, get_args(OperationKind), "An operation"))
+    def kind(self) -> str:
+        return the_one(self, KINDS, "An operation")
+
+    def operation(self, index: int = 0, loop: str | None = None) -> Operation[Any]:
+        return KINDS[kind := self.kind](getattr(self, kind), index, loop)
 
     @model_validator(mode="after")
     def check_kind(self) -> Self:
@@ -185,18 +180,15 @@ class DtpSpec(Spec):
     activities: tuple[ActivitySpec, ...] = Field(default=(), max_length=MAX_ACTIVITIES)
 
 
-class TemplateSpec(Spec):
-    code: Code
-    description: Description = ""
-    sql: Text | None = None
-    insert: Text | None = None
-    python: Text | None = None
-    shell: Text | None = None
+class TemplateSpec(TemplateKinds):
     parameters: dict[Name, ParameterSpec] = {}
 
     @property
     def kind(self) -> str:
-        return the_one(self, ("sql", "insert", "python", "shell"), "A template")
+        return the_one(self, TEMPLATE_KINDS, "A template")
+
+    def operation(self, index: int = 0, loop: str | None = None) -> Operation[Any]:
+        return KINDS[kind := self.kind](getattr(self, kind), index, loop)
 
     @model_validator(mode="after")
     def check_kind(self) -> Self:

@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import get_args
 
 from tasks.definition.catalog import Catalog
+from tasks.definition.code import operations_of
 from tasks.definition.faults import Fault, Place
 from tasks.definition.spec import ActivitySpec
 from variables.spec import FieldSpec, Scope
 from workspaces.errors import suggestion
 
-WRITING_OPERATIONS = ("insert", "merge", "update", "delete")
 TARGET_PROPERTIES = {
     "typology": "A typology",
     "slice": "A slice",
@@ -82,23 +82,20 @@ def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None
     if activity.typology is not None and activity.typology not in dataset.typologies:
         advice = f" The dataset {target} has {choices or 'no typologies'}."
         raise missing(place.at("typology"), "typology", activity.typology, dataset.typologies, advice)
-    for index, operation in enumerate(activity.operations):
-        if operation.merge is not None and not dataset.key:
-            problem = f"A merge needs a key, and the dataset {target} has none. Give it a key, or use an insert."
-            raise Fault(place.at("operations", index, "merge"), problem)
+    for operation in operations_of(activity, catalog.templates):
+        if operation.needs_key and not dataset.key:
+            problem = f"A {operation.key} needs a key, and the dataset {target} has none."
+            raise Fault(place.at(*operation.path), f"{problem} Give it a key, or use an insert.")
 
 
 def check_needs_no_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
     for key, what in TARGET_PROPERTIES.items():
         if getattr(activity, key):
             raise Fault(place.at(key), f"{what} needs a target dataset. Choose one.")
-    for index, operation in enumerate(activity.operations):
-        kind: str = operation.kind
-        if operation.template:
-            kind = catalog.templates[f"{operation.template}:{operation.version}"].kind
-        if kind in WRITING_OPERATIONS:
-            problem = f"Operation {index + 1} ({kind}) needs a target dataset. Choose one."
-            raise Fault(place.at("operations", index), problem)
+    for operation in operations_of(activity, catalog.templates):
+        if operation.needs_target:
+            problem = f"{operation.place.capitalize()} needs a target dataset. Choose one."
+            raise Fault(place.at("operations", operation.index), problem)
 
 
 def check_sources(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
@@ -124,10 +121,10 @@ def check_variables(place: Place, activity: ActivitySpec) -> None:
     """Two rows of a Set Variables may share a variable only if both values can be read afterwards."""
     for index, operation in enumerate(activity.operations):
         earlier: dict[str, FieldSpec] = {}
-        for number, row in enumerate(operation.set_variables.fields if operation.set_variables else ()):
+        for number, row in enumerate(operation.operation().variables_set):
             if (first := earlier.get(row.variable)) and overwrites(row, first):
                 problem = f"The fields {first.field} and {row.field} both set {row.variable}, so one value is lost."
-                at = place.at("operations", index, "set_variables", "fields", number, "variable")
+                at = place.at("operations", index, operation.kind, "fields", number, "variable")
                 raise Fault(at, f"{problem} Give each field its own variable.")
             earlier[row.variable] = row
 

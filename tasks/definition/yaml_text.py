@@ -7,7 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-CODE_KEYS = frozenset({"sql", "insert", "merge", "query", "python", "shell", "for_each"})
+from tasks.operations.registry import KINDS
+from workspaces.spec import Text
+
+CODE_KEYS = {"query", "for_each"} | {
+    key for key, kind in KINDS.items() if kind.body_type is Text and kind.code_form != "expression"
+}
 MAX_INLINE = 90
 # Safe inside {…} and […] too.
 PLAIN = re.compile(r"(?:[\w$(./]|-(?=\w))[\w $()./+*=<>'%;-]*(?<! )")

@@ -3,39 +3,39 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import groupby
+from typing import Any
 
-from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
-from tasks.definition.spec import ActivitySpec, LoopSpec, OperationSpec
+from tasks.definition.code import loading_pieces, operations_of, property_piece
+from tasks.definition.spec import ActivitySpec, LoopSpec
+from tasks.documents.pieces import Piece
 from tasks.execution.attempt import Attempt
 from tasks.execution.frames import pass_variables
 from tasks.execution.inputs import explaining_own_variables, is_wanted, resolve_inputs
 from tasks.execution.loadings import load
-from tasks.execution.operations import perform
+from tasks.execution.operation_host import OperationHost
 from tasks.execution.passes import loop_code, operation_passes
 from tasks.execution.record import Outcome
 from tasks.execution.slices import bound_to_slice
 from tasks.execution.target import Target
 from tasks.execution.upstream_outputs import NoOutput
+from tasks.operations.base import Operation
 from tasks.planning.usage import LOOP_INDEX, loop_piece
 from variables.scope import LATER, Layer, Unresolved
 
-Operation = tuple[OperationSpec, list[Piece]]
 
-
-def pieces_of(operations: Iterable[Operation]) -> list[Piece]:
-    return [piece for _, pieces in operations for piece in pieces]
+def pieces_of(operations: Iterable[Operation[Any]]) -> list[Piece]:
+    return [piece for operation in operations for piece in operation.pieces]
 
 
 def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
     definition = attempt.frame.definition
     condition, slice, row_filter = (property_piece(activity, key) for key in ("condition", "slice", "reporting_filter"))
     loadings = [(loading, list(loading_pieces(index, loading))) for index, loading in enumerate(activity.loadings)]
-    written = [written_out(operation, definition.frozen.templates) for operation in activity.operations]
-    operations = [(operation, list(operation_pieces(index, operation))) for index, operation in enumerate(written)]
-    stretches = [(loop, list(group)) for loop, group in groupby(operations, key=lambda operation: operation[0].loop)]
+    operations = operations_of(activity, definition.frozen.templates)
+    stretches = [(loop, list(group)) for loop, group in groupby(operations, key=lambda operation: operation.loop)]
 
     unlooped = [condition, slice, *(piece for _, pieces in loadings for piece in pieces)]
-    unlooped += [*pieces_of(each for each in operations if not each[0].loop), row_filter]
+    unlooped += [*pieces_of(each for each in operations if not each.loop), row_filter]
     try:
         values = resolve_inputs(attempt, activity, filter(None, unlooped), attempt.scope)
         for loop, stretch in stretches:
@@ -65,14 +65,18 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
             if loop:
                 repeat(attempt, activity, target, definition.loops[loop], stretch)
             else:
-                for operation, pieces in stretch:
-                    perform(attempt, target, operation, pieces, values)
+                run_all(stretch, OperationHost(attempt, target, values))
     if target and activity.update_reporting and not attempt.context.run.is_debug:
         reporting = target.publishing(attempt.fill(row_filter, values) if row_filter else None)
     attempt.stop_if_asked()
     return attempt.transaction.commit(
         attempt.claim.token, reporting, attempt.watch.globals_used, list(activity.outputs)
     )
+
+
+def run_all(operations: Iterable[Operation[Any]], host: OperationHost) -> None:
+    for operation in operations:
+        operation.run(host)
 
 
 def resolve_ahead(attempt: Attempt, activity: ActivitySpec, loop: LoopSpec, pieces: Sequence[Piece]) -> None:
@@ -88,13 +92,12 @@ def resolve_ahead(attempt: Attempt, activity: ActivitySpec, loop: LoopSpec, piec
 
 
 def repeat(
-    attempt: Attempt, activity: ActivitySpec, target: Target | None, loop: LoopSpec, stretch: list[Operation]
+    attempt: Attempt, activity: ActivitySpec, target: Target | None, loop: LoopSpec, stretch: list[Operation[Any]]
 ) -> None:
     for number, row in operation_passes(attempt, loop):
         attempt.stop_if_asked()
         attempt.pass_suffix = f", pass {number}"
         scope = Layer(attempt.scope, pass_variables(loop.code, number, row))
         values = resolve_inputs(attempt, activity, pieces_of(stretch), scope)
-        for operation, pieces in stretch:
-            perform(attempt, target, operation, pieces, values)
+        run_all(stretch, OperationHost(attempt, target, values))
     attempt.pass_suffix = ""

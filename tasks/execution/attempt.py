@@ -7,7 +7,7 @@ from functools import cached_property
 
 import psycopg
 
-from tasks.definition.code import Piece
+from tasks.documents.pieces import Piece
 from tasks.execution.claims import Claims
 from tasks.execution.context import RunContext
 from tasks.execution.disk import DISK_IS_FULL, is_disk_full
@@ -48,7 +48,7 @@ class Attempt:
     @cached_property
     def transaction(self) -> Transaction:
         target = (self.activity.target, self.activity.typology) if self.activity else ()
-        return Transaction(self.connect, Claims(self.context, self.node, *target), self.record)
+        return Transaction(self.connect, Claims(self.context, self.node.reads, *target), self.record)
 
     def connect(self) -> Connection:
         if self.connection is None:

@@ -1,22 +1,25 @@
 """A node's resources as table names, for the check before commit, and what to say when that check fails."""
 
 import re
+from collections.abc import Sequence
 
 import psycopg
 
-from tasks.execution.context import RunContext
-from tasks.planning.plan import Node
+from tasks.transaction.tables import RunTables
 from workspaces.errors import suggestion
+from workspaces.resources import Resource
 from workspaces.warehouse.names import partition_name
 
 
 class Claims:
-    def __init__(self, context: RunContext, node: Node, target: str | None = None, typology: str | None = None) -> None:
+    def __init__(
+        self, context: RunTables, reads: Sequence[Resource], target: str | None = None, typology: str | None = None
+    ) -> None:
         self.context, self.target, self.typology = context, target, typology
         site = context.site
-        self.readable = [f"{read.space}.{read.name}" for read in node.reads if not read.is_variable]
+        self.readable = [f"{read.space}.{read.name}" for read in reads if not read.is_variable]
         if site.debug_run:
-            self.readable += [f"{site.debug_schema}.{read.name}" for read in node.reads if read.space == site.schema]
+            self.readable += [f"{site.debug_schema}.{read.name}" for read in reads if read.space == site.schema]
         tables = [target, partition_name(target, typology)] if target else []
         self.writable = [f"{context.target_schema}.{table}" for table in tables]
         self.published = [f"{site.reporting_schema}.{table}" for table in tables]

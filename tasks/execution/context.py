@@ -14,6 +14,7 @@ from tasks.planning.foresight import Surroundings
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
 from tasks.planning.surroundings import GlobalReader, surroundings_of
+from tasks.transaction.tables import Shape
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
@@ -56,15 +57,6 @@ def definition_of(snapshot_id: int) -> Definition:
     frozen = FrozenDtp.model_validate_json(Snapshot.objects.values_list("document", flat=True).get(pk=snapshot_id))
     activities = {activity.code: activity for activity in frozen.dtp.activities}
     return Definition(frozen, activities, {loop.code: loop for loop in frozen.dtp.loops})
-
-
-class Shape(NamedTuple):
-    id: int
-    columns: dict[str, str]
-    key: list[str]
-    typologies: list[str]
-    coverages: dict[str, list[list[str]]]
-    """By source, the columns that loadings by name have filled, and those that they have not."""
 
 
 class Container(NamedTuple):

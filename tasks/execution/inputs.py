@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from tasks.definition.code import Piece, property_piece
+from tasks.definition.code import property_piece
 from tasks.definition.spec import ActivitySpec
+from tasks.documents.pieces import Piece
 from tasks.execution.attempt import Attempt
 from tasks.planning.planner import assignments
 from variables.placeholders import Value

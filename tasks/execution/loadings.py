@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tasks.definition.code import Piece
 from tasks.definition.spec import LoadingSpec
+from tasks.documents.pieces import Piece
+from tasks.engines.postgresql import column_names
 from tasks.execution.attempt import Attempt
-from tasks.execution.operations import column_names
 from tasks.execution.statements import Code, Part, Sql, enclosed
 from tasks.execution.target import Target, where
 from tasks.uses.loadings import source_of
@@ -55,7 +55,7 @@ def load(
 
 
 def names_in_common(attempt: Attempt, target: Target, place: str, loading: LoadingSpec, source: Staged) -> list[str]:
-    offered = source.columns or column_names(attempt, place, [f"select * from {source.relation}"])
+    offered = source.columns or column_names(attempt.transaction, place, [f"select * from {source.relation}"])
     # The shape has no typology column: the activity's own typology counts, not that of the rows that it takes.
     shape = attempt.context.shape(target.dataset)
     key, coverage = source_of(attempt.context.run.workspace, loading), Coverage.of(offered, shape.columns)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tasks.definition.code import Piece
+from tasks.documents.pieces import Piece
 from tasks.execution.attempt import Attempt
 from tasks.execution.record import tally
 from tasks.execution.scripts import run_script

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
+from tasks.definition.code import variables_set
 from tasks.definition.spec import MAX_CALL_DEPTH, ActivitySpec, FrozenDtp
 from tasks.planning.data_flow import EarlyReader, OrderNotSet, by_data_flow, early_readers
 from tasks.planning.foresight import Foresight, Surroundings
@@ -49,8 +50,7 @@ def make_plan(
 
 def assignments(activities: Sequence[ActivitySpec]) -> set[tuple[str, str]]:
     """Each variable that Set Variables sets, with its scope."""
-    setters = [each.set_variables for activity in activities for each in activity.operations if each.set_variables]
-    return {(field.variable, field.scope) for setter in setters for field in setter.fields}
+    return {(field.variable, field.scope) for activity in activities for field in variables_set(activity)}
 
 
 class Planner:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tasks.definition.code import Piece, pieces
+from tasks.definition.code import pieces
 from tasks.definition.spec import ActivitySpec, KeptAnalysis, TemplateSpec
+from tasks.documents.pieces import Piece
 from variables import sql
 from variables.placeholders import Value
 from workspaces.errors import Refusal

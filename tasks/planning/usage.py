@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from tasks.definition.code import Piece, loading_pieces, operation_pieces, property_piece, written_out
+from tasks.definition.code import loading_pieces, operations_of, property_piece
 from tasks.definition.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
+from tasks.documents.pieces import Piece
 from tasks.planning.foresight import ANY_NAME, Foresight, Surroundings
 from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
 from tasks.planning.reading import Analysis, analysis_of
@@ -109,11 +110,11 @@ class Usage:
                 self.read_dataset(loading.dataset)
             for piece in loading_pieces(index, loading):
                 self.read_piece(piece, activity, self.scope)
-        for index, operation in enumerate(activity.operations):
+        for operation in (operations := operations_of(activity, frozen.templates)):
             scope = self.scope.within(self.read_loop(loops[operation.loop])) if operation.loop else self.scope
-            for piece in operation_pieces(index, written_out(operation, frozen.templates)):
+            for piece in operation.pieces:
                 self.read_piece(piece, activity, scope)
-            for field in operation.set_variables.fields if operation.set_variables else ():
+            for field in operation.variables_set:
                 self.writes.add(Resource(RUN_VARIABLES, field.variable))
                 if field.scope == "workspace":
                     self.writes.add(Resource(stored_variables(self.surroundings.schema), field.variable))
@@ -126,8 +127,7 @@ class Usage:
         if activity.target:
             schema, typology = self.surroundings.schema, activity.typology or EVERY
             self.writes.add(Resource(schema, activity.target, typology))
-            kinds = {written_out(each, frozen.templates).kind for each in activity.operations}
-            revising = kinds & {"update", "merge", "delete", "sql"}
+            revising = any(operation.builds_on_rows for operation in operations)
             if (revising or activity.update_reporting) and not activity.empty:
                 self.revises.add(Resource(schema, activity.target, typology))
             if activity.update_reporting:

@@ -3,13 +3,12 @@
 Its place in the queue normally sees to that. It cannot where the run starts late, as after a failure or a resume.
 """
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tasks.definition.code import written_out
+from tasks.definition.code import operations_of
 from tasks.execution.context import Definition, RunContext
 from tasks.models import Run, Step
 from tasks.planning.plan import Node
@@ -19,8 +18,6 @@ from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Part
 from workspaces.resources import EVERY, Resource, Resources
-
-CHANGES_ROWS = re.compile(r"\b(update|delete|merge|truncate)\b", re.IGNORECASE)
 
 
 def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
@@ -94,10 +91,7 @@ def replacing_writers(run: Run, target: str, typology: str) -> set[tuple[str, st
 
 def replaces_rows(definition: Definition, code: str) -> bool:
     activity = definition.activities[code]
-    operations = (written_out(each, definition.frozen.templates) for each in activity.operations)
-    return activity.empty or any(
-        each.kind in ("update", "merge", "delete") or CHANGES_ROWS.search(each.sql or "") for each in operations
-    )
+    return activity.empty or any(each.replaces_rows for each in operations_of(activity, definition.frozen.templates))
 
 
 def slice_of(step: Step) -> str:

@@ -22,4 +22,9 @@ def find_uses(workspace: Workspace, code: str, **signal: Any) -> list[Use]:
 
 
 def _merges(document: dict[str, Any]) -> bool:
-    return any("merge" in operation for operation in document.get("operations", ()))
+    # Every command imports this module, and most never need the schema.
+    from tasks.operations.registry import KINDS
+
+    return any(
+        KINDS[key].needs_key for operation in document.get("operations", ()) for key in operation if key in KINDS
+    )

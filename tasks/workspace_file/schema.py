@@ -8,6 +8,7 @@ from tasks.definition.faults import Fault, Place
 from tasks.definition.spec import DtpSpec, TemplateSpec
 from tasks.definition.structure import check_unique
 from tasks.definition.validation import validated
+from tasks.operations.registry import TEMPLATE_KINDS
 from variables.global_spec import GlobalSpec
 from workspaces.spec import DatasetCode, Exact, Spec
 
@@ -36,7 +37,7 @@ class TemplateEntry(VersionEntry):
 
     @property
     def has_code(self) -> bool:
-        return not self.model_fields_set.isdisjoint(("sql", "insert", "python", "shell"))
+        return not self.model_fields_set.isdisjoint(TEMPLATE_KINDS)
 
     @model_validator(mode="after")
     def check_kind(self) -> Self:

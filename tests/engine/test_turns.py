@@ -111,10 +111,11 @@ def test_a_run_ends_when_a_crash_takes_back_what_a_slot_that_is_idle_by_now_had_
     run = space.define(note("once")).run().run
     root = run.steps.get(kind="root")
     with installation.connect() as database, database.transaction():
+        # A slot that has just ended a run last sent its commit.
+        found = "select pid from pg_stat_activity where datname = current_database() and query = 'COMMIT'"
+        workers = [pid for (pid,) in database.execute(found)]
         database.execute("update tasks_run set state = 'running' where id = %s", [run.pk])
         database.execute("update tasks_step set state = 'running' where id = %s", [root.pk])
-        database.execute(
-            "select pg_terminate_backend(pid) from pg_stat_activity where query like '%tierflow.end_run(%' and pid <> pg_backend_pid()"
-        )
+        database.execute("select pg_terminate_backend(pid) from pg_stat_activity where pid = any(%s)", [workers])
     assert space.wait(run)["state"] == "succeeded"
     assert space.column("select v from log") == ["once"]

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from tasks.definition.code import Piece, pieces
+from tasks.definition.code import pieces
+from tasks.documents.pieces import Piece
 from tasks.execution.context import definition_of
 from tasks.models import Activity, Run, Step
 from tasks.planning.usage import loop_piece

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
@@ -10,20 +10,18 @@ from itertools import chain, count
 from tasks.definition.catalog import Catalog
 from tasks.definition.uses import output_uses
 from tasks.models import Activity
+from tasks.operations.registry import KINDS
+from tasks.operations.set_variables import SetVariables
+from tasks.operations.sql import SqlScript
 from tasks.web.workbench import previews
 from tasks.web.workbench.cards import matched_by_name, source_columns, target_columns
 from tasks.web.workbench.from_sheet import loading_kind, operation_kind
-from tasks.web.workbench.sheet import MAX_DEPTH, Sheet, Tree, keyed
+from tasks.web.workbench.sheet import MAX_DEPTH, Sheet, column_values
 from tasks.web.workbench.study import Study
-from tasks.web.workbench.to_sheet import column_values
 from workspaces.errors import Refusal
 from workspaces.models import User
 
 MAX_VARIABLE_LENGTH = 32
-BLANK_OPERATIONS: dict[str, Callable[[], Tree]] = {
-    "update": lambda: {"update": {"set": keyed([{}])}},
-    "set_variables": lambda: {"set_variables": {"apply_formatting": True}},
-}
 
 
 def unused_variable(field: str, taken: Container[str]) -> str:
@@ -82,7 +80,7 @@ class ActivityPress(Press):
         return Catalog(self.activity.dtp.workspace)
 
     def do_operation(self, path: list[str], kind: str) -> None:
-        self.focus = self.sheet.part("operations").add({"kind": kind} | BLANK_OPERATIONS.get(kind, dict)()).name
+        self.focus = self.sheet.part("operations").add({"kind": kind} | KINDS.get(kind, SqlScript).blank_form()).name
 
     def do_loading(self, path: list[str], kind: str) -> None:
         self.focus = self.sheet.part("loadings").add({"kind": kind, "by_name": True}).name
@@ -123,8 +121,8 @@ class ActivityPress(Press):
         columns, known = self.columns_at(path), {row.text("field") for row in setter.rows("fields")}
         if repeated := [name for name, times in Counter(columns).items() if times > 1]:
             raise Refusal(f"The query has several columns named {repeated[0]}. Give each its own name with AS.")
-        setters = (row for row in self.sheet.rows("operations") if operation_kind(row) == "set_variables")
-        taken = {row.text("variable") for each in setters for row in each.part("set_variables").rows("fields")}
+        setters = (row for row in self.sheet.rows("operations") if operation_kind(row) is SetVariables)
+        taken = {row.text("variable") for each in setters for row in each.part(SetVariables.key).rows("fields")}
         for name in columns:
             if name not in known:
                 taken.add(variable := unused_variable(name, taken))

@@ -6,10 +6,10 @@ from typing import Any
 from tasks.definition.catalog import Catalog
 from tasks.definition.spec import LoadingSpec
 from tasks.definition.yaml_text import as_yaml
+from tasks.operations.template import TemplateUse
 from tasks.uses.loadings import offered_columns, source_of
-from tasks.web.workbench.from_sheet import LOADINGS, OPERATIONS, expressions, loading_kind, operation_kind
-from tasks.web.workbench.sheet import Sheet
-from tasks.web.workbench.to_sheet import column_values
+from tasks.web.workbench.from_sheet import LOADINGS, loading_kind, operation_kind
+from tasks.web.workbench.sheet import Sheet, column_values, expressions
 from workspaces.matching import Coverage, last_coverage, match_by_name
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
@@ -19,9 +19,8 @@ MODES = {"python": "python", "shell": "sh"}
 
 def operation_card(catalog: Catalog, row: Sheet) -> dict[str, Any]:
     kind = operation_kind(row)
-    label, purpose = OPERATIONS[kind]
-    card = {"row": row, "kind": kind, "label": label, "purpose": purpose, "mode": MODES.get(kind, "pgsql")}
-    return card | template_facts(catalog, row) if kind == "template" else card
+    card = {"row": row, "kind": kind.key, "label": kind.label, "purpose": kind.purpose}
+    return card | template_facts(catalog, row) if kind is TemplateUse else card
 
 
 def template_facts(catalog: Catalog, row: Sheet) -> dict[str, Any]:

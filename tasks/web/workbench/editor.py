@@ -7,8 +7,8 @@ from django.conf import settings
 from tasks.definition.review import review_activity
 from tasks.definition.spec import ActivitySpec
 from tasks.models import Activity
+from tasks.operations.registry import KINDS
 from tasks.web.workbench.cards import call_arguments, loading_card, operation_card, target_columns
-from tasks.web.workbench.from_sheet import OPERATIONS
 from tasks.web.workbench.inputs import inputs_of, warnings_in
 from tasks.web.workbench.sheet import Sheet
 from tasks.web.workbench.study import Study
@@ -53,7 +53,7 @@ def editor(request: Request, activity: Activity, sheet: Sheet, study: Study) -> 
         "uploads": workspace.uploads.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED],
         "connections": sorted(catalog.connections) if loadings else [],
         "may_distribute": settings.DISTRIBUTED and workspace.distributed,
-        "operation_kinds": OPERATIONS,
+        "operation_kinds": [(key, kind.label, kind.purpose) for key, kind in KINDS.items()],
         "scopes": get_args(Scope),
     }
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tasks.definition.code import Piece
 from tasks.definition.inspection import Complaint
+from tasks.documents.pieces import Piece
 from tasks.execution.statements import Code
 from tasks.web.workbench.study import Study
 from variables import python, shell, sql

@@ -1,20 +1,12 @@
 """From an activity's form to its document. Whether that is valid is for the definition's schema to say."""
 
-from tasks.definition.faults import Fault, Place
-from tasks.web.workbench.sheet import Sheet, Tree
+from typing import Any
 
-OPERATIONS = {
-    "insert": ("Insert", "Appends a query's rows to the target."),
-    "merge": ("Merge", "Inserts a query's rows, and updates those whose key exists."),
-    "update": ("Update", "Changes the target's rows that match a condition."),
-    "delete": ("Delete", "Removes the target's rows that match a condition."),
-    "sql": ("SQL", "A free script. It may change the target alone."),
-    "check": ("Check", "Fails the activity if its query returns a row."),
-    "python": ("Python", "A script with query(sql), write(rows) and setv(name, value)."),
-    "shell": ("Shell", "A bash script with query, write and setv."),
-    "set_variables": ("Set Variables", "Turns one row into variables for later activities."),
-    "template": ("Template", "Code that the workspace shares, pinned at a version."),
-}
+from tasks.operations.base import Operation
+from tasks.operations.registry import KINDS
+from tasks.operations.sql import SqlScript
+from tasks.web.workbench.sheet import Sheet, Tree, expressions, require_choice
+
 LOADINGS = {"dataset": "Dataset", "file": "Upload", "connection": "Connection"}
 
 
@@ -58,10 +50,6 @@ def renamed_outputs(sheet: Sheet) -> dict[str, str]:
     return {row.text("was"): row.text("name").strip() for row in sheet.rows("outputs") if row.text("was")}
 
 
-def expressions(holder: Sheet, key: str) -> dict[str, str]:
-    return {row.text("name"): row.text("expression") for row in holder.rows(key) if row.text("expression").strip()}
-
-
 def loading_kind(row: Sheet) -> str:
     return kind if (kind := row.text("kind")) in LOADINGS else "dataset"
 
@@ -71,31 +59,12 @@ def loading_document(row: Sheet) -> Tree:
     return {kind: row.text(kind), "query": row.text("query"), "where": row.text("where"), "columns": columns}
 
 
-def operation_kind(row: Sheet) -> str:
-    return kind if (kind := row.text("kind")) in OPERATIONS else "sql"
+def operation_kind(row: Sheet) -> type[Operation[Any]]:
+    return KINDS.get(row.text("kind"), SqlScript)
 
 
 def operation_document(row: Sheet) -> Tree:
-    kind = operation_kind(row)
-    document: Tree = {"loop": row.text("loop") or None, kind: row.text(kind)}
-    if kind == "template":
-        document["version"] = row.text("version") or None
-    elif kind == "update":
-        document[kind] = {"set": expressions(row.part(kind), "set"), "where": row.part(kind).text("where")}
-    elif kind == "check":
-        document[kind] = {key: row.part(kind).text(key) for key in ("query", "message")}
-    elif kind == "set_variables":
-        document[kind] = set_variables_document(row.part(kind))
-    return document
-
-
-def set_variables_document(part: Sheet) -> Tree:
-    fields = [
-        {key: row.text(key) for key in ("field", "variable", "scope", "format")} | {"default": row.optional("default")}
-        for row in part.rows("fields")
-    ]
-    texts = {key: part.text(key) for key in ("name", "query")}
-    return texts | {"apply_formatting": part.flag("apply_formatting"), "fields": fields}
+    return {"loop": row.text("loop") or None} | operation_kind(row).from_form(row)
 
 
 def call_document(part: Sheet) -> Tree:
@@ -113,29 +82,9 @@ def require_complete(sheet: Sheet) -> None:
         is_mapped = row.flag("by_name") or expressions(row, "columns")
         require_choice(is_mapped, "Map a column, or match the columns by name.", "loadings", index, "columns")
     for index, row in enumerate(sheet.rows("operations")):
-        require_complete_operation(row, index)
+        operation_kind(row).check_form(row, ("operations", index, operation_kind(row).key))
     for row in sheet.rows("parameters"):
         has_source = row.text("type") != "cross_node" or row.values.setdefault("from", "")
         require_choice(has_source, f"Choose the output that {row.path[-1]} reads.", *row.path, "from")
     if sheet.flag("call"):
         require_choice(sheet.part("call").text("dtp"), "Choose the DTP to call.", "call", "dtp")
-
-
-def require_complete_operation(row: Sheet, index: int) -> None:
-    kind = operation_kind(row)
-    place = ("operations", index, kind)
-    if kind == "template":
-        require_choice(row.text(kind), "Choose a template.", *place)
-    elif kind == "set_variables":
-        row.part(kind).drop_blank("fields", "field", "variable", "default", "format")
-    elif kind == "update":
-        require_choice(expressions(row.part(kind), "set"), "Give a column its new value.", *place, "set")
-        row.part(kind).drop_blank("set", "expression")
-        for number, line in enumerate(row.part(kind).rows("set")):
-            require_choice(line.text("name"), "Choose the column.", *place, "set", number, "name")
-        row.part(kind).require_distinct("set", "column", (*place, "set"))
-
-
-def require_choice(given: object, problem: str, *path: str | int) -> None:
-    if not given:
-        raise Fault(Place(path=path), problem)

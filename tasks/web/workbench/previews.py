@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tasks.definition.code import Piece, pieces
+from tasks.definition.code import pieces
 from tasks.definition.faults import Path
 from tasks.definition.inspection import Complaint
 from tasks.definition.scope import columns_of
 from tasks.definition.spec import LoadingSpec
+from tasks.documents.pieces import Piece
 from tasks.execution.statements import Part, Sql, enclosed
+from tasks.operations.registry import KINDS
 from tasks.uses.loadings import offered_columns
 from tasks.web.workbench.cards import matched_by_name
 from tasks.web.workbench.filling import Filling, Misplaced
@@ -37,7 +39,9 @@ def pieces_at(study: Study, place: Path) -> list[Piece]:
     for fault in study.faults:
         if fault.place.path[: len(place)] == place and "fields" not in fault.place.path:
             raise Refusal(fault.problem)
-    is_in_slice = place[0] == "operations" and study.spec.operations[int(place[1])].kind in ("update", "delete")
+    is_in_slice = (
+        place[0] == "operations" and KINDS[study.spec.operations[int(place[1])].kind].code_form == "expression"
+    )
     found = pieces(study.spec, study.names.catalog.templates)
     return [each for each in found if each.path[: len(place)] == place or (is_in_slice and each.path == ("slice",))]
 
@@ -83,7 +87,8 @@ class Rows:
     def check_columns(self, sample: Sample) -> None:
         """A column that an insert would refuse."""
         target = self.study.names.catalog.datasets.get(self.study.spec.target or "")
-        if target and self.pieces and self.pieces[0].path[2:] in (("insert",), ("merge",)):
+        path = self.pieces[0].path if self.pieces else ()
+        if target and path[:1] == ("operations",) and KINDS[str(path[2])].appends_query:
             known = [*target.columns, *[TYPOLOGY_COLUMN] * bool(target.typologies)]
             for name in (column.name for column in sample.columns):
                 if not find_column(name, known):

@@ -128,3 +128,16 @@ def key_for(node: Tree, step: str | int) -> str | None:
         return next(iter(list(node)[step:]), None)
     named = (key for key, row in node.items() if key.isdecimal() and isinstance(row, dict) and row.get("name") == step)
     return next(named, step if step in node else None)
+
+
+def expressions(holder: Sheet, key: str) -> dict[str, str]:
+    return {row.text("name"): row.text("expression") for row in holder.rows(key) if row.text("expression").strip()}
+
+
+def column_values(expressions: dict[str, str]) -> Tree:
+    return keyed({"name": name, "expression": expression} for name, expression in expressions.items())
+
+
+def require_choice(given: object, problem: str, *path: str | int) -> None:
+    if not given:
+        raise Fault(Place(path=path), problem)

@@ -6,6 +6,7 @@ from tasks.definition.faults import Fault
 from tasks.definition.overrides import follow_templates, pins_of
 from tasks.definition.validation import validated
 from tasks.models import Activity
+from tasks.operations.template import TemplateUse
 from tasks.web.workbench.from_sheet import operation_kind, parameter_documents
 from tasks.web.workbench.sheet import Sheet
 from tasks.web.workbench.study import Study
@@ -17,7 +18,7 @@ from workspaces.models import User
 def update_parameters(user: User, activity: Activity, sheet: Sheet) -> None:
     """The form's hidden field `pins` names the templates that its parameters were last drawn for."""
     drawn = sheet.text("pins").split()
-    rows = (row for row in sheet.rows("operations") if operation_kind(row) == "template" and row.text("template"))
+    rows = (row for row in sheet.rows("operations") if operation_kind(row) is TemplateUse and row.text("template"))
     if drawn == [f"{row.text('template')}:{row.text('version')}" for row in rows]:
         return
     study, typed = Study.of(user, activity, sheet), {}

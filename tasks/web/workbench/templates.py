@@ -15,10 +15,11 @@ from tasks.definition.spec import TemplateSpec
 from tasks.definition.uses import activities_using
 from tasks.definition.validation import validated
 from tasks.models import Template, TemplateVersion
+from tasks.operations.registry import TEMPLATE_KINDS
 from tasks.web.workbench.actions import Press
 from tasks.web.workbench.cards import MODES
 from tasks.web.workbench.descriptions import Reader
-from tasks.web.workbench.from_sheet import OPERATIONS, parameter_documents, require_complete
+from tasks.web.workbench.from_sheet import parameter_documents, require_complete
 from tasks.web.workbench.inputs import inputs_of, warnings_in
 from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
 from tasks.web.workbench.sheet import Sheet
@@ -31,7 +32,7 @@ from workspaces.web.access import Request, needs
 from workspaces.web.navigation import SEARCH, TABS, Hit, Link, Source
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
-KINDS = {kind: OPERATIONS[kind][0] for kind in ("insert", "sql", "python", "shell")}
+KINDS = {key: kind.label for key, kind in TEMPLATE_KINDS.items()}
 LISTED = 20
 
 

@@ -2,8 +2,8 @@
 
 from tasks.definition.overrides import pins_of
 from tasks.definition.spec import ActivitySpec, LoadingSpec, OperationSpec
-from tasks.web.workbench.sheet import Tree, keyed, optional
-from variables.spec import FieldSpec, OutputSpec, ParameterSpec
+from tasks.web.workbench.sheet import Tree, column_values, keyed, optional
+from variables.spec import OutputSpec, ParameterSpec
 
 NESTED = {"description", "enabled", "after", "reads", "parameters", "outputs", "loadings", "operations", "call"}
 
@@ -36,23 +36,10 @@ def output_values(name: str, output: OutputSpec) -> Tree:
     return {"name": name, "was": name, "description": output.description} | optional("default", output.default)
 
 
-def column_values(expressions: dict[str, str]) -> Tree:
-    return keyed({"name": name, "expression": expression} for name, expression in expressions.items())
-
-
 def loading_values(loading: LoadingSpec) -> Tree:
     own = {"kind": loading.kind, "by_name": not loading.columns, "columns": column_values(loading.columns)}
     return loading.model_dump(exclude={"columns"}) | own
 
 
-def field_values(field: FieldSpec) -> Tree:
-    return field.model_dump() | optional("default", field.default)
-
-
-def operation_values(operation: OperationSpec) -> Tree:
-    values: Tree = operation.model_dump(exclude_none=True) | {"kind": operation.kind}
-    if operation.update:
-        values["update"]["set"] = column_values(operation.update.set)
-    if operation.set_variables:
-        values["set_variables"]["fields"] = keyed(map(field_values, operation.set_variables.fields))
-    return values
+def operation_values(spec: OperationSpec) -> Tree:
+    return spec.model_dump(exclude_none=True) | {"kind": spec.kind, spec.kind: spec.operation().form_values()}

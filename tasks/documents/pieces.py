@@ -1,0 +1,32 @@
+"""The pieces of code in a definition, and the parameters that they name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from variables import python, shell, sql
+from variables.placeholders import may_hold_placeholder
+
+Form = Literal["query", "expression", "script", "external", "python", "shell"]
+Language = Literal["sql", "python", "shell"]
+NAME_FINDERS = {"sql": sql.find_names, "python": python.find_names, "shell": shell.find_names}
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One text that an author wrote."""
+
+    place: str
+    """For people: 'operation 2 (insert)'. Unique in its activity."""
+    text: str
+    form: Form
+    """A script is a list of SQL statements. An external query runs on a connection."""
+    path: tuple[str | int, ...]
+    """Where it stands in the activity's document."""
+
+    @property
+    def language(self) -> Language:
+        return self.form if self.form == "python" or self.form == "shell" else "sql"
+
+    def names(self, listed: Collection[str]) -> list[str]:
+        return NAME_FINDERS[self.language](self.text, listed) if may_hold_placeholder(self.text) else []

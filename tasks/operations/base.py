@@ -1,0 +1,126 @@
+"""What each kind of operation provides, and what it may use while it runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from tasks.definition.faults import Path
+from tasks.documents.pieces import Form, Piece
+from tasks.engines.base import Engine
+from tasks.execution.record import Record
+from tasks.execution.statements import Code
+from tasks.execution.target import Target
+from tasks.execution.transaction import Transaction
+from tasks.web.workbench.sheet import Sheet, Tree
+from variables.spec import FieldSpec
+from workspaces.spec import Text
+
+Body = TypeVar("Body")
+
+
+class RunningActivity(Protocol):
+    """An activity as its operations see it."""
+
+    @property
+    def transaction(self) -> Transaction: ...
+
+    @property
+    def target(self) -> Target:
+        """Only a kind with `needs_target` can count on it."""
+
+    @property
+    def engine(self) -> Engine: ...
+
+    @property
+    def record(self) -> Record:
+        """What the run will show of this attempt."""
+
+    @property
+    def timezone(self) -> str: ...
+
+    @property
+    def is_called(self) -> bool:
+        """Whether another DTP called the activity's DTP."""
+
+    def fill(self, piece: Piece) -> Code:
+        """Put the values of the parameters into a piece of SQL."""
+
+    def run_script(self, piece: Piece) -> None:
+        """Run a piece of Python or Shell code in the sandbox."""
+
+    def warn(self, warning: str) -> None: ...
+
+
+@dataclass
+class Operation(ABC, Generic[Body]):
+    """One operation of an activity. Each kind is a subclass, and is listed in registry.py."""
+
+    key: ClassVar[str]
+    """The kind's name: its key in a document, and its file in templates/tasks/workbench/operations/."""
+    label: ClassVar[str]
+    purpose: ClassVar[str]
+    body_type: ClassVar[Any] = Text
+    """The schema of what follows the key in a document."""
+    code_form: ClassVar[Form] = "query"
+    """What its code is. A kind whose body is more than one text overrides `list_pieces` as well."""
+    fits_in_template: ClassVar[bool] = False
+    needs_target: ClassVar[bool] = False
+    needs_key: ClassVar[bool] = False
+    appends_query: ClassVar[bool] = False
+    """The columns of its query must be columns of the target."""
+    builds_on_rows: ClassVar[bool] = False
+    """Its result can depend on the rows that the target holds, as an update's does."""
+    may_create_tables: ClassVar[bool] = False
+
+    body: Body
+    index: int = 0
+    loop: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"operation {self.index + 1} ({self.key})"
+
+    @property
+    def path(self) -> Path:
+        return "operations", self.index, self.key
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """Its code. Planning finds the parameters and the datasets that it reads in there."""
+        return self.list_pieces()
+
+    def list_pieces(self) -> list[Piece]:
+        return [Piece(self.place, str(self.body), self.code_form, self.path)]
+
+    @property
+    def variables_set(self) -> Sequence[FieldSpec]:
+        return ()
+
+    @property
+    def replaces_rows(self) -> bool:
+        """Whether it can change or remove rows, rather than only add them."""
+        return self.builds_on_rows
+
+    @abstractmethod
+    def run(self, activity: RunningActivity) -> None:
+        """Do the work inside the activity's transaction, or raise a Refusal."""
+
+    def form_values(self) -> Any:
+        """Convert the body into the values of its fields in the activity's form."""
+        return self.body
+
+    @classmethod
+    def blank_form(cls) -> Tree:
+        return {}
+
+    @classmethod
+    def from_form(cls, row: Sheet) -> Tree:
+        """Convert the operation's fields into its document, valid or not."""
+        return {cls.key: row.text(cls.key)}
+
+    @classmethod
+    def check_form(cls, row: Sheet, path: Path) -> None:
+        """Before a save, drop blank lines from the form and refuse what its document could not express."""
+        return

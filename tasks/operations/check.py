@@ -1,0 +1,43 @@
+"""Failing the activity if a query returns rows."""
+
+from typing import Any
+
+from tasks.documents.pieces import Piece
+from tasks.execution.statements import Sql
+from tasks.operations.base import Operation, RunningActivity
+from tasks.web.workbench.sheet import Sheet, Tree
+from workspaces.errors import Refusal
+from workspaces.spec import Spec, Text
+
+SAMPLE_ROWS = 5
+
+
+class CheckSpec(Spec):
+    query: Text
+    message: Text = ""
+
+
+class Check(Operation[CheckSpec]):
+    key = "check"
+    label = "Check"
+    purpose = "Fails the activity if its query returns a row."
+    body_type = CheckSpec
+
+    def list_pieces(self) -> list[Piece]:
+        return [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]
+
+    def run(self, activity: RunningActivity) -> None:
+        query = activity.fill(self.pieces[0])
+        head = "select string_agg(left(to_json(sample.*)::text, 500), E'\\n') from (select * from ("
+        tail = f"\n) as q limit {SAMPLE_ROWS}) as sample"
+        sample = activity.transaction.value(Sql(self.place, [head, *activity.engine.run(query).select, tail]))
+        if sample is not None:
+            message = self.body.message or "The check found rows"
+            raise Refusal(f"{message} ({self.place}{query.pass_suffix}). Among the rows:\n{sample}")
+
+    def form_values(self) -> Any:
+        return self.body.model_dump()
+
+    @classmethod
+    def from_form(cls, row: Sheet) -> Tree:
+        return {cls.key: {name: row.part(cls.key).text(name) for name in CheckSpec.model_fields}}

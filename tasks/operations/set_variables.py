@@ -1,0 +1,89 @@
+"""Turning one row into variables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tasks.definition.faults import Path
+from tasks.documents.pieces import Piece
+from tasks.execution.record import SetVariable
+from tasks.execution.statements import Sql, enclosed
+from tasks.operations.base import Operation, RunningActivity
+from tasks.web.workbench.sheet import Sheet, Tree, keyed, optional
+from variables.dtp_parameters import check_storable
+from variables.spec import FieldSpec, SetVariablesSpec
+from workspaces.errors import Refusal, suggestion
+
+
+class SetVariables(Operation[SetVariablesSpec]):
+    """The values go into the attempt's record, and reach their scopes once the activity has committed."""
+
+    key = "set_variables"
+    label = "Set Variables"
+    purpose = "Turns one row into variables for later activities."
+    body_type = SetVariablesSpec
+
+    def list_pieces(self) -> list[Piece]:
+        return [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]
+
+    @property
+    def variables_set(self) -> Sequence[FieldSpec]:
+        return self.body.fields
+
+    def run(self, activity: RunningActivity) -> None:
+        # Babel takes long to import, and only a worker needs it.
+        from variables.formats import apply_format
+
+        query = activity.fill(self.pieces[0])
+        rows = activity.transaction.open(Sql(self.place, ["select * from ", *enclosed(query), " as q limit 2"]))
+        found = rows.fetch(2)
+        rows.close()
+        if len(found) > 1:
+            raise Refusal(f"Set Variables takes one row, and the query of {self.place} gives more. Nothing was set.")
+        positions = {name: index for index, (name, _) in enumerate(rows.columns)}
+        for field in self.body.fields:
+            index = self.position_of(field, positions)
+            value = found[0][index] if found else None
+            if value is None:
+                if not found and field.default is None:
+                    raise Refusal(f"The query of {self.place} gives no row, and {field.variable} has no default.")
+                value = field.default or ""
+            elif self.body.apply_formatting and field.format:
+                value = apply_format(value, rows.columns[index][1], field.format, activity.timezone)
+            record_variable(activity, field, value)
+
+    def position_of(self, field: FieldSpec, positions: Mapping[str, int]) -> int:
+        for name in (field.field, field.field.lower()):
+            if name in positions:
+                return positions[name]
+        raise Refusal(f"The query of {self.place} has no column {field.field}.{suggestion(field.field, positions)}")
+
+    def form_values(self) -> Any:
+        fields = (field.model_dump() | optional("default", field.default) for field in self.body.fields)
+        return self.body.model_dump(exclude_none=True) | {"fields": keyed(fields)}
+
+    @classmethod
+    def blank_form(cls) -> Tree:
+        return {cls.key: {"apply_formatting": True}}
+
+    @classmethod
+    def from_form(cls, row: Sheet) -> Tree:
+        body, texts = row.part(cls.key), ("field", "variable", "scope", "format")
+        fields = [
+            {key: line.text(key) for key in texts} | {"default": line.optional("default")}
+            for line in body.rows("fields")
+        ]
+        document: Tree = {key: body.text(key) for key in ("name", "query")}
+        return {cls.key: document | {"apply_formatting": body.flag("apply_formatting"), "fields": fields}}
+
+    @classmethod
+    def check_form(cls, row: Sheet, path: Path) -> None:
+        row.part(cls.key).drop_blank("fields", "field", "variable", "default", "format")
+
+
+def record_variable(activity: RunningActivity, field: FieldSpec, value: str) -> None:
+    check_storable(field.variable, value)
+    if field.scope == "grandparent" and not activity.is_called:
+        activity.warn(f"{field.variable} has the scope grandparent, but no DTP called this one. It counts as parent.")
+    earlier = activity.record.get("variables", [])
+    others = [each for each in earlier if (each["name"], each["scope"]) != (field.variable, field.scope)]
+    activity.record["variables"] = [*others, SetVariable(name=field.variable, value=value, scope=field.scope)]

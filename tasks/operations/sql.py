@@ -1,0 +1,37 @@
+"""Running a free SQL script."""
+
+import re
+from dataclasses import replace
+
+from tasks.execution.statements import DISCARDING_ROWS, Sql
+from tasks.operations.base import Operation, RunningActivity
+from variables.sql import refuse_transaction_control, split_statements
+from workspaces.errors import Refusal
+
+QUERY_WORDS = ("select", "with", "values", "table")
+WRITE_WORDS = ("insert", "update", "delete", "merge")
+REPLACES_ROWS = re.compile(r"\b(update|delete|merge|truncate)\b", re.IGNORECASE)
+
+
+class SqlScript(Operation[str]):
+    key = "sql"
+    label = "SQL"
+    purpose = "A free script. It may change only the target."
+    code_form = "script"
+    fits_in_template = builds_on_rows = may_create_tables = True
+
+    @property
+    def replaces_rows(self) -> bool:
+        return bool(REPLACES_ROWS.search(self.body))
+
+    def run(self, activity: RunningActivity) -> None:
+        script = activity.fill(self.pieces[0])
+        activity.transaction.has_temporary_objects = True
+        for statement in split_statements(script.text):
+            code = replace(script, text=statement.text, offset=statement.offset)
+            try:
+                refuse_transaction_control(statement)
+            except Refusal as refusal:
+                raise Refusal(f"{refusal} ({code.where(0)})") from None
+            prefix = DISCARDING_ROWS if statement.first_word in QUERY_WORDS else ""
+            activity.transaction.add(Sql(self.place, [prefix, code], tally=statement.first_word in WRITE_WORDS))

@@ -1,0 +1,26 @@
+"""Using code that the workspace shares."""
+
+from tasks.definition.faults import Path
+from tasks.documents.codes import Code
+from tasks.operations.base import Operation, RunningActivity
+from tasks.web.workbench.sheet import Sheet, Tree, require_choice
+
+
+class TemplateUse(Operation[str]):
+    """A reference to a template. Before planning or running, the operation that the template holds replaces it."""
+
+    key = "template"
+    label = "Template"
+    purpose = "Code that the workspace shares, pinned at a version."
+    body_type = Code
+
+    def run(self, activity: RunningActivity) -> None:
+        raise TypeError("A template must be replaced by its operation first.")
+
+    @classmethod
+    def from_form(cls, row: Sheet) -> Tree:
+        return super().from_form(row) | {"version": row.text("version") or None}
+
+    @classmethod
+    def check_form(cls, row: Sheet, path: Path) -> None:
+        require_choice(row.text(cls.key), "Choose a template.", *path)

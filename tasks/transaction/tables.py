@@ -1,0 +1,31 @@
+"""What a transaction needs to know about the tables of its run."""
+
+from collections.abc import Collection
+from typing import NamedTuple, Protocol
+
+from workspaces.warehouse.names import Site
+
+
+class Shape(NamedTuple):
+    id: int
+    columns: dict[str, str]
+    key: list[str]
+    typologies: list[str]
+    coverages: dict[str, list[list[str]]]
+    """By source, the columns that loadings by name have filled, and those that they have not."""
+
+
+class RunTables(Protocol):
+    site: Site
+    target_schema: str
+    """The schema that the run writes. For a debug run, it holds the copies."""
+
+    @property
+    def copied(self) -> Collection[str]:
+        """The datasets of which a debug run has its own copies."""
+
+    @property
+    def datasets(self) -> Collection[str]:
+        """The codes of all datasets in the run's environment."""
+
+    def shape(self, target: str) -> Shape: ...
