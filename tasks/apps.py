@@ -9,6 +9,7 @@ class TasksConfig(AppConfig):
 
     def ready(self) -> None:
         from tasks.alerts.notices import tell_of_failure
+        from tasks.definition.signals import dtp_saved
         from tasks.state.runs import run_failed
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
@@ -20,6 +21,7 @@ class TasksConfig(AppConfig):
         run_failed.connect(tell_of_failure)
         published_users_wanted.connect(published_users)
         columns_changing.connect(columns_will_change)
+        dtp_saved.connect(update_schedule)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 
 
@@ -33,3 +35,9 @@ def workspace_saved(instance: Any, **signal: Any) -> None:
     from tasks.production.schedules import follow_zone
 
     follow_zone(instance)
+
+
+def update_schedule(actor: Any, dtp: Any, **signal: Any) -> None:
+    from tasks.production.schedules import follow_save
+
+    follow_save(actor, dtp)

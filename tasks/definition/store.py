@@ -5,9 +5,9 @@ from typing import Any
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.faults import Notice
+from tasks.definition.signals import dtp_saved
 from tasks.models import Activity, Change, Dtp
 from tasks.planning.reading import analyses_to_keep
-from tasks.production.schedules import follow_save
 from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.models import User
@@ -88,7 +88,7 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
     if touched or draft.claimed:
         audit.record(actor, draft.action, dtp, catalog.workspace, draft.summary)
     if HEAD in after:
-        follow_save(actor, dtp)
+        dtp_saved.send(Dtp, actor=actor, dtp=dtp)
     return Saved(dtp, change, draft.warnings)
 
 

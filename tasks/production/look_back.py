@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from tasks.definition.spec import ActivitySpec
 from tasks.execution.context import RunContext
-from tasks.execution.upstream_outputs import DtpParameters, attempt_in_history, declared_output
 from tasks.models import Run
 from tasks.planning.foresight import Foresight
+from tasks.runs.output_history import DtpParameters, attempt_in_history, declared_output
 from variables.scope import launch_arguments, start_parameters
 
 

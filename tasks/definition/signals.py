@@ -1,0 +1,6 @@
+"""What saving a definition tells the packages above it."""
+
+from django.dispatch import Signal
+
+dtp_saved = Signal()
+"""Sent with `actor` and `dtp`, inside the transaction that changed the DTP's own document."""
