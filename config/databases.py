@@ -9,7 +9,6 @@ from psycopg import sql
 
 from config import stamp
 from config.functions import install_functions
-from config.tables import create_tables
 from tasks.definition.reanalysis import refresh_analyses
 from workspaces.errors import Refusal
 from workspaces.warehouse.install import install
@@ -87,11 +86,15 @@ def upgrade() -> None:
     connection.close()
     stamp.write()
     if executor.migration_plan(loader.graph.leaf_nodes()):
-        # All or nothing, so that an interrupted upgrade leaves data that the old version still opens.
-        with transaction.atomic():
-            if not loader.applied_migrations:
-                create_tables(loader.graph.leaf_nodes())
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        migrate()
     install_functions()
     install()
     refresh_analyses()
+
+
+@transaction.atomic
+def migrate() -> None:
+    """Apply all migrations or none, so that an interrupted upgrade leaves data that the old version still opens."""
+    # PostgreSQL cannot alter a table while checks of its changed rows are pending.
+    connection.connection.execute("set constraints all immediate")
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

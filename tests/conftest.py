@@ -13,6 +13,7 @@ from config.entry import COLLECT_AFTER_OBJECTS
 from config.ports import LOOPBACK
 from tests.chromium import MISSING, find_chromium, launch
 from tests.installation import SESSION
+from tests.prerequisites import lacking
 
 pytest_plugins = ["tests.cast", "tests.spaces"]
 
@@ -53,7 +54,7 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=PATIENCE_MS)
-    program = find_chromium() or pytest.skip(MISSING)
+    program = find_chromium() or lacking(MISSING)
     with sync_playwright() as playwright:
         yield launch(playwright, program)
 

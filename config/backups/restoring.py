@@ -3,13 +3,13 @@
 from zipfile import ZipFile
 
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from config.backups.archive import SESSIONS, Manifest, fingerprint, read_rows
+from config.databases import migrate
 from config.home import Home
-from config.tables import create_tables
 from tasks.models import DebugPartition, Lease, Run
 from tasks.state.runs import request_cancel
 from workspaces import audit
@@ -63,7 +63,7 @@ def require_keys(manifest: Manifest, keys: list[str]) -> None:
 
 def restore_application(archive: ZipFile, manifest: Manifest) -> None:
     """The rows go into the tables of their own version, and are then migrated as any older data is."""
-    create_tables(dict(manifest.migrations).items())
+    MigrationExecutor(connection).migrate(list(dict(manifest.migrations).items()))
     connection.connection.execute("set constraints all deferred")
     for rows in manifest.application:
         # Backups of format 1 hold sign-ins.
@@ -73,8 +73,8 @@ def restore_application(archive: ZipFile, manifest: Manifest) -> None:
         for name, value in manifest.sequences.items():
             if name != "django_migrations_id_seq":
                 cursor.execute("select setval(%s, %s)", [quoted("public", name), value])
-        cursor.execute("set constraints all immediate; set constraints all deferred; analyze")
-    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        cursor.execute("analyze")
+    migrate()
 
 
 def restore_datasets(owner: Connection, archive: ZipFile, manifest: Manifest) -> None:

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
+from tests.prerequisites import lacking
 
 CLONE_NEWNET = 0x40000000
 SERVERS = "10.99.0.1"
@@ -34,13 +34,13 @@ def coming_back():
 class Namespace:
     def __init__(self):
         if not shutil.which("ip"):
-            pytest.skip("no `ip` command: install iproute2")
+            lacking("no `ip` command: install iproute2")
         try:
             with coming_back():
                 call("unshare", CLONE_NEWNET)
                 self.file = present()
         except OSError as error:
-            pytest.skip(f"network namespaces are not allowed here: {error}")
+            lacking(f"network namespaces are not allowed here: {error}")
         self.ip("link set lo up")
 
     @contextmanager

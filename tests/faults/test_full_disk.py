@@ -12,6 +12,7 @@ import pytest
 
 from tests.faults.site import Site
 from tests.installation import wait_for
+from tests.prerequisites import lacking
 
 MEGABYTE = 2**20
 WORKSPACE = """
@@ -37,7 +38,7 @@ def site():
             ["mount", "-t", "tmpfs", "-o", "size=700m", "small", disk], capture_output=True, text=True
         )
         if mount.returncode:
-            pytest.skip(f"cannot mount a tmpfs: {mount.stderr.strip()}")
+            lacking(f"cannot mount a tmpfs: {mount.stderr.strip()}")
         try:
             with Site("--slots", "2", HOME=Path(disk) / "home", LEASE_SECONDS=3) as site:
                 yield site

@@ -12,12 +12,18 @@ import pytest
 
 from tasks.execution.scripts import mounts, run_script
 from tasks.execution.scripts.limits import Limits
+from tests.prerequisites import lacking
 from tests.scripts.hosts import Listener
 from variables import shell
 from workspaces.errors import Refusal
 
 USER, PYTHON = 54321, Path("/usr/bin/python3").resolve()
-pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not PYTHON.exists(), reason="needs root and the system's Python")
+
+
+@pytest.fixture(autouse=True)
+def root_and_system_python():
+    if os.geteuid() != 0 or not PYTHON.exists():
+        lacking("needs root and the system's Python")
 
 
 def become_user():
