@@ -11,8 +11,8 @@ from benchmarks import ledger
 from benchmarks.bench import Bench, expect
 from benchmarks.shapes import refilling
 from tasks.models import Run, RunPlan, Step
-from tests.pages.world import World
-from workspaces import members
+from tests.web.world import World
+from workspaces.accounts import members
 from workspaces.models import User
 
 

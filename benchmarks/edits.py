@@ -11,7 +11,7 @@ from django.urls import reverse
 from benchmarks.bench import expect
 from tasks.models import Activity, Dtp
 from tasks.runs.waiting import wait_for
-from tests.workbench.browsing import Fields
+from tests.tasks.web.workbench.browsing import Fields
 from variables.models import GlobalVariable
 
 API = "/api/v1"

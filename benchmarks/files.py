@@ -14,10 +14,10 @@ from benchmarks.bench import Bench, expect, seconds
 from benchmarks.flights import COLUMNS, ROWS, flights_file, tenfold
 from benchmarks.report import Figure, Result
 from config.entry import PROGRAM, ROOT
-from workspaces.files.connections import delete_connection, save_connection
-from workspaces.files.loading import Load, load_file
 from workspaces.files.options import ReadOptions
+from workspaces.loads.loading import Load, load_file
 from workspaces.models import Connection, User, Workspace
+from workspaces.sources.connections import delete_connection, save_connection
 
 # A child starts with its parent's peak, so a small process in between starts the command.
 PEAK = (
@@ -28,7 +28,7 @@ STAGE = """
 import sys
 from config.entry import set_up
 set_up("config.settings.lean")
-from workspaces.files.staging import stage_external
+from workspaces.sources.staging import stage_external
 from workspaces.models import Workspace
 from workspaces.warehouse.connections import connect_as_owner
 code = sys.argv[1]

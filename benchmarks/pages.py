@@ -26,8 +26,8 @@ from tasks.models import Activity, Backfill, Dtp, Run, Step
 from tests.cast import client_of
 from variables.global_spec import GlobalSpec
 from variables.globals import find_global, save_global
+from workspaces.accounts.tokens import create_token
 from workspaces.models import Dataset, User
-from workspaces.tokens import create_token
 
 MOST_MS = 200
 LISTED = 15

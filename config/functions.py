@@ -6,10 +6,10 @@ from hashlib import sha256
 from django.db import connection, transaction
 
 from config.entry import ROOT
-from tasks.execution.dispatch import ENDED_CHANNEL
-from workspaces.turns import GRANT_CHANNEL, WAKE_CHANNEL
+from tasks.state.wakeups import ENDED_CHANNEL
+from workspaces.locking.turns import GRANT_CHANNEL, WAKE_CHANNEL
 
-SOURCES = ("workspaces/queue.sql", "tasks/state/steps.sql", "tasks/state/runs.sql")
+SOURCES = ("workspaces/locking/queue.sql", "tasks/state/steps.sql", "tasks/state/runs.sql")
 # The SQL files write these as :name.
 CONSTANTS = {
     "wake_channel": f"'{WAKE_CHANNEL}'",

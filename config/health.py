@@ -9,7 +9,7 @@ from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from config.metrics import answer_metrics
-from tasks.execution.liveness import is_ready
+from tasks.state.leases import is_ready
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

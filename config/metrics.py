@@ -14,8 +14,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from tasks.execution.liveness import live_leases
 from tasks.models import Lease, Run, Step
+from tasks.state.leases import live_leases
 
 
 def answer_metrics(request: HttpRequest) -> HttpResponse:

@@ -14,7 +14,7 @@ class TasksConfig(AppConfig):
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
         from variables.usage import FINDERS
-        from workspaces.uses import columns_changing, published_users_wanted, uses_wanted
+        from workspaces.datasets.uses import columns_changing, published_users_wanted, uses_wanted
 
         FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)

@@ -1,9 +1,10 @@
 """Operator or editor of one DTP, for someone who otherwise only views its workspace."""
 
 from tasks.models import Dtp
-from workspaces import audit, members
+from workspaces import audit
+from workspaces.accounts import members
+from workspaces.accounts.members import Member
 from workspaces.errors import Refusal
-from workspaces.members import Member
 from workspaces.models import User
 from workspaces.permissions import ROLES, Action, may, require
 

@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.test import Client
 
-from workspaces import members
+from workspaces.accounts import members
 from workspaces.lifecycle import create_workspace
 from workspaces.models import User
 

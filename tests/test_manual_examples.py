@@ -22,9 +22,9 @@ from tests.manual import DOCS, PAGES, blocks_in, commands_in
 from tests.spaces import Space
 from variables.dates import RunTimes
 from variables.globals import find_global
-from workspaces import secrets
+from workspaces.datasets.reporting import bi_address, renew_bi_login
 from workspaces.models import User, Workspace
-from workspaces.reporting import bi_address, renew_bi_login
+from workspaces.utilities import secrets
 from workspaces.warehouse.names import Site
 
 HEADER = "id,day,region,amount\n"

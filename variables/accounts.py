@@ -7,11 +7,11 @@ from django.db.models import Q, QuerySet
 
 from variables.models import GlobalVariable
 from variables.models.grant import Account
+from workspaces.accounts.notifications import notify
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
-from workspaces.notifications import notify
 from workspaces.permissions import Action
-from workspaces.phrases import listed
+from workspaces.utilities.phrases import listed
 
 # Commands and the scheduler load no URL patterns, which would take longer than their work.
 OWN_PERMISSIONS = "/permissions/"

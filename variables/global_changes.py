@@ -15,7 +15,7 @@ from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
-from workspaces.secrets import decrypt, encrypt
+from workspaces.utilities.secrets import decrypt, encrypt
 
 if TYPE_CHECKING:
     from collections.abc import Callable

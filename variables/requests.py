@@ -21,7 +21,7 @@ MAX_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class Wish:
+class PermissionWanted:
     names: Collection[str]
     account: Account
     until: date | None
@@ -37,7 +37,7 @@ def inbox(user: User) -> QuerySet[PermissionRequest]:
 
 
 @transaction.atomic
-def request_use(actor: User, wish: Wish) -> list[PermissionRequest]:
+def request_use(actor: User, wish: PermissionWanted) -> list[PermissionRequest]:
     check_wish(actor, wish)
     notices = Notices(actor)
     requests = []
@@ -60,7 +60,7 @@ def request_use(actor: User, wish: Wish) -> list[PermissionRequest]:
     return requests
 
 
-def check_wish(actor: User, wish: Wish) -> None:
+def check_wish(actor: User, wish: PermissionWanted) -> None:
     if isinstance(wish.account, Workspace):
         require(actor, Action.EDIT, wish.account)
     elif wish.account != actor:
@@ -73,7 +73,7 @@ def check_wish(actor: User, wish: Wish) -> None:
         raise Refusal(f"Give a reason of 1 to {MAX_REASON} characters.")
 
 
-def check_needed(variable: GlobalVariable, wish: Wish) -> None:
+def check_needed(variable: GlobalVariable, wish: PermissionWanted) -> None:
     who = account_name(wish.account)
     if not variable.controlled:
         raise Refusal(f"{variable} is not under permission control, so anyone may use it. Leave it out.")

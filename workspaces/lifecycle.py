@@ -4,8 +4,8 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 
 from workspaces import audit
-from workspaces.changes import Change, changing
-from workspaces.datasets import create_datasets, spec_of
+from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.definitions import create_datasets, spec_of
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import Environment, User, Workspace
 from workspaces.models.user import SYSTEM_NAME
@@ -44,7 +44,7 @@ def create_workspace(
             logins.provision(change.owner, Site.of(workspace, environment))
         audit.record(actor, "workspace.create", workspace, workspace)
         if actor.username != SYSTEM_NAME:
-            from workspaces.members import set_role
+            from workspaces.accounts.members import set_role
 
             set_role(actor, workspace, actor, "admin")
     return workspace

@@ -12,7 +12,7 @@ import psycopg
 from pydantic import BaseModel, ValidationError
 
 from workspaces.errors import Refusal
-from workspaces.files.results import copy_out
+from workspaces.exports.results import copy_out
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted

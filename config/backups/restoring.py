@@ -15,7 +15,7 @@ from tasks.state.runs import request_cancel
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
-from workspaces.secrets import count_unreadable, current_keys
+from workspaces.utilities.secrets import count_unreadable, current_keys
 from workspaces.warehouse import ddl, logins
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.install import install_functions

@@ -11,7 +11,7 @@ from config.backups.archive import FORMAT, MANIFEST, SESSIONS, Manifest, Rows, f
 from config.backups.snapshots import DATASET_TABLES, one_moment
 from workspaces.errors import Refusal
 from workspaces.management.output import replacing
-from workspaces.secrets import current_keys
+from workspaces.utilities.secrets import current_keys
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection
 

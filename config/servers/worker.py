@@ -43,7 +43,7 @@ def run(queue: str, slots: int) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # a receiver makes Celery leave logging alone
     warnings.filterwarnings("ignore", category=SecurityWarning)  # root with pickle, which is not accepted
     # Celery's `include` would put the current folder on the path.
-    import_module("tasks.execution.jobs").warm_up()
+    import_module("tasks.execution.worker.celery_tasks").warm_up()
     connections.close_all()
     facts = {"pool": queue, "slots": slots, "version": settings.VERSION}
     signals.worker_ready.connect(lambda **_: logger.info("Worker ready", extra=facts), weak=False)

@@ -26,7 +26,7 @@ ACCOUNT_ADAPTER = "workspaces.web.adapters.AccountAdapter"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_LOGIN_ON_PASSWORD_RESET = True
-ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "workspaces.accounts.LinkTokens"
+ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "workspaces.accounts.users.LinkTokens"
 ACCOUNT_SESSION_REMEMBER = True
 
 # A whole office may share one address.

@@ -15,7 +15,7 @@ RUN_PATH = "/runs/{}/"
 def tell_of_failure(run: Run, **_: Any) -> None:
     if run.trigger != Run.Trigger.SCHEDULE:
         return
-    from workspaces.notifications import notify
+    from workspaces.accounts.notifications import notify
 
     payload = payload_of(run)
     subscribers = User.objects.filter(subscriptions__dtp=run.dtp_id)

@@ -9,8 +9,8 @@ from django.db.models import F
 
 from tasks.models import Delivery, Webhook
 from workspaces.errors import Refusal
-from workspaces.prepared import fetch
-from workspaces.secrets import decrypt
+from workspaces.utilities.prepared import fetch
+from workspaces.utilities.secrets import decrypt
 
 TIMEOUT_SECONDS = 10
 PAUSES = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 240, 720)]

@@ -10,7 +10,7 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import require_system_administrator
-from workspaces.secrets import encrypt
+from workspaces.utilities.secrets import encrypt
 
 
 def host_of(url: str) -> str:

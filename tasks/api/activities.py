@@ -9,9 +9,9 @@ from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, New, Number, Shown, Stored, Warned, fields_of, warnings_of
 from tasks.definition import activities
-from tasks.definition.spec import ActivitySpec
 from tasks.definition.store import Saved
 from tasks.models import Activity, Dtp
+from tasks.schema.spec import ActivitySpec
 from variables.spec import Name
 
 operations = Operations("Activities")

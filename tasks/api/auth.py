@@ -10,8 +10,8 @@ from ninja.security import HttpBearer
 from redis import RedisError
 
 from tasks.api.errors import Rejection
+from workspaces.accounts.tokens import use_token
 from workspaces.models import Token, User
-from workspaces.tokens import use_token
 
 REQUESTS_A_MINUTE = 6000
 

@@ -29,8 +29,8 @@ class BackfillWish(Choices):
     every: Every | None = Field(default=None, description="By default each slot of the schedule, or else each day.")
     downstream: bool = Field(default=False, description="Also run the DTPs that wait for this one.")
 
-    def wish(self) -> backfills.BackfillWish:
-        return backfills.BackfillWish(environment=self.env, **self.model_dump(exclude={"env"}))
+    def wish(self) -> backfills.BackfillRequest:
+        return backfills.BackfillRequest(environment=self.env, **self.model_dump(exclude={"env"}))
 
 
 class PlannedRun(Shown):

@@ -11,8 +11,8 @@ from django.http import HttpRequest
 from pydantic import ValidationError
 
 from tasks.api.errors import Rejection
-from tasks.definition.faults import Place
-from tasks.definition.validation import fault_of
+from tasks.documents.errors import Place
+from tasks.schema.validation import fault_of
 from workspaces.errors import Refusal
 from workspaces.files.options import MEGABYTE
 from workspaces.spec import Spec

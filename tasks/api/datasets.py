@@ -8,15 +8,15 @@ from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, Env, Named, New, Shown, Stored, fields_of
-from tasks.definition.faults import Conflict
-from tasks.definition.validation import validated
-from workspaces import datasets
-from workspaces.changes import changing
+from tasks.documents.errors import Conflict
+from tasks.schema.validation import validated
+from workspaces.datasets import definitions
+from workspaces.datasets.changes import changing
+from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Environment
 from workspaces.permissions import Action
 from workspaces.spec import DatasetSpec, Label
-from workspaces.tables import StaleDataset
 
 operations = Operations("Datasets")
 
@@ -39,13 +39,13 @@ class DatasetEdit(Edit[DatasetSpec]):
 
 
 def detail(dataset: Dataset) -> Answer:
-    return fields_of(dataset, DatasetDetail, definition=datasets.spec_of(dataset).document())
+    return fields_of(dataset, DatasetDetail, definition=definitions.spec_of(dataset).document())
 
 
 def editable(request: Request, pk: int) -> Dataset:
     """Asked before the change takes its turn, so that nobody holds up runs with what they may not do."""
     dataset = row_for(request, Dataset, pk)
-    datasets.require_editor(request.auth, dataset.workspace, dataset.environment)
+    definitions.require_editor(request.auth, dataset.workspace, dataset.environment)
     return dataset
 
 
@@ -64,7 +64,7 @@ def create_dataset(request: Request, workspace: str, body: New[DatasetSpec]) -> 
     if stored.exists():
         raise Refusal(f"There is a dataset {spec.code} already. Choose another code.")
     with changing(home, touching=[spec]) as change:
-        datasets.save_dataset(change, request.auth, home, home.editing_environment, spec, revision=0)
+        definitions.save_dataset(change, request.auth, home, home.editing_environment, spec, revision=0)
         return detail(stored.get())
 
 
@@ -81,13 +81,15 @@ def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
     """
     dataset = editable(request, id)
     stored_key = [body.renames.get(name, name) for name in dataset.key]
-    spec = validated(DatasetSpec, body.definition.over(datasets.spec_of(dataset).document() | {"key": stored_key}))
+    spec = validated(DatasetSpec, body.definition.over(definitions.spec_of(dataset).document() | {"key": stored_key}))
     if spec.code != dataset.code:
         raise Refusal(f"A dataset keeps its code, and this one's is {dataset}.")
     place = dataset.workspace, dataset.environment
     try:
         with changing(*place, [dataset.code]) as change:
-            datasets.save_dataset(change, request.auth, *place, spec, body.allow_data_loss, body.renames, body.revision)
+            definitions.save_dataset(
+                change, request.auth, *place, spec, body.allow_data_loss, body.renames, body.revision
+            )
             return read_dataset(request, id)
     except StaleDataset:
         stored = read_dataset(request, id)
@@ -98,5 +100,5 @@ def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
 def delete_dataset(request: Request, id: int, allow_data_loss: bool = False) -> Status[None]:
     dataset = editable(request, id)
     with changing(dataset.workspace, dataset.environment, [dataset.code]) as change:
-        datasets.delete_dataset(change, request.auth, dataset, allow_data_loss)
+        definitions.delete_dataset(change, request.auth, dataset, allow_data_loss)
     return Status(204, None)

@@ -10,9 +10,9 @@ from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, Named, New, Number, Shown, Stored, Warned, fields_of, warnings_of
 from tasks.definition import dtps
-from tasks.definition.spec import DtpSpec
 from tasks.definition.store import Saved, last_change
 from tasks.models import Dtp
+from tasks.schema.spec import DtpSpec
 
 operations = Operations("DTPs")
 

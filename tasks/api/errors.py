@@ -7,18 +7,18 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from pydantic import Field
 
 from tasks.api.schema import Shown
-from tasks.definition.faults import Conflict, Fault
+from tasks.documents.errors import Conflict, DefinitionError
 from tasks.workspace_file.faults import FileFault
 from variables.globals import StaleGlobal
+from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.files.options import Unreadable
-from workspaces.tables import StaleDataset
 
 STATUSES: list[tuple[int, Any]] = [
     (403, Forbidden),
     (404, NotFound),
     (409, Conflict | StaleDataset | StaleGlobal),
-    (422, Fault | FileFault | Unreadable),
+    (422, DefinitionError | FileFault | Unreadable),
 ]
 
 
@@ -46,7 +46,7 @@ def answer_refusal(request: HttpRequest, refusal: Any) -> HttpResponse:
     body: dict[str, Any] = {"error": str(refusal)}
     if isinstance(refusal, Rejection):
         return JsonResponse(body, status=refusal.status, headers=refusal.headers)
-    if isinstance(refusal, Fault):
+    if isinstance(refusal, DefinitionError):
         body["problems"] = [{"path": each.place.path, "message": str(each)} for each in (refusal, *refusal.others)]
     if isinstance(refusal, Conflict):
         body |= {"stored": refusal.stored, "revision": refusal.revision}

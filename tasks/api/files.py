@@ -62,7 +62,7 @@ class Uploading(Reading):
 @operations.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
 def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
     """Replace a dataset's rows with those of the CSV, TSV, XLSX or Parquet file in the body, all or nothing."""
-    from workspaces.files import loading
+    from workspaces.loads import loading
 
     home = workspace_for(request, workspace)
     environment = home.environment(wish.env)
@@ -79,7 +79,7 @@ def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
 @operations.post("workspaces/{slug:workspace}/uploads", response=Report, openapi_extra=TAKES_FILE)
 def upload_file(request: Request, workspace: str, name: str, wish: Query[Uploading]) -> Answer:
     """Store the file in the body as a new version of an upload, which loadings read."""
-    from workspaces.files.uploads import Waivers, save_upload, stored_line
+    from workspaces.sources.uploads import Waivers, save_upload, stored_line
 
     home = workspace_for(request, workspace, Action.EDIT)
     waivers = Waivers(wish.allow_data_loss, wish.start_over)
@@ -91,7 +91,7 @@ def upload_file(request: Request, workspace: str, name: str, wish: Query[Uploadi
 @operations.post("workspaces/{slug:workspace}/uploads/restore", response=Report)
 def restore_upload(request: Request, workspace: str, name: str, version: int) -> Answer:
     """Make an earlier version of an upload current again. It is added as a new version."""
-    from workspaces.files.uploads import restore_version, stored_line
+    from workspaces.sources.uploads import restore_version, stored_line
 
     home = workspace_for(request, workspace, Action.EDIT)
     return {"changes": stored_line(restore_version(request.auth, home, name, version)).splitlines()}
@@ -102,7 +102,7 @@ def export_dataset(
     request: Request, id: int, choice: Query[RowChoice], format: Format = "csv", typology: str = ""
 ) -> HttpResponseBase:
     """The rows that pass the filter, in the chosen order, as a file."""
-    from workspaces.files.exports import dataset_query
+    from workspaces.exports.exporting import dataset_query
 
     dataset = row_for(request, Dataset, id)
     query = dataset_query(dataset, typology, choice.layer == "reporting", choice.selection())

@@ -9,7 +9,7 @@ from tasks.api.auth import Request
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, New, Shown, Stored, fields_of
-from tasks.definition.faults import Conflict
+from tasks.documents.errors import Conflict
 from variables import globals
 from variables.access import denied, visible_globals
 from variables.global_changes import require_creator

@@ -11,11 +11,11 @@ from tasks.api.lookups import row_for
 from tasks.api.routing import Operations
 from tasks.api.runs import RunDetail, read_run
 from tasks.api.schema import Answer, Day, Env, Moment, Number, Shown, fields_of
-from tasks.execution.context import RunContext
 from tasks.models import Dtp, Run, Step
 from tasks.planning.explanation import waits, wave_numbers
 from tasks.planning.plan import Block
 from tasks.runs.cancelling import cancel
+from tasks.runs.context import RunContext
 from tasks.runs.launching import Launch, draft_run, launch
 from tasks.runs.resuming import resume
 from tasks.runs.staleness import StaleResults
@@ -33,7 +33,7 @@ class Choices(Spec):
     only: tuple[Exact, ...] = Field(default=(), description="The codes of the activities to run. Empty: all.")
 
 
-class RunWish(Choices):
+class RunRequest(Choices):
     date: Day | None = Field(default=None, description="The business date.")
     at: Moment | None = Field(default=None, description="The scheduled time, by default in the workspace's zone.")
     debug: bool = False
@@ -97,7 +97,7 @@ def planned(block: Block) -> Answer:
 
 
 @operations.post("dtps/{int:id}/plan", response=RunPlan)
-def plan_run(request: Request, id: int, body: RunWish = RunWish()) -> Answer:  # noqa: B008
+def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answer:  # noqa: B008
     """The order that such a run would have, and why an activity waits. Nothing runs."""
     dtp = row_for(request, Dtp, id)
     run, _ = draft_run(request.auth, dtp, body.launch_of(dtp))
@@ -105,7 +105,7 @@ def plan_run(request: Request, id: int, body: RunWish = RunWish()) -> Answer:  #
 
 
 @operations.post("dtps/{int:id}/runs", response={201: RunDetail, 200: RunDetail})
-def launch_run(request: Request, id: int, key: Key, body: RunWish = RunWish()) -> Status[Answer]:  # noqa: B008
+def launch_run(request: Request, id: int, key: Key, body: RunRequest = RunRequest()) -> Status[Answer]:  # noqa: B008
     """Queue a run. It answers at once."""
     dtp = row_for(request, Dtp, id, Action.RUN)
     status, run_id = once(request, key, body, lambda: launch(request.auth, dtp, body.launch_of(dtp)).pk)

@@ -12,13 +12,13 @@ from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Day, Named, Shown
-from tasks.definition.spec import the_one
+from tasks.schema.spec import the_one
 from variables.access import managed_by, require_manager, visible_globals
 from variables.accounts import accounts_of, find_person
 from variables.grants import grant, revoke
 from variables.models import GlobalVariable, Grant, PermissionRequest
 from variables.models.grant import MAX_COMMENT, MAX_REASON, account_fields
-from variables.requests import MAX_AT_ONCE, Wish, decide, request_use, withdraw
+from variables.requests import MAX_AT_ONCE, PermissionWanted, decide, request_use, withdraw
 from variables.spec import Name
 from variables.web.lookups import one_of
 from workspaces.errors import NotFound
@@ -116,7 +116,7 @@ def create_requests(request: Request, body: RequestWish) -> Answer:
     """Ask for yourself, which needs an end date, or for a workspace's production account."""
     account = request.auth if body.workspace is None else workspace_for(request, body.workspace)
     names = [variable.name for variable in variables_named(request.auth, *body.variables)]
-    return {"items": request_use(request.auth, Wish(names, account, body.until, body.reason))}
+    return {"items": request_use(request.auth, PermissionWanted(names, account, body.until, body.reason))}
 
 
 @operations.get("requests/{int:id}", response=RequestDetail)

@@ -13,8 +13,8 @@ from pydantic import BeforeValidator
 from pydantic_core import to_json
 
 from tasks.api.bodies import read_json
-from tasks.definition.faults import Fault, Place
-from tasks.definition.validation import unknown_key
+from tasks.documents.errors import DefinitionError, Place
+from tasks.schema.validation import unknown_key
 
 ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 
@@ -48,7 +48,7 @@ def only_knowing(parameters: list[str], view: Callable[..., Any]) -> Callable[..
     def checked(request: HttpRequest, **arguments: Any) -> Any:
         for name in request.GET.keys() - parameters:
             problem = unknown_key(name, parameters) if parameters else "This operation takes no query parameters."
-            raise Fault(Place(path=(name,)), f"In the query: {problem}")
+            raise DefinitionError(Place(path=(name,)), f"In the query: {problem}")
         return view(request, **arguments)
 
     return checked
@@ -72,9 +72,9 @@ class Api(NinjaAPI):
     def validation_error_from_error_contexts(self, error_contexts: list[ValidationErrorContext[Any]]) -> Any:
         """For the query, the headers and a missing body."""
         first, *others = (
-            Fault(Place(path=(name,)), f"{name}: {detail['msg'].removeprefix('Value error, ').rstrip('.')}.")
+            DefinitionError(Place(path=(name,)), f"{name}: {detail['msg'].removeprefix('Value error, ').rstrip('.')}.")
             for context in error_contexts
             for detail in context.pydantic_validation_error.errors()
             for name in [step for step in detail["loc"] if isinstance(step, str)][-1:]
         )
-        return Fault(first.place, first.problem, others)
+        return DefinitionError(first.place, first.problem, others)

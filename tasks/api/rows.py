@@ -11,13 +11,13 @@ from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, link
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Env, Shown
-from workspaces.browsing import TESTS, Selection, browse
+from workspaces.datasets.browsing import TESTS, Selection, browse
+from workspaces.datasets.row_filters import requested_selection
 from workspaces.models import Dataset
-from workspaces.queries import Sample, reading, sample
-from workspaces.row_filters import requested_selection
 from workspaces.spec import Spec, Text
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.queries import Sample, reading, sample
 
 operations = Operations("Data")
 RowLimit = Annotated[int, Field(ge=1, le=10_000)]

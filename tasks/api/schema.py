@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema, WrapValidator
 
-from tasks.definition.faults import Notice
+from tasks.documents.errors import DefinitionWarning
 from workspaces.spec import Spec
 
 Kind = TypeVar("Kind")
@@ -66,5 +66,5 @@ def fields_of(row: object, kind: type[Shown], /, **others: object) -> Answer:
     return {name: others[name] if name in others else getattr(row, name) for name in kind.model_fields}
 
 
-def warnings_of(notices: list[Notice]) -> Answer:
+def warnings_of(notices: list[DefinitionWarning]) -> Answer:
     return {"warnings": list(map(str, notices))}

@@ -9,8 +9,8 @@ from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, Named, New, Number, Shown, Stored, Warned, fields_of, warnings_of
 from tasks.definition import templates
-from tasks.definition.spec import TemplateSpec
 from tasks.models import Template, TemplateVersion
+from tasks.schema.spec import TemplateSpec
 from workspaces.errors import NotFound, Refusal
 from workspaces.permissions import Action
 

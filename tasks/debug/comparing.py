@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from tasks.models import DebugPartition
-from workspaces.browsing import PAGE_ROWS, Selection
+from workspaces.datasets.browsing import PAGE_ROWS, Selection
 from workspaces.errors import NotFound, Refusal
-from workspaces.queries import Sample, guarded, sample
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted
+from workspaces.warehouse.queries import Sample, guarded, sample
 
 KINDS = ("added", "removed", "changed")
 

@@ -1,0 +1,1 @@
+"""Saving definitions: their checks, their history, and freezing them for runs."""

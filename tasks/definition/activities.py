@@ -9,16 +9,16 @@ from dataclasses import replace
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.dtps import opened
 from tasks.definition.editing import commit, editing
-from tasks.definition.faults import Conflict, Fault, Place
 from tasks.definition.output_names import with_outputs_renamed
-from tasks.definition.parameters import remembered, settle
+from tasks.definition.parameters import complete_parameters, remembered
 from tasks.definition.renaming import Renames, carry_along
 from tasks.definition.scope import Names
-from tasks.definition.spec import MAX_ACTIVITIES, ActivitySpec
 from tasks.definition.store import Draft, Saved
 from tasks.definition.structure import missing, pin_templates
-from tasks.definition.validation import Document, validated
+from tasks.documents.errors import Conflict, DefinitionError, Place
 from tasks.models import Dtp
+from tasks.schema.spec import MAX_ACTIVITIES, ActivitySpec
+from tasks.schema.validation import Document, validated
 from workspaces.models import User
 from workspaces.permissions import Action, require
 
@@ -88,7 +88,7 @@ def unsaved(
     spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)
     catalog.drafts[dtp.code] = outline = with_activity(stored, code, spec)
     names, old = Names(catalog, outline), stored.activities.get(code or "")
-    return names, spec.model_copy(update={"parameters": settle(names, spec, remembered(names, old, spec))})
+    return names, spec.model_copy(update={"parameters": complete_parameters(names, spec, remembered(names, old, spec))})
 
 
 def with_activity(dtp: Outline, code: str | None, activity: ActivitySpec) -> Outline:
@@ -109,9 +109,11 @@ def put(
     stored = opened(catalog, dtp)[1]
     if spec.code != code and spec.code in stored.activities:
         problem = f"There is an activity {spec.code} in {dtp} already. Choose another code."
-        raise Fault(Place(path=("code",)), problem)
+        raise DefinitionError(Place(path=("code",)), problem)
     if code is None and len(stored.activities) >= MAX_ACTIVITIES:
-        raise Fault(Place(dtp.code), f"A DTP holds at most {MAX_ACTIVITIES:,} activities. Split it, and use a call.")
+        raise DefinitionError(
+            Place(dtp.code), f"A DTP holds at most {MAX_ACTIVITIES:,} activities. Split it, and use a call."
+        )
     draft = Draft(
         with_activity(stored, code, spec), summary, "activity.save", {spec.code}, claimed=True, remembers=True
     )

@@ -10,8 +10,8 @@ from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
 from tasks.definition.links import Links, link_uses, reachable
-from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.models import Dtp, TemplateVersion
+from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
 from variables.models import GlobalVariable
 from variables.scope import BIZDATE
 from workspaces.errors import suggestion

@@ -8,17 +8,17 @@ from typing import Any
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import check_dependants, commit, editing, entry_draft, whole_draft
-from tasks.definition.faults import Conflict, Fault, Place
 from tasks.definition.renaming import Renames, with_loops_renamed
-from tasks.definition.spec import DtpSpec
 from tasks.definition.store import HEAD, Draft, Saved, last_change
-from tasks.definition.validation import Document, validated
+from tasks.documents.errors import Conflict, DefinitionError, Place
 from tasks.models import Dtp, Run, Schedule
-from tasks.runs.deleting import delete_in_bulk
+from tasks.schema.spec import DtpSpec
+from tasks.schema.validation import Document, validated
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
+from workspaces.utilities.bulk_delete import delete_in_bulk
 
 
 def create_dtp(actor: User, workspace: Workspace, document: DtpSpec | Document) -> Saved:
@@ -27,7 +27,7 @@ def create_dtp(actor: User, workspace: Workspace, document: DtpSpec | Document) 
     spec = validated(DtpSpec, document)
     with editing(workspace) as catalog:
         if spec.code in catalog.rows:
-            raise Fault(Place(path=("code",)), f"There is a DTP {spec.code} already. Choose another code.")
+            raise DefinitionError(Place(path=("code",)), f"There is a DTP {spec.code} already. Choose another code.")
         draft = whole_draft(spec, "Created the DTP")
         draft.action = "dtp.create"
         return commit(actor, catalog, [draft])[0]
@@ -43,7 +43,9 @@ def save_dtp(
     require(actor, Action.EDIT, dtp)
     spec = spec_for(dtp, document)
     if spec.activities:
-        raise Fault(Place(dtp.code, path=("activities",)), "Activities are saved one by one, or with the whole DTP.")
+        raise DefinitionError(
+            Place(dtp.code, path=("activities",)), "Activities are saved one by one, or with the whole DTP."
+        )
     with editing(dtp.workspace) as catalog:
         row, stored = opened(catalog, dtp)
         if revision not in (None, row.revision):
@@ -93,7 +95,9 @@ def whole_document(dtp: Dtp) -> dict[str, Any]:
 def spec_for(dtp: Dtp, document: DtpSpec | Document) -> DtpSpec:
     spec = validated(DtpSpec, document if isinstance(document, DtpSpec) else {"code": dtp.code, **document})
     if spec.code != dtp.code:
-        raise Fault(Place(dtp.code, path=("code",)), "A DTP keeps its code, because runs and versions name it.")
+        raise DefinitionError(
+            Place(dtp.code, path=("code",)), "A DTP keeps its code, because runs and versions name it."
+        )
     return spec
 
 

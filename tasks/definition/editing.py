@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.faults import Fault, Place, StillInUse
 from tasks.definition.graph import check_between_dtps, check_shape
 from tasks.definition.output_names import check_still_assigned
 from tasks.definition.overrides import check_disagreements
-from tasks.definition.parameters import check_choices, inheriting, remembered, settle, with_copies_updated
+from tasks.definition.parameters import check_choices, complete_parameters, inheriting, remembered, with_copies_updated
 from tasks.definition.references import check_references
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec, DtpSpec
 from tasks.definition.store import HEAD, Draft, Saved, is_same, write
 from tasks.definition.structure import check_activity, check_unique, pin_templates
 from tasks.definition.uses import dependants
+from tasks.documents.errors import DefinitionError, Place, StillInUse
+from tasks.schema.spec import ActivitySpec, DtpSpec
 from workspaces.models import User, Workspace
 
 
@@ -85,7 +85,9 @@ def stored_form(
     if old and draft.follows_templates:
         activity = with_copies_updated(names, old, activity)
     earlier = old.parameters if old else {}
-    parameters = settle(names, activity, (remembered if draft.remembers else inheriting)(names, old, activity))
+    parameters = complete_parameters(
+        names, activity, (remembered if draft.remembers else inheriting)(names, old, activity)
+    )
     check_choices(names, place, parameters, earlier)
     unused = {name: entry for name, entry in activity.parameters.items() if name not in parameters}
     if in_vain := {name: entry for name, entry in unused.items() if earlier.get(name) != entry}:
@@ -115,7 +117,7 @@ def check_dependants(catalog: Catalog) -> None:
 def check_dependant(catalog: Catalog, dtp: Outline, activity: ActivitySpec) -> None:
     try:
         check_references(catalog, dtp, activity)
-    except Fault as fault:
+    except DefinitionError as fault:
         raise StillInUse(fault) from None
 
 

@@ -6,10 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.faults import Fault, Place
 from tasks.definition.links import Links, link_uses
-from tasks.definition.spec import MAX_CALL_DEPTH
+from tasks.documents.errors import DefinitionError, Place
 from tasks.planning.order import Cycle, list_order
+from tasks.schema.spec import MAX_CALL_DEPTH
 
 
 def check_shape(dtp: Outline, saved: set[str]) -> None:
@@ -23,7 +23,7 @@ def check_shape(dtp: Outline, saved: set[str]) -> None:
         list_order(linked)
     except Cycle as cycle:
         culprit = min(saved) if len(saved) == 1 else cycle.activity
-        raise Fault(Place(dtp.head.code, culprit, path=("after",)), str(cycle)) from None
+        raise DefinitionError(Place(dtp.head.code, culprit, path=("after",)), str(cycle)) from None
 
 
 def check_loop_levels(dtp: Outline, saved: set[str]) -> None:
@@ -42,7 +42,7 @@ def check_loop_levels(dtp: Outline, saved: set[str]) -> None:
                 f"The loop {loop} spans the levels {low} to {high} and must have them to itself, but {stranger.code} "
                 f"stands at level {stranger.level}. Put it into the loop, or at another level."
             )
-            raise Fault(Place(dtp.head.code, culprit.code, path=("level",)), problem)
+            raise DefinitionError(Place(dtp.head.code, culprit.code, path=("level",)), problem)
 
 
 def check_between_dtps(catalog: Catalog) -> None:
@@ -55,7 +55,9 @@ def check_between_dtps(catalog: Catalog) -> None:
         chains[code] = [code, *max((chains[called] for called in catalog.calls.get(code, ())), key=len, default=[])]
         if len(chains[code]) > MAX_CALL_DEPTH + 1:
             problem = f"The calls from {code} down to {chains[code][-1]} are nested deeper than {MAX_CALL_DEPTH}."
-            raise Fault(link_place(catalog, chains[code], "call"), f"{problem} Call some of them side by side.")
+            raise DefinitionError(
+                link_place(catalog, chains[code], "call"), f"{problem} Call some of them side by side."
+            )
     if any(awaits.values()):
         in_order(catalog, catalog.awaits, "after", waiting)
 
@@ -65,7 +67,7 @@ def in_order(catalog: Catalog, edges: dict[str, set[str]], key: str, problem: st
         return list(TopologicalSorter(edges).static_order())
     except CycleError as error:
         cycle = error.args[1][::-1]
-        raise Fault(link_place(catalog, cycle, key), problem.format(" → ".join(cycle))) from None
+        raise DefinitionError(link_place(catalog, cycle, key), problem.format(" → ".join(cycle))) from None
 
 
 def link_place(catalog: Catalog, chain: list[str], key: str) -> Place:

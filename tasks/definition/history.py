@@ -7,11 +7,11 @@ from typing import Any
 from tasks.definition.dtps import opened, require_latest
 from tasks.definition.editing import commit, editing, whole_draft
 from tasks.definition.renaming import carry_along
-from tasks.definition.spec import DtpSpec
 from tasks.definition.store import HEAD, Saved
-from tasks.definition.validation import validated
-from tasks.definition.yaml_text import as_yaml
 from tasks.models import Change, Dtp
+from tasks.schema.spec import DtpSpec
+from tasks.schema.validation import validated
+from tasks.schema.yaml_text import as_yaml
 from workspaces.errors import NotFound
 from workspaces.models import User
 from workspaces.permissions import Action, require

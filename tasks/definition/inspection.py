@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tasks.definition.assignments import assignments_in
-from tasks.definition.spec import KeptAnalysis
 from tasks.documents.pieces import Piece
 from tasks.planning.analysis import analyse
-from tasks.planning.reading import MAX_PARSED_LENGTH, OPENING, as_statement
+from tasks.planning.stored_analysis import MAX_PARSED_LENGTH, OPENING, as_statement
+from tasks.schema.spec import KeptAnalysis
 from variables import python, shell, sql
 from variables.placeholders import Value, line_and_column
 from workspaces.errors import Refusal, suggestion
@@ -17,20 +17,20 @@ Table = tuple[str | None, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Complaint:
+class CodeProblem:
     message: str
     line: int | None = None
     column: int | None = None
 
     @classmethod
-    def of(cls, refusal: Refusal) -> "Complaint":
+    def of(cls, refusal: Refusal) -> "CodeProblem":
         found = re.search(r"line (\d+)(?:, column (\d+))?", str(refusal))
         return cls(str(refusal), int(found[1]), int(found[2] or 1)) if found else cls(str(refusal))
 
 
 def inspect(
     piece: Piece, values: Mapping[str, Value], kept: KeptAnalysis | None = None
-) -> tuple[frozenset[Table], list[Complaint]]:
+) -> tuple[frozenset[Table], list[CodeProblem]]:
     """With the analysis that its save has kept, the text is known to be sound, and only a value can be at fault."""
     try:
         if kept and piece.form != "script":
@@ -42,11 +42,11 @@ def inspect(
         stand_ins = {name: Value("1") if value.text is None else value for name, value in values.items()}
         (python.fill if piece.language == "python" else shell.fill)(piece.text, stand_ins)
     except Refusal as refusal:
-        return frozenset(), [Complaint.of(refusal)]
+        return frozenset(), [CodeProblem.of(refusal)]
     return frozenset(), []
 
 
-def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[Complaint]]:
+def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[CodeProblem]]:
     filled = sql.fill(piece.text, values)
     if piece.form == "script":
         text, complaints = filled.text, list(transaction_control(filled))
@@ -63,28 +63,28 @@ def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Ta
     return analysis.tables if piece.form != "external" else frozenset(), complaints
 
 
-def transaction_control(filled: sql.Filled) -> Iterator[Complaint]:
+def transaction_control(filled: sql.Filled) -> Iterator[CodeProblem]:
     for statement in sql.split_statements(filled.text):
         try:
             sql.refuse_transaction_control(statement)
         except Refusal as refusal:
             line, column = filled.place(statement.offset)
-            yield Complaint(f"{refusal} (line {line}, column {column})", line, column)
+            yield CodeProblem(f"{refusal} (line {line}, column {column})", line, column)
 
 
-def relocated(problem: str, filled: sql.Filled, added_lines: int) -> Complaint:
+def relocated(problem: str, filled: sql.Filled, added_lines: int) -> CodeProblem:
     """The parser's complaint, with its place moved from the filled text to the author's."""
     if not (found := re.search(r"line (\d+), column (\d+)(?=\)\.$)", problem)):
-        return Complaint(problem)
+        return CodeProblem(problem)
     lines_before = filled.text.split("\n")[: max(0, int(found[1]) - added_lines - 1)]
     line, column = filled.place(sum(len(line) + 1 for line in lines_before) + int(found[2]) - 1)
-    return Complaint(f"{problem[: found.start()]}line {line}, column {column}{problem[found.end() :]}", line, column)
+    return CodeProblem(f"{problem[: found.start()]}line {line}, column {column}{problem[found.end() :]}", line, column)
 
 
-def undeclared_outputs(piece: Piece, outputs: Collection[str]) -> Iterator[Complaint]:
+def undeclared_outputs(piece: Piece, outputs: Collection[str]) -> Iterator[CodeProblem]:
     for assignment in assignments_in(piece):
         if (name := assignment.name) and name not in outputs:
             advice = suggestion(name, outputs) or " Declare it as an output."
             message = f"setv names {name}, which is no output of this activity and will be ignored.{advice}"
-            yield Complaint(message, *line_and_column(piece.text, assignment.offset))
+            yield CodeProblem(message, *line_and_column(piece.text, assignment.offset))
             return

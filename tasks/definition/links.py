@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from tasks.definition.code import variables_set
-from tasks.definition.spec import ActivitySpec
+    from tasks.schema.spec import ActivitySpec
 
 
 def link_uses(activity: "ActivitySpec") -> Iterator[str]:
     if activity.call:
         yield f"call:{activity.call.dtp}"
     yield from (f"after:{upstream}" for upstream in activity.after if "/" in upstream)
-    yield from (f"sets:{field.scope}/{field.variable}" for field in variables_set(activity))
+    for spec in activity.operations:
+        yield from (f"sets:{field.scope}/{field.variable}" for field in spec.operation().variables_set)
 
 
 @dataclass

@@ -10,14 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 from tasks.definition.assignments import Assignment, assignments_in
-from tasks.definition.code import pieces
-from tasks.definition.faults import Fault, Path, Place
 from tasks.definition.overrides import pins_of
 from tasks.definition.renaming import Renames
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec
+from tasks.documents.errors import DefinitionError, Path, Place
 from tasks.documents.pieces import Piece
-from tasks.planning.usage import loop_piece
+from tasks.planning.resource_usage import loop_piece
+from tasks.schema.code import pieces
+from tasks.schema.spec import ActivitySpec
 from variables.placeholders import Edit, apply_edits, line_and_column
 
 
@@ -38,16 +38,18 @@ def with_outputs_renamed(
     for old, new in renames.items():
         if is_edited and old in document["outputs"]:
             problem = f"Another output takes the name {old}, so it is not clear which one the changed code means."
-            raise Fault(place.at("outputs", new), f"{problem} Save the new names first, and then change the code.")
+            raise DefinitionError(
+                place.at("outputs", new), f"{problem} Save the new names first, and then change the code."
+            )
         is_done_by_hand = new in words and old not in words
         for each in found:
             refused = f"The output {old} cannot be renamed to {new}: {where(each)}"
             if each.name is None and not is_done_by_hand:
                 remedy = f"Replace {old} in the code yourself, or add {new} as a second output and delete {old} later."
-                raise Fault(place.at("outputs", new), f"{refused} computes the name for setv. {remedy}")
+                raise DefinitionError(place.at("outputs", new), f"{refused} computes the name for setv. {remedy}")
             if each.name == old and each.piece in shared:
                 remedy = "Change the name there, and then take that version together with the rename."
-                raise Fault(place.at("outputs", new), f"{refused} assigns it. {remedy}")
+                raise DefinitionError(place.at("outputs", new), f"{refused} assigns it. {remedy}")
     edits: dict[Piece, list[Edit]] = defaultdict(list)
     for each in found:
         if each.name and each.name in renames:
@@ -70,7 +72,9 @@ def check_still_assigned(names: Names, place: Place, activity: ActivitySpec, sto
             lost = unassigned & {each.name for each in assignments_of(names, stored)}
         if lost:
             problem = f"Nothing assigns the output {min(lost)}: {where(stray)} assigns {stray.name}, which is not one."
-            raise Fault(place.at("outputs", min(lost)), f"{problem} Give the output and the code the same name.")
+            raise DefinitionError(
+                place.at("outputs", min(lost)), f"{problem} Give the output and the code the same name."
+            )
 
 
 def code_of(names: Names, activity: ActivitySpec) -> tuple[list[Piece], list[Piece]]:

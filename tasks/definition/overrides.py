@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.code import input_names
-from tasks.definition.faults import Fault, Place
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec, TemplateSpec
+from tasks.documents.errors import DefinitionError, Place
+from tasks.schema.code import input_names
+from tasks.schema.spec import ActivitySpec, TemplateSpec
 from variables.spec import ParameterSpec
 
 Parameters = Mapping[str, ParameterSpec]
@@ -45,7 +45,7 @@ def check_disagreements(catalog: Catalog, place: Place, activity: ActivitySpec) 
         if len(entries) > 1 and activity.parameters.get(name) == UNSET:
             problem = f"The activity's templates give {name} different values, and it can have only one."
             remedy = "Set its value here, or move one template to another activity."
-            raise Fault(place.at("parameters", name), f"{problem} {remedy}")
+            raise DefinitionError(place.at("parameters", name), f"{problem} {remedy}")
 
 
 def follow_templates(

@@ -1,11 +1,11 @@
 """Settling an activity's input parameters: one for each name in its code, each with its type."""
 
-from tasks.definition.code import input_names
-from tasks.definition.faults import Fault, Place
 from tasks.definition.overrides import UNSET, Parameters, follow_templates, pins_of, task_parameters
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec
 from tasks.definition.structure import missing
+from tasks.documents.errors import DefinitionError, Place
+from tasks.schema.code import input_names
+from tasks.schema.spec import ActivitySpec
 from variables.scope import BIZDATE
 from variables.spec import ParameterSpec
 
@@ -34,7 +34,7 @@ def with_copies_updated(names: Names, stored: ActivitySpec, activity: ActivitySp
     return activity.model_copy(update={"parameters": kept | followed})
 
 
-def settle(names: Names, activity: ActivitySpec, earlier: Parameters) -> dict[str, ParameterSpec]:
+def complete_parameters(names: Names, activity: ActivitySpec, earlier: Parameters) -> dict[str, ParameterSpec]:
     """The activity's own entries win, then earlier choices, then its templates', then the rule for a new name."""
     templates = names.catalog.templates
     copied = task_parameters(templates, pins_of(activity))
@@ -57,7 +57,7 @@ def check_choices(names: Names, place: Place, chosen: Parameters, earlier: Param
             continue
         if name in catalog.workspace_names and parameter.type != "workspace_name":
             problem = f"{name} is a workspace's code, so its type is always Workspace name. Use another name."
-            raise Fault(place.at("parameters", name), problem)
+            raise DefinitionError(place.at("parameters", name), problem)
         if parameter.type == "global" and not catalog.is_global(name):
             raise missing(place.at("parameters", name), "global variable", name, [*catalog.globals, BIZDATE])
 
@@ -66,5 +66,5 @@ def chosen_parameters(names: Names, activity: ActivitySpec) -> dict[str, Paramet
     """Of a stored activity's parameters, those that settling would not arrive at by itself."""
     if not activity.parameters:
         return {}
-    unprompted = settle(names, activity.model_copy(update={"parameters": {}}), {})
+    unprompted = complete_parameters(names, activity.model_copy(update={"parameters": {}}), {})
     return {name: entry for name, entry in activity.parameters.items() if unprompted.get(name) != entry}

@@ -11,7 +11,7 @@ from tasks.models import Activity, Dtp, Snapshot
 from workspaces.models import SystemSettings, Workspace
 
 ROOT = Path(__file__).parents[2]
-ANALYSER_SOURCES = ("tasks/planning/analysis.py", "tasks/planning/reading.py", "tasks/definition/code.py")
+ANALYSER_SOURCES = ("tasks/planning/analysis.py", "tasks/planning/stored_analysis.py", "tasks/schema/code.py")
 
 
 def analyser_version() -> str:
@@ -37,7 +37,7 @@ def refresh_activities(workspace: Workspace) -> None:
     from tasks.definition.editing import editing
     from tasks.definition.review import review_activity, review_head
     from tasks.definition.scope import Names
-    from tasks.planning.reading import analyses_to_keep
+    from tasks.planning.stored_analysis import analyses_to_keep
 
     with editing(workspace) as catalog:
         for dtp in catalog.rows.values():
@@ -59,8 +59,8 @@ def with_reads(stored: list[str], found: list[str]) -> list[str]:
 
 def refresh_snapshots(workspace: Workspace) -> None:
     """Snapshots that new runs take get new analyses. The others lose theirs, and are analysed if they are planned."""
-    from tasks.definition.spec import FrozenDtp
-    from tasks.planning.reading import analyses_to_keep
+    from tasks.planning.stored_analysis import analyses_to_keep
+    from tasks.schema.spec import FrozenDtp
 
     in_use = set(workspace.dtps.values_list("snapshot", flat=True))
     for live in filter(None, workspace.dtps.values_list("live_version__snapshots", flat=True)):

@@ -1,9 +1,9 @@
 """What activities say about each other: upstreams, outputs, loops and calls."""
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.faults import Fault, Place
-from tasks.definition.spec import ActivitySpec, CallSpec
 from tasks.definition.structure import missing
+from tasks.documents.errors import DefinitionError, Place
+from tasks.schema.spec import ActivitySpec, CallSpec
 from variables.spec import ParameterSpec
 from workspaces.errors import suggestion
 
@@ -31,12 +31,12 @@ def upstream(catalog: Catalog, dtp: Outline, activity: ActivitySpec, index: int)
     place = Place(dtp.head.code, activity.code, path=("after", index))
     if found:
         problem = f"The upstream {name} has the level {found.level}, higher than this activity's {activity.level}."
-        raise Fault(place, f"{problem} Change one of the levels, or remove the upstream.")
+        raise DefinitionError(place, f"{problem} Change one of the levels, or remove the upstream.")
     owner, separator, code = name.partition("/")
     if not separator:
         raise missing(place, "upstream activity", name, dtp.activities)
     if owner == dtp.head.code:
-        raise Fault(place, f"The upstream {name} is in this DTP. Write just {code}.")
+        raise DefinitionError(place, f"The upstream {name} is in this DTP. Write just {code}.")
     if not (other := catalog.dtp(owner)):
         raise missing_dtp(catalog, place, owner)
     if code not in other.activities:
@@ -48,10 +48,12 @@ def check_cross_node(place: Place, parameter: ParameterSpec, upstreams: dict[str
     source, output = parameter.source or "", parameter.output or ""
     if source not in upstreams:
         problem = f"The parameter {place.path[-1]} reads from {source}, which is no direct upstream."
-        raise Fault(place.at("from"), f"{problem}{suggestion(source, upstreams) or ' Add it to the upstreams.'}")
+        raise DefinitionError(
+            place.at("from"), f"{problem}{suggestion(source, upstreams) or ' Add it to the upstreams.'}"
+        )
     if output not in upstreams[source].outputs:
         advice = suggestion(output, upstreams[source].outputs) or " Declare it there."
-        raise Fault(place.at("output"), f"The upstream {source} has no output {output}.{advice}")
+        raise DefinitionError(place.at("output"), f"The upstream {source} has no output {output}.{advice}")
 
 
 def check_call(catalog: Catalog, place: Place, call: CallSpec) -> None:
@@ -60,8 +62,8 @@ def check_call(catalog: Catalog, place: Place, call: CallSpec) -> None:
     for name in call.parameters:
         if name not in called.parameters:
             advice = suggestion(name, called.parameters) or " A call may set only declared parameters."
-            raise Fault(place.at("parameters", name), f"The DTP {call.dtp} has no parameter {name}.{advice}")
+            raise DefinitionError(place.at("parameters", name), f"The DTP {call.dtp} has no parameter {name}.{advice}")
 
 
-def missing_dtp(catalog: Catalog, place: Place, code: str) -> Fault:
+def missing_dtp(catalog: Catalog, place: Place, code: str) -> DefinitionError:
     return missing(place, "DTP", code, {*catalog.rows, *catalog.drafts} - {code})

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.spec import ActivitySpec
 from tasks.definition.store import Draft
 from tasks.definition.uses import activities_using
+from tasks.schema.spec import ActivitySpec
 
 Renames = Mapping[str, str]
 """Old name to new name."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from tasks.definition import values
 from tasks.definition.catalog import Catalog
-from tasks.definition.code import operations_of, pieces
-from tasks.definition.faults import Notice, Path, Place
-from tasks.definition.inspection import Complaint, Table, inspect, undeclared_outputs
+from tasks.definition.inspection import CodeProblem, Table, inspect, undeclared_outputs
 from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec, KeptAnalysis, LoopSpec, TemplateSpec
+from tasks.documents.errors import DefinitionWarning, Path, Place
 from tasks.documents.pieces import Piece
-from tasks.planning.usage import loop_piece
+from tasks.planning.resource_usage import loop_piece
+from tasks.schema.code import operations_of, pieces
+from tasks.schema.spec import ActivitySpec, KeptAnalysis, LoopSpec, TemplateSpec
 from variables.access import denied
 from variables.placeholders import Value
 from variables.spec import ParameterSpec
@@ -26,10 +26,12 @@ class Review:
     def __init__(self, place: Place, kept: Mapping[str, KeptAnalysis] | None = None) -> None:
         self.place, self.kept = place, kept or {}
         self.uses: set[str] = set()
-        self.warnings: list[Notice] = []
+        self.warnings: list[DefinitionWarning] = []
 
-    def warn(self, path: Path, label: str, complaints: Iterable[Complaint]) -> None:
-        self.warnings += [Notice(self.place.at(*path), label, one.message, one.line, one.column) for one in complaints]
+    def warn(self, path: Path, label: str, complaints: Iterable[CodeProblem]) -> None:
+        self.warnings += [
+            DefinitionWarning(self.place.at(*path), label, one.message, one.line, one.column) for one in complaints
+        ]
 
     def use(self, kind: str, subjects: Iterable[str | None]) -> None:
         self.uses.update(f"{kind}:{subject}" for subject in subjects if subject)
@@ -64,7 +66,7 @@ def review_activity(
     author: User | None,
     dropped: Mapping[str, ParameterSpec],
     kept: Mapping[str, KeptAnalysis] | None = None,
-) -> tuple[list[str], list[Notice]]:
+) -> tuple[list[str], list[DefinitionWarning]]:
     """The activity is in its stored form. `author` is who would become its author, and `kept` its row's analyses."""
     catalog, review = names.catalog, Review(Place(names.dtp.head.code, activity.code), kept)
     code = pieces(activity, catalog.templates)
@@ -73,11 +75,11 @@ def review_activity(
     for name in dropped:
         advice = suggestion(name, activity.parameters)
         review.warn(
-            ("parameters", name), f"parameter {name}", [Complaint(f"No code uses it, so it is left out.{advice}")]
+            ("parameters", name), f"parameter {name}", [CodeProblem(f"No code uses it, so it is left out.{advice}")]
         )
     if activity.call and activity.timeout != ActivitySpec.model_fields["timeout"].default:
         problem = f"It covers only the run condition. Set timeouts on the activities of {activity.call.dtp}."
-        review.warn(("timeout",), "timeout", [Complaint(problem)])
+        review.warn(("timeout",), "timeout", [CodeProblem(problem)])
     for name, argument in activity.call.parameters.items() if activity.call else ():
         review.value(names, ("call", "parameters", name), f"argument {name}", argument)
     used = [name for name, parameter in activity.parameters.items() if parameter.type == "global"]
@@ -85,7 +87,7 @@ def review_activity(
     controlled = [name for name in used if name in catalog.globals and catalog.globals[name].controlled]
     for name in denied(author, controlled) if author else ():
         problem = f"{author} lacks permission to use the global variable {name}, so the activity runs for nobody."
-        review.warn(("parameters", name), f"parameter {name}", [Complaint(f"{problem} Request the permission.")])
+        review.warn(("parameters", name), f"parameter {name}", [CodeProblem(f"{problem} Request the permission.")])
     review.use("target", [activity.target])
     sources = [*activity.reads, *(loading.dataset for loading in activity.loadings)]
     review.use("reads", (catalog.dataset_name(name) for name in sources if name))
@@ -109,15 +111,15 @@ def review_code(review: Review, names: Names, activity: ActivitySpec, code: list
             review.warn(piece.path, piece.place, missing_column(piece, target.code, target.columns))
 
 
-def missing_datasets(catalog: Catalog, tables: Iterable[Table]) -> Iterator[Complaint]:
+def missing_datasets(catalog: Catalog, tables: Iterable[Table]) -> Iterator[CodeProblem]:
     for name in sorted({name for table in tables if (name := dataset_of(catalog, table))}):
         if name not in catalog.datasets and name not in catalog.shared:
-            yield Complaint(f"There is no dataset {name}.{catalog.hint(name, catalog.datasets, catalog.shared)}")
+            yield CodeProblem(f"There is no dataset {name}.{catalog.hint(name, catalog.datasets, catalog.shared)}")
 
 
-def missing_column(piece: Piece, target: str, columns: Mapping[str, str]) -> Iterator[Complaint]:
+def missing_column(piece: Piece, target: str, columns: Mapping[str, str]) -> Iterator[CodeProblem]:
     if piece.path[-2:-1] in (("set",), ("columns",)) and (column := str(piece.path[-1])) not in columns:
-        yield Complaint(f"The dataset {target} has no column {column}.{suggestion(column, columns)}")
+        yield CodeProblem(f"The dataset {target} has no column {column}.{suggestion(column, columns)}")
 
 
 def review_parameters(review: Review, names: Names, activity: ActivitySpec, code: list[Piece]) -> None:
@@ -130,7 +132,7 @@ def review_parameters(review: Review, names: Names, activity: ActivitySpec, code
                 review.warn(piece.path, piece.place, [values.unresolved(names, name, piece.text)])
 
 
-def review_head(names: Names) -> tuple[list[str], list[Notice]]:
+def review_head(names: Names) -> tuple[list[str], list[DefinitionWarning]]:
     head, review = names.dtp.head, Review(Place(names.dtp.head.code))
     for name, parameter in head.parameters.items():
         path, label = ("parameters", name, "default"), f"parameter {name}"
@@ -148,12 +150,12 @@ def review_loop(review: Review, names: Names, index: int, loop: LoopSpec) -> Non
     workspaces = names.catalog.workspace_names
     review.code(names.catalog, piece, {name: Value(name if name in workspaces else None) for name in referred})
     if loop.count is not None and not referred and not loop.count.strip().isdecimal():
-        review.warn(path, piece.place, [Complaint("The count must be a whole number, or a ${name} that gives one.")])
+        review.warn(path, piece.place, [CodeProblem("The count must be a whole number, or a ${name} that gives one.")])
     review.use("global", values.globals_among(names, referred))
     review.warn(path, piece.place, values.inspect_references(names, referred, loop.text))
 
 
-def review_template(catalog: Catalog, template: TemplateSpec) -> list[Notice]:
+def review_template(catalog: Catalog, template: TemplateSpec) -> list[DefinitionWarning]:
     """Its values are looked at in the activities that use it, where their names have a meaning."""
     review, kind = Review(Place(template=template.code)), template.kind
     text = getattr(template, kind)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.links import Links, reachable
-from tasks.definition.spec import DtpSpec
 from tasks.planning.analysis import analyse
-from tasks.planning.usage import LOOP_INDEX
+from tasks.planning.resource_usage import LOOP_INDEX
+from tasks.schema.spec import DtpSpec
 from variables import sql
 from variables.placeholders import Value
 from variables.spec import ParameterType

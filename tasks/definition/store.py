@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.faults import Notice
 from tasks.definition.signals import dtp_saved
+from tasks.documents.errors import DefinitionWarning
 from tasks.models import Activity, Change, Dtp
-from tasks.planning.reading import analyses_to_keep
+from tasks.planning.stored_analysis import analyses_to_keep
 from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.models import User
@@ -41,7 +41,7 @@ class Draft:
     dropped: dict[str, dict[str, ParameterSpec]] = field(default_factory=dict)
     """By activity, the newly given parameters that its code does not use."""
     uses: dict[str, list[str]] = field(default_factory=dict)
-    warnings: list[Notice] = field(default_factory=list)
+    warnings: list[DefinitionWarning] = field(default_factory=list)
 
     @property
     def code(self) -> str:
@@ -54,7 +54,7 @@ class Saved:
 
     dtp: Dtp
     change: Change | None
-    warnings: list[Notice]
+    warnings: list[DefinitionWarning]
     activity: Activity | None = None
 
 

@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import get_args
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.code import operations_of
-from tasks.definition.faults import Fault, Place
-from tasks.definition.spec import ActivitySpec
+from tasks.documents.errors import DefinitionError, Place
+from tasks.schema.code import operations_of
+from tasks.schema.spec import ActivitySpec
 from variables.spec import FieldSpec, Scope
 from workspaces.errors import suggestion
 
@@ -21,8 +21,8 @@ TARGET_PROPERTIES = {
 }
 
 
-def missing(place: Place, kind: str, name: str, known: Iterable[str], advice: str = "") -> Fault:
-    return Fault(place, f"There is no {kind} {name or repr(name)}.{suggestion(name, known)}{advice}")
+def missing(place: Place, kind: str, name: str, known: Iterable[str], advice: str = "") -> DefinitionError:
+    return DefinitionError(place, f"There is no {kind} {name or repr(name)}.{suggestion(name, known)}{advice}")
 
 
 def check_unique(place: Place, kind: str, codes: Iterable[str]) -> None:
@@ -30,7 +30,7 @@ def check_unique(place: Place, kind: str, codes: Iterable[str]) -> None:
     seen = set()
     for index, code in enumerate(codes):
         if code in seen:
-            raise Fault(place.at(index), f"The {kind} {code} stands twice. Remove or rename one of them.")
+            raise DefinitionError(place.at(index), f"The {kind} {code} stands twice. Remove or rename one of them.")
         seen.add(code)
 
 
@@ -47,7 +47,7 @@ def pin_templates(catalog: Catalog, place: Place, activity: ActivitySpec) -> Act
                 catalog.templates[f"{code}:{version}"]
             except KeyError:
                 problem = f"The template {code} has no version {version}. Its newest is {newest[code]}."
-                raise Fault(place.at("operations", index, "version"), problem) from None
+                raise DefinitionError(place.at("operations", index, "version"), problem) from None
             operations[index] = operation.model_copy(update={"version": version})
     return activity.model_copy(update={"operations": tuple(operations)})
 
@@ -56,10 +56,10 @@ def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> No
     """Its templates must be pinned."""
     if activity.call and (activity.target or activity.loadings or activity.operations):
         problem = "An activity that calls a DTP has no target, loadings or operations. Move them to another activity."
-        raise Fault(place.at("call"), problem)
+        raise DefinitionError(place.at("call"), problem)
     if activity.distributed and not catalog.workspace.distributed:
         problem = f"The workspace {catalog.workspace} was not created with distributed execution. Switch it off here."
-        raise Fault(place.at("distributed"), problem)
+        raise DefinitionError(place.at("distributed"), problem)
     check_unique(place.at("after"), "upstream", activity.after)
     check_target(catalog, place, activity)
     check_sources(catalog, place, activity)
@@ -73,29 +73,33 @@ def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None
         check_needs_no_target(catalog, place, activity)
         return
     if target in catalog.shared:
-        raise Fault(place.at("target"), f"The dataset {target} is shared read-only, so it cannot be a target.")
+        raise DefinitionError(
+            place.at("target"), f"The dataset {target} is shared read-only, so it cannot be a target."
+        )
     if not (dataset := catalog.datasets.get(target)):
         raise missing(place.at("target"), "dataset", target, catalog.datasets)
     choices = ", ".join(dataset.typologies)
     if choices and activity.typology is None:
-        raise Fault(place.at("typology"), f"The dataset {target} has typologies. Choose a typology: {choices}.")
+        raise DefinitionError(
+            place.at("typology"), f"The dataset {target} has typologies. Choose a typology: {choices}."
+        )
     if activity.typology is not None and activity.typology not in dataset.typologies:
         advice = f" The dataset {target} has {choices or 'no typologies'}."
         raise missing(place.at("typology"), "typology", activity.typology, dataset.typologies, advice)
     for operation in operations_of(activity, catalog.templates):
         if operation.needs_key and not dataset.key:
             problem = f"A {operation.key} needs a key, and the dataset {target} has none."
-            raise Fault(place.at(*operation.path), f"{problem} Give it a key, or use an insert.")
+            raise DefinitionError(place.at(*operation.path), f"{problem} Give it a key, or use an insert.")
 
 
 def check_needs_no_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
     for key, what in TARGET_PROPERTIES.items():
         if getattr(activity, key):
-            raise Fault(place.at(key), f"{what} needs a target dataset. Choose one.")
+            raise DefinitionError(place.at(key), f"{what} needs a target dataset. Choose one.")
     for operation in operations_of(activity, catalog.templates):
         if operation.needs_target:
             problem = f"{operation.place.capitalize()} needs a target dataset. Choose one."
-            raise Fault(place.at("operations", operation.index), problem)
+            raise DefinitionError(place.at("operations", operation.index), problem)
 
 
 def check_sources(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
@@ -125,7 +129,7 @@ def check_variables(place: Place, activity: ActivitySpec) -> None:
             if (first := earlier.get(row.variable)) and overwrites(row, first):
                 problem = f"The fields {first.field} and {row.field} both set {row.variable}, so one value is lost."
                 at = place.at("operations", index, operation.kind, "fields", number, "variable")
-                raise Fault(at, f"{problem} Give each field its own variable.")
+                raise DefinitionError(at, f"{problem} Give each field its own variable.")
             earlier[row.variable] = row
 
 
@@ -143,7 +147,9 @@ def check_operation_loops(place: Place, activity: ActivitySpec) -> None:
             continue
         at = place.at("operations", next(members)[0], "loop")
         if loop == activity.loop:
-            raise Fault(at, f"The activity is in the loop {loop} already. Give its operations another loop, or none.")
+            raise DefinitionError(
+                at, f"The activity is in the loop {loop} already. Give its operations another loop, or none."
+            )
         if loop in seen:
-            raise Fault(at, f"The operations of the loop {loop} must be consecutive. Move them together.")
+            raise DefinitionError(at, f"The operations of the loop {loop} must be consecutive. Move them together.")
         seen.add(loop)

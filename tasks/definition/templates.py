@@ -4,28 +4,28 @@ from dataclasses import dataclass
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import editing
-from tasks.definition.faults import Conflict, Fault, Notice, Place
-from tasks.definition.parameters import settle
+from tasks.definition.parameters import complete_parameters
 from tasks.definition.review import review_template
 from tasks.definition.scope import Names
-from tasks.definition.spec import ActivitySpec, DtpSpec, TemplateSpec
 from tasks.definition.store import is_same
 from tasks.definition.uses import activities_using
-from tasks.definition.validation import Document, validated
+from tasks.documents.errors import Conflict, DefinitionError, DefinitionWarning, Place
 from tasks.models import Template, TemplateVersion
+from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
+from tasks.schema.validation import Document, validated
 from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
-from workspaces.phrases import listed
+from workspaces.utilities.phrases import listed
 
 
 @dataclass(frozen=True)
 class SavedTemplate:
     version: TemplateVersion
     changed: bool
-    warnings: list[Notice]
+    warnings: list[DefinitionWarning]
 
 
 def save_template(
@@ -40,7 +40,9 @@ def save_template(
     with editing(workspace) as catalog:
         newest = catalog.templates.newest.get(spec.code, 0)
         if revision == 0 and newest:
-            raise Fault(Place(path=("code",)), f"There is a template {spec.code} already. Choose another code.")
+            raise DefinitionError(
+                Place(path=("code",)), f"There is a template {spec.code} already. Choose another code."
+            )
         require_newest(catalog, spec.code, revision)
         if changed := not newest or not is_same(spec, catalog.templates[f"{spec.code}:{newest}"]):
             version = add_version(actor, catalog, spec, newest + 1)
@@ -69,7 +71,7 @@ def infer_template_parameters(workspace: Workspace, document: TemplateSpec | Doc
     activity = ActivitySpec.model_validate(
         {"code": spec.code, "parameters": spec.parameters, "operations": [operation]}
     )
-    return settle(Names(Catalog(workspace), Outline(DtpSpec(code=spec.code), {})), activity, {})
+    return complete_parameters(Names(Catalog(workspace), Outline(DtpSpec(code=spec.code), {})), activity, {})
 
 
 def add_version(actor: User, catalog: Catalog, spec: TemplateSpec, number: int) -> TemplateVersion:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.spec import ActivitySpec
 from tasks.models import Activity
+from tasks.schema.spec import ActivitySpec
 from workspaces.models import Workspace
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from django.utils import timezone
 
-from tasks.definition.inspection import Complaint
+from tasks.definition.inspection import CodeProblem
 from tasks.definition.scope import Names
 from variables.dates import RunTimes
 from variables.dtp_parameters import check_value
@@ -32,28 +32,28 @@ def globals_among(names: Names, referred: Iterable[str]) -> set[str]:
     return {name for name in referred if name not in names.own and name in names.catalog.globals}
 
 
-def unresolved(names: Names, name: str, text: str) -> Complaint:
+def unresolved(names: Names, name: str, text: str) -> CodeProblem:
     nearest = names.catalog.hint(name, names.own, names.catalog.globals, names.catalog.workspace_names, [BIZDATE])
     advice = nearest or " Give it a value, or declare it as a parameter of the DTP."
     offset = max(text.find(f"${{{name}}}"), 0)
-    return Complaint(f"Nothing gives ${{{name}}} a value.{advice}", *line_and_column(text, offset))
+    return CodeProblem(f"Nothing gives ${{{name}}} a value.{advice}", *line_and_column(text, offset))
 
 
-def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iterator[Complaint]:
+def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iterator[CodeProblem]:
     """For names that may mean the run's scope, a workspace or a global without permission control."""
     catalog = names.catalog
     for name in referred:
         if name in names.own or name in catalog.workspace_names:
             continue
         if name in catalog.globals and catalog.globals[name].controlled:
-            yield Complaint(
+            yield CodeProblem(
                 f"The global variable {name} is controlled, so only a parameter of the type Global reads it."
             )
         elif not catalog.is_global(name) and not names.may_be_in_scope(name):
             yield unresolved(names, name, text)
 
 
-def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
+def inspect_value(names: Names, text: str) -> tuple[set[str], list[CodeProblem]]:
     """The globals that a value refers to, and what is wrong with it."""
     if text in names.sound_values:
         return names.sound_values[text], []
@@ -71,27 +71,27 @@ def inspect_value(names: Names, text: str) -> tuple[set[str], list[Complaint]]:
         complaints = list(inspect_references(names, referred, text))
     except Refusal as refusal:
         place = re.search(r"at character (\d+)", str(refusal))
-        complaints = [Complaint(str(refusal), *line_and_column(text, int(place[1]) - 1 if place else 0))]
+        complaints = [CodeProblem(str(refusal), *line_and_column(text, int(place[1]) - 1 if place else 0))]
     found = globals_among(names, referred)
     if not complaints:
         names.sound_values[text] = found
     return found, complaints
 
 
-def inspect_default(name: str, parameter: DtpParameterSpec) -> Iterator[Complaint]:
+def inspect_default(name: str, parameter: DtpParameterSpec) -> Iterator[CodeProblem]:
     if parameter.default is not None and is_fixed(parameter.default):
         try:
             check_value(name, parameter.default, parameter.type, parameter.choices)
         except Refusal as refusal:
-            yield Complaint(f"The default does not fit. {refusal}")
+            yield CodeProblem(f"The default does not fit. {refusal}")
 
 
-def inspect_parameter(names: Names, name: str, parameter: ParameterSpec) -> Iterator[Complaint]:
+def inspect_parameter(names: Names, name: str, parameter: ParameterSpec) -> Iterator[CodeProblem]:
     value = parameter.value
     if value is not None and name in names.dtp.head.parameters and f"${{{name}}}" not in value:
-        yield Complaint(f"Its own value hides the DTP parameter {name}. Clear the value to use the DTP's.")
+        yield CodeProblem(f"Its own value hides the DTP parameter {name}. Clear the value to use the DTP's.")
     if parameter.type == "workspace_name" and name not in names.catalog.workspace_names:
         advice = suggestion(name, names.catalog.workspace_names)
-        yield Complaint(f"{name} is neither this workspace nor one that shares a dataset with it.{advice}")
+        yield CodeProblem(f"{name} is neither this workspace nor one that shares a dataset with it.{advice}")
     if parameter.insert_as == "sql" and (value is None or not all(map(is_date_format, referenced_names(value)))):
-        yield Complaint("Insert as sql is only for a Local with a value of its own that refers to no other variable.")
+        yield CodeProblem("Insert as sql is only for a Local with a value of its own that refers to no other variable.")

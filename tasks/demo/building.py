@@ -9,8 +9,8 @@ from tasks.production.publishing import publish
 from tasks.production.schedules import set_paused
 from tasks.workspace_file.importing import import_workspace
 from workspaces.files.options import ReadOptions
-from workspaces.files.uploads import save_upload
 from workspaces.models import User, Workspace
+from workspaces.sources.uploads import save_upload
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site
 

@@ -7,7 +7,7 @@ from typing import Literal
 from variables import python, shell, sql
 from variables.placeholders import may_hold_placeholder
 
-Form = Literal["query", "expression", "script", "external", "python", "shell"]
+CodeForm = Literal["query", "expression", "script", "external", "python", "shell"]
 Language = Literal["sql", "python", "shell"]
 NAME_FINDERS = {"sql": sql.find_names, "python": python.find_names, "shell": shell.find_names}
 
@@ -19,7 +19,7 @@ class Piece:
     place: str
     """For people: 'operation 2 (insert)'. Unique in its activity."""
     text: str
-    form: Form
+    form: CodeForm
     """A script is a list of SQL statements. An external query runs on a connection."""
     path: tuple[str | int, ...]
     """Where it stands in the activity's document."""

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tasks.engines.base import Result
-from tasks.execution.statements import Code, Part, Sql
-from tasks.execution.transaction import Transaction
-from workspaces.resources import EVERY, Resource
+from tasks.transaction.statements import FilledCode, Fragment, Statement
+from tasks.transaction.transaction import Transaction
+from workspaces.locking.resources import EVERY, Resource
 from workspaces.warehouse.names import quoted
 
 
@@ -20,7 +20,7 @@ class PostgreSQL:
     costly: Collection[str]
     """The places of the queries that do more than copy rows."""
 
-    def run(self, query: Code) -> Result:
+    def run(self, query: FilledCode) -> Result:
         def names() -> Sequence[str]:
             return self.known_columns.get(query.place) or column_names(self.transaction, query.place, [query])
 
@@ -29,8 +29,8 @@ class PostgreSQL:
         return Result([query], names, tables)
 
 
-def column_names(transaction: Transaction, place: str, query: Sequence[Part]) -> list[str]:
+def column_names(transaction: Transaction, place: str, query: Sequence[Fragment]) -> list[str]:
     """Ask PostgreSQL for the names of a query's columns, without running the query."""
     head = "select json_agg(tierflow_keys.name) from (select q.* from (select) as one left join ("
     tail = "\n) as q on false) as nulls, json_object_keys(to_json(nulls.*)) as tierflow_keys(name)"
-    return list(json.loads(transaction.value(Sql(place, [head, *query, tail]), needs_rows=False) or "[]"))
+    return list(json.loads(transaction.value(Statement(place, [head, *query, tail]), needs_rows=False) or "[]"))

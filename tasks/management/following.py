@@ -10,7 +10,7 @@ from typing import Any
 
 from tasks.models import Run
 from tasks.runs.report import run_report, waiting_for
-from tasks.runs.waiting import patiently, wait_for
+from tasks.runs.waiting import wait_for, with_reconnect
 from workspaces.management.base import TierflowCommand
 from workspaces.models import User
 from workspaces.permissions import Action
@@ -55,7 +55,7 @@ class RunCommand(TierflowCommand):
         wait_for(run.pk, say_why)
 
     def show(self, reader: User, run: Run, as_json: bool, in_full: bool = False) -> str:
-        report = patiently(lambda: run_report(reader, Run.objects.select_related("workspace").get(pk=run.pk)))
+        report = with_reconnect(lambda: run_report(reader, Run.objects.select_related("workspace").get(pk=run.pk)))
         if as_json:
             self.print_json(report)
         else:

@@ -9,15 +9,15 @@ from django.utils import timezone
 
 def needing_an_order(workspace, documents, root):
     """The codes of those DTPs among the root and all that it calls. The planner reads every released definition."""
-    from tasks.definition.spec import FrozenDtp
-    from tasks.planning.foresight import Surroundings
+    from tasks.schema.spec import FrozenDtp
+    from tasks.planning.static_scope import PlanningContext
     from tasks.planning.planner import Planner
     from variables.dates import RunTimes
     from workspaces.errors import Refusal
 
     dtps = {code: FrozenDtp.model_validate(document | {"analyses": {}}) for code, document in documents.items()}
     times = RunTimes.at(timezone.now(), workspace.timezone)
-    planner = Planner(dtps, Surroundings(workspace.code, {workspace.code: workspace.code}, times, lambda name: None))
+    planner = Planner(dtps, PlanningContext(workspace.code, {workspace.code: workspace.code}, times, lambda name: None))
     with suppress(Refusal):
         planner.add_root(root, dtps[root].dtp.activities, {})
     return set(planner.early_readers)

@@ -5,7 +5,7 @@ from django.db import models
 from tasks.models.definition import Dtp
 from workspaces.fields import DocumentField
 from workspaces.models import User, Workspace
-from workspaces.secrets import register_encrypted
+from workspaces.utilities.secrets import register_encrypted
 
 
 class Subscription(models.Model):

@@ -1,4 +1,4 @@
-"""What analysts edit. Each `document` follows tasks.definition.spec."""
+"""What analysts edit. Each `document` follows tasks.schema.spec."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex

@@ -61,7 +61,7 @@ class Step(models.Model):
 
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
-    record = DocumentField(null=True, help_text="See tasks.execution.record.Record.")
+    record = DocumentField(null=True)  # see tasks/transaction/record.py
     error = models.TextField(db_default="")
     globals_used = ArrayField(
         models.TextField(), db_default=[], help_text="Directly, or through values derived from them."

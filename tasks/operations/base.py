@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from tasks.definition.faults import Path
-from tasks.documents.pieces import Form, Piece
+from tasks.documents.errors import Path
+from tasks.documents.nested_form import NestedForm, Tree
+from tasks.documents.pieces import CodeForm, Piece
 from tasks.engines.base import Engine
-from tasks.execution.record import Record
-from tasks.execution.statements import Code
-from tasks.execution.target import Target
-from tasks.execution.transaction import Transaction
-from tasks.web.workbench.sheet import Sheet, Tree
+from tasks.transaction.record import Record
+from tasks.transaction.statements import FilledCode
+from tasks.transaction.target import Target
+from tasks.transaction.transaction import Transaction
 from variables.spec import FieldSpec
 from workspaces.spec import Text
 
@@ -44,7 +44,7 @@ class RunningActivity(Protocol):
     def is_called(self) -> bool:
         """Whether another DTP called the activity's DTP."""
 
-    def fill(self, piece: Piece) -> Code:
+    def fill(self, piece: Piece) -> FilledCode:
         """Put the values of the parameters into a piece of SQL."""
 
     def run_script(self, piece: Piece) -> None:
@@ -63,7 +63,7 @@ class Operation(ABC, Generic[Body]):
     purpose: ClassVar[str]
     body_type: ClassVar[Any] = Text
     """The schema of what follows the key in a document."""
-    code_form: ClassVar[Form] = "query"
+    code_form: ClassVar[CodeForm] = "query"
     """What its code is. A kind whose body is more than one text overrides `list_pieces` as well."""
     fits_in_template: ClassVar[bool] = False
     needs_target: ClassVar[bool] = False
@@ -116,11 +116,11 @@ class Operation(ABC, Generic[Body]):
         return {}
 
     @classmethod
-    def from_form(cls, row: Sheet) -> Tree:
+    def from_form(cls, row: NestedForm) -> Tree:
         """Convert the operation's fields into its document, valid or not."""
         return {cls.key: row.text(cls.key)}
 
     @classmethod
-    def check_form(cls, row: Sheet, path: Path) -> None:
+    def check_form(cls, row: NestedForm, path: Path) -> None:
         """Before a save, drop blank lines from the form and refuse what its document could not express."""
         return

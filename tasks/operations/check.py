@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from tasks.documents.nested_form import NestedForm, Tree
 from tasks.documents.pieces import Piece
-from tasks.execution.statements import Sql
 from tasks.operations.base import Operation, RunningActivity
-from tasks.web.workbench.sheet import Sheet, Tree
+from tasks.transaction.statements import Statement
 from workspaces.errors import Refusal
 from workspaces.spec import Spec, Text
 
@@ -30,7 +30,7 @@ class Check(Operation[CheckSpec]):
         query = activity.fill(self.pieces[0])
         head = "select string_agg(left(to_json(sample.*)::text, 500), E'\\n') from (select * from ("
         tail = f"\n) as q limit {SAMPLE_ROWS}) as sample"
-        sample = activity.transaction.value(Sql(self.place, [head, *activity.engine.run(query).select, tail]))
+        sample = activity.transaction.value(Statement(self.place, [head, *activity.engine.run(query).select, tail]))
         if sample is not None:
             message = self.body.message or "The check found rows"
             raise Refusal(f"{message} ({self.place}{query.pass_suffix}). Among the rows:\n{sample}")
@@ -39,5 +39,5 @@ class Check(Operation[CheckSpec]):
         return self.body.model_dump()
 
     @classmethod
-    def from_form(cls, row: Sheet) -> Tree:
+    def from_form(cls, row: NestedForm) -> Tree:
         return {cls.key: {name: row.part(cls.key).text(name) for name in CheckSpec.model_fields}}

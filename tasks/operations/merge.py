@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from tasks.execution.target import Target
 from tasks.operations.base import Operation, RunningActivity
+from tasks.transaction.target import Target
 from workspaces.errors import Refusal
 from workspaces.warehouse.names import quoted
 

@@ -1,14 +1,14 @@
 """Turning one row into variables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from tasks.definition.faults import Path
+from tasks.documents.errors import Path
+from tasks.documents.nested_form import NestedForm, Tree, keyed, optional
 from tasks.documents.pieces import Piece
-from tasks.execution.record import SetVariable
-from tasks.execution.statements import Sql, enclosed
 from tasks.operations.base import Operation, RunningActivity
-from tasks.web.workbench.sheet import Sheet, Tree, keyed, optional
+from tasks.transaction.record import SetVariable
+from tasks.transaction.statements import Statement, enclosed
 from variables.dtp_parameters import check_storable
 from variables.spec import FieldSpec, SetVariablesSpec
 from workspaces.errors import Refusal, suggestion
@@ -34,14 +34,14 @@ class SetVariables(Operation[SetVariablesSpec]):
         from variables.formats import apply_format
 
         query = activity.fill(self.pieces[0])
-        rows = activity.transaction.open(Sql(self.place, ["select * from ", *enclosed(query), " as q limit 2"]))
+        rows = activity.transaction.open(Statement(self.place, ["select * from ", *enclosed(query), " as q limit 2"]))
         found = rows.fetch(2)
         rows.close()
         if len(found) > 1:
             raise Refusal(f"Set Variables takes one row, and the query of {self.place} gives more. Nothing was set.")
-        positions = {name: index for index, (name, _) in enumerate(rows.columns)}
+        columns = [name for name, _ in rows.columns]
         for field in self.body.fields:
-            index = self.position_of(field, positions)
+            index = self.position_of(field, columns)
             value = found[0][index] if found else None
             if value is None:
                 if not found and field.default is None:
@@ -51,11 +51,14 @@ class SetVariables(Operation[SetVariablesSpec]):
                 value = apply_format(value, rows.columns[index][1], field.format, activity.timezone)
             record_variable(activity, field, value)
 
-    def position_of(self, field: FieldSpec, positions: Mapping[str, int]) -> int:
+    def position_of(self, field: FieldSpec, columns: Sequence[str]) -> int:
         for name in (field.field, field.field.lower()):
-            if name in positions:
-                return positions[name]
-        raise Refusal(f"The query of {self.place} has no column {field.field}.{suggestion(field.field, positions)}")
+            if columns.count(name) > 1:
+                problem = f"The query of {self.place} has several columns named {name}."
+                raise Refusal(f"{problem} Give each its own name with AS.")
+            if name in columns:
+                return columns.index(name)
+        raise Refusal(f"The query of {self.place} has no column {field.field}.{suggestion(field.field, columns)}")
 
     def form_values(self) -> Any:
         fields = (field.model_dump() | optional("default", field.default) for field in self.body.fields)
@@ -66,7 +69,7 @@ class SetVariables(Operation[SetVariablesSpec]):
         return {cls.key: {"apply_formatting": True}}
 
     @classmethod
-    def from_form(cls, row: Sheet) -> Tree:
+    def from_form(cls, row: NestedForm) -> Tree:
         body, texts = row.part(cls.key), ("field", "variable", "scope", "format")
         fields = [
             {key: line.text(key) for key in texts} | {"default": line.optional("default")}
@@ -76,7 +79,7 @@ class SetVariables(Operation[SetVariablesSpec]):
         return {cls.key: document | {"apply_formatting": body.flag("apply_formatting"), "fields": fields}}
 
     @classmethod
-    def check_form(cls, row: Sheet, path: Path) -> None:
+    def check_form(cls, row: NestedForm, path: Path) -> None:
         row.part(cls.key).drop_blank("fields", "field", "variable", "default", "format")
 
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from tasks.execution.statements import DISCARDING_ROWS, Sql
 from tasks.operations.base import Operation, RunningActivity
+from tasks.transaction.statements import DISCARDING_ROWS, Statement
 from variables.sql import refuse_transaction_control, split_statements
 from workspaces.errors import Refusal
 
@@ -34,4 +34,4 @@ class SqlScript(Operation[str]):
             except Refusal as refusal:
                 raise Refusal(f"{refusal} ({code.where(0)})") from None
             prefix = DISCARDING_ROWS if statement.first_word in QUERY_WORDS else ""
-            activity.transaction.add(Sql(self.place, [prefix, code], tally=statement.first_word in WRITE_WORDS))
+            activity.transaction.add(Statement(self.place, [prefix, code], tally=statement.first_word in WRITE_WORDS))

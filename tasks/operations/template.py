@@ -1,9 +1,9 @@
 """Using code that the workspace shares."""
 
-from tasks.definition.faults import Path
 from tasks.documents.codes import Code
+from tasks.documents.errors import Path
+from tasks.documents.nested_form import NestedForm, Tree, require_choice
 from tasks.operations.base import Operation, RunningActivity
-from tasks.web.workbench.sheet import Sheet, Tree, require_choice
 
 
 class TemplateUse(Operation[str]):
@@ -18,9 +18,9 @@ class TemplateUse(Operation[str]):
         raise TypeError("A template must be replaced by its operation first.")
 
     @classmethod
-    def from_form(cls, row: Sheet) -> Tree:
+    def from_form(cls, row: NestedForm) -> Tree:
         return super().from_form(row) | {"version": row.text("version") or None}
 
     @classmethod
-    def check_form(cls, row: Sheet, path: Path) -> None:
+    def check_form(cls, row: NestedForm, path: Path) -> None:
         require_choice(row.text(cls.key), "Choose a template.", *path)

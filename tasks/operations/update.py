@@ -4,12 +4,12 @@ from typing import Any
 
 from pydantic import Field
 
-from tasks.definition.faults import Path
+from tasks.documents.errors import Path
+from tasks.documents.nested_form import NestedForm, Tree, column_values, expressions, keyed, require_choice
 from tasks.documents.pieces import Piece
-from tasks.execution.statements import Part, Sql, enclosed
-from tasks.execution.target import where
 from tasks.operations.base import Operation, RunningActivity
-from tasks.web.workbench.sheet import Sheet, Tree, column_values, expressions, keyed, require_choice
+from tasks.transaction.statements import Fragment, Statement, enclosed
+from tasks.transaction.target import where
 from workspaces.spec import Exact, Spec, Text
 from workspaces.warehouse.conversions import conversion
 from workspaces.warehouse.names import quoted
@@ -40,11 +40,13 @@ class Update(Operation[UpdateSpec]):
     def run(self, activity: RunningActivity) -> None:
         target, filled = activity.target, [activity.fill(piece) for piece in self.pieces]
         columns = target.match(self.place, list(self.body.set))
-        parts: list[Part] = [f"update {target.table} as {target.alias}"]
+        parts: list[Fragment] = [f"update {target.table} as {target.alias}"]
         for column, new_value in zip(columns, filled, strict=False):
             before, after = conversion(column, target.columns[column], column in target.key)
             parts += [", " if len(parts) > 1 else " set ", f"{quoted(column)} = {before}", *enclosed(new_value), after]
-        activity.transaction.add(Sql(self.place, [*parts, *where(*filled[len(columns) :], target.slice)], tally=True))
+        activity.transaction.add(
+            Statement(self.place, [*parts, *where(*filled[len(columns) :], target.slice)], tally=True)
+        )
 
     def form_values(self) -> Any:
         return {"set": column_values(self.body.set), "where": self.body.where}
@@ -54,12 +56,12 @@ class Update(Operation[UpdateSpec]):
         return {cls.key: {"set": keyed([{}])}}
 
     @classmethod
-    def from_form(cls, row: Sheet) -> Tree:
+    def from_form(cls, row: NestedForm) -> Tree:
         body = row.part(cls.key)
         return {cls.key: {"set": expressions(body, "set"), "where": body.text("where")}}
 
     @classmethod
-    def check_form(cls, row: Sheet, path: Path) -> None:
+    def check_form(cls, row: NestedForm, path: Path) -> None:
         body = row.part(cls.key)
         require_choice(expressions(body, "set"), "Give a column its new value.", *path, "set")
         body.drop_blank("set", "expression")

@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from tasks.planning.reading import Analysis
+from tasks.planning.stored_analysis import Analysis
 from variables.sql import UNKNOWN
 from variables.sql.lexer import fold
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from tasks.planning.order import sort_key
 from tasks.planning.plan import Block, Node
 from workspaces.errors import Refusal
-from workspaces.resources import EVERY, Resource
+from workspaces.locking.resources import EVERY, Resource
 
 Table = tuple[str, str]
 """A schema and a dataset's code."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tasks.planning.plan import Block
-from workspaces.phrases import listed
+from workspaces.utilities.phrases import listed
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,7 @@ def link_conflicts(nodes: Sequence[Node], offset: int) -> list[int]:
     free = []
     for index, node in enumerate(nodes):
         resources, bit, awaited = node.resources, 1 << index, 0
-        for label in resources.blockers():
+        for label in resources.conflicting_labels():
             awaited |= marked.get(label, 0)
         for code in node.after:
             awaited |= by_code.get(code, 0)
@@ -54,7 +54,7 @@ def link_conflicts(nodes: Sequence[Node], offset: int) -> list[int]:
             ancestors |= lineage[latest]
             awaited &= ~ancestors
         lineage.append(ancestors)
-        for label in resources.marks():
+        for label in resources.labels():
             marked[label] |= bit
         by_code |= dict.fromkeys(node.members or [node.code], bit)
     return free

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from tasks.definition.spec import ActivitySpec
+from tasks.schema.spec import ActivitySpec
 from workspaces.errors import Refusal
 
 

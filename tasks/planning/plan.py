@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from workspaces.resources import VARIABLES, Resource, Resources
+from workspaces.locking.resources import VARIABLES, Resource, Resources
 
 RUN_VARIABLES = VARIABLES
 """The space of the variables that live and die with a run."""

@@ -4,17 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
-from tasks.definition.code import variables_set
-from tasks.definition.spec import MAX_CALL_DEPTH, ActivitySpec, FrozenDtp
 from tasks.planning.data_flow import EarlyReader, OrderNotSet, by_data_flow, early_readers
-from tasks.planning.foresight import Foresight, Surroundings
 from tasks.planning.graph import link
 from tasks.planning.order import Entry, list_order
 from tasks.planning.plan import RUN_VARIABLES, Block, Node, Plan, stored_variables
-from tasks.planning.usage import Usage
+from tasks.planning.resource_usage import ResourceUsage
+from tasks.planning.static_scope import PlanningContext, StaticScope
+from tasks.schema.code import variables_set
+from tasks.schema.spec import MAX_CALL_DEPTH, ActivitySpec, FrozenDtp
 from variables.scope import LATER, Variable, call_arguments, launch_arguments, start_parameters
 from workspaces.errors import Refusal
-from workspaces.resources import Resource
+from workspaces.locking.resources import Resource
 
 MAX_NODES = 200_000
 
@@ -24,13 +24,13 @@ Known = Mapping[str, Variable]
 def make_plan(
     dtps: Mapping[str, FrozenDtp],
     root: str,
-    surroundings: Surroundings,
+    planning_context: PlanningContext,
     parameters: Mapping[str, str] | None = None,
     only: Collection[str] = (),
     stop_after: str = "",
 ) -> Plan:
     def planned(activities: Sequence[ActivitySpec]) -> Planner:
-        return Planner(dtps, surroundings).add_root(root, activities, parameters or {})
+        return Planner(dtps, planning_context).add_root(root, activities, parameters or {})
 
     activities = every = dtps[root].dtp.activities
     if missing := {*only, *filter(None, [stop_after])} - {activity.code for activity in every}:
@@ -54,11 +54,11 @@ def assignments(activities: Sequence[ActivitySpec]) -> set[tuple[str, str]]:
 
 
 class Planner:
-    def __init__(self, dtps: Mapping[str, FrozenDtp], surroundings: Surroundings) -> None:
+    def __init__(self, dtps: Mapping[str, FrozenDtp], planning_context: PlanningContext) -> None:
         self.dtps = dtps
         self.assigned = frozenset(name for frozen in dtps.values() for name, _ in assignments(frozen.dtp.activities))
-        self.surroundings = replace(surroundings, changing=surroundings.changing | self.assigned)
-        self.outside = Foresight(self.surroundings, {})
+        self.planning_context = replace(planning_context, changing=planning_context.changing | self.assigned)
+        self.outside = StaticScope(self.planning_context, {})
         self.early_readers: dict[str, EarlyReader] = {}
         """The first of each DTP whose Order is not set."""
         self.loops = {code: {loop.code: loop for loop in frozen.dtp.loops} for code, frozen in dtps.items()}
@@ -70,7 +70,7 @@ class Planner:
 
     @property
     def plan(self) -> Plan:
-        stored = stored_variables(self.surroundings.schema)
+        stored = stored_variables(self.planning_context.schema)
         read_at_start = tuple(Resource(stored, name) for name in sorted(self.outside.asked))
         return Plan(self.blocks, self.assigned, read_at_start, self.rests_on_values)
 
@@ -86,7 +86,7 @@ class Planner:
             self.early_readers.setdefault(dtp, found)
         return block
 
-    def parameters_of(self, dtp: str, given: Known, outer: Foresight, *, is_call: bool) -> Known:
+    def parameters_of(self, dtp: str, given: Known, outer: StaticScope, *, is_call: bool) -> Known:
         declared = self.dtps[dtp].dtp.parameters
         try:
             values = start_parameters(dtp, declared, given, outer, is_call=is_call)
@@ -108,7 +108,7 @@ class Planner:
         return len(self.blocks) - 1
 
     def loop_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
-        loop, usage = self.loops[dtp][entry.loop or ""], Usage(self.surroundings, known)
+        loop, usage = self.loops[dtp][entry.loop or ""], ResourceUsage(self.planning_context, known)
         inside = {**known, **usage.read_loop(loop)}
         # A while loop asks again before each pass, so it keeps no answer.
         usage.decides_on = tuple(usage.reads) if loop.kind != "while" else ()
@@ -120,7 +120,7 @@ class Planner:
         return self.filled_in(usage, Node("loop", loop.code, entry.level, after=after, members=members, block=block))
 
     def activity_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
-        activity, usage = entry.members[0], Usage(self.surroundings, known)
+        activity, usage = entry.members[0], ResourceUsage(self.planning_context, known)
         node = Node("call" if activity.call else "activity", activity.code, activity.level, after=activity.after)
         if not activity.enabled:
             return replace(node, is_disabled=True)
@@ -139,7 +139,7 @@ class Planner:
             usage.writes = {each for each in usage.writes if each.space != RUN_VARIABLES or each.name in escaping}
         return self.filled_in(usage, node)
 
-    def filled_in(self, usage: Usage, node: Node) -> Node:
+    def filled_in(self, usage: ResourceUsage, node: Node) -> Node:
         self.rests_on_values |= usage.rests_on_values
         return usage.fill_in(node)
 

@@ -1,0 +1,1 @@
+"""Schedules, backfills, publishing and retention."""

@@ -13,11 +13,11 @@ from django.db.models import Count
 from tasks.definition.freezing import snapshots_by_code, upstream_dtps
 from tasks.models import Backfill, Dtp, Run
 from tasks.production.links import downstream_of
-from tasks.production.slots import slots_of_date
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, at_times, chain, checked_run, draft_run, queue_runs
-from tasks.runs.same_slot import summary_of
 from tasks.state.runs import cancel_parked
+from tasks.state.same_slot import summary_of
+from variables.cron import slots_of_date
 from variables.dates import RunTimes
 from workspaces import audit
 from workspaces.errors import Refusal
@@ -29,7 +29,7 @@ Every = Backfill.Every
 
 
 @dataclass(frozen=True)
-class BackfillWish:
+class BackfillRequest:
     first_day: date
     last_day: date
     every: str | None = None
@@ -40,7 +40,7 @@ class BackfillWish:
     downstream: bool = False
 
 
-def plan_backfill(actor: User, dtp: Dtp, wish: BackfillWish) -> list[Run]:
+def plan_backfill(actor: User, dtp: Dtp, wish: BackfillRequest) -> list[Run]:
     """The runs that it would make, unsaved and in order. It refuses whatever starting would refuse."""
     if wish.last_day < wish.first_day:
         raise Refusal(f"The range is reversed: {wish.first_day} comes after {wish.last_day}. Swap the two days.")
@@ -60,7 +60,7 @@ def plan_backfill(actor: User, dtp: Dtp, wish: BackfillWish) -> list[Run]:
     return in_order(runs, awaits)
 
 
-def start_backfill(actor: User, dtp: Dtp, wish: BackfillWish) -> Backfill:
+def start_backfill(actor: User, dtp: Dtp, wish: BackfillRequest) -> Backfill:
     """Queue all its runs. It returns at once."""
     runs = plan_backfill(actor, dtp, wish)
     own = next(run for run in runs if run.dtp_id == dtp.pk)
@@ -137,7 +137,7 @@ def cron_of(run: Run) -> str | None:
     return summary_of(run)["cron"]
 
 
-def rhythm_of(run: Run, wish: BackfillWish) -> str:
+def rhythm_of(run: Run, wish: BackfillRequest) -> str:
     if wish.every and wish.every not in Every.values:
         raise Refusal(f"A backfill cannot run every {wish.every}. Choose {', '.join(Every.values)}.")
     if wish.every == Every.SLOT and not cron_of(run):
@@ -145,7 +145,7 @@ def rhythm_of(run: Run, wish: BackfillWish) -> str:
     return wish.every or (Every.SLOT if cron_of(run) else Every.DAY)
 
 
-def times_in_range(run: Run, every: str, wish: BackfillWish) -> Iterator[RunTimes]:
+def times_in_range(run: Run, every: str, wish: BackfillRequest) -> Iterator[RunTimes]:
     # Refuses a year that is out of range before any run is drafted.
     RunTimes.for_business_date(wish.last_day, run.timezone)
     if every == Every.SLOT:
@@ -163,7 +163,7 @@ def limited(times: Iterator[RunTimes], so_far: int) -> list[RunTimes]:
     return found
 
 
-def downstream_run(actor: User, dtp: Dtp, wish: BackfillWish) -> Run:
+def downstream_run(actor: User, dtp: Dtp, wish: BackfillRequest) -> Run:
     """It takes those of the given parameters that it declares."""
     declared = draft_run(actor, dtp, Launch(wish.environment))[1][dtp.code].summary["parameters"]
     parameters = {name: value for name, value in wish.parameters.items() if name in declared}

@@ -6,20 +6,20 @@ import psycopg
 
 from tasks.production.publishing import require_dev_prod
 from workspaces import audit
-from workspaces.changes import both_layers
+from workspaces.datasets.changes import both_layers
+from workspaces.datasets.losses import cause_of
+from workspaces.datasets.parts import note_change
+from workspaces.datasets.retyping import converted, kept_rows
 from workspaces.errors import Refusal
+from workspaces.locking.resources import Resources
+from workspaces.locking.turns import taking_turn
 from workspaces.models import Environment, User, Workspace
-from workspaces.parts import note_change
 from workspaces.permissions import Action, require
-from workspaces.resources import Resources
-from workspaces.turns import taking_turn
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.locks import OnWait
-from workspaces.warehouse.losses import cause_of
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
-from workspaces.warehouse.retyping import converted, kept_rows
 
 
 def copyable(workspace: Workspace) -> list[str]:

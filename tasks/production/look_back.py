@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from tasks.definition.spec import ActivitySpec
-from tasks.execution.context import RunContext
 from tasks.models import Run
-from tasks.planning.foresight import Foresight
+from tasks.planning.static_scope import StaticScope
+from tasks.runs.context import RunContext
 from tasks.runs.output_history import DtpParameters, attempt_in_history, declared_output
+from tasks.schema.spec import ActivitySpec
 from variables.scope import launch_arguments, start_parameters
 
 
@@ -54,7 +54,7 @@ def values_of(run: Run, names: Collection[str]) -> DtpParameters:
     if not names:
         return {}
     context = RunContext(run)
-    scope = Foresight(context.surroundings, {})
+    scope = StaticScope(context.planning_context, {})
     declared = context.definition(context.dtp).frozen.dtp.parameters
     values = start_parameters(context.dtp, declared, launch_arguments(run.parameters), scope, is_call=False)
     return {name: (values[name].text or "", values[name].chosen) for name in names}

@@ -9,7 +9,7 @@ from tasks.state.admission import parked, release
 from tasks.state.locks import changing_run
 from tasks.state.runs import end_run
 from tasks.state.upstream_runs import awaited, pending_slots
-from workspaces.turns import changing_queue
+from workspaces.locking.turns import changing_queue
 
 PATIENCE = timedelta(hours=25)
 """By then every slot that shares the run's business date has passed, on the longest day too."""

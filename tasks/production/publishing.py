@@ -11,24 +11,24 @@ from django.db.models import Max, QuerySet
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import editing
-from tasks.definition.faults import Notice
 from tasks.definition.freezing import freeze, referred
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
+from tasks.documents.errors import DefinitionWarning
 from tasks.models import Activity, Dtp, Run, Version
 from tasks.production.column_changes import note_column_changes
 from tasks.production.earlier_versions import earlier_release
-from tasks.production.queued_runs import Choice, holding_back, require_movable, settle
+from tasks.production.queued_runs import Choice, cancel_or_move, holding_back, require_movable
 from tasks.production.releases import Release, Renames
 from tasks.production.schedules import follow_live_version
 from workspaces import audit
-from workspaces.changes import Change, changing
-from workspaces.datasets import create_datasets, differences, save_dataset, spec_of
+from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
 from workspaces.errors import Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
-from workspaces.phrases import counted
 from workspaces.spec import DatasetSpec
+from workspaces.utilities.phrases import counted
 from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import Site
@@ -112,7 +112,7 @@ def check_renames(release: Release) -> None:
             gained.remove(new)
 
 
-def warnings_of(release: Release) -> list[Notice]:
+def warnings_of(release: Release) -> list[DefinitionWarning]:
     """Of what is saved, as things stand today. They do not stop a publish."""
     # Whatever could change them leaves an audit event. A publish cannot.
     last_event = AuditEvent.objects.exclude(action="dtp.publish").aggregate(last=Max("id"))["last"]
@@ -120,7 +120,9 @@ def warnings_of(release: Release) -> list[Notice]:
 
 
 @lru_cache(maxsize=16)
-def review_all(workspace: Workspace, snapshots: tuple[tuple[str, int], ...], last_event: int) -> list[Notice]:
+def review_all(
+    workspace: Workspace, snapshots: tuple[tuple[str, int], ...], last_event: int
+) -> list[DefinitionWarning]:
     catalog, warnings = Catalog(workspace), []
     for outline in filter(None, (catalog.stored(code) for code, _ in snapshots)):
         names = Names(catalog, outline)
@@ -178,7 +180,7 @@ def releasing(
         if consent.queued_runs and (withdrawn := withdrawing(release, consent)):
             # Waiting for readers must be over before the queue is locked.
             change.run_postponed()
-            release.settled = settle(actor, queued_runs_of(withdrawn), consent.queued_runs)
+            release.settled = cancel_or_move(actor, queued_runs_of(withdrawn), consent.queued_runs)
 
 
 def queued_runs_of(releases: list[Release]) -> QuerySet[Run]:

@@ -14,9 +14,9 @@ from tasks.state.admission import parking, release, replace_code, roots_of
 from tasks.state.runs import cancel_parked
 from workspaces import audit
 from workspaces.errors import Refusal
+from workspaces.locking.turns import changing_queue
 from workspaces.models import User
-from workspaces.phrases import listed
-from workspaces.turns import changing_queue
+from workspaces.utilities.phrases import listed
 
 Choice = Literal["cancel", "move"]
 
@@ -48,7 +48,7 @@ def holding_back(runs: QuerySet[Run]) -> Iterator[None]:
         let_go_on(same)
 
 
-def settle(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int]:
+def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int]:
     """Cancel the runs or move them to their DTPs' live versions, and return their ids."""
     with parking(runs):
         found = list(runs.order_by("pk").values_list("pk", "dtp"))

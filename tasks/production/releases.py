@@ -19,7 +19,7 @@ from tasks.models import Dtp, Run, Snapshot, Version
 from tasks.production.links import awaits_in, live_versions
 from tasks.runs.todays_plan import plan_from, todays_inputs
 from variables.access import HOW_TO_ASK, denied
-from workspaces.datasets import differences, spec_of
+from workspaces.datasets.definitions import differences, spec_of
 from workspaces.errors import Refusal
 from workspaces.models import Environment, User
 from workspaces.spec import DatasetSpec

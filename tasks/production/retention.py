@@ -7,8 +7,8 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
 from tasks.models import Backfill, Run, Snapshot
-from tasks.runs.deleting import delete_in_bulk
-from workspaces.files import arrivals
+from workspaces.loads import incoming_files
+from workspaces.utilities.bulk_delete import delete_in_bulk
 
 BATCH = 100
 SNAPSHOT_GRACE = timedelta(minutes=30)
@@ -84,7 +84,7 @@ def remove_expired(now: datetime) -> None:
             delete_in_bulk(Run.objects.filter(pk__in=locked))
     Backfill.objects.filter(~Exists(Run.objects.filter(backfill=OuterRef("pk")))).delete()
     remove_unused_snapshots(now)
-    arrivals.discard_old(now)
+    incoming_files.discard_old(now)
 
 
 def remove_unused_snapshots(now: datetime) -> None:

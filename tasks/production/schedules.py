@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from tasks.definition.freezing import referred, snapshot_by_id
 from tasks.models import Activity, Dtp, Run, Schedule
-from tasks.production.slots import slots_after, slots_of_date
 from variables.access import HOW_TO_ASK, denied
+from variables.cron import slots_after, slots_of_date
 from variables.dates import RunTimes
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal

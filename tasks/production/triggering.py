@@ -11,13 +11,13 @@ from django.urls import reverse
 from psycopg.errors import LockNotAvailable
 
 from tasks.models import Run, Schedule
-from tasks.production.slots import slots_after
 from tasks.runs.launching import Launch, at_times, draft_run, queue_runs
 from variables.accounts import active_people, members
+from variables.cron import slots_after
 from variables.dates import RunTimes
+from workspaces.accounts.notifications import notify
 from workspaces.errors import Refusal
 from workspaces.models import User
-from workspaces.notifications import notify
 from workspaces.permissions import Action
 
 logger = logging.getLogger(__name__)

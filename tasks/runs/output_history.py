@@ -7,9 +7,9 @@ from django.conf import settings
 from django.db.models import Func, Q, QuerySet
 
 from tasks.definition.freezing import snapshots_to_run
-from tasks.execution.context import RunContext, definition_of
 from tasks.models import Dtp, Run, Step
-from tasks.runs.same_slot import has_several_slots
+from tasks.runs.context import RunContext, definition_of
+from tasks.state.same_slot import has_several_slots
 from variables.spec import OutputSpec
 
 DtpParameters = Mapping[str, tuple[str, bool]]

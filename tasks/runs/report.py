@@ -7,12 +7,12 @@ from typing import Any
 from django.db.models import Case, Count, F, OuterRef, QuerySet, Subquery, When
 
 from tasks.definition.freezing import snapshots_by_code
-from tasks.execution.liveness import live_leases
 from tasks.models import Lease, LogChunk, Run, Step
+from tasks.state.leases import live_leases
 from tasks.state.upstream_runs import awaited
 from variables.access import hidden_from
+from workspaces.locking.turns import describe_wait
 from workspaces.models import Turn, User
-from workspaces.turns import describe_wait
 
 SHOWN_KINDS = (Step.Kind.ACTIVITY, Step.Kind.CALL)
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, snapshots_to_run
-from tasks.execution.context import RunContext
-from tasks.execution.plans import PLAN
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
+from tasks.runs.context import RunContext
 from tasks.runs.permissions import require_run_globals
+from tasks.runs.plan_cache import PLAN
 from tasks.runs.report import SHOWN_KINDS
 from tasks.runs.staleness import changed_inputs, refuse_if_stale
 from tasks.state.admission import replace_code
@@ -20,7 +20,7 @@ from workspaces import audit
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, require
-from workspaces.prepared import fetch
+from workspaces.utilities.prepared import fetch
 
 
 def resume(

@@ -11,9 +11,9 @@ from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Run, Step
 from tasks.planning.plan import Block, Node, Plan
 from workspaces.errors import Refusal
+from workspaces.locking.resources import EVERY, Resource, Resources
 from workspaces.models import Part, UploadVersion
-from workspaces.phrases import listed
-from workspaces.resources import EVERY, Resource, Resources
+from workspaces.utilities.phrases import listed
 
 MAX_NAMED = 5
 
@@ -68,19 +68,19 @@ def remaining(plan: Plan, block: Block, container: Step) -> Iterator[Node]:
 def refuse_if_overwritten(run: Run, plan: Plan) -> None:
     schema = run.workspace.schema(run.environment)
     nodes = list(remaining(plan, plan.root, run.steps.get(code="", parent=None)))
-    wanted = Resources.of(reads=[read for node in nodes for read in node.reads]).blockers()
-    revised = Resources.of(writes=[each for node in nodes for each in node.revises]).blockers()
+    wanted = Resources.of(reads=[read for node in nodes for read in node.reads]).conflicting_labels()
+    revised = Resources.of(writes=[each for node in nodes for each in node.revises]).conflicting_labels()
     summaries = {code: each.summary["activities"] for code, each in snapshots_by_code(run.snapshots).items()}
     done = run.steps.filter(kind=Step.Kind.ACTIVITY, state=Step.State.SUCCEEDED, superseded=False)
     writers = [summaries.get(dtp, {}).get(code, {}) for dtp, code in done.values_list("dtp", "code").distinct()]
     written = {(each["target"], each.get("typology", "")) for each in writers if "target" in each}
     parts = Part.objects.filter(dataset__workspace_id=run.workspace_id, dataset__environment=run.environment)
     for part in parts.filter(dataset__code__in={code for code, _ in written}).select_related("dataset"):
-        marks = Resources.of(writes=[Resource(schema, part.dataset.code, part.typology or EVERY)]).marks()
+        labels = Resources.of(writes=[Resource(schema, part.dataset.code, part.typology or EVERY)]).labels()
         if (
             (part.dataset.code, part.typology) in written
             and part.changed_by_run != run.pk
-            and marks & (wanted | revised)
+            and labels & (wanted | revised)
         ):
             raise Refusal(
                 f"The rest of run {run.pk} reads {part.dataset}, which this run wrote and "

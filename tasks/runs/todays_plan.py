@@ -8,12 +8,12 @@ from django.db.models import Max
 from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_to_run
-from tasks.execution.context import definition_of
 from tasks.models import Dtp
-from tasks.planning.foresight import Surroundings
+from tasks.planning.context import GlobalReader, planning_context_of
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
-from tasks.planning.surroundings import GlobalReader, surroundings_of
+from tasks.planning.static_scope import PlanningContext
+from tasks.runs.context import definition_of
 from variables.dates import RunTimes
 from variables.models import GlobalValue
 
@@ -24,14 +24,14 @@ class PlanInputs:
 
     key: tuple[Any, ...]
     snapshots: dict[str, int] = field(compare=False)
-    surroundings: Surroundings = field(compare=False)
+    planning_context: PlanningContext = field(compare=False)
 
 
 def todays_inputs(dtp: Dtp, environment: str, snapshots: dict[str, int] | None = None) -> PlanInputs:
     """Without `snapshots`, those that a run in this environment would take."""
     snapshots = snapshots or {code: each.pk for code, each in snapshots_to_run(dtp, environment).items()}
     times = RunTimes.at(timezone.now(), dtp.workspace.timezone)
-    around = surroundings_of(dtp.workspace, environment, GlobalReader(environment, timezone.now(), times))
+    around = planning_context_of(dtp.workspace, environment, GlobalReader(environment, timezone.now(), times))
     newest_value = GlobalValue.objects.aggregate(newest=Max("pk"))["newest"]
     key = (*snapshots.values(), *around.schemas.items(), around.changing, times.business.date(), newest_value)
     return PlanInputs(key, snapshots, around)
@@ -40,4 +40,4 @@ def todays_inputs(dtp: Dtp, environment: str, snapshots: dict[str, int] | None =
 @lru_cache(maxsize=16)
 def plan_from(inputs: PlanInputs) -> Plan:
     dtps = {code: definition_of(snapshot).frozen for code, snapshot in inputs.snapshots.items()}
-    return make_plan(dtps, next(iter(dtps)), inputs.surroundings)
+    return make_plan(dtps, next(iter(dtps)), inputs.planning_context)

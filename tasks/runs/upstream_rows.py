@@ -8,16 +8,16 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tasks.definition.code import operations_of
-from tasks.execution.context import Definition, RunContext
 from tasks.models import Run, Step
 from tasks.planning.plan import Node
-from tasks.runs.same_slot import slot_keys
+from tasks.runs.context import Definition, RunContext
+from tasks.schema.code import operations_of
+from tasks.state.same_slot import slot_keys
 from tasks.state.upstream_runs import latest_success, repeats_of
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
+from workspaces.locking.resources import EVERY, Resource, Resources
 from workspaces.models import Part
-from workspaces.resources import EVERY, Resource, Resources
 
 
 def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
@@ -28,7 +28,7 @@ def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
         each if each.only else latest_success(repeats_of(each)) or each for each in Run.objects.filter(pk__in=ids)
     ]
     Run.objects.filter(pk=run.pk).update(upstream_runs=[each.pk for each in upstreams])
-    wanted = Resources.of(reads=[each for node in nodes for each in (*node.reads, *node.revises)]).blockers()
+    wanted = Resources.of(reads=[each for node in nodes for each in (*node.reads, *node.revises)]).conflicting_labels()
     for upstream in upstreams:
         if found := replacement(upstream, wanted, run.results_kept_at):
             dataset, other = found
@@ -49,8 +49,8 @@ def replacement(upstream: Run, wanted: set[str], accepted_until: datetime | None
     intact = set(last_written.values_list("dataset__code", "typology"))
     others = Run.objects.filter(dtp_id=upstream.dtp_id, environment=upstream.environment).exclude(pk=upstream.pk)
     for (target, typology), writers in writers_by_part(upstream).items():
-        marks = Resources.of(writes=[Resource(schema, target, typology or EVERY)]).marks()
-        if (target, typology) in intact or not marks & wanted:
+        labels = Resources.of(writes=[Resource(schema, target, typology or EVERY)]).labels()
+        if (target, typology) in intact or not labels & wanted:
             continue
         own = list(succeeded_steps().filter(run=upstream, code__in={code for _, code in writers}))
         if not (own := [step for step in own if (step.dtp, step.code) in writers]):

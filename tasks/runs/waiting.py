@@ -7,8 +7,8 @@ from typing import TypeVar
 import psycopg
 from django.db import OperationalError, connection
 
-from tasks.execution.dispatch import ENDED_CHANNEL
 from tasks.models import Run
+from tasks.state.wakeups import ENDED_CHANNEL
 
 PATIENCE_SECONDS = 120
 Result = TypeVar("Result")
@@ -34,11 +34,11 @@ def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_second
                 break
         return False
 
-    while not patiently(has_ended):
+    while not with_reconnect(has_ended):
         pass
 
 
-def patiently(read: Callable[[], Result]) -> Result:
+def with_reconnect(read: Callable[[], Result]) -> Result:
     """Try again while the database is away."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:

@@ -11,17 +11,17 @@ from enum import Enum
 
 from django.db.models import F, QuerySet
 
-from tasks.execution.dispatch import wake
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.plan import stored_variables
 from tasks.state.locks import changing_run
 from tasks.state.steps import Claim, holds
 from tasks.state.upstream_runs import needed_by
+from tasks.state.wakeups import wake
+from workspaces.datasets.sharing import readable_schemas
+from workspaces.locking.resources import Resource, Resources
+from workspaces.locking.turns import changing_queue, labels_of
 from workspaces.models import Turn
-from workspaces.prepared import fetch
-from workspaces.resources import Resource, Resources
-from workspaces.sharing import readable_schemas
-from workspaces.turns import changing_queue, claim
+from workspaces.utilities.prepared import fetch
 from workspaces.warehouse.names import Site
 
 WAKE_GRANTED_ROOTS = """
@@ -68,19 +68,19 @@ def give_up_turn(run: Run) -> None:
 
 def turn_arguments(run: Run, labels: Mapping[str, list[str]]) -> list[object]:
     """Build the arguments of tierflow.take_turn that follow the run's id."""
-    behind = [mark_of(pk) for pk in (run.previous_id, *run.upstream_runs) if pk]
+    behind = [label_of(pk) for pk in (run.previous_id, *run.upstream_runs) if pk]
     purpose = f"run {run.pk} of {next(iter(run.snapshots))}"
-    return [run.workspace_id, purpose, [*labels["marks"], mark_of(run.pk)], [*labels["blockers"], *behind]]
+    return [run.workspace_id, purpose, [*labels["labels"], label_of(run.pk)], [*labels["conflicting_labels"], *behind]]
 
 
-def mark_of(run_id: int) -> str:
+def label_of(run_id: int) -> str:
     """A turn that conflicts with this label is not granted before that run has left the queue."""
     return f"w run {run_id}"
 
 
 def take_turn(run: Run, resources: Resources) -> None:
     """Put the run into the queue, or change the resources that it asks for. Call it inside `changing_queue`."""
-    fetch("select tierflow.take_turn(%s, %s, %s, %s, %s)", [run.pk, *turn_arguments(run, claim(resources))])
+    fetch("select tierflow.take_turn(%s, %s, %s, %s, %s)", [run.pk, *turn_arguments(run, labels_of(resources))])
 
 
 def reservation_of(run: Run) -> Resources:
@@ -97,7 +97,7 @@ def are_in_order(others: Sequence[Run | None], turns: QuerySet[Turn]) -> bool:
         other is not None
         and (
             other.state == Run.State.SUCCEEDED
-            or turns.filter(run_id=other.pk, marks__contains=[mark_of(other.pk)]).exists()
+            or turns.filter(run_id=other.pk, labels__contains=[label_of(other.pk)]).exists()
         )
         for other in others
     )

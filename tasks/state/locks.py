@@ -8,8 +8,8 @@ from typing import Any
 import psycopg
 from django.db import connection, transaction
 
-from workspaces.prepared import fetch
-from workspaces.turns import patience
+from workspaces.locking.turns import idle_timeout
+from workspaces.utilities.prepared import fetch
 
 # The receipt is the durable record of a step. Both databases share one log, so its commit also flushes earlier states.
 # A plan that was cached while a table was nearly empty would scan it when it is large, so none is cached by default.
@@ -38,5 +38,5 @@ def worker_connection() -> psycopg.Connection[Any]:
 
 @lru_cache(maxsize=1)
 def with_worker_settings(raw: psycopg.Connection[Any]) -> psycopg.Connection[Any]:
-    raw.execute(WORKER_SETTINGS.format(timeout=patience()))
+    raw.execute(WORKER_SETTINGS.format(timeout=idle_timeout()))
     return raw

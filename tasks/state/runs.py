@@ -9,13 +9,13 @@ from django.db.models.functions import Now
 from django.dispatch import Signal
 
 from tasks.definition.freezing import snapshots_by_code
-from tasks.execution.dispatch import wake
 from tasks.models import Run, Step
 from tasks.state.admission import join_queue, parked, parked_behind, roots_of
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Handover, Transition
-from workspaces.prepared import fetch
-from workspaces.turns import changing_queue
+from tasks.state.wakeups import wake
+from workspaces.locking.turns import changing_queue
+from workspaces.utilities.prepared import fetch
 
 BATCH = 500
 # The root of a held run waits, so that the run costs nothing until it may join the queue.

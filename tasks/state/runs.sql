@@ -3,7 +3,7 @@
 -- Stores a run's plan and narrows its turn. Without the turn, or with no labels to ask for one, the root waits.
 -- That happens under the queue's lock, so whatever lets the run in later finds the root waiting, and wakes it.
 create function tierflow.request_turn(
-    run bigint, root bigint, held uuid, plan text, workspace bigint, purpose text, marks text[], blockers text[]
+    run bigint, root bigint, held uuid, plan text, workspace bigint, purpose text, labels text[], conflicting_labels text[]
 ) returns text language plpgsql :index_plans as $$
 declare
     is_granted boolean := false;
@@ -14,8 +14,8 @@ begin
         insert into tasks_runplan (run_id, document) values (run, plan);
     end if;
     perform pg_advisory_xact_lock(1, 0);
-    if marks is not null then
-        is_granted := tierflow.take_turn(run, workspace, purpose, marks, blockers);
+    if labels is not null then
+        is_granted := tierflow.take_turn(run, workspace, purpose, labels, conflicting_labels);
     end if;
     if not is_granted then
         update tasks_step set state = 'waiting' where id = root;

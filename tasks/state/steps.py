@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import F, QuerySet
 
 from tasks.models import Assignment, Step
-from workspaces.prepared import fetch
+from workspaces.utilities.prepared import fetch
 
 TAKEN_AWAY = -1
 """The result of a transition whose step no longer belongs to the caller, because its lease ran out."""

@@ -6,7 +6,7 @@ from itertools import chain
 from django.db.models import QuerySet
 
 from tasks.models import Run, Schedule
-from tasks.runs.same_slot import covers_its_date, overrides, slot_keys, summary_of
+from tasks.state.same_slot import covers_its_date, overrides, slot_keys, summary_of
 
 
 def awaited(run: Run) -> list[tuple[str, Run | None]]:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tasks.models import Activity, Dtp
+from workspaces.datasets.uses import Use
 from workspaces.models import Workspace
-from workspaces.uses import Use
 
 
 def find_uses(workspace: Workspace, code: str, **signal: Any) -> list[Use]:

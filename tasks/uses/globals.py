@@ -8,11 +8,11 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.db.models.lookups import Regex
 
-from tasks.definition.code import input_names
 from tasks.definition.freezing import referred
 from tasks.definition.links import reachable
-from tasks.definition.spec import ActivitySpec, TemplateSpec
 from tasks.models import Activity, Dtp, Run, Snapshot, TemplateVersion, Version
+from tasks.schema.code import input_names
+from tasks.schema.spec import ActivitySpec, TemplateSpec
 from variables.usage import Use
 from workspaces.models import Workspace
 

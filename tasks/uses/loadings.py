@@ -9,13 +9,13 @@ from typing import Any
 
 from django.db.models import Q
 
-from tasks.definition.spec import LoadingSpec
 from tasks.models import Activity, Snapshot
 from tasks.production.links import live_versions
+from tasks.schema.spec import LoadingSpec
+from workspaces.datasets.matching import Coverage, record_coverage, source_key
+from workspaces.datasets.sharing import shared_with
 from workspaces.errors import Refusal
-from workspaces.matching import Coverage, record_coverage, source_key
 from workspaces.models import Dataset, Workspace
-from workspaces.sharing import shared_with
 from workspaces.warehouse.names import TYPOLOGY_COLUMN
 
 
@@ -30,8 +30,8 @@ def offered_columns(
     """The source's columns with their types. Empty if it is missing, or if only another server knows them."""
     if loading.file:
         # The file readers take a tenth of a second to import, which most changes never need.
-        from workspaces.files.upload_columns import upload_columns
-        from workspaces.files.uploads import version_at
+        from workspaces.sources.upload_columns import upload_columns
+        from workspaces.sources.uploads import version_at
 
         try:
             layout = upload_columns(version_at(workspace, loading.file), target, loading.columns)

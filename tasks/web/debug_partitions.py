@@ -11,8 +11,8 @@ from tasks.models import DebugPartition
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.permissions import Action
-from workspaces.queries import Sample
 from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.queries import Sample
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import Cell, grid_of, rows_of, selection_of
 from workspaces.web.responses import ask, go, page_of, show

@@ -11,10 +11,10 @@ from django.http import HttpResponse
 from django.urls import path
 from django.utils import timezone
 
-from tasks.execution.liveness import live_leases
 from tasks.models import Lease, Run, Schedule, Step
 from tasks.runs.report import with_latest_start
-from tasks.runs.same_slot import slot_keys
+from tasks.state.leases import live_leases
+from tasks.state.same_slot import slot_keys
 from workspaces.models import Turn, User
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.faults import Fault, Place, StillInUse
-from tasks.definition.spec import ActivitySpec
 from tasks.definition.structure import check_target
 from tasks.definition.uses import activities_using
-from tasks.definition.validation import validated
+from tasks.documents.errors import DefinitionError, Place, StillInUse
+from tasks.schema.spec import ActivitySpec
+from tasks.schema.validation import validated
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.schema import WorkspaceFile
-from workspaces.changes import Change
-from workspaces.datasets import create_datasets, differences, save_dataset, spec_of
+from workspaces.datasets.changes import Change
+from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
+from workspaces.datasets.sharing import set_shares
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, may
-from workspaces.sharing import set_shares
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.names import Site
@@ -35,7 +35,7 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
                 problem = (
                     f"The column {min(lost)} is in the key of {entry.code}. To drop it, give a new key or key: []."
                 )
-                raise Fault(place.at("columns"), problem)
+                raise DefinitionError(place.at("columns"), problem)
             specs.append(validated(DatasetSpec, document, place))
     return specs
 
@@ -79,5 +79,5 @@ def refuse_unfit_writers(
         with locator.at("datasets", indexes[activity.target or ""]):
             try:
                 check_target(catalog, Place(row.dtp.code, row.code), activity)
-            except Fault as fault:
+            except DefinitionError as fault:
                 raise (fault if row.dtp.code in catalog.drafts else StillInUse(fault)) from None

@@ -7,14 +7,14 @@ from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import editing
 from tasks.definition.parameters import chosen_parameters
 from tasks.definition.scope import Names
-from tasks.definition.yaml_text import as_yaml
 from tasks.models import Activity
 from tasks.planning.order import sort_key
+from tasks.schema.yaml_text import as_yaml
 from tasks.workspace_file.schema import FORMAT
 from variables.globals import document_of
 from workspaces import audit
-from workspaces.datasets import spec_of
-from workspaces.members import roles_of
+from workspaces.accounts.members import roles_of
+from workspaces.datasets.definitions import spec_of
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
 

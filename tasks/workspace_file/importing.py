@@ -8,8 +8,8 @@ from typing import Any
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import commit, editing, entry_draft
 from tasks.definition.history import differences
-from tasks.definition.spec import DtpSpec
 from tasks.definition.store import HEAD, Saved
+from tasks.schema.spec import DtpSpec
 from tasks.workspace_file.datasets import dataset_specs, import_datasets, refuse_unfit_writers
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.reader import read_yaml
@@ -17,13 +17,13 @@ from tasks.workspace_file.schema import WorkspaceFile, parse_file
 from tasks.workspace_file.templates import import_template
 from variables.globals import save_global
 from workspaces import audit
-from workspaces.changes import Change, changing
+from workspaces.accounts.members import Member, roles_of, set_roles
+from workspaces.datasets.changes import Change, changing
 from workspaces.errors import NotFound, Refusal
 from workspaces.lifecycle import create_workspace, update_workspace
-from workspaces.members import Member, roles_of, set_roles
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
-from workspaces.phrases import listed
+from workspaces.utilities.phrases import listed
 
 MAX_NAMED = 10
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tasks.definition.faults import Fault, Notice, Path, Place
+from tasks.documents.errors import DefinitionError, DefinitionWarning, Path, Place
 from tasks.workspace_file.faults import FileFault
 from tasks.workspace_file.reader import line_of
 from workspaces.errors import Refusal
@@ -33,7 +33,7 @@ class Locator:
             self.indexes[path] = {entry["code"]: index for index, entry in enumerate(holder.get(path[-1], ()))}
         return self.indexes[path]
 
-    def describe(self, found: Notice | Fault) -> str:
+    def describe(self, found: DefinitionWarning | DefinitionError) -> str:
         line = self.line(found.place)
         return f"Line {line}: {found}" if line else str(found)
 
@@ -44,7 +44,7 @@ class Locator:
             yield
         except FileFault:
             raise
-        except Fault as fault:
+        except DefinitionError as fault:
             line = self.line(fault.place) or line_of(self.document, path)
             raise FileFault(line, "\n".join([str(fault), *map(self.describe, fault.others)])) from None
         except Refusal as refusal:

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from yaml.reader import ReaderError
 
-from tasks.definition.faults import Path
+from tasks.documents.errors import Path
 from tasks.workspace_file.faults import FileFault, syntax_fault
 from workspaces.errors import Refusal
 

@@ -4,11 +4,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from tasks.definition.faults import Fault, Place
-from tasks.definition.spec import DtpSpec, TemplateSpec
 from tasks.definition.structure import check_unique
-from tasks.definition.validation import validated
+from tasks.documents.errors import DefinitionError, Place
 from tasks.operations.registry import TEMPLATE_KINDS
+from tasks.schema.spec import DtpSpec, TemplateSpec
+from tasks.schema.validation import validated
 from variables.global_spec import GlobalSpec
 from workspaces.spec import DatasetCode, Exact, Spec
 
@@ -66,7 +66,7 @@ def parse_file(document: Any) -> WorkspaceFile:
     check_format(document)
     try:
         file = validated(WorkspaceFile, document)
-    except Fault:
+    except DefinitionError:
         fill_blanks(document)
         file = validated(WorkspaceFile, document)
     check_unique(Place(path=("globals",)), "global variable", (entry.name for entry in file.globals))
@@ -77,12 +77,14 @@ def parse_file(document: Any) -> WorkspaceFile:
 
 def check_format(document: Any) -> None:
     if not isinstance(document, dict) or "tierflow" not in document:
-        raise Fault(Place(), f"This is no workspace file. One begins with `tierflow: {FORMAT}` and `workspace: CODE`.")
+        raise DefinitionError(
+            Place(), f"This is no workspace file. One begins with `tierflow: {FORMAT}` and `workspace: CODE`."
+        )
     if document["tierflow"] != str(FORMAT):
         problem = (
             f"The file has the format {str(document['tierflow'])[:20]!r}, and this Tierflow reads format {FORMAT}."
         )
-        raise Fault(Place(path=("tierflow",)), f"{problem} For a newer format, upgrade Tierflow.")
+        raise DefinitionError(Place(path=("tierflow",)), f"{problem} For a newer format, upgrade Tierflow.")
 
 
 def fill_blanks(document: Any) -> None:

@@ -1,17 +1,17 @@
 """The file's templates. Their versions keep their numbers, because activities are pinned to those."""
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.faults import Fault, Notice, Place
 from tasks.definition.review import review_template
-from tasks.definition.spec import TemplateSpec
 from tasks.definition.store import is_same
 from tasks.definition.templates import add_version
-from tasks.definition.validation import validated
+from tasks.documents.errors import DefinitionError, DefinitionWarning, Place
+from tasks.schema.spec import TemplateSpec
+from tasks.schema.validation import validated
 from tasks.workspace_file.schema import TemplateEntry, VersionEntry
 from workspaces.models import User
 
 
-def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tuple[list[str], list[Notice]]:
+def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tuple[list[str], list[DefinitionWarning]]:
     """What changed, and the warnings."""
     code, changes = entry.code, []
     newest = catalog.templates.newest.get(code, 0)
@@ -40,12 +40,14 @@ def with_stored_code(entry: TemplateEntry, stored: TemplateSpec | None) -> Templ
 
 def is_missing(catalog: Catalog, place: Place, entry: TemplateEntry, earlier: VersionEntry) -> bool:
     if earlier.code != entry.code or earlier.version >= entry.version:
-        raise Fault(place, f"An earlier version has the code {entry.code} and a version below {entry.version}.")
+        raise DefinitionError(
+            place, f"An earlier version has the code {entry.code} and a version below {entry.version}."
+        )
     try:
         stored = catalog.templates[f"{entry.code}:{earlier.version}"]
     except KeyError:
         return True
     if not is_same(stored, earlier.template()):
         problem = f"Version {earlier.version} is stored with other content, and a version never changes."
-        raise Fault(place, f"{problem} Remove it here, or change the template itself to make a new version.")
+        raise DefinitionError(place, f"{problem} Remove it here, or change the template itself to make a new version.")
     return False

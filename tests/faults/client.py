@@ -12,7 +12,7 @@ def main():
     from django.db import connection
 
     from tasks.models import Dtp, Run
-    from tasks.production.backfills import BackfillWish, start_backfill
+    from tasks.production.backfills import BackfillRequest, start_backfill
     from tasks.runs.launching import Launch, launch
     from tasks.runs.report import run_report
     from tasks.workspace_file.importing import import_workspace
@@ -25,7 +25,7 @@ def main():
         return launch(User.system(), dtp_of(workspace, code), Launch(parameters=parameters, trigger=trigger)).pk
 
     def backfill(workspace, code, parameters, *days):
-        wish = BackfillWish(*map(date.fromisoformat, days), every="day", parameters=parameters)
+        wish = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters)
         return start_backfill(User.system(), dtp_of(workspace, code), wish).pk
 
     actions = {

@@ -7,11 +7,11 @@ from config.entry import set_up
 
 def main():
     set_up("config.settings")
-    from tasks.execution import scheduler, sweep
     from tasks.models import Lease
+    from tasks.scheduler import process, sweep
 
     if sys.argv[1] == "receipt":
         sweep.settle = lambda *_: None
     else:
         sweep.live_leases = Lease.objects.all
-    scheduler.run_forever()
+    process.run_forever()

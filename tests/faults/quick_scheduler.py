@@ -7,7 +7,7 @@ def main():
     set_up("config.settings")
     from django.utils import timezone
 
-    from tasks.execution.scheduler import repeat
     from tasks.production.triggering import start_due
+    from tasks.scheduler.process import repeat
 
     repeat(0.2, lambda: start_due(timezone.now()))

@@ -9,10 +9,10 @@ from django.conf import settings
 
 from config import stamp
 from config.entry import PROGRAM
-from tasks.execution.liveness import live_leases
 from tasks.models import Lease, LogChunk
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
+from tasks.state.leases import live_leases
 from tests.cast import unique
 from tests.faults.site import family, scripts_of
 from tests.installation import Installation, wait_for

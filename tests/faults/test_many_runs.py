@@ -1,5 +1,5 @@
 from config.servers.postgres import CONNECTIONS_OF_A_SLOT
-from tasks.execution.dispatch import runs_in
+from tasks.state.wakeups import runs_in
 from tests.faults.crowd import SLOTS, Peaks, define_crowd, run_crowd, start_huge_run
 from tests.faults.site import Site
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.operating.shop import succeed
+from tests.config.operating.shop import succeed
 
 FILE = Path(__file__).with_name("books.yaml")
 TRIAL_BALANCE = "Account;Day;Amount\n0420;03/04/2026;10,50\n0430;05/04/2026;k.A.\n"

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from config import VERSION, programs
+from tests.config.operating import shop
 from tests.installation import Installation
-from tests.operating import shop
 from tests.releases import books
 
 DATABASES = {"application": "tierflow", "datasets": "tierflow_data"}

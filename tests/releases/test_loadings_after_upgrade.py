@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from tests.config.operating.shop import succeed
 from tests.installation import Installation
-from tests.operating.shop import succeed
 from tests.releases import books
 from tests.releases.test_stored_data_opens import FOR_EVER
 

@@ -12,8 +12,8 @@ from django.conf import settings
 
 from config import databases
 from tests.cast import unique
+from tests.config.operating import shop
 from tests.installation import Installation
-from tests.operating import shop
 from tests.releases import books
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))

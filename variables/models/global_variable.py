@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from workspaces.secrets import register_encrypted
+from workspaces.utilities.secrets import register_encrypted
 
 
 class GlobalVariable(models.Model):

@@ -15,13 +15,13 @@ from variables.access import visible_globals
 from variables.accounts import accounts_of
 from variables.models import PermissionRequest
 from variables.models.grant import MAX_REASON
-from variables.requests import Wish, request_use, withdraw
+from variables.requests import PermissionWanted, request_use, withdraw
 from variables.web.fields import DayField, VariablesField
 from variables.web.lookups import one_of
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
+from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, signed_in
-from workspaces.web.numbers import whole_number
 from workspaces.web.responses import go, page_of, posted, refusals_in, show
 
 USUAL_TERM = timedelta(days=90)
@@ -62,7 +62,8 @@ def create_request(request: Request) -> HttpResponse:
             typed = form.cleaned_data
             names = [variable.name for variable in typed["variables"]]
             request_use(
-                user, Wish(names, typed["account"] or user, typed["until"], typed["reason"], workspace, activity)
+                user,
+                PermissionWanted(names, typed["account"] or user, typed["until"], typed["reason"], workspace, activity),
             )
             return go(request, "request_list", message="Requested. You will be told of the decision.")
     context = {"form": form, "needed_in": workspace, "needed_for": activity}

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workspaces.files.columns import holds
 from workspaces.files.options import Progress, silent
-from workspaces.files.source import Batch
+from workspaces.files.parsing.cells import Batch
+from workspaces.files.parsing.columns import holds
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted, sql_type

@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 import pyarrow.compute as pc
 
 from workspaces.errors import Refusal, suggestion
-from workspaces.files.columns import Column, distinct, spelled
-from workspaces.files.inference import infer_types
-from workspaces.files.names import match_names, plain, plain_names, spelled_out, squeezed
 from workspaces.files.options import Progress, Unreadable, shown, silent
-from workspaces.files.source import Batch, Source, first_true
-from workspaces.phrases import counted
+from workspaces.files.parsing.cells import Batch, Source, first_true
+from workspaces.files.parsing.columns import Column, distinct, spelled
+from workspaces.files.parsing.header_names import match_names, plain, plain_names, spelled_out, squeezed
+from workspaces.files.parsing.inference import infer_types
 from workspaces.spec import check_column_type
+from workspaces.utilities.phrases import counted
 
 Plan = dict[int, tuple[str, str]]
 """By position in the file, a column's name and type. A column that is left out must be empty."""

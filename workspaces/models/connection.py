@@ -1,7 +1,7 @@
 from django.db import models
 
 from workspaces.models.workspace import Workspace
-from workspaces.secrets import register_encrypted
+from workspaces.utilities.secrets import register_encrypted
 
 
 class Connection(models.Model):

@@ -42,7 +42,7 @@ class Share(models.Model):
 
 
 class FilledColumns(models.Model):
-    """Which of a dataset's columns the loadings by name from one source fill. See workspaces.matching."""
+    """Which of a dataset's columns the loadings by name from one source fill. See workspaces.datasets.matching."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+", db_index=False)
     source = models.TextField()

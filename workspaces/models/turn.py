@@ -12,7 +12,7 @@ class Turn(models.Model):
     run_id = models.BigIntegerField(
         null=True, unique=True, help_text="Otherwise a connection's advisory lock holds it."
     )
-    marks = ArrayField(models.TextField())
-    blockers = ArrayField(models.TextField())
+    labels = ArrayField(models.TextField())
+    conflicting_labels = ArrayField(models.TextField())
     granted = models.BooleanField(default=False)
     waits_for = models.BigIntegerField(null=True, help_text="The last turn in its way, when it was last judged.")

@@ -161,7 +161,7 @@ begin
 end $$;
 
 -- The end of an activity: its last statements, the check, the reporting step, the check again and the receipt.
-create or replace function tierflow.finish(job jsonb) returns text language plpgsql as $$
+create or replace function tierflow.end_activity(job jsonb) returns text language plpgsql as $$
 declare
     counts bigint[] := tierflow.perform(job -> 'statements');
     outputs jsonb := tierflow.outputs();

@@ -11,7 +11,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from workspaces import accounts, audit
+from workspaces import audit
+from workspaces.accounts import users
 from workspaces.models import User
 
 logger = logging.getLogger(__name__)
@@ -46,10 +47,10 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         audit.record(name, "session.refuse", name, detail=f"wrong password, from {self.get_client_ip(request)}")
 
     def get_reset_password_from_key_url(self, key: str) -> str:
-        return accounts.link_to(key)
+        return users.link_to(key)
 
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
-        accounts.mail_link(user, context["password_reset_url"])
+        users.mail_link(user, context["password_reset_url"])
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return "/"

@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpResponse
 from django.urls import path
 
-from workspaces.languages import NAMES, active_languages, set_languages
+from workspaces.accounts.languages import NAMES, active_languages, set_languages
 from workspaces.web.access import Request, signed_in, system_administrator
 from workspaces.web.navigation import PANEL, USER_MENU, Link, administration
 from workspaces.web.responses import ask, go, posted, show

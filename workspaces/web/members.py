@@ -3,7 +3,7 @@ from functools import partial
 from django.http import HttpResponse
 from django.urls import path, reverse
 
-from workspaces.members import roles_of, set_role
+from workspaces.accounts.members import roles_of, set_role
 from workspaces.models import Workspace
 from workspaces.permissions import ROLES, Action
 from workspaces.web.access import Request, needs

@@ -7,8 +7,8 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from workspaces.accounts.members import Member, all_titles, member_titled, title
 from workspaces.errors import Refusal
-from workspaces.members import Member, all_titles, member_titled, title
 from workspaces.models import User
 from workspaces.permissions import Action, may
 from workspaces.web.access import Request

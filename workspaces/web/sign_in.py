@@ -13,7 +13,7 @@ from django.urls import path, re_path
 from django.views.decorators.http import require_POST
 
 from workspaces import audit
-from workspaces.accounts import LINK_PATH
+from workspaces.accounts.users import LINK_PATH
 from workspaces.models import User
 from workspaces.web.access import View, public, signed_in
 from workspaces.web.adapters import turn_away

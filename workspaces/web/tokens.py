@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.views.decorators.cache import never_cache
 
-from workspaces.tokens import MAX_DAYS, create_token, revoke_token
+from workspaces.accounts.tokens import MAX_DAYS, create_token, revoke_token
 from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import USER_MENU, Link
 from workspaces.web.responses import ask, go, posted, refusals_in, show

@@ -14,7 +14,7 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.management.base import TierflowCommand
 from workspaces.models import User
-from workspaces.secrets import current_keys, encrypt_again
+from workspaces.utilities.secrets import current_keys, encrypt_again
 
 
 class Command(TierflowCommand):

@@ -19,7 +19,7 @@ from config.servers import postgres, stores
 from config.servers.service import Service
 from config.servers.supervisor import Supervisor, supervising
 from tasks.demo import add_demo
-from workspaces.accounts import first_administrator_link
+from workspaces.accounts.users import first_administrator_link
 from workspaces.management.base import TierflowCommand
 
 

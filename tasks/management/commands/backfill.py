@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from tasks.management.following import INTERRUPTED, RUN_FAILED, RunCommand
 from tasks.management.launch_options import add_choices, add_dtp, dtp_of, parameters_of
 from tasks.models import Backfill, Run
-from tasks.production.backfills import BackfillWish, plan_backfill, start_backfill
-from tasks.runs.waiting import patiently
+from tasks.production.backfills import BackfillRequest, plan_backfill, start_backfill
+from tasks.runs.waiting import with_reconnect
 from workspaces.management.base import actor_of, add_actor, add_environment, day_of
 from workspaces.models import User
 
@@ -35,7 +35,7 @@ class Command(RunCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)
         dtp = dtp_of(options, actor)
-        wish = BackfillWish(
+        wish = BackfillRequest(
             day_of("--from", options["from"]),
             day_of("--to", options["to"]),
             options["every"],
@@ -78,7 +78,7 @@ class Command(RunCommand):
         while pending:
             self.wait(Run(pk=pending[0]), quietly=False)
             some = Run.objects.filter(pk__in=list(islice(pending, BATCH))).exclude(state__in=Run.ACTIVE)
-            ended = patiently(some.in_bulk)
+            ended = with_reconnect(some.in_bulk)
             while pending and pending[0] in ended:
                 yield ended[pending.popleft()]
 

@@ -4,11 +4,11 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
 
-from tasks.execution.context import RunContext
 from tasks.management.following import printable
 from tasks.management.launch_options import add_choices, add_dtp, add_times, dtp_of, parameters_of, times_of
 from tasks.planning.explanation import describe, waits, waves
 from tasks.planning.plan import Block, Plan
+from tasks.runs.context import RunContext
 from tasks.runs.launching import Launch, draft_run
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment
 

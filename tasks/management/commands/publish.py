@@ -13,7 +13,7 @@ from tasks.production.queued_runs import Choice
 from tasks.production.releases import Release, Renames
 from workspaces.errors import NotFound, Refusal
 from workspaces.management.base import TierflowCommand, actor_of, add_actor
-from workspaces.phrases import listed
+from workspaces.utilities.phrases import listed
 
 
 class Command(TierflowCommand):

@@ -15,8 +15,8 @@ from workspaces.errors import Refusal
 from workspaces.files.formulas import guard_one
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, add_json, workspace_of
 from workspaces.permissions import Action
-from workspaces.queries import Column, Row, reading, stream
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.queries import Column, Row, reading, stream
 
 MAX_SECONDS = 86_400
 NEEDS_QUOTES = re.compile(r'[",\r\n]|^$|^\\\.$')

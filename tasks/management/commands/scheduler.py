@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tasks.execution.scheduler import run_forever
+from tasks.scheduler.process import run_forever
 from workspaces.management.base import TierflowCommand
 
 

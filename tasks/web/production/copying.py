@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from tasks.production.copying import copy_to_development, copyable
 from workspaces.models import Workspace
 from workspaces.permissions import Action
-from workspaces.phrases import counted
+from workspaces.utilities.phrases import counted
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.waiting import briefly
 from workspaces.web.responses import ask, go, posted, refusals_in, show

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 
 from tasks.definition.freezing import Summary, snapshots_to_run
 from tasks.models import Backfill, Dtp
-from tasks.production.backfills import BackfillWish, plan_backfill, start_backfill
+from tasks.production.backfills import BackfillRequest, plan_backfill, start_backfill
 from tasks.production.links import downstream_of
 from tasks.production.look_back import borrowed_outputs, source_of
 from tasks.web.runs.launch_form import LaunchForm
@@ -38,9 +38,9 @@ class BackfillForm(LaunchForm):
         last = self.now.business.date()
         self.initial.update(first_day=last - timedelta(days=6), last_day=last, every=every.choices[0][0])
 
-    def backfill(self, environment: str) -> BackfillWish:
+    def backfill(self, environment: str) -> BackfillRequest:
         chosen = self.chosen()
-        return BackfillWish(
+        return BackfillRequest(
             chosen["first_day"],
             chosen["last_day"],
             chosen["every"],
@@ -77,7 +77,7 @@ def create_backfill(request: Request, dtp: Dtp) -> HttpResponse:
     return show(request, TEMPLATE, context, partial="form", status=422 if data and "refusal" in context else None)
 
 
-def preview(request: Request, dtp: Dtp, wish: BackfillWish) -> dict[str, Any]:
+def preview(request: Request, dtp: Dtp, wish: BackfillRequest) -> dict[str, Any]:
     runs = plan_backfill(request.user, dtp, wish)
     borrowed = borrowed_outputs(next(run for run in runs if run.dtp_id == dtp.pk))
     page, listed = Paginator(runs, LISTED_RUNS).get_page(request.POST.get("page")), borrowed[:LISTED_OUTPUTS]

@@ -10,12 +10,12 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from tasks.definition.dtps import save_dtp
-from tasks.definition.spec import check_cron
 from tasks.models import Dtp, Run, Schedule
 from tasks.production.links import awaits_in
 from tasks.production.schedules import set_paused
-from tasks.production.slots import in_words, slots_after
 from tasks.runs.report import waiting_for
+from tasks.schema.spec import check_cron
+from variables.cron import in_words, slots_after
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Environment

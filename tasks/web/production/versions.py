@@ -9,16 +9,16 @@ from django.http import HttpResponse
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.definition.history import Difference
-from tasks.definition.yaml_text import as_yaml
 from tasks.models import Dtp, Version
 from tasks.production import publishing
 from tasks.production.earlier_versions import earlier_release
 from tasks.production.publishing import Consent
 from tasks.production.releases import Release, compare, documents_of
+from tasks.schema.yaml_text import as_yaml
+from workspaces.datasets.losses import DataLoss
 from workspaces.errors import Refusal
 from workspaces.permissions import Action
-from workspaces.phrases import listed
-from workspaces.warehouse.losses import DataLoss
+from workspaces.utilities.phrases import listed
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.waiting import briefly
 from workspaces.web.diff import difference

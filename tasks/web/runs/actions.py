@@ -12,7 +12,7 @@ from tasks.runs.resuming import resume
 from tasks.runs.staleness import StaleResults
 from tasks.web.runs.failure import is_mended
 from workspaces.permissions import Action
-from workspaces.phrases import listed
+from workspaces.utilities.phrases import listed
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, posted, refusals_in
 

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from django.http import HttpRequest
 
-from workspaces.web.numbers import whole_number
+from workspaces.utilities.numbers import whole_number
 
 
 class Address:

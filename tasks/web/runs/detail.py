@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from tasks.execution.frames import unpacked
+from tasks.execution.scope.frames import deserialize_variables
 from tasks.models import DebugPartition, Run, Step
 from tasks.runs.report import first_failure, name_in_run, pass_around, progress_of, waiting_for
 from tasks.web.runs.address import Address
@@ -66,7 +66,9 @@ def failure_of(reader: User, run: Run, address: Address) -> dict[str, Any] | Non
 
 def parameters_of(reader: User, run: Run, root: Step) -> list[tuple[str, dict[str, Any]]]:
     """A stored variable can bring a controlled value into a default."""
-    variables = unpacked(root.variables["parameters"]) if root.variables else launch_arguments(run.parameters)
+    variables = (
+        deserialize_variables(root.variables["parameters"]) if root.variables else launch_arguments(run.parameters)
+    )
     hidden = set(hidden_from(reader, globals_behind(variables.values())))
     return [
         (name, {"is_hidden": True} if hidden & set(each.globals_used) else {"value": each.text, "origin": each.origin})

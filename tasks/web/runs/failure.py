@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from tasks.definition.code import pieces
 from tasks.documents.pieces import Piece
-from tasks.execution.context import definition_of
 from tasks.models import Activity, Run, Step
-from tasks.planning.usage import loop_piece
+from tasks.planning.resource_usage import loop_piece
+from tasks.runs.context import definition_of
+from tasks.schema.code import pieces
 from tasks.web.workbench.editor import SECTION_OF
 
 AROUND = 3

@@ -7,10 +7,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from tasks.execution.context import context_of
 from tasks.models import Run, RunPlan, Step
 from tasks.planning.explanation import Wait, predecessors, wait_for
 from tasks.planning.plan import Block, Plan
+from tasks.runs.context import context_of
 
 LIGHT = (
     "id",

@@ -5,18 +5,18 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils import timezone
 
-from tasks.execution.context import definition_of
 from tasks.models import Dtp, Run, Snapshot
-from tasks.planning.foresight import Foresight
-from tasks.planning.surroundings import GlobalReader, surroundings_of
+from tasks.planning.context import GlobalReader, planning_context_of
+from tasks.planning.static_scope import StaticScope
+from tasks.runs.context import definition_of
 from tasks.runs.launching import Launch, draft_run, launch
 from tasks.web.runs.launch_form import PREFIX, LaunchForm
 from variables.access import denied
 from variables.scope import LATER, launch_arguments, start_parameters
 from workspaces.errors import Refusal
 from workspaces.permissions import Action, require
+from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, needs
-from workspaces.web.numbers import whole_number
 from workspaces.web.responses import go, posted, show
 
 TEMPLATE = "tasks/runs/launch.html"
@@ -73,7 +73,7 @@ def with_defaults(form: LaunchForm, draft: Run, snapshot: Snapshot) -> list[dict
     known = {name: LATER for name, spec in declared.items() if spec.default is None} | launch_arguments(given)
     try:
         read = GlobalReader(draft.environment, timezone.now(), form.times())
-        scope = Foresight(surroundings_of(draft.workspace, draft.environment, read), {})
+        scope = StaticScope(planning_context_of(draft.workspace, draft.environment, read), {})
         values = start_parameters(snapshot.code, declared, known, scope, is_call=False)
     except Refusal as refusal:
         return [{"field": field, "fault": str(refusal) if field is fields[0] else ""} for field in fields]

@@ -12,9 +12,9 @@ from tasks.runs.report import with_latest_start
 from variables.web.fields import DayField
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
+from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, needs
 from workspaces.web.navigation import SEARCH, TABS, Hit, Link, Source
-from workspaces.web.numbers import whole_number
 from workspaces.web.responses import page_of, show
 
 

@@ -16,7 +16,7 @@ from tasks.web.runs.address import Address
 from tasks.web.runs.axis import Axis, Bar
 from tasks.web.runs.graph import Graph, block_under, lineage, plan_of
 from workspaces.models import User
-from workspaces.web.numbers import whole_number
+from workspaces.utilities.numbers import whole_number
 
 STEPS_ON_A_PAGE = 50
 PASSES_ON_A_PAGE = 20

@@ -8,21 +8,21 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from tasks.definition.activities import save_activity
-from tasks.definition.faults import Fault
-from tasks.definition.spec import ActivitySpec
 from tasks.definition.store import Saved, is_same
-from tasks.definition.validation import validated
+from tasks.documents.errors import DefinitionError
+from tasks.documents.nested_form import NestedForm, keyed
 from tasks.models import Activity, Dtp
-from tasks.web.workbench.actions import ActivityPress
+from tasks.schema.spec import ActivitySpec
+from tasks.schema.validation import validated
 from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.editor import editor, findings
-from tasks.web.workbench.from_sheet import activity_document, renamed_outputs, require_complete
+from tasks.web.workbench.form_actions import ActivityFormAction
+from tasks.web.workbench.from_form import activity_document, renamed_outputs, require_complete
 from tasks.web.workbench.listing import lines_of, listing
 from tasks.web.workbench.saving import Outcome, announcing, is_editable
-from tasks.web.workbench.sheet import Sheet, keyed
-from tasks.web.workbench.study import Study
 from tasks.web.workbench.template_values import update_parameters
-from tasks.web.workbench.to_sheet import activity_values
+from tasks.web.workbench.to_form import activity_values
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import show
@@ -44,7 +44,7 @@ def show_dtp(request: Request, dtp: Dtp) -> HttpResponse:
 def list_activities(request: Request, dtp: Dtp) -> HttpResponse:
     if not request.htmx:
         return redirect(f"{reverse('dtp_detail', args=[dtp.pk])}?{request.GET.urlencode()}")
-    selected = Sheet.posted(request.GET).number("selected")
+    selected = NestedForm.posted(request.GET).number("selected")
     context = {"dtp": dtp} | listing(request, lines_of(dtp), Reader(request.user), selected)
     return show(request, "tasks/workbench/activity_list.html", context)
 
@@ -54,13 +54,13 @@ def edit_activity(request: Request, activity: Activity) -> HttpResponse:
     """A POST saves, unless `do` names a button that only changes the form."""
     if request.method != "POST":
         return show_stored(request, activity)
-    sheet = Sheet.posted(request.POST)
+    sheet = NestedForm.posted(request.POST)
     outcome = Outcome(sheet, sheet.text("code").strip())
     if sheet.text("do"):
-        press = ActivityPress(sheet, user=request.user, activity=activity)
-        press.perform()
+        action = ActivityFormAction(sheet, user=request.user, activity=activity)
+        action.perform()
         update_parameters(request.user, activity, sheet)
-        return show_sheet(request, activity, outcome, {"focus": press.focus})
+        return show_sheet(request, activity, outcome, {"focus": action.focus})
     with outcome.noting():
         saved = save(request, activity, outcome)
         assert saved.activity
@@ -71,8 +71,8 @@ def edit_activity(request: Request, activity: Activity) -> HttpResponse:
 @needs(Action.EDIT, Activity)
 @require_POST
 def check_activity(request: Request, activity: Activity) -> HttpResponse:
-    sheet = Sheet.posted(request.POST)
-    context = findings(request, activity, sheet, Study.of(request.user, activity, sheet))
+    sheet = NestedForm.posted(request.POST)
+    context = findings(request, activity, sheet, DraftAnalysis.of(request.user, activity, sheet))
     return show(request, "tasks/workbench/findings.html", context)
 
 
@@ -87,7 +87,7 @@ def save(request: Request, activity: Activity, outcome: Outcome) -> Saved:
     return save_activity(request.user, activity.dtp, activity.code, spec, revision, renames, follow_templates=False)
 
 
-def typed(sheet: Sheet, read: Reader, activity: Activity) -> ActivitySpec:
+def typed(sheet: NestedForm, read: Reader, activity: Activity) -> ActivitySpec:
     description = read.typed(sheet, activity.document.get("description"))
     return validated(ActivitySpec, activity_document(sheet) | {"description": description})
 
@@ -95,7 +95,7 @@ def typed(sheet: Sheet, read: Reader, activity: Activity) -> ActivitySpec:
 def show_stored(request: Request, activity: Activity) -> HttpResponse:
     spec = ActivitySpec.model_validate(activity.document)
     own = {"revision": activity.revision, "description": Reader(request.user).values(spec.description)}
-    sheet = Sheet(activity_values(spec) | own, is_editable(request))
+    sheet = NestedForm(activity_values(spec) | own, is_editable(request))
     return show_sheet(request, activity, Outcome(sheet), {"is_stored": True})
 
 
@@ -103,7 +103,7 @@ def show_sheet(request: Request, activity: Activity, outcome: Outcome, context: 
     sheet, read, dtp = outcome.sheet, Reader(request.user), activity.dtp
     for key in ("after", "reads"):
         sheet.values[key] = keyed(sheet.texts(key))
-    context |= editor(request, activity, sheet, Study.of(request.user, activity, sheet))
+    context |= editor(request, activity, sheet, DraftAnalysis.of(request.user, activity, sheet))
     context |= {"dtp": dtp, "tab": "dtp_detail", "outcome": outcome, "editable": sheet.editable}
     context |= {
         "descriptions": read.fields(sheet),
@@ -115,8 +115,8 @@ def show_sheet(request: Request, activity: Activity, outcome: Outcome, context: 
     return show(request, PAGE, context, partial="swap", status=outcome.status)
 
 
-def is_saved(sheet: Sheet, read: Reader, activity: Activity) -> bool:
+def is_saved(sheet: NestedForm, read: Reader, activity: Activity) -> bool:
     try:
         return is_same(typed(sheet, read, activity), ActivitySpec.model_validate(activity.document))
-    except Fault:
+    except DefinitionError:
         return False

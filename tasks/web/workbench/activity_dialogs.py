@@ -4,10 +4,10 @@ from django import forms
 from django.http import HttpResponse
 
 from tasks.definition import activities
+from tasks.documents.nested_form import NestedForm
 from tasks.models import Activity, Dtp
 from tasks.web.workbench.listing import lines_of
 from tasks.web.workbench.saving import Outcome, RevisionForm
-from tasks.web.workbench.sheet import Sheet
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, posted, refusals_in, show
@@ -23,7 +23,9 @@ class CopyForm(forms.Form):
 def create_activity(request: Request, dtp: Dtp) -> HttpResponse:
     lines = lines_of(dtp)
     sheet = (
-        Sheet.posted(request.POST) if request.method == "POST" else Sheet({"level": lines[-1].level if lines else 1})
+        NestedForm.posted(request.POST)
+        if request.method == "POST"
+        else NestedForm({"level": lines[-1].level if lines else 1})
     )
     outcome = Outcome(sheet, sheet.text("code").strip())
     if request.method == "POST":

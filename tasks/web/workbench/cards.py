@@ -4,26 +4,26 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.spec import LoadingSpec
-from tasks.definition.yaml_text import as_yaml
+from tasks.documents.nested_form import NestedForm, column_values, expressions
 from tasks.operations.template import TemplateUse
+from tasks.schema.spec import LoadingSpec
+from tasks.schema.yaml_text import as_yaml
 from tasks.uses.loadings import offered_columns, source_of
-from tasks.web.workbench.from_sheet import LOADINGS, loading_kind, operation_kind
-from tasks.web.workbench.sheet import Sheet, column_values, expressions
-from workspaces.matching import Coverage, last_coverage, match_by_name
+from tasks.web.workbench.from_form import LOADINGS, loading_kind, operation_kind
+from workspaces.datasets.matching import Coverage, last_coverage, match_by_name
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
 
 MODES = {"python": "python", "shell": "sh"}
 
 
-def operation_card(catalog: Catalog, row: Sheet) -> dict[str, Any]:
+def operation_card(catalog: Catalog, row: NestedForm) -> dict[str, Any]:
     kind = operation_kind(row)
     card = {"row": row, "kind": kind.key, "label": kind.label, "purpose": kind.purpose}
     return card | template_facts(catalog, row) if kind is TemplateUse else card
 
 
-def template_facts(catalog: Catalog, row: Sheet) -> dict[str, Any]:
+def template_facts(catalog: Catalog, row: NestedForm) -> dict[str, Any]:
     code, number = row.text("template"), row.number("version")
     if not (newest := catalog.templates.newest.get(code)):
         return {}
@@ -41,19 +41,19 @@ def template_facts(catalog: Catalog, row: Sheet) -> dict[str, Any]:
     return facts
 
 
-def target_columns(catalog: Catalog, sheet: Sheet) -> dict[str, str]:
+def target_columns(catalog: Catalog, sheet: NestedForm) -> dict[str, str]:
     target = catalog.datasets.get(sheet.text("target"))
     return target.columns if target else {}
 
 
-def loading_of(row: Sheet) -> LoadingSpec:
+def loading_of(row: NestedForm) -> LoadingSpec:
     """Only its source and mapping, unchecked, as the form may be unfinished."""
     kind, columns = loading_kind(row), {} if row.flag("by_name") else expressions(row, "columns")
     source: dict[str, Any] = {kind: row.text(kind) if row.text(kind).isprintable() else ""}
     return LoadingSpec.model_construct(**source, columns=columns)
 
 
-def source_columns(catalog: Catalog, row: Sheet, targets: dict[str, str] | None = None) -> dict[str, str]:
+def source_columns(catalog: Catalog, row: NestedForm, targets: dict[str, str] | None = None) -> dict[str, str]:
     """An upload's columns take the names of the target's columns that their headers match."""
     workspace = catalog.workspace
     return offered_columns(workspace, workspace.editing_environment, loading_of(row), targets or {})
@@ -65,7 +65,7 @@ def matched_by_name(targets: Collection[str], sources: Iterable[str]) -> dict[st
     return dict.fromkeys(targets, "") | matched
 
 
-def lost_columns(catalog: Catalog, sheet: Sheet, row: Sheet, sources: Iterable[str]) -> str:
+def lost_columns(catalog: Catalog, sheet: NestedForm, row: NestedForm, sources: Iterable[str]) -> str:
     """Why a run would refuse this loading by name, if it would."""
     target = catalog.datasets.get(sheet.text("target"))
     if not (target and sources and row.flag("by_name")):
@@ -80,7 +80,7 @@ def completed(mapped: dict[str, str], targets: Iterable[str]) -> dict[str, str]:
     return whole if [name for name in whole if name in mapped] == list(mapped) else mapped | whole
 
 
-def loading_card(catalog: Catalog, sheet: Sheet, row: Sheet) -> dict[str, Any]:
+def loading_card(catalog: Catalog, sheet: NestedForm, row: NestedForm) -> dict[str, Any]:
     """Gives the row's mapping one line for each column of the target."""
     kind, targets = loading_kind(row), target_columns(catalog, sheet)
     sources = source_columns(catalog, row, targets)
@@ -97,7 +97,7 @@ def loading_card(catalog: Catalog, sheet: Sheet, row: Sheet) -> dict[str, Any]:
     }
 
 
-def call_arguments(catalog: Catalog, call: Sheet) -> list[tuple[str, Sheet, str]]:
+def call_arguments(catalog: Catalog, call: NestedForm) -> list[tuple[str, NestedForm, str]]:
     """Each parameter of the called DTP, with what it takes where it is not passed."""
     called = catalog.head(call.text("dtp"))
     return [

@@ -4,10 +4,10 @@ from django.http import HttpResponse
 
 from tasks.definition.history import Difference, differences, restore
 from tasks.definition.store import last_change
-from tasks.definition.yaml_text import as_yaml
+from tasks.documents.nested_form import NestedForm
 from tasks.models import Change, Dtp
+from tasks.schema.yaml_text import as_yaml
 from tasks.web.workbench.saving import RevisionForm, is_editable
-from tasks.web.workbench.sheet import Sheet
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.diff import Line, difference
@@ -19,7 +19,7 @@ DIFFERENCES = 20
 @needs(Action.VIEW, Dtp)
 def list_changes(request: Request, dtp: Dtp) -> HttpResponse:
     """`?change=` is the number of the one that is shown, and `?from=` the first of its differences."""
-    query = Sheet.posted(request.GET)
+    query = NestedForm.posted(request.GET)
     page = page_of(request, dtp.changes.order_by("-number").select_related("saved_by").defer("before", "after"))
     number, first = query.number("change") or (page[0].number if page else 0), query.number("from")
     change = dtp.changes.select_related("saved_by").filter(number=number).first()

@@ -4,9 +4,9 @@ from django.http import JsonResponse
 
 from variables.models import GlobalVariable
 from variables.scope import BIZDATE
+from workspaces.datasets.sharing import shared_with
 from workspaces.models import Workspace
 from workspaces.permissions import Action
-from workspaces.sharing import shared_with
 from workspaces.web.access import Request, needs
 
 MAX_NAMES = 5000

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from tasks.web.workbench.sheet import Sheet, Tree
-from workspaces.languages import NAMES, active_languages
+from tasks.documents.nested_form import NestedForm, Tree
+from workspaces.accounts.languages import NAMES, active_languages
 from workspaces.models import User
 
 Description = str | Mapping[str, str]
@@ -29,12 +29,12 @@ class Reader:
         """For a sheet. Texts in a language that was switched off are kept."""
         return dict.fromkeys(self.languages, "") | self.by_language(description)
 
-    def fields(self, sheet: Sheet) -> list[tuple[str, str]]:
+    def fields(self, sheet: NestedForm) -> list[tuple[str, str]]:
         """Each language with its field's label."""
         codes = list(dict.fromkeys([*self.languages, *sheet.part("description").values]))
         return [(code, f"Description ({NAMES.get(code, code)})" if codes[1:] else "Description") for code in codes]
 
-    def typed(self, sheet: Sheet, stored: Description | None) -> Description:
+    def typed(self, sheet: NestedForm, stored: Description | None) -> Description:
         part = sheet.part("description")
         texts = {code: part.text(code) for code in part.values if part.text(code)}
         if texts == self.by_language(stored):

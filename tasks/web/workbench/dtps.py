@@ -8,16 +8,16 @@ from django.http import HttpResponse
 from django_htmx.http import trigger_client_event
 
 from tasks.definition import dtps
-from tasks.definition.faults import Notice
-from tasks.definition.spec import DtpSpec
 from tasks.definition.store import last_change
-from tasks.definition.validation import validated
+from tasks.documents.errors import DefinitionWarning
+from tasks.documents.nested_form import NestedForm, Tree, keyed, optional
 from tasks.models import Dtp
-from tasks.web.workbench.actions import Press
+from tasks.schema.spec import DtpSpec
+from tasks.schema.validation import validated
 from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.form_actions import FormAction
 from tasks.web.workbench.order import ORDERS
 from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
-from tasks.web.workbench.sheet import Sheet, Tree, keyed, optional
 from variables.expressions import EXAMPLES
 from variables.spec import DtpParameterSpec
 from workspaces.models import Workspace
@@ -58,9 +58,9 @@ def delete_dtp(request: Request, dtp: Dtp) -> HttpResponse:
 @needs(Action.VIEW, Dtp, post=Action.EDIT)
 def edit_dtp(request: Request, dtp: Dtp) -> HttpResponse:
     read, is_posted = Reader(request.user), request.method == "POST"
-    sheet = Sheet.posted(request.POST) if is_posted else Sheet(dtp_values(dtp, read), is_editable(request))
-    outcome, press = Outcome(sheet), Press(sheet)
-    press.perform()
+    sheet = NestedForm.posted(request.POST) if is_posted else NestedForm(dtp_values(dtp, read), is_editable(request))
+    outcome, action = Outcome(sheet), FormAction(sheet)
+    action.perform()
     if is_posted and not sheet.text("do"):
         with outcome.noting():
             outcome.mine = spec = typed(sheet, read, dtp)
@@ -70,7 +70,7 @@ def edit_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         "title": "DTP properties",
         "sheet": sheet.in_dialog(),
         "outcome": outcome,
-        "focus": press.focus,
+        "focus": action.focus,
         "is_dirty": is_posted,
         "descriptions": read.fields(sheet),
         "orders": ORDERS,
@@ -95,7 +95,7 @@ def dtp_values(dtp: Dtp, read: Reader) -> Tree:
     }
 
 
-def typed(sheet: Sheet, read: Reader, dtp: Dtp) -> DtpSpec:
+def typed(sheet: NestedForm, read: Reader, dtp: Dtp) -> DtpSpec:
     """Its loops and its schedule stay as they are."""
     sheet.drop_blank("parameters", "name", "default", "choices")
     sheet.require_distinct("parameters", "parameter", ("parameters",))
@@ -118,7 +118,7 @@ def choices_in(text: str, stored: list[str]) -> list[str]:
     return stored if text == "\n".join(stored) else [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def changed(request: Request, dtp: Dtp, text: str, warnings: Iterable[Notice] = ()) -> HttpResponse:
+def changed(request: Request, dtp: Dtp, text: str, warnings: Iterable[DefinitionWarning] = ()) -> HttpResponse:
     """Closes the dialog without loading the page afresh, as that may hold unsaved work."""
     if not request.htmx:
         return go(request, "dtp_detail", dtp.pk, message=f"{text}.")

@@ -5,13 +5,13 @@ from typing import Any, get_args
 from django.conf import settings
 
 from tasks.definition.review import review_activity
-from tasks.definition.spec import ActivitySpec
+from tasks.documents.nested_form import NestedForm
 from tasks.models import Activity
 from tasks.operations.registry import KINDS
+from tasks.schema.spec import ActivitySpec
 from tasks.web.workbench.cards import call_arguments, loading_card, operation_card, target_columns
+from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.inputs import inputs_of, warnings_in
-from tasks.web.workbench.sheet import Sheet
-from tasks.web.workbench.study import Study
 from variables.spec import Scope
 from workspaces.web.access import Request
 
@@ -21,21 +21,21 @@ IN_PANE = ("parameters", "outputs")
 MAX_SUGGESTED = 1000
 
 
-def findings(request: Request, activity: Activity, sheet: Sheet, study: Study) -> dict[str, Any]:
+def findings(request: Request, activity: Activity, sheet: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
     """The part that follows the typing."""
     author = request.user if request.method == "POST" else activity.saved_by
-    context = inputs_of(study, sheet)
-    notices = review_activity(study.names, study.spec, author, {})[1]
+    context = inputs_of(analysis, sheet)
+    notices = review_activity(analysis.names, analysis.spec, author, {})[1]
     return context | {"activity": activity, "sheet": sheet, "warnings": warnings_in(sheet, notices)}
 
 
-def editor(request: Request, activity: Activity, sheet: Sheet, study: Study) -> dict[str, Any]:
-    catalog, workspace = study.names.catalog, request.workspace
+def editor(request: Request, activity: Activity, sheet: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
+    catalog, workspace = analysis.names.catalog, request.workspace
     target = catalog.datasets.get(sheet.text("target"))
     loadings = [loading_card(catalog, sheet, row) for row in sheet.rows("loadings")]
     operations = [operation_card(catalog, row) for row in sheet.rows("operations")]
     return {
-        **findings(request, activity, sheet, study),
+        **findings(request, activity, sheet, analysis),
         **view_of(request, sheet),
         "loadings": loadings,
         "operations": operations,
@@ -45,9 +45,11 @@ def editor(request: Request, activity: Activity, sheet: Sheet, study: Study) -> 
         "typologies": target.typologies if target else [],
         "target_columns": list(target_columns(catalog, sheet)),
         "query_hint": f"select {', '.join(list(target.columns)[:8]) if target else '…'} from …",
-        "upstreams": possible_upstreams(activity, study.spec, study.names.dtp.activities) if sheet.editable else [],
-        "loops": study.names.dtp.head.loops,
-        "loop_codes": [loop.code for loop in study.names.dtp.head.loops],
+        "upstreams": possible_upstreams(activity, analysis.spec, analysis.names.dtp.activities)
+        if sheet.editable
+        else [],
+        "loops": analysis.names.dtp.head.loops,
+        "loop_codes": [loop.code for loop in analysis.names.dtp.head.loops],
         "templates": sorted(catalog.templates.newest),
         "callable": sorted(catalog.rows.keys() - {activity.dtp.code}),
         "uploads": workspace.uploads.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED],
@@ -58,7 +60,7 @@ def editor(request: Request, activity: Activity, sheet: Sheet, study: Study) -> 
     }
 
 
-def view_of(request: Request, sheet: Sheet) -> dict[str, Any]:
+def view_of(request: Request, sheet: NestedForm) -> dict[str, Any]:
     """The section and the pane that the URL asks for, unless an error stands in another."""
     section, keys = request.GET.get("section"), [name.partition(".")[0] for name in sheet.errors]
     faulty = [SECTION_OF.get(key, "properties") for key in keys if key not in IN_PANE]

@@ -3,30 +3,30 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from tasks.definition.faults import Path
-from tasks.definition.spec import LoopSpec
-from tasks.planning.usage import loop_piece
-from tasks.web.workbench.study import Study
+from tasks.documents.errors import Path
+from tasks.planning.resource_usage import loop_piece
+from tasks.schema.spec import LoopSpec
+from tasks.web.workbench.draft_analysis import DraftAnalysis
 from variables import sql
 from variables.scope import Layer, Scope, Variable, resolve_references, values_for_code
 from workspaces.errors import Refusal
-from workspaces.queries import preview
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.queries import preview
 
 
-def in_first_pass(study: Study, place: Path, scope: Scope, tried: Collection[str]) -> Scope:
+def in_first_pass(analysis: DraftAnalysis, place: Path, scope: Scope, tried: Collection[str]) -> Scope:
     """A loop that cannot be read before a run gives nothing, and the preview then asks for the values."""
-    loops = {loop.code: loop for loop in study.names.dtp.head.loops if loop.kind == "for_each"}
-    inner = study.spec.operations[int(place[1])].loop if place[0] == "operations" else None
-    for loop in (loops[code] for code in (study.spec.loop, inner) if code in loops):
+    loops = {loop.code: loop for loop in analysis.names.dtp.head.loops if loop.kind == "for_each"}
+    inner = analysis.spec.operations[int(place[1])].loop if place[0] == "operations" else None
+    for loop in (loops[code] for code in (analysis.spec.loop, inner) if code in loops):
         with suppress(Refusal):
-            origin, row = f"first pass of {loop.code}", first_row(study, loop, scope)
+            origin, row = f"first pass of {loop.code}", first_row(analysis, loop, scope)
             scope = Layer(scope, {name: Variable(text, origin) for name, text in row.items() if name not in tried})
     return scope
 
 
-def first_row(study: Study, loop: LoopSpec, scope: Scope) -> dict[str, str]:
-    piece, workspace = loop_piece(loop), study.names.catalog.workspace
+def first_row(analysis: DraftAnalysis, loop: LoopSpec, scope: Scope) -> dict[str, str]:
+    piece, workspace = loop_piece(loop), analysis.names.catalog.workspace
     variables = resolve_references(piece.names(()), scope, piece.place)
     if any(each.text is None for each in variables.values()):
         return {}

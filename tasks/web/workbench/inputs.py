@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tasks.definition.code import input_names
-from tasks.definition.faults import Notice
 from tasks.definition.values import inspect_parameter
-from tasks.web.workbench.sheet import Sheet
-from tasks.web.workbench.study import Study
-from tasks.web.workbench.to_sheet import parameter_values
+from tasks.documents.errors import DefinitionWarning
+from tasks.documents.nested_form import NestedForm
+from tasks.schema.code import input_names
+from tasks.web.workbench.draft_analysis import DraftAnalysis
+from tasks.web.workbench.to_form import parameter_values
 from variables.access import denied
 from variables.expressions import EXAMPLES, is_date_format, referenced_names
 from variables.scope import BIZDATE, Layer, Scope, Variable, resolve
@@ -29,29 +29,29 @@ MAX_WARNINGS = 50
 @dataclass
 class Input:
     name: str
-    row: Sheet
+    row: NestedForm
     is_used: bool
     is_locked: bool
     today: Variable | None = None
     problem: str = ""
 
 
-def inputs_of(study: Study, sheet: Sheet, *, is_template: bool = False) -> dict[str, Any]:
+def inputs_of(analysis: DraftAnalysis, sheet: NestedForm, *, is_template: bool = False) -> dict[str, Any]:
     """Gives the sheet one row for each name in the code. A row that it has already stays as typed."""
-    spec, typed = study.spec, sheet.part("parameters").values
+    spec, typed = analysis.spec, sheet.part("parameters").values
     sheet.values["parameters"] = {
         name: typed.get(name) or parameter_values(parameter) for name, parameter in spec.parameters.items()
     }
     rows = {row.path[-1]: row for row in sheet.rows("parameters")}
-    used = input_names(spec, study.names.catalog.templates)
-    locked = denied(study.user, (name for name, row in rows.items() if row.text("type") == "global"))
+    used = input_names(spec, analysis.names.catalog.templates)
+    locked = denied(analysis.user, (name for name, row in rows.items() if row.text("type") == "global"))
     inputs = [Input(name, row, name in used, name in locked) for name, row in rows.items()]
     if inputs:
-        scope = study.scope()
+        scope = analysis.scope()
         for each in inputs:
             # A template's value may refer to what only the activity that uses it knows.
-            evaluate(study, Layer(scope, given_later(each)) if is_template else scope, each)
-    outputs = ((code, name) for code, upstream in study.upstreams.items() for name in upstream.outputs)
+            evaluate(analysis, Layer(scope, given_later(each)) if is_template else scope, each)
+    outputs = ((code, name) for code, upstream in analysis.upstreams.items() for name in upstream.outputs)
     return {
         "inputs": inputs,
         "has_locks": bool(locked),
@@ -59,22 +59,22 @@ def inputs_of(study: Study, sheet: Sheet, *, is_template: bool = False) -> dict[
         "types": TYPES,
         "insert_as": INSERT_AS,
         "date_expressions": dict(EXAMPLES),
-        "variables": sorted({*study.names.own, *spec.parameters}),
+        "variables": sorted({*analysis.names.own, *spec.parameters}),
     }
 
 
-def evaluate(study: Study, scope: Scope, entry: Input) -> None:
-    parameter = study.spec.parameters[entry.name]
+def evaluate(analysis: DraftAnalysis, scope: Scope, entry: Input) -> None:
+    parameter = analysis.spec.parameters[entry.name]
     if entry.row.text("type") == "non_variable" or (
         entry.row.text("type") == "cross_node" and not entry.row.flag("from")
     ):
         return
-    if fault := next((each for each in study.faults if each.place.path[:2] == ("parameters", entry.name)), None):
+    if fault := next((each for each in analysis.faults if each.place.path[:2] == ("parameters", entry.name)), None):
         entry.problem = fault.problem
         return
     try:
         entry.today = resolve(entry.name, parameter, scope)
-        entry.problem = " ".join(each.message for each in inspect_parameter(study.names, entry.name, parameter))
+        entry.problem = " ".join(each.message for each in inspect_parameter(analysis.names, entry.name, parameter))
     except Refusal as refusal:
         entry.problem = str(refusal)
 
@@ -84,6 +84,6 @@ def given_later(entry: Input) -> dict[str, Variable]:
     return {name: Variable(None, "from the activity") for name in names if name != BIZDATE and not is_date_format(name)}
 
 
-def warnings_in(sheet: Sheet, notices: Iterable[Notice]) -> list[tuple[str, Notice]]:
+def warnings_in(sheet: NestedForm, notices: Iterable[DefinitionWarning]) -> list[tuple[str, DefinitionWarning]]:
     """Each with the name of its field."""
     return [(sheet.locate(notice.place.path), notice) for notice in list(notices)[:MAX_WARNINGS]]

@@ -8,10 +8,10 @@ from typing import Any
 from django.core.paginator import Paginator
 
 from tasks.definition.catalog import Outline
-from tasks.definition.spec import ActivitySpec, Description
 from tasks.models import Activity, Dtp
 from tasks.planning.order import list_order
 from tasks.runs.todays_plan import plan_from, todays_inputs
+from tasks.schema.spec import ActivitySpec, Description
 from tasks.web.workbench.descriptions import Reader
 from workspaces.errors import Refusal
 from workspaces.web.access import Request

@@ -3,13 +3,13 @@
 from django.http import HttpResponse
 
 from tasks.definition.dtps import save_dtp
-from tasks.definition.faults import Fault, Place
-from tasks.definition.spec import DtpSpec, LoopSpec
-from tasks.definition.validation import validated
+from tasks.documents.errors import DefinitionError, Place
+from tasks.documents.nested_form import NestedForm
 from tasks.models import Dtp
+from tasks.schema.spec import DtpSpec, LoopSpec
+from tasks.schema.validation import validated
 from tasks.web.workbench.dtps import changed
 from tasks.web.workbench.saving import Outcome, RevisionForm
-from tasks.web.workbench.sheet import Sheet
 from workspaces.errors import NotFound
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
@@ -25,7 +25,7 @@ def edit_loop(request: Request, dtp: Dtp) -> HttpResponse:
     old = chosen_loop(request, head) if "loop" in request.GET else None
     shown = old or LoopSpec.model_construct(code="", for_each="")
     values = shown.model_dump(by_alias=True) | {"kind": shown.kind, "revision": dtp.revision}
-    sheet = Sheet.posted(request.POST) if request.method == "POST" else Sheet(values)
+    sheet = NestedForm.posted(request.POST) if request.method == "POST" else NestedForm(values)
     outcome = Outcome(sheet)
     if request.method == "POST":
         with outcome.noting():
@@ -63,12 +63,12 @@ def chosen_loop(request: Request, head: DtpSpec) -> LoopSpec:
     raise NotFound(f"The DTP {head.code} has no such loop. Someone may have renamed or deleted it.")
 
 
-def typed(sheet: Sheet, taken: list[str]) -> LoopSpec:
+def typed(sheet: NestedForm, taken: list[str]) -> LoopSpec:
     kind, code = sheet.text("kind") if sheet.text("kind") in KINDS else "for_each", sheet.text("code").strip()
     if code in taken:
-        raise Fault(Place(path=("code",)), f"There is a loop {code} already. Choose another code.")
+        raise DefinitionError(Place(path=("code",)), f"There is a loop {code} already. Choose another code.")
     limit = {"max_passes": sheet.text("max_passes")} if sheet.text("max_passes") else {}
     loop = validated(LoopSpec, {"code": code, kind: sheet.text(kind), **limit})
     if not loop.text.strip():
-        raise Fault(Place(path=(kind,)), "Say what the loop repeats over.")
+        raise DefinitionError(Place(path=(kind,)), "Say what the loop repeats over.")
     return loop

@@ -10,7 +10,7 @@ from tasks.planning.data_flow import OrderNotSet
 from tasks.runs.todays_plan import PlanInputs, plan_from, todays_inputs
 from tasks.web.workbench.listing import lines_of
 from tasks.web.workbench.order import order_question
-from tasks.web.workbench.picture import ShownNode, nodes_of, picture_of
+from tasks.web.workbench.plan_diagram import ShownNode, diagram_of, nodes_of
 from workspaces.errors import Refusal
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
@@ -30,7 +30,7 @@ def show_plan(request: Request, dtp: Dtp) -> HttpResponse:
     text, ids = request.GET.get("q", "").strip().casefold(), {line.code: line.pk for line in lines_of(dtp)}
     page = page_of(request, [step for step in steps if text in f"{step.name}\n{step.why}".casefold()])
     rows = [(step, ids.get(step.code)) for step in page]
-    context |= {"picture": picture_of(steps, ids), "page": page, "rows": rows}
+    context |= {"diagram": diagram_of(steps, ids), "page": page, "rows": rows}
     return show(request, "tasks/workbench/plan.html", context)
 
 

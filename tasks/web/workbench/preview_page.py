@@ -7,13 +7,13 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from tasks.definition.faults import Path
+from tasks.documents.errors import Path
+from tasks.documents.nested_form import NestedForm
 from tasks.models import Activity
-from tasks.web.workbench.filling import Filling, Misplaced
+from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.first_pass import in_first_pass
+from tasks.web.workbench.preview_values import CodeError, PreviewValues
 from tasks.web.workbench.previews import Rows, pieces_at, place_of
-from tasks.web.workbench.sheet import Sheet
-from tasks.web.workbench.study import Study
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.permissions import Action
@@ -31,7 +31,7 @@ class PreviewForm(forms.Form):
 @needs(Action.EDIT, Activity)
 @require_POST
 def preview_activity(request: Request, activity: Activity) -> HttpResponse:
-    sheet, form = Sheet.posted(request.POST), PreviewForm(request.POST)
+    sheet, form = NestedForm.posted(request.POST), PreviewForm(request.POST)
     context: dict[str, Any] = {"activity": activity, "part": sheet.text("part"), "date": sheet.text("date")}
     try:
         if not form.is_valid():
@@ -41,23 +41,23 @@ def preview_activity(request: Request, activity: Activity) -> HttpResponse:
             now if day in (None, now.business.date()) else RunTimes.for_business_date(day, request.workspace.timezone)
         )
         context["date"] = times.business.date().isoformat()
-        study = Study.of(request.user, activity, sheet)
-        fill_in(context, study, place_of(sheet, sheet.text("part")), times, sheet.part("tried"))
-    except Misplaced as fault:
+        analysis = DraftAnalysis.of(request.user, activity, sheet)
+        fill_in(context, analysis, place_of(sheet, sheet.text("part")), times, sheet.part("tried"))
+    except CodeError as fault:
         context |= {"fault": fault.complaint, "field": sheet.locate(fault.piece.path)}
     except Refusal as refusal:
         context["fault"] = {"message": str(refusal)}
     return show(request, "tasks/workbench/preview.html", context)
 
 
-def fill_in(context: dict[str, Any], study: Study, place: Path, times: RunTimes, trial: Sheet) -> None:
+def fill_in(context: dict[str, Any], analysis: DraftAnalysis, place: Path, times: RunTimes, trial: NestedForm) -> None:
     """Step by step, so that what was worked out before a refusal is shown with it."""
-    found, specs = pieces_at(study, place), study.spec.parameters
+    found, specs = pieces_at(analysis, place), analysis.spec.parameters
     tried = {name: storable(text) for name in trial.values if (text := trial.text(name))}
-    scope = study.scope(times, tried)
-    filling = Filling.of(study, found, scope, tried)
+    scope = analysis.scope(times, tried)
+    filling = PreviewValues.of(analysis, found, scope, tried)
     if filling.lacking:
-        filling = Filling.of(study, found, in_first_pass(study, place, scope, tried), tried)
+        filling = PreviewValues.of(analysis, found, in_first_pass(analysis, place, scope, tried), tried)
     may_try = {name for name, each in specs.items() if each.type in ("local", "cross_node") and each.value is None}
     context["variables"] = [(name, each, name in may_try) for name, each in filling.variables.items()]
     context["trial"] = trial

@@ -4,28 +4,28 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tasks.definition.code import pieces
-from tasks.definition.faults import Path
-from tasks.definition.inspection import Complaint
+from tasks.definition.inspection import CodeProblem
 from tasks.definition.scope import columns_of
-from tasks.definition.spec import LoadingSpec
+from tasks.documents.errors import Path
+from tasks.documents.nested_form import NestedForm
 from tasks.documents.pieces import Piece
-from tasks.execution.statements import Part, Sql, enclosed
 from tasks.operations.registry import KINDS
+from tasks.schema.code import pieces
+from tasks.schema.spec import LoadingSpec
+from tasks.transaction.statements import Fragment, Statement, enclosed
 from tasks.uses.loadings import offered_columns
 from tasks.web.workbench.cards import matched_by_name
-from tasks.web.workbench.filling import Filling, Misplaced
-from tasks.web.workbench.sheet import Sheet
-from tasks.web.workbench.study import Study
+from tasks.web.workbench.draft_analysis import DraftAnalysis
+from tasks.web.workbench.preview_values import CodeError, PreviewValues
 from variables import sql
+from workspaces.datasets.matching import find_column
+from workspaces.datasets.sharing import readable_schemas
 from workspaces.errors import Refusal, suggestion
-from workspaces.matching import find_column
-from workspaces.queries import QueryError, Sample, preview
-from workspaces.sharing import readable_schemas
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted, sql_type
+from workspaces.warehouse.queries import QueryError, Sample, preview
 
 
-def place_of(sheet: Sheet, name: str) -> Path:
+def place_of(sheet: NestedForm, name: str) -> Path:
     """Of the property, loading or operation that holds the field."""
     key, row, *_ = *name.split("."), ""
     if key not in ("loadings", "operations"):
@@ -35,44 +35,44 @@ def place_of(sheet: Sheet, name: str) -> Path:
     return key, keys.index(row)
 
 
-def pieces_at(study: Study, place: Path) -> list[Piece]:
-    for fault in study.faults:
+def pieces_at(analysis: DraftAnalysis, place: Path) -> list[Piece]:
+    for fault in analysis.faults:
         if fault.place.path[: len(place)] == place and "fields" not in fault.place.path:
             raise Refusal(fault.problem)
     is_in_slice = (
-        place[0] == "operations" and KINDS[study.spec.operations[int(place[1])].kind].code_form == "expression"
+        place[0] == "operations" and KINDS[analysis.spec.operations[int(place[1])].kind].code_form == "expression"
     )
-    found = pieces(study.spec, study.names.catalog.templates)
+    found = pieces(analysis.spec, analysis.names.catalog.templates)
     return [each for each in found if each.path[: len(place)] == place or (is_in_slice and each.path == ("slice",))]
 
 
-def query_columns(study: Study, place: Path) -> list[str]:
+def query_columns(analysis: DraftAnalysis, place: Path) -> list[str]:
     """Of the query of a Set Variables, or of a loading from a connection."""
-    found = [piece for piece in pieces_at(study, place) if piece.path[-1] == "query"]
+    found = [piece for piece in pieces_at(analysis, place) if piece.path[-1] == "query"]
     if not found or not found[0].text.strip():
         raise Refusal("Write the query first.")
     if columns := columns_of(found[0].text):
         return list(columns)
-    rows = Rows(Filling.of(study, found, study.scope(), {}), found)
+    rows = Rows(PreviewValues.of(analysis, found, analysis.scope(), {}), found)
     if place[0] == "loadings":
-        return list(rows.source_rows(study.spec.loadings[int(place[1])])[0])
+        return list(rows.source_rows(analysis.spec.loadings[int(place[1])])[0])
     sample = rows.fetch(["select * from ", *enclosed(rows.filling.code(found[0])), " as q limit 0"])
     return [column.name for column in sample.columns]
 
 
 @dataclass(frozen=True)
 class Rows:
-    filling: Filling
+    filling: PreviewValues
     pieces: list[Piece]
 
     @property
-    def study(self) -> Study:
-        return self.filling.study
+    def analysis(self) -> DraftAnalysis:
+        return self.filling.analysis
 
     def at(self, place: Path) -> tuple[str, Sample] | None:
         """With what they are. A script has none."""
         if place[0] == "loadings":
-            return self.loaded(self.study.spec.loadings[int(place[1])])
+            return self.loaded(self.analysis.spec.loadings[int(place[1])])
         if not self.pieces:
             return None
         if place[0] == "condition":
@@ -86,17 +86,17 @@ class Rows:
 
     def check_columns(self, sample: Sample) -> None:
         """A column that an insert would refuse."""
-        target = self.study.names.catalog.datasets.get(self.study.spec.target or "")
+        target = self.analysis.names.catalog.datasets.get(self.analysis.spec.target or "")
         path = self.pieces[0].path if self.pieces else ()
         if target and path[:1] == ("operations",) and KINDS[str(path[2])].appends_query:
             known = [*target.columns, *[TYPOLOGY_COLUMN] * bool(target.typologies)]
             for name in (column.name for column in sample.columns):
                 if not find_column(name, known):
                     problem = f"The target {target} has no column {name}.{suggestion(name, known)}"
-                    raise Misplaced(self.pieces[0], Complaint(problem))
+                    raise CodeError(self.pieces[0], CodeProblem(problem))
 
     def touched(self) -> Sample:
-        activity = self.study.spec
+        activity = self.analysis.spec
         if not activity.target:
             raise Refusal("Choose a target dataset first.")
         new = [piece for piece in self.pieces if piece.path[-2:-1] == ("set",)]
@@ -106,8 +106,8 @@ class Rows:
         return self.fetch(["select *", *self.listed(new, "new "), source, *self.joined(conditions)])
 
     def loaded(self, loading: LoadingSpec) -> tuple[str, Sample]:
-        catalog = self.study.names.catalog
-        if not (target := catalog.datasets.get(self.study.spec.target or "")):
+        catalog = self.analysis.names.catalog
+        if not (target := catalog.datasets.get(self.analysis.spec.target or "")):
             raise Refusal("Choose a target dataset first, under Activity properties.")
         if not getattr(loading, loading.kind):
             raise Refusal("Choose what to load from first.")
@@ -122,7 +122,7 @@ class Rows:
         else:
             columns, rows = self.source_rows(loading)
             source = as_table(columns, rows, "source")
-        mapped: list[Part] = []
+        mapped: list[Fragment] = []
         for name, piece in expressions.items():
             mapped += [
                 ", ",
@@ -137,7 +137,7 @@ class Rows:
         return title, self.fetch(["select ", *selected, f" from {source} where true", *conditions])
 
     def table(self, reference: str) -> str:
-        workspace, (host, _, code) = self.study.names.catalog.workspace, reference.rpartition(".")
+        workspace, (host, _, code) = self.analysis.names.catalog.workspace, reference.rpartition(".")
         schemas = readable_schemas(workspace, workspace.editing_environment)
         return quoted(schemas.get(host or workspace.code, host), code)
 
@@ -145,11 +145,11 @@ class Rows:
         self, name: str, target: dict[str, str], expressions: dict[str, Piece]
     ) -> tuple[dict[str, str], str, dict[str, str]]:
         """The upload's columns, its first rows as SQL, and what stands in for the expressions that map a column."""
-        from workspaces.files.staging import mapped_column, upload_preview, upload_relation
-        from workspaces.files.upload_columns import upload_columns
-        from workspaces.files.uploads import version_at
+        from workspaces.sources.staging import mapped_column, upload_preview, upload_relation
+        from workspaces.sources.upload_columns import upload_columns
+        from workspaces.sources.uploads import version_at
 
-        workspace = self.study.names.catalog.workspace
+        workspace = self.analysis.names.catalog.workspace
         version, texts = (
             version_at(workspace, name),
             {key: self.filling.code(each).text for key, each in expressions.items()},
@@ -161,41 +161,41 @@ class Rows:
 
     def source_rows(self, loading: LoadingSpec) -> tuple[dict[str, str], list[tuple[str | None, ...]]]:
         # The file readers take a tenth of a second to import, which most pages never need.
-        from workspaces.files.external import RemoteError
-        from workspaces.files.staging import external_preview
+        from workspaces.sources.postgresql import RemoteError
+        from workspaces.sources.staging import external_preview
 
-        catalog = self.study.names.catalog
+        catalog = self.analysis.names.catalog
         query = self.filling.code(self.pieces[0])
         try:
             return external_preview(catalog.workspace, loading.connection or "", query.text)
         except RemoteError as error:
-            raise self.placed(str(error), Sql("", [query]), error.position) from None
+            raise self.placed(str(error), Statement("", [query]), error.position) from None
 
-    def enclosed(self, piece: Piece) -> list[Part]:
+    def enclosed(self, piece: Piece) -> list[Fragment]:
         return enclosed(self.filling.code(piece))
 
-    def listed(self, columns: Iterable[Piece], prefix: str) -> list[Part]:
+    def listed(self, columns: Iterable[Piece], prefix: str) -> list[Fragment]:
         labelled = ((piece, quoted(f"{prefix}{piece.path[-1]}")) for piece in columns)
         return [part for piece, label in labelled for part in (", ", *self.enclosed(piece), f" as {label}")]
 
-    def joined(self, conditions: Iterable[Piece]) -> list[Part]:
+    def joined(self, conditions: Iterable[Piece]) -> list[Fragment]:
         return [part for piece in conditions for part in (" and ", *self.enclosed(piece))]
 
-    def fetch(self, parts: list[Part]) -> Sample:
-        workspace, query = self.study.names.catalog.workspace, Sql("", parts)
+    def fetch(self, parts: list[Fragment]) -> Sample:
+        workspace, query = self.analysis.names.catalog.workspace, Statement("", parts)
         try:
             return preview(Site.of(workspace, workspace.editing_environment), query.text)
         except QueryError as error:
             raise self.placed(error.cause, query, error.position - 1 if error.position else None) from None
 
-    def placed(self, cause: str, query: Sql, offset: int | None) -> Refusal:
+    def placed(self, cause: str, query: Statement, offset: int | None) -> Refusal:
         """With the line and column in the author's text."""
         where = query.where(offset) if offset is not None else ""
         place, _, position = where.rpartition(", line ")
         if not (piece := next((piece for piece in self.pieces if piece.place == place), None)):
             return Refusal(cause)
         line, column = map(int, position.split(", column "))
-        return Misplaced(piece, Complaint(f"Line {line}, column {column}: {cause}", line, column))
+        return CodeError(piece, CodeProblem(f"Line {line}, column {column}: {cause}", line, column))
 
 
 def is_one_query(script: str) -> bool:

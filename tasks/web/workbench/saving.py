@@ -9,9 +9,9 @@ from django.http import HttpResponse
 from django.utils.text import capfirst
 from django_htmx.http import trigger_client_event
 
-from tasks.definition.faults import Conflict, Fault, Notice, StillInUse
-from tasks.definition.yaml_text import as_yaml
-from tasks.web.workbench.sheet import Sheet
+from tasks.documents.errors import Conflict, DefinitionError, DefinitionWarning, StillInUse
+from tasks.documents.nested_form import NestedForm
+from tasks.schema.yaml_text import as_yaml
 from workspaces.permissions import Action, may
 from workspaces.spec import Spec
 from workspaces.web.access import Request
@@ -31,7 +31,7 @@ class RevisionForm(forms.Form):
 class Outcome:
     """`mine` is what was to be saved. `activity` is the code that the sheet gives its activity, if it has one."""
 
-    sheet: Sheet
+    sheet: NestedForm
     activity: str | None = None
     mine: Spec | None = None
     problems: list[str] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Outcome:
     def noting(self) -> Iterator[None]:
         try:
             yield
-        except Fault as fault:
+        except DefinitionError as fault:
             for each in (fault, *fault.others):
                 self.note(each)
         except Conflict as conflict:
@@ -54,14 +54,14 @@ class Outcome:
             theirs = as_yaml(dict(conflict.stored or {}))
             self.diff = difference(theirs, as_yaml(self.mine.document()) if self.mine else "")
 
-    def note(self, fault: Fault) -> None:
+    def note(self, fault: DefinitionError) -> None:
         is_mine = not isinstance(fault, StillInUse) and fault.place.activity in (None, self.activity)
         self.problems.append(fault.problem if is_mine else str(fault))
         if is_mine and (name := self.sheet.locate(fault.place.path)):
             self.sheet.errors[name].append(fault.problem)
 
 
-def announcing(response: HttpResponse, text: str, warnings: Iterable[Notice] = ()) -> HttpResponse:
+def announcing(response: HttpResponse, text: str, warnings: Iterable[DefinitionWarning] = ()) -> HttpResponse:
     lines = [f"{capfirst(warning.label)}: {warning.message}" for warning in warnings]
     text = "\n".join(
         [f"{text}, with {len(lines)} warning{'s' * (len(lines) > 1)}." if lines else f"{text}.", *lines[:3]]

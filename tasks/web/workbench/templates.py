@@ -11,20 +11,20 @@ from django.views.decorators.http import require_POST
 from tasks.definition import templates
 from tasks.definition.catalog import Catalog
 from tasks.definition.review import review_template
-from tasks.definition.spec import TemplateSpec
 from tasks.definition.uses import activities_using
-from tasks.definition.validation import validated
+from tasks.documents.nested_form import NestedForm
 from tasks.models import Template, TemplateVersion
 from tasks.operations.registry import TEMPLATE_KINDS
-from tasks.web.workbench.actions import Press
+from tasks.schema.spec import TemplateSpec
+from tasks.schema.validation import validated
 from tasks.web.workbench.cards import MODES
 from tasks.web.workbench.descriptions import Reader
-from tasks.web.workbench.from_sheet import parameter_documents, require_complete
+from tasks.web.workbench.draft_analysis import DraftAnalysis
+from tasks.web.workbench.form_actions import FormAction
+from tasks.web.workbench.from_form import parameter_documents, require_complete
 from tasks.web.workbench.inputs import inputs_of, warnings_in
 from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
-from tasks.web.workbench.sheet import Sheet
-from tasks.web.workbench.study import Study
-from tasks.web.workbench.to_sheet import parameter_values
+from tasks.web.workbench.to_form import parameter_values
 from workspaces.errors import NotFound
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
@@ -80,10 +80,10 @@ def delete_template(request: Request, template: Template) -> HttpResponse:
 def edit_template(request: Request, template: Template) -> HttpResponse:
     """`?version=` starts from an earlier version."""
     if request.method != "POST":
-        return show_version(request, template, Sheet.posted(request.GET).number("version"))
-    sheet = Sheet.posted(request.POST)
+        return show_version(request, template, NestedForm.posted(request.GET).number("version"))
+    sheet = NestedForm.posted(request.POST)
     outcome = Outcome(sheet)
-    Press(sheet).perform()
+    FormAction(sheet).perform()
     if not sheet.text("do"):
         with outcome.noting():
             outcome.mine = spec = typed(request, template, sheet)
@@ -96,14 +96,14 @@ def edit_template(request: Request, template: Template) -> HttpResponse:
 @needs(Action.EDIT, Template)
 @require_POST
 def check_template(request: Request, template: Template) -> HttpResponse:
-    return show(request, "tasks/workbench/findings.html", findings(request, template, Sheet.posted(request.POST)))
+    return show(request, "tasks/workbench/findings.html", findings(request, template, NestedForm.posted(request.POST)))
 
 
-def kind_of(sheet: Sheet) -> str:
+def kind_of(sheet: NestedForm) -> str:
     return kind if (kind := sheet.text("kind")) in KINDS else "sql"
 
 
-def typed(request: Request, template: Template, sheet: Sheet) -> TemplateSpec:
+def typed(request: Request, template: Template, sheet: NestedForm) -> TemplateSpec:
     """It lists a parameter that is only what a new name would be if the newest version does."""
     require_complete(sheet)
     stored = template.versions.latest("number").document
@@ -127,16 +127,16 @@ def show_version(request: Request, template: Template, number: int) -> HttpRespo
         "description": Reader(request.user).values(spec.description),
         "parameters": {name: parameter_values(each) for name, each in spec.parameters.items()},
     }
-    return show_sheet(request, template, Outcome(Sheet(values, is_editable(request))), {"shown": version.number})
+    return show_sheet(request, template, Outcome(NestedForm(values, is_editable(request))), {"shown": version.number})
 
 
-def findings(request: Request, template: Template, sheet: Sheet) -> dict[str, Any]:
+def findings(request: Request, template: Template, sheet: NestedForm) -> dict[str, Any]:
     kind = kind_of(sheet)
-    study = Study.of_template(request.user, template, {kind: sheet.text("text")}, parameter_documents(sheet))
-    spec = TemplateSpec.model_construct(code=template.code, parameters=study.spec.parameters)
+    analysis = DraftAnalysis.of_template(request.user, template, {kind: sheet.text("text")}, parameter_documents(sheet))
+    spec = TemplateSpec.model_construct(code=template.code, parameters=analysis.spec.parameters)
     notices = review_template(Catalog(request.workspace), spec.model_copy(update={kind: sheet.text("text")}))
     warnings = [("text", notice) for _, notice in warnings_in(sheet, notices)]
-    return inputs_of(study, sheet, is_template=True) | {"template": template, "sheet": sheet, "warnings": warnings}
+    return inputs_of(analysis, sheet, is_template=True) | {"template": template, "sheet": sheet, "warnings": warnings}
 
 
 def show_sheet(request: Request, template: Template, outcome: Outcome, context: dict[str, Any]) -> HttpResponse:

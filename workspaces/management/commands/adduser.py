@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from workspaces import accounts
+from workspaces.accounts import users
 from workspaces.errors import Refusal
 from workspaces.management.base import TierflowCommand
 from workspaces.models import User
@@ -24,7 +24,7 @@ class Command(TierflowCommand):
         if reset and not user:
             raise Refusal(f"There is no user {name}. Leave out --reset to create one.")
         if user:
-            accounts.update_user(system, user, email or user.email, user.first_name, admin or user.is_superuser)
+            users.update_user(system, user, email or user.email, user.first_name, admin or user.is_superuser)
         else:
-            user = accounts.create_user(system, name, email, is_administrator=admin)
-        self.stdout.write(accounts.password_link(system, user))
+            user = users.create_user(system, name, email, is_administrator=admin)
+        self.stdout.write(users.password_link(system, user))

@@ -4,15 +4,15 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from workspaces.browsing import TESTS
+from workspaces.datasets.browsing import TESTS
+from workspaces.datasets.row_filters import requested_selection
 from workspaces.errors import Refusal
-from workspaces.files.exports import dataset_query, export_rows
+from workspaces.exports.exporting import dataset_query, export_rows
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
 from workspaces.management.output import replacing
 from workspaces.models import Dataset
 from workspaces.permissions import Action
-from workspaces.phrases import counted
-from workspaces.row_filters import requested_selection
+from workspaces.utilities.phrases import counted
 
 SELECTION = ("column", "test", "value", "sort", "descending")
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from workspaces.files.loading import Load, load_file
+from workspaces.loads.loading import Load, load_file
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
 from workspaces.management.files import add_reading_options, reading_options, showing_progress
 

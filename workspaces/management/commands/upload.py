@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from workspaces.errors import Refusal
-from workspaces.files.uploads import Waivers, restore_version, save_upload, stored_line
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, workspace_of
 from workspaces.management.files import add_reading_options, reading_options, showing_progress
+from workspaces.sources.uploads import Waivers, restore_version, save_upload, stored_line
 
 
 class Command(TierflowCommand):

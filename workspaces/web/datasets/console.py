@@ -8,7 +8,7 @@ from django.http import HttpResponse
 
 from workspaces.models import Workspace
 from workspaces.permissions import Action
-from workspaces.queries import PAGE_SECONDS, QueryError, first_rows
+from workspaces.warehouse.queries import PAGE_SECONDS, QueryError, first_rows
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import grid_of
 from workspaces.web.datasets.viewing import site_of

@@ -5,14 +5,14 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.changes import changing
-from workspaces.datasets import delete_dataset, require_editor, save_dataset, spec_of
+from workspaces.datasets.changes import changing
+from workspaces.datasets.definitions import delete_dataset, require_editor, save_dataset, spec_of
+from workspaces.datasets.losses import DataLoss
+from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES, DatasetSpec
-from workspaces.tables import StaleDataset
-from workspaces.warehouse.losses import DataLoss
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.form import ColumnRow, DatasetForm
 from workspaces.web.datasets.viewing import url_in

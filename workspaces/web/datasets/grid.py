@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from django.utils.safestring import SafeString
 
-from workspaces.browsing import MAX_PAGE, TESTS, Selection, browse
+from workspaces.datasets.browsing import MAX_PAGE, TESTS, Selection, browse
 from workspaces.errors import Refusal
-from workspaces.queries import Sample
+from workspaces.utilities.numbers import whole_number
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.queries import Sample
 from workspaces.web.access import Request
-from workspaces.web.numbers import whole_number
 
 
 class Cell(NamedTuple):

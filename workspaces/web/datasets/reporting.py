@@ -4,9 +4,9 @@ from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.views.decorators.cache import never_cache
 
+from workspaces.datasets.reporting import bi_address, renew_bi_login
 from workspaces.models import Dataset, Part, Workspace
 from workspaces.permissions import Action
-from workspaces.reporting import bi_address, renew_bi_login
 from workspaces.warehouse.catalog import layers
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import rows_of

@@ -3,11 +3,11 @@
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.changes import changing
+from workspaces.datasets.changes import changing
+from workspaces.datasets.sharing import guests_of, set_shares, shared_with
 from workspaces.errors import NotFound
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
-from workspaces.sharing import guests_of, set_shares, shared_with
 from workspaces.warehouse.catalog import Table
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import rows_of

@@ -8,11 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from workspaces.browsing import estimate_rows
+from workspaces.datasets.browsing import estimate_rows
+from workspaces.datasets.sharing import shared_with
+from workspaces.datasets.uses import uses_of
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action
-from workspaces.sharing import shared_with
-from workspaces.uses import uses_of
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site

@@ -6,8 +6,8 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
 from workspaces.errors import Refusal
-from workspaces.files.connections import delete_connection, save_connection, try_connection
 from workspaces.models import Connection, Workspace
+from workspaces.sources.connections import delete_connection, save_connection, try_connection
 from workspaces.web.access import Request, system_administrator
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 

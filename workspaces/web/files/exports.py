@@ -18,7 +18,7 @@ def export_dataset(request: Request, dataset: Dataset) -> HttpResponseBase:
     if "format" not in request.GET:
         context = {"dataset": dataset, "is_reporting": is_reporting, "selection": selection}
         return show(request, "files/export.html", context)
-    from workspaces.files.exports import dataset_query
+    from workspaces.exports.exporting import dataset_query
 
     query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting, selection)
     return download(request.user, dataset.workspace, dataset.environment, query, dataset.code, request.GET["format"])
@@ -33,7 +33,7 @@ def export_query(request: Request, workspace: Workspace) -> HttpResponseBase:
 
 def download(actor: User, workspace: Workspace, environment: str, query: str, name: str, format: str) -> FileResponse:
     """By way of a temporary file, so that a query that fails late gives a message and not half a download."""
-    from workspaces.files.exports import export_rows
+    from workspaces.exports.exporting import export_rows
 
     with ExitStack() as on_failure:
         file = on_failure.enter_context(TemporaryFile())

@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
 from workspaces.errors import Forbidden
-from workspaces.files import arrivals
+from workspaces.loads import incoming_files
 from workspaces.models import Arrival
 from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES
@@ -16,22 +16,22 @@ from workspaces.web.responses import go, show
 @needs(Action.EDIT, Arrival)
 def review_file(request: Request, arrival: Arrival) -> HttpResponse:
     _require_sender(request, arrival)
-    arrivals.notice_death(arrival)
+    incoming_files.notice_death(arrival)
     if arrival.state != Arrival.State.REVIEW or not arrival.file:
         return _show_work(request, arrival)
-    from workspaces.web.files.understanding import Understanding
+    from workspaces.web.files.import_preview import ImportPreview
 
     choices = arrival.choices
     if request.method == "POST":
         choices = {key: value for key, value in request.POST.dict().items() if key != "csrfmiddlewaretoken"}
     action = choices.pop("action", "")
-    view = Understanding(arrival, (LoadForm if arrival.environment else UploadForm)(choices))
+    view = ImportPreview(arrival, (LoadForm if arrival.environment else UploadForm)(choices))
     if request.method == "POST":
         arrival.message = ""
         Arrival.objects.filter(pk=arrival.pk, state=Arrival.State.REVIEW).update(choices=choices, message="")
     # The button says whether it creates or fills a dataset, and must not do the other.
     if action == view.action and view.form.is_valid():
-        arrivals.start(arrival, view.work())
+        incoming_files.start(arrival, view.work())
         return go(request, request.path)
     view.look(arrival.file)
     context = {"arrival": arrival, "view": view, "types": COLUMN_TYPES}
@@ -43,9 +43,9 @@ def review_file(request: Request, arrival: Arrival) -> HttpResponse:
 def cancel_work(request: Request, arrival: Arrival) -> HttpResponse:
     _require_sender(request, arrival)
     if arrival.is_busy:
-        arrivals.cancel(arrival)
+        incoming_files.cancel(arrival)
         return go(request, "dataset_load_review" if arrival.environment else "upload_review", arrival.pk)
-    arrivals.discard(arrival)
+    incoming_files.discard(arrival)
     return go(request, "dataset_list" if arrival.environment else "upload_list", arrival.workspace.code)
 
 

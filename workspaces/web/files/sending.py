@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from django.http import HttpResponse
 
-from workspaces.files.arrivals import receive
+from workspaces.loads.incoming_files import receive
 from workspaces.models import Workspace
 from workspaces.permissions import Action, action_to_change, require
 from workspaces.web.access import Request, needs
@@ -24,7 +24,7 @@ def send_for_upload(request: Request, workspace: Workspace) -> HttpResponse:
 
 
 def _send(request: Request, environment: str, target_field: str, next_page: str) -> HttpResponse:
-    from workspaces.files.names import plain_names
+    from workspaces.files.parsing.header_names import plain_names
 
     form, target = FileForm(posted(request), request.FILES or None), request.GET.get(target_field, "")
     if form.is_valid():

@@ -8,8 +8,8 @@ from django.utils.http import content_disposition_header
 from workspaces.files.storage import content
 from workspaces.models import Upload, UploadVersion, Workspace
 from workspaces.permissions import Action
+from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, needs
-from workspaces.web.numbers import whole_number
 from workspaces.web.responses import ask, go, page_of, show
 
 NEWEST_FIRST = UploadVersion.objects.select_related("file").order_by("-number")
@@ -52,7 +52,7 @@ def restore_upload(request: Request, upload: Upload) -> HttpResponse:
     if request.method != "POST":
         text = "It is stored again as a new version, with its options and types. Runs that are created later read it."
         return ask(request, None, f"Make version {number} of {upload} current?", "Make current", text=text)
-    from workspaces.files.uploads import restore_version
+    from workspaces.sources.uploads import restore_version
 
     version = restore_version(request.user, upload.workspace, upload.name, number)
     return go(request, "upload_detail", upload.pk, message=f"Version {number} is current again, as {version.number}.")
@@ -63,7 +63,7 @@ def remove_upload(request: Request, upload: Upload) -> HttpResponse:
     if request.method != "POST":
         text = "All its versions are deleted. A loading that names it fails until it is uploaded again."
         return ask(request, None, f"Delete the upload {upload}?", "Delete", text=text, danger=True)
-    from workspaces.files.uploads import delete_upload
+    from workspaces.sources.uploads import delete_upload
 
     delete_upload(request.user, upload)
     return go(request, "upload_list", request.workspace.code, message=f"Deleted {upload}.")

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from workspaces import groups
+from workspaces.accounts import groups
+from workspaces.accounts.members import active_names, member_titled, workspace_roles
 from workspaces.errors import Refusal
-from workspaces.members import active_names, member_titled, workspace_roles
 from workspaces.models import User
 from workspaces.web.access import Request, system_administrator
 from workspaces.web.forms import Suggestions

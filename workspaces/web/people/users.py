@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path, reverse
 
-from workspaces import accounts
-from workspaces.members import workspace_roles
+from workspaces.accounts import users
+from workspaces.accounts.members import workspace_roles
 from workspaces.models import User
 from workspaces.web.access import Request, system_administrator
 from workspaces.web.navigation import PANEL, SEARCH, Hit, Source, administration
@@ -51,7 +51,7 @@ def invite_user(request: Request) -> HttpResponse:
     form = InvitationForm(posted(request))
     if form.is_valid():
         with refusals_in(form):
-            return _hand_out_link(request, accounts.create_user(request.user, **form.cleaned_data))
+            return _hand_out_link(request, users.create_user(request.user, **form.cleaned_data))
     return ask(request, form, "Invite a user", "Invite")
 
 
@@ -62,7 +62,7 @@ def edit_user(request: Request, pk: int) -> HttpResponse:
     form = UserForm(posted(request), initial=saved)
     if form.is_valid():
         with refusals_in(form):
-            accounts.update_user(request.user, person, **form.cleaned_data)
+            users.update_user(request.user, person, **form.cleaned_data)
             return go(request, "user_detail", pk, message=f"Saved {person}.")
     return ask(request, form, f"Edit {person}", "Save")
 
@@ -81,15 +81,15 @@ def set_active(request: Request, pk: int, is_active: bool) -> HttpResponse:
     person = get_object_or_404(User.people(), pk=pk)
     verb = "Activate" if is_active else "Deactivate"
     if request.method == "POST":
-        accounts.set_active(request.user, person, is_active)
+        users.set_active(request.user, person, is_active)
         return go(request, "user_detail", pk, message=f"{verb}d {person}.")
     text = "They can sign in again, with the roles they had." if is_active else "They are signed out. Their work stays."
     return ask(request, None, f"{verb} {person}?", verb, text=text, danger=not is_active)
 
 
 def _hand_out_link(request: Request, person: User) -> HttpResponse:
-    link = accounts.password_link(request.user, person)
-    context = {"person": person, "link": link, "is_sent": accounts.mail_link(person, link)}
+    link = users.password_link(request.user, person)
+    context = {"person": person, "link": link, "is_sent": users.mail_link(person, link)}
     return show(request, "workspaces/people/link.html", context | {"title": f"Password link for {person}"})
 
 

@@ -1,0 +1,1 @@
+"""Running one activity, from its condition to its commit."""

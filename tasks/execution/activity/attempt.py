@@ -1,0 +1,177 @@
+"""One attempt at an analyst's code: its values, its transaction, and what came of it."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import psycopg
+
+from tasks.documents.pieces import Piece
+from tasks.execution.process.receipts import outcome_from_receipt
+from tasks.execution.process.watch import Watch
+from tasks.execution.process.worker_process import WorkerProcess
+from tasks.execution.scope.frames import Frame
+from tasks.execution.scope.run_scope import RunScope, require_globals
+from tasks.planning.plan import Node
+from tasks.runs.context import RunContext
+from tasks.state.steps import Claim
+from tasks.transaction.allowed_tables import AllowedTables
+from tasks.transaction.disk import DISK_IS_FULL, is_disk_full
+from tasks.transaction.record import Outcome, ParameterRecord
+from tasks.transaction.statements import FilledCode, Statement, enclosed
+from tasks.transaction.transaction import Transaction
+from variables import sql
+from variables.masking import Masker
+from variables.placeholders import Value
+from variables.scope import Variable, globals_behind
+from workspaces.errors import Refusal
+from workspaces.warehouse.connections import Connection
+
+DEFAULT_TIMEOUT = 3600
+MAX_RECORDED_PIECES = 2000
+MAX_ERROR_CHARACTERS = 8000
+
+
+class Attempt:
+    def __init__(self, process: WorkerProcess, context: RunContext, frame: Frame, claim: Claim) -> None:
+        self.process, self.context, self.frame, self.claim = process, context, frame, claim
+        self.node: Node = frame.block.nodes[claim.position]
+        self.activity = None if self.node.kind == "loop" else frame.definition.activities[self.node.code]
+        self.watch = Watch(claim, self.activity.timeout if self.activity else DEFAULT_TIMEOUT)
+        self.record = self.watch.record
+        self.scope = RunScope(context, frame)
+        self.secrets: set[str] = set()
+        self.connection: Connection | None = None
+        self.pass_suffix = ""
+
+    @cached_property
+    def transaction(self) -> Transaction:
+        target = (self.activity.target, self.activity.typology) if self.activity else ()
+        return Transaction(self.connect, AllowedTables(self.context, self.node.reads, *target), self.record)
+
+    def connect(self) -> Connection:
+        if self.connection is None:
+            self.connection = self.process.connection(self.context.site, self.claim)
+        return self.connection
+
+    def run(self, work: Callable[[], Outcome]) -> Outcome:
+        """Do the work under the watchdog's eye. Whatever happens, the outcome tells the truth about the commit."""
+        with self.process.watching(self.watch):
+            try:
+                # If the last attempt brought PostgreSQL down by filling its disk, this one must not.
+                if self.claim.losses and is_disk_full():
+                    raise Refusal(DISK_IS_FULL)
+                outcome = work()
+            except Refusal as refusal:
+                outcome = self.after_fault(str(refusal), is_certain=True)
+            except psycopg.Error as error:
+                outcome = self.after_fault(f"The connection to the datasets was lost: {error}", is_certain=False)
+            except BaseException:
+                self.disconnect()
+                raise
+        self.watch.close_log()
+        return outcome
+
+    def disconnect(self) -> bool:
+        """A failure can leave session state behind, so the connection is not used again. True if it rolled back."""
+        if self.connection is None:
+            return True
+        try:
+            self.connection.rollback()
+        except psycopg.Error:
+            return False
+        finally:
+            self.connection.close()
+        return True
+
+    def after_fault(self, cause: str, is_certain: bool) -> Outcome:
+        rolled_back = self.disconnect()
+        if not (is_certain and rolled_back) and (
+            outcome := outcome_from_receipt(self.claim.token, *self.process.backend)
+        ):
+            return outcome
+        # The message may quote a value that was looked up but not yet used.
+        seen = globals_behind(filter(None, [*self.scope.seen.values(), *self.scope.outputs.values()]))
+        self.watch.globals_used = sorted({*self.watch.globals_used, *seen})
+        self.record.pop("rows", None)
+        self.record.pop("variables", None)
+        outcome = Outcome("failed", self.watch.mask(cause)[:MAX_ERROR_CHARACTERS], self.record, self.watch.globals_used)
+        if self.watch.stop_reason == "timeout":
+            return replace(outcome, error=f"It reached its timeout of {self.watch.timeout} s, and changed nothing.")
+        if self.watch.stop_reason == "disk":
+            return replace(outcome, error=DISK_IS_FULL)
+        if self.watch.stop_reason == "cancelled":
+            return replace(outcome, state="cancelled", error="")
+        if self.watch.stop_reason == "lost" or not is_certain:
+            # A server that turns connections away gets a moment to recover.
+            time.sleep(0 if self.connection else 1)
+            return replace(outcome, state="lost", error="Its worker was lost." if is_certain else outcome.error)
+        return outcome
+
+    def is_stopped(self) -> bool:
+        # On a host that is cut off, the watchdog itself is stuck.
+        if self.process.lease.has_lapsed:
+            self.watch.stop("lost")
+        return self.watch.stop_reason is not None
+
+    def stop_if_asked(self) -> None:
+        if self.is_stopped():
+            raise Refusal("It was stopped.")
+
+    def ended(self, state: str) -> Outcome:
+        """For work that changed nothing."""
+        self.transaction.end_unchanged()
+        return Outcome("skipped" if state == "skipped" else "succeeded", "", self.record, self.watch.globals_used)
+
+    def use(self, variables: Mapping[str, Variable]) -> None:
+        """Check the permission for values that are about to be used, and record them."""
+        if fresh := [name for name in globals_behind(variables.values()) if name not in self.watch.globals_used]:
+            require_globals(self.context, self.authors(), fresh)
+            self.watch.globals_used += fresh
+        for name, variable in variables.items():
+            if variable.secret and variable.text and variable.text not in self.secrets:
+                self.secrets.add(variable.text)
+                self.watch.masker = Masker(self.secrets)
+            if variable.text is not None:
+                entry = ParameterRecord(value="***" if variable.secret else variable.text, origin=variable.origin)
+                if variable.run:
+                    entry["run"] = variable.run
+                self.record.setdefault("parameters", {})[name] = entry
+            if variable.warning:
+                self.warn(variable.warning)
+
+    def authors(self) -> dict[str, int | None]:
+        """Of all the code that runs in this attempt. A loop's SQL belongs to the DTP."""
+        definition, authors = self.frame.definition, {}
+        if self.activity:
+            authors["This activity"] = definition.frozen.authors.get(self.node.code)
+        for code in [each.loop for each in self.activity.operations] if self.activity else [self.node.code]:
+            if code and not definition.loops[code].text.isdigit():
+                authors[f"The loop {code}"] = definition.frozen.author
+        return authors
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.record.setdefault("warnings", []):
+            self.record["warnings"].append(warning)
+
+    def note_code(self, place: str, text: str) -> None:
+        code = self.record.setdefault("code", {})
+        # A long operation loop keeps its first passes and its latest.
+        code[place + (self.pass_suffix if len(code) < MAX_RECORDED_PIECES else ", latest pass")] = text
+
+    def fill(self, piece: Piece, values: Mapping[str, Value]) -> FilledCode:
+        """An author's SQL, ready to run. A query or an expression is made safe to put in parentheses."""
+        try:
+            filled = sql.fill(piece.text, values)
+            if self.context.copied and piece.form != "external":
+                site = self.context.site
+                filled = sql.requalify(filled, site.schema, self.context.copied, site.debug_schema)
+            self.note_code(piece.place, filled.text)
+            return FilledCode(piece.place, filled, filled.text if piece.form == "script" else sql.fragment(filled.text))
+        except Refusal as refusal:
+            raise Refusal(f"In {piece.place}: {refusal}") from None
+
+    def holds(self, condition: FilledCode) -> bool:
+        query = Statement(condition.place, ["select 1 where ", *enclosed(condition), " is true"])
+        return self.transaction.value(query) is not None

@@ -1,0 +1,50 @@
+"""An attempt as its operations see it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tasks.documents.pieces import Piece
+from tasks.engines.base import Engine
+from tasks.engines.postgresql import PostgreSQL
+from tasks.execution.activity.attempt import Attempt
+from tasks.execution.activity.script_host import perform_script
+from tasks.transaction.statements import FilledCode
+from tasks.transaction.target import Target
+from variables.placeholders import Value
+from workspaces.errors import Refusal
+
+
+class OperationHost:
+    """Implements tasks.operations.base.RunningActivity, with the values of one pass if the operations are in a loop."""
+
+    def __init__(self, attempt: Attempt, target: Target | None, values: Mapping[str, Value]) -> None:
+        self.attempt, self.optional_target, self.values = attempt, target, values
+        self.transaction, self.record, self.timezone = (
+            attempt.transaction,
+            attempt.record,
+            attempt.context.site.timezone,
+        )
+        self.engine: Engine = PostgreSQL(
+            self.transaction, attempt.node.reads, attempt.node.columns, attempt.node.costly
+        )
+
+    @property
+    def target(self) -> Target:
+        if self.optional_target is None:
+            raise Refusal("The activity has no target dataset. Choose one.")
+        return self.optional_target
+
+    @property
+    def is_called(self) -> bool:
+        return len(self.attempt.frame.dtps) > 1
+
+    def fill(self, piece: Piece) -> FilledCode:
+        code = self.attempt.fill(piece, self.values)
+        # The statements of many passes run as one batch, so each must know its own pass.
+        return replace(code, pass_suffix=self.attempt.pass_suffix) if self.attempt.pass_suffix else code
+
+    def run_script(self, piece: Piece) -> None:
+        perform_script(self.attempt, self.optional_target, piece, self.values)
+
+    def warn(self, warning: str) -> None:
+        self.attempt.warn(warning)

@@ -1,0 +1,49 @@
+"""Recording how a step ended. The worker that ran it and the sweep that recovers it both come here."""
+
+import json
+
+from tasks.execution.scope.frames import Frame
+from tasks.runs.context import RunContext
+from tasks.state import steps
+from tasks.state.locks import changing_run
+from tasks.state.steps import TAKEN_AWAY, Claim, Transition
+from tasks.transaction.record import Outcome, SetVariable
+from variables.models import StoredVariable
+from workspaces.utilities.prepared import fetch
+
+MAX_LOSSES = 25
+REACH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
+ASSIGN = """
+    insert into tasks_assignment (holder_id, set_by_id, name, value, origin, globals_used)
+    select holder, %s, %s, %s, %s, %s from unnest(%s::bigint[]) as holder returning id
+"""
+
+
+def end_step(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) -> Transition:
+    run_id, node = context.run.pk, frame.block.nodes[claim.position]
+    record = json.dumps(outcome.record, ensure_ascii=False) if outcome.record else None
+    state, is_lost = outcome.state, outcome.state == "lost"
+    if node.kind == "activity" and state in ("failed", "lost"):
+        retries = frame.definition.activities[node.code].retries
+        if claim.losses < MAX_LOSSES if is_lost else claim.failures < retries:
+            return steps.retry(claim, outcome.error, record, outcome.globals_used, uses_a_retry=not is_lost)
+    affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
+    ending = steps.end(claim, "failed" if is_lost else state, outcome.error, record, outcome.globals_used, affected)
+    if not (variables := outcome.record.get("variables")):
+        return ending
+    with changing_run(run_id):
+        if (readied := ending.apply()) != TAKEN_AWAY:
+            for variable in variables:
+                assign(context, frame, claim, variable, outcome.globals_used)
+    return steps.applied(readied)
+
+
+def assign(context: RunContext, frame: Frame, claim: Claim, variable: SetVariable, used: list[str]) -> None:
+    """Into every DTP from its own out to the edge of its scope, where it replaces a parameter of that name."""
+    run, name, value, scope = context.run, variable["name"], variable["value"], variable["scope"]
+    setter = f"{frame.block.dtp}/{frame.block.nodes[claim.position].code}"
+    holders = [each.step_id for each in frame.dtps[: REACH[scope]]]
+    fetch(ASSIGN, [claim.id, name, value, f"set by {setter}, scope {scope}", used, holders])
+    if scope == "workspace" and not run.is_debug:
+        stored = {"value": value, "origin": f"set by {setter} in run {run.pk}", "globals_used": used}
+        StoredVariable.objects.update_or_create(stored, workspace=run.workspace, environment=run.environment, name=name)

@@ -1,0 +1,1 @@
+"""The variables and outputs that a step sees."""

@@ -1,0 +1,104 @@
+"""A slot's work on one run: claim a step, do it, and take the next in the same breath."""
+
+import logging
+import time
+
+from django.conf import settings
+from django.db import OperationalError
+
+from tasks.execution.activity.attempt import Attempt
+from tasks.execution.activity.maintenance import maintain_target
+from tasks.execution.activity.sequence import run_activity
+from tasks.execution.flow.calls_and_loops import advance_call, advance_loop
+from tasks.execution.flow.root import advance_root, end_root
+from tasks.execution.flow.step_end import MAX_LOSSES, end_step
+from tasks.execution.process.receipts import outcome_from_receipt
+from tasks.execution.process.worker_process import DATABASE_ERRORS, WorkerProcess
+from tasks.execution.scope.frames import frame_of
+from tasks.execution.worker.caches import forget_runs
+from tasks.runs.context import RunContext, context_of
+from tasks.state import wakeups
+from tasks.state.locks import worker_connection
+from tasks.state.runs import complete_cancel
+from tasks.state.steps import Claim, Handover, Transition, claim_next
+from tasks.transaction.record import Outcome
+
+logger = logging.getLogger(__name__)
+
+TURN_SECONDS = 0.5
+"""After this long with one run, a slot goes to the back of the queue, so a huge run cannot starve a small one."""
+
+
+def work_on(process: WorkerProcess, run_id: int) -> None:
+    until = time.monotonic() + TURN_SECONDS
+    process.session = worker_connection().info.backend_pid
+    done: Transition | Handover | None = None
+    while True:
+        if not isinstance(done, Handover):
+            wanted = done is None or time.monotonic() < until
+            handover = claim_next(run_id, process.lease.current(), process.distributed, wanted, done)
+        elif done.run_id:
+            # A backfill's next date need not wait for a message.
+            handover, run_id = done, done.run_id
+        else:
+            return
+        if handover.was_taken_away:
+            # What this slot worked out is not what the run goes by.
+            forget_runs()
+        if handover.cancel_requested:
+            complete_cancel(run_id)
+            return
+        wakeups.send_work(run_id, not process.distributed, handover.workers_wanted_elsewhere)
+        is_sent = wakeups.send_work(run_id, process.distributed, handover.workers_wanted)
+        if handover.claim:
+            done = advance(process, context_of(run_id, handover.resumes), handover.claim)
+        elif is_sent:
+            return
+        else:
+            # Without Redis nobody else would come, so this slot stays.
+            done, until = None, time.monotonic() + TURN_SECONDS
+
+
+def advance(process: WorkerProcess, context: RunContext, claim: Claim) -> Transition | Handover:
+    if claim.losses > MAX_LOSSES:
+        return give_up(context, claim, f"Its worker or its connection was lost {claim.losses} times in a row.")
+    try:
+        return do_step(process, context, claim)
+    except DATABASE_ERRORS:
+        raise
+    except Exception as error:
+        # The server ends the session of a slot that stalls inside a transaction, with an error of another class.
+        if worker_connection().closed:
+            raise OperationalError(type(error).__name__) from None
+        # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
+        logger.error("Step %s of run %s met a fault.", claim.id, context.run.pk, exc_info=without_text(error))
+        return give_up(context, claim, f"Tierflow itself failed with {type(error).__name__}. See the worker's log.")
+
+
+def give_up(context: RunContext, claim: Claim, message: str) -> Transition | Handover:
+    if claim.parent_id is None:
+        return end_root(context, claim, message)
+    outcome = outcome_from_receipt(claim.token, None, "") or Outcome("failed", message)
+    return end_step(context, frame_of(context, claim.parent_id, claim.pass_number), claim, outcome)
+
+
+def without_text(error: Exception) -> Exception:
+    return error if settings.DEBUG else RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
+
+
+def do_step(process: WorkerProcess, context: RunContext, claim: Claim) -> Transition | Handover:
+    if claim.parent_id is None:
+        return advance_root(context, claim)
+    frame = frame_of(context, claim.parent_id, claim.pass_number)
+    if claim.kind == "gate":
+        return end_step(context, frame, claim, Outcome("succeeded"))
+    if frame.block.nodes[claim.position].is_disabled:
+        return end_step(context, frame, claim, Outcome("skipped", record={"warnings": ["It is disabled."]}))
+    attempt = Attempt(process, context, frame, claim)
+    if (activity := attempt.activity) is None:
+        return advance_loop(attempt, frame.definition.loops[attempt.node.code])
+    if activity.call:
+        return advance_call(attempt, activity, activity.call)
+    outcome = attempt.run(lambda: run_activity(attempt, activity))
+    maintain_target(context, activity, outcome.record)
+    return end_step(context, frame, claim, outcome)

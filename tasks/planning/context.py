@@ -1,0 +1,58 @@
+"""Fetching what planning needs from the database."""
+
+from datetime import datetime
+
+from tasks.planning.static_scope import PlanningContext
+from variables.dates import RunTimes
+from variables.expressions import expand
+from variables.globals import read_global
+from variables.scope import Variable
+from workspaces.datasets.sharing import readable_schemas
+from workspaces.errors import Refusal
+from workspaces.models import Environment, Workspace
+from workspaces.utilities.prepared import fetch
+
+STORED = """
+    select name, value, origin, globals_used from variables_storedvariable where workspace_id = %s and environment = %s
+"""
+
+
+class GlobalReader:
+    """Globals as they were at one moment. It checks no permission."""
+
+    def __init__(self, environment: str, as_of: datetime, times: RunTimes) -> None:
+        self.development, self.as_of, self.times = environment == Environment.DEV, as_of, times
+        self.seen: dict[str, Variable | None] = {}
+
+    def __call__(self, name: str) -> Variable | None:
+        if name not in self.seen:
+            self.seen[name] = self.read(name)
+        return self.seen[name]
+
+    def read(self, name: str) -> Variable | None:
+        found = read_global(name, development=self.development, as_of=self.as_of)
+        if found is None:
+            return None
+        try:
+            text = expand(found.text, self.times, None) if found.kind == "date" else found.text
+        except Refusal:
+            # The complaint would quote a value that may be controlled.
+            raise Refusal(f"The date expression of the global {name} fails for this date. Tell its owner.") from None
+        return Variable(text, "global", (name,), secret=found.kind == "secret", controlled=found.controlled)
+
+
+def stored_variables_of(workspace: Workspace, environment: str) -> dict[str, Variable]:
+    rows = fetch(STORED, [workspace.pk, str(environment)])
+    return {name: Variable(value, f"stored, {origin}", tuple(used)) for name, value, origin, used in rows}
+
+
+def planning_context_of(
+    workspace: Workspace,
+    environment: str,
+    read: GlobalReader,
+    host_ids: list[int] | None = None,
+    stored_names: list[str] | None = None,
+) -> PlanningContext:
+    """The last two are looked up, unless the caller has read them already."""
+    stored = frozenset(stored_variables_of(workspace, environment) if stored_names is None else stored_names)
+    return PlanningContext(workspace.code, readable_schemas(workspace, environment, host_ids), read.times, read, stored)

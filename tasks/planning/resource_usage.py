@@ -1,0 +1,149 @@
+"""Working out what an activity or a loop reads and writes."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from tasks.documents.pieces import Piece
+from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
+from tasks.planning.static_scope import ANY_NAME, PlanningContext, StaticScope
+from tasks.planning.stored_analysis import Analysis, analysis_of
+from tasks.schema.code import loading_pieces, operations_of, property_piece
+from tasks.schema.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
+from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
+from variables.spec import ParameterSpec
+from workspaces.errors import Refusal
+from workspaces.locking.resources import EVERY, Resource
+
+LOOP_INDEX = "loop_index"
+NAMED_TABLE = re.compile(r"""(?<!delete )\b(?:from|join|using)\s+(?:(\w+)\.|\$\{\w+\}\.)?"?(\w+)""")
+
+
+def loop_piece(loop: LoopSpec) -> Piece:
+    return Piece(f"loop {loop.code}", loop.text, "query" if loop.kind == "for_each" else "expression", ())
+
+
+class ResourceUsage:
+    """Gathers the resources of one node."""
+
+    def __init__(self, planning_context: PlanningContext, known: Mapping[str, Variable]) -> None:
+        self.planning_context, self.scope = planning_context, StaticScope(planning_context, known)
+        self.reads: set[Resource] = set()
+        self.writes: set[Resource] = set()
+        self.revises: set[Resource] = set()
+        self.decides_on: tuple[Resource, ...] = ()
+        self.columns: dict[str, tuple[str, ...]] = {}
+        self.kept: Mapping[str, KeptAnalysis] = {}
+        self.costly: list[str] = []
+        self.rests_on_values = False
+
+    @contextmanager
+    def leaving_faults(self) -> Iterator[None]:
+        """The run meets the same fault, at the right moment."""
+        try:
+            yield
+        except Refusal:
+            self.rests_on_values = True
+
+    def read_table(self, schema: str | None, name: str) -> None:
+        schema, own = schema or self.planning_context.schema, self.planning_context.schema
+        if schema == f"{own}_reporting" or schema in self.planning_context.schemas.values():
+            self.reads.add(Resource(schema, name.partition("$")[0]))
+
+    def read_dataset(self, reference: str) -> None:
+        workspace, _, code = reference.rpartition(".")
+        self.read_table(self.planning_context.schemas.get(workspace, workspace), code)
+
+    def read_sql(self, piece: Piece, variables: Mapping[str, Variable], specs: Mapping[str, ParameterSpec]) -> None:
+        if kept := self.kept.get(piece.place):
+            analysis = Analysis(frozenset(kept[0]), False, *kept[1:])
+        else:
+            analysis = analysis_of(piece, values_for_code(variables, specs))
+            self.rests_on_values |= bool(variables)
+        for schema, name in analysis.tables:
+            self.read_table(schema, name)
+        if analysis.opaque:
+            schemas = [*self.planning_context.schemas.values(), f"{self.planning_context.schema}_reporting"]
+            self.reads.update(Resource(schema) for schema in schemas)
+            # Data flow goes by named datasets, and the text usually shows them even where the parser gives up.
+            for schema, name in NAMED_TABLE.findall(piece.text.lower()):
+                self.read_table(schema, name)
+        if piece.form == "query" and analysis.columns is not None:
+            self.columns[piece.place] = analysis.columns
+        if analysis.costly:
+            self.costly.append(piece.place)
+
+    def read_piece(self, piece: Piece | None, activity: ActivitySpec, scope: Scope) -> None:
+        if piece is None:
+            return
+        variables = {}
+        for name in piece.names(activity.parameters):
+            spec = activity.parameters.get(name) or ParameterSpec()
+            if spec.type != "non_variable":
+                variables[name] = LATER
+                with self.leaving_faults():
+                    variables[name] = resolve(name, spec, scope)
+        if piece.language == "sql" and piece.form != "external":
+            self.read_sql(piece, variables, activity.parameters)
+        elif piece.language != "sql" and activity.target and "query" in piece.text:
+            self.read_dataset(activity.target)
+
+    def read_loop(self, loop: LoopSpec) -> dict[str, Variable]:
+        """Gives what its passes know: all that is known outside, less what a pass may hide."""
+        piece, own = loop_piece(loop), {LOOP_INDEX: LATER}
+        names = piece.names(())
+        variables = dict.fromkeys(names, LATER)
+        with self.leaving_faults():
+            variables = resolve_references(names, Layer(self.scope, own if loop.kind == "while" else {}), piece.place)
+        self.read_sql(piece, variables, {})
+        hidden = self.columns.get(piece.place, [*self.scope.known, ANY_NAME]) if loop.kind == "for_each" else ()
+        return dict.fromkeys(hidden, LATER) | own
+
+    def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> None:
+        self.kept = frozen.analyses.get(activity.code, {})
+        self.read_piece(property_piece(activity, "condition"), activity, self.scope)
+        self.decides_on = tuple(self.reads)
+        for key in ("slice", "reporting_filter"):
+            self.read_piece(property_piece(activity, key), activity, self.scope)
+        for index, loading in enumerate(activity.loadings):
+            if loading.dataset:
+                self.read_dataset(loading.dataset)
+            for piece in loading_pieces(index, loading):
+                self.read_piece(piece, activity, self.scope)
+        for operation in (operations := operations_of(activity, frozen.templates)):
+            scope = self.scope.within(self.read_loop(loops[operation.loop])) if operation.loop else self.scope
+            for piece in operation.pieces:
+                self.read_piece(piece, activity, scope)
+            for field in operation.variables_set:
+                self.writes.add(Resource(RUN_VARIABLES, field.variable))
+                if field.scope == "workspace":
+                    self.writes.add(Resource(stored_variables(self.planning_context.schema), field.variable))
+        for reference in activity.reads:
+            self.read_dataset(reference)
+            # The reporting copy has no name of its own that could be listed.
+            workspace, _, code = reference.rpartition(".")
+            if workspace in ("", self.planning_context.workspace):
+                self.read_table(f"{self.planning_context.schema}_reporting", code)
+        if activity.target:
+            schema, typology = self.planning_context.schema, activity.typology or EVERY
+            self.writes.add(Resource(schema, activity.target, typology))
+            revising = any(operation.builds_on_rows for operation in operations)
+            if (revising or activity.update_reporting) and not activity.empty:
+                self.revises.add(Resource(schema, activity.target, typology))
+            if activity.update_reporting:
+                self.writes.add(Resource(f"{schema}_reporting", activity.target, typology))
+
+    def include(self, inner: Node) -> None:
+        self.reads.update(inner.reads)
+        self.writes.update(inner.writes)
+        self.revises.update(inner.revises)
+
+    def fill_in(self, node: Node) -> Node:
+        for name in self.scope.asked:
+            self.reads.add(Resource(RUN_VARIABLES, name))
+            if name not in self.scope.known:
+                self.reads.add(Resource(stored_variables(self.planning_context.schema), name))
+        node.reads, node.writes = tuple(sorted(self.reads)), tuple(sorted(self.writes))
+        node.revises, node.columns, node.costly = tuple(self.revises), self.columns, tuple(self.costly)
+        node.decides_on = self.decides_on
+        return node

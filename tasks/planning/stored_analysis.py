@@ -1,0 +1,58 @@
+"""Analysing an author's SQL: once when it is saved, and again at planning only where a value names a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tasks.documents.pieces import Piece
+from tasks.schema.code import pieces
+from tasks.schema.spec import ActivitySpec, KeptAnalysis, TemplateSpec
+from variables import sql
+from variables.placeholders import Value
+from workspaces.errors import Refusal
+
+# Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
+MAX_PARSED_LENGTH = 200_000
+OPENING = "select (\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    tables: frozenset[tuple[str | None, str]] = frozenset()
+    """The schemas and names of those that it reads. A table that it only writes is not among them."""
+    opaque: bool = False
+    """It may read tables that cannot be worked out."""
+    columns: tuple[str, ...] | None = None
+    """The names of a query's columns, where the text gives them all."""
+    costly: bool = True
+    """It does more than copy rows, so statistics and a parallel plan could matter."""
+    problem: str | None = None
+
+
+def as_statement(piece: Piece, text: str) -> str:
+    if piece.form == "script":
+        return text
+    return f"{OPENING}{sql.fragment(text)}\n)" if piece.form == "expression" else sql.fragment(text)
+
+
+def analysis_of(piece: Piece, values: Mapping[str, Value]) -> Analysis:
+    # The parser takes longer to import than most plans take without it.
+    from tasks.planning.analysis import analyse
+
+    try:
+        return analyse(as_statement(piece, sql.fill(piece.text, values).text))
+    except Refusal:
+        # It fails with this message when its turn comes.
+        return Analysis(opaque=True)
+
+
+def analyses_to_keep(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> dict[str, KeptAnalysis]:
+    """By place, those that hold whatever the values are."""
+    kept = {}
+    for piece in pieces(activity, templates):
+        if piece.form in ("query", "expression", "script") and len(piece.text) <= MAX_PARSED_LENGTH:
+            specs = {name: activity.parameters.get(name) for name in piece.names(activity.parameters)}
+            if not any(spec is None or spec.insert_as or spec.type == "non_variable" for spec in specs.values()):
+                found = analysis_of(piece, dict.fromkeys(specs, Value(None)))
+                if not found.opaque:
+                    kept[piece.place] = (sorted(found.tables, key=str), found.columns, found.costly)
+    return kept

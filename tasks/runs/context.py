@@ -1,0 +1,162 @@
+"""What a worker knows of a run. None of it changes until the run is resumed, so it is kept between steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from tasks.models import Run, RunPlan, Snapshot
+from tasks.planning.context import GlobalReader, planning_context_of
+from tasks.planning.plan import Plan
+from tasks.planning.planner import make_plan
+from tasks.planning.static_scope import PlanningContext
+from tasks.runs.plan_cache import PLAN, Planned, cached_plan
+from tasks.schema.spec import ActivitySpec, FrozenDtp, LoopSpec
+from tasks.transaction.tables import Shape
+from variables.dates import RunTimes
+from workspaces.datasets.sharing import HOST_IDS, readable_schemas
+from workspaces.errors import Refusal
+from workspaces.models import Workspace
+from workspaces.utilities.prepared import columns_of, fetch, instance_from
+from workspaces.warehouse.names import Site
+
+CONTEXT = f"""
+    select {columns_of(Run)}, {columns_of(Workspace)},
+        exists (select from tasks_runplan where run_id = tasks_run.id),
+        {HOST_IDS.format(guest="tasks_run.workspace_id")},
+        array(
+            select name from variables_storedvariable
+            where workspace_id = tasks_run.workspace_id and environment = tasks_run.environment
+        )
+    from tasks_run,
+        lateral (select * from workspaces_workspace where id = workspace_id offset 0) as workspaces_workspace
+    where tasks_run.id = %s
+"""
+SHAPES = """
+    select code, id, columns::json, key, typologies, (
+        select coalesce(json_object_agg(source, json_build_array(filled, unfilled)), '{}')
+        from workspaces_filledcolumns where dataset_id = dataset.id
+    )
+    from unnest(%s::text[]) as wanted, lateral (
+        select * from workspaces_dataset where workspace_id = %s and environment = %s and code = wanted offset 0
+    ) as dataset
+"""
+
+
+@dataclass(frozen=True)
+class Definition:
+    frozen: FrozenDtp
+    activities: dict[str, ActivitySpec]
+    loops: dict[str, LoopSpec]
+
+
+@lru_cache(maxsize=64)
+def definition_of(snapshot_id: int) -> Definition:
+    frozen = FrozenDtp.model_validate_json(Snapshot.objects.values_list("document", flat=True).get(pk=snapshot_id))
+    activities = {activity.code: activity for activity in frozen.dtp.activities}
+    return Definition(frozen, activities, {loop.code: loop for loop in frozen.dtp.loops})
+
+
+class Container(NamedTuple):
+    """The step of a root, a call or a loop."""
+
+    id: int
+    variables: dict[str, Any]
+    kind: str = "root"
+    code: str = ""
+    parent_id: int | None = None
+    pass_number: int = 0
+    position: int = 0
+
+
+class RunContext:
+    def __init__(
+        self, run: Run, is_planned: bool = False, host_ids: list[int] | None = None, stored: list[str] | None = None
+    ) -> None:
+        self.run, self.is_planned, self.host_ids, self.stored_names = run, is_planned, host_ids, stored
+        self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
+        self.target_schema = self.site.debug_schema if run.is_debug else self.site.schema
+        self.times = RunTimes.at(run.scheduled_at, run.timezone)
+        self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
+        self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
+        self.root: Container | None = None
+        """Where this process has started the run, and so need not read what with."""
+        self.tables_with_slice_triggers: set[str] = set()
+
+    def definition(self, dtp: str) -> Definition:
+        return definition_of(self.run.snapshots[dtp])
+
+    @property
+    def dtp(self) -> str:
+        """The code that the run's own DTP had when it was frozen."""
+        return str(next(iter(self.run.snapshots)))
+
+    def make_plan(self, kept: Mapping[str, str] | None = None) -> Plan:
+        """`kept` are the parameters that a resumed run goes on with, whatever their defaults are today."""
+        run = self.run
+        dtps = {code: self.definition(code).frozen for code in run.snapshots}
+        declared = dtps[self.dtp].dtp.parameters
+        given = {name: text for name, text in {**run.parameters, **(kept or {})}.items() if name in declared}
+        return make_plan(dtps, self.dtp, self.planning_context, given, run.only, run.stop_after)
+
+    def make_or_reuse_plan(self) -> Planned:
+        run, around = self.run, self.planning_context
+        choices = (tuple(run.snapshots.items()), frozenset(run.parameters), tuple(run.only), run.stop_after)
+        inputs = (*choices, around.workspace, frozenset(around.schemas.items()), around.changing)
+        return cached_plan(inputs, self.make_plan)
+
+    @cached_property
+    def planning_context(self) -> PlanningContext:
+        run = self.run
+        return planning_context_of(run.workspace, run.environment, self.read_global, self.host_ids, self.stored_names)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return PLAN.validate_json(RunPlan.objects.values_list("document", flat=True).get(run=self.run))
+
+    @cached_property
+    def schemas(self) -> dict[str, str]:
+        return readable_schemas(self.run.workspace, self.run.environment, self.host_ids)
+
+    @cached_property
+    def datasets(self) -> set[str]:
+        found = self.run.workspace.datasets.filter(environment=self.run.environment)
+        return set(found.values_list("code", flat=True))
+
+    @cached_property
+    def targets(self) -> frozenset[str]:
+        writes = (write for node in self.plan.root.nodes for write in node.writes)
+        return frozenset(write.name for write in writes if write.space == self.site.schema)
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """Read once the run has its turn. Until it ends, no target can change its shape."""
+        rows = fetch(SHAPES, [list(self.targets), self.run.workspace_id, str(self.run.environment)])
+        return {code: Shape(*shape) for code, *shape in rows}
+
+    def shape(self, target: str) -> Shape:
+        if target not in self.shapes:
+            raise Refusal(f"The dataset {target} no longer exists.")
+        return self.shapes[target]
+
+    @property
+    def copied(self) -> frozenset[str]:
+        """The datasets that a debug run has its own copies of."""
+        return self.targets if self.run.is_debug else frozenset()
+
+    def table(self, reference: str) -> tuple[str, str]:
+        """The schema and name of a dataset written as `code` or `workspace.code`."""
+        workspace, _, code = reference.rpartition(".")
+        schema = self.schemas.get(workspace, workspace) if workspace else self.site.schema
+        return self.site.debug_schema if schema == self.site.schema and code in self.copied else schema, code
+
+
+@lru_cache(maxsize=32)
+def context_of(run_id: int, resumes: int) -> RunContext:
+    for row in map(iter, fetch(CONTEXT, [run_id])):
+        run = instance_from(Run, row)
+        run.workspace = instance_from(Workspace, row)
+        return RunContext(run, *row)
+    raise Run.DoesNotExist(run_id)

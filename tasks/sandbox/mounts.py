@@ -1,0 +1,55 @@
+"""The files that a sandbox sees: the system's programs, Python, and the offered packages, all read-only."""
+
+import site
+import sys
+from pathlib import Path
+
+from django.conf import settings
+
+from tasks.sandbox.limits import MB, TEMPORARY_FOLDERS, Limits
+
+PYTHON = Path(sys.executable if sys.prefix == sys.base_prefix else vars(sys)["_base_executable"]).resolve()
+RUNTIME = Path(__file__).resolve().parent / "runtime"
+RUNTIME_PARENT_INSIDE = Path("/tierflow")
+PACKAGES_INSIDE = Path("/packages")
+_SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "/bin", "/lib", "/lib64")
+_HARMLESS_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache")
+
+
+def arguments(limits: Limits) -> list[str | Path]:
+    result: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]
+    for folder in TEMPORARY_FOLDERS:
+        result += ["--perms", "1777", "--size", str(limits.temporary_mb * MB), "--tmpfs", folder]
+    shown = [path for path in map(Path, _SYSTEM + _HARMLESS_SETTINGS) if path.exists()]
+    shown += [path for path in _python() if not any(path.is_relative_to(other) for other in shown)]
+    for path in shown:
+        if path.is_symlink() and path.parent == Path("/"):
+            result += ["--symlink", path.readlink(), path]
+        else:
+            result += _read_only(path, path)
+    for path in _private():
+        if any(other in path.parents for other in shown):
+            result += ["--tmpfs", path, "--remount-ro", path]
+    result += _read_only(RUNTIME, RUNTIME_PARENT_INSIDE / RUNTIME.name)
+    if settings.SCRIPT_PACKAGES:
+        result += _read_only(settings.SCRIPT_PACKAGES, PACKAGES_INSIDE)
+    return [*result, "--remount-ro", "/dev", "--remount-ro", "/"]
+
+
+def _read_only(source: Path, target: Path) -> list[str | Path]:
+    # Left to itself, bubblewrap makes parent folders that only their owner can enter.
+    return ["--dir", target.parent, "--ro-bind", source, target]
+
+
+def _python() -> list[Path]:
+    """The interpreter, and the folders with its standard library and the shared libraries that this needs."""
+    folders = {Path(sys.base_prefix).resolve() / name for name in ("lib", sys.platlibdir)}
+    return [PYTHON, *filter(Path.exists, sorted(folders))]
+
+
+def _private() -> list[Path]:
+    """The server's own folders, which may lie inside one that is shown. None of them is inside another."""
+    folders: list[str | Path] = [settings.HOME, settings.BASE_DIR, sys.prefix, *site.getsitepackages([sys.base_prefix])]
+    found = {Path(folder).resolve() for folder in folders if Path(folder).is_dir()}
+    found.discard(Path(sys.base_prefix).resolve())
+    return sorted(path for path in found if found.isdisjoint(path.parents))

@@ -1,0 +1,183 @@
+"""Starts and ends a script's processes: in bubblewrap, or as they are where scripts are trusted."""
+
+import json
+import os
+import platform
+import re
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from django.conf import settings
+
+from tasks.sandbox import mounts, seccomp
+from tasks.sandbox.limits import MB, Limits
+
+_NOBODY = 65534
+_WATCH_SECONDS = 0.05
+_ISOLATION = (
+    *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+)
+_WARDEN = ("/bin/sh", "-c", "read -r _; kill -s KILL 0")
+
+
+class NoSandbox(Exception):
+    """No sandbox can start on this host. The message is the reason."""
+
+
+@dataclass
+class Launcher:
+    """The first process of a script, which waits for its job on standard input."""
+
+    process: subprocess.Popen[bytes]
+    folder: str
+    packages: Path | None
+    user: int | None = None
+    rlimits: dict[str, int] = field(default_factory=dict)
+    passed_limit: str = ""
+
+
+@contextmanager
+def trusted(descriptors: Sequence[int], output: int, limits: Limits) -> Iterator[Launcher]:
+    with (
+        TemporaryDirectory(prefix="tierflow-script-") as folder,
+        _start(_python(mounts.RUNTIME.parent), descriptors, output) as process,
+    ):
+        try:
+            yield Launcher(process, folder, settings.SCRIPT_PACKAGES)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def sandboxed(descriptors: Sequence[int], output: int, limits: Limits) -> Iterator[Launcher]:
+    if not settings.BWRAP or platform.machine() not in seccomp.ARCHITECTURES:
+        raise NoSandbox("the sandbox needs Linux on x86-64 or ARM64")
+    user = _NOBODY if _is_real_root() else None
+    with ExitStack() as stack:
+        try:
+            process, first = _start_sandbox(stack, descriptors, output, limits, user)
+        except OSError as error:
+            raise NoSandbox(str(error)) from error
+        packages = mounts.PACKAGES_INSIDE if settings.SCRIPT_PACKAGES else None
+        launcher = Launcher(process, "/tmp", packages, user, _rlimits(limits))
+        if first:
+            stack.enter_context(_watched(launcher, first, limits))
+        yield launcher
+
+
+def _start_sandbox(
+    stack: ExitStack, descriptors: Sequence[int], output: int, limits: Limits, user: int | None
+) -> tuple[subprocess.Popen[bytes], int | None]:
+    """Bubblewrap's process and, unless it failed at once, the id of the first process inside."""
+    (rules, rules_end), (info, info_end), (gate, gate_end) = (pipe(stack) for _ in range(3))
+    with rules_end:
+        rules_end.write(seccomp.program(platform.machine()))
+    command: list[str | Path] = [str(settings.BWRAP), *_ISOLATION]
+    command += ["--seccomp", str(rules.fileno()), "--info-fd", str(info_end.fileno())]
+    passed = [*descriptors, rules.fileno(), info_end.fileno()]
+    if user:
+        command += ["--userns-block-fd", str(gate.fileno()), "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+        passed.append(gate.fileno())
+    command += [*mounts.arguments(limits), *_python(mounts.RUNTIME_PARENT_INSIDE)]
+    process = stack.enter_context(_start(command, passed, output, _guarded_group(stack)))
+    info_end.close()
+    first = json.loads(info.read() or "{}").get("child-pid")
+    stack.callback(_kill, process, first)
+    if first and user:
+        # Root builds the sandbox, as Python may lie in its home. The script runs as nobody, whom limits bind.
+        for table in ("uid_map", "gid_map"):
+            Path(f"/proc/{first}/{table}").write_text(f"0 0 1\n{user} {user} 1\n")
+        gate_end.write(b"go")
+    return process, first
+
+
+def _guarded_group(stack: ExitStack) -> int:
+    """A new process group, which its leader kills when the worker hangs up or dies.
+
+    Bubblewrap's child is tied to its parent only once the sandbox is built. Orphaned earlier, it would wait for ever.
+    """
+    warden = subprocess.Popen(_WARDEN, stdin=subprocess.PIPE, cwd="/", env={}, process_group=0)
+    return stack.enter_context(warden).pid
+
+
+def pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
+    reading, writing = os.pipe()
+    return stack.enter_context(os.fdopen(reading, "rb", 0)), stack.enter_context(os.fdopen(writing, "wb", 0))
+
+
+def _python(runtime_parent: Path) -> list[str | Path]:
+    start = "import sys; sys.path.append(sys.argv.pop()); from runtime.launch import main; sys.path.pop(); main()"
+    # Columns in the compiled code do not match the author's lines, so tracebacks must not point at any.
+    return [mounts.PYTHON, "-ISBu", "-Xutf8", "-Xno_debug_ranges", "-c", start, runtime_parent]
+
+
+def _start(
+    command: Sequence[str | Path], descriptors: Sequence[int], output: int, group: int | None = None
+) -> subprocess.Popen[bytes]:
+    """In that process group, or else in a session of its own."""
+    return subprocess.Popen(
+        command,
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        pass_fds=descriptors,
+        cwd="/",
+        env={"LANG": "C.UTF-8"},
+        process_group=group,
+        start_new_session=group is None,
+    )
+
+
+def _is_real_root() -> bool:
+    """The root of a namespace that has no other users is an ordinary user to the kernel."""
+    return os.geteuid() == 0 and sum(map(int, Path("/proc/self/uid_map").read_text().split()[2::3])) > _NOBODY
+
+
+def _rlimits(limits: Limits) -> dict[str, int]:
+    """The kernel's own bounds hold between two looks of the watch. They are wider, as they count what is reserved."""
+    rlimits = {"RLIMIT_DATA": 2 * limits.memory_mb * MB, "RLIMIT_NOFILE": 1024, "RLIMIT_CORE": 0}
+    # Older kernels count the user's processes outside the sandbox too.
+    if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [5, 14]:
+        rlimits["RLIMIT_NPROC"] = limits.processes + 8
+    return rlimits
+
+
+def _kill(process: subprocess.Popen[bytes], first: int | None) -> None:
+    """The kernel ends all processes of a namespace with its first one, and bubblewrap exits only after that."""
+    if process.poll() is None:
+        with suppress(ProcessLookupError):
+            os.kill(first or process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def _watched(launcher: Launcher, first: int, limits: Limits) -> Iterator[None]:
+    """A thread of its own, because the limits must hold while the worker waits for a query."""
+    root, done = Path(f"/proc/{first}/root"), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(_WATCH_SECONDS):
+            # Until the sandbox is built, its root is still the server's.
+            if os.access(f"{root}{mounts.RUNTIME_PARENT_INSIDE}/runtime", os.F_OK) and (
+                limit := limits.passed_in(root)
+            ):
+                launcher.passed_limit = limit
+                _kill(launcher.process, first)
+                return
+
+    thread = threading.Thread(target=watch, name="script-limits", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,1 @@
+"""The schema of DTPs, activities and templates, and the code inside them."""

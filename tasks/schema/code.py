@@ -1,0 +1,57 @@
+"""The code inside an activity, and the names in it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from tasks.documents.pieces import Piece
+from tasks.operations.base import Operation
+from tasks.schema.spec import ActivitySpec, LoadingSpec, TemplateSpec
+from variables.spec import FieldSpec
+
+
+def operations_of(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Operation[Any]]:
+    """List the activity's operations, with each template replaced by the operation that it holds."""
+    found = []
+    for index, spec in enumerate(activity.operations):
+        holder = templates[f"{spec.template}:{spec.version}"] if spec.template else spec
+        found.append(holder.operation(index, spec.loop))
+    return found
+
+
+def variables_set(activity: ActivitySpec) -> list[FieldSpec]:
+    """List the variables that the activity's operations set. A template sets none."""
+    return [field for spec in activity.operations for field in spec.operation().variables_set]
+
+
+def property_piece(activity: ActivitySpec, key: Literal["condition", "slice", "reporting_filter"]) -> Piece | None:
+    places = {"condition": "run condition", "slice": "slice", "reporting_filter": "reporting layer filter"}
+    text = getattr(activity, key)
+    return Piece(places[key], text, "expression", (key,)) if text.strip() else None
+
+
+def loading_pieces(index: int, loading: LoadingSpec) -> Iterator[Piece]:
+    place, path = f"loading {index + 1}", ("loadings", index)
+    if loading.query:
+        yield Piece(f"{place}, query", loading.query, "external", (*path, "query"))
+    for column, expression in loading.columns.items():
+        yield Piece(f"{place}, column {column}", expression, "expression", (*path, "columns", column))
+    if loading.where.strip():
+        yield Piece(f"{place}, filter", loading.where, "expression", (*path, "where"))
+
+
+def pieces(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Piece]:
+    """All the activity's code, in the order in which it runs."""
+    found = [property_piece(activity, "condition"), property_piece(activity, "slice")]
+    for index, loading in enumerate(activity.loadings):
+        found += loading_pieces(index, loading)
+    for operation in operations_of(activity, templates):
+        found += operation.pieces
+    found.append(property_piece(activity, "reporting_filter"))
+    return [piece for piece in found if piece]
+
+
+def input_names(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[str]:
+    """The names of the activity's input parameters, in order of first use."""
+    return list(
+        dict.fromkeys(name for piece in pieces(activity, templates) for name in piece.names(activity.parameters))
+    )

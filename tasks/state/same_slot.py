@@ -1,0 +1,48 @@
+"""When one run does the work of another: it is for the same slot, with the same parameters."""
+
+from collections.abc import Hashable
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from itertools import islice
+
+from tasks.definition.freezing import Summary, snapshot_by_id
+from tasks.models import Run
+from variables.cron import slots_of_date
+from variables.dates import RunTimes
+
+
+def summary_of(run: Run) -> Summary:
+    summary: Summary = snapshot_by_id(next(iter(run.snapshots.values()))).summary
+    return summary
+
+
+def slot_keys(run: Run) -> set[Hashable]:
+    """Two runs are for the same slot and parameters exactly when they have a key in common."""
+    work = run.dtp_id, run.environment, run.business_date, frozenset(overrides(run).items())
+    moments = [run.scheduled_at.timestamp(), *([None] if covers_its_date(run) else [])]
+    return {(*work, moment) for moment in moments}
+
+
+def overrides(run: Run) -> dict[str, str]:
+    """The parameters that the run was given, except those that repeat their default."""
+    declared = summary_of(run)["parameters"]
+    return {name: text for name, text in run.parameters.items() if text != declared.get(name, {}).get("default")}
+
+
+def has_several_slots(run: Run) -> bool:
+    """Whether the run's DTP is scheduled more than once for the run's business date."""
+    return len(first_slots(summary_of(run)["cron"], run.timezone, run.business_date)) > 1
+
+
+def covers_its_date(run: Run) -> bool:
+    """Whether the run is its date's only slot, or was launched without a time for a date with at most one slot."""
+    slots = first_slots(summary_of(run)["cron"], run.timezone, run.business_date)
+    midnight = RunTimes.for_business_date(run.business_date, run.timezone).scheduled.astimezone(UTC)
+    is_for_now = abs(run.created_at - run.scheduled_at) < timedelta(minutes=1)
+    return len(slots) <= 1 and (is_for_now or run.scheduled_at.astimezone(UTC) in (midnight, *slots))
+
+
+@lru_cache(maxsize=256)
+def first_slots(cron: str | None, zone: str, day: date) -> tuple[datetime, ...]:
+    """Up to two slots of a business date, which is enough to tell one from several."""
+    return tuple(islice(slots_of_date(cron, zone, day), 2)) if cron else ()

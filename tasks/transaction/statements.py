@@ -1,0 +1,113 @@
+"""SQL that is part the engine's and part the author's, and errors that point into the author's part."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+
+from variables.sql import Filled
+
+ADVICE = {
+    "23502": "A key cannot be NULL.",
+    "23514": "The activity writes only rows of its own typology.",
+    "25006": "This SQL may only read.",
+    "53100": "The database's disk is full. Nothing was changed: free some space and resume the run.",
+}
+INVISIBLE = re.compile(r"[\u00a0\u200b\u202f\ufeff]")
+DISCARDING_ROWS = "explain (analyze, timing off, costs off) "
+"""Runs a query to its end without keeping its rows."""
+CAST_TO_TARGET = re.compile(r'\bq\."([^"]*)"$')
+
+
+@dataclass(frozen=True, slots=True)
+class FilledCode:
+    """A stretch of an author's text with its values filled in."""
+
+    place: str
+    filled: Filled
+    text: str
+    offset: int = 0
+    pass_suffix: str = ""
+
+    def where(self, offset: int) -> str:
+        line, column = self.filled.place(self.offset + max(0, min(offset, len(self.text))))
+        return f"{self.place}{self.pass_suffix}, line {line}, column {column}"
+
+
+Fragment = str | FilledCode
+
+
+@dataclass(slots=True)
+class Statement:
+    place: str
+    parts: list[Fragment]
+    tally: bool = False
+    """Its rows count for its place."""
+    counts_itself: bool = False
+    staged: "Staging | None" = None
+
+    @property
+    def text(self) -> str:
+        return "".join([part if isinstance(part, str) else part.text for part in self.parts])
+
+    def where(self, offset: int | None) -> str:
+        """The author's text nearest to an offset. With no offset: where that text begins."""
+        start, nearest = 0, None
+        for part in self.parts:
+            if isinstance(part, FilledCode) and (nearest is None or (offset is not None and start <= offset)):
+                nearest = part, start
+            start += len(part if isinstance(part, str) else part.text)
+        if nearest is None:
+            return self.place
+        code, start = nearest
+        if offset is None and not code.place.startswith(self.place):
+            return self.place
+        return code.where(len(code.text) - len(code.text.lstrip()) if offset is None else offset - start)
+
+
+@dataclass(frozen=True, slots=True)
+class Staging:
+    """Another way to run an insert, for when its query deserves a parallel plan."""
+
+    sources: list[str]
+    query: Statement
+    insert: Statement
+
+
+def enclosed(code: FilledCode) -> list[Fragment]:
+    # The line break ends a comment on the author's last line.
+    return ["(", code, "\n)"]
+
+
+def offset_of(error: psycopg.Error, text: str) -> int | None:
+    """Where in a statement PostgreSQL says that the fault lies, also inside a DO block."""
+    failed = re.sub(r"^.*?/\*(counts )?tf\d+\*/", "", error.diag.internal_query or "", count=1, flags=re.DOTALL)
+    if failed and error.diag.internal_position and failed in text:
+        return (
+            text.find(failed)
+            + int(error.diag.internal_position)
+            - 1
+            - len(error.diag.internal_query or "")
+            + len(failed)
+        )
+    line = re.search(r"inline_code_block line (\d+)", error.diag.context or "")
+    if line and (body := re.search(r"\$\w*\$", text)):
+        lines = text[body.end() :].split("\n")[: int(line[1])]
+        return body.end() + len("\n".join(lines)) - len(lines[-1].lstrip())
+    return None
+
+
+def explain(error: psycopg.Error, sql: Statement | None, advice: str = "") -> str:
+    diagnosis: Any = error.diag
+    cause = diagnosis.message_primary or str(error)
+    if cause.startswith("ON CONFLICT DO UPDATE"):
+        return f"The query gives the same key more than once ({sql.where(None) if sql else 'merge'})."
+    offset = offset_of(error, sql.text) if sql else None
+    if sql and error.sqlstate == "42846" and (cast := CAST_TO_TARGET.search(sql.text[: offset or 0])):
+        cause += f" for the column {cast[1]}"
+    where = f" ({sql.where(offset)})" if sql else ""
+    if error.sqlstate in ("42601", "42703", "42P01") and (unseen := INVISIBLE.search(cause)):
+        advice = f"The text holds the invisible character U+{ord(unseen[0]):04X}, as pasted text can. Type it again."
+    more = [diagnosis.message_detail, advice.strip() or ADVICE.get(error.sqlstate or "") or diagnosis.message_hint]
+    return "\n".join([cause + where, *filter(None, more)])

@@ -1,0 +1,94 @@
+"""The engine's own statements on an activity's target. They name the schema, as a temporary table could hide it."""
+
+from collections.abc import Sequence
+
+from tasks.transaction.statements import FilledCode, Fragment, Staging, Statement, enclosed
+from tasks.transaction.tables import RunTables
+from workspaces.datasets.matching import find_column
+from workspaces.errors import Refusal, suggestion
+from workspaces.warehouse.conversions import converting
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
+
+
+def where(*conditions: FilledCode | None) -> list[Fragment]:
+    parts: list[Fragment] = []
+    for condition in (each for each in conditions if each):
+        parts += [" and " if parts else " where ", *enclosed(condition)]
+    return parts
+
+
+class Target:
+    def __init__(self, tables: RunTables, dataset: str, typology: str | None, slice: FilledCode | None) -> None:
+        shape = tables.shape(dataset)
+        if (typology or "") not in (shape.typologies or [""]):
+            raise Refusal(f"The typologies of {dataset} have changed. Choose the activity's typology again.")
+        self.dataset, self.slice = dataset, slice
+        self.columns = {**shape.columns, TYPOLOGY_COLUMN: "text"} if typology else shape.columns
+        self.key = shape.key
+        self.key_suffix = [TYPOLOGY_COLUMN] if typology else []
+        self.table = quoted(tables.target_schema, partition_name(dataset, typology))
+        self.copy = quoted(tables.site.reporting_schema, partition_name(dataset, typology))
+        self.alias = quoted(dataset)
+
+    def match(self, place: str, names: Sequence[str]) -> dict[str, str]:
+        """From each of the target's columns to the name that meets it."""
+        matched: dict[str, str] = {}
+        for number, name in enumerate(names, 1):
+            if name == "?column?":
+                raise Refusal(
+                    f"Column {number} of {place} has no name. Name it with AS, after a column of {self.dataset}."
+                )
+            if (column := find_column(name, self.columns)) is None:
+                hint = suggestion(name, self.columns) or f" It has: {', '.join(self.columns)}."
+                raise Refusal(f"The target {self.dataset} has no column {name} ({place}).{hint}")
+            if column in matched:
+                raise Refusal(f"The column {name} appears twice in {place}.")
+            matched[column] = name
+        if not matched:
+            raise Refusal(f"There is no column in {place}.")
+        return matched
+
+    def emptying(self) -> Statement:
+        if self.slice:
+            return self.deleting("empty dataset", None)
+        return Statement(
+            "empty dataset", [f"select tierflow.empty({literal(self.table)})"], tally=True, counts_itself=True
+        )
+
+    def deleting(self, place: str, condition: FilledCode | None) -> Statement:
+        return Statement(
+            place, [f"delete from {self.table} as {self.alias}", *where(condition, self.slice)], tally=True
+        )
+
+    def appending(
+        self,
+        place: str,
+        query: Sequence[Fragment],
+        names: Sequence[str],
+        sources: Sequence[str] = (),
+        on_conflict: str = "",
+    ) -> Statement:
+        """With `sources`, the tables that it reads, a large query may take the detour that gets a parallel plan."""
+        matched = self.match(place, names)
+        casts = ", ".join(
+            converting(f"q.{quoted(name)}", column, self.columns[column], column in self.key)
+            for column, name in matched.items()
+        )
+        # With ON CONFLICT, PostgreSQL has its own use for the name excluded.
+        alias = "tierflow_target" if on_conflict and self.dataset == "excluded" else self.alias
+        head = f"insert into {self.table} as {alias} ({', '.join(map(quoted, matched))}) select {casts} from "
+        direct = Statement(place, [f"{head}(", *query, f"\n) as q{on_conflict}"], tally=True)
+        if sources:
+            staged = Statement(place, [f"{head}pg_temp.tierflow_staged as q{on_conflict}"], tally=True)
+            direct.staged = Staging(list(sources), Statement(place, ["select * from (", *query, "\n) as q"]), staged)
+        return direct
+
+    def publishing(self, row_filter: FilledCode | None) -> list[Statement]:
+        """Deleting and inserting in one transaction shows readers the old rows or the new, and never blocks them.
+
+        It is one statement, so that a filter that reads the copy means the same rows in both halves.
+        """
+        columns, matching = ", ".join(map(quoted, self.columns)), where(row_filter or self.slice)
+        deleting = [f"with tierflow_replaced as (delete from {self.copy} as {self.alias}", *matching, ") "]
+        copying = f"insert into {self.copy} ({columns}) select {columns} from {self.table} as {self.alias}"
+        return [Statement("reporting layer", [*deleting, copying, *matching], tally=True)]

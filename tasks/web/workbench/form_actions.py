@@ -1,0 +1,140 @@
+"""What a form's buttons do to its unsaved values. A button's value is a verb, a field's name and perhaps more."""
+
+import re
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.uses import output_uses
+from tasks.documents.nested_form import MAX_DEPTH, NestedForm, column_values
+from tasks.models import Activity
+from tasks.operations.registry import KINDS
+from tasks.operations.set_variables import SetVariables
+from tasks.operations.sql import SqlScript
+from tasks.web.workbench import previews
+from tasks.web.workbench.cards import matched_by_name, source_columns, target_columns
+from tasks.web.workbench.draft_analysis import DraftAnalysis
+from tasks.web.workbench.from_form import loading_kind, operation_kind
+from workspaces.errors import Refusal
+from workspaces.models import User
+
+MAX_VARIABLE_LENGTH = 32
+
+
+def unused_variable(field: str, taken: Container[str]) -> str:
+    """The field's name in capitals, with a number if another field has that variable."""
+    name = re.sub(r"[^A-Z0-9]", "_", field.upper())
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    candidates = (name[: MAX_VARIABLE_LENGTH - len(ending)] + ending for ending in endings)
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+@dataclass
+class FormAction:
+    """A button was pressed. `focus` names the field, or the group of fields, where the work goes on."""
+
+    sheet: NestedForm
+    focus: str = ""
+
+    def perform(self) -> None:
+        verb, name, argument, *_ = *self.sheet.text("do").split(), "", "", ""
+        if action := getattr(self, f"do_{verb}", None):
+            try:
+                action(name.split(".", MAX_DEPTH), argument)
+            except Refusal as refusal:
+                self.sheet.errors[name].append(str(refusal))
+
+    def do_add(self, path: list[str], _: str) -> None:
+        self.focus = self.sheet.part(*path).add({}).name
+
+    def do_remove(self, path: list[str], _: str) -> None:
+        self.sheet.part(*path[:-1]).values.pop(path[-1], None)
+        self.focus = f"add {'.'.join(path[:-1])}"
+
+    def do_up(self, path: list[str], _: str) -> None:
+        self.sheet.part(*path[:-1]).move(path[-1], -1)
+
+    def do_down(self, path: list[str], _: str) -> None:
+        self.sheet.part(*path[:-1]).move(path[-1], 1)
+
+    def do_retype(self, path: list[str], new_type: str) -> None:
+        for row in self.selected("parameters"):
+            row.values.update(type=new_type, selected=False)
+
+    def selected(self, key: str) -> list[NestedForm]:
+        if rows := [row for row in self.sheet.rows(key) if row.flag("selected")]:
+            return rows
+        raise Refusal("Tick the parameters first.")
+
+
+@dataclass(kw_only=True)
+class ActivityFormAction(FormAction):
+    user: User
+    activity: Activity
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.activity.dtp.workspace)
+
+    def do_operation(self, path: list[str], kind: str) -> None:
+        self.focus = self.sheet.part("operations").add({"kind": kind} | KINDS.get(kind, SqlScript).blank_form()).name
+
+    def do_loading(self, path: list[str], kind: str) -> None:
+        self.focus = self.sheet.part("loadings").add({"kind": kind, "by_name": True}).name
+
+    def do_call(self, path: list[str], _: str) -> None:
+        self.sheet.values["call"], self.focus = {"dtp": ""}, "call"
+
+    def do_version(self, path: list[str], number: str) -> None:
+        self.sheet.part(*path).values["version"], self.focus = number, ".".join([*path, "version"])
+
+    def do_changed(self, path: list[str], _: str) -> None:
+        """What was chosen for one target, template or DTP does not hold for the next."""
+        values = self.sheet.part(*path[:-1]).values
+        if dependant := {"target": "typology", "template": "version"}.get(path[-1]):
+            values.pop(dependant, None)
+
+    def do_list(self, path: list[str], _: str) -> None:
+        """The typed name becomes a chip when the form is drawn."""
+        self.focus = f"{path[0]}.new"
+
+    def do_field(self, path: list[str], _: str) -> None:
+        self.focus = self.sheet.part(*path).add({"scope": "root"}).name
+
+    def do_delete_outputs(self, path: list[str], _: str) -> None:
+        rows = self.selected("outputs")
+        uses = output_uses(self.activity, [row.text("was") for row in rows])
+        for row in rows:
+            if users := [f"{use.dtp}/{use.activity}" for use in uses if use.output == row.text("was")]:
+                problem = f"{row.text('was')} is still used by {', '.join(dict.fromkeys(users))}. Change that first."
+                self.sheet.errors[row.name].append(problem)
+            else:
+                self.do_remove(list(row.path), "")
+
+    def do_get_fields(self, path: list[str], _: str) -> None:
+        """The rows that are there stay as they are."""
+        setter = self.sheet.part(*path[:-1])
+        setter.drop_blank("fields", "field", "variable")
+        columns, known = self.columns_at(path), {row.text("field") for row in setter.rows("fields")}
+        if repeated := [name for name, times in Counter(columns).items() if times > 1]:
+            raise Refusal(f"The query has several columns named {repeated[0]}. Give each its own name with AS.")
+        setters = (row for row in self.sheet.rows("operations") if operation_kind(row) is SetVariables)
+        taken = {row.text("variable") for each in setters for row in each.part(SetVariables.key).rows("fields")}
+        for name in columns:
+            if name not in known:
+                taken.add(variable := unused_variable(name, taken))
+                setter.part("fields").add({"field": name, "variable": variable, "scope": "root"})
+
+    def do_propose(self, path: list[str], _: str) -> None:
+        row, targets = self.sheet.part(*path[:-1]), target_columns(self.catalog, self.sheet)
+        sources = (
+            self.columns_at(path) if loading_kind(row) == "connection" else source_columns(self.catalog, row, targets)
+        )
+        row.values["columns"] = column_values(matched_by_name(targets, sources))
+
+    def columns_at(self, path: list[str]) -> list[str]:
+        analysis = DraftAnalysis.of(self.user, self.activity, self.sheet)
+        return previews.query_columns(analysis, previews.place_of(self.sheet, ".".join(path)))

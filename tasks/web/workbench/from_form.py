@@ -1,0 +1,90 @@
+"""From an activity's form to its document. Whether that is valid is for the definition's schema to say."""
+
+from typing import Any
+
+from tasks.documents.nested_form import NestedForm, Tree, expressions, require_choice
+from tasks.operations.base import Operation
+from tasks.operations.registry import KINDS
+from tasks.operations.sql import SqlScript
+
+LOADINGS = {"dataset": "Dataset", "file": "Upload", "connection": "Connection"}
+
+
+def activity_document(sheet: NestedForm) -> Tree:
+    """Without its description."""
+    document: Tree = {key: sheet.text(key) for key in ("slice", "reporting_filter", "condition")}
+    document |= {key: sheet.text(key) or None for key in ("target", "typology", "loop")}
+    document |= {key: text for key in ("level", "retries", "timeout") if (text := sheet.text(key).strip())}
+    document |= {key: sheet.flag(key) for key in ("empty", "update_reporting", "distributed")}
+    return document | {
+        "code": sheet.text("code").strip(),
+        "enabled": not sheet.flag("disabled"),
+        "after": sheet.texts("after"),
+        "reads": sheet.texts("reads"),
+        "parameters": parameter_documents(sheet),
+        "outputs": {row.text("name").strip(): output_document(row) for row in sheet.rows("outputs")},
+        "loadings": [loading_document(row) for row in sheet.rows("loadings")],
+        "operations": [operation_document(row) for row in sheet.rows("operations")],
+        "call": call_document(sheet.part("call")) if sheet.flag("call") else None,
+    }
+
+
+def parameter_documents(sheet: NestedForm) -> Tree:
+    return {row.path[-1]: parameter_document(row) for row in sheet.rows("parameters")}
+
+
+def parameter_document(row: NestedForm) -> Tree:
+    document: Tree = {"type": row.text("type"), "insert_as": row.text("insert_as") or None}
+    if document["type"] == "local":
+        document["value"] = row.optional("value")
+    if document["type"] == "cross_node":
+        document["from"], _, document["output"] = row.text("from").strip().partition(":")
+    return document
+
+
+def output_document(row: NestedForm) -> Tree:
+    return {"description": row.text("description"), "default": row.optional("default")}
+
+
+def renamed_outputs(sheet: NestedForm) -> dict[str, str]:
+    return {row.text("was"): row.text("name").strip() for row in sheet.rows("outputs") if row.text("was")}
+
+
+def loading_kind(row: NestedForm) -> str:
+    return kind if (kind := row.text("kind")) in LOADINGS else "dataset"
+
+
+def loading_document(row: NestedForm) -> Tree:
+    kind, columns = loading_kind(row), {} if row.flag("by_name") else expressions(row, "columns")
+    return {kind: row.text(kind), "query": row.text("query"), "where": row.text("where"), "columns": columns}
+
+
+def operation_kind(row: NestedForm) -> type[Operation[Any]]:
+    return KINDS.get(row.text("kind"), SqlScript)
+
+
+def operation_document(row: NestedForm) -> Tree:
+    return {"loop": row.text("loop") or None} | operation_kind(row).from_form(row)
+
+
+def call_document(part: NestedForm) -> Tree:
+    given = {row.path[-1]: row.optional("value") for row in part.rows("parameters")}
+    return {"dtp": part.text("dtp"), "parameters": {name: text for name, text in given.items() if text is not None}}
+
+
+def require_complete(sheet: NestedForm) -> None:
+    """Drop the rows that were left blank, and refuse what a document could not tell from something else."""
+    sheet.drop_blank("outputs", "name", "description", "default")
+    sheet.require_distinct("outputs", "output", ("outputs",))
+    for index, row in enumerate(sheet.rows("loadings")):
+        kind = loading_kind(row)
+        require_choice(row.text(kind), f"Choose the {LOADINGS[kind].lower()} to load from.", "loadings", index, kind)
+        is_mapped = row.flag("by_name") or expressions(row, "columns")
+        require_choice(is_mapped, "Map a column, or match the columns by name.", "loadings", index, "columns")
+    for index, row in enumerate(sheet.rows("operations")):
+        operation_kind(row).check_form(row, ("operations", index, operation_kind(row).key))
+    for row in sheet.rows("parameters"):
+        has_source = row.text("type") != "cross_node" or row.values.setdefault("from", "")
+        require_choice(has_source, f"Choose the output that {row.path[-1]} reads.", *row.path, "from")
+    if sheet.flag("call"):
+        require_choice(sheet.part("call").text("dtp"), "Choose the DTP to call.", "call", "dtp")

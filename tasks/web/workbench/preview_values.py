@@ -1,0 +1,72 @@
+"""An activity's code with today's values, or with those that someone tries."""
+
+from dataclasses import dataclass
+
+from tasks.definition.inspection import CodeProblem
+from tasks.documents.pieces import Piece
+from tasks.transaction.statements import FilledCode
+from tasks.web.workbench.draft_analysis import DraftAnalysis
+from variables import python, shell, sql
+from variables.placeholders import Value
+from variables.scope import Scope, Unresolved, Variable, resolve, values_for_code
+from workspaces.errors import Refusal
+
+
+class CodeError(Refusal):
+    """A fault in one piece of code, perhaps at a line of the author's text."""
+
+    def __init__(self, piece: Piece, complaint: CodeProblem) -> None:
+        super().__init__(complaint.message)
+        self.piece, self.complaint = piece, complaint
+
+
+@dataclass(frozen=True)
+class PreviewValues:
+    analysis: DraftAnalysis
+    variables: dict[str, Variable]
+
+    @classmethod
+    def of(cls, analysis: DraftAnalysis, pieces: list[Piece], scope: Scope, tried: dict[str, str]) -> "PreviewValues":
+        specs, variables = analysis.spec.parameters, {}
+        for name in dict.fromkeys(name for piece in pieces for name in piece.names(specs)):
+            if specs[name].type == "cross_node" and name in tried:
+                variables[name] = Variable(tried[name], "typed here")
+            elif specs[name].type != "non_variable":
+                try:
+                    variables[name] = resolve(name, specs[name], scope)
+                except Unresolved as unresolved:
+                    variables[name] = Variable(None, str(unresolved))
+        return cls(analysis, variables)
+
+    @property
+    def lacking(self) -> list[str]:
+        return [name for name, each in self.variables.items() if each.text is None and not each.secret]
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """A secret gets a stand-in, which scripts show masked and SQL refuses."""
+        values = values_for_code(self.variables, self.analysis.spec.parameters)
+        known = {name: value for name, value in values.items() if value.text is not None}
+        return known | {name: Value("secret", secret=True) for name, value in values.items() if value.secret}
+
+    def shown(self, piece: Piece) -> str:
+        """A name that has no value stays as typed."""
+        try:
+            if piece.language == "sql":
+                return sql.fill(piece.text, self.values).text
+            if self.lacking and piece.language == "python":
+                return piece.text
+            return (python.fill if piece.language == "python" else shell.fill)(piece.text, self.values).shown
+        except Refusal as refusal:
+            raise CodeError(piece, CodeProblem.of(refusal)) from None
+
+    def code(self, piece: Piece) -> FilledCode:
+        """One query or expression, ready to stand in parentheses."""
+        if lacking := self.lacking:
+            raise Refusal(f"There are no rows to show without a value for {', '.join(lacking)}.")
+        try:
+            sql.fragment(piece.text)
+            filled = sql.fill(piece.text, self.values)
+            return FilledCode(piece.place, filled, sql.fragment(filled.text))
+        except Refusal as refusal:
+            raise CodeError(piece, CodeProblem.of(refusal)) from None

@@ -1,0 +1,93 @@
+import json
+import zipfile
+
+import pytest
+from cryptography.fernet import Fernet
+
+from config.backups.archive import fingerprint
+from tests.config.operating import shop
+from tests.installation import Installation, wait_for
+
+
+@pytest.fixture(scope="module")
+def source():
+    with Installation("--slots", "2") as tierflow:
+        shop.stock(tierflow)
+        yield tierflow
+
+
+@pytest.fixture(scope="module")
+def backup(source):
+    """Taken in the middle of a run that appends a row with each pass."""
+    shop.succeed(source, "run", "shop", "count_up", "--no-wait")
+    with source.connect("tierflow_data") as datasets:
+        wait_for(lambda: datasets.execute("select from shop.passes limit 1").rowcount)
+    shop.succeed(source, "backup", source.folder / "backup.zip")
+    return source.folder / "backup.zip"
+
+
+def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(source, backup):
+    assert backup.stat().st_mode & 0o077 == 0
+    assert 0 < zipfile.ZipFile(backup).read("datasets/shop.passes").count(b"\n") < 600
+    copy = Installation("--slots", "2")
+    shop.succeed(copy, "restore", backup)
+    assert "holds an installation" in copy.cli("restore", backup).stderr
+    shop.succeed(copy, "backup", copy.folder / "while-stopped.zip")
+    with copy:
+        shop.succeed(copy, "status", 2, "--wait")
+        assert shop.rows(copy, "select count(*), count(distinct n) from passes") == [["600", "600"]]
+        assert shop.succeed(copy, "export", "shop") == shop.succeed(source, "export", "shop")
+        shop.assert_whole(copy)
+
+
+def test_a_backup_holds_no_sign_in_and_no_key_from_the_environment(source):
+    key = (source.home / "encryption-keys").read_text().strip()
+    with source.connect() as application:
+        application.execute("insert into django_session values ('a-live-session', '', now() + interval '1 day')")
+    path = source.folder / "without-keys.zip"
+    source.cli("backup", path, env=source.environment | {"TIERFLOW_ENCRYPTION_KEYS": key}, check=True)
+    archive = zipfile.ZipFile(path)
+    content = b"".join(map(archive.read, archive.namelist())).decode()
+    for private in (key, "a-live-session", (source.home / "secret-key").read_text().strip()):
+        assert private not in content
+
+    copy = Installation("--slots", "1", ENCRYPTION_KEYS=Fernet.generate_key().decode())
+    refused = copy.cli("restore", path)
+    assert refused.returncode == 2
+    assert "TIERFLOW_ENCRYPTION_KEYS" in refused.stderr and fingerprint(key) in refused.stderr
+    copy.variables["TIERFLOW_ENCRYPTION_KEYS"] = key
+    shop.succeed(copy, "restore", path)
+    assert not (copy.home / "encryption-keys").exists()
+    shop.succeed(Installation(), "restore", path, "--without-secrets")
+
+
+def test_a_home_in_use_is_refused(source, backup):
+    refused = source.cli("restore", backup)
+    assert (refused.returncode, "in use" in refused.stderr) == (2, True)
+
+
+def flipped(content, path):
+    member = zipfile.ZipFile(path).getinfo("application/tasks_step")
+    middle = member.header_offset + 100 + member.compress_size // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize("damage", [flipped, lambda content, path: content[:-2000]])
+def test_a_damaged_file_is_refused_before_anything_is_made(backup, damage):
+    empty = Installation()
+    (empty.folder / "bad.zip").write_bytes(damage(backup.read_bytes(), backup))
+    refused = empty.cli("restore", empty.folder / "bad.zip")
+    assert (refused.returncode, "damaged" in refused.stderr) == (2, True)
+    assert not (empty.home / "postgres").exists()
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "new.zip", "w") as archive:
+        archive.writestr("tierflow-backup.json", json.dumps({"format": 99, "version": "9.0"}))
+    assert "newer Tierflow 9.0" in Installation().cli("restore", tmp_path / "new.zip").stderr
+
+
+def test_a_backup_overwrites_no_other_file(source, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert source.cli("backup", tmp_path / "notes.txt").returncode == 2
+    assert (tmp_path / "notes.txt").read_text() == "mine"

@@ -1,0 +1,82 @@
+"""The workspace of the OpenAPI document's examples. Each change has an object of its own, so any order works."""
+
+from datetime import date
+
+from tasks.production.backfills import BackfillRequest, start_backfill
+from tasks.production.publishing import publish
+from tests.cast import Cast, unique
+from tests.spaces import Space
+from tests.tasks.api.calling import Caller
+from tests.tasks.api.world import operations
+from variables.globals import find_global
+from variables.grants import grant
+from variables.requests import PermissionWanted, request_use
+from workspaces.models import User
+
+FILE = """
+mode: dev_prod
+datasets:
+  - {code: orders, columns: &columns {region: text, amount: numeric}}
+  - {code: totals, columns: *columns}
+  - {code: returns, columns: *columns}
+  - {code: spare, columns: *columns}
+templates: [{code: some_orders, insert: table orders}, {code: spare, insert: table orders}]
+dtps:
+  - code: daily
+    parameters: {floor: {default: 0}}
+    activities: [{code: sum, target: totals, operations: [{insert: table orders}]}]
+  - {code: weekly}
+  - {code: spare}
+  - {code: edited, parameters: {floor: {default: 0}}, activities: [{code: sum}, {code: spare}]}
+  - {code: broken, activities: [{code: a, operations: [{sql: select 1 / 0}]}]}
+"""
+
+
+class Shop(Cast):
+    def __init__(self):
+        self.space = Space(FILE, "shop")
+        super().__init__(self.space.workspace)
+        self.caller = Caller(self.admin)
+        self.spare, self.granted, *asked = (unique("g") for _ in range(4))
+        names = ["staff_discount", "trade_margin", self.spare, self.granted, *asked]
+        self.space.update({"globals": [{"name": name, "controlled": True} for name in names]}, self.admin)
+        grant(self.admin, [find_global(self.granted)], self.workspace, None)
+        self.own, self.others = (
+            request_use(actor, PermissionWanted([name], self.workspace, None, "Tax"))[0]
+            for actor, name in zip((self.admin, self.editor), asked, strict=True)
+        )
+        system, daily = User.system(), self.space.dtp("daily")
+        self.version = publish(system, daily)[0]
+        self.backfill = start_backfill(system, daily, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
+        self.run, self.failed = self.space.run("daily").run, self.space.fail("broken").run
+
+    def ids(self):
+        """By operation, the id in its path."""
+        home, dtp = self.workspace, self.space.dtp
+        dataset = lambda code: home.datasets.get(code=code, environment="dev")  # noqa: E731
+        by_path = {
+            "datasets": dataset("returns"),
+            "dtps": dtp("daily"),
+            "activities": dtp("edited").activities.get(code="sum"),
+            "templates": home.templates.get(code="some_orders"),
+            "runs": self.run,
+            "attempts": self.run.steps.get(code="sum"),
+            "backfills": self.backfill,
+            "versions": self.version,
+            "globals": find_global("staff_discount"),
+            "requests": self.own,
+            "grants": find_global(self.granted).grants.get(),
+        }
+        apart = {
+            "delete_dataset": dataset("spare"),
+            "save_dtp": dtp("weekly"),
+            "delete_dtp": dtp("spare"),
+            "create_activity": dtp("edited"),
+            "delete_activity": dtp("edited").activities.get(code="spare"),
+            "delete_template": home.templates.get(code="spare"),
+            "resume_run": self.failed,
+            "delete_global": find_global(self.spare),
+            "decide_request": self.others,
+        }
+        paths = {name: path for name, (_, path) in operations().items() if "{id}" in path}
+        return {name: apart.get(name, by_path[path.split("/")[3]]).pk for name, path in paths.items()}

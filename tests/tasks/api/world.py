@@ -1,0 +1,164 @@
+"""A Dev-Prod workspace with one of everything, and one good request for each operation."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from tasks.api.urls import openapi
+from tasks.production.backfills import BackfillRequest, start_backfill
+from tasks.production.publishing import publish
+from tests.cast import Cast, new_user, unique
+from tests.spaces import Space
+from tests.tasks.api.calling import Caller
+from variables.globals import find_global
+from variables.grants import grant
+from variables.requests import PermissionWanted, request_use
+from workspaces.models import User
+
+CONTROLLED, SECRET = "planted-controlled-value", "Hush4Now9Xy7Zq"
+FILE = """
+mode: dev_prod
+globals:
+  - {{name: {rate}, value: {controlled}, dev_value: {controlled}-dev, controlled: true}}
+  - {{name: {key}, kind: secret, value: {secret}}}
+datasets: [{{code: orders, columns: {{id: integer}}}}, {{code: spare, columns: {{id: integer}}}}]
+templates: [{{code: shared, sql: select 1}}]
+dtps:
+  - code: ".."
+    activities: [{{code: "$(x);#%s", target: orders, empty: true, operations: [{{insert: select 1 as id}}]}}]
+  - {{code: spare, activities: [{{code: a}}]}}
+  - code: leaky
+    activities:
+      - code: a
+        outputs: {{out: {{}}}}
+        operations:
+          - sql: select setv('out', '${{{rate}}}')
+          - shell: echo "${{{rate}}}" "${{{key}}}"
+      - code: b
+        after: [a]
+        parameters: {{got: {{type: cross_node, from: a, output: out}}}}
+        operations: [{{sql: "select '${{got}}'::integer"}}]
+"""
+ROLES = ["outsider", "viewer", "operator", "editor", "admin", "root"]
+UNTIL = date.today() + timedelta(days=9)  # noqa: DTZ011
+
+
+@dataclass(frozen=True)
+class Call:
+    """`role` is the least that may make it. `unseen` names the roles for which its object does not exist."""
+
+    role: str
+    method: str
+    path: str
+    body: object = b""
+    unseen: tuple = ("outsider",)
+
+
+def operations():
+    """By id, each operation's method and path, from the OpenAPI document."""
+    paths = openapi()["paths"].items()
+    return {each["operationId"]: (method.upper(), path) for path, methods in paths for method, each in methods.items()}
+
+
+class World(Cast):
+    def __init__(self):
+        self.rate, self.key, self.unused = unique("rate"), unique("key"), unique("unused")
+        self.space = Space(FILE.format(rate=self.rate, key=self.key, controlled=CONTROLLED, secret=SECRET))
+        super().__init__(self.space.workspace)
+        self.space.update({"globals": [{"name": self.unused, "controlled": True}]})
+        system, self.dtp = User.system(), self.space.dtp("..")
+        self.version = publish(system, self.dtp)[0]
+        self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
+        self.run = self.space.fail("leaky").run
+        grant(system, [find_global(self.rate)], new_user(), UNTIL)
+        self.requests = request_use(self.editor, PermissionWanted([self.rate, self.key], self.workspace, UNTIL, "Tax"))
+        self.callers = {role: Caller(getattr(self, role)) for role in ROLES}
+        self.callers["editor"].send("POST", f"workspaces/{self.workspace.code}/uploads?name=rows", b"id\n0\n")
+
+    def calls(self):
+        """In an order in which all of them succeed."""
+        home, dtp, run = f"workspaces/{self.workspace}", f"dtps/{self.dtp.pk}", f"runs/{self.run.pk}"
+        spare, backfill = self.space.dtp("spare"), f"backfills/{self.backfill.pk}"
+        dataset = f"datasets/{self.workspace.datasets.get(code='spare', environment='dev').pk}"
+        activity = f"activities/{spare.activities.get().pk}"
+        template = f"templates/{self.workspace.templates.get().pk}"
+        attempt = f"attempts/{self.run.steps.get(code='a').pk}"
+        variable = f"globals/{find_global(self.unused).pk}"
+        mine, other = (f"requests/{each.pk}" for each in self.requests)
+        granted = f"grants/{find_global(self.rate).grants.get().pk}"
+        days, strangers = {"first_day": "2026-01-02", "last_day": "2026-01-02"}, ("outsider", "viewer", "operator")
+        file = f"tierflow: 1\nworkspace: {self.workspace}\ndtps: [{{code: imported}}]".encode()
+        wish = {"variables": [self.unused], "workspace": self.workspace.code, "reason": "Tax"}
+
+        def new(code, **definition):
+            return {"definition": {"code": code, **definition}}
+
+        def edit(code, revision=1, **definition):
+            return new(code, **definition) | {"revision": revision}
+
+        return {
+            "list_workspaces": Call("outsider", "GET", "workspaces", unseen=()),
+            "read_workspace": Call("viewer", "GET", home),
+            "export_workspace": Call("viewer", "GET", f"{home}/file"),
+            "import_workspace": Call("editor", "POST", "imports", file),
+            "list_datasets": Call("viewer", "GET", f"{home}/datasets"),
+            "create_dataset": Call("editor", "POST", f"{home}/datasets", new("made", columns={"id": "text"})),
+            "read_dataset": Call("viewer", "GET", dataset),
+            "save_dataset": Call("editor", "PUT", dataset, edit("spare", columns={"id": "bigint"})),
+            "read_rows": Call("viewer", "GET", f"{dataset}/rows"),
+            "export_dataset": Call("viewer", "GET", f"{dataset}/export"),
+            "delete_dataset": Call("editor", "DELETE", dataset),
+            "run_query": Call("viewer", "POST", f"{home}/query", {"sql": "table orders"}),
+            "export_query": Call("viewer", "POST", f"{home}/query/export", {"sql": "table orders"}),
+            "load_file": Call("editor", "POST", f"{home}/loads?dataset=orders", b"id\n1\n"),
+            "upload_file": Call("editor", "POST", f"{home}/uploads?name=rows", b"id\n1\n"),
+            "restore_upload": Call("editor", "POST", f"{home}/uploads/restore?name=rows&version=1"),
+            "list_dtps": Call("viewer", "GET", f"{home}/dtps"),
+            "create_dtp": Call("editor", "POST", f"{home}/dtps", new("made")),
+            "read_dtp": Call("viewer", "GET", dtp),
+            "list_activities": Call("viewer", "GET", f"{dtp}/activities"),
+            "create_activity": Call("editor", "POST", f"dtps/{spare.pk}/activities", new("made")),
+            "read_activity": Call("viewer", "GET", activity),
+            "save_activity": Call("editor", "PUT", activity, edit("renamed")),
+            "delete_activity": Call("editor", "DELETE", activity),
+            "save_dtp": Call("editor", "PUT", f"dtps/{spare.pk}", edit("spare", 4)),
+            "delete_dtp": Call("editor", "DELETE", f"dtps/{spare.pk}"),
+            "list_templates": Call("viewer", "GET", f"{home}/templates"),
+            "create_template": Call("editor", "POST", f"{home}/templates", new("made", sql="select 2")),
+            "read_template": Call("viewer", "GET", template),
+            "save_template": Call("editor", "PUT", template, edit("shared", sql="select 3")),
+            "delete_template": Call("editor", "DELETE", template),
+            "plan_run": Call("viewer", "POST", f"dtps/{self.run.dtp_id}/plan"),
+            "launch_run": Call("operator", "POST", f"{dtp}/runs"),
+            "list_runs": Call("viewer", "GET", f"{home}/runs"),
+            "read_run": Call("viewer", "GET", run),
+            "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
+            "read_attempt": Call("viewer", "GET", attempt),
+            "read_log": Call("viewer", "GET", f"{attempt}/log"),
+            "cancel_run": Call("operator", "POST", f"{run}/cancel"),
+            # An operator may resume, but this run needs permission for its globals.
+            "resume_run": Call("root", "POST", f"{run}/resume"),
+            "list_backfills": Call("viewer", "GET", f"{dtp}/backfills"),
+            "plan_backfill": Call("operator", "POST", f"{dtp}/backfills/plan", days),
+            "start_backfill": Call("operator", "POST", f"{dtp}/backfills", days),
+            "read_backfill": Call("viewer", "GET", backfill),
+            "list_backfill_runs": Call("viewer", "GET", f"{backfill}/runs"),
+            "cancel_backfill": Call("operator", "POST", f"{backfill}/cancel"),
+            "review_release": Call("viewer", "GET", f"dtps/{self.run.dtp_id}/release"),
+            "list_versions": Call("viewer", "GET", f"{dtp}/versions"),
+            "publish_dtp": Call("admin", "POST", f"{dtp}/publish"),
+            "review_going_back": Call("viewer", "GET", f"versions/{self.version.pk}/release"),
+            "go_back": Call("admin", "POST", f"versions/{self.version.pk}/go-back"),
+            "list_requests": Call("outsider", "GET", "requests", unseen=()),
+            "create_requests": Call("editor", "POST", "requests", wish),
+            "read_request": Call("editor", "GET", mine, unseen=strangers),
+            "withdraw_request": Call("editor", "POST", f"{mine}/withdraw", unseen=strangers),
+            "decide_request": Call("root", "POST", f"{other}/decide", {"approve": False}, strangers),
+            "list_grants": Call("outsider", "GET", "grants", unseen=()),
+            "give_grant": Call("root", "POST", "grants", {"variable": self.unused, "user": self.viewer.username}),
+            "end_grant": Call("root", "DELETE", granted, unseen=tuple(ROLES[:-1])),
+            "list_globals": Call("outsider", "GET", f"globals?name={self.rate}", unseen=()),
+            "create_global": Call("admin", "POST", "globals", {"definition": {"name": unique("g")}}, unseen=()),
+            "read_global": Call("viewer", "GET", f"globals/{find_global(self.rate).pk}"),
+            "save_global": Call("root", "PUT", variable, {"definition": {"name": self.unused}, "revision": 1}),
+            "delete_global": Call("root", "DELETE", variable),
+        }

@@ -1,0 +1,1 @@
+"""Users, groups, members, tokens and notifications."""

@@ -1,0 +1,1 @@
+"""Creating, changing, sharing and browsing datasets."""

@@ -1,0 +1,127 @@
+"""A page of a table's rows, sorted and filtered. It never counts them, so a large table opens at once."""
+
+import re
+from dataclasses import dataclass
+
+from workspaces.errors import Refusal
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import Site, literal, quoted
+from workspaces.warehouse.queries import Sample, reading, sample
+
+PAGE_ROWS = 50
+MAX_PAGE = 2000
+TESTS = {
+    "contains": "strpos(lower({column}::text), lower({value})) > 0",
+    "is": "{column} = {value}",
+    "is not": "{column} is distinct from {value}",
+    "at least": "{column} >= {value}",
+    "at most": "{column} <= {value}",
+    "is NULL": "{column} is null",
+    "is not NULL": "{column} is not null",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    column: str = ""
+    """Empty: any."""
+    test: str = "contains"
+    value: str = ""
+    sort: str = ""
+    descending: bool = False
+    page: int = 1
+    size: int = PAGE_ROWS
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.value) or "{value}" not in TESTS[self.test]
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * self.size
+
+    @property
+    def window(self) -> str:
+        return f"offset {self.offset} limit {self.size + 1}"
+
+
+def browse(site: Site, table: Table, selection: Selection, whole: bool = False) -> Sample:
+    if not table.columns:
+        return Sample([], [], False)
+    sql = f"{selected_query(site, table, selection)} {selection.window}"
+    with reading(site) as connection:
+        if not _order(table, selection):
+            # Otherwise the order on disk would differ from one page to the next.
+            connection.execute("set local synchronize_seqscans = off; set local max_parallel_workers_per_gather = 0")
+        return sample(connection, sql, selection.size, whole)
+
+
+def selected_query(site: Site, table: Table, selection: Selection, also: str = "true") -> str:
+    """All the rows that pass the filter and the condition `also`, in the chosen order."""
+    condition = _condition(site, table, selection)
+    return f"select * from {table.sql} where ({condition}) and {also} {_order(table, selection)}"
+
+
+def _condition(site: Site, table: Table, selection: Selection) -> str:
+    if not selection.is_filtered:
+        return "true"
+    test = TESTS[selection.test]
+    if not selection.column:
+        if selection.test in ("at least", "at most"):
+            # Across columns it would compare text, in which 9 is more than 10.
+            raise Refusal(f"Choose the column whose values are {selection.test} {selection.value}.")
+        texts = (f"{quoted(name)}::text" for name in table.names)
+        return " or ".join(test.format(column=text, value=literal(selection.value)) for text in texts)
+    column, value = _column(table, selection.column), literal(selection.value)
+    column_type = dict(table.columns)[selection.column]
+    if selection.test != "contains" and "{value}" in test and column_type not in ("text", "jsonb"):
+        value = _typed_value(selection.value, column_type, site.timezone)
+    return test.format(column=column, value=value)
+
+
+def _typed_value(text: str, column_type: str, timezone: str) -> str:
+    """The filter's value as SQL, read as a file's cell would be."""
+    # The file readers take a tenth of a second to import, which most pages never need.
+    from workspaces.files.text_values import read_values
+
+    # A bound may lie between two values that the column can hold.
+    wide_type = "numeric" if column_type.startswith(("integer", "bigint", "numeric")) else column_type
+    try:
+        (batch,) = read_values(lambda: [[text]], wide_type, timezone)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} Write a number like 1500 or 1.5, and a date like 2026-03-31.") from None
+    value = batch.columns[1][0].as_py()
+    if value is None:
+        return "null"
+    # Compared with a numeric, an integer column could not use its index.
+    is_small_integer = wide_type == "numeric" and re.fullmatch(r"-?\d{1,18}", value)
+    return f"{literal(value)}::{'bigint' if is_small_integer else wide_type}"
+
+
+def _order(table: Table, selection: Selection) -> str:
+    terms = list(map(quoted, table.key))
+    if selection.sort:
+        terms = [_column(table, selection.sort), *(terms or ["tableoid", "ctid"])]
+    first_is_key = bool(table.key) and selection.sort in ("", table.key[0])
+    # A key holds no NULL, and its index serves only the plain orders.
+    direction = (" desc" if first_is_key else " desc nulls last") if selection.descending else ""
+    return f"order by {', '.join(term + direction for term in terms)}" if terms else ""
+
+
+def _column(table: Table, name: str) -> str:
+    if name not in table.names:
+        raise Refusal(f"{table.name} has no column {name}. Choose another.")
+    return quoted(name)
+
+
+def estimate_rows(owner: Connection, tables: list[Table]) -> list[int]:
+    """From PostgreSQL's statistics. Counting would be slow, and would wait for a table that a run has locked."""
+    query = """
+        select name, coalesce(nullif(pg_stat_get_live_tuples(oid), 0), greatest(reltuples, 0)::bigint)
+        from unnest(%s::text[]) wanted(name), lateral (select * from pg_class where oid = to_regclass(name) offset 0) c
+        where relkind = 'r'
+    """
+    names = [name for table in tables for name in table.family]
+    found: dict[str, int] = dict(owner.execute(query, [names]).fetchall())
+    return [sum(found.get(name, 0) for name in table.family) for table in tables]

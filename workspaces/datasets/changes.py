@@ -1,0 +1,112 @@
+"""A change to workspaces and datasets: all or nothing across both databases, in its turn among the runs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from psycopg import errors
+
+from workspaces.errors import Refusal
+from workspaces.locking.resources import Resource, Resources
+from workspaces.locking.turns import taking_turn
+from workspaces.models import Workspace
+from workspaces.warehouse.access import sync_access
+from workspaces.warehouse.catalog import Declared, compare_tables
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.locks import PATIENCE_SECONDS, OnWait, lock_against_readers
+from workspaces.warehouse.names import Site
+
+
+@dataclass
+class Change:
+    owner: Connection
+    """To the datasets' database, inside the change's transaction, in the workspace's time zone."""
+    on_wait: OnWait
+    held: set[Resource]
+    """What it has the turn for, or has made itself."""
+    checks: list[Callable[[], None]] = field(default_factory=list)
+    """Run at the end, when the definitions have been saved too."""
+    postponed: dict[str, list[str]] = field(default_factory=dict)
+    """Statements by table. They block its readers until the commit, so they run just before it."""
+    stale_access: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By workspace id, the datasets whose grants are brought up to date at the end."""
+
+    def run_postponed(self) -> None:
+        lock_against_readers(self.owner, self.postponed, self.on_wait)
+        for statements in self.postponed.values():
+            self.owner.execute(";".join(statements))
+        self.postponed.clear()
+
+    def finish(self) -> None:
+        for check in self.checks:
+            check()
+        # The row's lock keeps two changes from granting on one schema at the same time.
+        affected = Workspace.objects.filter(pk__in=self.stale_access).order_by("pk").select_for_update(no_key=True)
+        workspaces = list(affected)
+        self.run_postponed()
+        for workspace in workspaces:
+            sync_access(self.owner, workspace, self.stale_access[workspace.pk], self.on_wait)
+
+
+@contextmanager
+def changing(
+    workspace: Workspace | None,
+    environment: str | None = None,
+    touching: Iterable[Declared | str | Resource] = (),
+    purpose: str = "a change of datasets",
+    on_wait: OnWait = None,
+) -> Iterator[Change]:
+    """Enter it outside any transaction. An error inside undoes everything, in both databases.
+
+    It takes the turn for each DatasetSpec that differs from an existing dataset, for each dataset code (both
+    layers), and for each Resource as given. The data commits first: saving again puts the state right after a crash.
+    """
+    with ExitStack() as stack:
+        owner = stack.enter_context(connect_as_owner(workspace.timezone if workspace else "UTC"))
+        held = _at_stake(owner, workspace, environment, list(touching)) if workspace else set()
+        if workspace and held:
+            stack.enter_context(taking_turn(workspace, purpose, Resources.of(writes=held), on_wait))
+        with _explaining_errors(), transaction.atomic(durable=True), owner.transaction():
+            # PostgreSQL cannot see a deadlock that spans the two connections.
+            owner.execute(f"set local lock_timeout = '{PATIENCE_SECONDS}s'")
+            change = Change(owner, on_wait, held)
+            yield change
+            change.finish()
+            # Deferred constraints must fail now, while the data can still be rolled back.
+            transaction.get_connection().check_constraints()
+
+
+def both_layers(site: Site, code: str) -> set[Resource]:
+    return {Resource(site.schema, code), Resource(site.reporting_schema, code)}
+
+
+def _at_stake(
+    owner: Connection, workspace: Workspace, environment: str | None, touching: list[Declared | str | Resource]
+) -> set[Resource]:
+    site = Site.of(workspace, environment or workspace.editing_environment)
+    specs = [each for each in touching if not isinstance(each, str | Resource)]
+    codes = {each for each in touching if isinstance(each, str)}
+    codes |= {code for code, matches in compare_tables(owner, site, specs).items() if not all(matches)}
+    given = {each for each in touching if isinstance(each, Resource)}
+    return given.union(*(both_layers(site, code) for code in codes))
+
+
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except (errors.LockNotAvailable, errors.DeadlockDetected):
+        raise Refusal("Another change is in the way, so nothing was changed. Try again when it has ended.") from None
+    except errors.DependentObjectsStillExist as error:
+        raise Refusal(
+            f"Nothing was changed: {error.diag.message_detail}. Ask the database's administrator to drop it first."
+        ) from None
+    except (errors.ProgramLimitExceeded, errors.TooManyColumns) as error:
+        raise Refusal(f"Nothing was changed, as this is beyond PostgreSQL: {error.diag.message_primary}.") from None
+    except errors.OutOfMemory as error:
+        raise Refusal(
+            f"PostgreSQL is {error.diag.message_primary}, so nothing was changed. Change fewer datasets at once, "
+            "or raise its max_locks_per_transaction."
+        ) from None

@@ -1,0 +1,147 @@
+"""Creating, changing and deleting datasets, inside a `changing` block."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from django.db import IntegrityError
+
+from workspaces import audit
+from workspaces.datasets.changes import Change
+from workspaces.datasets.parts import note_change
+from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile
+from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
+from workspaces.errors import Refusal
+from workspaces.models import Dataset, Environment, Share, User, Workspace
+from workspaces.permissions import action_to_change, require
+from workspaces.spec import DatasetSpec
+from workspaces.utilities.phrases import listed
+from workspaces.warehouse.names import Site
+
+
+def spec_of(dataset: Dataset) -> DatasetSpec:
+    return DatasetSpec.model_construct(
+        code=dataset.code, columns=dataset.columns, key=tuple(dataset.key), typologies=tuple(dataset.typologies)
+    )
+
+
+def create_datasets(
+    change: Change,
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    specs: Sequence[DatasetSpec],
+    allow_data_loss: bool = False,
+) -> list[str]:
+    """However many, in the same few statements. Returns a sentence for each."""
+    require_editor(actor, workspace, environment)
+    site, codes = Site.of(workspace, environment), [spec.code for spec in specs]
+    try:
+        Dataset.objects.bulk_create(
+            Dataset(workspace=workspace, environment=environment, code=spec.code, **_shape(spec)) for spec in specs
+        )
+    except IntegrityError:
+        raise StaleDataset(listed(codes)) from None
+    create_tables(change, site, specs, allow_data_loss)
+    change.stale_access[workspace.pk].update(codes)
+    lines = {code: f"Created the dataset {code}." for code in codes}
+    audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
+    return list(lines.values())
+
+
+def save_dataset(
+    change: Change,
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    spec: DatasetSpec,
+    allow_data_loss: bool = False,
+    renames: Mapping[str, str] | None = None,
+    revision: int | None = None,
+) -> list[str]:
+    """Returns what changed, for people. `renames` maps old column names to new; `revision` is 0 for a new dataset."""
+    require_editor(actor, workspace, environment)
+    dataset = workspace.datasets.filter(environment=environment, code=spec.code).first()
+    if revision not in (None, dataset.revision if dataset else 0):
+        raise StaleDataset(spec.code)
+    if not dataset:
+        return create_datasets(change, actor, workspace, environment, [spec], allow_data_loss)
+    site, renames = Site.of(workspace, environment), renames or {}
+    drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
+    if lines := differences(spec_of(dataset), spec, renames):
+        if environment == workspace.editing_environment:
+            change.checks.append(partial(_refuse_unfit_writers, workspace, spec))
+        if drops_columns or renames:
+            columns_changing.send(Workspace, workspace=workspace, dataset=spec.code)
+        same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
+        if not same.update(**_shape(spec), revision=dataset.revision + 1):
+            raise StaleDataset(spec.code)
+        dataset.refresh_from_db()
+    if reconcile(change, site, spec, allow_data_loss, renames):
+        change.stale_access[workspace.pk].add(spec.code)
+        lines = lines or [f"Dataset {spec.code}: brought its tables back to its definition."]
+        dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
+        note_change(dataset)
+    if lines:
+        audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
+    if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):
+        lines.append(f"Dataset {spec.code}: check the code that uses its columns, in {listed(uses)}.")
+    return lines
+
+
+def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_loss: bool = False) -> None:
+    workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
+    require_editor(actor, workspace, dataset.environment)
+    if uses := uses_of(workspace, dataset.code):
+        raise Refusal(f"The dataset {dataset} is used by {listed(uses)}. Change or delete those first.")
+    if dataset.environment == Environment.PROD and (dtps := published_users_of(workspace, dataset=dataset.code)):
+        raise Refusal(
+            f"The dataset {dataset} is used by the live version of {listed(dtps)}. Publish one without it first."
+        )
+    is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
+    if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
+        raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must take that back first.")
+    drop_tables(change, site, dataset, allow_data_loss)
+    audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace)
+    dataset.delete()
+
+
+def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) -> list[str]:
+    kept = {renames.get(name, name): name for name in old.columns if name not in renames.values() or name in renames}
+    kept = {name: source for name, source in kept.items() if name in new.columns}
+    found = [f"dropped the column {name}" for name in old.columns if name not in kept.values()]
+    found += [f"renamed the column {source} to {name}" for name, source in kept.items() if name != source]
+    for name, kind in new.columns.items():
+        if name not in kept:
+            found.append(f"added the column {name} ({kind})")
+        elif kind != old.columns[kept[name]]:
+            found.append(f"changed the column {name} from {old.columns[kept[name]]} to {kind}")
+    if list(kept) != [name for name in new.columns if name in kept]:
+        found.append("reordered the columns")
+    if tuple(kept.get(name) for name in new.key) != old.key:
+        found.append(f"set the key to ({', '.join(new.key)})" if new.key else "removed the key")
+    if old.typologies != new.typologies:
+        found.append(
+            f"set the typologies to {', '.join(new.typologies)}" if new.typologies else "removed the typologies"
+        )
+        if not old.typologies and "typology" not in old.columns:
+            found.append(f"its rows now belong to {new.typologies[0]}")
+    return [f"Dataset {new.code}: {each}." for each in found]
+
+
+def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
+    require(actor, action_to_change(workspace, environment), workspace)
+
+
+def _shape(spec: DatasetSpec) -> dict[str, object]:
+    return {"columns": dict(spec.columns), "key": list(spec.key), "typologies": list(spec.typologies)}
+
+
+def _refuse_unfit_writers(workspace: Workspace, spec: DatasetSpec) -> None:
+    for use in (each for each in uses_of(workspace, spec.code) if each.writes):
+        if use.typology not in (spec.typologies or ("",)):
+            deed = f"writes the typology {use.typology} of" if use.typology else "names no typology of"
+        elif use.merges and not spec.key:
+            deed = "merges by the key of"
+        else:
+            continue
+        raise Refusal(f"The activity {use} {deed} {spec.code}. Change or delete it first, or in the same import.")

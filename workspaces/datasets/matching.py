@@ -1,0 +1,72 @@
+"""Matching a source's columns with a target's by name, and noticing when a loading stops filling a column.
+
+Runs, previews and the Loadings tab all use these functions, so they cannot disagree.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, Self
+
+from workspaces.models import Dataset, FilledColumns
+from workspaces.utilities.phrases import listed
+
+
+def find_column(name: str, columns: Collection[str]) -> str | None:
+    """The column of that name or, failing that, of that name in another case."""
+    if name in columns:
+        return name
+    return next((column for column in columns if column.casefold() == name.casefold()), None)
+
+
+def match_by_name(offered: Iterable[str], columns: Collection[str]) -> dict[str, str]:
+    """The target's column for each of the source's columns that has one."""
+    return {name: column for name in offered if (column := find_column(name, columns))}
+
+
+class Coverage(NamedTuple):
+    """The target's columns that a loading by name fills, and those that it leaves NULL."""
+
+    filled: list[str]
+    unfilled: list[str]
+
+    @classmethod
+    def of(cls, offered: Iterable[str], columns: Collection[str]) -> Self:
+        matched = set(match_by_name(offered, columns).values())
+        return cls([name for name in columns if name in matched], [name for name in columns if name not in matched])
+
+    def loss_since(self, before: "Coverage | None") -> str:
+        """A sentence about the columns that are no longer filled, or an empty text."""
+        if before is None:
+            return ""
+        if lost := [name for name in self.unfilled if name in before.filled]:
+            return f"The source no longer has a column for {listed(lost)}, which this loading used to fill."
+        gone = [name for name in before.filled if name not in self.filled]
+        if gone and (new := [name for name in self.unfilled if name not in before.unfilled]):
+            return f"This loading used to fill {listed(gone)}. The source lacks the target's new {listed(new)}."
+        return ""
+
+
+def source_key(kind: str, name: str, query: str = "") -> str:
+    """Identifies a loading's source, whichever activity or version the loading is in."""
+    return f"{kind}:{name}" + (f":{hashlib.sha256(query.encode()).hexdigest()[:16]}" if query else "")
+
+
+def last_coverage(target: Dataset, source: str) -> Coverage | None:
+    """An environment that has not used the source yet goes by the other one."""
+    found = FilledColumns.objects.filter(
+        dataset__workspace=target.workspace_id, dataset__code=target.code, source=source
+    )
+    row = max(found, key=lambda row: row.dataset_id == target.pk, default=None)
+    return Coverage(row.filled, row.unfilled) if row else None
+
+
+def record_coverage(target: Dataset, source: str, coverage: Coverage) -> str:
+    """Record it, unless it loses a column. Returns the sentence about that loss, or an empty text."""
+    if not (loss := coverage.loss_since(last_coverage(target, source))):
+        FilledColumns.objects.bulk_create(
+            [FilledColumns(dataset=target, source=source, **coverage._asdict())],
+            update_conflicts=True,
+            update_fields=Coverage._fields,
+            unique_fields=["dataset", "source"],
+        )
+    return loss

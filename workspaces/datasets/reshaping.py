@@ -1,0 +1,87 @@
+"""Giving a table another shape and keeping its rows."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from uuid import uuid4
+
+from psycopg import errors
+
+from workspaces.datasets.retyping import Retyped, converted, kept_rows
+from workspaces.errors import Refusal
+from workspaces.warehouse import ddl
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, quoted
+
+
+def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Sources:
+    """`renames` maps old names to new ones. One that the table has behind it already is left out."""
+    renamed = {renames[name]: name for name in old.names if renames.get(name) in new.names}
+    return {name: name for name in old.names if name in new.names and name not in renamed.values()} | renamed
+
+
+def prepare(
+    owner: Connection, old: Table, new: Table, sources: ddl.Sources, retyped: Retyped, first_typology: str
+) -> list[str]:
+    """Do the slow part beside the table, while it can still be read. Returns the statements that finish the job.
+
+    Rows that have no typology yet get `first_typology`.
+    """
+    if ddl.can_alter(old, new, sources):
+        return ddl.alter(old, new, sources)
+    draft = replace(new, schema=f"draft${uuid4().hex}")
+    types = dict(old.columns)
+    values = {
+        name: (retyped.get(sources[name]) or converted(quoted(sources[name]), types[sources[name]], kind))
+        if name in sources
+        else f"null::{kind}"
+        for name, kind in new.columns
+    }
+    if new.typologies and TYPOLOGY_COLUMN not in sources:
+        values[TYPOLOGY_COLUMN] = f"{literal(first_typology)}::text"
+    selection = ", ".join(f"{value} as {quoted(name)}" for name, value in values.items())
+    rows = f"select {selection} from {old.sql} where {kept_rows(old, new)}"
+    if new.typologies and not old.typologies:
+        _refuse_other_typologies(owner, new, rows)
+    owner.execute(";".join([f"create schema {quoted(draft.schema)}", *ddl.create(draft)]))
+    for typology in draft.typologies:
+        of_typology = f"select * from ({rows}) kept where {TYPOLOGY_COLUMN} = {literal(typology)}"
+        _fill(owner, draft.partition(typology), of_typology)
+    if not draft.typologies:
+        _fill(owner, draft.sql, rows)
+    owner.execute(";".join([*ddl.add_key(draft), f"analyze {draft.sql}"]))
+    moves = [f"alter table {table} set schema {quoted(new.schema)}" for table in draft.family]
+    return [f"drop table {old.sql}", *moves, f"drop schema {quoted(draft.schema)}"]
+
+
+def _refuse_other_typologies(owner: Connection, new: Table, rows: str) -> None:
+    stray = f"select {TYPOLOGY_COLUMN} from ({rows}) kept where ({kept_rows(new, new)}) is not true limit 1"
+    for (value,) in owner.execute(stray):
+        raise Refusal(
+            f"The column {TYPOLOGY_COLUMN} of {new.name} holds {'NULL' if value is None else value}, which is none of "
+            "the new typologies. List it too, or correct those rows first."
+        )
+
+
+def _fill(owner: Connection, table: str, rows: str) -> None:
+    """Only COPY can freeze rows. Otherwise a reader whose snapshot is older would find the new table empty."""
+    with tempfile.TemporaryFile() as spool, owner.cursor() as cursor:
+        with cursor.copy(f"copy ({rows}) to stdout (format binary)") as source:
+            spool.writelines(source)
+        spool.seek(0)
+        with cursor.copy(f"copy {table} from stdin (format binary, freeze)") as target:
+            while block := spool.read(1 << 17):
+                target.write(block)
+
+
+@contextmanager
+def explaining_key(table: Table) -> Iterator[None]:
+    start = f"The rows of {table.name} do not fit the key ({', '.join(table.key)})."
+    try:
+        yield
+    except errors.UniqueViolation as error:
+        raise Refusal(f"{start} {error.diag.message_detail} Remove the repeats first.") from None
+    except errors.NotNullViolation as error:
+        raise Refusal(f"{start} Some have no value in {error.diag.column_name}. Fill it first.") from None

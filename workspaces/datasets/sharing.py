@@ -1,0 +1,66 @@
+"""Letting another workspace read a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import Dataset, Share, User, Workspace
+from workspaces.permissions import Action, require
+from workspaces.utilities.prepared import columns_of, fetch, instance_from
+from workspaces.warehouse.access import shared_environment
+
+if TYPE_CHECKING:
+    from workspaces.datasets.changes import Change
+
+HOST_IDS = "array(select distinct workspace_id from workspaces_share where guest_id = {guest})"
+HOSTS = f"select {columns_of(Workspace)} from workspaces_workspace where id = any(%s)"
+
+
+def guests_of(workspace: Workspace, code: str) -> set[str]:
+    return set(workspace.shares.filter(dataset=code).values_list("guest__code", flat=True))
+
+
+def set_shares(change: Change, actor: User, workspace: Workspace, code: str, guests: Collection[str]) -> list[str]:
+    """Make these workspace codes the dataset's guests, and say what changed. Only a change takes an admin."""
+    shares = Share.objects.filter(workspace=workspace, dataset=code)
+    present = guests_of(workspace, code)
+    added, removed = set(guests) - present, present - set(guests)
+    if not added and not removed:
+        return []
+    require(actor, Action.ADMINISTER, workspace)
+    if not workspace.datasets.filter(code=code).exists():
+        raise Refusal(f"There is no dataset {code} to share.")
+    if workspace.code in added:
+        raise Refusal(f"The dataset {code} belongs to {workspace} already. Name another workspace to share it with.")
+    found = Workspace.objects.in_bulk(added, field_name="code")
+    if unknown := added - found.keys():
+        raise Refusal(f"There is no workspace {min(unknown)} to share {code} with. Ask its members for its code.")
+    shares.filter(guest__code__in=removed).delete()
+    new_shares = [Share(workspace=workspace, dataset=code, guest=guest) for guest in found.values()]
+    Share.objects.bulk_create(new_shares, ignore_conflicts=True)
+    change.stale_access[workspace.pk].add(code)
+    lines = [f"Dataset {code}: shared with {guest}." for guest in sorted(added)]
+    lines += [f"Dataset {code}: no longer shared with {guest}." for guest in sorted(removed)]
+    audit.record(actor, "dataset.share", code, workspace, "\n".join(lines))
+    return lines
+
+
+def readable_schemas(workspace: Workspace, environment: str, host_ids: list[int] | None = None) -> dict[str, str]:
+    """Workspace code to schema: its own, and those of the workspaces that share with it, whose ids may be known."""
+    if host_ids is None:
+        [(host_ids,)] = fetch(f"select {HOST_IDS.format(guest='%s')}", [workspace.pk])
+    hosts = [instance_from(Workspace, iter(row)) for row in fetch(HOSTS, [host_ids])] if host_ids else []
+    shared = {host.code: host.schema(shared_environment(host.is_dev_prod, environment)) for host in hosts}
+    return {workspace.code: workspace.schema(environment), **shared}
+
+
+def shared_with(workspace: Workspace, environment: str) -> QuerySet[Dataset]:
+    """The other workspaces' datasets that this environment may read."""
+    share = Share.objects.filter(guest=workspace, workspace=OuterRef("workspace"), dataset=OuterRef("code"))
+    in_environment = Q(environment=environment) | Q(workspace__mode=Workspace.Mode.BASIC)
+    return Dataset.objects.filter(in_environment, Exists(share)).select_related("workspace")

@@ -1,0 +1,88 @@
+"""Taking a dataset's table and its reporting copy from what PostgreSQL holds to what is wanted."""
+
+from collections.abc import Collection, Mapping
+
+from workspaces.datasets import reshaping
+from workspaces.datasets.changes import Change, both_layers
+from workspaces.datasets.losses import DataLoss, find_losses
+from workspaces.datasets.retyping import read_text_columns
+from workspaces.errors import Refusal
+from workspaces.warehouse import ddl
+from workspaces.warehouse.catalog import Declared, Table, compare_tables, layers, read_tables
+from workspaces.warehouse.locks import lock_against_readers
+from workspaces.warehouse.names import Site
+
+
+class StaleDataset(Refusal):
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Someone else has changed the dataset {code} meanwhile. Look at it, and try again.")
+
+
+def create_tables(change: Change, site: Site, specs: Collection[Declared], allow_data_loss: bool) -> None:
+    present, statements = compare_tables(change.owner, site, specs), []
+    for spec in specs:
+        change.held |= both_layers(site, spec.code)
+        if present[spec.code]:
+            # A crash between a change's two commits leaves tables without a dataset.
+            reconcile(change, site, spec, allow_data_loss, {})
+        else:
+            for table in layers(site.schema, site.reporting_schema, spec):
+                statements += [*ddl.create(table), *ddl.add_key(table)]
+    change.owner.execute(";".join(statements))
+
+
+def reconcile(change: Change, site: Site, spec: Declared, allow_data_loss: bool, renames: Mapping[str, str]) -> bool:
+    """Returns whether there was anything to do."""
+    wanted = layers(site.schema, site.reporting_schema, spec)
+    if any(table.sql in change.postponed for table in wanted):
+        change.run_postponed()
+    missing, differing = [], []
+    for new in wanted:
+        if not (old := read_tables(change.owner, new.schema, [new.name]).get(new.name)):
+            missing += [*ddl.create(new), *ddl.add_key(new)]
+        elif old != new or renames:
+            differing.append((old, new, reshaping.sources_of(old, new, renames)))
+    if differing:
+        _reshape(change, site, spec, differing, allow_data_loss)
+    if missing:
+        change.owner.execute(";".join(missing))
+    return bool(missing or differing)
+
+
+def _reshape(
+    change: Change, site: Site, spec: Declared, differing: list[tuple[Table, Table, ddl.Sources]], allow_data_loss: bool
+) -> None:
+    _require_turn(change, site, spec.code)
+    owner = change.owner
+    owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
+    retyped = read_text_columns(owner, differing, site.timezone)
+    losses = [loss for each in differing for loss in find_losses(owner, *each, retyped, _label(site, each[0]))]
+    if losses and not allow_data_loss:
+        raise DataLoss(losses)
+    for old, new, sources in differing:
+        with reshaping.explaining_key(new):
+            statements = reshaping.prepare(owner, old, new, sources, retyped, next(iter(spec.typologies), ""))
+            if new.schema == site.reporting_schema:
+                change.postponed[new.sql] = statements
+            else:
+                lock_against_readers(owner, [old.sql], change.on_wait)
+                owner.execute(";".join(statements))
+
+
+def drop_tables(change: Change, site: Site, dataset: Declared, allow_data_loss: bool) -> None:
+    _require_turn(change, site, dataset.code)
+    for table in layers(site.schema, site.reporting_schema, dataset):
+        if read_tables(change.owner, table.schema, [table.name]):
+            if not allow_data_loss and change.owner.execute(f"select from {table.sql} limit 1").rowcount:
+                raise DataLoss([f"There are rows in {_label(site, table)}."])
+            change.postponed[table.sql] = [f"drop table {table.sql}"]
+
+
+def _require_turn(change: Change, site: Site, code: str) -> None:
+    """A change has no turn for a dataset that needed none when it began."""
+    if not both_layers(site, code) <= change.held:
+        raise StaleDataset(code)
+
+
+def _label(site: Site, table: Table) -> str:
+    return table.name if table.schema == site.schema else f"the reporting copy of {table.name}"

@@ -1,0 +1,66 @@
+"""Writing a dataset or a query's result to a file."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from workspaces import audit
+from workspaces.datasets.browsing import Selection, selected_query
+from workspaces.errors import Refusal
+from workspaces.exports.results import Described, copy_out, describe_query
+from workspaces.exports.writers import FORMATS
+from workspaces.files.readers.delimited import text_columns
+from workspaces.models import Dataset, User, Workspace
+from workspaces.permissions import Action, require
+from workspaces.warehouse.catalog import layers
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal
+from workspaces.warehouse.queries import reading
+
+EXPORT_SECONDS = 1800
+ALL_ROWS = Selection()
+
+
+def dataset_query(
+    dataset: Dataset, typology: str = "", reporting: bool = False, selection: Selection = ALL_ROWS
+) -> str:
+    """The query for all the pages that the grid shows for this selection."""
+    if typology and typology not in dataset.typologies:
+        raise Refusal(f"The dataset {dataset} has no typology {typology}.")
+    site = Site.of(dataset.workspace, dataset.environment)
+    table = layers(site.schema, site.reporting_schema, dataset)[reporting]
+    return selected_query(site, table, selection, f"{TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "true")
+
+
+def export_rows(actor: User, workspace: Workspace, environment: str, query: str, format: str, file: IO[bytes]) -> int:
+    """Under the workspace's read-only login. Returns the number of rows."""
+    require(actor, Action.VIEW, workspace)
+    if format not in FORMATS:
+        raise Refusal(f"Rows cannot be exported as {format!r}. The formats are {', '.join(FORMATS)}.")
+    count = 0
+
+    def counted(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:
+        nonlocal count
+        for columns in _batches(connection, described):
+            count += len(columns[0])
+            yield columns
+
+    with reading(Site.of(workspace, environment), query, EXPORT_SECONDS, patient=True) as connection:
+        described = describe_query(connection, query)
+        FORMATS[format](file, described, counted(connection, described))
+    audit.record(actor, "rows.export", f"{count:,} rows as {format}", workspace, query[:2000])
+    return count
+
+
+def _batches(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:
+    names = list(map(str, range(len(described.names))))
+    for block in copy_out(connection, described.query, "format csv, force_quote *"):
+        table = arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            text_columns(names, [""]),
+        )
+        yield [column.combine_chunks() for column in table.columns]

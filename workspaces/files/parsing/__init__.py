@@ -1,0 +1,1 @@
+"""Turning the text of cells into typed values."""

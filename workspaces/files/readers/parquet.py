@@ -1,0 +1,145 @@
+"""Reading Parquet."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+from pyarrow.parquet import ParquetFile
+
+from workspaces.files.options import MAX_FILE_BYTES, MEGABYTE, ReadOptions, Unreadable, check_size
+from workspaces.files.parsing.cells import Batch, Source, without
+
+TYPE_KEY = b"tierflow.type"
+"""An export's note on a text field that stands for a type which Parquet lacks."""
+MAX_ROWS = 1_000_000_000
+
+
+class Parquet(Source):
+    format = "Parquet"
+
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        self.path, self.name, self.options = path, name, options
+        with self._opened() as file:
+            self.header = list(file.schema_arrow.names)
+            self.declared_types = tuple(map(column_type, file.schema_arrow))
+            self.float_columns = frozenset(index for index, each in enumerate(self.declared_types) if each == "double")
+            self.is_export = any(TYPE_KEY in (field.metadata or {}) for field in file.schema_arrow)
+            # Some writers leave the footer's total at 0, so the row groups are counted.
+            groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+            self.row_count = sum(group.num_rows for group in groups)
+            self.unpacked = sum(group.total_byte_size for group in groups)
+            flat = [index for index in range(len(file.schema)) if not file.schema.column(index).max_repetition_level]
+            if any(group.column(index).num_values != group.num_rows for group in groups for index in flat[:1]):
+                raise self._miscounted()
+        check_size(f"Unpacked, {name}", self.unpacked, MAX_FILE_BYTES)
+        if self.row_count > MAX_ROWS:
+            raise Unreadable(f"{name} has {self.row_count:,} rows. The limit is {MAX_ROWS:,}, so split it.")
+
+    def _miscounted(self) -> Unreadable:
+        return Unreadable(f"{self.name} is damaged: its footer disagrees with its rows. Write or fetch it again.")
+
+    @contextmanager
+    def _opened(self) -> Iterator[ParquetFile]:
+        try:
+            # In nanoseconds, which is the default, INT96 dates before 1677 and after 2262 wrap around.
+            with ParquetFile(
+                self.path, buffer_size=MEGABYTE // 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            ) as file:
+                yield file
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise Unreadable(f"{self.name} is not a readable Parquet file: {error}") from None
+
+    def _read(self) -> Iterator[Batch]:
+        size = max(1, min(20_000, 4 * MEGABYTE * self.row_count // max(self.unpacked, 1)))
+        row = 1
+        with self._opened() as file:
+            for part in file.iter_batches(size, use_threads=False):
+                batch = Batch([], pa.arange(row, row + len(part)), (row + len(part) - 1) / max(self.row_count, 1))
+                for index, values in enumerate(part.columns):
+                    texts = self._spell(pa.nulls(len(part)) if index in self.ignored else values, self.header[index])
+                    batch.columns.append(without(texts, self.options.null) if self.options.null else texts)
+                    if self.declared_types[index].startswith(("numeric", "double")):
+                        batch.numbers[index] = pa.repeat(True, len(part))
+                yield batch
+                row += len(part)
+        if row - 1 != self.row_count:
+            raise self._miscounted()
+
+    def _spell(self, values: pa.Array, column: str) -> pa.Array:
+        if types.is_nested(values.type):
+            return pa.array([as_json(_python(each)) if each.is_valid else None for each in values], pa.string())
+        if types.is_duration(values.type):
+            return pc.binary_join_element_wise(values.cast(pa.string()), values.type.unit, " ")
+        if types.is_timestamp(values.type):
+            values = self._in_microseconds(values, column)
+        try:
+            if isinstance(values.type, pa.BaseExtensionType):
+                return pa.array([None if each is None else str(each) for each in values.to_pylist()], pa.string())
+            if types.is_decimal(values.type):
+                return pa.array([None if each is None else f"{each:f}" for each in values.to_pylist()], pa.string())
+            return values.cast(pa.string())
+        except pa.ArrowException:
+            raise Unreadable(
+                f"{self.name}, column {column}: no column type holds its {values.type} values. "
+                "Leave it out with --ignore-column.",
+                "ignore_column",
+            ) from None
+
+    def _in_microseconds(self, times: pa.Array, column: str) -> pa.Array:
+        """PostgreSQL holds nothing finer. Times with a zone are given in UTC."""
+        zone = times.type.tz and "UTC"
+        times = times.cast(pa.timestamp(times.type.unit, zone))
+        if times.type.unit != "ns":
+            return times
+        floored = pc.floor_temporal(times, unit="microsecond")
+        remark = f"Column {column}: nanoseconds were dropped, as a timestamp holds microseconds."
+        if remark not in self.remarks and not floored.equals(times):
+            self.remarks += (remark,)
+        return floored.cast(pa.timestamp("us", zone))
+
+
+def _python(value: pa.Scalar) -> object:
+    """Times that Python cannot hold, such as those with nanoseconds, become text."""
+    with suppress(ValueError, OverflowError):
+        return value.as_py()
+    if types.is_map(value.type):
+        return [list(map(_python, entry.values())) for entry in value.values]
+    if types.is_struct(value.type):
+        return {name: _python(each) for name, each in value.items()}
+    if types.is_nested(value.type):
+        return list(map(_python, value.values))
+    text = value.cast(pa.string()).as_py()
+    return f"{text} {value.type.unit}" if types.is_duration(value.type) else text
+
+
+def as_json(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)}: {as_json(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_json, value)) + "]"
+    if isinstance(value, bytes):
+        return json.dumps(value.decode(errors="backslashreplace"), ensure_ascii=False)
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'"{json.dumps(value)}"'
+    return f"{value:f}" if isinstance(value, Decimal) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def column_type(field: pa.Field) -> str:
+    kind = field.type.value_type if types.is_dictionary(field.type) else field.type
+    if (noted := (field.metadata or {}).get(TYPE_KEY)) in (b"numeric", b"jsonb"):
+        return str(noted.decode())
+    if types.is_integer(kind):
+        bits = kind.bit_width + types.is_unsigned_integer(kind)
+        return "integer" if bits <= 32 else "bigint" if bits <= 64 else "numeric"
+    if types.is_decimal(kind):
+        return f"numeric({kind.precision},{kind.scale})" if 0 <= kind.scale <= kind.precision else "numeric"
+    if types.is_timestamp(kind):
+        return "timestamptz" if kind.tz else "timestamp"
+    others = {types.is_floating: "double", types.is_boolean: "boolean", types.is_date: "date", types.is_nested: "jsonb"}
+    return next((name for is_kind, name in others.items() if is_kind(kind)), "text")

@@ -1,0 +1,1 @@
+"""The queue in which runs, loads and changes take turns for resources."""

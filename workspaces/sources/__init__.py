@@ -1,0 +1,1 @@
+"""What loadings read from outside: uploads and external databases."""

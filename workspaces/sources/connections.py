@@ -1,0 +1,104 @@
+"""External PostgreSQL databases: who may use one, and connecting to it."""
+
+import os
+from collections.abc import Iterable
+
+import psycopg
+from django.db import transaction
+
+from workspaces import audit
+from workspaces.errors import Forbidden, Refusal, suggestion
+from workspaces.models import Connection, User, Workspace
+from workspaces.permissions import require_system_administrator
+from workspaces.utilities.secrets import decrypt, encrypt
+from workspaces.warehouse import connections as warehouse
+
+ADDRESS = ("host", "port", "database", "user")
+SESSION = (
+    "select set_config('standard_conforming_strings', 'on', true), set_config('DateStyle', 'ISO,YMD', true),"
+    " set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true),"
+    " set_config('TimeZone', %s, true)"
+)
+
+
+@transaction.atomic
+def save_connection(actor: User, connection: Connection, password: str | None, workspaces: Iterable[Workspace]) -> None:
+    """`password` None keeps the stored one, which goes only where it was entered for."""
+    require_system_administrator(actor, "define connections")
+    if stored := Connection.objects.select_for_update().filter(pk=connection.pk).first():
+        if stored.revision != connection.revision:
+            raise Refusal(f"Someone else has changed the connection {stored} meanwhile. Open it again.")
+        has_moved = any(getattr(stored, name) != getattr(connection, name) for name in ADDRESS)
+        if password is None and stored.password and has_moved:
+            raise Refusal("The address or the user has changed, so enter the password again.")
+        connection.revision += 1
+    if password is not None:
+        connection.password = encrypt(password) if password else ""
+    connection.save()
+    connection.workspaces.set(workspaces)
+    allowed = ", ".join(sorted(each.code for each in connection.workspaces.all())) or "no workspace"
+    audit.record(actor, "connection.save", connection, detail=f"{connection.address}, for {allowed}.")
+
+
+@transaction.atomic
+def delete_connection(actor: User, connection: Connection) -> None:
+    require_system_administrator(actor, "delete connections")
+    audit.record(actor, "connection.delete", connection)
+    connection.delete()
+
+
+def usable_connection(workspace: Workspace, name: str) -> Connection:
+    if connection := workspace.connections.filter(name=name).first():
+        return connection
+    raise Forbidden(
+        f"The workspace {workspace} has no permission to use a connection {name}."
+        f"{suggestion(name, workspace.connections.values_list('name', flat=True))} Ask a system administrator."
+    )
+
+
+def connect(connection: Connection, timezone: str = "UTC") -> warehouse.Connection:
+    """Inside a read-only transaction."""
+    remote = None
+    try:
+        remote = psycopg.connect(
+            host=connection.host,
+            port=connection.port,
+            dbname=connection.database,
+            user=connection.user,
+            password=password_of(connection),
+            # The server's own password file is not for these connections.
+            passfile=f"{os.devnull}/none",
+            sslmode=connection.sslmode,
+            connect_timeout=10,
+            keepalives_idle=10,
+            keepalives_interval=5,
+            keepalives_count=3,
+            client_encoding="UTF8",
+            application_name="tierflow",
+            prepare_threshold=None,
+        )
+        remote.read_only = True
+        remote.execute(SESSION, [timezone])
+    except psycopg.Error as error:
+        if remote:
+            remote.close()
+        raise Refusal(f"Cannot connect to {connection}: {describe(connection, error)}") from None
+    return remote
+
+
+def try_connection(actor: User, connection: Connection) -> str:
+    require_system_administrator(actor, "test connections")
+    with connect(connection) as remote:
+        version = remote.info.parameter_status("server_version")
+        encryption = "encrypted" if remote.pgconn.ssl_in_use else "not encrypted"
+        return f"{connection} works: PostgreSQL {version}, {encryption}."
+
+
+def password_of(connection: Connection) -> str:
+    return decrypt(connection.password) if connection.password else ""
+
+
+def describe(connection: Connection, error: psycopg.Error) -> str:
+    message = " ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
+    password = password_of(connection)
+    return " ".join((message.replace(password, "***") if password else message).split())

@@ -1,0 +1,170 @@
+"""How an arrived file is understood under the form's choices, and the work that would follow."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from workspaces.errors import Refusal
+from workspaces.files.options import Progress, ReadOptions, Unreadable
+from workspaces.files.readers.workbook import SheetUnclear
+from workspaces.files.reading import Reading, first_rows
+from workspaces.files.storage import on_disk
+from workspaces.loads.incoming_files import Work
+from workspaces.loads.loading import Load, load_file, understand
+from workspaces.loads.missing_values import likely_marker
+from workspaces.models import Arrival, Dataset, StoredFile
+from workspaces.sources.uploads import Waivers, check_upload_name, save_upload, stored_line, understand_upload
+from workspaces.web.files.forms import AUTOMATIC
+from workspaces.web.forms import Suggestions
+
+PREVIEW_ROWS = 12
+FIELDS = {"Text": ["encoding", "separator", "header_row"], "XLSX": ["sheet", "header_row"], "Parquet": []}
+
+
+@dataclass
+class ImportPreview:
+    arrival: Arrival
+    form: Any
+    dataset: Dataset | None = None
+    reading: Reading | None = None
+    rows: list[tuple[str | None, ...]] = field(default_factory=list)
+    problem: str = ""
+    marker: tuple[str, list[str]] | None = None
+    format: str = "Text"
+    target_fields: list[str] = field(default_factory=lambda: ["name", "start_over", "allow_data_loss"])
+
+    def __post_init__(self) -> None:
+        workspace, environment = self.arrival.workspace, self.arrival.environment
+        self.form.fields["timezone"].widget.attrs["placeholder"] = workspace.timezone
+        if environment:
+            datasets = workspace.datasets.filter(environment=environment).order_by("code")
+            self.form.fields["dataset"].widget = Suggestions(lambda: datasets.values_list("code", flat=True))
+            if environment != workspace.editing_environment:
+                self.form.fields["dataset"].help_text = "One that has been published."
+            self.dataset = self._load().dataset() if self.form.is_valid() else None
+            self.target_fields = self.form.fit(self.dataset)
+
+    def look(self, stored: StoredFile) -> None:
+        if not self.form.is_valid():
+            return None
+        with on_disk(stored) as path:
+            try:
+                self._read(path)
+            except Refusal as refusal:
+                if isinstance(refusal, Unreadable) and refusal.option == "types":
+                    # Another choice has changed the columns for which types were chosen.
+                    self.form.forget_types()
+                    return self.look(stored)
+                self.problem = str(refusal)
+                if isinstance(refusal, Unreadable) and refusal.option:
+                    self.form.fields[refusal.option].widget.attrs["aria-invalid"] = "true"
+                if isinstance(refusal, SheetUnclear):
+                    self._offer_sheets(refusal.sheets)
+                elif self.form.cleaned_data["sheet"] and not self.reading:
+                    self._offer_sheets((self.form.cleaned_data["sheet"],))
+
+    def _read(self, path: Path) -> None:
+        name = self.arrival.file_name
+        if self.arrival.environment:
+            reading = understand(self._load(), self.dataset, path, name, self._options())
+        else:
+            check_upload_name(upload := self.form.cleaned_data["name"])
+            reading = understand_upload(self.arrival.workspace, path, name, self._options(), upload, self._waivers())
+        source = reading.source
+        self.reading = reading
+        self._offer_sheets(source.sheets)
+        self.format = source.format
+        self.form.show_found(
+            {name: getattr(source.options, name) for name in FIELDS[self.format] if not self.form.data.get(name)}
+        )
+        # As typed, in case the values are refused.
+        self.rows = [
+            tuple(row[each.index] for each in reading.columns) for row in first_rows(source.batches(), PREVIEW_ROWS)
+        ]
+        self.rows = reading.first_rows(PREVIEW_ROWS)
+        if not (self.dataset or source.options.null or source.declared_types):
+            self.marker = likely_marker(reading)
+        self.form.show_found(
+            {name: value for name, value in reading.conventions().items() if not self.form.data.get(name)}
+        )
+
+    def _offer_sheets(self, sheets: tuple[str, ...]) -> None:
+        self.format = "XLSX"
+        self.form.fields["sheet"].widget.choices = [AUTOMATIC, *zip(sheets, sheets, strict=True)]
+
+    def _options(self) -> ReadOptions:
+        options: ReadOptions = self.form.read_options()
+        return replace(options, types={}) if self.dataset else options
+
+    def _waivers(self) -> Waivers:
+        return Waivers(self.form.cleaned_data["allow_data_loss"], self.form.cleaned_data["start_over"])
+
+    def _load(self) -> Load:
+        chosen = self.form.cleaned_data
+        by = tuple(map(str.strip, chosen["replace_by"].split(","))) if chosen["manner"] == "by" else ()
+        typology = chosen["typology"] if self.dataset and self.dataset.typologies else ""
+        return Load(
+            self.arrival.workspace,
+            self.arrival.environment,
+            chosen["dataset"],
+            typology,
+            chosen["manner"] == "append",
+            by,
+            chosen["allow_data_loss"],
+        )
+
+    def work(self) -> Work:
+        arrival, options = self.arrival, self._options()
+
+        def load(path: Path, progress: Progress) -> str:
+            lines = load_file(arrival.user, self._load(), path, arrival.file_name, options, progress)
+            return self._with_labels("\n".join(lines))
+
+        def store(path: Path, progress: Progress) -> str:
+            name, waivers = self.form.cleaned_data["name"], self._waivers()
+            return stored_line(
+                save_upload(arrival.user, arrival.workspace, name, path, arrival.file_name, options, progress, waivers)
+            )
+
+        return load if arrival.environment else store
+
+    @property
+    def complaint(self) -> str:
+        return self._with_labels(self.problem or self.arrival.message)
+
+    def _with_labels(self, message: str) -> str:
+        """Messages name a command's options. Here they have labels."""
+        labels = {name.replace("_", "-"): self.form[name].label for name in self.form.fields} | {"type": "Type"}
+        return re.sub(rf"(?<=[ (])--({'|'.join(labels)})\b", lambda flag: f"“{labels[flag[1]]}”", message)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was guessed or left out in the first rows."""
+        return self.reading.notes() if self.reading and not self.problem else []
+
+    @property
+    def action(self) -> str:
+        return f"fill {self.dataset.pk}" if self.dataset else "create"
+
+    @property
+    def target_controls(self) -> list[Any]:
+        return [self.form[name] for name in self.target_fields]
+
+    @property
+    def reading_controls(self) -> list[Any]:
+        layout = [*FIELDS[self.format], *["no_header"] * (self.format != "Parquet"), "skip_last", "ignore_column"]
+        return [self.form[name] for name in ("null", *layout, "decimal", "date_order", "timezone")]
+
+    @property
+    def columns(self) -> list[dict[str, Any]]:
+        chosen = self.form.chosen_types()
+        return [
+            {"name": each.name, "header": each.header, "type": each.type, "chosen": chosen.get(each.name, "")}
+            for each in (self.reading.columns if self.reading else ())
+        ]
+
+    @property
+    def missing(self) -> list[str]:
+        is_known = self.dataset and self.reading
+        return [name for name in self.dataset.columns if name not in self.reading.types] if is_known else []  # type: ignore[union-attr]
