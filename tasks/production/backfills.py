@@ -14,8 +14,8 @@ from tasks.definition.freezing import snapshots_by_code, upstream_dtps
 from tasks.models import Backfill, Dtp, Run
 from tasks.production.links import downstream_of
 from tasks.runs.cancelling import cancel
-from tasks.runs.launching import Launch, at_times, chain, checked_run, draft_run, queue_runs
-from tasks.state.runs import cancel_parked
+from tasks.runs.launching import Launch, at_times, checked_run, draft_run, queue_runs
+from tasks.state.runs import cancel_parked, chain
 from tasks.state.same_slot import summary_of
 from variables.cron import slots_of_date
 from variables.dates import RunTimes

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import pairwise
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from tasks.definition.freezing import Summary, snapshots_to_run, upstream_dtps
@@ -19,8 +18,6 @@ from workspaces import audit
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import User
 from workspaces.permissions import Action, require
-
-NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from generate_series(1, %s) order by 1"
 
 
 @dataclass(frozen=True)
@@ -74,16 +71,6 @@ def queue_runs(runs: Sequence[Run]) -> None:
         )
         for run in runs
     )
-
-
-def chain(runs: Sequence[Run]) -> None:
-    """Make each of the unsaved runs wait for the one before it. Their ids are drawn first, so one insert links them."""
-    with connection.cursor() as cursor:
-        cursor.execute(NEXT_IDS, [len(runs)])
-        for run, (run_id,) in zip(runs, cursor.fetchall(), strict=True):
-            run.pk = run_id
-    for previous, run in pairwise(runs):
-        run.previous_id, run.is_held = previous.pk, True
 
 
 def draft_run(actor: User, dtp: Dtp, wish: Launch) -> tuple[Run, dict[str, Snapshot]]:

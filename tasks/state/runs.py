@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
@@ -24,6 +25,7 @@ ADD_ROOTS = """
     select id, 'root', dtp, '', case when is_held then 'waiting' else 'ready' end
     from unnest(%s::bigint[], %s::text[], %s::boolean[]) as run(id, dtp, is_held)
 """
+NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from generate_series(1, %s) order by 1"
 
 run_failed = Signal()
 """Sent with `run`, inside the transaction that ends the run, and so exactly once."""
@@ -39,6 +41,16 @@ def add_runs(runs: Sequence[Run]) -> None:
     # At the commit, this check would wait for a DTP that is being deleted while holding the queue's lock.
     connection.check_constraints()
     join_queue([run for run in runs if not run.previous_id])
+
+
+def chain(runs: Sequence[Run]) -> None:
+    """Make each of the unsaved runs wait for the one before it. Their ids are drawn first, so one insert links them."""
+    with connection.cursor() as cursor:
+        cursor.execute(NEXT_IDS, [len(runs)])
+        for run, (run_id,) in zip(runs, cursor.fetchall(), strict=True):
+            run.pk = run_id
+    for previous, run in pairwise(runs):
+        run.previous_id, run.is_held = previous.pk, True
 
 
 def begin(root: Claim, variables: str, then: Transition) -> Transition:

@@ -4,7 +4,7 @@ from config.entry import ROOT
 
 STATE = r"\b(state|is_held|cancel_requested|superseded)"
 WRITE = re.compile(
-    rf"\.(update|create)\([^)]*{STATE}=(?!Arrival)|\.{STATE}(, [\w.]+)* = "
+    rf"\.(update|create)\([^)]*{STATE}=|\.{STATE}(, [\w.]+)* = (?!')"
     r"|(update|insert into) tasks_(run|step)\b"
 )
 
