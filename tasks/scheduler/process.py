@@ -1,4 +1,4 @@
-"""The scheduler process: it passes wake-ups on to the workers at once, and does whatever needs a timer."""
+"""The scheduler process, which forwards wake-ups to the workers and runs the periodic jobs."""
 
 import logging
 import select
@@ -32,11 +32,11 @@ logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1
 
-CHORES: list[tuple[float, Callable[[], object]]] = [
+PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
     (300, lambda: review_held_runs(timezone.now())),
     (2, sweep.end_stalled_sessions),
-    (60, sweep.clear_away),
+    (60, sweep.remove_old_leases_and_receipts),
     (60, lambda: grants.sweep(timezone.now())),
     (3600, lambda: call_command("clearsessions")),
     (2, lambda: sending.send_due(timezone.now())),
@@ -44,30 +44,35 @@ CHORES: list[tuple[float, Callable[[], object]]] = [
     (3600, lambda: remove_expired(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
 ]
-"""Each has its own thread, so a slow one delays no other. They keep to the clock: 60 seconds means on the minute."""
+"""Each job has its own thread, so a slow one delays no other.
+
+Intervals follow the clock: 60 means every full minute.
+"""
 
 
 def run_forever() -> None:
-    for seconds, chore in CHORES:
-        threading.Thread(target=repeat, args=(seconds, chore), daemon=True).start()
+    for seconds, job in PERIODIC_JOBS:
+        threading.Thread(target=repeat, args=(seconds, job), daemon=True).start()
     relay = Relay()
     while True:
         try:
             relay.listen()
         except Exception as error:
-            logger.warning("The scheduler starts over: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS))
+            logger.warning("The scheduler is restarting: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS))
             db.connection.close()
             forget_runs()
             time.sleep(0.5)
 
 
-def repeat(seconds: float, chore: Callable[[], object]) -> None:
+def repeat(seconds: float, job: Callable[[], object]) -> None:
     while True:
         time.sleep(seconds - time.time() % seconds)
         try:
-            chore()
+            job()
         except Exception as error:
-            logger.warning("A chore will be tried again: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS))
+            logger.warning(
+                "A periodic job failed and will be retried: %s", error, exc_info=not isinstance(error, DATABASE_ERRORS)
+            )
             db.connection.close()
         if seconds > 10:
             db.connection.close()
@@ -90,10 +95,10 @@ class Relay:
                     # psycopg's own wait wakes ten times a second.
                     select.select([listener], [], [], left)
                     if woken := {int(notice.payload) for notice in listener.notifies(timeout=0)}:
-                        sweep.pass_on(sorted(woken))
+                        sweep.forward_wakeups(sorted(woken))
 
     def queued_work(self) -> set[tuple[int, bool]] | None:
-        """The runs and pools that have a message in Redis, or None while it is away."""
+        """Return the runs and pools that have a message in Redis, or None if Redis is unavailable."""
         try:
             return {
                 (run_id, pool)

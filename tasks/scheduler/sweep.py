@@ -1,4 +1,4 @@
-"""Mending what crashes and lost messages leave behind."""
+"""Recovery after crashes and lost messages."""
 
 import logging
 from collections.abc import Callable, Collection
@@ -47,7 +47,7 @@ END_STALLED = """
 """
 
 
-def pass_on(run_ids: list[int], queued: Collection[tuple[int, bool]] = ()) -> None:
+def forward_wakeups(run_ids: list[int], queued: Collection[tuple[int, bool]] = ()) -> None:
     """Send a message for each of these runs that has work and no message. A granted turn counts as work."""
     wake_granted_roots(run_ids)
     for run_id, distributed in fetch(READY, [run_ids]):
@@ -63,25 +63,25 @@ def sweep(queued_work: Callable[[], Collection[tuple[int, bool]] | None]) -> Non
         try:
             recover(step)
         except Exception as error:
-            # One step that cannot be settled yet must not hold up the others.
+            # A step that cannot be recovered yet must not delay the others.
             logger.warning("Step %s will be recovered later: %s", step.pk, error)
             if not connection.is_usable():
                 raise
-        pass_on([step.run_id])
+        forward_wakeups([step.run_id])
     for run_id in Run.objects.filter(state__in=Run.ACTIVE, cancel_requested=True).values_list("pk", flat=True):
         complete_cancel(run_id)
     if Turn.objects.filter(run_id=None).exists():
-        # Admission also clears away the turn of a load that has died.
+        # Admission also removes the turn of a load whose process has died.
         with changing_queue():
             pass
     granted = Turn.objects.filter(granted=True).values_list("run_id", flat=True)
     ready = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True)
     if (run_ids := sorted(filter(None, granted.union(ready)))) and (queued := queued_work()) is not None:
-        pass_on(run_ids, queued)
+        forward_wakeups(run_ids, queued)
 
 
 def recover(step: Step) -> None:
-    """Take a step away from a worker whose lease has run out."""
+    """Recover a step from a worker whose lease has expired."""
     claim = Claim.of(step)
     lease = Lease.objects.filter(pk=step.lease_id or 0).first()
     outcome = outcome_from_receipt(
@@ -100,11 +100,11 @@ def recover(step: Step) -> None:
 
 
 def end_stalled_sessions() -> None:
-    """Those of frozen or cut-off processes, where they hold up a change to a run, its copies or the queue."""
+    """End the sessions of frozen or disconnected processes that block a change to a run, its copies or the queue."""
     fetch(END_STALLED, [settings.LEASE_SECONDS, settings.DATA_DATABASE["dbname"]])
 
 
-def clear_away() -> None:
+def remove_old_leases_and_receipts() -> None:
     running = Step.objects.filter(state=Step.State.RUNNING)
     Lease.objects.filter(expires_at__lt=Now() - timedelta(minutes=1)).exclude(
         pk__in=running.values("lease_id")

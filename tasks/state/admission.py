@@ -1,8 +1,8 @@
-"""The rule about waiting: which runs must succeed before a run starts, and when it joins the queue.
+"""Admission: which runs must succeed before a run starts, and when it joins the queue.
 
-A run joins the queue as soon as each run that it waits for has succeeded or is in the queue. So it stands right behind
-them, ahead of whatever would overwrite their rows. Until then it is held: it has no turn, and its root waits. If one
-of them does not succeed, it leaves the queue again, so it never blocks the upstream's later runs.
+A run joins the queue as soon as each run that it waits for has succeeded or is in the queue. It is then directly behind
+them, ahead of any work that would overwrite their rows. Until then it is held: it has no turn, and its root waits. If
+one of those runs does not succeed, it leaves the queue again, so it never blocks the upstream's later runs.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ WAKE_GRANTED_ROOTS = """
 class TurnAnswer(Enum):
     GRANTED = "granted"
     WAITING = "waiting"
-    """The root is no longer the caller's. It becomes ready again once the run can go on."""
+    """The caller no longer holds the root, which becomes ready again once the run can continue."""
     TAKEN_AWAY = "taken away"
 
 
@@ -56,12 +56,15 @@ def request_turn(run: Run, root: Claim, new_plan: str | None, labels: Mapping[st
 
 
 def wake_granted_roots(run_ids: list[int]) -> None:
-    """A root starts to wait under the queue's lock, and a turn is granted under it, so neither misses the other."""
+    """Make the waiting roots of these runs ready if their turns are granted.
+
+    Roots start to wait and turns are granted under the queue's lock, so no wake-up is missed.
+    """
     fetch(WAKE_GRANTED_ROOTS, [run_ids])
 
 
 def give_up_turn(run: Run) -> None:
-    """Let others use the resources of a run that goes on without them, as a debug run does once it has its copies."""
+    """Release the turn of a run that no longer needs its resources, such as a debug run that has its copies."""
     with changing_queue():
         Turn.objects.filter(run_id=run.pk).delete()
 
@@ -74,7 +77,7 @@ def turn_arguments(run: Run, labels: Mapping[str, list[str]]) -> list[object]:
 
 
 def label_of(run_id: int) -> str:
-    """A turn that conflicts with this label is not granted before that run has left the queue."""
+    """Return the run's own label. A turn that conflicts with it is not granted until the run has left the queue."""
     return f"w run {run_id}"
 
 
@@ -84,7 +87,7 @@ def take_turn(run: Run, resources: Resources) -> None:
 
 
 def reservation_of(run: Run) -> Resources:
-    """Until a worker has planned the run, it asks for all that it could touch. That keeps its place."""
+    """Return every resource that the run could use. Reserving them keeps the run's place until it is planned."""
     site = Site.of(run.workspace, run.environment)
     own = [Resource(space) for space in (site.schema, site.reporting_schema, stored_variables(site.schema))]
     shared = [Resource(schema) for schema in readable_schemas(run.workspace, run.environment).values()]
@@ -92,7 +95,7 @@ def reservation_of(run: Run) -> Resources:
 
 
 def are_in_order(others: Sequence[Run | None], turns: QuerySet[Turn]) -> bool:
-    """Whether each of the runs has succeeded, or has one of these turns."""
+    """Return whether each of the runs has succeeded or has one of these turns."""
     return all(
         other is not None
         and (
@@ -104,7 +107,7 @@ def are_in_order(others: Sequence[Run | None], turns: QuerySet[Turn]) -> bool:
 
 
 def stop_holding(run: Run) -> bool:
-    """End the hold if the run may join the queue, and note which runs it stands behind."""
+    """End the hold if the run may join the queue, and record the runs that it follows. Return whether it ended."""
     others = [other for _, other in needed_by(run)]
     # A backfill's next date reads nothing of an upstream, so it need not keep a place.
     may_join_early = run.awaited_dtps or run.upstream_runs
@@ -118,7 +121,10 @@ def stop_holding(run: Run) -> bool:
 
 
 def keep_place(run: Run) -> bool:
-    """For a worker that has the root: whether the run is in the queue now. Call it while changing the queue."""
+    """Check or renew the run's place in the queue, and return whether it has one.
+
+    Only the worker that holds the root may call this, inside `changing_queue`.
+    """
     if place := Turn.objects.filter(run_id=run.pk).first():
         if are_in_order([other for _, other in needed_by(run)], Turn.objects.filter(pk__lt=place.pk)):
             return True
@@ -166,9 +172,9 @@ def roots_of(runs: QuerySet[Run] | Sequence[int]) -> QuerySet[Step]:
 
 
 def parked(runs: QuerySet[Run]) -> list[int]:
-    """Lock the held runs that no worker has. Call it while changing the queue.
+    """Lock the held runs whose roots no worker holds, and return their ids. Call it inside `changing_queue`.
 
-    One that is locked already is being cancelled, by someone who will want the queue next.
+    A run that is already locked is skipped: it is being cancelled by a process that needs the queue's lock next.
     """
     roots = roots_of(runs).filter(run__is_held=True, state=Step.State.WAITING)
     locked = roots.select_related("run").select_for_update(skip_locked=True, no_key=True, of=["self", "run"])
@@ -176,10 +182,10 @@ def parked(runs: QuerySet[Run]) -> list[int]:
 
 
 def replace_code(runs: QuerySet[Run], **fields: object) -> None:
-    """Give other snapshots, with the fields that go with them, to those of the runs that are parked."""
+    """Replace the snapshots, and the related fields, of the parked ones among these runs."""
     with changing_queue():
         ids = parked(runs)
-        # Workers remember a run that they have seen until it is resumed.
+        # Workers cache a run until its number of resumes changes.
         roots = roots_of(ids).exclude(started_at=None)
         Run.objects.filter(pk__in=roots.values("run")).update(resumes=F("resumes") + 1)
         RunPlan.objects.filter(run__in=ids).delete()
@@ -188,15 +194,15 @@ def replace_code(runs: QuerySet[Run], **fields: object) -> None:
 
 @contextmanager
 def parking(runs: QuerySet[Run]) -> Iterator[None]:
-    """Take those that have not begun out of the queue, in a transaction that holds the queue's lock."""
-    at_large = roots_of(runs).exclude(run__is_held=True, state=Step.State.WAITING)
+    """Park the runs that have not begun, in a transaction that holds the queue's lock."""
+    not_parked = roots_of(runs).exclude(run__is_held=True, state=Step.State.WAITING)
     with ExitStack() as locks:
-        for run_id in (ids := sorted(at_large.values_list("run", flat=True))):
+        for run_id in (ids := sorted(not_parked.values_list("run", flat=True))):
             locks.enter_context(changing_run(run_id))
         with changing_queue():
-            unbegun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
+            not_begun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
             # A worker that is planning one finds that its root has been taken away.
-            roots_of(unbegun).update(state=Step.State.WAITING)
-            Run.objects.filter(pk__in=unbegun).update(is_held=True)
-            Turn.objects.filter(run_id__in=unbegun).delete()
+            roots_of(not_begun).update(state=Step.State.WAITING)
+            Run.objects.filter(pk__in=not_begun).update(is_held=True)
+            Turn.objects.filter(run_id__in=not_begun).delete()
             yield

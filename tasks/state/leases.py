@@ -1,4 +1,4 @@
-"""Leases: who is alive."""
+"""Leases, which show that a worker process or a scheduler is alive."""
 
 import os
 import secrets
@@ -21,26 +21,26 @@ RENEW = """
 
 
 class OwnLease:
-    """This process's lease. One that has run out stays so, as the sweep may be acting on that: a new one is taken."""
+    """This process's lease. An expired one is replaced, never extended, as the sweep may be recovering its steps."""
 
     def __init__(self, role: str) -> None:
         self.role = role
         self.id: int | None = None
-        self.lasts_until = 0.0
+        self.valid_until = 0.0
         self.changing = threading.Lock()
 
     @property
-    def has_lapsed(self) -> bool:
-        """By the local clock, which a process that is cut off from the database can still read."""
-        return time.monotonic() >= self.lasts_until
+    def has_expired(self) -> bool:
+        """Return whether the lease has expired. This uses the local clock, so it works without the database."""
+        return time.monotonic() >= self.valid_until
 
     def current(self) -> int:
-        return self.renew() if self.id is None or self.has_lapsed else self.id
+        return self.renew() if self.id is None or self.has_expired else self.id
 
     @property
     def renewal_in(self) -> float:
-        """Seconds."""
-        return self.lasts_until - time.monotonic() - settings.LEASE_SECONDS * 0.75
+        """Return the number of seconds until the lease should be renewed."""
+        return self.valid_until - time.monotonic() - settings.LEASE_SECONDS * 0.75
 
     def keep(self) -> None:
         if self.renewal_in <= 0:
@@ -49,9 +49,9 @@ class OwnLease:
     def renew(self) -> int:
         with self.changing:
             asked, expires_at = time.monotonic(), Now() + timedelta(seconds=settings.LEASE_SECONDS)
-            if self.id is None or self.has_lapsed or not fetch(RENEW, [settings.LEASE_SECONDS, self.id]):
+            if self.id is None or self.has_expired or not fetch(RENEW, [settings.LEASE_SECONDS, self.id]):
                 live_leases().filter(pk=self.id or 0).update(expires_at=Now())
-                # A sequence could give an id out twice, when the database crashes just after the first time.
+                # The id is random, as a sequence can repeat a value after a database crash.
                 self.id = Lease.objects.create(
                     pk=secrets.randbits(53),
                     role=self.role,
@@ -60,13 +60,13 @@ class OwnLease:
                     version=settings.VERSION,
                     expires_at=expires_at,
                 ).pk
-            self.lasts_until = asked + settings.LEASE_SECONDS
+            self.valid_until = asked + settings.LEASE_SECONDS
             return self.id
 
     def give_up(self) -> None:
-        """If the database is away, the next renewal tells it."""
+        """End the lease now. If the database is unavailable, the next renewal ends it there."""
         with self.changing:
-            self.lasts_until = 0
+            self.valid_until = 0
             Lease.objects.filter(pk=self.id or 0).update(expires_at=Now())
 
 
@@ -75,5 +75,5 @@ def live_leases() -> QuerySet[Lease]:
 
 
 def is_ready() -> bool:
-    """Whether a run would start."""
+    """Return whether a default worker and a scheduler are alive, so that a run would start."""
     return {Lease.Role.DEFAULT, Lease.Role.SCHEDULER} <= set(live_leases().values_list("role", flat=True))

@@ -11,9 +11,9 @@ from django.db import connection, transaction
 from workspaces.locking.turns import idle_timeout
 from workspaces.utilities.prepared import fetch
 
-# The receipt is the durable record of a step. Both databases share one log, so its commit also flushes earlier states.
-# A plan that was cached while a table was nearly empty would scan it when it is large, so none is cached by default.
-# A frozen worker must not keep a run's lock.
+# Commits are asynchronous, as the receipt is a step's durable record: both databases share one write-ahead log, so the
+# receipt's commit also flushes earlier states. Plans are not cached by default, as one made for a nearly empty table
+# would scan it when it is large. The timeout stops a frozen worker from keeping a run's lock.
 WORKER_SETTINGS = """
     set synchronous_commit = off;
     set plan_cache_mode = force_custom_plan;

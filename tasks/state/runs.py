@@ -28,7 +28,7 @@ ADD_ROOTS = """
 NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from generate_series(1, %s) order by 1"
 
 run_failed = Signal()
-"""Sent with `run`, inside the transaction that ends the run, and so exactly once."""
+"""This signal is sent with `run` inside the transaction that ends the run, so it is sent exactly once."""
 
 
 @transaction.atomic(savepoint=False)
@@ -44,7 +44,7 @@ def add_runs(runs: Sequence[Run]) -> None:
 
 
 def chain(runs: Sequence[Run]) -> None:
-    """Make each of the unsaved runs wait for the one before it. Their ids are drawn first, so one insert links them."""
+    """Make each unsaved run wait for the one before it. Ids are allocated first, so that one insert links them."""
     with connection.cursor() as cursor:
         cursor.execute(NEXT_IDS, [len(runs)])
         for run, (run_id,) in zip(runs, cursor.fetchall(), strict=True):

@@ -1,7 +1,7 @@
 -- The transitions of a run. Every run goes through them, so each is one round trip.
 
--- Stores a run's plan and narrows its turn. Without the turn, or with no labels to ask for one, the root waits.
--- That happens under the queue's lock, so whatever lets the run in later finds the root waiting, and wakes it.
+-- Stores a run's plan and narrows its turn. The root waits if the turn is not granted, or if no labels are given. This
+-- happens under the queue's lock, so the process that admits the run later finds the root waiting and wakes it.
 create function tierflow.request_turn(
     run bigint, root bigint, held uuid, plan text, workspace bigint, purpose text, labels text[], conflicting_labels text[]
 ) returns text language plpgsql :index_plans as $$
@@ -24,7 +24,7 @@ begin
     return case when is_granted then 'granted' else 'waiting' end;
 end $$;
 
--- Starts the clock of a root that the caller still holds.
+-- Marks a run as running and sets its start time, if the caller still holds the root.
 create function tierflow.begin_run(run bigint, root bigint, held uuid, starts_with text)
 returns boolean language plpgsql :index_plans as $$
 declare
@@ -38,7 +38,7 @@ begin
     return true;
 end $$;
 
--- The held runs that may be waiting for this one.
+-- Returns the held runs that may be waiting for this run.
 create function tierflow.downstream(run bigint) returns setof bigint language sql stable :index_plans as $$
     select held.id from tasks_run upstream join tasks_dtp dtp on dtp.id = upstream.dtp_id, lateral (
         select id from tasks_run
@@ -55,7 +55,7 @@ $$;
 create function tierflow.record_changed_parts(run bigint, workspace bigint, run_environment text, began timestamptz, writers json)
 returns void language plpgsql :index_plans as $$
 begin
-    -- Only what succeeded since the root last started counts: a resumed run must not claim older changes anew.
+    -- Only steps that succeeded since the root last started count, so a resumed run does not record old changes again.
     insert into workspaces_part as part
         (dataset_id, typology, changed_at, changed_by_run, published_at, published_by_run)
     select dataset.id, writer.typology, max(step.finished_at), run,
@@ -79,8 +79,8 @@ begin
 
 end $$;
 
--- The one way in which a run ends. A worker passes the root that it holds; any other caller has locked the run.
--- `next_run` follows it in a backfill. If `is_awaited`, the caller must queue that run and the held ones that waited.
+-- Ends a run; nothing else does. A worker passes the root that it holds, and any other caller must have locked the run.
+-- `next_run` is the next run of a backfill. If `is_awaited`, the caller must queue it and the held runs that waited.
 create function tierflow.end_run(
     run bigint, root bigint, held uuid, outcome text, message text, writers json,
     out handover tierflow.handover, out next_run bigint, out is_awaited boolean
@@ -107,7 +107,7 @@ begin
     if outcome = 'succeeded' then
         is_awaited := exists (select from tierflow.downstream(run))
             or exists (select from tierflow.downstream((select id from tasks_run where previous_id = run limit 1)));
-        -- A run that is locked is being cancelled, by someone who will want the queue next.
+        -- A locked run is being cancelled by a process that needs the queue's lock next, so it is skipped.
         select follower.id, parked.id into next_run, next_root from tasks_run follower, lateral (
             select id from tasks_step where run_id = follower.id and code = '' and kind = 'root' and state = 'waiting'
             for no key update skip locked
@@ -117,7 +117,7 @@ begin
     if next_run is not null then
         update tasks_run set is_held = false where id = next_run;
         update tasks_step set state = 'ready' where id = next_root;
-        -- A run's lock comes before the queue's, so it cannot be waited for here.
+        -- A run's lock must be taken before the queue's, so waiting for it here could deadlock.
         if not is_awaited and pg_try_advisory_xact_lock(2, next_run::int) then
             handover := tierflow.claim_next(next_run, (select lease_id from tasks_step where id = root), false, true, 1);
         else
@@ -127,7 +127,7 @@ begin
         -- Inside a backfill, the next activity's commit flushes this one too. Until then, receipts can restore it.
         perform pg_catalog.set_config('synchronous_commit', 'on', true);
     end if;
-    -- Waking every listener would cost a quick backfill a twentieth of its time, and its command polls anyway.
+    -- Notifying every listener would slow a fast backfill by 5%, and its command polls anyway.
     if next_run is null or ended.resumes > 0 then
         perform pg_notify(:ended_channel, run::text);
     end if;

@@ -1,4 +1,4 @@
-"""When one run does the work of another: it is for the same slot, with the same parameters."""
+"""Deciding whether two runs do the same work: the same slot, with the same parameters."""
 
 from collections.abc import Hashable
 from datetime import UTC, date, datetime, timedelta
@@ -17,14 +17,14 @@ def summary_of(run: Run) -> Summary:
 
 
 def slot_keys(run: Run) -> set[Hashable]:
-    """Two runs are for the same slot and parameters exactly when they have a key in common."""
+    """Return the run's keys. Two runs have the same slot and parameters exactly when they share a key."""
     work = run.dtp_id, run.environment, run.business_date, frozenset(overrides(run).items())
     moments = [run.scheduled_at.timestamp(), *([None] if covers_its_date(run) else [])]
     return {(*work, moment) for moment in moments}
 
 
 def overrides(run: Run) -> dict[str, str]:
-    """The parameters that the run was given, except those that repeat their default."""
+    """Return the parameters that the run was given, except those that equal their default."""
     declared = summary_of(run)["parameters"]
     return {name: text for name, text in run.parameters.items() if text != declared.get(name, {}).get("default")}
 
@@ -44,5 +44,5 @@ def covers_its_date(run: Run) -> bool:
 
 @lru_cache(maxsize=256)
 def first_slots(cron: str | None, zone: str, day: date) -> tuple[datetime, ...]:
-    """Up to two slots of a business date, which is enough to tell one from several."""
+    """Return up to two slots of a business date, which is enough to distinguish one from several."""
     return tuple(islice(slots_of_date(cron, zone, day), 2)) if cron else ()

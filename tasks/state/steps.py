@@ -12,11 +12,11 @@ from tasks.models import Assignment, Step
 from workspaces.utilities.prepared import fetch
 
 TAKEN_AWAY = -1
-"""The result of a transition whose step no longer belongs to the caller, because its lease ran out."""
+"""The result of a transition whose step no longer belongs to the caller, because the caller's lease expired."""
 
 
 class Claim(NamedTuple):
-    """A running step that this process holds. The token is what entitles it to change the step."""
+    """A running step that this process holds. Every change to the step requires the token."""
 
     id: int
     parent_id: int | None
@@ -47,7 +47,7 @@ class Handover(NamedTuple):
     cancel_requested: bool
     workers_wanted: int
     workers_wanted_elsewhere: int
-    """In the other pool, default or distributed."""
+    """The number of workers wanted in the other pool (default or distributed)."""
     was_taken_away: bool
 
     @classmethod
@@ -64,7 +64,7 @@ class Transition:
     parameters: Sequence[Any] = ()
 
     def apply(self) -> int:
-        """Send it now. Returns how many steps it made ready, or TAKEN_AWAY."""
+        """Execute the transition now. Return how many steps it made ready, or TAKEN_AWAY."""
         return int(fetch(f"select {self.sql}", self.parameters)[0][0])
 
 
@@ -81,7 +81,7 @@ class Child(TypedDict):
 
 
 def applied(made_ready: int) -> Transition:
-    """Stand in for a transition that has been applied already."""
+    """Return a placeholder for a transition that has already been applied."""
     return Transition("%s::int", [made_ready])
 
 
@@ -112,7 +112,7 @@ def add_children(claim: Claim, pass_number: int, dtp: str, children: Sequence[Ch
 
 
 def holds(claim: Claim) -> bool:
-    """Whether the step is still the caller's. Inside `changing_run`, it stays so until the commit."""
+    """Return whether the caller still holds the step. Inside `changing_run`, this stays true until the commit."""
     return bool(fetch("select tierflow.holds(%s, %s, %s)", [claim.run_id, claim.id, claim.token])[0][0])
 
 
@@ -121,12 +121,12 @@ def held(claim: Claim) -> QuerySet[Step]:
 
 
 def save_details(claim: Claim, **details: Mapping[str, Any] | list[str]) -> bool:
-    """Store a running step's `variables`, `record` or `globals_used`. Returns False if it was taken away."""
+    """Store a running step's `variables`, `record` or `globals_used`. Return False if it was taken away."""
     return bool(held(claim).update(**details))
 
 
 def count_failure(claim: Claim) -> bool:
-    """Use up one retry of a running call. Returns False if it was taken away."""
+    """Use up one retry of a running call. Return False if it was taken away."""
     return bool(held(claim).update(failures=F("failures") + 1))
 
 
@@ -143,7 +143,7 @@ def remove_unstarted(parent: Claim) -> None:
 
 
 def reopen(step: Step, place: Child) -> None:
-    """Let a call or a loop that had begun go on from where it stopped, at its place in the resumed plan."""
+    """Let a call or a loop that had begun continue from where it stopped, at its place in the resumed plan."""
     Step.objects.filter(pk=step.pk).update(
         state=Step.State.WAITING if place["predecessors_left"] else Step.State.READY,
         reopened=True,
@@ -158,7 +158,7 @@ def reopen(step: Step, place: Child) -> None:
 
 
 def rewind_parent(step: Step) -> None:
-    """Mark the step's parent as failed in the step's pass, so that a resume goes on from there."""
+    """Mark the step's parent as failed in the step's pass, so that a resume continues from there."""
     Step.objects.filter(pk=step.parent_id or 0).update(state=Step.State.FAILED, passes=step.pass_number)
 
 

@@ -6,20 +6,22 @@ create type tierflow.handover as (
     resumes int, cancel_requested boolean, workers_wanted int, workers_wanted_elsewhere int, was_taken_away boolean
 );
 
--- The token of a running step. Asked plainly, the planner could search all running steps instead of using the id.
+-- Returns a step's token if it is running. With a plain condition, the planner could scan all running steps instead of
+-- using the id.
 create function tierflow.token_if_running(state text, token uuid) returns uuid language sql immutable
 return case when state = 'running' then token end;
 
--- Takes the run's lock, and says whether the step is still the caller's.
+-- Takes the run's lock, and returns whether the caller still holds the step.
 create function tierflow.holds(run bigint, step bigint, held uuid) returns boolean language plpgsql :index_plans as $$
 begin
     perform pg_advisory_xact_lock(2, run::int);
     return (select tierflow.token_if_running(state, token) = held from tasks_step where id = step) is true;
 end $$;
 
--- How many messages to send, for `fresh` steps that have just become ready, or NULL when a message was used up.
--- Each worker that a message brings sends one more while steps are ready, so a few fill any number of slots. Older
--- ready steps thus have their message already. Another would never die out, and other runs would wait behind it.
+-- Returns how many messages to send. `fresh` is the number of steps that have just become ready, or NULL if a message
+-- was consumed. Each worker that receives a message sends another while steps are ready, so a few messages reach any
+-- number of worker processes. Older ready steps therefore have a message already. An extra one would be passed on
+-- indefinitely, and would delay other runs.
 create function tierflow.workers_wanted(run bigint, pool boolean, fresh int) returns int language plpgsql :index_plans as $$
 declare
     ready int;
@@ -34,8 +36,8 @@ begin
     return case when ready > fresh then 0 else least(ready, 3) end;
 end $$;
 
--- Takes the run's oldest ready step, if one is wanted, and says how many more workers could help.
--- `made_ready` is how many steps the caller has just made ready, or NULL when a message brought it here.
+-- Claims the run's oldest ready step, if one is wanted, and returns how many more workers could help.
+-- `made_ready` is how many steps the caller has just made ready, or NULL if it is answering a message.
 create function tierflow.claim_next(run bigint, lease bigint, pool boolean, wanted boolean, made_ready int)
 returns tierflow.handover language plpgsql :index_plans as $$
 declare
@@ -57,7 +59,7 @@ begin
     return taken;
 end $$;
 
--- Ends a step that the caller still holds. Gives how many steps that made ready, or -1 if it was taken away.
+-- Ends a step that the caller still holds. Returns how many steps that made ready, or -1 if it was taken away.
 create function tierflow.end_step(
     run bigint, step bigint, held uuid, outcome text, message text, new_record text, used text[], affected int[]
 ) returns int language plpgsql :index_plans as $$
@@ -117,7 +119,7 @@ begin
     return case when found then 1 else -1 end;
 end $$;
 
--- Gives a root, a call or a loop that the caller still holds the children of its next pass.
+-- Adds the children of the next pass to a root, a call or a loop that the caller still holds.
 create function tierflow.add_children(run bigint, step bigint, held uuid, pass int, of_dtp text, children json, reopened_children int)
 returns int language plpgsql :index_plans as $$
 declare

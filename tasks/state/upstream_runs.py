@@ -10,12 +10,15 @@ from tasks.state.same_slot import covers_its_date, overrides, slot_keys, summary
 
 
 def awaited(run: Run) -> list[tuple[str, Run | None]]:
-    """For each DTP that holds the run up: its code, and its run where there is one yet."""
+    """Return the code of each DTP that the run still waits for, with that DTP's run if it has one."""
     return [(code, other) for code, other in needed_by(run) if not (other and other.state == Run.State.SUCCEEDED)]
 
 
 def needed_by(run: Run) -> list[tuple[str, Run | None]]:
-    """A held run looks for its upstreams' runs anew each time. In the queue, it keeps those that it stands behind."""
+    """Return the DTP codes and runs that this run depends on.
+
+    A held run looks them up again each time. A run in the queue keeps the runs that it follows.
+    """
     if run.is_held and run.awaited_dtps:
         return [(code, upstream_run(run, code)) for code in run.awaited_dtps]
     # In a chain, the run before it has already waited for all earlier ones.
@@ -24,7 +27,7 @@ def needed_by(run: Run) -> list[tuple[str, Run | None]]:
 
 
 def upstream_run(run: Run, code: str) -> Run | None:
-    """That DTP's run for the date's last slot up to the run's own, or else for its first."""
+    """Return the upstream DTP's run for the date's last slot up to this run's slot, or else for its first slot."""
     if pending_slots(run, code).exists():
         return None
     same_day = whole_runs_on_date(run).filter(dtp__code=code)
@@ -47,7 +50,7 @@ def whole_runs_on_date(run: Run) -> QuerySet[Run]:
 
 
 def repeats_of(run: Run) -> list[Run]:
-    """The whole runs that can take this one's place, itself included, oldest first."""
+    """Return the complete runs that can replace this run, including the run itself, oldest first."""
     same_dtp = whole_runs_on_date(run).filter(dtp_id=run.dtp_id)
     found = same_dtp.filter(scheduled_at=run.scheduled_at)
     if covers_its_date(run):
@@ -62,5 +65,5 @@ def latest_success(runs: Sequence[Run]) -> Run | None:
 
 
 def pending_slots(run: Run, code: str) -> QuerySet[Schedule]:
-    """That DTP's schedule, if it has a slot up to the run's own that has no run yet."""
+    """Return the upstream DTP's schedule if it has a slot, up to this run's slot, that has no run yet."""
     return Schedule.objects.filter(dtp__workspace_id=run.workspace_id, dtp__code=code, next_at__lte=run.scheduled_at)

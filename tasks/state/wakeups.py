@@ -1,4 +1,4 @@
-"""Telling workers that a run has work. A message holds the run's id alone, so a repeated one does no harm."""
+"""Telling workers that a run has work. A message contains only the run's id, so a duplicate is harmless."""
 
 import json
 import logging
@@ -17,13 +17,13 @@ ENDED_CHANNEL = "tierflow_ended"
 
 
 def notify(channel: str, run_id: int) -> None:
-    """PostgreSQL delivers it when the transaction commits, and only then."""
+    """Send a notification, which PostgreSQL delivers only when the transaction commits."""
     with connection.cursor() as cursor:
         cursor.execute("select pg_notify(%s, %s)", [channel, str(run_id)])
 
 
 def wake(run_id: int) -> None:
-    """The scheduler passes it on, so pages and commands need neither Celery nor Redis."""
+    """Announce that a run has work. The scheduler forwards this, so pages and commands need no Celery or Redis."""
     notify(WAKE_CHANNEL, run_id)
 
 
@@ -32,7 +32,7 @@ def send_work(run_id: int, distributed: bool, times: int = 1) -> bool:
 
 
 def runs_in(messages: Iterable[bytes | str]) -> Iterator[int]:
-    """The runs that these messages, as Celery keeps them in Redis, call workers to."""
+    """Yield the run ids of the `work` messages among these, which are in Celery's format for Redis."""
     for message in map(json.loads, messages):
         if message["headers"]["task"] == "work":
             (run_id,), *_ = json.loads(b64decode(message["body"]))
@@ -40,7 +40,7 @@ def runs_in(messages: Iterable[bytes | str]) -> Iterator[int]:
 
 
 def send(job: str, queue: str, *ids: Any) -> bool:
-    """False while Redis is away. The sweep sends again what is still needed."""
+    """Send a Celery task. Return False if Redis is unavailable; the sweep then resends what is still needed."""
     from celery import current_app
     from kombu.exceptions import OperationalError
     from redis import RedisError
@@ -48,6 +48,6 @@ def send(job: str, queue: str, *ids: Any) -> bool:
     try:
         current_app.send_task(job, ids, queue=queue, retry=False, ignore_result=True)
     except (OperationalError, RedisError, OSError) as error:
-        logger.warning("Redis took no message: %s", error)
+        logger.warning("A message could not be sent to Redis: %s", error)
         return False
     return True

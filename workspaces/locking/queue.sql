@@ -1,18 +1,18 @@
 -- The queue of turns. Whoever changes it holds the advisory lock (1, 0), so that ids follow the order of commits.
 
--- The last turn before a place that stands in the way of these conflicting_labels.
+-- Returns the last turn before `place` that has one of the conflicting labels.
 create function tierflow.obstacle(place bigint, conflicts text[]) returns bigint language plpgsql stable :index_plans as $$
 begin
     return (
         select id from workspaces_turn where id < place and case
-            -- && compares every pair, which two runs of thousands of datasets cannot afford.
+            -- && compares every pair, which is too slow for two runs with thousands of datasets.
             when cardinality(conflicts) < 100 then labels && conflicts
             else exists (select unnest(labels) intersect select unnest(conflicts))
         end order by id desc limit 1
     );
 end $$;
 
--- Lets in whoever can go, and wakes them.
+-- Grants every turn that no longer conflicts with an earlier one, and notifies its owner.
 create function tierflow.admit() returns void language plpgsql :index_plans as $$
 declare
     turn record;
@@ -21,14 +21,14 @@ begin
     if not exists (select from workspaces_turn where not granted or run_id is null) then
         return;
     end if;
-    -- A holder that is no run keeps an advisory lock on its turn's id, so a dead one gives way at once.
+    -- A holder other than a run keeps an advisory lock on its turn's id, so its death is detected at once.
     delete from workspaces_turn where run_id is null and id not in (
         select classid::bigint << 32 | objid::bigint from pg_locks
         where locktype = 'advisory' and objsubid = 1 and database = (
             select oid from pg_database where datname = current_database()
         )
     );
-    -- A turn is judged again only once the last one in its way has gone, so a long queue costs little.
+    -- A turn is checked again only when the last turn that blocked it has gone, so a long queue costs little.
     for turn in
         select id, run_id, conflicting_labels from workspaces_turn waiting
         where not granted and not exists (select from workspaces_turn where id = waiting.waits_for) order by id
@@ -43,7 +43,7 @@ begin
     end loop;
 end $$;
 
--- Puts a run into the queue or, for one that is in it, narrows its claim. Admit others afterwards.
+-- Adds a run to the queue, or narrows the turn that it already has. Call tierflow.admit afterwards.
 create function tierflow.take_turn(run bigint, workspace bigint, for_what text, own_labels text[], conflicts text[])
 returns boolean language plpgsql :index_plans as $$
 declare

@@ -10,10 +10,10 @@ VARIABLES = "$"
 
 class Resource(NamedTuple):
     space: str
-    """A schema. A space that starts with VARIABLES holds variables instead."""
+    """A schema, or a namespace of variables if it starts with VARIABLES."""
     name: str = EVERY
     typology: str = EVERY
-    """Only writers name one: a reader reads them all."""
+    """Only writers name a typology. A reader reads all typologies."""
 
     @property
     def is_variable(self) -> bool:
@@ -27,13 +27,16 @@ class Resource(NamedTuple):
         return f"{self.space}.{self.name}" + ("" if self.typology == EVERY else f" ({self.typology})")
 
     def labels(self) -> tuple[list[str], list[str]]:
-        """The labels that it puts up, and those that it looks for. Two resources overlap when these meet."""
+        """Return the resource's own labels, and the labels that it conflicts with.
+
+        Two resources overlap when the first list of one shares a label with the second list of the other.
+        """
         whole_space, dataset = f"{self.space}.*", f"{self.space}.{self.name}"
         if self.name == EVERY:
             return [self.space, whole_space], [self.space]
         part = f"{dataset}/{self.typology}"
-        looks_for = [dataset] if self.typology == EVERY else [part, f"{dataset}/*"]
-        return [self.space, dataset, part], [whole_space, *looks_for]
+        conflicts = [dataset] if self.typology == EVERY else [part, f"{dataset}/*"]
+        return [self.space, dataset, part], [whole_space, *conflicts]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ class Resources:
         return cls.of((each for part in parts for each in part.reads), (each for part in parts for each in part.writes))
 
     def labels(self) -> set[str]:
-        """Work conflicts with other work exactly when its blockers meet the other's marks."""
+        """Return this work's labels. Other work conflicts with it exactly when its conflicting labels include one."""
         return {f"r {key}" for read in self.reads for key in read.labels()[0]} | {
             f"w {key}" for write in self.writes for key in write.labels()[0]
         }
@@ -62,9 +65,9 @@ class Resources:
         }
 
     def contested(self, other: "Resources") -> list[Resource]:
-        """The resources over which the two conflict, for explanations."""
+        """Return the resources over which the two conflict, for use in explanations."""
         found = set()
-        for writer, rival in ((self, other), (other, self)):
-            wanted = {key for each in rival.reads | rival.writes for key in each.labels()[0]}
+        for writer, other_side in ((self, other), (other, self)):
+            wanted = {key for each in other_side.reads | other_side.writes for key in each.labels()[0]}
             found |= {write for write in writer.writes if not wanted.isdisjoint(write.labels()[1])}
         return sorted(found)

@@ -15,24 +15,24 @@ from workspaces.models import Turn, Workspace
 from workspaces.utilities.prepared import fetch
 
 WAKE_CHANNEL = "tierflow_wake"
-"""Carries the id of a run that has work. The scheduler passes it on to the workers."""
+"""This channel carries the id of a run that has work. The scheduler forwards it to the workers."""
 GRANT_CHANNEL = "tierflow_granted"
-SEATS = threading.BoundedSemaphore(4)
-"""So many threads may wait for long. More would leave a web process none for other requests."""
-STANDING_SECONDS = 5
+LONG_WAITS = threading.BoundedSemaphore(4)
+"""This limits the threads that wait a long time, so that a web process keeps some for other requests."""
+SHORT_WAIT_SECONDS = 5
 LOCK_QUEUE = "select pg_advisory_xact_lock(1, 0), set_config('idle_in_transaction_session_timeout', %s, true)"
 
 
 def idle_timeout() -> str:
-    """How long a silent process may keep a lock."""
+    """Return how long an idle session may keep a lock."""
     return f"{settings.LEASE_SECONDS}s"
 
 
 @contextmanager
 def changing_queue() -> Iterator[None]:
-    """One change at a time. Afterwards, whoever can go is let in."""
+    """Open a transaction under the queue's lock. At its end, grant every turn that is no longer blocked."""
     with transaction.atomic(savepoint=False):
-        # Everybody needs this lock, so a process that is frozen or cut off must lose it.
+        # Every process needs this lock, so one that is frozen or disconnected must lose it.
         fetch(LOCK_QUEUE, [idle_timeout()])
         yield
         fetch("select tierflow.admit()")
@@ -43,21 +43,21 @@ def labels_of(resources: Resources) -> dict[str, list[str]]:
 
 
 def ahead_of(turn: Turn) -> list[tuple[Turn, list[str]]]:
-    """The turns that this one waits for, each with the datasets or variables at stake."""
+    """Return the turns that this turn waits for, each with the datasets or variables that conflict."""
     earlier = Turn.objects.filter(id__lt=turn.pk, labels__overlap=turn.conflicting_labels).order_by("id")[:20]
     return [
-        (other, sorted({at_stake(label) for label in set(other.labels) & set(turn.conflicting_labels)}))
+        (other, sorted({describe_label(label) for label in set(other.labels) & set(turn.conflicting_labels)}))
         for other in earlier
     ]
 
 
-def at_stake(label: str) -> str:
+def describe_label(label: str) -> str:
     name = label[2:].partition("/")[0].removesuffix(".*")
     return f"variable {name.rpartition('.')[2]}" if name.startswith("$") else name
 
 
 def describe_wait(turn: Turn) -> str:
-    """Work in another workspace is not named: its members alone may know of it."""
+    """Describe what a turn waits for. Work in another workspace is not named, as only its members may see it."""
     reasons = [
         f"{other.purpose if other.workspace_id == turn.workspace_id else 'work in another workspace'}"
         f" (over {', '.join(names[:5])})"
@@ -72,7 +72,7 @@ def taking_turn(
 ) -> Iterator[None]:
     """Wait for the resources and hold them. Enter it outside any transaction.
 
-    `on_wait` hears about once a second what is in the way, and may raise to give up.
+    `on_wait` is called about once a second with the reason for the wait. It may raise to stop waiting.
     """
     with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as holder:
         holder.execute(f"listen {GRANT_CHANNEL}")
@@ -88,17 +88,17 @@ def taking_turn(
 
 
 def wait_until_granted(turn: Turn, holder: psycopg.Connection, on_wait: Callable[[str], None] | None) -> None:
-    stands_until = time.monotonic() + STANDING_SECONDS
-    with ExitStack() as seat:
+    short_wait_ends = time.monotonic() + SHORT_WAIT_SECONDS
+    with ExitStack() as cleanup:
         while not Turn.objects.get(pk=turn.pk).granted:
             if on_wait and (reason := describe_wait(turn)):
                 on_wait(reason)
-            if time.monotonic() > stands_until:
-                if not SEATS.acquire(blocking=False):
+            if time.monotonic() > short_wait_ends:
+                if not LONG_WAITS.acquire(blocking=False):
                     raise Refusal(
                         f"Nothing was changed, as too many changes wait for their turn. {describe_wait(turn)} "
                         "Try again after that."
                     )
-                seat.callback(SEATS.release)
-                stands_until = float("inf")
+                cleanup.callback(LONG_WAITS.release)
+                short_wait_ends = float("inf")
             list(holder.notifies(timeout=1, stop_after=1))

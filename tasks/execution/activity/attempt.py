@@ -1,4 +1,4 @@
-"""One attempt at an analyst's code: its values, its transaction, and what came of it."""
+"""One attempt to run an analyst's code: its values, its transaction and its outcome."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -56,17 +56,19 @@ class Attempt:
         return self.connection
 
     def run(self, work: Callable[[], Outcome]) -> Outcome:
-        """Do the work under the watchdog's eye. Whatever happens, the outcome tells the truth about the commit."""
+        """Do the work while the watchdog monitors it. The outcome always shows correctly whether it committed."""
         with self.process.watching(self.watch):
             try:
-                # If the last attempt brought PostgreSQL down by filling its disk, this one must not.
+                # The previous attempt may have crashed PostgreSQL by filling its disk. Do not repeat that.
                 if self.claim.losses and is_disk_full():
                     raise Refusal(DISK_IS_FULL)
                 outcome = work()
             except Refusal as refusal:
-                outcome = self.after_fault(str(refusal), is_certain=True)
+                outcome = self.outcome_after_error(str(refusal), is_certain=True)
             except psycopg.Error as error:
-                outcome = self.after_fault(f"The connection to the datasets was lost: {error}", is_certain=False)
+                outcome = self.outcome_after_error(
+                    f"The connection to the datasets was lost: {error}", is_certain=False
+                )
             except BaseException:
                 self.disconnect()
                 raise
@@ -74,7 +76,7 @@ class Attempt:
         return outcome
 
     def disconnect(self) -> bool:
-        """A failure can leave session state behind, so the connection is not used again. True if it rolled back."""
+        """Close the connection, as a failure can leave session state behind. Return whether the rollback succeeded."""
         if self.connection is None:
             return True
         try:
@@ -85,7 +87,7 @@ class Attempt:
             self.connection.close()
         return True
 
-    def after_fault(self, cause: str, is_certain: bool) -> Outcome:
+    def outcome_after_error(self, cause: str, is_certain: bool) -> Outcome:
         rolled_back = self.disconnect()
         if not (is_certain and rolled_back) and (
             outcome := outcome_from_receipt(self.claim.token, *self.process.backend)
@@ -104,14 +106,14 @@ class Attempt:
         if self.watch.stop_reason == "cancelled":
             return replace(outcome, state="cancelled", error="")
         if self.watch.stop_reason == "lost" or not is_certain:
-            # A server that turns connections away gets a moment to recover.
+            # Give a server that refuses connections a moment to recover.
             time.sleep(0 if self.connection else 1)
             return replace(outcome, state="lost", error="Its worker was lost." if is_certain else outcome.error)
         return outcome
 
     def is_stopped(self) -> bool:
-        # On a host that is cut off, the watchdog itself is stuck.
-        if self.process.lease.has_lapsed:
+        # On a host that has lost its network, the watchdog is blocked too, so check the lease here.
+        if self.process.lease.has_expired:
             self.watch.stop("lost")
         return self.watch.stop_reason is not None
 
@@ -120,7 +122,7 @@ class Attempt:
             raise Refusal("It was stopped.")
 
     def ended(self, state: str) -> Outcome:
-        """For work that changed nothing."""
+        """Return the outcome of work that changed nothing."""
         self.transaction.end_unchanged()
         return Outcome("skipped" if state == "skipped" else "succeeded", "", self.record, self.watch.globals_used)
 
@@ -142,7 +144,7 @@ class Attempt:
                 self.warn(variable.warning)
 
     def authors(self) -> dict[str, int | None]:
-        """Of all the code that runs in this attempt. A loop's SQL belongs to the DTP."""
+        """Return the authors of all code that runs in this attempt. A loop's SQL belongs to the DTP's author."""
         definition, authors = self.frame.definition, {}
         if self.activity:
             authors["This activity"] = definition.frozen.authors.get(self.node.code)
@@ -161,7 +163,7 @@ class Attempt:
         code[place + (self.pass_suffix if len(code) < MAX_RECORDED_PIECES else ", latest pass")] = text
 
     def fill(self, piece: Piece, values: Mapping[str, Value]) -> FilledCode:
-        """An author's SQL, ready to run. A query or an expression is made safe to put in parentheses."""
+        """Fill in the values of a piece of SQL. A query or an expression is made safe to put in parentheses."""
         try:
             filled = sql.fill(piece.text, values)
             if self.context.copied and piece.form != "external":

@@ -45,7 +45,7 @@ def resolve_inputs(attempt: Attempt, activity: ActivitySpec, pieces: Iterable[Pi
 
 
 def meets_condition(attempt: Attempt, activity: ActivitySpec) -> bool:
-    """Whether its run condition, if it has one, is true."""
+    """Return whether the activity's run condition is true. An activity without a condition always runs."""
     if (condition := property_piece(activity, "condition")) is None:
         return True
     return attempt.holds(attempt.fill(condition, resolve_inputs(attempt, activity, [condition], attempt.scope)))

@@ -15,7 +15,7 @@ from variables.scope import Layer, resolve_references, values_for_code
 from workspaces.errors import Refusal
 
 WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(?:\.0*)?")
-FETCHED_AT_ONCE = 5000
+FETCH_SIZE = 5000
 MAX_LOOP_CHARACTERS = 100_000_000
 
 
@@ -28,18 +28,19 @@ def loop_code(attempt: Attempt, loop: LoopSpec, number: int = 1) -> FilledCode:
 
 
 def wants_pass(attempt: Attempt, loop: LoopSpec, number: int) -> bool:
-    """For a while loop."""
+    """Return whether a while loop should run this pass. Raise if that would exceed its limit."""
     if not attempt.holds(loop_code(attempt, loop, number)):
         return False
     if number > loop.max_passes:
         raise Refusal(
-            f"The loop {loop.code} wants more than its {loop.max_passes:,} passes. Mend it, or raise max_passes."
+            f"The loop {loop.code} wants more than its {loop.max_passes:,} passes. "
+            "Correct its condition, or raise max_passes."
         )
     return True
 
 
 def count_passes(attempt: Attempt, loop: LoopSpec) -> int:
-    """For a count loop."""
+    """Return the number of passes of a count loop."""
     code = loop_code(attempt, loop)
     found = code.text.strip()
     if not WHOLE_NUMBER.fullmatch(found):
@@ -52,7 +53,7 @@ def count_passes(attempt: Attempt, loop: LoopSpec) -> int:
 
 
 def loop_rows(attempt: Attempt, loop: LoopSpec) -> list[dict[str, str]]:
-    """For a for_each loop. NULL becomes an empty text."""
+    """Return the rows of a for_each loop. NULL becomes an empty text."""
     code = loop_code(attempt, loop)
     rows = attempt.transaction.open(Statement(code.place, ["select * from ", *enclosed(code), " as q"]))
     names = [name for name, _ in rows.columns]
@@ -61,7 +62,7 @@ def loop_rows(attempt: Attempt, loop: LoopSpec) -> list[dict[str, str]]:
             raise Refusal(f"The column {name} of the loop {loop.code} cannot become a variable. Rename it with AS.")
     found: list[dict[str, str]] = []
     size = 0
-    while fetched := rows.fetch(FETCHED_AT_ONCE):
+    while fetched := rows.fetch(FETCH_SIZE):
         for row in fetched:
             found.append({name: text or "" for name, text in zip(names, row, strict=True)})
             for name, text in found[-1].items():
@@ -76,7 +77,7 @@ def loop_rows(attempt: Attempt, loop: LoopSpec) -> list[dict[str, str]]:
 
 
 def operation_passes(attempt: Attempt, loop: LoopSpec) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each pass's number and row. A while loop is asked again only after the pass before has run."""
+    """Yield each pass's number and row. A while condition is evaluated only after the previous pass has run."""
     if loop.kind == "for_each":
         yield from enumerate(loop_rows(attempt, loop), 1)
     elif loop.kind == "count":

@@ -15,7 +15,7 @@ from workspaces.errors import Refusal
 
 
 class OperationHost:
-    """Implements tasks.operations.base.RunningActivity, with the values of one pass if the operations are in a loop."""
+    """The implementation of `RunningActivity`. Inside an operation loop, it has the values of one pass."""
 
     def __init__(self, attempt: Attempt, target: Target | None, values: Mapping[str, Value]) -> None:
         self.attempt, self.optional_target, self.values = attempt, target, values

@@ -27,7 +27,7 @@ def perform_script(attempt: Attempt, target: Target | None, piece: Piece, values
         attempt.note_code(piece.place, attempt.watch.mask(script.shown))
     except Refusal as refusal:
         raise Refusal(f"In {piece.place}: {refusal}") from None
-    # What went before must have succeeded, or the script would run and log for nothing.
+    # Run the earlier statements first. If one fails, the script must not run or write to the log.
     if attempt.transaction.queue:
         attempt.transaction.flush()
     try:
@@ -60,7 +60,7 @@ class ScriptHost:
 
     def query(self, text: str) -> Rows:
         if "\0" in text:
-            raise Refusal("The query holds a NUL character.")
+            raise Refusal("The query contains a NUL character.")
         self.refuse_secret(text, "query, as it may not be used in SQL")
         context = self.attempt.context
         filled = self.queried.fill(text)
@@ -71,7 +71,10 @@ class ScriptHost:
         return self.attempt.transaction.open(Statement(code.place, [code]))
 
     def require_listed(self, text: str) -> None:
-        """For a clear message, early. The check before commit catches what the parser misses."""
+        """Raise early if a query reads an unlisted dataset.
+
+        The check before the commit catches what the parser misses.
+        """
         context, activity = self.attempt.context, self.attempt.activity
         listed = [*activity.reads, activity.target or ""] if activity else []
         allowed = {

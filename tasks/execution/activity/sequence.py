@@ -32,17 +32,17 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
     condition, slice, row_filter = (property_piece(activity, key) for key in ("condition", "slice", "reporting_filter"))
     loadings = [(loading, list(loading_pieces(index, loading))) for index, loading in enumerate(activity.loadings)]
     operations = operations_of(activity, definition.frozen.templates)
-    stretches = [(loop, list(group)) for loop, group in groupby(operations, key=lambda operation: operation.loop)]
+    groups = [(loop, list(group)) for loop, group in groupby(operations, key=lambda operation: operation.loop)]
 
     unlooped = [condition, slice, *(piece for _, pieces in loadings for piece in pieces)]
     unlooped += [*pieces_of(each for each in operations if not each.loop), row_filter]
     try:
         values = resolve_inputs(attempt, activity, filter(None, unlooped), attempt.scope)
-        for loop, stretch in stretches:
+        for loop, looped in groups:
             if loop:
-                resolve_ahead(attempt, activity, definition.loops[loop], pieces_of(stretch))
+                resolve_ahead(attempt, activity, definition.loops[loop], pieces_of(looped))
     except (NoOutput, Unresolved) as absent:
-        # Whatever gives the value may have been skipped by the same condition. A name that nothing sets is a typo.
+        # The step that sets the value may have been skipped by the same condition. A name that nothing sets is a typo.
         is_typo = isinstance(absent, Unresolved) and absent.name not in attempt.context.plan.assigned
         if is_typo or meets_condition(attempt, activity):
             raise
@@ -61,11 +61,11 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
                 attempt.transaction.add(target.emptying())
             for number, (loading, pieces) in enumerate(loadings, 1):
                 load(attempt, target, f"loading {number}", loading, pieces, values)
-        for loop, stretch in stretches:
+        for loop, looped in groups:
             if loop:
-                repeat(attempt, activity, target, definition.loops[loop], stretch)
+                repeat(attempt, activity, target, definition.loops[loop], looped)
             else:
-                run_all(stretch, OperationHost(attempt, target, values))
+                run_all(looped, OperationHost(attempt, target, values))
     if target and activity.update_reporting and not attempt.context.run.is_debug:
         reporting = target.publishing(attempt.fill(row_filter, values) if row_filter else None)
     attempt.stop_if_asked()
@@ -80,11 +80,11 @@ def run_all(operations: Iterable[Operation[Any]], host: OperationHost) -> None:
 
 
 def resolve_ahead(attempt: Attempt, activity: ActivitySpec, loop: LoopSpec, pieces: Sequence[Piece]) -> None:
-    """An unresolved name must fail the activity before any statement runs, also inside an operation loop."""
+    """Resolve an operation loop's names in advance, so that an unresolved name fails before any statement runs."""
     with explaining_own_variables(activity):
         loop_code(attempt, loop)
     columns = attempt.node.columns.get(loop_piece(loop).place) if loop.kind == "for_each" else ()
-    # Where the query's text does not give its columns, any name could still turn out to be one.
+    # If the query's text does not show its columns, any name could be one of them.
     with suppress(*([Unresolved] if columns is None else [])):
         resolve_inputs(
             attempt, activity, pieces, Layer(attempt.scope, dict.fromkeys([LOOP_INDEX, *(columns or ())], LATER))
@@ -92,12 +92,12 @@ def resolve_ahead(attempt: Attempt, activity: ActivitySpec, loop: LoopSpec, piec
 
 
 def repeat(
-    attempt: Attempt, activity: ActivitySpec, target: Target | None, loop: LoopSpec, stretch: list[Operation[Any]]
+    attempt: Attempt, activity: ActivitySpec, target: Target | None, loop: LoopSpec, looped: list[Operation[Any]]
 ) -> None:
     for number, row in operation_passes(attempt, loop):
         attempt.stop_if_asked()
         attempt.pass_suffix = f", pass {number}"
         scope = Layer(attempt.scope, pass_variables(loop.code, number, row))
-        values = resolve_inputs(attempt, activity, pieces_of(stretch), scope)
-        run_all(stretch, OperationHost(attempt, target, values))
+        values = resolve_inputs(attempt, activity, pieces_of(looped), scope)
+        run_all(looped, OperationHost(attempt, target, values))
     attempt.pass_suffix = ""

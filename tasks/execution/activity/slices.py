@@ -22,7 +22,7 @@ def bound_to_slice(attempt: Attempt, target: Target | None) -> Iterator[None]:
         return
     add_triggers(attempt, target)
     outside = literal(f"as {target.alias} where ({target.slice.text}\n) is not true")
-    # The subquery reads no row. It lets PostgreSQL report a mistake in the slice with its line and column.
+    # The subquery reads no row. It lets PostgreSQL report an error in the slice with its line and column.
     start = f"select set_config({SETTING}, {outside}, true) where not exists (select from {target.table} as "
     attempt.transaction.add(
         Statement("slice", [start, f"{target.alias} where false and ", *enclosed(target.slice), ")"])
@@ -33,7 +33,7 @@ def bound_to_slice(attempt: Attempt, target: Target | None) -> Iterator[None]:
 
 
 def add_triggers(attempt: Attempt, target: Target) -> None:
-    """Outside the activity's transaction, so that writers of other typologies do not wait for its end."""
+    """Add the slice triggers in a separate transaction, so that writers of other typologies do not have to wait."""
     tables = [quoted(attempt.context.target_schema, target.dataset), target.table]
     while target.table not in attempt.context.tables_with_slice_triggers:
         attempt.stop_if_asked()

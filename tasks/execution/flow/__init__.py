@@ -1,1 +1,1 @@
-"""The steps that steer a run: its root, calls and loops, and the end of each step."""
+"""The steps that control a run: its root, calls and loops, and the end of each step."""

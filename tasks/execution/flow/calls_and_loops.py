@@ -1,4 +1,4 @@
-"""Calls and activity loops. They lay out their children and let go of the slot, and return once those have ended."""
+"""Calls and activity loops. They add their children, free the worker process, and continue when the children end."""
 
 import json
 from collections.abc import Callable
@@ -48,12 +48,12 @@ def begin(attempt: Attempt, variables: dict[str, Any], before: Callable[[], None
         return steps.applied(lay_out(attempt.context, attempt.claim, block_of(attempt), 1).apply())
 
 
-def started_with_of(claim: Claim) -> dict[str, Any]:
-    """Not through the cache of frames, as it may be about to change."""
+def stored_start_variables(claim: Claim) -> dict[str, Any]:
+    """Read the variables that a step started with. This bypasses the frame cache, as they may be about to change."""
     return Step.objects.values_list("variables", flat=True).get(pk=claim.id) or {}
 
 
-def forget_children(attempt: Attempt) -> None:
+def supersede_children(attempt: Attempt) -> None:
     run_id, claim = attempt.context.run.pk, attempt.claim
     with changing_run(run_id):
         if steps.holds(claim):
@@ -90,11 +90,11 @@ def advance_call(attempt: Attempt, activity: ActivitySpec, call: CallSpec) -> Tr
 
 
 def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
-    """A resumed call keeps its values, except where today's code passes another argument or calls another DTP."""
-    context, before = attempt.context, started_with_of(attempt.claim)
-    # A code that is gone means that the DTP was renamed, and what it has done still counts.
+    """Return the values that a resumed call keeps: all, unless the current code changes an argument or the DTP."""
+    context, before = attempt.context, stored_start_variables(attempt.claim)
+    # If no DTP has the old code, the DTP was renamed, and its finished steps still count.
     if before["dtp"] != call.dtp and context.run.workspace.dtps.filter(code=before["dtp"]).exists():
-        forget_children(attempt)
+        supersede_children(attempt)
         steps.save_details(attempt.claim, variables=before | {"dtp": call.dtp, "parameters": {}})
         return {}
     declared = context.definition(call.dtp).frozen.dtp.parameters
@@ -132,22 +132,22 @@ def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
     outcome = attempt.run(prepare)
     if outcome.state != "succeeded" or not started_with["total"]:
         if is_first and claim.passes and outcome.state == "succeeded":
-            forget_children(attempt)
+            supersede_children(attempt)
         return end(attempt, outcome)
     if not is_first:
         return lay_out(context, claim, block_of(attempt), claim.passes + 1)
-    return begin(attempt, started_with, lambda: keep_rows(claim, rows))
+    return begin(attempt, started_with, lambda: store_loop_rows(claim, rows))
 
 
 def starts_anew(claim: Claim, loop: LoopSpec) -> bool:
-    """Whether a resumed loop takes today's rows or count. It can, as long as it has done nothing with the old."""
-    if claim.passes > 1 or loop.kind == "while" or started_with_of(claim)["text"] == loop.text:
+    """Return whether a resumed loop takes new rows or a new count. It does if its SQL changed before any work."""
+    if claim.passes > 1 or loop.kind == "while" or stored_start_variables(claim)["text"] == loop.text:
         return False
     members = Step.objects.filter(parent=claim.id, superseded=False)
     return not members.filter(Q(state__in=Step.DONE) | Q(passes__gt=0)).exists()
 
 
-def keep_rows(claim: Claim, rows: list[dict[str, str]]) -> None:
+def store_loop_rows(claim: Claim, rows: list[dict[str, str]]) -> None:
     if claim.passes:
         LoopRow.objects.filter(step=claim.id).delete()
     if rows:

@@ -22,7 +22,7 @@ def lay_out(context: RunContext, claim: Claim, block: Block, pass_number: int) -
 def lay_out_again(context: RunContext, claim: Claim, block: Block) -> Transition:
     """After a resume, keep the steps that are done, reopen the calls and loops that had begun, and renew the rest.
 
-    Steps are matched with nodes by their codes, as the plan may have been made again from today's definitions.
+    Steps are matched with nodes by their codes, as the plan may have been rebuilt from the current definitions.
     """
     with changing_run(claim.run_id):
         if not steps.holds(claim):
@@ -36,7 +36,7 @@ def lay_out_again(context: RunContext, claim: Claim, block: Block) -> Transition
             (kind, code): last for kind, code, last in siblings.values_list("kind", "code").annotate(Max("attempt"))
         }
         fresh, reopened = list[Child](), set[int]()
-        for child in children_of(context, block, with_nothing_before(block, done)):
+        for child in children_of(context, block, finished_prefix(block, done)):
             step = found[child["position"]]
             if child["position"] in done:
                 # What waits for this step must still wait for the unfinished ones before it.
@@ -74,7 +74,7 @@ def is_distributed(node: Node, activities: Mapping[str, ActivitySpec]) -> bool:
     return node.kind == "activity" and not node.is_disabled and activities[node.code].distributed
 
 
-def with_nothing_before(block: Block, done: set[int]) -> frozenset[int]:
+def finished_prefix(block: Block, done: set[int]) -> frozenset[int]:
     """Find the finished nodes that follow no unfinished one."""
     behind_unfinished: set[int] = set()
     for position, node in enumerate(block.nodes):

@@ -69,7 +69,7 @@ def start(context: RunContext, root: Claim) -> Transition:
 
 
 def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
-    """A resumed run keeps the values that it had. Only what today's code adds is worked out now."""
+    """Return the run's starting variables. A resumed run keeps its values, and evaluates only new parameters."""
     run, definition = context.run, context.definition(context.dtp)
     before = (Step.objects.get(pk=claim.id).variables if claim.passes else None) or {"parameters": {}, "stored": {}}
     stored = (

@@ -1,4 +1,4 @@
-"""Recording how a step ended. The worker that ran it and the sweep that recovers it both come here."""
+"""Recording how a step ended. The worker that ran it and the sweep that recovers it both use this module."""
 
 import json
 
@@ -12,7 +12,7 @@ from variables.models import StoredVariable
 from workspaces.utilities.prepared import fetch
 
 MAX_LOSSES = 25
-REACH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
+SCOPE_DEPTH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
 ASSIGN = """
     insert into tasks_assignment (holder_id, set_by_id, name, value, origin, globals_used)
     select holder, %s, %s, %s, %s, %s from unnest(%s::bigint[]) as holder returning id
@@ -39,10 +39,10 @@ def end_step(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) 
 
 
 def assign(context: RunContext, frame: Frame, claim: Claim, variable: SetVariable, used: list[str]) -> None:
-    """Into every DTP from its own out to the edge of its scope, where it replaces a parameter of that name."""
+    """Set a variable in every DTP that its scope reaches. It replaces a parameter of the same name there."""
     run, name, value, scope = context.run, variable["name"], variable["value"], variable["scope"]
     setter = f"{frame.block.dtp}/{frame.block.nodes[claim.position].code}"
-    holders = [each.step_id for each in frame.dtps[: REACH[scope]]]
+    holders = [each.step_id for each in frame.dtps[: SCOPE_DEPTH[scope]]]
     fetch(ASSIGN, [claim.id, name, value, f"set by {setter}, scope {scope}", used, holders])
     if scope == "workspace" and not run.is_debug:
         stored = {"value": value, "origin": f"set by {setter} in run {run.pk}", "globals_used": used}

@@ -9,7 +9,7 @@ from workspaces.warehouse.connections import connect_as_owner, end_backend
 
 
 def outcome_from_receipt(token: UUID, backend_pid: int | None, backend_login: str) -> Outcome | None:
-    """The outcome, if it committed. If not, an empty receipt takes its place, so that it never can."""
+    """Return the attempt's outcome if it committed. Otherwise write an empty receipt, so that it can never commit."""
     with connect_as_owner() as owner:
         if backend_pid and not end_backend(owner, backend_pid, backend_login):
             raise psycopg.OperationalError(f"backend {backend_pid} has not ended yet")
@@ -21,7 +21,7 @@ def outcome_from_receipt(token: UUID, backend_pid: int | None, backend_login: st
 
 
 def discard_receipts(in_use: list[UUID]) -> None:
-    """A recorded outcome needs no receipt. An empty one must outlast any frozen worker."""
+    """Delete old receipts that are not in use. Empty ones are kept for a year, to outlast any frozen worker."""
     with connect_as_owner() as owner:
         owner.execute(
             """

@@ -1,4 +1,4 @@
-"""What a slot's watchdog knows of the attempt that is running: its deadline, its log and how to stop it."""
+"""What the watchdog knows about the running attempt: its deadline, its log and the reason to stop it."""
 
 import threading
 import time
@@ -54,7 +54,10 @@ class Watch:
             self.save()
 
     def save(self) -> None:
-        """Let pages see an attempt that is still running. Both the watchdog and the slot call it."""
+        """Save the record and the log, so that pages can show progress.
+
+        The watchdog and the main thread both call it.
+        """
         with self.saving:
             taken = len(self.unsaved)
             if taken or not self.is_shown:

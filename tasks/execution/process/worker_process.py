@@ -1,4 +1,4 @@
-"""A worker's child process: its lease, its connections to the datasets, and the watchdog beside it."""
+"""A worker process: its lease, its connections to the datasets, and its watchdog thread."""
 
 import logging
 import select
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 DATABASE_ERRORS = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 KEPT_CONNECTIONS = 3
 TICK_SECONDS = 0.2
-SESSION_LIVES = "select from pg_stat_get_activity(%s::int)"
+SESSION_EXISTS = "select from pg_stat_get_activity(%s::int)"
 NOTE_BACKEND = """
     update tasks_lease set backend_pid = %s, backend_login = %s
     where expires_at > now() and id = (select lease_id from tasks_step where id = %s and token = %s) returning id
@@ -44,13 +44,13 @@ class WorkerProcess:
         self.backend: tuple[int | None, str] = (None, "")
         self.watch: Watch | None = None
         self.session: int | None = None
-        """The backend through which it last recorded steps."""
+        """The process id of the backend through which this process last recorded steps."""
         self.is_leaving = False
         self.is_busy = threading.Event()
-        threading.Thread(target=self.keep_watch, name="watchdog", daemon=True).start()
+        threading.Thread(target=self.run_watchdog, name="watchdog", daemon=True).start()
 
     def abandon(self) -> None:
-        """Let go of everything after a fault. The sweep recovers whatever the lease still holds."""
+        """Close all connections and end the lease after an error. The sweep recovers the steps that the lease held."""
         for connection in filter(None, [*self.connections.values(), self.as_owner]):
             connection.close()
         db.connection.close()
@@ -58,7 +58,7 @@ class WorkerProcess:
             self.lease.give_up()
 
     def leave(self) -> None:
-        """At the end of the process, so that nobody counts on it for the rest of its lease."""
+        """End the lease when the process exits, so that it is not counted as alive until the lease expires."""
         self.is_leaving = True
         self.abandon()
 
@@ -70,7 +70,7 @@ class WorkerProcess:
         if self.noted != (connection, self.lease.id):
             if len(self.connections) > KEPT_CONNECTIONS:
                 self.connections.pop(next(iter(self.connections))).close()
-            # Whoever takes this slot's work away must know which backend to end.
+            # The process that recovers this step must know which backend to end.
             self.backend = (connection.info.backend_pid, connection.info.user)
             self.noted = None
             if not (leases := fetch(NOTE_BACKEND, [*self.backend, claim.id, claim.token])):
@@ -79,7 +79,7 @@ class WorkerProcess:
         return connection
 
     def owner(self) -> Connection:
-        """For upkeep. The watchdog opens its own."""
+        """Return the owner's connection, for maintenance. The watchdog opens its own."""
         if self.as_owner is None or not is_usable(self.as_owner):
             self.as_owner = connect_as_owner()
             self.as_owner.execute("set lock_timeout = '200ms'; set synchronous_commit = off")
@@ -108,8 +108,8 @@ class WorkerProcess:
         finally:
             self.watch = None
 
-    def keep_watch(self) -> None:
-        """Deadlines are kept from here, as nothing inside an analyst's connection can be relied on."""
+    def run_watchdog(self) -> None:
+        """Run the watchdog. It enforces deadlines from outside, as an analyst's code can change its own session."""
         is_failing = False
         while not self.is_leaving:
             try:
@@ -120,23 +120,24 @@ class WorkerProcess:
                 is_failing = False
             except Exception as error:
                 if not is_failing:
-                    logger.warning("The watchdog keeps trying: %s", error)
+                    logger.warning("The watchdog failed and will retry: %s", error)
                 is_failing = True
                 db.connection.close()
-            self.rest()
+            self.sleep()
 
     def check_session(self) -> None:
-        """A crash may have taken back the last records of a slot that is idle by now, and so would never notice.
+        """End the lease if the database session of this idle process has gone.
 
-        Those steps are running again under its lease, and the sweep recovers them only once that has ended.
+        A database crash may have undone the last changes that the process recorded. Those steps are then running again
+        under its lease, and the sweep recovers them only after the lease has ended.
         """
-        if self.watch is None and (pid := self.session) and not fetch(SESSION_LIVES, [pid]):
+        if self.watch is None and (pid := self.session) and not fetch(SESSION_EXISTS, [pid]):
             self.lease.give_up()
             if self.session == pid:
                 self.session = None
 
-    def rest(self) -> None:
-        """An idle slot's watchdog wakes only for the lease."""
+    def sleep(self) -> None:
+        """Sleep until the next check. The watchdog of an idle process wakes only to renew the lease."""
         self.is_busy.clear()
         time.sleep(TICK_SECONDS)
         if self.watch is None:
@@ -160,7 +161,7 @@ class WorkerProcess:
 
 
 def is_usable(connection: Connection) -> bool:
-    """An idle connection has nothing to read, unless the server has said goodbye."""
+    """Return whether an idle connection is still open. It has data to read only if the server has closed it."""
     if connection.closed:
         return False
     listener = select.poll()

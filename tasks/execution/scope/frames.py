@@ -1,4 +1,4 @@
-"""Where a step stands: in which DTP, call and loop pass, and with which variables."""
+"""Frames: the DTP, call and loop pass in which a step runs, and their variables."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -36,12 +36,12 @@ class Frame:
 
     @cached_property
     def codes(self) -> set[str]:
-        """Of the activities that run in it."""
+        """Return the codes of the activities that run in this frame."""
         return {code for node in self.block.nodes for code in node.members or [node.code]}
 
     @property
     def dtps(self) -> list["Frame"]:
-        """Its own DTP's frame, then those of the callers."""
+        """Return the frame of this frame's own DTP, followed by the frames of its callers."""
         return [frame for frame in self.outward() if not frame.is_loop]
 
 

@@ -1,4 +1,4 @@
-"""The variables that a step sees while the run goes on."""
+"""The variables that a step sees during a run."""
 
 from collections.abc import Iterable, Mapping
 
@@ -20,7 +20,7 @@ CONTROLLED = "select name from variables_globalvariable where name = any(%s) and
 
 
 class RunScope(Scope):
-    """For one attempt. It remembers each answer, so the attempt never sees a value change."""
+    """The scope of one attempt. It caches each lookup, so the attempt never sees a value change."""
 
     def __init__(self, context: RunContext, frame: Frame) -> None:
         self.context, self.frame, self.times = context, frame, context.times
@@ -43,7 +43,7 @@ class RunScope(Scope):
         return self.frame.stored.get(name)
 
     def dtp_parameters(self) -> dict[str, tuple[str, bool]]:
-        """Those that have been asked for so far."""
+        """Return the DTP parameters that have been looked up so far."""
         declared = self.frame.definition.frozen.dtp.parameters
         return {name: (each.text or "", each.chosen) for name, each in self.seen.items() if each and name in declared}
 
@@ -69,7 +69,7 @@ class RunScope(Scope):
 
 
 def require_globals(context: RunContext, authors: Mapping[str, int | None], names: list[str]) -> None:
-    """At the moment of reading, the run's account needs permission, and so does whoever saved the code."""
+    """Raise unless the run's account and the authors of the code may use these global variables now."""
     if not names or not (controlled := [name for (name,) in fetch(CONTROLLED, [names])]):
         return
     require_use(context.run.account, controlled)

@@ -24,7 +24,7 @@ IN_THIS_CALL = """
 
 
 class NoOutput(Refusal):
-    """The upstream gave no value, and there is no default."""
+    """The upstream produced no value, and there is no default."""
 
 
 def upstream_output(context: RunContext, frame: Frame, source: str, output: str, used: DtpParameters) -> Variable:

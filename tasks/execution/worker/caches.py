@@ -1,4 +1,4 @@
-"""What a process keeps of runs between their steps."""
+"""The caches in which a process keeps runs between their steps."""
 
 from tasks.definition.freezing import snapshot_by_id
 from tasks.execution.scope.frames import container_of, frame_of
@@ -7,6 +7,6 @@ from tasks.runs.plan_cache import cache_entry
 
 
 def forget_runs() -> None:
-    """A database that crashed may have forgotten its last changes, and may give their ids out again."""
+    """Clear the caches. After a crash, the database may have lost its last changes and may reuse their ids."""
     for cached in (context_of, definition_of, snapshot_by_id, frame_of, container_of, cache_entry):
         cached.cache_clear()

@@ -1,4 +1,4 @@
-"""The Celery tasks. Their messages hold ids and counts alone."""
+"""The Celery tasks. Their messages contain only ids and counts."""
 
 import gc
 import logging
@@ -20,24 +20,24 @@ logger = logging.getLogger(__name__)
 
 
 def warm_up() -> None:
-    """Before the slots are forked, so that they share what it builds and no first step pays for it."""
+    """Build shared state before the worker processes are forked, so that their first steps are not slower."""
     FrozenDtp.model_rebuild()
     analyse("select 1")
     gc.freeze()
 
 
 @worker_process_init.connect
-def start_slot(**_: Any) -> None:
+def start_worker_process(**_: Any) -> None:
     this_process()
 
 
 @worker_process_shutdown.connect
-def end_slot(**_: Any) -> None:
+def stop_worker_process(**_: Any) -> None:
     this_process().leave()
 
 
 @contextmanager
-def starting_afresh_after_faults(left_to: str) -> Iterator[None]:
+def resetting_after_errors(left_to: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
@@ -50,11 +50,11 @@ def starting_afresh_after_faults(left_to: str) -> Iterator[None]:
 
 @shared_task(name="work")
 def work(run_id: int) -> None:
-    with starting_afresh_after_faults(f"run {run_id} to the sweep"):
+    with resetting_after_errors(f"run {run_id} to the sweep"):
         work_on(this_process(), run_id)
 
 
 @shared_task(name="tidy")
 def tidy(dataset_id: int, typology_index: int | None, changed: int, is_analysed: bool, is_published: bool) -> None:
-    with starting_afresh_after_faults(f"dataset {dataset_id} to autovacuum"):
+    with resetting_after_errors(f"dataset {dataset_id} to autovacuum"):
         maintenance.vacuum_dataset(dataset_id, typology_index, changed, is_analysed, is_published)

@@ -1,4 +1,4 @@
-"""A slot's work on one run: claim a step, do it, and take the next in the same breath."""
+"""A worker process's loop over one run: claim a step, run it, and record its end together with the next claim."""
 
 import logging
 import time
@@ -25,12 +25,12 @@ from tasks.transaction.record import Outcome
 
 logger = logging.getLogger(__name__)
 
-TURN_SECONDS = 0.5
-"""After this long with one run, a slot goes to the back of the queue, so a huge run cannot starve a small one."""
+TIME_SLICE_SECONDS = 0.5
+"""After this time with one run, a process takes the next message, so that a large run cannot starve a small one."""
 
 
 def work_on(process: WorkerProcess, run_id: int) -> None:
-    until = time.monotonic() + TURN_SECONDS
+    until = time.monotonic() + TIME_SLICE_SECONDS
     process.session = worker_connection().info.backend_pid
     done: Transition | Handover | None = None
     while True:
@@ -43,7 +43,7 @@ def work_on(process: WorkerProcess, run_id: int) -> None:
         else:
             return
         if handover.was_taken_away:
-            # What this slot worked out is not what the run goes by.
+            # Another process has taken over, so the state that this one cached may be wrong.
             forget_runs()
         if handover.cancel_requested:
             complete_cancel(run_id)
@@ -55,8 +55,8 @@ def work_on(process: WorkerProcess, run_id: int) -> None:
         elif is_sent:
             return
         else:
-            # Without Redis nobody else would come, so this slot stays.
-            done, until = None, time.monotonic() + TURN_SECONDS
+            # Without Redis, no other worker would be called, so this process continues.
+            done, until = None, time.monotonic() + TIME_SLICE_SECONDS
 
 
 def advance(process: WorkerProcess, context: RunContext, claim: Claim) -> Transition | Handover:
@@ -67,11 +67,13 @@ def advance(process: WorkerProcess, context: RunContext, claim: Claim) -> Transi
     except DATABASE_ERRORS:
         raise
     except Exception as error:
-        # The server ends the session of a slot that stalls inside a transaction, with an error of another class.
+        # The server ends the session of a process that stalls inside a transaction, with an error of another class.
         if worker_connection().closed:
             raise OperationalError(type(error).__name__) from None
-        # Trying again would meet the same fault. Its text may hold a value, so the log gets only the place.
-        logger.error("Step %s of run %s met a fault.", claim.id, context.run.pk, exc_info=without_text(error))
+        # A retry would fail in the same way. The error's text may contain a value, so log only the traceback.
+        logger.error(
+            "Step %s of run %s failed with an internal error.", claim.id, context.run.pk, exc_info=without_text(error)
+        )
         return give_up(context, claim, f"Tierflow itself failed with {type(error).__name__}. See the worker's log.")
 
 

@@ -100,8 +100,8 @@ def test_a_turn_is_granted_exactly_when_no_earlier_one_conflicts(space, seed):
 
 
 def test_a_process_lets_only_a_few_changes_wait_for_long(space, monkeypatch):
-    monkeypatch.setattr(turns, "STANDING_SECONDS", -1)
-    monkeypatch.setattr(turns, "SEATS", Semaphore(0))
+    monkeypatch.setattr(turns, "SHORT_WAIT_SECONDS", -1)
+    monkeypatch.setattr(turns, "LONG_WAITS", Semaphore(0))
     with holding(space, "log"), pytest.raises(Refusal, match="too many changes wait"), holding(space, "log"):
         pass
     assert not Turn.objects.filter(workspace=space.workspace).exists()
