@@ -1,4 +1,4 @@
-"""The errors that people are meant to read."""
+"""Errors whose messages are shown to users."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,15 +9,15 @@ class Refusal(Exception):
 
 
 class Forbidden(Refusal):
-    """The person lacks a permission."""
+    """The user lacks a permission."""
 
 
 class NotFound(Refusal):
-    """The thing does not exist, or does not exist for this person."""
+    """The object does not exist, or is hidden from this user."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known name, with a leading space, or nothing."""
+    """Return " Did you mean …?" with the closest known name, or an empty string if none is close."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]}?" if nearest else ""

@@ -7,7 +7,7 @@ from django.db import models
 
 
 class DocumentField(models.JSONField):
-    """JSON kept as text, because jsonb would reorder what people have arranged."""
+    """A JSON field stored as text, because jsonb would lose the order of keys that users chose."""
 
     def db_type(self, connection: Any) -> str:
         return "text"

@@ -31,11 +31,11 @@ def create_workspace(
     distributed: bool = False,
     change: Change | None = None,
 ) -> Workspace:
-    """Pass `change` to make it part of a larger one."""
+    """Create a workspace with its schemas and logins. Pass `change` to include this in a larger change."""
     require_system_administrator(actor, "create a workspace")
     workspace = Workspace(code=code, name=name or code, timezone=timezone, mode=mode, distributed=distributed)
-    with _within(change) as change:
-        # One at a time, as two codes that differ can still collide.
+    with _join_or_start_change(change) as change:
+        # Create one workspace at a time, because the schemas of two different codes can collide.
         change.owner.execute("select pg_advisory_xact_lock(1)")
         check_code(code)
         _check_settings(change.owner, workspace)
@@ -60,17 +60,20 @@ def update_workspace(
     revision: int | None = None,
     change: Change | None = None,
 ) -> list[str]:
-    """None leaves a setting as it is. Updates `workspace` and says what changed. Only a change takes an admin."""
+    """Change the settings that are not None, and return a sentence for each change.
+
+    `workspace` is updated in place. The admin role is required only if a setting differs.
+    """
     given = {"name": name, "timezone": timezone, "mode": mode, "distributed": distributed}
     if all(value in (None, getattr(workspace, setting)) for setting, value in given.items()):
         return []
     require(actor, Action.ADMINISTER, workspace)
-    with _within(change) as change:
+    with _join_or_start_change(change) as change:
         saved = Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk)
         if revision is not None and revision != saved.revision:
-            raise StaleWorkspace(f"Someone else has changed the settings of {saved} meanwhile. Look, and save again.")
+            raise StaleWorkspace(f"Someone else has changed the settings of {saved}. Review them, and save again.")
         changed = {setting: value for setting, value in given.items() if value not in (None, getattr(saved, setting))}
-        _refuse_forbidden(actor, saved, set(changed))
+        _check_settings_may_change(actor, saved, set(changed))
         for setting, value in changed.items():
             setattr(saved, setting, value)
         _check_settings(change.owner, saved)
@@ -89,21 +92,21 @@ def update_workspace(
 def check_code(code: str) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", code):
         raise Refusal(
-            f"{code!r} is no workspace code. Use up to 32 lower-case letters, digits and underscores, "
+            f"{code!r} is not a workspace code. Use up to 32 lower-case letters, digits and underscores, "
             "starting with a letter."
         )
-    # A basic workspace may become Dev-Prod, so it keeps those names free too.
+    # A basic workspace may become Dev-Prod, so the names of its development schemas are reserved too.
     schemas = {code + ending for ending in SCHEMA_ENDINGS}
     if any(schema in SYSTEM_SCHEMAS or schema.startswith("pg_") for schema in schemas):
         raise Refusal(f"The code {code} collides with a system schema. Choose another.")
-    rivals = {schema.removesuffix(ending) for schema in schemas for ending in SCHEMA_ENDINGS}
-    if rival := Workspace.objects.filter(code__in=rivals).first():
-        if rival.code == code:
+    colliding_codes = {schema.removesuffix(ending) for schema in schemas for ending in SCHEMA_ENDINGS}
+    if existing := Workspace.objects.filter(code__in=colliding_codes).first():
+        if existing.code == code:
             raise Refusal(f"There is a workspace {code} already. Choose another code.")
-        raise Refusal(f"The code {code} collides with the schemas of the workspace {rival}. Choose another.")
+        raise Refusal(f"The code {code} collides with the schemas of the workspace {existing}. Choose another.")
 
 
-def _within(change: Change | None) -> AbstractContextManager[Change]:
+def _join_or_start_change(change: Change | None) -> AbstractContextManager[Change]:
     return nullcontext(change) if change else changing(None)
 
 
@@ -111,19 +114,19 @@ def _check_settings(owner: Connection, workspace: Workspace) -> None:
     from zoneinfo import available_timezones
 
     if not (workspace.name.isprintable() and 0 < len(workspace.name) <= MAX_NAME_LENGTH):
-        raise Refusal(f"The name of a workspace is one line of 1 to {MAX_NAME_LENGTH} characters.")
+        raise Refusal(f"The name of a workspace must be one line of 1 to {MAX_NAME_LENGTH} characters.")
     if workspace.mode not in Workspace.Mode.values:
-        raise Refusal(f"{workspace.mode!r} is no mode. Use {' or '.join(Workspace.Mode.values)}.")
+        raise Refusal(f"{workspace.mode!r} is not a mode. Use {' or '.join(Workspace.Mode.values)}.")
     if workspace.timezone == "UTC":
         return
     zones = available_timezones() - {"localtime"}
     known_to_server = "select from pg_timezone_names where name = %s limit 1"
     if workspace.timezone not in zones or not owner.execute(known_to_server, [workspace.timezone]).rowcount:
         hint = suggestion(workspace.timezone, zones - {workspace.timezone})
-        raise Refusal(f"{workspace.timezone!r} is no time zone. Use a name such as Europe/Berlin.{hint}")
+        raise Refusal(f"{workspace.timezone!r} is not a time zone. Use a name such as Europe/Berlin.{hint}")
 
 
-def _refuse_forbidden(actor: User, workspace: Workspace, settings: set[str]) -> None:
+def _check_settings_may_change(actor: User, workspace: Workspace, settings: set[str]) -> None:
     if "mode" in settings and workspace.is_dev_prod:
         raise Refusal(
             f"{workspace} cannot go back to basic: development's rows would be lost, and unpublished work would run "

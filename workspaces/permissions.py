@@ -37,13 +37,19 @@ ROLES: dict[str, tuple[Action, ...]] = {
 
 
 def granted(user: User, action: Action, label: str, path: str) -> Q:
-    """Rows whose object at `path` (a `label`, such as workspaces.Workspace) grants the action to the user."""
+    """Return a filter for the rows whose related object at `path` grants the action to the user.
+
+    `label` names that object's model, such as workspaces.Workspace.
+    """
     return Q(**{f"{path}__in": _granting_objects(user.pk, action, label)})
 
 
 @lru_cache(maxsize=4096)
 def _granting_objects(user_id: int, action: Action, label: str) -> RawSQL:
-    """The question is kept, never its answer. Every page asks it several times, and building it costs the most."""
+    """Return a subquery for the ids of the objects that grant the action to the user.
+
+    Only the SQL is cached, never its result. Every page needs it several times, and building it is the slowest part.
+    """
     permission = {"permission__codename": f"{action}_{label.rpartition('.')[2].lower()}"}
     direct = apps.get_model(f"{label}UserPermission").objects.filter(user=user_id, **permission)
     by_group = apps.get_model(f"{label}GroupPermission").objects.filter(group__user=user_id, **permission)
@@ -52,7 +58,10 @@ def _granting_objects(user_id: int, action: Action, label: str) -> RawSQL:
 
 
 class GuardedQuerySet(models.QuerySet[Model]):
-    """For models that name their `workspace_path` and, where a role for one DTP counts, their `dtp_path`."""
+    """A queryset that can be filtered by permission.
+
+    Its model defines `workspace_path`, and also `dtp_path` if roles on a single DTP apply.
+    """
 
     def permitted(self, user: User | AnonymousUser, action: Action) -> Self:
         if not user.is_authenticated or not user.is_active:
@@ -68,7 +77,10 @@ class GuardedQuerySet(models.QuerySet[Model]):
         return self.filter(rule)
 
     def get_permitted(self, user: User | AnonymousUser, action: Action, **lookup: Any) -> Model:
-        """The one matching object. To a non-member it does not exist; a member learns what is lacking."""
+        """Return the matching object if the user may perform the action on it.
+
+        Raise NotFound for a non-member, and Forbidden, with the required role, for a member.
+        """
         if found := self.permitted(user, action).filter(**lookup).first():
             return found
         kind = self.model._meta.verbose_name
@@ -81,17 +93,20 @@ class GuardedQuerySet(models.QuerySet[Model]):
 
 
 def action_to_change(workspace: Workspace, environment: str) -> Action:
-    """Changing Dev-Prod's production by hand takes an admin, as publishing does."""
+    """Return the permission needed to change an environment directly.
+
+    Production in a Dev-Prod workspace requires an admin, as publishing does.
+    """
     return Action.EDIT if workspace.environment(environment) == workspace.editing_environment else Action.ADMINISTER
 
 
-def may(user: User | AnonymousUser, action: Action, thing: models.Model) -> bool:
-    return GuardedQuerySet(type(thing)).permitted(user, action).filter(pk=thing.pk).exists()
+def may(user: User | AnonymousUser, action: Action, instance: models.Model) -> bool:
+    return GuardedQuerySet(type(instance)).permitted(user, action).filter(pk=instance.pk).exists()
 
 
-def require(user: User, action: Action, thing: models.Model) -> None:
+def require(user: User, action: Action, instance: models.Model) -> None:
     if not (user.is_superuser and user.is_active):
-        GuardedQuerySet(type(thing)).get_permitted(user, action, pk=thing.pk)
+        GuardedQuerySet(type(instance)).get_permitted(user, action, pk=instance.pk)
 
 
 def require_system_administrator(user: User, purpose: str) -> None:

@@ -1,4 +1,4 @@
-"""The base of the one schema for definitions, and the part of it that describes datasets."""
+"""The base class of all definition schemas, and the schema of a dataset."""
 
 import re
 from collections.abc import Mapping
@@ -32,34 +32,34 @@ class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, defer_build=True)
 
     def document(self) -> dict[str, Any]:
-        """The form that is stored and exported: the file's keys, without what is left at its default."""
+        """Return the document that is stored and exported. It uses the file's keys and omits default values."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
     def over(self, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """The stored document, with the keys that were given for this spec in place of its own."""
+        """Return the stored document, updated with the keys that were explicitly set on this spec."""
         return {**stored, **self.model_dump(mode="json", by_alias=True, exclude_unset=True)}
 
 
 def documented(pattern: str) -> WithJsonSchema:
-    """Tells the API's clients the form of a text. A validator enforces it, in words that people can act on."""
+    """Publish a string's pattern in the API schema. A separate validator enforces it with a clearer message."""
     return WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
 
 
 def check_storable(text: str) -> str:
     if found := UNSTORABLE.search(text):
-        raise ValueError(f"The text holds the character U+{ord(found[0]):04X}, which cannot be stored. Remove it.")
+        raise ValueError(f"The text contains the character U+{ord(found[0]):04X}, which cannot be stored. Remove it.")
     return text
 
 
 def check_text(text: str) -> str:
-    """Browsers submit CRLF, which breaks bash."""
+    """Check that the text can be stored, and convert CRLF to LF. Browsers submit CRLF, which breaks bash."""
     return re.sub(r"(?<!\r)\r++\n", "\n", check_storable(text)) if "\r" in text else check_storable(text)
 
 
 def check_dataset_code(code: str) -> str:
     if not re.fullmatch(DATASET_CODE, code) or code.startswith("pg_"):
         raise ValueError(
-            f"{code!r} is no dataset code. Use up to 63 lower-case letters, digits and underscores, "
+            f"{code!r} is not a dataset code. Use up to 63 lower-case letters, digits and underscores, "
             "starting with neither a digit nor pg_."
         )
     return code
@@ -67,7 +67,9 @@ def check_dataset_code(code: str) -> str:
 
 def check_label(name: str) -> str:
     if not name.isprintable() or name != name.strip() or not 0 < len(name.encode()) <= MAX_IDENTIFIER_BYTES:
-        raise ValueError(f"{name!r} is no name. Use 1 to {MAX_IDENTIFIER_BYTES} bytes, with no space at either end.")
+        raise ValueError(
+            f"{name!r} is not a valid name. Use 1 to {MAX_IDENTIFIER_BYTES} bytes, with no space at either end."
+        )
     return name
 
 
@@ -75,7 +77,7 @@ def check_column_type(written: str) -> str:
     name = written.lower().replace(" ", "")
     sized = re.fullmatch(r"numeric\(([1-9][0-9]{0,2}),([0-9]{1,3})\)", name)
     if name not in COLUMN_TYPES and not (sized and int(sized[2]) <= int(sized[1])):
-        raise ValueError(f"{written!r} is no column type. Use {', '.join(COLUMN_TYPES)} or numeric(p,s).")
+        raise ValueError(f"{written!r} is not a column type. Use {', '.join(COLUMN_TYPES)} or numeric(p,s).")
     return name
 
 
@@ -98,16 +100,14 @@ class DatasetSpec(Spec):
             seen = set()
             for name in names:
                 if name.casefold() in seen:
-                    raise ValueError(f"The {kind} {name} stands twice in the dataset {self.code}.")
+                    raise ValueError(f"The {kind} {name} appears twice in the dataset {self.code}.")
                 seen.add(name.casefold())
         for name in self.columns:
             if name in SYSTEM_COLUMNS or (self.typologies and name.casefold() == TYPOLOGY_COLUMN):
-                raise ValueError(
-                    f"The dataset {self.code} has a column {name} of its own already. Choose another name."
-                )
+                raise ValueError(f"The dataset {self.code} already has a built-in column {name}. Choose another name.")
         for name in self.key:
             if name not in self.columns:
                 raise ValueError(
-                    f"The key names {name}, which is no column of {self.code}.{suggestion(name, self.columns)}"
+                    f"The key names {name}, which is not a column of {self.code}.{suggestion(name, self.columns)}"
                 )
         return self

@@ -1,4 +1,4 @@
-"""Walks every URL and method with every role, by what each view declares. New pages are covered as they appear."""
+"""Requests every URL and method with every role, by what each view declares. New pages are covered as they appear."""
 
 import re
 
@@ -24,8 +24,8 @@ def other(installation):
     return World(installation)
 
 
-def refusal_due(route, method, role):
-    """The status with which the request must be turned away, or None."""
+def expected_refusal(route, method, role):
+    """Return the status with which the request must be refused, or None if it is allowed."""
     if route.declaration == "system_administrator":
         return None if role == "root" else 403
     if not route.needs:
@@ -67,7 +67,7 @@ def test_each_role_gets_what_is_declared_and_no_more(world, role):
     before = world.contents()
     for route, url in urls.items():
         for method in METHODS if route.declaration != "public" else ():
-            due = refusal_due(route, method, role)
+            due = expected_refusal(route, method, role)
             # A permitted POST may rightly change things. The last test sends those.
             if due is None and method == "POST" and role not in ("viewer", "outsider"):
                 continue

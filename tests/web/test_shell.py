@@ -49,7 +49,7 @@ def test_leaving_warns_until_the_text_is_saved(cast, settings_page):
     asked = answer_dialogs(settings_page, accept=False)
     settings_page.get_by_label("Time zone").fill("Nowhere")
     settings_page.get_by_role("button", name="Save").click()
-    expect(settings_page.get_by_role("alert")).to_contain_text("no time zone")
+    expect(settings_page.get_by_role("alert")).to_contain_text("not a time zone")
     settings_page.get_by_role("link", name="Members").click(no_wait_after=True)
     expect(settings_page.get_by_label("Name", exact=True)).to_have_value("Typed with care")
     settings_page.get_by_label("Time zone").fill("Asia/Tokyo")

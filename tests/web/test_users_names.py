@@ -1,4 +1,4 @@
-"""A name that a user chose must never be taken for a method of the mapping that holds it."""
+"""A name that a user chose must never be confused with a method of the mapping that contains it."""
 
 import re
 

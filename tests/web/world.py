@@ -24,7 +24,7 @@ from workspaces.loads import incoming_files
 from workspaces.models import Connection, User
 from workspaces.web.access import Needs
 
-# Every name that may hold it holds this, and no page may let it become an element.
+# Every name that allows it contains this markup. No page may render it as an element.
 MARKUP = "<i id=x>"
 FILE = """
 tierflow: 1
@@ -39,7 +39,7 @@ dtps:
       - {{code: "$(x);#%s", description: "{markup}", target: orders, operations: [{{insert: select 1 as id}}]}}
 """
 
-# How to make a model that a view `needs` and that the file above does not bring.
+# Factories for the models that a view `needs` and that the file above does not create.
 MAKERS = {
     "tasks.Backfill": lambda world: world.command("backfill", "..", "--from", "2026-03-01", "--to", "2026-03-01"),
     "tasks.Version": lambda world: world.version(),
@@ -81,7 +81,7 @@ class Route:
 
 
 def routes(resolver=None, prefix=""):
-    """Every page. The API signs in with tokens, and has a walk of its own."""
+    """Return every page's route. The API signs in with tokens, and is tested separately."""
     for each in (resolver or get_resolver()).url_patterns:
         pattern = prefix + str(each.pattern)
         if pattern.startswith("api/"):
@@ -158,7 +158,7 @@ class World(Cast):
         return finders[0](self)
 
     def contents(self):
-        """Every row that belongs to the workspace, and its members. A DTP's snapshot is only a cache."""
+        """Return every row that belongs to the workspace, and its members. A DTP's snapshot is only a cache."""
         guarded = [model for model in apps.get_models() if hasattr(model, "workspace_path")]
         rows = {model: [row | {"snapshot_id": 0} for row in self.rows_of(model).values()] for model in guarded}
         return rows, list(self.workspace.user_permissions.order_by("pk").values())

@@ -1,4 +1,4 @@
-"""Groups of people, to which roles can be given."""
+"""Groups of users, which can be given roles."""
 
 from django.contrib.auth.models import Group
 

@@ -14,16 +14,16 @@ NAMES = dict(sorted(((code, str(name)) for code, name in global_settings.LANGUAG
 
 
 def active_languages() -> dict[str, str]:
-    """Code to name, the default first."""
+    """Return the names of the active languages by code, with the default language first."""
     return {code: NAMES.get(code, code) for code in SystemSettings.current().languages}
 
 
 @transaction.atomic
 def set_languages(actor: User, default: str, others: Sequence[str]) -> None:
-    """Descriptions in a language that is switched off are kept."""
+    """Set the active languages. Descriptions in a deactivated language are kept."""
     require_system_administrator(actor, "choose the active languages")
     languages = list(dict.fromkeys([default, *others]))
     if unknown := set(languages) - set(NAMES):
-        raise Refusal(f"{', '.join(sorted(unknown))} is no language that Tierflow knows. Choose from the list.")
+        raise Refusal(f"{', '.join(sorted(unknown))} is not a supported language. Choose from the list.")
     SystemSettings.objects.update_or_create(pk=SystemSettings.current().pk, defaults={"languages": languages})
     audit.record(actor, "system.languages", ", ".join(languages))

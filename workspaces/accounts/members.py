@@ -1,4 +1,4 @@
-"""Who has which role in a workspace."""
+"""The roles of users and groups in a workspace."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,19 +17,19 @@ from workspaces.models import User, Workspace, WorkspaceGroupPermission, Workspa
 from workspaces.permissions import ROLES, Action, require
 
 Member = User | Group
-# A user's name has no space, so this tells the two apart.
-GROUP = "group "
+# This prefix marks a group's name. It is unambiguous, because a user name cannot contain a space.
+GROUP_PREFIX = "group "
 MAX_SUGGESTED = 5000
-"""A name beyond these can still be typed."""
+"""The most names that a form suggests. Other names can still be typed."""
 
 
 def roles_of(workspace: Workspace) -> dict[Member, str]:
-    """The role given to each user and each group. A group's people are not listed."""
+    """Return the role of each user and each group. The users within a group are not listed."""
     return {member: strongest_role(actions) for member, actions in held_actions(workspace).items()}
 
 
 def workspace_roles(member: Member) -> list[tuple[Workspace, str, Member]]:
-    """Each role that the member has, and to whom it was given: to them, or to one of their groups."""
+    """Return (workspace, role, holder) for each of the member's roles. The holder is the member or its group."""
     by_group = WorkspaceGroupPermission.objects.select_related("content_object", "permission", "group")
     rows: list[Any] = list(by_group.filter(Q(group=member) if isinstance(member, Group) else Q(group__user=member)))
     if isinstance(member, User):
@@ -42,12 +42,12 @@ def workspace_roles(member: Member) -> list[tuple[Workspace, str, Member]]:
 
 
 def set_role(actor: User, workspace: Workspace, member: Member, role: str | None) -> None:
-    """None removes the member."""
+    """Set the member's role in the workspace. A role of None removes the member."""
     set_roles(actor, workspace, {member: role})
 
 
 def set_roles(actor: User, workspace: Workspace, roles: Mapping[Member, str | None]) -> None:
-    """All or nothing, so that one admin can take the place of another."""
+    """Set several roles in one transaction, so that one admin can replace another."""
     with keeping_admins():
         require(actor, Action.ADMINISTER, workspace)
         for member, role in roles.items():
@@ -60,22 +60,25 @@ def set_roles(actor: User, workspace: Workspace, roles: Mapping[Member, str | No
 
 
 def _drop_dtp_roles(workspace: Workspace, member: Member) -> None:
-    """Or they would come back to life when the member is added again, as a mere viewer."""
+    """Delete the member's roles on single DTPs. Otherwise they would apply again if the member returned as a viewer."""
     model = apps.get_model("tasks", f"dtp{_kind(member)}permission")
     model.objects.filter(content_object__workspace=workspace, **{_kind(member): member}).delete()
 
 
 @contextmanager
 def keeping_admins() -> Iterator[None]:
-    """A transaction for a change of roles, groups or accounts, undone if it takes a workspace's last admin."""
+    """Open a transaction that is rolled back if it removes a workspace's last admin.
+
+    Use it for every change of roles, groups or accounts.
+    """
     with transaction.atomic():
-        # One change at a time: two that each leave an admin could together leave none.
+        # Allow one change at a time: two changes that each leave an admin could together leave none.
         with connection.cursor() as cursor:
             cursor.execute(f"lock table {WorkspaceUserPermission._meta.db_table} in share row exclusive mode")
         before = _administered_workspaces()
         yield
-        if orphans := sorted(before - _administered_workspaces()):
-            raise Refusal(f"This would leave {', '.join(orphans)} without an admin. Make someone else its admin first.")
+        if codes := sorted(before - _administered_workspaces()):
+            raise Refusal(f"This would leave {', '.join(codes)} without an admin. Make someone else its admin first.")
 
 
 def _administered_workspaces() -> set[str]:
@@ -86,12 +89,14 @@ def _administered_workspaces() -> set[str]:
     return set(users.values_list(code, flat=True).union(groups.values_list(code, flat=True)))
 
 
-def held_actions(thing: Any) -> dict[Member, set[str]]:
-    """What each user and group was given on a workspace or a DTP."""
-    return _held(User, thing.user_permissions, "user") | _held(Group, thing.group_permissions, "group")
+def held_actions(instance: Any) -> dict[Member, set[str]]:
+    """Return the actions granted to each user and group on a workspace or a DTP."""
+    return _actions_by_member(User, instance.user_permissions, "user") | _actions_by_member(
+        Group, instance.group_permissions, "group"
+    )
 
 
-def _held(model: type[Member], rows: Any, field: str) -> dict[Member, set[str]]:
+def _actions_by_member(model: type[Member], rows: Any, field: str) -> dict[Member, set[str]]:
     actions = defaultdict(set)
     for member_id, codename in rows.values_list(field, "permission__codename"):
         actions[member_id].add(codename.partition("_")[0])
@@ -103,17 +108,19 @@ def strongest_role(actions: set[str]) -> str:
     return next(role for role in reversed(ROLES) if ROLES[role][-1] in actions)
 
 
-def hold(thing: Any, member: Member, actions: tuple[Action, ...]) -> bool:
-    """Give the member exactly these actions on a workspace or a DTP, and say whether that changed anything."""
+def hold(instance: Any, member: Member, actions: tuple[Action, ...]) -> bool:
+    """Grant the member exactly these actions on a workspace or a DTP. Return whether anything changed."""
     field = _kind(member)
-    rows = getattr(thing, f"{field}_permissions")
+    rows = getattr(instance, f"{field}_permissions")
     own = rows.filter(**{field: member})
-    wanted = {f"{action}_{thing._meta.model_name}" for action in actions}
+    wanted = {f"{action}_{instance._meta.model_name}" for action in actions}
     if wanted == set(own.values_list("permission__codename", flat=True)):
         return False
     own.delete()
-    permissions = Permission.objects.filter(content_type=ContentType.objects.get_for_model(thing), codename__in=wanted)
-    rows.bulk_create(rows.model(content_object=thing, permission=each, **{field: member}) for each in permissions)
+    permissions = Permission.objects.filter(
+        content_type=ContentType.objects.get_for_model(instance), codename__in=wanted
+    )
+    rows.bulk_create(rows.model(content_object=instance, permission=each, **{field: member}) for each in permissions)
     return True
 
 
@@ -122,8 +129,8 @@ def _kind(member: Member) -> str:
 
 
 def member_titled(text: str) -> Member:
-    if text.startswith(GROUP):
-        found: Member | None = Group.objects.filter(name__iexact=text.removeprefix(GROUP)).first()
+    if text.startswith(GROUP_PREFIX):
+        found: Member | None = Group.objects.filter(name__iexact=text.removeprefix(GROUP_PREFIX)).first()
     else:
         found = User.people().filter(username__iexact=text).first()
     if found is None:
@@ -134,7 +141,7 @@ def member_titled(text: str) -> Member:
 
 def all_titles() -> list[str]:
     groups = Group.objects.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED]
-    return [*(GROUP + name for name in groups), *active_names()]
+    return [*(GROUP_PREFIX + name for name in groups), *active_names()]
 
 
 def active_names() -> list[str]:
@@ -143,4 +150,4 @@ def active_names() -> list[str]:
 
 
 def title(member: Member) -> str:
-    return GROUP + member.name if isinstance(member, Group) else str(member)
+    return GROUP_PREFIX + member.name if isinstance(member, Group) else str(member)

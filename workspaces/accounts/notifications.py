@@ -1,4 +1,4 @@
-"""Telling people: in the application, and by e-mail where that is set up."""
+"""Notifications in the application, and by e-mail if a mail server is configured."""
 
 import logging
 from collections.abc import Iterable
@@ -17,17 +17,23 @@ logger = logging.getLogger(__name__)
 
 
 def notify(users: Iterable[User], text: str, url: str = "") -> None:
-    """`url` is a path. The text must hold no value of a variable. Nothing is sent if the transaction rolls back."""
-    readers = {user for user in users if user.is_active and user.username != SYSTEM_NAME}
-    Notification.objects.bulk_create(Notification(user=user, text=text, url=url) for user in readers)
-    addresses = [user.email for user in readers if user.email]
+    """Notify the active users among `users`.
+
+    `url` is a path, and `text` must not contain a variable's value. Nothing is sent if the transaction rolls back.
+    """
+    recipients = {user for user in users if user.is_active and user.username != SYSTEM_NAME}
+    Notification.objects.bulk_create(Notification(user=user, text=text, url=url) for user in recipients)
+    addresses = [user.email for user in recipients if user.email]
     if settings.EMAIL_HOST and addresses:
         body = f"{text}\n\n{settings.BASE_URL}{url}\n"
         transaction.on_commit(partial(send_mail, addresses, shorten(text, 120, placeholder="…"), body))
 
 
 def send_mail(addresses: list[str], subject: str, body: str) -> bool:
-    """Say whether the mail server took every message. Neither a refused address nor a dead server fails other work."""
+    """Send a message to each address, and return whether the server accepted them all.
+
+    Errors are only logged, so that a rejected address or an unreachable server does not fail other work.
+    """
     server, sent = get_connection(), 0
     for address in addresses:
         try:
@@ -39,7 +45,7 @@ def send_mail(addresses: list[str], subject: str, body: str) -> bool:
             sent += EmailMessage(f"[Tierflow] {subject}", body, to=[address], connection=server).send()
         except (OSError, ValueError):
             logger.exception("Cannot send e-mail to %s", address)
-            # Some servers hang up after a refusal, so the next address gets a new connection.
+            # Some servers disconnect after a rejection, so the next address gets a new connection.
             with suppress(OSError):
                 server.close()
     with suppress(OSError):

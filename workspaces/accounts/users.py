@@ -1,4 +1,4 @@
-"""People's accounts. There is no sign-up and no default password: everyone starts from a one-time link."""
+"""User accounts. There is no sign-up and no default password: everyone starts from a one-time link."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,10 @@ FIRST_ADMINISTRATOR = "admin"
 
 
 class LinkTokens(PasswordResetTokenGenerator):
-    """Django's token ends with a new password, a sign-in or a new address. Ours ends with a newer link too."""
+    """Tokens for password links, which become invalid when a newer link is created.
+
+    As in Django, a new password, a sign-in or a new e-mail address also invalidates them.
+    """
 
     def _make_hash_value(self, user: Any, timestamp: int) -> str:
         return f"{super()._make_hash_value(user, timestamp)}|{user.link_serial}"
@@ -47,7 +50,7 @@ def create_user(actor: User, name: str, email: str = "", full_name: str = "", is
     )
     user.set_unusable_password()
     with managing_accounts(actor):
-        _check(user)
+        _validate_user(user)
         user.save()
         audit.record(actor, "user.create", user, detail="system administrator" if is_administrator else "")
     return user
@@ -57,12 +60,12 @@ def update_user(actor: User, user: User, email: str, full_name: str, is_administ
     given = {"email": email.lower(), "first_name": full_name, "is_superuser": is_administrator}
     with managing_accounts(actor):
         if user == actor and not is_administrator:
-            raise Refusal("You cannot take system administration from yourself. Ask another system administrator.")
+            raise Refusal("You cannot remove your own system administrator role. Ask another system administrator.")
         user.refresh_from_db()
         changed = {field: value for field, value in given.items() if getattr(user, field) != value}
         for field, value in changed.items():
             setattr(user, field, value)
-        _check(user)
+        _validate_user(user)
         user.save(update_fields=list(changed))
         if changed:
             labels = {"email": "e-mail", "first_name": "full name", "is_superuser": "system administrator"}
@@ -71,12 +74,15 @@ def update_user(actor: User, user: User, email: str, full_name: str, is_administ
 
 
 def set_active(actor: User, user: User, is_active: bool) -> None:
-    """Deactivation ends the person's sessions, links and tokens for good. Their roles and their work stay."""
+    """Activate or deactivate an account.
+
+    Deactivation permanently ends the user's sessions, links and tokens. Their roles and their work are kept.
+    """
     with managing_accounts(actor):
         if user == actor:
             raise Refusal("You cannot deactivate yourself. Ask another system administrator.")
         changing = User.people().filter(pk=user.pk).exclude(is_active=is_active)
-        # On activation too, as a request that was under way may have left a session or a token.
+        # Do this on activation too: a request in progress may have created a session or a token after deactivation.
         if changing.update(is_active=is_active, link_serial=F("link_serial") + 1):
             _end_sessions(user)
             for token in user.tokens.all():
@@ -86,13 +92,13 @@ def set_active(actor: User, user: User, is_active: bool) -> None:
 
 
 def _end_sessions(user: User) -> None:
-    living = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
-    keys = [session.pk for session in living if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    unexpired = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    keys = [session.pk for session in unexpired if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
     Session.objects.filter(pk__in=keys).delete()
 
 
 def password_link(actor: User, user: User) -> str:
-    """A link that asks for a new password and then signs the user in. Earlier links stop working."""
+    """Return a link that asks for a new password and then signs the user in. Earlier links stop working."""
     with managing_accounts(actor):
         if not User.people().filter(pk=user.pk, is_active=True).update(link_serial=F("link_serial") + 1):
             raise Refusal(f"{user} is deactivated. Activate the account first.")
@@ -106,7 +112,7 @@ def link_to(key: str) -> str:
 
 
 def mail_link(user: User, link: str) -> bool:
-    """Say whether it was sent."""
+    """Send the password link by e-mail, and return whether it was sent."""
     subject = "Set a new password" if user.last_login else "You are invited"
     body = (
         f"Your user name in Tierflow is {user}. Open this link to choose a password:\n\n{link}\n\n"
@@ -117,7 +123,10 @@ def mail_link(user: User, link: str) -> bool:
 
 @transaction.atomic
 def first_administrator_link() -> str | None:
-    """The way into a new installation. None once a system administrator has a way in of their own."""
+    """Return a password link for the first administrator of a new installation.
+
+    Return None once a system administrator has a password or has signed in.
+    """
     administrators = list(User.people().filter(is_superuser=True, is_active=True).order_by("pk"))
     if any(user.has_usable_password() or user.last_login for user in administrators):
         return None
@@ -128,7 +137,7 @@ def first_administrator_link() -> str | None:
     return password_link(system, first)
 
 
-def _check(user: User) -> None:
+def _validate_user(user: User) -> None:
     try:
         user.clean_fields()
     except ValidationError as error:

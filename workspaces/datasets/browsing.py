@@ -1,4 +1,4 @@
-"""A page of a table's rows, sorted and filtered. It never counts them, so a large table opens at once."""
+"""Reading a sorted and filtered page of a table. Rows are never counted, so a large table opens quickly."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ TESTS = {
 @dataclass(frozen=True, slots=True)
 class Selection:
     column: str = ""
-    """Empty: any."""
+    """The column to filter on. If it is empty, any column may match."""
     test: str = "contains"
     value: str = ""
     sort: str = ""
@@ -57,10 +57,10 @@ def browse(site: Site, table: Table, selection: Selection, whole: bool = False) 
         return sample(connection, sql, selection.size, whole)
 
 
-def selected_query(site: Site, table: Table, selection: Selection, also: str = "true") -> str:
-    """All the rows that pass the filter and the condition `also`, in the chosen order."""
+def selected_query(site: Site, table: Table, selection: Selection, extra_condition: str = "true") -> str:
+    """Return the query for all rows that pass the filter and the condition `extra_condition`, in the chosen order."""
     condition = _condition(site, table, selection)
-    return f"select * from {table.sql} where ({condition}) and {also} {_order(table, selection)}"
+    return f"select * from {table.sql} where ({condition}) and {extra_condition} {_order(table, selection)}"
 
 
 def _condition(site: Site, table: Table, selection: Selection) -> str:
@@ -81,7 +81,7 @@ def _condition(site: Site, table: Table, selection: Selection) -> str:
 
 
 def _typed_value(text: str, column_type: str, timezone: str) -> str:
-    """The filter's value as SQL, read as a file's cell would be."""
+    """Return the filter's value as SQL, parsed by the same rules as a cell in a file."""
     # The file readers take a tenth of a second to import, which most pages never need.
     from workspaces.files.text_values import read_values
 
@@ -104,7 +104,7 @@ def _order(table: Table, selection: Selection) -> str:
     if selection.sort:
         terms = [_column(table, selection.sort), *(terms or ["tableoid", "ctid"])]
     first_is_key = bool(table.key) and selection.sort in ("", table.key[0])
-    # A key holds no NULL, and its index serves only the plain orders.
+    # A key contains no NULL, and "nulls last" would prevent the use of its index.
     direction = (" desc" if first_is_key else " desc nulls last") if selection.descending else ""
     return f"order by {', '.join(term + direction for term in terms)}" if terms else ""
 
@@ -116,7 +116,10 @@ def _column(table: Table, name: str) -> str:
 
 
 def estimate_rows(owner: Connection, tables: list[Table]) -> list[int]:
-    """From PostgreSQL's statistics. Counting would be slow, and would wait for a table that a run has locked."""
+    """Estimate each table's row count from PostgreSQL's statistics.
+
+    Counting would be slow, and would wait for a table that a run has locked.
+    """
     query = """
         select name, coalesce(nullif(pg_stat_get_live_tuples(oid), 0), greatest(reltuples, 0)::bigint)
         from unnest(%s::text[]) wanted(name), lateral (select * from pg_class where oid = to_regclass(name) offset 0) c

@@ -1,4 +1,4 @@
-"""A change to workspaces and datasets: all or nothing across both databases, in its turn among the runs."""
+"""An atomic change to workspaces and datasets in both databases. It waits for its turn, as runs do."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -22,16 +22,16 @@ from workspaces.warehouse.names import Site
 @dataclass
 class Change:
     owner: Connection
-    """To the datasets' database, inside the change's transaction, in the workspace's time zone."""
+    """The connection to the datasets' database, inside the change's transaction and in the workspace's time zone."""
     on_wait: OnWait
     held: set[Resource]
-    """What it has the turn for, or has made itself."""
+    """The resources that the change has a turn for, or has created."""
     checks: list[Callable[[], None]] = field(default_factory=list)
-    """Run at the end, when the definitions have been saved too."""
+    """Checks to run at the end, after the definitions have been saved too."""
     postponed: dict[str, list[str]] = field(default_factory=dict)
-    """Statements by table. They block its readers until the commit, so they run just before it."""
+    """Statements by table. They block the table's readers until the commit, so they run last."""
     stale_access: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """By workspace id, the datasets whose grants are brought up to date at the end."""
+    """The codes of the datasets whose grants must be updated at the end, by workspace id."""
 
     def run_postponed(self) -> None:
         lock_against_readers(self.owner, self.postponed, self.on_wait)
@@ -58,14 +58,15 @@ def changing(
     purpose: str = "a change of datasets",
     on_wait: OnWait = None,
 ) -> Iterator[Change]:
-    """Enter it outside any transaction. An error inside undoes everything, in both databases.
+    """Open a change, which an error rolls back in both databases.
 
-    It takes the turn for each DatasetSpec that differs from an existing dataset, for each dataset code (both
-    layers), and for each Resource as given. The data commits first: saving again puts the state right after a crash.
+    Call this outside any transaction. The change takes a turn for the items in `touching`: each DatasetSpec that
+    differs from an existing dataset, each dataset code (both layers) and each Resource. The data commits first, so
+    saving again repairs the state after a crash.
     """
     with ExitStack() as stack:
         owner = stack.enter_context(connect_as_owner(workspace.timezone if workspace else "UTC"))
-        held = _at_stake(owner, workspace, environment, list(touching)) if workspace else set()
+        held = _resources_to_lock(owner, workspace, environment, list(touching)) if workspace else set()
         if workspace and held:
             stack.enter_context(taking_turn(workspace, purpose, Resources.of(writes=held), on_wait))
         with _explaining_errors(), transaction.atomic(durable=True), owner.transaction():
@@ -82,7 +83,7 @@ def both_layers(site: Site, code: str) -> set[Resource]:
     return {Resource(site.schema, code), Resource(site.reporting_schema, code)}
 
 
-def _at_stake(
+def _resources_to_lock(
     owner: Connection, workspace: Workspace, environment: str | None, touching: list[Declared | str | Resource]
 ) -> set[Resource]:
     site = Site.of(workspace, environment or workspace.editing_environment)
@@ -98,13 +99,15 @@ def _explaining_errors() -> Iterator[None]:
     try:
         yield
     except (errors.LockNotAvailable, errors.DeadlockDetected):
-        raise Refusal("Another change is in the way, so nothing was changed. Try again when it has ended.") from None
+        raise Refusal("Another change is in progress, so nothing was changed. Try again when it has ended.") from None
     except errors.DependentObjectsStillExist as error:
         raise Refusal(
             f"Nothing was changed: {error.diag.message_detail}. Ask the database's administrator to drop it first."
         ) from None
     except (errors.ProgramLimitExceeded, errors.TooManyColumns) as error:
-        raise Refusal(f"Nothing was changed, as this is beyond PostgreSQL: {error.diag.message_primary}.") from None
+        raise Refusal(
+            f"Nothing was changed, because this exceeds a PostgreSQL limit: {error.diag.message_primary}."
+        ) from None
     except errors.OutOfMemory as error:
         raise Refusal(
             f"PostgreSQL is {error.diag.message_primary}, so nothing was changed. Change fewer datasets at once, "

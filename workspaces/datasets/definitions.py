@@ -32,7 +32,7 @@ def create_datasets(
     specs: Sequence[DatasetSpec],
     allow_data_loss: bool = False,
 ) -> list[str]:
-    """However many, in the same few statements. Returns a sentence for each."""
+    """Create the datasets with a fixed number of statements, and return a sentence for each dataset."""
     require_editor(actor, workspace, environment)
     site, codes = Site.of(workspace, environment), [spec.code for spec in specs]
     try:
@@ -58,7 +58,10 @@ def save_dataset(
     renames: Mapping[str, str] | None = None,
     revision: int | None = None,
 ) -> list[str]:
-    """Returns what changed, for people. `renames` maps old column names to new; `revision` is 0 for a new dataset."""
+    """Create or change a dataset, and return sentences that describe the changes.
+
+    `renames` maps old column names to new ones. `revision` is 0 for a new dataset.
+    """
     require_editor(actor, workspace, environment)
     dataset = workspace.datasets.filter(environment=environment, code=spec.code).first()
     if revision not in (None, dataset.revision if dataset else 0):
@@ -69,7 +72,7 @@ def save_dataset(
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
     if lines := differences(spec_of(dataset), spec, renames):
         if environment == workspace.editing_environment:
-            change.checks.append(partial(_refuse_unfit_writers, workspace, spec))
+            change.checks.append(partial(_check_writers_still_fit, workspace, spec))
         if drops_columns or renames:
             columns_changing.send(Workspace, workspace=workspace, dataset=spec.code)
         same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
@@ -78,7 +81,7 @@ def save_dataset(
         dataset.refresh_from_db()
     if reconcile(change, site, spec, allow_data_loss, renames):
         change.stale_access[workspace.pk].add(spec.code)
-        lines = lines or [f"Dataset {spec.code}: brought its tables back to its definition."]
+        lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
         dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
         note_change(dataset)
     if lines:
@@ -99,7 +102,7 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
         )
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
     if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
-        raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must take that back first.")
+        raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must stop sharing it first.")
     drop_tables(change, site, dataset, allow_data_loss)
     audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace)
     dataset.delete()
@@ -136,12 +139,12 @@ def _shape(spec: DatasetSpec) -> dict[str, object]:
     return {"columns": dict(spec.columns), "key": list(spec.key), "typologies": list(spec.typologies)}
 
 
-def _refuse_unfit_writers(workspace: Workspace, spec: DatasetSpec) -> None:
+def _check_writers_still_fit(workspace: Workspace, spec: DatasetSpec) -> None:
     for use in (each for each in uses_of(workspace, spec.code) if each.writes):
         if use.typology not in (spec.typologies or ("",)):
-            deed = f"writes the typology {use.typology} of" if use.typology else "names no typology of"
+            conflict = f"writes the typology {use.typology} of" if use.typology else "names no typology of"
         elif use.merges and not spec.key:
-            deed = "merges by the key of"
+            conflict = "merges by the key of"
         else:
             continue
-        raise Refusal(f"The activity {use} {deed} {spec.code}. Change or delete it first, or in the same import.")
+        raise Refusal(f"The activity {use} {conflict} {spec.code}. Change or delete it first, or in the same import.")

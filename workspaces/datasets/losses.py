@@ -1,4 +1,4 @@
-"""Finding out what a change of shape would really lose."""
+"""Finding the data that a change to a dataset's definition would lose."""
 
 import psycopg
 
@@ -15,23 +15,23 @@ class DataLoss(Refusal):
     """A change that needs an explicit confirmation."""
 
     def __init__(self, losses: list[str]) -> None:
-        super().__init__(f"This change would lose data. {' '.join(losses)} To go ahead, pass --allow-data-loss.")
+        super().__init__(f"This change would lose data. {' '.join(losses)} To continue, pass --allow-data-loss.")
         self.losses = losses
 
 
 def find_losses(owner: Connection, old: Table, new: Table, sources: Sources, retyped: Retyped, label: str) -> list[str]:
-    """One sentence for each typology and column that loses values. An impossible conversion is refused."""
+    """Return a sentence for each typology and column that loses values. Raise if a conversion is impossible."""
     losses = []
     for typology in sorted(old.typologies - new.typologies) if new.typologies else ():
         if count := owner.execute(f"select count(*) from {old.partition(typology)}").fetchall()[0][0]:
-            losses.append(f"The typology {typology} of {label} holds {counted(count, 'row')}.")
+            losses.append(f"The typology {typology} of {label} contains {counted(count, 'row')}.")
     new_types = {sources[name]: kind for name, kind in new.columns if name in sources}
     rows = f"{old.sql} where {kept_rows(old, new)}"
     for name, kind in old.columns:
         subject = f"The column {name} of {label}"
         if name not in new_types:
             if count := owner.execute(f"select count({quoted(name)}) from {rows}").fetchall()[0][0]:
-                losses.append(f"{subject} holds {counted(count, 'value')}.")
+                losses.append(f"{subject} contains {counted(count, 'value')}.")
         elif new_types[name] != kind:
             value = retyped.get(name) or converted(quoted(name), kind, new_types[name])
             losses += _changed_values(owner, rows, subject, quoted(name), value, kind, new_types[name])

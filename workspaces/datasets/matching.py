@@ -12,14 +12,14 @@ from workspaces.utilities.phrases import listed
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:
-    """The column of that name or, failing that, of that name in another case."""
+    """Return the column with this name. If there is no exact match, ignore case."""
     if name in columns:
         return name
     return next((column for column in columns if column.casefold() == name.casefold()), None)
 
 
 def match_by_name(offered: Iterable[str], columns: Collection[str]) -> dict[str, str]:
-    """The target's column for each of the source's columns that has one."""
+    """Map each source column to the target column that it matches, if any."""
     return {name: column for name in offered if (column := find_column(name, columns))}
 
 
@@ -35,7 +35,7 @@ class Coverage(NamedTuple):
         return cls([name for name in columns if name in matched], [name for name in columns if name not in matched])
 
     def loss_since(self, before: "Coverage | None") -> str:
-        """A sentence about the columns that are no longer filled, or an empty text."""
+        """Return a sentence about the columns that are no longer filled, or an empty string."""
         if before is None:
             return ""
         if lost := [name for name in self.unfilled if name in before.filled]:
@@ -47,12 +47,12 @@ class Coverage(NamedTuple):
 
 
 def source_key(kind: str, name: str, query: str = "") -> str:
-    """Identifies a loading's source, whichever activity or version the loading is in."""
+    """Return a key that identifies a loading's source across activities and versions."""
     return f"{kind}:{name}" + (f":{hashlib.sha256(query.encode()).hexdigest()[:16]}" if query else "")
 
 
 def last_coverage(target: Dataset, source: str) -> Coverage | None:
-    """An environment that has not used the source yet goes by the other one."""
+    """Return the coverage last recorded for the source. If this environment has none, use the other's."""
     found = FilledColumns.objects.filter(
         dataset__workspace=target.workspace_id, dataset__code=target.code, source=source
     )
@@ -61,7 +61,10 @@ def last_coverage(target: Dataset, source: str) -> Coverage | None:
 
 
 def record_coverage(target: Dataset, source: str, coverage: Coverage) -> str:
-    """Record it, unless it loses a column. Returns the sentence about that loss, or an empty text."""
+    """Record the coverage, unless a column is no longer filled.
+
+    Return a sentence about such columns, or an empty string.
+    """
     if not (loss := coverage.loss_since(last_coverage(target, source))):
         FilledColumns.objects.bulk_create(
             [FilledColumns(dataset=target, source=source, **coverage._asdict())],

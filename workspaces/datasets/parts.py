@@ -1,4 +1,4 @@
-"""Remembering when a dataset's parts changed."""
+"""Recording when a dataset's parts changed."""
 
 from django.db.models.functions import Now
 
@@ -6,7 +6,7 @@ from workspaces.models import Dataset, Part
 
 
 def note_change(dataset: Dataset, typology: str | None = None) -> None:
-    """For a change that no run made. Without a typology, every part changed."""
+    """Record a change that was made outside a run. Without a typology, all parts are marked as changed."""
     typologies = [typology] if typology else dataset.typologies or [""]
     Part.objects.bulk_create(
         [Part(dataset=dataset, typology=each, changed_at=Now()) for each in typologies],

@@ -21,7 +21,7 @@ def bi_address(site: Site) -> dict[str, object]:
 
 
 def renew_bi_login(actor: User, workspace: Workspace, environment: str) -> str:
-    """Returns the new password, which is stored nowhere."""
+    """Give the BI login a new password and return it. The password is not stored."""
     require(actor, Action.ADMINISTER, workspace)
     site = Site.of(workspace, environment)
     with connect_as_owner() as owner:

@@ -1,4 +1,4 @@
-"""Giving a table another shape and keeping its rows."""
+"""Changing a table's columns, key or typologies while keeping its rows."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,10 @@ from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, quoted
 
 
 def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Sources:
-    """`renames` maps old names to new ones. One that the table has behind it already is left out."""
+    """Map each new column to the old column that supplies its values.
+
+    `renames` maps old names to new ones. A rename that was already applied to the table is ignored.
+    """
     renamed = {renames[name]: name for name in old.names if renames.get(name) in new.names}
     return {name: name for name in old.names if name in new.names and name not in renamed.values()} | renamed
 
@@ -25,7 +28,7 @@ def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Source
 def prepare(
     owner: Connection, old: Table, new: Table, sources: ddl.Sources, retyped: Retyped, first_typology: str
 ) -> list[str]:
-    """Do the slow part beside the table, while it can still be read. Returns the statements that finish the job.
+    """Do the slow work on a copy, so that the table stays readable. Return the statements that finish the change.
 
     Rows that have no typology yet get `first_typology`.
     """
@@ -57,16 +60,19 @@ def prepare(
 
 
 def _refuse_other_typologies(owner: Connection, new: Table, rows: str) -> None:
-    stray = f"select {TYPOLOGY_COLUMN} from ({rows}) kept where ({kept_rows(new, new)}) is not true limit 1"
-    for (value,) in owner.execute(stray):
+    unlisted = f"select {TYPOLOGY_COLUMN} from ({rows}) kept where ({kept_rows(new, new)}) is not true limit 1"
+    for (value,) in owner.execute(unlisted):
         raise Refusal(
-            f"The column {TYPOLOGY_COLUMN} of {new.name} holds {'NULL' if value is None else value}, which is none of "
-            "the new typologies. List it too, or correct those rows first."
+            f"The column {TYPOLOGY_COLUMN} of {new.name} contains {'NULL' if value is None else value}, which is not "
+            "one of the new typologies. List it too, or correct those rows first."
         )
 
 
 def _fill(owner: Connection, table: str, rows: str) -> None:
-    """Only COPY can freeze rows. Otherwise a reader whose snapshot is older would find the new table empty."""
+    """Copy the rows into the table as frozen rows, which only COPY can do.
+
+    Otherwise a reader with an older snapshot would see the new table as empty.
+    """
     with tempfile.TemporaryFile() as spool, owner.cursor() as cursor:
         with cursor.copy(f"copy ({rows}) to stdout (format binary)") as source:
             spool.writelines(source)
@@ -82,6 +88,6 @@ def explaining_key(table: Table) -> Iterator[None]:
     try:
         yield
     except errors.UniqueViolation as error:
-        raise Refusal(f"{start} {error.diag.message_detail} Remove the repeats first.") from None
+        raise Refusal(f"{start} {error.diag.message_detail} Remove the duplicates first.") from None
     except errors.NotNullViolation as error:
         raise Refusal(f"{start} Some have no value in {error.diag.column_name}. Fill it first.") from None

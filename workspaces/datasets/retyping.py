@@ -15,7 +15,7 @@ TIMES = ("date", "timestamp")
 BATCH_ROWS = 50_000
 
 Retyped = Mapping[str, str]
-"""By a text column's old name, the SQL for its value in its new type."""
+"""The SQL expression that converts each text column to its new type, by the column's old name."""
 
 
 def cast(value: str, old: str, new: str) -> str:
@@ -32,7 +32,7 @@ def cast(value: str, old: str, new: str) -> str:
 
 
 def converted(column: str, old: str, new: str) -> str:
-    """The value of a column, given as SQL, in another type. Whatever is read as text follows the conversion rule."""
+    """Return SQL that converts a column to another type. Values that are parsed as text follow the conversion rule."""
     if (old == "text" and new != old) or (new.startswith(TIMES) and not old.startswith(TIMES)):
         return converting(f"{column}::text", column, new)
     return cast(column, old, new)
@@ -45,7 +45,7 @@ def kept_rows(old: Table, new: Table) -> str:
 
 
 def read_text_columns(owner: Connection, changes: Sequence[tuple[Table, Table, Sources]], timezone: str) -> Retyped:
-    """Read each text column that gets another type as a file's column is read, in both layers together."""
+    """Parse each text column whose type changes, by the rules for files. Both layers are parsed together."""
     selections: dict[tuple[str, str], list[str]] = {}
     for old, new, sources in changes:
         old_types = dict(old.columns)
@@ -68,7 +68,7 @@ def read_text_columns(owner: Connection, changes: Sequence[tuple[Table, Table, S
 
 
 def _read_into_table(owner: Connection, selection: str, new_type: str, timezone: str) -> str:
-    """Returns a temporary table of each distinct text with its value."""
+    """Create a temporary table that maps each distinct text to its parsed value, and return its name."""
     # The file readers take a tenth of a second to import, which most changes never need.
     from workspaces.files.copying import copy_in
     from workspaces.files.text_values import read_values

@@ -1,11 +1,14 @@
-"""The grid's filter and order, as a command or a request to the API gives them."""
+"""The row filter and sort order of a command or an API request."""
 
 from workspaces.datasets.browsing import TESTS, Selection
 from workspaces.errors import Refusal
 
 
 def requested_selection(column: str, test: str, value: str, sort: str, descending: bool) -> Selection:
-    """The grid shows all rows while its filter is incomplete. A script must not get them by mistake."""
+    """Return the requested selection, and raise if its filter is incomplete.
+
+    The grid shows all rows in that case, but a script must not get them by mistake.
+    """
     if (column or test or value) and test not in TESTS:
         raise Refusal(f"The filter needs one of these tests: {', '.join(TESTS)}.")
     selection = Selection(column, test or "contains", value, sort, descending)

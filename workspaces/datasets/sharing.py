@@ -26,7 +26,10 @@ def guests_of(workspace: Workspace, code: str) -> set[str]:
 
 
 def set_shares(change: Change, actor: User, workspace: Workspace, code: str, guests: Collection[str]) -> list[str]:
-    """Make these workspace codes the dataset's guests, and say what changed. Only a change takes an admin."""
+    """Share the dataset with exactly these workspaces, and return a sentence for each change.
+
+    The admin role is required only if something changes.
+    """
     shares = Share.objects.filter(workspace=workspace, dataset=code)
     present = guests_of(workspace, code)
     added, removed = set(guests) - present, present - set(guests)
@@ -51,7 +54,10 @@ def set_shares(change: Change, actor: User, workspace: Workspace, code: str, gue
 
 
 def readable_schemas(workspace: Workspace, environment: str, host_ids: list[int] | None = None) -> dict[str, str]:
-    """Workspace code to schema: its own, and those of the workspaces that share with it, whose ids may be known."""
+    """Return the schemas that the workspace may read, by workspace code.
+
+    These are its own and those of the workspaces that share with it. Pass their `host_ids`, if known, to save a query.
+    """
     if host_ids is None:
         [(host_ids,)] = fetch(f"select {HOST_IDS.format(guest='%s')}", [workspace.pk])
     hosts = [instance_from(Workspace, iter(row)) for row in fetch(HOSTS, [host_ids])] if host_ids else []
@@ -60,7 +66,7 @@ def readable_schemas(workspace: Workspace, environment: str, host_ids: list[int]
 
 
 def shared_with(workspace: Workspace, environment: str) -> QuerySet[Dataset]:
-    """The other workspaces' datasets that this environment may read."""
+    """Return the other workspaces' datasets that this environment may read."""
     share = Share.objects.filter(guest=workspace, workspace=OuterRef("workspace"), dataset=OuterRef("code"))
     in_environment = Q(environment=environment) | Q(workspace__mode=Workspace.Mode.BASIC)
     return Dataset.objects.filter(in_environment, Exists(share)).select_related("workspace")

@@ -1,4 +1,4 @@
-"""Taking a dataset's table and its reporting copy from what PostgreSQL holds to what is wanted."""
+"""Creating, altering and dropping a dataset's table and its reporting copy to match its definition."""
 
 from collections.abc import Collection, Mapping
 
@@ -15,7 +15,7 @@ from workspaces.warehouse.names import Site
 
 class StaleDataset(Refusal):
     def __init__(self, code: str) -> None:
-        super().__init__(f"Someone else has changed the dataset {code} meanwhile. Look at it, and try again.")
+        super().__init__(f"Someone else has changed the dataset {code}. Review it, and try again.")
 
 
 def create_tables(change: Change, site: Site, specs: Collection[Declared], allow_data_loss: bool) -> None:
@@ -32,7 +32,7 @@ def create_tables(change: Change, site: Site, specs: Collection[Declared], allow
 
 
 def reconcile(change: Change, site: Site, spec: Declared, allow_data_loss: bool, renames: Mapping[str, str]) -> bool:
-    """Returns whether there was anything to do."""
+    """Make the dataset's tables match the spec, and return whether anything had to change."""
     wanted = layers(site.schema, site.reporting_schema, spec)
     if any(table.sql in change.postponed for table in wanted):
         change.run_postponed()
@@ -79,7 +79,7 @@ def drop_tables(change: Change, site: Site, dataset: Declared, allow_data_loss: 
 
 
 def _require_turn(change: Change, site: Site, code: str) -> None:
-    """A change has no turn for a dataset that needed none when it began."""
+    """Raise if the change has no turn for the dataset, because the dataset needed no change when it began."""
     if not both_layers(site, code) <= change.held:
         raise StaleDataset(code)
 

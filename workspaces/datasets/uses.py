@@ -1,4 +1,4 @@
-"""Who uses a dataset or an upload. The apps that are built on this one answer the signals."""
+"""Finding what uses a dataset or an upload. The apps that depend on this one respond to the signals."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,7 @@ class Use:
     dtp_id: int
     dtp: str
     activity_id: int | None
-    """None where the DTP itself reads it, as in a loop's query."""
+    """None if the DTP itself reads the dataset, for example in a loop's query."""
     activity: str
     writes: bool
     typology: str = ""
@@ -36,7 +36,7 @@ def uses_of(workspace: Workspace, code: str) -> list[Use]:
 
 
 def published_users_of(workspace: Workspace, dataset: str = "", upload: str = "") -> list[str]:
-    """The DTPs whose live versions use it."""
+    """Return the codes of the DTPs whose live versions use the dataset or the upload."""
     answers: list[tuple[object, Any]] = list(
         published_users_wanted.send(Workspace, workspace=workspace, dataset=dataset, upload=upload)
     )

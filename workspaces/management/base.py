@@ -1,4 +1,4 @@
-"""What all of Tierflow's commands share: acting as a user, refusals and exit statuses."""
+"""The base of all Tierflow commands: acting as a user, reporting errors and exit statuses."""
 
 import json
 import sys
@@ -18,7 +18,7 @@ REFUSED = 2
 
 
 class TierflowCommand(BaseCommand):
-    """Its help is its module's docstring, which `tierflow --help` reads without importing anything."""
+    """A command whose help is its module's docstring, which `tierflow --help` reads without importing it."""
 
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
@@ -88,4 +88,4 @@ def day_of(option: str, written: str) -> date:
     try:
         return date.fromisoformat(written)
     except ValueError:
-        raise Refusal(f"{option} {written} is no day. Write it as 2026-03-31.") from None
+        raise Refusal(f"{option} {written} is not a date. Write it as 2026-03-31.") from None

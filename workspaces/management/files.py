@@ -1,4 +1,4 @@
-"""What the commands that read files share."""
+"""Options and progress output for the commands that read files."""
 
 import sys
 from argparse import ArgumentParser
@@ -12,8 +12,8 @@ from workspaces.files.options import DATE_ORDERS, DECIMALS, Progress, ReadOption
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("how the file is read (worked out from the file unless given)")
-    group.add_argument("--null", metavar="TEXT", help="text that stands for a missing value, such as NA")
+    group = parser.add_argument_group("how the file is read (detected from the file unless given)")
+    group.add_argument("--null", metavar="TEXT", help="text that represents a missing value, such as NA")
     group.add_argument("--decimal", choices=DECIMALS, metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--date-order", choices=DATE_ORDERS, help="the order of day, month and year")
     group.add_argument("--separator", metavar="CHARACTER", help="one character, or tab")
@@ -23,15 +23,13 @@ def add_reading_options(parser: ArgumentParser) -> None:
     group.add_argument("--no-header", action="store_true", default=None, help="the file has no column names")
     group.add_argument("--skip-last", type=int, metavar="N", help="leave out the last N rows that are not blank")
     group.add_argument("--ignore-column", action="append", metavar="NAME", help="leave out a column; may be repeated")
-    group.add_argument("--timezone", metavar="ZONE", help="of times with no offset (default: the workspace's)")
-    group.add_argument(
-        "--type", action="append", default=[], metavar="COLUMN=TYPE", help="in place of an inferred type"
-    )
+    group.add_argument("--timezone", metavar="ZONE", help="the zone of times with no offset (default: the workspace's)")
+    group.add_argument("--type", action="append", default=[], metavar="COLUMN=TYPE", help="override an inferred type")
 
 
 def reading_options(options: dict[str, Any]) -> ReadOptions:
     if wrong := [each for each in options["type"] if "=" not in each]:
-        raise Refusal(f"--type {wrong[0]} names no type. Write it as COLUMN=TYPE, such as zip=text.")
+        raise Refusal(f"--type {wrong[0]} has no type. Write it as COLUMN=TYPE, such as zip=text.")
     given = {field.name: options[field.name] for field in fields(ReadOptions) if options.get(field.name) is not None}
     if given.get("separator") in ("tab", r"\t"):
         given["separator"] = "\t"
@@ -40,16 +38,16 @@ def reading_options(options: dict[str, Any]) -> ReadOptions:
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
-    """A bar in a terminal. Elsewhere, only what the command waits for, once."""
+    """Show a progress bar in a terminal. Outside a terminal, print each reason for waiting once."""
     if not sys.stderr.isatty():
-        said = set()
+        printed = set()
 
-        def say(activity: str, done: float) -> None:
-            if not done and activity not in said:
-                said.add(activity)
+        def print_once(activity: str, done: float) -> None:
+            if not done and activity not in printed:
+                printed.add(activity)
                 print(activity, file=sys.stderr)
 
-        yield say
+        yield print_once
         return
     from rich import console, markup, progress
 

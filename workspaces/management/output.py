@@ -1,4 +1,4 @@
-"""Writing a file that a command was asked for."""
+"""Writing a command's output file."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from workspaces.errors import Refusal
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """The file appears whole or not at all."""
+    """Open a temporary file that atomically replaces `path` when the block succeeds."""
     try:
         with TemporaryDirectory(prefix=".tierflow-", dir=path.parent) as folder:
             draft = Path(folder, "draft")

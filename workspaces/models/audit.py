@@ -2,7 +2,7 @@ from django.db import models
 
 
 class AuditEvent(models.Model):
-    """One line of the audit log. It holds names, not references, so that it outlives what it speaks of."""
+    """One entry of the audit log. It stores names instead of references, so that it survives deletions."""
 
     at = models.DateTimeField(auto_now_add=True)
     actor = models.TextField()

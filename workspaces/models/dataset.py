@@ -7,7 +7,7 @@ from workspaces.permissions import GuardedQuerySet
 
 
 class Dataset(models.Model):
-    """The shape of a table in one environment. Production's may lag behind development's until a publish."""
+    """A table's definition in one environment. Production may differ from development until the next publish."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="datasets", db_index=False)
     environment = models.CharField(max_length=4, choices=Environment)
@@ -28,7 +28,7 @@ class Dataset(models.Model):
 
 
 class Share(models.Model):
-    """A dataset that another workspace may read. It names the code, so it holds in both environments."""
+    """A dataset that another workspace may read. It refers to the code, so it applies to both environments."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="shares")
     dataset = models.CharField(max_length=63)
@@ -42,7 +42,7 @@ class Share(models.Model):
 
 
 class FilledColumns(models.Model):
-    """Which of a dataset's columns the loadings by name from one source fill. See workspaces.datasets.matching."""
+    """The columns of a dataset that loadings by name fill from one source. See workspaces.datasets.matching."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+", db_index=False)
     source = models.TextField()

@@ -7,7 +7,7 @@ def english_only() -> list[str]:
 
 
 class SystemSettings(models.Model):
-    """What a system administrator sets in the browser. There is one row."""
+    """The settings that a system administrator changes in the browser. The table has one row."""
 
     languages = ArrayField(models.CharField(max_length=16), default=english_only, help_text="The first is the default.")
     analyser_version = models.TextField(default="", help_text="Of the code that made the stored analyses of SQL.")

@@ -5,7 +5,7 @@ from workspaces.models.user import User
 
 
 class Token(models.Model):
-    """A person's key to the API. It has that person's permissions."""
+    """A user's API token, which has that user's permissions."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens", db_index=False)
     name = models.CharField(max_length=64)

@@ -1,19 +1,19 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
-# Parentheses are not allowed in a person's name, so nobody can take this one.
+# Parentheses are not allowed in a user name, so nobody can register this one.
 SYSTEM_NAME = "(system)"
 
 
 class User(AbstractUser):
-    """A person. `is_superuser` makes a system administrator."""
+    """A user account. `is_superuser` marks a system administrator."""
 
     language = models.CharField(max_length=16, blank=True, help_text="The language in which descriptions are shown.")
     link_serial = models.PositiveIntegerField(default=0, help_text="Raising it voids the password links so far.")
 
     @classmethod
     def system(cls) -> "User":
-        """The system administrator that commands and schedules act as. It cannot sign in."""
+        """Return the system administrator that commands and schedules act as. It cannot sign in."""
         return cls.objects.get_or_create(username=SYSTEM_NAME, defaults={"is_superuser": True, "password": "!"})[0]
 
     @classmethod

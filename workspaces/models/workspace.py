@@ -49,11 +49,11 @@ class Workspace(models.Model):
 
     @property
     def editing_environment(self) -> Environment:
-        """Where saved definitions run, and where datasets are edited."""
+        """Return the environment in which saved definitions run and datasets are edited."""
         return self.environments[0]
 
     def environment(self, chosen: str | None) -> Environment:
-        """The environment that someone asked for, by default the editing one."""
+        """Return the requested environment, or the editing environment if none was requested."""
         if not chosen:
             return self.editing_environment
         if chosen not in self.environments:

@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of Tierflow's subject."""
+"""Small general-purpose helpers."""

@@ -1,4 +1,4 @@
-"""Deleting runs, which may have millions of steps."""
+"""Deleting rows that have very many related rows, such as runs with millions of steps."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 
 def delete_in_bulk(rows: QuerySet[Any]) -> None:
-    """With all that belongs to them, in one statement for each table. Call it inside a transaction.
+    """Delete the rows and their related rows, with one statement for each table. Call this inside a transaction.
 
     Django's own cascade would load every step into memory first.
     """

@@ -1,4 +1,4 @@
-"""Numbers and lists as messages say them."""
+"""Formatting counts and lists for messages."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(things: Sequence[object], most: int = 5) -> str:
-    rest = f" and {len(things) - most:,} more" if len(things) > most else ""
-    return ", ".join(map(str, things[:most])) + rest
+def listed(items: Sequence[object], most: int = 5) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest

@@ -1,4 +1,4 @@
-"""Prepared statements, for the queries that every run pays for. Building one with the ORM costs five times as much."""
+"""Prepared statements for the queries that every run makes. Building them with the ORM takes five times as long."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ Model = TypeVar("Model", bound=models.Model)
 
 
 def fetch(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
-    """One statement on Django's connection, so it takes part in `transaction.atomic`."""
+    """Run one statement and return its rows. It uses Django's connection, so `transaction.atomic` applies."""
     database = connections[DEFAULT_DB_ALIAS]
     database.close_if_health_check_failed()
     if database.connection is None:
@@ -26,19 +26,19 @@ def fetch(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[
 
 @lru_cache(maxsize=64)
 def cursor_for(raw: psycopg.Connection[Any], sql: str) -> tuple[psycopg.Cursor[Any], str]:
-    """A cursor keeps its adapters for as long as it is given the very same string."""
-    # Django switches preparing off. Its own cursors never prepare, whatever this says.
+    """Return a cached cursor and SQL string. A cursor reuses its adapters only for the same string object."""
+    # Django disables prepared statements. Enabling them does not affect its own cursors, which never prepare.
     raw.prepare_threshold = 0
     return psycopg.Cursor(raw), sql
 
 
 def columns_of(model: type[models.Model]) -> str:
-    """For a select list, from which `instance_from` makes the model."""
+    """Return the model's columns as a select list, in the order that `instance_from` expects."""
     return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in model._meta.concrete_fields)
 
 
 def instance_from(model: type[Model], values: Iterator[Any]) -> Model:
-    """Takes as many values as the model has columns."""
+    """Build a model instance, consuming one value for each of its columns."""
     fields = model._meta.concrete_fields
     row = [
         json.loads(value) if value and isinstance(field, DocumentField) else value

@@ -1,4 +1,4 @@
-"""Encrypting what must not lie in the database in clear."""
+"""Encrypting values that must not be stored as plain text."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class EncryptedField:
     rows: models.Q
 
     def tokens(self) -> list[tuple[int, str]]:
-        """Each stored token, after its row's primary key."""
+        """Return (primary key, token) for each stored token."""
         filled = self.model._base_manager.filter(self.rows, **{f"{self.name}__gt": ""})
         return list(filled.values_list("pk", self.name))
 
@@ -30,12 +30,15 @@ ENCRYPTED_FIELDS: list[EncryptedField] = []
 
 
 def register_encrypted(model: type[models.Model], *names: str, rows: models.Q | None = None) -> None:
-    """Tell key rotation about text fields that hold tokens, or nothing. Call it beside the model."""
+    """Register text fields for key rotation. Each must contain a token or be empty. Call this next to the model."""
     ENCRYPTED_FIELDS.extend(EncryptedField(model, name, rows or models.Q()) for name in names)
 
 
 def current_keys() -> list[str]:
-    """The first one encrypts. The file is read each time, so that running processes follow a rotation."""
+    """Return the encryption keys, of which the first is used to encrypt.
+
+    The file is read each time, so that running processes notice a rotation.
+    """
     file = settings.ENCRYPTION_KEY_FILE
     return list(file.read_text().split() if file else settings.ENCRYPTION_KEYS)
 
@@ -47,7 +50,7 @@ def cipher() -> MultiFernet:
         return MultiFernet([Fernet(key) for key in current_keys()])
     except (ValueError, OSError) as error:
         source = settings.ENCRYPTION_KEY_FILE or "TIERFLOW_ENCRYPTION_KEYS"
-        raise Refusal(f"{source} holds no usable encryption keys. Each is 32 bytes in URL-safe base64.") from error
+        raise Refusal(f"{source} has no usable encryption keys. Each must be 32 bytes in URL-safe base64.") from error
 
 
 def encrypt(text: str) -> str:
@@ -81,7 +84,10 @@ def count_unreadable(keys: list[str]) -> int:
 
 
 def encrypt_again() -> int:
-    """Bring every stored token under the first key, and count them. A token that changes meanwhile is left alone."""
+    """Encrypt every stored token with the first key, and return their number.
+
+    A token that changes in the meantime is skipped.
+    """
     count = 0
     for field in ENCRYPTED_FIELDS:
         rows = field.model._base_manager.filter(field.rows)

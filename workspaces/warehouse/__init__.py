@@ -1,1 +1,1 @@
-"""The database that holds the datasets: its names, logins and tables."""
+"""The database that stores the datasets: its names, logins and tables."""

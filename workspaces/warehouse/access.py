@@ -1,4 +1,4 @@
-"""Who may do what with each table, worked out from the datasets and shares and compared with PostgreSQL's grants."""
+"""Computing each table's grants from the datasets and shares, and applying them in PostgreSQL."""
 
 import hashlib
 from collections import defaultdict
@@ -16,7 +16,7 @@ PUBLISH = "select, insert, delete"
 READ = "select"
 
 Grants = dict[str, dict[str, str]]
-"""Table, role, rights."""
+"""The privileges of each role, by table and then by role."""
 
 GRANTEES = """
     select name, array(select distinct pg_get_userbyid(grantee)::text from aclexplode(relacl))
@@ -25,12 +25,12 @@ GRANTEES = """
 
 
 def dataset_group(site: Site, code: str) -> str:
-    """Once a debug run has copied a dataset, the other debug runs read it through this role."""
+    """Return the role through which debug runs read a dataset after one of them has copied it."""
     return f"{debug_group(site)}${hashlib.sha256(code.encode()).hexdigest()[:10]}"
 
 
 def shared_environment(host_is_dev_prod: bool, guest_environment: str) -> Environment:
-    """The environment of the sharing workspace that a guest's environment reads."""
+    """Return the environment of the sharing workspace that a guest's environment reads."""
     return Environment(guest_environment) if host_is_dev_prod else Environment.PROD
 
 
@@ -43,14 +43,16 @@ def sync_access(
     shares = list(Share.objects.filter(workspace=workspace).select_related("guest"))
     for environment in workspace.environments:
         site = Site.of(workspace, environment)
-        guests = _guests(workspace, environment, shares)
+        guests = _guest_roles(workspace, environment, shares)
         grant(
-            owner, _wanted(owner, site, [each for each in datasets if each.environment == environment], guests), on_wait
+            owner,
+            _wanted_grants(owner, site, [each for each in datasets if each.environment == environment], guests),
+            on_wait,
         )
         _sync_schema(owner, site, {role for roles in guests.values() for role in roles})
 
 
-def _guests(workspace: Workspace, environment: str, shares: list[Share]) -> dict[str, list[str]]:
+def _guest_roles(workspace: Workspace, environment: str, shares: list[Share]) -> dict[str, list[str]]:
     guests: dict[str, list[str]] = defaultdict(list)
     for share in shares:
         for guest_environment in share.guest.environments:
@@ -59,7 +61,7 @@ def _guests(workspace: Workspace, environment: str, shares: list[Share]) -> dict
     return guests
 
 
-def _wanted(owner: Connection, site: Site, datasets: list[Dataset], guests: dict[str, list[str]]) -> Grants:
+def _wanted_grants(owner: Connection, site: Site, datasets: list[Dataset], guests: dict[str, list[str]]) -> Grants:
     runner, reader = site.login(Login.RUNNER), site.login(Login.READER)
     groups = existing_roles(owner, [dataset_group(site, dataset.code) for dataset in datasets])
     on_reporting = {runner: PUBLISH, reader: READ, site.login(Login.BI): READ, debug_group(site): READ}
@@ -75,12 +77,12 @@ def _wanted(owner: Connection, site: Site, datasets: list[Dataset], guests: dict
 
 
 def grant(owner: Connection, wanted: Grants, on_wait: OnWait = None) -> None:
-    """Grants to roles that are not Tierflow's are left alone."""
+    """Grant and revoke privileges until they match `wanted`. Roles that Tierflow does not own are not changed."""
     tables_of = defaultdict(list)
     for table, grantees in owner.execute(GRANTEES, [list(wanted)]):
         for role in wanted[table].keys() - grantees:
             tables_of[f"grant {wanted[table][role]}", f"to {quoted(role)}"].append(table)
-        for role in _ours(grantees) - wanted[table].keys():
+        for role in _tierflow_roles(grantees) - wanted[table].keys():
             tables_of["revoke all", f"from {quoted(role)}"].append(table)
     lock_against_changes(owner, {table for tables in tables_of.values() for table in tables}, on_wait)
     for (verb, whom), tables in tables_of.items():
@@ -89,13 +91,13 @@ def grant(owner: Connection, wanted: Grants, on_wait: OnWait = None) -> None:
 
 def _sync_schema(owner: Connection, site: Site, guests: set[str]) -> None:
     query = "select pg_get_userbyid(grantee) from pg_namespace, aclexplode(nspacl) where nspname = %s"
-    present = _ours([role for (role,) in owner.execute(query, [site.schema])]) - set(readers_of(site))
+    present = _tierflow_roles([role for (role,) in owner.execute(query, [site.schema])]) - set(readers_of(site))
     if guests - present:
         owner.execute(f"grant usage on schema {quoted(site.schema)} to {role_list(guests - present)}")
     if present - guests:
         owner.execute(f"revoke all on schema {quoted(site.schema)} from {role_list(present - guests)}")
 
 
-def _ours(roles: Collection[str]) -> set[str]:
+def _tierflow_roles(roles: Collection[str]) -> set[str]:
     prefix = role_prefix()
     return {role for role in roles if role.startswith(prefix)}

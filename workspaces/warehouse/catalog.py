@@ -1,4 +1,4 @@
-"""What tables PostgreSQL really holds. Reading it takes no lock on them."""
+"""Reading table definitions from PostgreSQL's catalog, without locking the tables."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Table:
     schema: str
     name: str
     columns: tuple[tuple[str, str], ...]
-    """Name and SQL type, in order, with the typology column. The key has that too."""
+    """The name and SQL type of each column, in order. Both `columns` and `key` include the typology column."""
     key: tuple[str, ...]
     typologies: frozenset[str]
 
@@ -52,7 +52,7 @@ class Table:
 
     @property
     def family(self) -> list[str]:
-        """The table and its partitions."""
+        """Return the quoted names of the table and its partitions."""
         return [self.sql, *map(self.partition, sorted(self.typologies))]
 
 
@@ -92,12 +92,15 @@ def read_tables(owner: Connection, schema: str, names: Collection[str]) -> dict[
 
 
 def layers(schema: str, reporting_schema: str, dataset: Declared) -> tuple[Table, Table]:
-    """A dataset's table and its reporting copy. The copy has no key: a filter may publish a row anew."""
+    """Return a dataset's table and its reporting copy.
+
+    The copy has no key, because a filter may publish the same row again.
+    """
     return Table.declared(schema, dataset), Table.declared(reporting_schema, dataset, keyed=False)
 
 
 def compare_tables(owner: Connection, site: Site, datasets: Collection[Declared]) -> dict[str, list[bool]]:
-    """By code, for each of its two tables that exists, whether that is as declared."""
+    """Return, by dataset code, whether each existing table of the dataset matches its definition."""
     codes = [dataset.code for dataset in datasets]
     found = {schema: read_tables(owner, schema, codes) for schema in (site.schema, site.reporting_schema)}
     return {

@@ -13,13 +13,16 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 
 def connect_as_owner(timezone: str = "UTC", database: dict[str, Any] | None = None) -> Connection:
-    """For Tierflow's own statements. Never run an analyst's SQL on it. It is in autocommit mode."""
+    """Open an autocommit connection for Tierflow's own statements. Never run an analyst's SQL on it."""
     keywords = {**(database or settings.DATA_DATABASE), "options": startup_options(TimeZone=timezone)}
     return psycopg.connect(**keywords, autocommit=True)
 
 
 def connect(site: Site, kind: Login) -> Connection:
-    """For analysts' SQL. It is in autocommit mode and prepares nothing, as that SQL could replace what was prepared."""
+    """Open an autocommit connection for analysts' SQL.
+
+    It uses no prepared statements, because that SQL could replace them.
+    """
     login = site.login(kind)
     session = {
         "TimeZone": site.timezone,
@@ -36,7 +39,7 @@ def connect(site: Site, kind: Login) -> Connection:
 
 
 def end_backend(owner: Connection, pid: int, login: str) -> bool:
-    """End a login's connection from outside. False if it is still there after five seconds."""
+    """Terminate a login's connection. Return False if it still exists after five seconds."""
     # Waiting inside pg_terminate_backend polls only ten times a second.
     signal = "select pg_terminate_backend(pid) from pg_stat_activity where pid = %s and usename = %s"
     for _ in range(500):

@@ -1,7 +1,8 @@
 """The one rule by which a value goes into a column: it keeps its meaning, or it is refused.
 
-Text must be ISO, a time with an offset is taken to the workspace's zone, and only 0 and 1 are truth values. A number
-may be rounded to its column's scale, and a time cut to its day, except in a key. The checks are in conversions.sql.
+Dates in text must be ISO 8601, a time with an offset is converted to the workspace's zone, and only the numbers 0 and 1
+are booleans. Except in a key, a number may be rounded to its column's scale and a time truncated to its day.
+The checks are in conversions.sql.
 """
 
 import re
@@ -17,7 +18,7 @@ CHECKS = {
     "numeric": "number",
     "boolean": "truth",
 }
-"""By column type. For the other types, PostgreSQL's cast follows the rule already."""
+"""The SQL function that checks each column type. For other types, PostgreSQL's cast already follows the rule."""
 
 DAY, TIME = r"\d{4}-\d\d-\d\d", r"[ T]\d\d:\d\d:\d\d(?:\.\d+)?"
 PLAIN_TEXT = {
@@ -27,18 +28,18 @@ PLAIN_TEXT = {
     "numeric": r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?",
     "boolean": "true|false|[tf01]",
 }
-"""The usual spellings that pass each check, and that PostgreSQL then reads as the rule does."""
+"""Patterns for the common formats that pass each check, and that PostgreSQL parses as the rule requires."""
 
 
 def scale_of(column_type: str) -> int | None:
-    """The decimal places that the type rounds to, if it rounds."""
+    """Return the number of decimal places that the type rounds to, or None if it does not round."""
     sized = re.fullmatch(r"numeric\(\d+,(\d+)\)", column_type)
     return int(sized[1]) if sized else 0 if column_type in ("integer", "bigint") else None
 
 
 @lru_cache(maxsize=4096)
 def conversion(column: str, column_type: str, is_key: bool = False) -> tuple[str, str]:
-    """The SQL to put before and after a value of any type, so that it fits the column."""
+    """Return the SQL to put before and after a value of any type to convert it for the column."""
     name, scale = literal(column), scale_of(column_type)
     check = CHECKS.get(column_type.partition("(")[0])
     calls = [(check, name)] if check else []
@@ -56,7 +57,7 @@ def converting(value: str, column: str, column_type: str, is_key: bool = False) 
 
 
 def needs_no_conversion(rows: bytes, columns: Sequence[tuple[str, bool]]) -> bool:
-    """Whether rows in the text format of COPY can go in as they are. Each column is a type and whether it is a key."""
+    """Return whether rows in COPY's text format can be inserted unchanged. Each column is (type, is_key)."""
     cells = [_plain_text(*column) for column in columns]
     if not any(cells):
         return True

@@ -11,11 +11,11 @@ begin
     raise '% cannot go into the column %: %', quote_literal(left(value, 80)), name, problem using errcode = '22000';
 end $$;
 
--- Whether an ISO 8601 date or time has an offset. PostgreSQL would guess at any other spelling, so that is refused.
+-- Returns whether an ISO 8601 date or time has an offset. Other formats are refused, as PostgreSQL would guess.
 create or replace function tierflow.has_offset(value text, name text) returns boolean
 language plpgsql stable parallel safe as $$
 begin
-    -- The usual spellings are recognised without the patterns, which are several times slower.
+    -- The common formats are recognised without the patterns, which are several times slower.
     if translate(value, '123456789T', '000000000 ') in ('0000-00-00', '00000000', '0000-00-00 00:00:00') then
         return false;
     elsif value ~* '^\s*(-?infinity|([0-9]{4,}-[0-9][0-9]-[0-9][0-9]|[0-9]{8})([ T]([0-9][0-9]?:[0-9][0-9](:[0-9][0-9](\.[0-9]+)?)?|[0-9]{4}|[0-9]{6}))?( BC)?)\s*$' then
@@ -58,7 +58,7 @@ begin
     return value::boolean;
 end $$;
 
--- A key that was rounded or cut would be the key of another row.
+-- A key that was rounded or truncated could be the key of another row.
 create or replace function tierflow.unrounded(value numeric, name text, places integer) returns numeric
 language plpgsql stable strict parallel safe as $$
 begin
@@ -113,8 +113,8 @@ begin
     end loop;
 end $$;
 
--- Plans a statement without running it. `complaints` maps stand-ins for its literals, which no date can be read from,
--- to the error to raise if PostgreSQL tries.
+-- Plans a statement without running it. Its literals were replaced by placeholders that are not valid dates.
+-- `complaints` maps each placeholder to the error to raise if PostgreSQL tries to parse it as a date.
 create or replace function tierflow.probe_literals(statement text, complaints jsonb) returns void language plpgsql as $$
 declare
     complaint text;

@@ -1,4 +1,4 @@
-"""The statements that make and alter a dataset's tables."""
+"""The statements that create and alter a dataset's tables."""
 
 from collections.abc import Iterable, Mapping
 
@@ -6,7 +6,7 @@ from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
 
 Sources = Mapping[str, str]
-"""For each column that keeps its values, its new name and its old one."""
+"""Maps the new name of each column that keeps its values to its old name."""
 
 
 def column_list(names: Iterable[str]) -> str:
@@ -14,7 +14,7 @@ def column_list(names: Iterable[str]) -> str:
 
 
 def create(table: Table) -> list[str]:
-    """Without the key, which is quicker to build once the rows are in."""
+    """Return the statements that create the table without its key, which is faster to build after loading."""
     columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in table.columns)
     partitioning = f" partition by list ({TYPOLOGY_COLUMN})" if table.typologies else ""
     return [f"create table {table.sql} ({columns}){partitioning}", *create_partitions(table, table.typologies)]
@@ -29,7 +29,7 @@ def create_partitions(table: Table, typologies: Iterable[str]) -> list[str]:
 
 
 def key_name(table: Table) -> str:
-    # Indexes share their names with tables, and no typology starts with a space.
+    # Indexes and tables share one namespace, and no typology starts with a space.
     return quoted(partition_name(table.name, " key"))
 
 
@@ -39,7 +39,7 @@ def add_key(table: Table) -> list[str]:
 
 
 def can_alter(old: Table, new: Table, sources: Sources) -> bool:
-    """Whether ALTER TABLE can do it without writing the rows again. It adds columns only at the end."""
+    """Return whether ALTER TABLE can make the change without rewriting rows. It adds columns only at the end."""
     new_names = {source: name for name, source in sources.items()}
     kept = tuple((new_names[name], kind) for name, kind in old.columns if name in new_names)
     return new.columns[: len(kept)] == kept and bool(old.typologies) == bool(new.typologies)
@@ -53,7 +53,7 @@ def alter(old: Table, new: Table, sources: Sources) -> list[str]:
         statements.append(f"{start} drop constraint {key_name(old)}")
         statements += [f"{start} alter {quoted(name)} drop not null" for name in old.key]
     statements += [f"{start} drop {quoted(name)}" for name in old.names if name not in sources.values()]
-    # In two steps, so that columns can swap names. No column's name starts with a space.
+    # Rename in two steps, so that columns can swap names. No column's name starts with a space.
     renamed = list(enumerate((source, name) for name, source in sources.items() if source != name))
     statements += [f'{start} rename {quoted(source)} to " {number}"' for number, (source, _) in renamed]
     statements += [f'{start} rename " {number}" to {quoted(name)}' for number, (_, name) in renamed]

@@ -4,7 +4,7 @@
 create schema if not exists tierflow;
 grant usage on schema tierflow to public;
 
--- The proof that an attempt committed. A row with no content says that it never will.
+-- The proof that an attempt committed. A row with no content means that the attempt will never commit.
 create table if not exists tierflow.receipts (
     token uuid primary key,
     content text,
@@ -31,7 +31,7 @@ begin
     raise '%', message;
 end $$;
 
--- Logins may not call pg_relation_size, as it answers for any workspace's tables.
+-- Logins may not call pg_relation_size, because it works on any workspace's tables.
 create or replace function tierflow.size(target regclass) returns bigint language plpgsql
 security definer set search_path = pg_catalog, pg_temp as $$
 begin
@@ -39,7 +39,7 @@ begin
 end $$;
 
 -- TRUNCATE is much faster for a large table, but it blocks readers, so it never waits for one.
--- Gives the rows removed, or NULL after truncating.
+-- Returns the number of rows removed, or NULL after truncating.
 create or replace function tierflow.empty(target regclass) returns bigint language plpgsql as $$
 declare
     removed bigint;
@@ -58,7 +58,7 @@ begin
 end $$;
 
 -- INSERT ... SELECT gets no parallel plan, but CREATE TABLE AS does. The planner chooses one only where that
--- saves more than handing the rows over costs, which is also what makes the detour through a table pay.
+-- saves more than transferring the rows costs, and in that case a temporary table is worthwhile too.
 create or replace function tierflow.gets_parallel_plan(sources jsonb, query text) returns boolean language plpgsql as $$
 declare
     plan jsonb;
@@ -73,7 +73,8 @@ begin
     return coalesce(plan @? '$.**."Workers Planned"', false);
 end $$;
 
--- Runs statements in order and gives the rows that each one touched. One that is marked returns its own count.
+-- Runs statements in order and returns the number of rows that each one affected. A statement that starts with the
+-- "counts" comment returns its own count.
 create or replace function tierflow.perform(statements jsonb) returns bigint[] language plpgsql as $$
 declare
     counts bigint[] := '{}';
@@ -108,7 +109,7 @@ begin
     return counts;
 end $$;
 
--- The first value of a query that may change nothing. Unlike a cursor, it can get a parallel plan.
+-- Returns the first value of a read-only query. Unlike a cursor, this can get a parallel plan.
 create or replace function tierflow.value(query text) returns text language plpgsql as $$
 declare
     result text;
@@ -129,15 +130,15 @@ begin
     open portal no scroll for execute query;
 end $$;
 
--- Leaves nothing behind that could run later, in this transaction or the next, and then compares the tables
--- that the transaction has locked with those that it claimed.
+-- Removes everything that could run later, in this transaction or the next, and then compares the tables
+-- that the transaction has locked with those that it may read and write.
 create or replace function tierflow.verify(readable jsonb, writable jsonb) returns void language plpgsql as $$
 declare
-    stray record;
+    undeclared record;
 begin
     execute 'set constraints all immediate; close all; discard temp; deallocate all; unlisten *; reset all';
     perform pg_advisory_unlock_all();
-    select t.name, l.writes into stray
+    select t.name, l.writes into undeclared
     from (
         select relation, mode not in ('AccessShareLock', 'RowShareLock') as writes
         from pg_lock_status() where pid = pg_backend_pid() and locktype = 'relation' and (
@@ -155,12 +156,12 @@ begin
         and (l.writes or not readable ?| array[array_to_string(t.root, '.'), t.root[1] || '.*'])
     order by l.writes desc, t.name desc limit 1;
     if found then
-        raise 'unclaimed table' using errcode = case when stray.writes then 'TF002' else 'TF001' end,
-            schema = stray.name[1], table = stray.name[2];
+        raise 'unclaimed table' using errcode = case when undeclared.writes then 'TF002' else 'TF001' end,
+            schema = undeclared.name[1], table = undeclared.name[2];
     end if;
 end $$;
 
--- The end of an activity: its last statements, the check, the reporting step, the check again and the receipt.
+-- Ends an activity: runs its last statements and its reporting step, verifies after each, and writes the receipt.
 create or replace function tierflow.end_activity(job jsonb) returns text language plpgsql as $$
 declare
     counts bigint[] := tierflow.perform(job -> 'statements');
@@ -168,7 +169,7 @@ declare
     result text;
 begin
     if outputs <> '{}' then
-        -- A script can set the setting itself, so its shape is not taken on trust.
+        -- A script can set the setting itself, so its content cannot be trusted.
         outputs := (select jsonb_object_agg(key, left(value, 65536)) from jsonb_each_text(outputs));
     end if;
     perform tierflow.verify(job -> 'readable', job -> 'writable');

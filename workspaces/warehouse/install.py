@@ -12,7 +12,7 @@ from workspaces.warehouse.names import Login, Site, role_prefix
 
 
 def install() -> None:
-    """Safe to repeat: every start brings the functions up to this version, and puts the logins right."""
+    """Install this version's SQL functions and repair the logins. This runs at every start and is safe to repeat."""
     with connect_as_owner() as owner, transaction.atomic(), owner.transaction():
         install_functions(owner)
         repair_logins(owner)
@@ -26,7 +26,7 @@ def install_functions(owner: Connection) -> None:
 
 
 def repair_logins(owner: Connection) -> None:
-    """Reset Tierflow's own logins and their grants. Those that are missing, as after a move, are made."""
+    """Reset Tierflow's own logins and their grants. Create missing logins, for example after a server move."""
     present = {
         name
         for (name,) in owner.execute("select rolname from pg_roles where starts_with(rolname, %s)", [role_prefix()])

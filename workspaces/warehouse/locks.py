@@ -9,18 +9,22 @@ from workspaces.errors import Refusal
 from workspaces.warehouse.connections import Connection
 
 OnWait = Callable[[str], None] | None
-"""Hears what is in the way, and may raise to give up."""
+"""A callback that receives the reason for a wait. It may raise to stop waiting."""
 
 PATIENCE_SECONDS = 120
-# The first is longer than deadlock_timeout, after which autovacuum gives way. Readers do not wait for it.
+# Each pair is a lock mode and a timeout in milliseconds. The first timeout exceeds deadlock_timeout, after which
+# autovacuum releases its lock. Readers do not wait for the first mode.
 AGAINST_CHANGES = ("share update exclusive", 2000)
 AGAINST_READERS = ("access exclusive", 50)
-LONGEST_QUEUE_MS = 500
-"""The wait grows to this, or readers that overlap one another would keep a change out for ever."""
+MAX_LOCK_TIMEOUT_MS = 500
+"""The lock timeout grows to this limit. Otherwise overlapping readers could block a change forever."""
 
 
 def lock_against_changes(owner: Connection, tables: Collection[str], on_wait: OnWait = None) -> None:
-    """Needed for GRANT too: it would fail a TRUNCATE or another GRANT that ran at the same time."""
+    """Lock the tables against other changes.
+
+    GRANT needs this too, because it would make a concurrent TRUNCATE or GRANT fail.
+    """
     _lock(owner, tables, *AGAINST_CHANGES, on_wait)
 
 
@@ -35,9 +39,9 @@ def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, o
     while tables:
         try:
             with owner.transaction():
-                usual = owner.execute("show lock_timeout").fetchall()[0][0]
+                previous_timeout = owner.execute("show lock_timeout").fetchall()[0][0]
                 owner.execute(f"set local lock_timeout = {timeout}; lock table {', '.join(tables)} in {mode} mode")
-                owner.execute("select set_config('lock_timeout', %s, true)", [usual])
+                owner.execute("select set_config('lock_timeout', %s, true)", [previous_timeout])
             return
         except (LockNotAvailable, DeadlockDetected):
             if time.monotonic() > deadline:
@@ -48,4 +52,4 @@ def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, o
             if on_wait:
                 on_wait(f"Waits for a query or a run that is using {names}.")
             time.sleep(0.25)
-            timeout = max(timeout, min(timeout + 50, LONGEST_QUEUE_MS))
+            timeout = max(timeout, min(timeout + 50, MAX_LOCK_TIMEOUT_MS))

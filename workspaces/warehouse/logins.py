@@ -1,4 +1,4 @@
-"""The schemas and roles of each environment. Logins own nothing and reach the datasets' database alone."""
+"""The schemas and roles of each environment. Logins own nothing and can access only the datasets' database."""
 
 import hashlib
 import hmac
@@ -10,7 +10,7 @@ from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Login, Site, literal, password_of, quoted, role_prefix
 
 OWN_LOGINS = (Login.RUNNER, Login.READER)
-"""Those that Tierflow itself signs in as."""
+"""The logins that Tierflow itself connects with."""
 
 
 def connect_group() -> str:
@@ -22,12 +22,12 @@ def temp_group() -> str:
 
 
 def debug_group(site: Site) -> str:
-    """What all debug runs of the environment may read."""
+    """Return the role that has the read access common to all debug runs of the environment."""
     return f"{role_prefix()}{site.schema}_debug"
 
 
 def readers_of(site: Site) -> list[str]:
-    """The roles that read a dataset which is shared with the environment."""
+    """Return the roles that read a dataset which is shared with the environment."""
     return [*map(site.login, OWN_LOGINS), debug_group(site)]
 
 
@@ -40,7 +40,10 @@ def existing_roles(owner: Connection, roles: Collection[str]) -> set[str]:
 
 
 def create_groups(owner: Connection) -> None:
-    """Rights on the database go through groups, because two GRANTs on one object cannot run at the same time."""
+    """Create the group roles that have privileges on the database.
+
+    Logins get these through groups, because two GRANTs on one object cannot run at the same time.
+    """
     rights = {connect_group(): "connect", temp_group(): "connect, temp"}
     present = existing_roles(owner, rights)
     for group, right in rights.items():
@@ -58,7 +61,10 @@ def create_login(owner: Connection, login: str, groups: Collection[str]) -> None
 
 
 def provision(owner: Connection, site: Site) -> None:
-    """Safe to repeat. The BI login has no password until an admin asks for one."""
+    """Create the environment's schemas and roles if they are missing.
+
+    The BI login has no password until an admin requests one.
+    """
     runner, reader, bi = site.login(Login.RUNNER), site.login(Login.READER), site.login(Login.BI)
     present = existing_roles(owner, [runner, reader, bi, debug_group(site)])
     for login, group in ((runner, temp_group()), (reader, connect_group()), (bi, connect_group())):
@@ -81,7 +87,7 @@ def set_bi_defaults(owner: Connection, site: Site) -> None:
 
 
 def renew_bi_password(owner: Connection, site: Site) -> str:
-    """Connections that were opened with the old password are ended."""
+    """Set and return a new password for the BI login, and end the connections that used the old one."""
     password, login = secrets.token_urlsafe(24), site.login(Login.BI)
     # Some BI tools' drivers refuse fewer rounds.
     owner.execute(f"alter role {quoted(login)} password {literal(verifier(password, rounds=4096))}")
@@ -96,7 +102,7 @@ def end_backends(owner: Connection, logins: Collection[str]) -> None:
 
 
 def verifier(password: str, rounds: int) -> str:
-    """What PostgreSQL stores for a password (RFC 5803), so that the password itself is in no statement or log."""
+    """Return the SCRAM verifier for a password (RFC 5803), so that the password appears in no statement or log."""
     salt = secrets.token_bytes(16)
     salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, rounds)
     stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
@@ -106,7 +112,7 @@ def verifier(password: str, rounds: int) -> str:
 
 def reset_logins(owner: Connection, logins: Collection[str]) -> None:
     """Undo what a login can do to itself: its password, its defaults and large objects."""
-    # A password of 256 random bits gains nothing from more rounds, and every connection would pay for them.
+    # A password of 256 random bits gains nothing from more rounds, and every connection would be slower.
     statements = [
         f"alter role {quoted(login)} password {literal(verifier(password_of(login), rounds=1))};"
         f"alter role {quoted(login)} reset all;"
@@ -120,12 +126,12 @@ def reset_logins(owner: Connection, logins: Collection[str]) -> None:
 
 
 def repair_login(site: Site, kind: Login) -> None:
-    """For when a login's password fails."""
+    """Reset a login after its password was rejected."""
     with connect_as_owner() as owner, owner.transaction():
         lock_roles(owner)
         reset_logins(owner, existing_roles(owner, [site.login(kind)]))
 
 
 def lock_roles(owner: Connection) -> None:
-    """PostgreSQL fails the second of two transactions that alter one role."""
+    """Take the lock for changing roles. PostgreSQL fails the second of two transactions that alter one role."""
     owner.execute("select pg_advisory_xact_lock(0)")

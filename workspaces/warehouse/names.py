@@ -17,8 +17,8 @@ TYPOLOGY_COLUMN = "typology"
 MAX_IDENTIFIER_BYTES = 63
 SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
 UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
-"""The characters that PostgreSQL's text cannot hold."""
-# Those that cannot be a column's name without quotes.
+"""The characters that PostgreSQL's text type cannot store."""
+# These words must be quoted when they are used as column names.
 RESERVED_WORDS = frozenset(
     re.split(
         r"\s+",
@@ -35,11 +35,11 @@ RESERVED_WORDS = frozenset(
 
 class Login(StrEnum):
     RUNNER = "run"
-    """Reads and writes the datasets and the reporting layer. The check before commit narrows that."""
+    """Reads and writes the datasets and the reporting layer. A check before each commit restricts this further."""
     READER = "read"
-    """Selects from both, for queries and previews."""
+    """Reads the datasets and the reporting layer, for queries and previews."""
     BI = "bi"
-    """Selects from the reporting layer."""
+    """Reads only the reporting layer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class Site:
 
     @property
     def debug_schema(self) -> str:
-        # No workspace code can hold a dollar sign.
+        # No workspace code can contain a dollar sign.
         return f"debug${self.debug_run}"
 
     @property
@@ -72,17 +72,20 @@ class Site:
 
 
 def role_prefix() -> str:
-    """Roles belong to the whole cluster, which other installations may share."""
+    """Return the prefix of this installation's roles. Other installations may share the cluster and its roles."""
     return f"tf{hashlib.sha256(settings.DATA_DATABASE['dbname'].encode()).hexdigest()[:6]}_"
 
 
 def password_of(login: str) -> str:
-    """Derived, so that every worker knows it and nothing stores it. BI logins have their own."""
+    """Derive a login's password from the secret key, so that every worker knows it and it is never stored.
+
+    BI logins have separate passwords.
+    """
     return hmac.new(settings.SECRET_KEY.encode(), f"login {login}".encode(), "sha256").hexdigest()
 
 
 def partition_name(dataset: str, typology: str | None) -> str:
-    """The table that holds a typology's rows, or the dataset's own where it has none."""
+    """Return the name of the table for a typology's rows. Without a typology, this is the dataset's table."""
     name = f"{dataset}${typology}" if typology else dataset
     if len(name.encode()) <= MAX_IDENTIFIER_BYTES:
         return name
@@ -95,15 +98,18 @@ def sql_type(column_type: str) -> str:
 
 @lru_cache(maxsize=4096)
 def quoted(*names: str) -> str:
-    """A qualified identifier. The engine builds its statements away from any connection, and many a second."""
+    """Return a quoted, qualified identifier.
+
+    It needs no connection and is cached, because the engine builds many statements per second.
+    """
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
 def quoted_if_needed(name: str) -> str:
-    """As a person would write it."""
+    """Return the name, quoted only if SQL requires it."""
     return name if re.fullmatch("[a-z_][a-z0-9_]*", name) and name not in RESERVED_WORDS else quoted(name)
 
 
 def literal(text: str) -> str:
-    """An E string, which reads the same whatever standard_conforming_strings is."""
+    """Return the text as an E'…' literal, whose meaning does not depend on standard_conforming_strings."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"

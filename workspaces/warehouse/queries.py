@@ -25,7 +25,7 @@ MAX_SAMPLE_LENGTH = 32_000_000
 NUMBER_TYPES = {postgres.types[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
 
 Row = tuple[str | None, ...]
-"""Each value is PostgreSQL's text for it."""
+"""A result row, with each value in PostgreSQL's text format."""
 
 
 class QueryError(Refusal):
@@ -45,7 +45,7 @@ class Column:
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """The first rows of a result, with long values cut."""
+    """The first rows of a result, with long values truncated."""
 
     columns: list[Column]
     rows: list[Row]
@@ -54,9 +54,9 @@ class Sample:
 
 @contextmanager
 def reading(site: Site, sql: str = "", seconds: float = PAGE_SECONDS, patient: bool = False) -> Iterator[Connection]:
-    """A reader's connection inside a transaction. Errors become a QueryError that points into `sql`.
+    """Open a reader's connection inside a transaction. Errors become a QueryError that points into `sql`.
 
-    Unless `patient`, it does not wait for a table that is being rewritten.
+    Unless `patient` is set, the query does not wait for a table that is being rewritten.
     """
     if len(sql) > MAX_SQL_LENGTH or "\0" in sql:
         raise QueryError(f"A query may have up to {MAX_SQL_LENGTH:,} characters, none of them NUL.")
@@ -68,7 +68,10 @@ def reading(site: Site, sql: str = "", seconds: float = PAGE_SECONDS, patient: b
 def guarded(
     connection: Connection, sql: str = "", seconds: float = PAGE_SECONDS, patient: bool = False
 ) -> Iterator[Connection]:
-    """The deadline is kept from outside, because a query can change its own settings. Closes the connection."""
+    """Run a read-only transaction with a time limit, and then close the connection.
+
+    A timer enforces the limit from outside, because a query can change its own settings.
+    """
     expired, backend = threading.Event(), (connection.info.backend_pid, connection.info.user)
 
     def expire() -> None:
@@ -84,7 +87,7 @@ def guarded(
     except psycopg.Error as error:
         if expired.is_set():
             raise QueryError(f"The query was ended after {seconds:g} seconds. Narrow it down.") from None
-        raise _explained(error, sql) from None
+        raise _as_query_error(error, sql) from None
     finally:
         timer.cancel()
         connection.close()
@@ -92,7 +95,10 @@ def guarded(
 
 
 def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Column], Generator[Row, None, None]]:
-    """One statement, run to its end, so that it can get a parallel plan. Close the rows before the connection."""
+    """Run one statement, and return its columns and a generator of its rows.
+
+    No server-side cursor is used, so the query can get a parallel plan. Close the generator before the connection.
+    """
     result = describe(connection, sql)
     columns = [
         Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)
@@ -109,7 +115,7 @@ def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Colum
 
 
 def sample(connection: Connection, sql: str, limit: int, whole: bool = False) -> Sample:
-    """With `whole`, no value is cut."""
+    """Return the first `limit` rows of a query. Long values are truncated unless `whole` is set."""
     columns, rows = stream(connection, sql)
     with closing(rows):
         head = islice(rows, limit + 1)
@@ -123,7 +129,10 @@ def first_rows(site: Site, sql: str, limit: int) -> Sample:
 
 
 def preview(site: Site, sql: str, limit: int = 20) -> Sample:
-    """For SQL that holds values: it travels as a parameter, where the login's other connections cannot read it."""
+    """Return the first rows of a query that contains variables' values.
+
+    The SQL is sent as a parameter, so that the login's other connections cannot read it.
+    """
     with reading(site, sql) as connection:
         connection.execute("select tierflow.open('preview', %s)", [sql])
         return sample(connection, f"fetch {limit + 1} from preview", limit)
@@ -138,7 +147,7 @@ def _connect(site: Site) -> Connection:
 
 
 def describe(connection: Connection, sql: str) -> PGresult:
-    """PostgreSQL parses it alone, without running it, and tells its columns."""
+    """Return a description of the query's columns. PostgreSQL parses the query but does not run it."""
     result = connection.pgconn.prepare(b"", sql.encode(errors="replace"))
     if result.status == ExecStatus.COMMAND_OK:
         result = connection.pgconn.describe_prepared(b"")
@@ -154,7 +163,7 @@ def _within_limit(rows: Iterator[Row]) -> Iterator[Row]:
     for row in rows:
         length += len(row) + sum(map(len, filter(None, row)))
         if length > MAX_SAMPLE_LENGTH:
-            raise QueryError(f"The rows hold over {MAX_SAMPLE_LENGTH:,} characters. Ask for fewer, or export them.")
+            raise QueryError(f"The rows contain over {MAX_SAMPLE_LENGTH:,} characters. Ask for fewer, or export them.")
         yield row
 
 
@@ -162,12 +171,12 @@ def _shortened(value: str | None) -> str | None:
     return value[:MAX_SHOWN_LENGTH] + "…" if value and len(value) > MAX_SHOWN_LENGTH else value
 
 
-def _explained(error: psycopg.Error, sql: str) -> QueryError:
+def _as_query_error(error: psycopg.Error, sql: str) -> QueryError:
     if isinstance(error, errors.LockNotAvailable):
         return QueryError("A run or a change is rewriting this dataset. Try again when it has ended.")
     details = error.diag
     if "multiple commands" in (details.message_primary or ""):
-        return QueryError("A query is one statement. Remove the others.")
+        return QueryError("A query must be one statement. Remove the others.")
     message = " ".join(
         filter(None, [f"{details.message_primary or error}.", details.message_detail, details.message_hint])
     )

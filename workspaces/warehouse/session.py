@@ -1,6 +1,6 @@
 """The PostgreSQL settings of every connection, so that no default of a server, database or role changes a result."""
 
-# They are set on connecting, which RESET returns to.
+# These are set at connection time, so RESET restores them.
 SESSION = {
     "DateStyle": "ISO,YMD",
     "IntervalStyle": "postgres",
@@ -37,5 +37,5 @@ SESSION = {
 
 
 def startup_options(**changes: str) -> str:
-    """The value for libpq's `options` keyword."""
+    """Return the value for libpq's `options` keyword."""
     return " ".join(f"-c {name}=" + value.replace(" ", r"\ ") for name, value in (SESSION | changes).items())

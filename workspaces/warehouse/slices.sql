@@ -1,7 +1,7 @@
--- A slice binds every write of an activity, whatever makes it: triggers compare the written rows with the slice.
+-- A slice restricts every write of an activity, from any code: triggers compare the written rows with the slice.
 -- The slice is in the setting tierflow.slice, as the end of a query: AS "dataset" WHERE (condition) IS NOT TRUE.
 
--- It is stable, so a slice that reads its own dataset sees the rows as they were before the statement.
+-- The function is stable, so a slice that reads its own dataset sees the rows as they were before the statement.
 create or replace function tierflow.check_slice() returns trigger language plpgsql stable as $$
 declare
     outside text := current_setting('tierflow.slice');
@@ -33,7 +33,7 @@ begin
 end $$;
 
 -- Collecting the written rows costs time, so only tables that a sliced activity writes get the triggers.
--- The timeout is longer than deadlock_timeout, after which autovacuum gives way.
+-- The timeout is longer than deadlock_timeout, after which autovacuum releases its lock.
 create or replace function tierflow.add_slice_triggers(tables regclass[]) returns void language plpgsql
 set lock_timeout = '1500ms' as $$
 declare

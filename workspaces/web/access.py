@@ -18,7 +18,7 @@ View = Callable[..., HttpResponseBase]
 
 
 class Request(HttpRequest):
-    """A signed-in person's request. The last three are set under `needs` alone."""
+    """A signed-in user's request. Only the `needs` decorator sets `subject`, `workspace` and `environment`."""
 
     user: User
     htmx: HtmxDetails
@@ -29,7 +29,7 @@ class Request(HttpRequest):
 
 @dataclass(frozen=True)
 class Needs:
-    """What `needs` leaves in a view's `declaration`. The other decorators leave their own name."""
+    """The value that `needs` stores in a view's `declaration`. The other decorators store their own name."""
 
     model: type[Model]
     actions: dict[str, Action]
@@ -38,7 +38,8 @@ class Needs:
 def needs(action: Action, model: type[Model], *, post: Action | None = None) -> Callable[[View], View]:
     """Pass the view the permitted object in place of the URL's `code` (of a workspace) or `pk`.
 
-    A POST needs `post`, by default the same action. Viewing alone allows no POST unless `post` says so.
+    A POST requires the action `post`, which defaults to `action`. With Action.VIEW, POST is refused unless `post` is
+    given.
     """
     actions = {"GET": action, "HEAD": action}
     if post or action != Action.VIEW:
@@ -52,7 +53,7 @@ def needs(action: Action, model: type[Model], *, post: Action | None = None) -> 
                 return HttpResponseNotAllowed(actions)
             lookup = {key: arguments.pop(key)}
             subject = _with_workspace(model).get_permitted(request.user, actions[request.method], **lookup)
-            _enter(request, subject)
+            _set_subject(request, subject)
             with timezone.override(request.workspace.timezone):
                 return view(request, subject, **arguments)
 
@@ -71,7 +72,7 @@ def system_administrator(view: View) -> View:
 
 
 def signed_in(view: View) -> View:
-    """For a view that narrows what it shows by itself."""
+    """Allow any signed-in user. The view itself must filter what it shows by permission."""
     return _declare(view, "signed_in")
 
 
@@ -89,7 +90,7 @@ def _with_workspace(model: Any) -> GuardedQuerySet[Any]:
     return objects if model is Workspace else objects.select_related(model.workspace_path)
 
 
-def _enter(request: Request, subject: Any) -> None:
+def _set_subject(request: Request, subject: Any) -> None:
     request.subject = subject
     if isinstance(subject, Workspace):
         request.workspace, own_environment = subject, None

@@ -1,4 +1,4 @@
-"""Where Tierflow departs from django-allauth's defaults."""
+"""Tierflow's changes to the default behaviour of django-allauth."""
 
 import logging
 from typing import Any
@@ -33,7 +33,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def add_message(self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kw: Any) -> None:
-        # The next page shows well enough that someone has signed in or out.
+        # The next page already shows that someone has signed in or out.
         if "logged_" not in message_template:
             super().add_message(request, level, message_template, *args, **kw)
 
@@ -58,14 +58,14 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 class SingleSignOnAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """A first sign-in joins the account that an administrator made with the same, verified address."""
+        """Link a first sign-in to the existing account that has the same verified e-mail address."""
         if sociallogin.is_existing:
             return
         verified = [address.email.lower() for address in sociallogin.email_addresses if address.verified]
         user = User.people().filter(email__in=verified).first()
         if user is None:
-            lacking = f"No account has the address {verified[0]}" if verified else "It named no verified address"
-            reason = f"Signing in with {settings.OIDC_NAME} failed. {lacking}. Ask a system administrator."
+            cause = f"No account has the address {verified[0]}" if verified else "It provided no verified address"
+            reason = f"Signing in with {settings.OIDC_NAME} failed. {cause}. Ask a system administrator."
             raise ImmediateHttpResponse(turn_away(request, reason))
         sociallogin.connect(request, user)
 

@@ -1,4 +1,4 @@
-"""Reading the audit log: all of it for system administrators, and a workspace's part for its admins."""
+"""Reading the audit log: all of it for system administrators, and a workspace's events for its admins."""
 
 import csv
 from collections.abc import Iterator
@@ -20,10 +20,10 @@ from workspaces.web.navigation import PANEL, TABS, Link, administration
 from workspaces.web.responses import PAGE_SIZE, show
 
 COLUMNS = ("at", "actor", "action", "workspace", "subject", "detail")
-ROWS_A_CHUNK = 2000
+ROWS_PER_CHUNK = 2000
 
 
-class Filters(forms.Form):
+class AuditFilterForm(forms.Form):
     q = forms.CharField(label="Subject or detail", required=False, widget=forms.SearchInput)
     actor = forms.CharField(label="Person", required=False)
     action = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "such as run"}))
@@ -41,7 +41,7 @@ class Filters(forms.Form):
         "before": "id__lt",
     }
 
-    def narrow(self, events: QuerySet[AuditEvent]) -> QuerySet[AuditEvent]:
+    def apply(self, events: QuerySet[AuditEvent]) -> QuerySet[AuditEvent]:
         if not self.is_valid():
             return events.none()
         given = {name: value for name, value in self.cleaned_data.items() if value}
@@ -52,21 +52,23 @@ class Filters(forms.Form):
 
 @system_administrator
 def read_whole_log(request: Request) -> HttpResponseBase:
-    return _answer(request, Filters(request.GET), AuditEvent.objects.all())
+    return _render_events(request, AuditFilterForm(request.GET), AuditEvent.objects.all())
 
 
 @needs(Action.ADMINISTER, Workspace)
 def read_workspace_log(request: Request, workspace: Workspace) -> HttpResponseBase:
-    form = Filters(request.GET)
+    form = AuditFilterForm(request.GET)
     del form.fields["workspace"]
-    return _answer(request, form, AuditEvent.objects.filter(workspace=workspace.code, at__gte=workspace.created_at))
+    return _render_events(
+        request, form, AuditEvent.objects.filter(workspace=workspace.code, at__gte=workspace.created_at)
+    )
 
 
-def _answer(request: Request, form: Filters, events: QuerySet[AuditEvent]) -> HttpResponseBase:
-    events = form.narrow(events)
+def _render_events(request: Request, form: AuditFilterForm, events: QuerySet[AuditEvent]) -> HttpResponseBase:
+    events = form.apply(events)
     if request.GET.get("format") == "csv":
         if form.errors:
-            raise Refusal(f"The filter {', '.join(form.errors)} is not valid. Write a day as 2026-03-01.")
+            raise Refusal(f"The filter {', '.join(form.errors)} is not valid. Write a date as 2026-03-01.")
         headers = {"Content-Disposition": 'attachment; filename="audit-log.csv"'}
         return StreamingHttpResponse(_csv(events), content_type="text/csv; charset=utf-8", headers=headers)
     # Paged by id, because counting millions of events would take longer than showing fifty.
@@ -78,8 +80,8 @@ def _answer(request: Request, form: Filters, events: QuerySet[AuditEvent]) -> Ht
 
 def _csv(events: QuerySet[AuditEvent]) -> Iterator[str]:
     yield "\ufeff" + ",".join(COLUMNS) + "\r\n"
-    rows = events.values_list(*COLUMNS).iterator(ROWS_A_CHUNK)
-    while chunk := list(islice(rows, ROWS_A_CHUNK)):
+    rows = events.values_list(*COLUMNS).iterator(ROWS_PER_CHUNK)
+    while chunk := list(islice(rows, ROWS_PER_CHUNK)):
         text = StringIO()
         csv.writer(text).writerows([at.astimezone(UTC).isoformat(), *map(guard_one, texts)] for at, *texts in chunk)
         yield text.getvalue()

@@ -15,7 +15,7 @@ class Line:
 
 
 def difference(old: str, new: str) -> list[list[Line]]:
-    """Each stretch of changed lines with those around it. Equal texts give none."""
+    """Return each group of changed lines with its context lines. Equal texts have no groups."""
     before, after = old.splitlines(), new.splitlines()
     return [
         [line for change in group for line in _lines(before, after, *change)]

@@ -1,4 +1,4 @@
-"""Error pages. For HTMX they are plain text, which the page shows without replacing anything. For the API, JSON."""
+"""Error responses: HTML for pages, JSON for the API, and plain text for HTMX, which shows it as a message."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -42,7 +42,7 @@ def too_many_requests(request: HttpRequest) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return explain(request, 500, "The server met an error, which is in its log. Try again in a moment.")
+    return explain(request, 500, "A server error occurred and was logged. Try again in a moment.")
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

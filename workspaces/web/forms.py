@@ -13,7 +13,7 @@ class Renderer(TemplatesSetting):
 
 
 class Suggestions(forms.TextInput):
-    """A text input that completes from a list too long for a select."""
+    """A text input with suggestions, for a list that is too long for a select."""
 
     template_name = "forms/suggestions.html"
 
@@ -33,12 +33,12 @@ class CodeEditor(forms.Textarea):
         super().__init__({"data-editor": mode, "rows": rows, "spellcheck": "false", **(attrs or {})})
 
     def use_required_attribute(self, initial: Any) -> bool:
-        # The text area is hidden, so the browser could not point at it.
+        # The text area is hidden, so the browser could not show its validation message.
         return False
 
 
 class CodeField(forms.CharField):
-    """Code as typed, but for the CRLF that browsers submit."""
+    """A field for source code. It keeps the text as typed, but converts the browser's CRLF to LF."""
 
     def __init__(self, mode: str = "pgsql", rows: int = 8, **options: Any) -> None:
         super().__init__(**{"strip": False, "widget": CodeEditor(mode, rows), **options})

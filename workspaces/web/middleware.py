@@ -11,7 +11,7 @@ from workspaces.web.failures import explain
 
 class SignInRequired(LoginRequiredMiddleware):
     def handle_no_permission(self, request: Any, view_func: Any) -> Any:
-        # HTMX would follow a redirect, and put the sign-in page in the place of what was typed.
+        # HTMX would follow a redirect, and replace the user's input with the sign-in page.
         if request.htmx:
             return HttpResponse("Your sign-in has expired.", status=401, content_type="text/plain")
         return super().handle_no_permission(request, view_func)
@@ -20,7 +20,7 @@ class SignInRequired(LoginRequiredMiddleware):
 class ShowRefusals(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return explain(request, 400, "The address holds a NUL character, which no name or text can have.")
+            return explain(request, 400, "The address contains a NUL character, which is not allowed.")
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
@@ -30,7 +30,7 @@ class ShowRefusals(MiddlewareMixin):
         return explain(request, status, str(error))
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        # One URL gives a page and its fragment, and Back must never show the fragment alone.
+        # One URL returns both a page and its fragment, and Back must never show the fragment alone.
         patch_vary_headers(response, ["HX-Request"])
         patch_cache_control(response, private=True, no_cache=True)
         return response

@@ -9,7 +9,11 @@ from workspaces.permissions import Action
 
 @dataclass(frozen=True)
 class Link:
-    """It is the current one on pages whose URL name starts with the first word of its own, or with one of `covers`."""
+    """A navigation link.
+
+    It is marked as current on pages whose URL name starts with a prefix in `covers`. The default prefix is the first
+    word of its own URL name.
+    """
 
     label: str
     url_name: str
@@ -34,7 +38,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Source:
-    """`find(user, text, limit)` gives at most `limit` things that the user may see."""
+    """A search source. `find(user, text, limit)` returns at most `limit` hits that the user may see."""
 
     label: str
     icon: str
@@ -50,5 +54,5 @@ SEARCH: list[Source] = []
 
 
 def administration(label: str, url_name: str, icon: str, order: int) -> Link:
-    """An entry of the navigation panel that system administrators alone see."""
+    """Return a link for the navigation panel that only system administrators see."""
     return Link(label, url_name, icon, order, section="Administration", shown=lambda user: user.is_superuser)

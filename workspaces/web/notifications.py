@@ -10,7 +10,7 @@ from workspaces.web.responses import page_of, show
 @signed_in
 def list_notifications(request: Request) -> HttpResponse:
     page = page_of(request, request.user.notifications.order_by("-id"))
-    # Iterating loads the page, which therefore still marks these as new.
+    # The page is loaded before the update, so it still shows these notifications as new.
     Notification.objects.filter(pk__in=[each.pk for each in page if not each.is_read]).update(is_read=True)
     return show(request, "workspaces/notifications.html", {"page": page})
 

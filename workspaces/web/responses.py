@@ -1,4 +1,4 @@
-"""What views answer with: a page or its fragment, a form in a dialog, a redirect, a page of a list."""
+"""Common responses: a page or its fragment, a form in a dialog, a redirect and one page of a list."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ INVALID = 422
 def show(
     request: Request, template: str, context: dict[str, Any], *, partial: str = "", status: int | None = None
 ) -> HttpResponse:
-    """The page, or for HTMX its `partial`. A `form` with errors makes the status 422."""
+    """Render the page, or only its `partial` for HTMX. The status is 422 if the context's `form` has errors."""
     if partial and request.htmx and not request.htmx.history_restore_request:
         template = f"{template}#{partial}"
     is_invalid = getattr(context.get("form"), "errors", None)
@@ -33,13 +33,13 @@ def show(
 def ask(
     request: Request, form: BaseForm | None, title: str, submit: str, *, text: str = "", danger: bool = False
 ) -> HttpResponse:
-    """A form, or without one a confirmation: a dialog for HTMX, otherwise a page."""
+    """Render a form, or a confirmation if `form` is None. HTMX gets a dialog, and other requests a page."""
     context = {"form": form, "title": title, "submit": submit, "text": text, "danger": danger}
     return show(request, "components/dialog.html", context)
 
 
 def go(request: Request, to: str, *arguments: object, message: str = "") -> HttpResponse:
-    """Load a URL or a named page afresh, with a toast."""
+    """Redirect to a URL or a named page with a full page load, and show `message` as a toast."""
     if message:
         messages.success(request, message)
     url = resolve_url(to, *arguments)
@@ -47,13 +47,13 @@ def go(request: Request, to: str, *arguments: object, message: str = "") -> Http
 
 
 def posted(request: Request) -> Any:
-    """A form's data. `request.POST or None` would mistake a POST with no ticked box for a GET."""
+    """Return the POST data, or None for other methods. `request.POST or None` would treat an empty POST as a GET."""
     return request.POST if request.method == "POST" else None
 
 
 @contextmanager
 def refusals_in(form: BaseForm, field: str | None = None) -> Iterator[None]:
-    """Show a refusal as the form's error, so that what was typed is kept."""
+    """Show a refusal as the form's error, so that the user's input is kept."""
     try:
         yield
     except (Forbidden, NotFound):

@@ -1,4 +1,4 @@
-"""A list of who has which role, as a workspace and a DTP both have one."""
+"""The page that lists users and groups with their roles, for both workspaces and DTPs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from workspaces.web.forms import Suggestions
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
 NO_ROLE = "none"
-MEANINGS = {
+ROLE_DESCRIPTIONS = {
     "viewer": "sees definitions, runs and data",
     "operator": "also runs, backfills and cancels",
     "editor": "also edits, loads and debugs",
@@ -32,9 +32,11 @@ class RoleForm(forms.Form):
         help_text="A user's name, or “group” and a group's name.",
     )
 
-    def __init__(self, data: Any, roles: Sequence[str], removes: bool = False) -> None:
+    def __init__(self, data: Any, roles: Sequence[str], allow_removal: bool = False) -> None:
         super().__init__(data)
-        choices = [(role, f"{role.capitalize()}: {MEANINGS[role]}") for role in roles] + [(NO_ROLE, "")] * removes
+        choices = [(role, f"{role.capitalize()}: {ROLE_DESCRIPTIONS[role]}") for role in roles] + [
+            (NO_ROLE, "")
+        ] * allow_removal
         self.fields["role"] = forms.ChoiceField(choices=choices, initial=roles[0], widget=forms.RadioSelect)
 
 
@@ -48,9 +50,9 @@ class RolesPage:
 
     def show(self, template: str, held: dict[Member, str], context: dict[str, Any]) -> HttpResponse:
         text = self.request.GET.get("q", "").strip().casefold()
-        rows = [(title(member), member, role) for member, role in held.items() if text in _searched(member)]
+        rows = [(title(member), member, role) for member, role in held.items() if text in _search_text(member)]
         rows.sort(key=lambda row: (isinstance(row[1], User), row[0].casefold()))
-        meanings = {role: MEANINGS[role] for role in self.roles}
+        meanings = {role: ROLE_DESCRIPTIONS[role] for role in self.roles}
         context |= {"page": page_of(self.request, rows), "meanings": meanings, "add_url": self.add_url}
         return show(self.request, template, context, partial="results")
 
@@ -58,23 +60,25 @@ class RolesPage:
         form = RoleForm(posted(self.request), self.roles)
         if form.is_valid():
             with refusals_in(form, "member"):
-                return self._give(form.cleaned_data["member"], form.cleaned_data["role"], self.url)
+                return self._assign(form.cleaned_data["member"], form.cleaned_data["role"], self.url)
         return ask(self.request, form, heading, "Add")
 
     def change(self) -> HttpResponse:
-        form = RoleForm(self.request.POST, self.roles, removes=True)
+        form = RoleForm(self.request.POST, self.roles, allow_removal=True)
         if not form.is_valid():
-            raise Refusal("The request names no member or no role. Reload the page and choose again.")
+            raise Refusal("The request is missing a member or a role. Reload the page and choose again.")
         role = form.cleaned_data["role"]
-        return self._give(form.cleaned_data["member"], None if role == NO_ROLE else role, self.request.get_full_path())
+        return self._assign(
+            form.cleaned_data["member"], None if role == NO_ROLE else role, self.request.get_full_path()
+        )
 
-    def _give(self, name: str, role: str | None, then: str) -> HttpResponse:
+    def _assign(self, name: str, role: str | None, next_url: str) -> HttpResponse:
         member = member_titled(name)
         self.set_role(member, role)
         has_left = not may(self.request.user, Action.VIEW, self.request.workspace)
         message = f"{title(member)} is now {role}." if role else f"Removed {title(member)}."
-        return go(self.request, "home" if has_left else then, message=message)
+        return go(self.request, "home" if has_left else next_url, message=message)
 
 
-def _searched(member: Member) -> str:
+def _search_text(member: Member) -> str:
     return f"{title(member)} {getattr(member, 'first_name', '')}".casefold()

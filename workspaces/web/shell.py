@@ -1,4 +1,4 @@
-"""What the navbar, the navigation panel and the tabs show. Nothing is read until a template asks for it."""
+"""The content of the navbar, the navigation panel and the tabs. It is loaded only when a template uses it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,12 +17,12 @@ SELECTOR_SIZE = 20
 
 
 def environment_query(request: Request) -> str:
-    """What a link appends to stay in the request's environment."""
+    """Return the query string that keeps a link in the request's environment."""
     return "" if request.environment == request.workspace.editing_environment else f"?env={request.environment}"
 
 
 class Abilities(dict[str, bool]):
-    """`can.edit` in a template."""
+    """The user's permissions on an object, checked on demand. Templates use it as in `can.edit`."""
 
     def __init__(self, user: User, subject: Model) -> None:
         self.user, self.subject = user, subject

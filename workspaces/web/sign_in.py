@@ -1,4 +1,4 @@
-"""The views of django-allauth that Tierflow offers. Sign-up and changing one's own address are not among them."""
+"""The views of django-allauth that Tierflow offers. Sign-up and changing one's own address are not offered."""
 
 from typing import Any
 

@@ -47,7 +47,7 @@ def _label(state: str) -> str:
 
 @register.filter
 def items(mapping: Mapping[object, object] | None) -> ItemsView[object, object]:
-    """Use it in place of `mapping.items`, where a template finds a key named "items" before the method."""
+    """Return a mapping's items. With `mapping.items`, a template would find a key named "items" first."""
     return (mapping or {}).items()
 
 

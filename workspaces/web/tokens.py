@@ -32,7 +32,7 @@ def new_token(request: Request) -> HttpResponse:
         with refusals_in(form):
             key = create_token(request.user, **form.cleaned_data)
             return show(request, "workspaces/tokens/key.html", {"key": key, "title": "Your new token"})
-    return ask(request, form, "New API token", "Create", text="Whoever holds it can act with your permissions.")
+    return ask(request, form, "New API token", "Create", text="Anyone who has it can act with your permissions.")
 
 
 @signed_in

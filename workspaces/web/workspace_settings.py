@@ -89,7 +89,7 @@ def change_settings(request: Request, workspace: Workspace) -> HttpResponse:
             lifecycle.update_workspace(request.user, workspace, **form.cleaned_data)
             return go(request, "workspace_settings", workspace.code, message="Saved the settings.")
     if is_stale:
-        # The page now shows both versions, so saving again is a decision.
+        # The page now shows both versions, so a second save may overwrite the other one.
         form.data = {**request.POST.dict(), "revision": workspace.revision}
     return show(request, "workspaces/settings.html", {"form": form, "is_stale": is_stale}, partial="form")
 

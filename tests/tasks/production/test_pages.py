@@ -117,7 +117,7 @@ def test_publishing_asks_before_it_loses_data_and_offers_to_rename(shop):
     def confirm(address, **data):
         return client.post(address, {"fingerprint": client.get(address).context["release"].fingerprint, **data})
 
-    assert "holds 1 value" in confirm(url("version_create", shop.dtp())).text
+    assert "contains 1 value" in confirm(url("version_create", shop.dtp())).text
     assert confirm(url("version_create", shop.dtp()), column_0="w").status_code == 302
     assert confirm(url("version_go_back", first)).status_code == 302
     assert (shop.dtp().live_version, shop.rows("select * from log", "prod")) == (first, [(0, "kept")])

@@ -64,7 +64,7 @@ def test_data_loss_needs_a_confirmation_and_a_refusal_changes_nothing(shop):
     shop.run(environment="prod")
     reshape(shop, columns={"n": "integer", "text": "text"})
     shop.define({"target": "log"}, {"code": "B", "target": "broken"})
-    with pytest.raises(DataLoss, match="column v of log holds 1 value"):
+    with pytest.raises(DataLoss, match="column v of log contains 1 value"):
         published(shop)
     assert (shop.dtp().versions.count(), shop.workspace.datasets.filter(environment="prod").count()) == (1, 1)
     with pytest.raises(Refusal, match="cannot be renamed"):

@@ -19,7 +19,7 @@ def test_postgresql_refuses_to_change_the_log(installation, change):
         cursor.execute(change.format("workspaces_auditevent"))
 
 
-def test_an_admin_reads_their_workspace_alone(cast):
+def test_an_admin_reads_only_their_workspace(cast):
     other = Cast()
     rows = export(cast.client("admin"), f"/w/{cast.workspace}/audit/", workspace=other.workspace.code)
     assert {row["workspace"] for row in rows} == {cast.workspace.code}
@@ -40,7 +40,7 @@ def test_filters_narrow_and_pages_leave_nothing_out(cast):
     assert "valid date" in client.get(url, {"since": "yesterday"}).text
 
 
-def test_the_export_holds_no_formula(cast):
+def test_the_export_contains_no_formula(cast):
     audit.record(cast.editor, "dtp.save", "=1+1", cast.workspace, '@SUM(A1), "x"\nmore')
     [row] = export(cast.client("admin"), f"/w/{cast.workspace}/audit/", action="dtp.save")
     assert (row["subject"], row["detail"]) == ("'=1+1", '\'@SUM(A1), "x"\nmore')

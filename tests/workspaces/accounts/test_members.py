@@ -25,7 +25,7 @@ def group_of(*people):
 
 
 def at_once(*deeds):
-    """How many were refused."""
+    """Run the calls at the same time, and return how many were refused."""
     barrier = Barrier(len(deeds))
 
     def attempt(deed):

@@ -67,8 +67,8 @@ def test_only_a_real_loss_needs_confirmation(house, t):
     with pytest.raises(DataLoss) as refusal:
         house.save(t, {"id": "integer"}, typologies=["a"])
     assert refusal.value.losses == [
-        f"The typology b of {t} holds 1 row.",
-        f"The column note of the reporting copy of {t} holds 1 value.",
+        f"The typology b of {t} contains 1 row.",
+        f"The column note of the reporting copy of {t} contains 1 value.",
     ]
     assert len(house.sql(f"select note from {t}")) == 2
     house.save(t, {"id": "integer"}, typologies=["a"], allow_data_loss=True)
@@ -131,7 +131,7 @@ def test_rows_get_their_typology_from_such_a_column_or_else_the_first(house, t):
     house.sql(f"insert into {t} values (1)")
     house.save(t, {"id": "integer"}, typologies=["z", "b"])
     house.save(t, {"id": "integer", "typology": "text"})
-    with pytest.raises(Refusal, match="holds z, which is none"):
+    with pytest.raises(Refusal, match="contains z, which is not one"):
         house.save(t, {"id": "integer"}, typologies=["b"])
     house.save(t, {"id": "integer"}, typologies=["b", "z"])
     assert house.sql(f"table {t}") == [(1, "z")]
@@ -153,7 +153,7 @@ def test_saving_again_heals_a_crash_between_the_two_commits(house, t):
     house.save(t, COLUMNS)
     house.save(t, {**COLUMNS, "n": "date"})
     Dataset.objects.filter(code=t).update(columns=COLUMNS)
-    assert house.save(t, COLUMNS) == [f"Dataset {t}: brought its tables back to its definition."]
+    assert house.save(t, COLUMNS) == [f"Dataset {t}: repaired its tables to match its definition."]
     house.sql(f"insert into {t} values (1, 'a')")
     Dataset.objects.filter(code=t).delete()
     house.save(t, COLUMNS)

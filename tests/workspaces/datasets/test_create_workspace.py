@@ -46,7 +46,7 @@ def test_settings_are_checked(house):
         update_workspace(cast.admin, house.workspace, name="New", revision=1)
 
 
-def test_becoming_dev_prod_keeps_production_and_is_for_good(house):
+def test_becoming_dev_prod_keeps_production_and_is_permanent(house):
     house.save("t", {"n": "integer"})
     house.sql("insert into t values (1)")
     update_workspace(house.actor, house.workspace, mode="dev_prod")

@@ -11,7 +11,7 @@ def test_create_change_browse_and_query_a_dataset(page, house):
     page.get_by_label("Code").fill("orders")
     page.get_by_label("Column name").fill("amount")
     page.get_by_label("Type", exact=True).select_option("numeric")
-    page.get_by_label("Digits in all").fill("9,2")
+    page.get_by_label("Total digits").fill("9,2")
     page.get_by_role("button", name="Add column").click()
     page.keyboard.type("<i>")
     page.get_by_label("Part of the key").last.check()

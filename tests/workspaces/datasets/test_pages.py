@@ -68,7 +68,7 @@ def test_rows_are_paged_sorted_filtered_and_stay_text(house, cast):
     assert "has no column" in client.get(page, {"sort": "1; drop"}).text
 
 
-def test_a_locked_table_holds_no_page_up(house, cast, monkeypatch):
+def test_a_locked_table_blocks_no_page(house, cast, monkeypatch):
     monkeypatch.setattr("workspaces.warehouse.queries.PAGE_LOCK_SECONDS", 0.05)
     client = cast.client("viewer")
     with connect(house.site(), Login.RUNNER) as run:
@@ -80,7 +80,7 @@ def test_a_locked_table_holds_no_page_up(house, cast, monkeypatch):
 def test_a_loss_is_confirmed_for_that_change_alone(house, cast):
     client, page = cast.client("editor"), url(house, "dataset_edit")
     asked = client.post(page, form(("id", "id", "integer")))
-    assert (asked.status_code, asked.context["losses"]) == (409, ["The column note of t holds 40 values."])
+    assert (asked.status_code, asked.context["losses"]) == (409, ["The column note of t contains 40 values."])
     confirmed = asked.context["form"].fingerprint
     assert client.post(page, form(("", "other", "text"), confirmed=confirmed)).status_code == 409
     assert client.post(page, form(("id", "id", "integer"), confirmed=confirmed)).status_code == 302
@@ -107,10 +107,10 @@ def test_a_stale_save_shows_both_versions_and_can_be_repeated(house, cast):
     ("code", "columns", "message"),
     [
         ("t", [("", "a", "text")], "There is a dataset t already"),
-        ("No Code", [("", "a", "text")], "is no dataset code"),
-        ("u", [("", "a", "text"), ("", "a", "date")], "The column a stands twice"),
+        ("No Code", [("", "a", "text")], "is not a dataset code"),
+        ("u", [("", "a", "text"), ("", "a", "date")], "The column a appears twice"),
         ("u", [("", "", "text")], "at least one column"),
-        ("u", [("", "a", "text); drop")], "is no column type"),
+        ("u", [("", "a", "text); drop")], "is not a column type"),
     ],
 )
 def test_a_bad_new_dataset_is_explained(house, cast, code, columns, message):
@@ -145,7 +145,7 @@ def test_what_activities_use_does_not_vanish(house, cast):
     assert "main/fill" in house.save("u", {"id": "integer"}, ["id"], ["a", "b"])[-1]
 
 
-def test_deleting_rows_takes_a_tick(house, cast):
+def test_deleting_rows_requires_confirmation(house, cast):
     client, page = cast.client("editor"), url(house, "dataset_delete")
     assert "There are rows in t" in client.post(page).text
     client.post(page, {"with_rows": "on"})

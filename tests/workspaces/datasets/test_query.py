@@ -14,12 +14,12 @@ def house(shared_house):
     return shared_house
 
 
-def test_csv_tells_null_from_empty_and_holds_no_formula(installation, house):
+def test_csv_tells_null_from_empty_and_contains_no_formula(installation, house):
     result = installation.cli("query", house.code, "table t")
     assert result.stdout == 'n,note\n-1,\'=1+1\n2,""\n,\n4,"a,""b"""\n'
 
 
-def test_json_holds_postgresql_text(installation, house):
+def test_json_contains_postgresql_text(installation, house):
     sql = "select true as b, 1.50, array[1], '{\"a\":1}'::jsonb, null, '100%s', date '2026-03-01';"
     reply = json.loads(installation.cli("query", house.code, sql, "--json").stdout)
     assert reply["columns"][0] == "b"
@@ -62,6 +62,6 @@ def test_the_deadline_ends_the_query(house):
         sample(connection, "select set_config('statement_timeout', '0', false), pg_sleep(60)", 1)
 
 
-def test_a_changed_password_is_put_right(house):
+def test_a_changed_password_is_repaired(house):
     house.sql("alter role current_user password 'mine'", Login.READER)
     assert first_rows(house.site(), "select 1", 1).rows == [("1",)]

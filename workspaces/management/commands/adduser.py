@@ -14,7 +14,7 @@ class Command(TierflowCommand):
         parser.add_argument("name")
         parser.add_argument("--admin", action="store_true", help="make a system administrator")
         parser.add_argument("--email", default="", help="for notifications, password reset and single sign-on")
-        parser.add_argument("--reset", action="store_true", help="print a new link for a user who exists")
+        parser.add_argument("--reset", action="store_true", help="print a new link for an existing user")
 
     def handle(self, *args: Any, name: str, admin: bool, email: str, reset: bool, **options: Any) -> None:
         system = User.system()

@@ -33,7 +33,7 @@ class Command(TierflowCommand):
         parser.add_argument("--descending", action="store_true")
         add_environment(parser)
         add_actor(parser)
-        # Otherwise an option between the arguments would make FILE of DATASET.
+        # Otherwise DATASET would be parsed as FILE when an option comes between them.
         parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -1,4 +1,4 @@
-"""Load a CSV, TSV, XLSX or Parquet file into a dataset, which is created if need be."""
+"""Load a CSV, TSV, XLSX or Parquet file into a dataset, which is created if necessary."""
 
 from argparse import ArgumentParser
 from pathlib import Path
@@ -14,9 +14,9 @@ class Command(TierflowCommand):
         parser.add_argument("workspace")
         parser.add_argument("dataset")
         parser.add_argument("file", type=Path)
-        manner = parser.add_mutually_exclusive_group()
-        manner.add_argument("--append", action="store_true", help="keep the dataset's rows")
-        manner.add_argument(
+        mode = parser.add_mutually_exclusive_group()
+        mode.add_argument("--append", action="store_true", help="keep the dataset's rows")
+        mode.add_argument(
             "--replace-by", metavar="COLUMNS", help="replace only rows whose values in these columns occur in the file"
         )
         parser.add_argument("--typology", default="", help="the part that the rows go into")

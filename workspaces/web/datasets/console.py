@@ -28,7 +28,7 @@ class QueryForm(forms.Form):
 
 @needs(Action.VIEW, Workspace, post=Action.VIEW)
 def run_query(request: Request, workspace: Workspace) -> HttpResponse:
-    """A link can fill the query in, but only a POST runs it."""
+    """Show the console. A link can prefill the query, but only a POST runs it."""
     form = QueryForm(posted(request), initial={"sql": request.GET.get("sql", "")})
     context: dict[str, Any] = {"form": form}
     if form.is_valid():

@@ -76,7 +76,7 @@ def _as_text(spec: DatasetSpec) -> str:
 
 
 class DeleteForm(forms.Form):
-    with_rows = forms.BooleanField(required=False, label="Delete its rows and its reporting copy for good")
+    with_rows = forms.BooleanField(required=False, label="Delete its rows and its reporting copy permanently")
 
 
 @needs(Action.EDIT, Dataset)
@@ -92,5 +92,5 @@ def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
                     delete_dataset(change, request.user, dataset, form.cleaned_data["with_rows"])
                 return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")
             except DataLoss as loss:
-                form.add_error("with_rows", f"{loss.losses[0]} Tick this to go ahead.")
+                form.add_error("with_rows", f"{loss.losses[0]} Tick this to continue.")
     return ask(request, form, f"Delete the dataset {dataset}?", "Delete", danger=True)

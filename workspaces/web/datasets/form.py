@@ -14,11 +14,11 @@ from workspaces.spec import DatasetSpec
 
 @dataclass(frozen=True)
 class ColumnRow:
-    """One line of the grid. The browser adds, moves and removes lines, so a tick names its line by `id`."""
+    """One row of the column editor. The browser adds, moves and removes rows, so a key checkbox refers to `id`."""
 
     id: str
     source: str = ""
-    """The name that the column has now, if it exists."""
+    """The column's current name, or an empty string for a new column."""
     name: str = ""
     type: str = "text"
     digits: str = ""
@@ -35,7 +35,7 @@ class DatasetForm(forms.Form):
     typologies = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text="Optional, one a line, such as actual and budget. Each is written and emptied alone.",
+        help_text="Optional, one per line, such as actual and budget. Each is written and emptied separately.",
     )
     revision = forms.IntegerField(widget=forms.HiddenInput)
     confirmed = forms.CharField(required=False)
@@ -74,10 +74,12 @@ class DatasetForm(forms.Form):
         if not any(names):
             raise forms.ValidationError("Give the dataset at least one column.")
         if len(set(names)) < len(names):
-            raise forms.ValidationError(f"The column {max(names, key=names.count)} stands twice. Rename one.")
+            raise forms.ValidationError(f"The column {max(names, key=names.count)} appears twice. Rename one.")
         # The key keeps its order, which its index follows.
-        places = {name: place for place, name in enumerate(self.dataset.key)}
-        key = sorted((row for row in self.rows if row.is_key), key=lambda row: places.get(row.source, len(places)))
+        positions = {name: position for position, name in enumerate(self.dataset.key)}
+        key = sorted(
+            (row for row in self.rows if row.is_key), key=lambda row: positions.get(row.source, len(positions))
+        )
         try:
             return DatasetSpec(
                 code=self.cleaned_data["code"],
@@ -86,11 +88,11 @@ class DatasetForm(forms.Form):
                 typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
             )
         except ValidationError as error:
-            fault = error.errors()[0]
-            field, message = next(iter(fault["loc"]), None), fault["msg"].removeprefix("Value error, ")
+            first_error = error.errors()[0]
+            field, message = next(iter(first_error["loc"]), None), first_error["msg"].removeprefix("Value error, ")
             raise forms.ValidationError({str(field): message} if field in self.fields else message) from None
 
     @property
     def fingerprint(self) -> str:
-        """A confirmation holds only for the change that it was given for."""
+        """Return a hash of the change, so that a confirmation applies only to the change that was shown."""
         return hashlib.sha256(repr((self.spec, self.renames)).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""What datasets/grid.html needs to show rows. The URL holds the filter, the order and the page."""
+"""The context for datasets/grid.html. The filter, the sort order and the page number come from the URL."""
 
 from html import escape
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class Cell(NamedTuple):
 
     @property
     def html(self) -> SafeString:
-        """Made here, because a template takes several times as long for a grid's thousands of cells."""
+        """Return the cell's HTML. A template would take several times as long for thousands of cells."""
         content = _text(self.value)
         if self.is_changed:
             content = f"<del>{_text(self.before)}</del> <ins>{content}</ins>"

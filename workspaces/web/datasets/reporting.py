@@ -15,7 +15,7 @@ from workspaces.web.responses import ask, page_of, show
 
 
 def parts_of(dataset: Dataset) -> list[Part]:
-    """Those that nothing has written yet too."""
+    """Return all parts of the dataset, including those that have never been written."""
     known = {part.typology: part for part in dataset.parts.all()}
     return [known.get(typology) or Part(dataset=dataset, typology=typology) for typology in dataset.typologies or [""]]
 

@@ -1,4 +1,4 @@
-"""Who a dataset is shared with, and the rows of one that another workspace shares."""
+"""The pages for sharing a dataset, and for browsing a dataset that another workspace shares."""
 
 from django import forms
 from django.http import HttpResponse
@@ -30,7 +30,7 @@ def list_guests(request: Request, dataset: Dataset) -> HttpResponse:
         guest = {form.cleaned_data["guest"]}
         with refusals_in(form, "guest"):
             with changing(workspace, on_wait=briefly()) as change:
-                # Or this could bring back a share that is being taken back at the same moment.
+                # Lock the workspace, or this could restore a share that is being removed at the same time.
                 guests = guests_of(Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk), dataset.code)
                 wanted = guests - guest if form.cleaned_data["take_back"] else guests | guest
                 lines = set_shares(change, request.user, workspace, dataset.code, wanted)

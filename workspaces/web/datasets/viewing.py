@@ -24,7 +24,7 @@ from workspaces.web.shell import environment_query
 
 
 def url_in(request: Request, name: str, *arguments: object) -> str:
-    """A page's URL in the request's environment."""
+    """Return a page's URL in the request's environment."""
     return reverse(name, args=arguments) + environment_query(request)
 
 
@@ -33,11 +33,11 @@ def site_of(request: Request) -> Site:
 
 
 def show_tab(request: Request, dataset: Dataset, tab: str, context: dict[str, Any], partial: str = "") -> HttpResponse:
-    """A dataset belongs to one environment, so `?env=` leads to its twin in the other."""
+    """Render one tab of a dataset. If `?env=` names the other environment, redirect to the same dataset there."""
     wanted = request.workspace.environment(request.GET.get("env", dataset.environment))
     if wanted != dataset.environment and request.resolver_match:
-        if twin := request.workspace.datasets.filter(environment=wanted, code=dataset.code).first():
-            return redirect(request.resolver_match.view_name, twin.pk)
+        if counterpart := request.workspace.datasets.filter(environment=wanted, code=dataset.code).first():
+            return redirect(request.resolver_match.view_name, counterpart.pk)
         return redirect(f"{reverse('dataset_list', args=[request.workspace.code])}?env={wanted}")
     context = {"dataset": dataset, "tab": tab, "site": site_of(request), **context}
     return show(request, f"datasets/{tab}.html", context, partial=partial)
@@ -67,7 +67,7 @@ def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
 
 @needs(Action.VIEW, Dataset)
 def show_columns(request: Request, dataset: Dataset) -> HttpResponse:
-    # A template would take a column named "items" for the method.
+    # A template would confuse a column named "items" with the method.
     return show_tab(request, dataset, "columns", {"columns": list(dataset.columns.items())})
 
 

@@ -1,4 +1,4 @@
-"""A page waits only briefly for its turn, and then says what is in the way."""
+"""Limiting how long a page waits for its turn before it reports what is blocking it."""
 
 import time
 from collections.abc import Callable
@@ -15,6 +15,6 @@ def briefly() -> Callable[[str], None]:
         nonlocal deadline
         deadline = deadline or time.monotonic() + SECONDS
         if time.monotonic() >= deadline:
-            raise Refusal(f"Nothing was changed, because it is not this change's turn. {reason} Try again after that.")
+            raise Refusal(f"Nothing was changed, because other work must finish first. {reason} Try again after that.")
 
     return on_wait

@@ -58,7 +58,7 @@ def delete_group(request: Request, pk: int) -> HttpResponse:
     if request.method == "POST":
         groups.delete_group(request.user, group)
         return go(request, "group_list", message=f"Deleted {group}.")
-    text = "Its people lose the roles that they have through it. Their accounts stay."
+    text = "Its members lose the roles that they have through it. Their accounts stay."
     return ask(request, None, f"Delete the group {group}?", "Delete", text=text, danger=True)
 
 
@@ -70,7 +70,7 @@ def add_person(request: Request, pk: int) -> HttpResponse:
         with refusals_in(form, "name"):
             person = member_titled(form.cleaned_data["name"])
             if not isinstance(person, User):
-                raise Refusal("A group holds people, not other groups. Type a user's name.")
+                raise Refusal("A group contains people, not other groups. Type a user's name.")
             groups.add_to_group(request.user, group, person)
             return go(request, "group_detail", pk, message=f"Added {person}.")
     return ask(request, form, f"Add a person to {group}", "Add")

@@ -51,7 +51,7 @@ def invite_user(request: Request) -> HttpResponse:
     form = InvitationForm(posted(request))
     if form.is_valid():
         with refusals_in(form):
-            return _hand_out_link(request, users.create_user(request.user, **form.cleaned_data))
+            return _send_and_show_link(request, users.create_user(request.user, **form.cleaned_data))
     return ask(request, form, "Invite a user", "Invite")
 
 
@@ -71,7 +71,7 @@ def edit_user(request: Request, pk: int) -> HttpResponse:
 def renew_link(request: Request, pk: int) -> HttpResponse:
     person = get_object_or_404(User.people(), pk=pk)
     if request.method == "POST":
-        return _hand_out_link(request, person)
+        return _send_and_show_link(request, person)
     text = "Whoever opens the link chooses this account's password. Earlier links stop working."
     return ask(request, None, f"New password link for {person}", "Make the link", text=text)
 
@@ -87,7 +87,7 @@ def set_active(request: Request, pk: int, is_active: bool) -> HttpResponse:
     return ask(request, None, f"{verb} {person}?", verb, text=text, danger=not is_active)
 
 
-def _hand_out_link(request: Request, person: User) -> HttpResponse:
+def _send_and_show_link(request: Request, person: User) -> HttpResponse:
     link = users.password_link(request.user, person)
     context = {"person": person, "link": link, "is_sent": users.mail_link(person, link)}
     return show(request, "workspaces/people/link.html", context | {"title": f"Password link for {person}"})
