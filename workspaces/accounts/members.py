@@ -128,18 +128,18 @@ def _kind(member: Member) -> str:
     return "group" if isinstance(member, Group) else "user"
 
 
-def member_titled(text: str) -> Member:
+def find_member(text: str) -> Member:
     if text.startswith(GROUP_PREFIX):
         found: Member | None = Group.objects.filter(name__iexact=text.removeprefix(GROUP_PREFIX)).first()
     else:
         found = User.people().filter(username__iexact=text).first()
     if found is None:
-        hint = suggestion(text, all_titles()) or " A system administrator can create it."
+        hint = suggestion(text, all_display_names()) or " A system administrator can create it."
         raise Refusal(f"There is no user or group “{text}”.{hint}")
     return found
 
 
-def all_titles() -> list[str]:
+def all_display_names() -> list[str]:
     groups = Group.objects.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED]
     return [*(GROUP_PREFIX + name for name in groups), *active_names()]
 

@@ -4,6 +4,7 @@ import psycopg
 
 from workspaces.datasets.retyping import NUMBERS, Retyped, cast, converted, kept_rows
 from workspaces.errors import Refusal
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
@@ -15,7 +16,8 @@ class DataLoss(Refusal):
     """A change that needs an explicit confirmation."""
 
     def __init__(self, losses: list[str]) -> None:
-        super().__init__(f"This change would lose data. {' '.join(losses)} To continue, pass --allow-data-loss.")
+        confirmation = option("allow_data_loss", True, label="Lose these values permanently")
+        super().__init__(f"This change would lose data. {' '.join(losses)} To continue, use {confirmation}.")
         self.losses = losses
 
 

@@ -13,6 +13,7 @@ from django.db import OperationalError
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
+from workspaces.utilities.option_names import Interface, messages_for
 
 REFUSED = 2
 
@@ -26,6 +27,8 @@ class TierflowCommand(BaseCommand):
     }
 
     wants_json = False
+    interface: Interface = "command"
+    """How messages name options. Servers and workers use "page", because their messages are read in the browser."""
 
     def run_from_argv(self, argv: list[str]) -> None:
         self.wants_json = "--json" in argv
@@ -41,7 +44,8 @@ class TierflowCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> None:
         try:
-            super().execute(*args, **options)
+            with messages_for(self.interface):
+                super().execute(*args, **options)
         except Refusal as refusal:
             self.refuse(str(refusal), options)
         except (OperationalError, psycopg.OperationalError) as error:

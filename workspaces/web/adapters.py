@@ -18,7 +18,7 @@ from workspaces.models import User
 logger = logging.getLogger(__name__)
 
 
-def turn_away(request: HttpRequest, reason: str) -> HttpResponse:
+def reject_sign_in(request: HttpRequest, reason: str) -> HttpResponse:
     messages.error(request, reason)
     return redirect("account_login")
 
@@ -39,7 +39,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
         audit.record(user, "session.refuse", user, detail="deactivated")
-        return turn_away(request, "This account is deactivated. Ask a system administrator.")
+        return reject_sign_in(request, "This account is deactivated. Ask a system administrator.")
 
     def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
         # An unknown name is often a password typed into the wrong field.
@@ -66,10 +66,10 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         if user is None:
             cause = f"No account has the address {verified[0]}" if verified else "It provided no verified address"
             reason = f"Signing in with {settings.OIDC_NAME} failed. {cause}. Ask a system administrator."
-            raise ImmediateHttpResponse(turn_away(request, reason))
+            raise ImmediateHttpResponse(reject_sign_in(request, reason))
         sociallogin.connect(request, user)
 
     def on_authentication_error(self, request: HttpRequest, *args: Any, **details: Any) -> None:
         logger.warning("Single sign-on failed: %s", details.get("exception") or details.get("error"))
         reason = f"Signing in with {settings.OIDC_NAME} failed or was cancelled. Try again."
-        raise ImmediateHttpResponse(turn_away(request, reason))
+        raise ImmediateHttpResponse(reject_sign_in(request, reason))

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.accounts.members import Member, all_titles, member_titled, title
+from workspaces.accounts.members import Member, all_display_names, find_member, title
 from workspaces.errors import Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, may
@@ -28,7 +28,7 @@ class RoleForm(forms.Form):
     member = forms.CharField(
         label="User or group",
         max_length=160,
-        widget=Suggestions(all_titles),
+        widget=Suggestions(all_display_names),
         help_text="A user's name, or “group” and a group's name.",
     )
 
@@ -73,7 +73,7 @@ class RolesPage:
         )
 
     def _assign(self, name: str, role: str | None, next_url: str) -> HttpResponse:
-        member = member_titled(name)
+        member = find_member(name)
         self.set_role(member, role)
         has_left = not may(self.request.user, Action.VIEW, self.request.workspace)
         message = f"{title(member)} is now {role}." if role else f"Removed {title(member)}."

@@ -16,7 +16,7 @@ from workspaces import audit
 from workspaces.accounts.users import LINK_PATH
 from workspaces.models import User
 from workspaces.web.access import View, public, signed_in
-from workspaces.web.adapters import turn_away
+from workspaces.web.adapters import reject_sign_in
 from workspaces.web.navigation import USER_MENU, Link
 
 
@@ -42,7 +42,7 @@ def start_single_sign_on(request: HttpRequest, provider_id: str) -> HttpResponse
     try:
         response: HttpResponse = single_sign_on.login(request, provider_id)
     except requests.RequestException:
-        return turn_away(request, f"Cannot reach {settings.OIDC_NAME}. Try again, or ask a system administrator.")
+        return reject_sign_in(request, f"Cannot reach {settings.OIDC_NAME}. Try again, or ask a system administrator.")
     return response
 
 

@@ -24,6 +24,8 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
+    interface = "page"
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address(parser)
         add_slots(parser)

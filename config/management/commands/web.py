@@ -9,6 +9,8 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
+    interface = "page"
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address(parser)
         # `start` keeps the listening socket, so that requests wait while it restarts the web server.

@@ -12,6 +12,8 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
+    interface = "page"
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--distributed", action="store_true", help="run distributed activities, and only those")
         add_slots(parser)

@@ -7,5 +7,7 @@ from workspaces.management.base import TierflowCommand
 
 
 class Command(TierflowCommand):
+    interface = "page"
+
     def handle(self, *args: Any, **options: Any) -> None:
         run_forever()

@@ -8,6 +8,7 @@ from tests.cast import unique
 from variables.models import GlobalVariable
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
+from workspaces.utilities.option_names import messages_for
 from workspaces.warehouse.connections import connect_as_owner
 
 TWO = "dtps: [{code: d, activities: [{code: a}, {code: b, level: %d}]}]"
@@ -154,7 +155,8 @@ def test_losing_data_takes_a_confirmation(new_desk):
     own, body = new_desk(), "datasets: [{code: log, columns: {m: text}}]"
     with connect_as_owner("UTC") as owner:
         owner.execute(f"insert into {own.code}.log values (1)")
-    assert re.match("Line 3: .*--allow-data-loss", own.refusal(body))
+    with messages_for("command"):
+        assert re.match("Line 3: .*--allow-data-loss", own.refusal(body))
     assert "Dataset log: dropped the column n." in own.load(body, allow_data_loss=True).changes
 
 

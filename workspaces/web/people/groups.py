@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from workspaces.accounts import groups
-from workspaces.accounts.members import active_names, member_titled, workspace_roles
+from workspaces.accounts.members import active_names, find_member, workspace_roles
 from workspaces.errors import Refusal
 from workspaces.models import User
 from workspaces.web.access import Request, system_administrator
@@ -68,7 +68,7 @@ def add_person(request: Request, pk: int) -> HttpResponse:
     form = PersonForm(posted(request))
     if form.is_valid():
         with refusals_in(form, "name"):
-            person = member_titled(form.cleaned_data["name"])
+            person = find_member(form.cleaned_data["name"])
             if not isinstance(person, User):
                 raise Refusal("A group contains people, not other groups. Type a user's name.")
             groups.add_to_group(request.user, group, person)
