@@ -9,12 +9,12 @@ run: install
 
 install: .venv/installed
 
-# Each process has its own installation. Many tests wait for servers, so three keep two cores busy.
-# By default, files with few tests would come last, and the longest ones are among them.
+# Each test process has its own installation. Many tests wait for servers, so three processes keep two cores busy.
+# The file order is kept: by default, files with few tests would run last, and some of them are the slowest.
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# A home of its own, so that checking never touches a real installation.
+# The checks use a separate home, so that they never touch a real installation.
 check: export TIERFLOW_HOME = $(CURDIR)/.tierflow
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -30,7 +30,7 @@ pictures: .venv/installed-dev
 	$(BIN)/python -m docs.pictures
 
 check-wheel: .venv/installed-dev
-	$(BIN)/pytest -m wheel tests/platform
+	$(BIN)/pytest -m wheel tests/config/test_wheel.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tierflow needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -1,4 +1,4 @@
-"""Runs benchmarks on a fresh installation, checks their rows, and prints the figures as Markdown."""
+"""Run benchmarks on a fresh installation, check their rows, and print the figures as Markdown."""
 
 import argparse
 import compileall
@@ -14,7 +14,7 @@ from benchmarks.peers import PEERS
 from config.entry import ROOT, set_up
 from tests.installation import Installation
 
-# Those that work on the whole installation come first, and those that leave much behind come last.
+# Benchmarks of the whole installation run first, and those that leave much data behind run last.
 NAMES = ("start", "commands", "steps", "pages", "scale", "files", "heavy")
 
 

@@ -1,4 +1,4 @@
-"""What every benchmark works with: the installation, as its users reach it, and the clock."""
+"""Helpers for all benchmarks: access to the installation as a user, result checks and timing."""
 
 import json
 import statistics
@@ -16,8 +16,8 @@ import psycopg
 from tests.installation import Installation
 
 
-class Wrong(Exception):
-    """The work was not done, so its time means nothing."""
+class WrongResult(Exception):
+    """The measured work failed or produced a wrong result, so its time is not valid."""
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Bench:
         return path
 
     def span(self, workspace: str, dtp: str, *options: object) -> float:
-        """Runs a DTP, and gives the seconds from its first activity's start to its last one's end."""
+        """Run a DTP, and return the seconds from its first activity's start to its last one's end."""
         activities = json.loads(self.cli("run", workspace, dtp, "--json", *options))["activities"]
         first = min(datetime.fromisoformat(activity["started"]) for activity in activities)
         last = max(datetime.fromisoformat(activity["finished"]) for activity in activities)
@@ -65,20 +65,20 @@ class Bench:
         expect(query, self.data.execute(query).fetchone(), expected)
 
     def medians(self, contestants: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-        """Contestants take turns, so that a slow minute of the machine falls on all of them."""
+        """Return each contestant's median. They take turns, so that a slow period of the machine affects them all."""
         rounds = [{name: contestant() for name, contestant in contestants.items()} for _ in range(self.repeat)]
         return {name: statistics.median(figures[name] for figures in rounds) for name in contestants}
 
 
 def expect(what: str, found: object, expected: object) -> None:
     if found != expected:
-        raise Wrong(f"{what}: expected {expected}, found {found}")
+        raise WrongResult(f"{what}: expected {expected}, found {found}")
 
 
 def output(process: subprocess.CompletedProcess[str]) -> str:
     if process.returncode:
-        said = process.stdout[-3000:] + process.stderr[-3000:]
-        raise Wrong(f"exit status {process.returncode} from {process.args[-4:]}\n{said}")
+        printed = process.stdout[-3000:] + process.stderr[-3000:]
+        raise WrongResult(f"exit status {process.returncode} from {process.args[-4:]}\n{printed}")
     return process.stdout
 
 

@@ -1,4 +1,4 @@
-"""Each command from start to exit, on a usual input and on one ten times as large. Each is timed once."""
+"""Time each command once from start to exit, on a typical input and on one ten times as large."""
 
 import json
 import shutil
@@ -26,7 +26,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         )
     sizes = [f"{size:,} activities, {size * 100:,} rows" for size in (usual, GROWTH * usual)]
     yield Table(["command", *sizes, "ratio", "target", "result"], rows)
-    yield Table(["command", "the installation as it is by now"], list(_whole_installation(bench)))
+    yield Table(["command", "time on the whole installation"], list(_whole_installation(bench)))
 
 
 class Session:
@@ -43,9 +43,9 @@ class Session:
         return self.taken
 
     def time(self, name: str, *arguments: object) -> str:
-        said: list[str] = []
-        self.taken[name] = seconds(lambda: said.append(self.bench.cli(name.split("`")[1].split()[0], *arguments)))
-        return said[0]
+        outputs: list[str] = []
+        self.taken[name] = seconds(lambda: outputs.append(self.bench.cli(name.split("`")[1].split()[0], *arguments)))
+        return outputs[0]
 
     def define(self) -> None:
         path = self.bench.workspace_file(self.code, mode="dev_prod", **ledger.workspace(self.size))

@@ -1,4 +1,4 @@
-"""Times one contestant on one shape, by the clocks in the rows that it wrote."""
+"""Time one tool on one graph shape, using the timestamps in the rows that it wrote."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The page tests' workspace with one of everything, grown to the size of a large firm's."""
+"""The workspace of the page tests, which has one object of each kind, enlarged to the size of a large company's."""
 
 import json
 from datetime import timedelta
@@ -17,7 +17,7 @@ from workspaces.models import User
 
 
 class Crowd(World):
-    """Its samples are the large objects: the DTP of 1,000 activities, its run, a dataset of a million rows."""
+    """A large workspace. Its samples are a DTP of 1,000 activities, its run, and a dataset of a million rows."""
 
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench.installation)
@@ -49,15 +49,15 @@ class Crowd(World):
         return Run.objects.get(pk=json.loads(self.bench.cli("run", self.workspace, dtp, "--json", *options))["id"])
 
     def multiply(self, run: Run, count: int) -> None:
-        """Copies of a real run, one for every ten minutes before it."""
+        """Create `count` copies of a real run, scheduled at ten-minute intervals before it."""
         moments = [run.scheduled_at - timedelta(minutes=10 * n) for n in range(count, 0, -1)]
-        runs = Run.objects.bulk_create(_like(run, scheduled_at=at, business_date=at.date()) for at in moments)
+        runs = Run.objects.bulk_create(_copy(run, scheduled_at=at, business_date=at.date()) for at in moments)
         RunPlan.objects.bulk_create(RunPlan(run=each, document=run.plan.document) for each in runs)
         root, *children = run.steps.order_by("pk")
-        roots = Step.objects.bulk_create(_like(root, run_id=each.pk) for each in runs)
-        Step.objects.bulk_create(_like(step, run_id=top.run_id, parent_id=top.pk) for top in roots for step in children)
+        roots = Step.objects.bulk_create(_copy(root, run_id=each.pk) for each in runs)
+        Step.objects.bulk_create(_copy(step, run_id=top.run_id, parent_id=top.pk) for top in roots for step in children)
 
 
-def _like(row: Any, **changes: object) -> Any:
+def _copy(row: Any, **changes: object) -> Any:
     values = {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
     return type(row)(**values | changes | {"id": None})

@@ -19,7 +19,7 @@ API = "/api/v1"
 
 @dataclass(frozen=True)
 class Call:
-    """One without a name is not timed."""
+    """An HTTP request. A request without a name is not timed."""
 
     name: str
     method: str
@@ -31,7 +31,7 @@ class Call:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    leads_to: str
+    redirect: str
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Editor:
         return self.dtp.activities.filter(code__startswith="step_").latest("pk")
 
     def view(self, name: str, url: str) -> dict[str, Any]:
-        """The fields of the page's forms, as a browser would send them."""
+        """Request a page and return the fields of its forms, as a browser would send them."""
         return {key: value or "" for key, value in Fields(self.send(Call(name, "GET", url, {})).text).values.items()}
 
     def post(self, name: str, url: str, fields: dict[str, Any]) -> Reply:
@@ -59,7 +59,7 @@ class Editor:
         return json.loads(reply.text or "null")
 
     def new_query(self) -> str:
-        """One that no cache has seen."""
+        """Return a query that is not in any cache."""
         self.edits += 1
         query: str = self.activity.document["operations"][0]["insert"]
         return f"{query.partition(' limit ')[0].rstrip()} limit {1000 + self.edits}"
@@ -73,15 +73,15 @@ class Editor:
         self.post("Saving an activity", url, fields)
         self.expect_saved(query)
 
-        url = self.post("Adding an activity", reverse("activity_create", args=[self.dtp.pk]), {"code": "new"}).leads_to
+        url = self.post("Adding an activity", reverse("activity_create", args=[self.dtp.pk]), {"code": "new"}).redirect
         revision = self.view("The page after adding it", url)["revision"]
-        url = self.post("Deleting an activity", f"{url}delete/", {"revision": revision}).leads_to
+        url = self.post("Deleting an activity", f"{url}delete/", {"revision": revision}).redirect
         self.view("The page after deleting it", url)
-        expect("the activity is left", self.dtp.activities.filter(code="new").exists(), False)
+        expect("the activity still exists", self.dtp.activities.filter(code="new").exists(), False)
 
         url = reverse("version_create", args=[self.dtp.pk])
         fields = self.view("The first view of Publish after a change", url)
-        self.view("The page after publishing", self.post("Publishing", url, fields).leads_to)
+        self.view("The page after publishing", self.post("Publishing", url, fields).redirect)
         self.expect_published()
 
         url = reverse("run_launch", args=[self.dtp.pk])
@@ -119,7 +119,7 @@ class Editor:
         expect("the live version", live, {self.dtp.code: saved})
 
     def expect_run(self) -> None:
-        """It also waits for the run's end, so that no request is timed beside it."""
+        """Wait for the latest run and check its result. Waiting keeps the run from slowing the next timed request."""
         run = self.dtp.runs.latest("pk")
         wait_for(run.pk)
         run.refresh_from_db()

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.faults`: recovery times and 200 runs at once, by default settings."""
+"""`python -m benchmarks.faults`: measure recovery times and 200 runs at once, with the default settings."""
 
 import time
 
@@ -11,11 +11,11 @@ SLEEPER = "dtps: [{code: main, activities: [{code: A, operations: [{sql: select 
 
 
 def recovery_seconds(site: Site, kill_main: bool) -> float:
-    """From SIGKILL until the next attempt is running."""
+    """Return the seconds from SIGKILL until the next attempt is running."""
     ((_, token, _, pid),) = wait_for(site.running)
-    slot = family(pid)[0]
+    process = family(pid)[0]
     began = time.monotonic()
-    (slot.parent() if kill_main else slot).kill()
+    (process.parent() if kill_main else process).kill()
     wait_for(lambda: [step for step in site.running() if step[1] != token])
     return time.monotonic() - began
 
@@ -23,7 +23,7 @@ def recovery_seconds(site: Site, kill_main: bool) -> float:
 def measure_recovery(site: Site) -> None:
     site.define("sleeper", SLEEPER)
     run = site.launch("sleeper")
-    for name, kill_main in (("slot", False), ("worker", True)):
+    for name, kill_main in (("worker process", False), ("worker", True)):
         seconds = [recovery_seconds(site, kill_main) for _ in range(REPEATS)]
         print(f"A killed {name}'s work runs again after {', '.join(f'{each:.1f}' for each in seconds)} s")
     site.cli("cancel", run)

@@ -1,4 +1,4 @@
-"""Loading and exporting beside psql's \\copy."""
+"""Benchmarks of loading and exporting, compared with psql's \\copy."""
 
 import shutil
 import subprocess
@@ -19,7 +19,7 @@ from workspaces.loads.loading import Load, load_file
 from workspaces.models import Connection, User, Workspace
 from workspaces.sources.connections import delete_connection, save_connection
 
-# A child starts with its parent's peak, so a small process in between starts the command.
+# A child inherits its parent's peak memory, so a small intermediate process starts the command.
 PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -39,7 +39,7 @@ assert owner.execute(f"select (select count(*) from t) = count(*) from {code}.fl
 
 
 def measure(bench: Bench) -> Iterator[Result]:
-    """Seconds leave out start-up. Megabytes are a whole command's peak."""
+    """Measure loads and exports. Times exclude start-up, and memory is the peak of a whole command."""
     bench.define("files", datasets=[{"code": "flights", "columns": COLUMNS}])
     workspace, rows = Workspace.objects.get(code="files"), bench.sized(ROWS)
     usual = flights_file(bench)
@@ -79,7 +79,7 @@ def _parquet_rows(path: Path) -> int:
 
 
 def _external_megabytes(workspace: Workspace) -> float:
-    """The installation's own database stands in for the external one, while this lasts."""
+    """Return the peak memory of an external loading, with the installation's own database as the source."""
     own = settings.DATA_DATABASE
     place = {"host": own["host"], "port": own.get("port", 5432), "database": own["dbname"], "user": own["user"]}
     connection = Connection(name=workspace.code, sslmode="prefer", **place)

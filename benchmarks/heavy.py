@@ -1,4 +1,4 @@
-"""Statements over millions of rows, beside the same ones sent straight to PostgreSQL."""
+"""Benchmarks of statements over millions of rows, compared with the same statements sent directly to PostgreSQL."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -63,13 +63,13 @@ def queries(bench: Bench) -> Iterator[Figure]:
         for code, (columns, query) in QUERIES.items():
             _define(bench, code, columns, query)
             if dbt:
-                # It reads the very same tables.
+                # dbt reads the same tables as Tierflow.
                 dbt.login = dict(settings.DATA_DATABASE)
                 dbt.project(code, {code: query})
-            yield from _race(bench, code, query, dbt)
+            yield from _compare(bench, code, query, dbt)
 
 
-def _race(bench: Bench, code: str, query: str, dbt: Dbt | None) -> Iterator[Figure]:
+def _compare(bench: Bench, code: str, query: str, dbt: Dbt | None) -> Iterator[Figure]:
     taken = defaultdict(list)
     for _ in range((not bench.quick) + bench.repeat):
         bench.data.execute(f"drop table if exists bare.{code}")
@@ -91,7 +91,7 @@ def copying(bench: Bench) -> Iterator[Figure]:
     query = "select * from heavy.flights"
     _define(bench, "copied", SOURCES["flights"][0], query)
     work = f"Copying {10 * bench.sized(ROWS):,} rows"
-    yield from _beside_bare(bench, work, "copied", f"insert into bare.copied {query}", "truncate {}")
+    yield from _compare_with_bare(bench, work, "copied", f"insert into bare.copied {query}", "truncate {}")
 
 
 def merging(bench: Bench) -> Iterator[Figure]:
@@ -103,10 +103,10 @@ def merging(bench: Bench) -> Iterator[Figure]:
     changes = ", ".join(f"{column} = excluded.{column}" for column in NARROW if column != "id")
     statement = f"insert into bare.merged {query} on conflict (id) do update set {changes}"
     half = f"truncate {{0}}; insert into {{0}} (id) select generate_series(2, {rows}, 2); analyze {{0}}"
-    yield from _beside_bare(bench, f"Merging {rows:,} rows, half of them new", "merged", statement, half)
+    yield from _compare_with_bare(bench, f"Merging {rows:,} rows, half of them new", "merged", statement, half)
 
 
-def _beside_bare(bench: Bench, work: str, code: str, statement: str, reset: str) -> Iterator[Figure]:
+def _compare_with_bare(bench: Bench, work: str, code: str, statement: str, reset: str) -> Iterator[Figure]:
     bench.data.execute(f"create table bare.{code} (like heavy.{code} including all)")
 
     def bare() -> float:

@@ -28,7 +28,10 @@ where k.place = 1 and exists (select 1 from entries x where x.account = k.accoun
 
 
 def workspace(activities: int) -> dict[str, Any]:
-    """The DTP `close` has ten levels, and leaves a row for each account in each `result_N`. Run `seed` first."""
+    """Return a workspace file's content. Run the DTP `seed` first.
+
+    The DTP `close` has ten levels, and leaves a row for each account in each `result_N`.
+    """
     width = max(1, activities // 10)
     steps = [
         refilling(
@@ -52,7 +55,7 @@ def workspace(activities: int) -> dict[str, Any]:
 
 
 def loop(code: str, passes: int) -> dict[str, Any]:
-    """Each pass adds its number to the dataset `passes`."""
+    """Return a DTP with a loop in which each pass adds its number to the dataset `passes`."""
     member = {
         "code": "add",
         "loop": "each",

@@ -1,4 +1,4 @@
-"""Every page, panel and reading call of the API, and the common edits, over HTTP, in a crowded installation."""
+"""Time every page, panel and GET call of the API, and the common edits, over HTTP in a large installation."""
 
 import re
 import sys
@@ -17,7 +17,7 @@ from django.middleware.csrf import CSRF_SECRET_LENGTH
 from django.urls import is_valid_path, resolve, reverse
 from django.utils.crypto import get_random_string
 
-from benchmarks.bench import Bench, Wrong
+from benchmarks.bench import Bench, WrongResult
 from benchmarks.crowd import Crowd
 from benchmarks.edits import Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
@@ -29,15 +29,15 @@ from variables.globals import find_global, save_global
 from workspaces.accounts.tokens import create_token
 from workspaces.models import Dataset, User
 
-MOST_MS = 200
+TARGET_MS = 200
 LISTED = 15
-# Each value of these shows something else. Of other keys, one value stands for all.
+# Each value of these query keys shows different content. For other keys, one value is enough.
 SWITCHES = ("tab", "section", "view", "show", "pane")
 
 
 @dataclass(frozen=True)
 class Visit:
-    """`target` is the element that htmx asks for, or None for the whole page."""
+    """A GET request. `target` is the element that htmx asks for, or None for the whole page."""
 
     url: str
     target: str | None = None
@@ -66,8 +66,8 @@ def measure(bench: Bench) -> Iterator[Result]:
             try:
                 times[visit.name] = browser.milliseconds(visit)
                 print(f"  {times[visit.name]:6.0f} ms  {visit.url}  {visit.target or ''}", file=sys.stderr)
-            except Wrong as wrong:
-                yield Failure(visit.name, str(wrong))
+            except WrongResult as error:
+                yield Failure(visit.name, str(error))
         yield from summary(kind, times)
     save_global(crowd.admin, GlobalSpec(name="edited", value="0"))
     editor = Editor(browser.send, crowd.sample(Dtp), find_global("edited"))
@@ -77,15 +77,15 @@ def measure(bench: Bench) -> Iterator[Result]:
 
 def summary(kind: str, times: dict[str, float]) -> Iterator[Result]:
     slowest = sorted(times, key=times.__getitem__, reverse=True)
-    missed = sum(taken > MOST_MS for taken in times.values())
-    rows = [[name, f"{number(times[name])} ms", "**missed**" if times[name] > MOST_MS else "met"] for name in slowest]
-    yield Table([f"the slowest {kind}", "median", f"≤ {MOST_MS} ms"], rows[: max(LISTED, missed)])
+    missed = sum(taken > TARGET_MS for taken in times.values())
+    rows = [[name, f"{number(times[name])} ms", "**missed**" if times[name] > TARGET_MS else "met"] for name in slowest]
+    yield Table([f"the slowest {kind}", "median", f"≤ {TARGET_MS} ms"], rows[: max(LISTED, missed)])
     yield Figure(f"The median of {len(times)} {kind}", median(times.values()), "ms")
-    yield Figure(f"The slowest of them ({missed} over the target)", times[slowest[0]], "ms", most=MOST_MS)
+    yield Figure(f"The slowest of them ({missed} over the target)", times[slowest[0]], "ms", most=TARGET_MS)
 
 
 class Browser:
-    """Signed in as the workspace's admin, whose permissions take more work than a system administrator's."""
+    """An HTTP client for the workspace's admin, whose permissions take longer to check than a superuser's."""
 
     def __init__(self, bench: Bench, crowd: Crowd) -> None:
         self.port, self.rounds = bench.installation.port, bench.repeat
@@ -102,16 +102,16 @@ class Browser:
             return answer, answer.read().decode(errors="replace")
 
     def send(self, call: Call) -> Reply:
-        """As the workspace's admin."""
+        """Send a request as the workspace's admin, and record its time."""
         started = time.perf_counter()
         answer, text = self.request(call.method, call.url, self.people[0] | call.headers, call.body)
         self.times[call.name].append(1000 * (time.perf_counter() - started))
         if answer.status >= 300:
-            raise Wrong(f"{call.method} {call.url} answered {answer.status}.")
+            raise WrongResult(f"{call.method} {call.url} answered {answer.status}.")
         return Reply(text, answer.headers.get("HX-Redirect", ""))
 
     def medians(self, work: Callable[[], None]) -> dict[str, float]:
-        """Of each named call that it sends, after a round to warm up."""
+        """Return the median time of each named request that `work` sends, after one round to warm up."""
         work()
         self.times.clear()
         for _ in range(self.rounds):
@@ -119,7 +119,7 @@ class Browser:
         return {name: median(times) for name, times in self.times.items() if name}
 
     def get(self, visit: Visit) -> tuple[int, str]:
-        """What the admin may not see, the system administrator asks for."""
+        """Request a page as the workspace's admin or, if that is refused, as the system administrator."""
         htmx = {} if visit.target is None else {"HX-Request": "true", "HX-Target": visit.target}
         for person in [self.signed[visit]] if visit in self.signed else self.people:
             answer, body = self.request("GET", visit.url, person | htmx)
@@ -129,7 +129,7 @@ class Browser:
         return answer.status, body
 
     def explore(self, visits: list[Visit], depth: int = 2) -> Iterator[Visit]:
-        """These, and one of each kind of link on them. A redirect or an address that only takes posts is no page."""
+        """Yield the visits and one link of each kind on their pages. Skip redirects and POST-only addresses."""
         seen: set[str] = set()
         for _ in range(1 + depth):
             found = []
@@ -149,7 +149,7 @@ class Browser:
             status, _ = self.get(visit)
             times.append(1000 * (time.perf_counter() - started))
             if status != 200:
-                raise Wrong(f"{visit.url} answered {status}.")
+                raise WrongResult(f"{visit.url} answered {status}.")
         return median(times)
 
 

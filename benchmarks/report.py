@@ -1,4 +1,4 @@
-"""What a benchmark yields, and its Markdown."""
+"""The result types of the benchmarks, and their formatting as Markdown."""
 
 import os
 import platform
@@ -17,7 +17,10 @@ from config import VERSION, programs
 
 @dataclass(frozen=True)
 class Figure:
-    """`most` bounds the value, or its ratio to `base` where there is one. `least` bounds how many times as fast."""
+    """One measured value with its target.
+
+    `most` is the upper limit of the value, or of its ratio to `base` if there is one. `least` is the minimum speed-up.
+    """
 
     work: str
     value: float
@@ -66,12 +69,12 @@ class Failure:
 Result = Figure | Table | Failure
 
 
-def each(bench: Bench, *parts: Callable[[Bench], Iterable[Result]]) -> Iterator[Result]:
-    """A failure keeps the figures that came before it, and the parts after it."""
-    for part in parts:
-        name, started = f"{part.__module__}.{part.__name__}", time.monotonic()
+def each(bench: Bench, *benchmarks: Callable[[Bench], Iterable[Result]]) -> Iterator[Result]:
+    """Run each benchmark and yield its results. After a failure, earlier figures are kept and the rest still run."""
+    for benchmark in benchmarks:
+        name, started = f"{benchmark.__module__}.{benchmark.__name__}", time.monotonic()
         try:
-            yield from part(bench)
+            yield from benchmark(bench)
         except Exception as error:
             yield Failure.of(name, error)
         print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)

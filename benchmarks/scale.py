@@ -1,4 +1,4 @@
-"""Whether the cost of one activity, pass or date stays the same among many."""
+"""Measure whether the cost of one activity, pass or date stays the same among many."""
 
 import re
 import time
@@ -112,7 +112,7 @@ def backfill(bench: Bench) -> Iterator[Figure]:
         return float(1000 * span / count)
 
     def chain_cost() -> float:
-        """A mean, as the backfill's is. One short run would seldom meet a vacuum or a new segment of the log."""
+        """Return a mean, as for the backfill. One short run would seldom include a vacuum or a new log segment."""
         return 1000 * mean(tierflow.time(chain).steps for _ in range(bench.sized(10))) / len(chain.steps)
 
     chain_cost()

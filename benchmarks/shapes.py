@@ -11,7 +11,7 @@ CRITICAL_PATH = 1.3
 
 @dataclass(frozen=True)
 class Step:
-    """`query` has {source} where the table that it reads belongs: its upstream's, or else the seed."""
+    """One step of a graph. In `query`, {source} is the table that it reads: its upstream's, or else the seed."""
 
     table: str
     query: str
@@ -26,7 +26,7 @@ class Shape:
 
 
 def refill(sleep: float = 0) -> str:
-    """The rows carry PostgreSQL's clock, so one clock times all contestants, and stale rows show."""
+    """Return a step's query. It records PostgreSQL's time, so one clock times all tools and stale rows are found."""
     columns = "id, depth + 1 as depth, statement_timestamp() as started, clock_timestamp() as finished"
     return f"select {columns} from {{source}}" + f" cross join pg_sleep({sleep})" * bool(sleep)
 
@@ -47,7 +47,7 @@ def wide(width: int = 200, name: str = "wide") -> Shape:
 
 
 def uneven() -> Shape:
-    """Each of four chains has its one slow step on another level."""
+    """Return four chains, each with its one slow step on a different level."""
     lines = [line(f"uneven_{slow}", [1 if place == slow else 0.1 for place in range(4)]) for slow in range(4)]
     return Shape("uneven", [step for steps in lines for step in steps])
 
@@ -65,7 +65,7 @@ def refilling(table: str, query: str, **more: object) -> dict[str, Any]:
 
 
 def workspace(*shapes: Shape) -> dict[str, Any]:
-    """A workspace file's content. Run the DTP `seed` first."""
+    """Return a workspace file's content. Run the DTP `seed` first."""
     tables = ["seed", *(step.table for shape in shapes for step in shape.steps)]
     return {
         "datasets": [{"code": table, "columns": COLUMNS} for table in tables],

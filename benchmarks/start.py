@@ -1,4 +1,4 @@
-"""Starting an existing installation, and what it uses while nothing happens."""
+"""Measure the start of an existing installation, and its processor and memory use while idle."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         return seconds(installation.start)
 
     yield Figure("From `start` to healthy", bench.medians({"start": restart})["start"], most=5)
-    # An installation that has worked holds more memory than a new one.
+    # An installation that has run a DTP uses more memory than a new one.
     contest.tierflow(bench, "restarted", shape).time(shape)
     time.sleep(3)
     pid, idle = installation.process.pid, bench.sized(20)

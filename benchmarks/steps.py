@@ -1,4 +1,4 @@
-"""Many small steps: Tierflow beside plain psycopg and the peers."""
+"""Benchmarks of many small steps, comparing Tierflow with plain psycopg and the peers."""
 
 import sys
 from collections import defaultdict
@@ -22,12 +22,12 @@ def measure(bench: Bench) -> Iterator[Result]:
     contestants = {OURS: contest.tierflow(bench, "steps", *graphs)}
     peers = [PEERS[name] for name in bench.peers]
     with ExitStack() as servers:
-        contestants |= yield from _enter(bench, servers, [Floor, *(kind for kind in peers if not kind.slow)], graphs)
-        timings = yield from _race(contestants, graphs, bench.repeat, warm_up=not bench.quick)
-    # Their servers are busy even when idle, so they run after the others.
+        contestants |= yield from _set_up(bench, servers, [Floor, *(kind for kind in peers if not kind.slow)], graphs)
+        timings = yield from _compare(contestants, graphs, bench.repeat, warm_up=not bench.quick)
+    # The slow peers' servers use the processor even when idle, so these peers run after the others.
     with ExitStack() as servers:
-        slow = yield from _enter(bench, servers, [kind for kind in peers if kind.slow], graphs)
-        timings |= yield from _race(slow, graphs, 1, warm_up=False)
+        slow = yield from _set_up(bench, servers, [kind for kind in peers if kind.slow], graphs)
+        timings |= yield from _compare(slow, graphs, 1, warm_up=False)
     yield Table(
         ["seconds, first step to last / whole command", *(shape.name for shape in graphs)],
         [[name, *(" / ".join(map(number, cell)) for cell in row.values())] for name, row in timings.items()],
@@ -35,7 +35,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     yield from _targets(timings)
 
 
-def _enter(
+def _set_up(
     bench: Bench, servers: ExitStack, kinds: list[type[Peer]], graphs: list[shapes.Shape]
 ) -> Generator[Failure, None, dict[str, Contestant]]:
     contestants = {}
@@ -47,7 +47,7 @@ def _enter(
     return contestants
 
 
-def _race(
+def _compare(
     contestants: dict[str, Contestant], graphs: list[shapes.Shape], rounds: int, warm_up: bool
 ) -> Generator[Failure, None, Timings]:
     taken: dict[tuple[str, str], list[Timing]] = defaultdict(list)

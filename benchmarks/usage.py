@@ -1,4 +1,4 @@
-"""Memory and processor time of a process and all that it started."""
+"""Memory and processor time of a process and all its descendants."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ def total(pid: int, figure: Callable[[psutil.Process], float]) -> float:
 
 
 def processor_seconds(pid: int) -> float:
-    """With those of children that have ended."""
+    """Return the processor seconds of the process tree, including children that have ended."""
     return total(pid, lambda process: sum(process.cpu_times()[:4]))
 
 
@@ -30,7 +30,7 @@ def resident_megabytes(pid: int) -> float:
 
 @contextmanager
 def sampling_memory(pid: int) -> Iterator[list[float]]:
-    """Resident megabytes, from just before the block to its end."""
+    """Sample the resident megabytes of the process tree, from just before the block to its end."""
     samples, ended = [resident_megabytes(pid)], threading.Event()
 
     def sample() -> None:

@@ -1,4 +1,4 @@
-"""Takes the README's pictures in a temporary demo installation: python -m docs.pictures"""
+"""Take the README's pictures in a temporary demo installation: python -m docs.pictures"""
 
 import re
 import secrets
@@ -11,12 +11,12 @@ from tests.chromium import MISSING, find_chromium, launch
 from tests.installation import Installation
 
 IMAGES = Path(__file__).parent / "images"
-MOST_BYTES = 250_000
-PATIENCE_MS = 120_000
+MAX_BYTES = 250_000
+TIMEOUT_MS = 120_000
 
 
-def sign_in(page: Page, greeting: str) -> None:
-    page.goto(re.findall(r"http://\S+/accounts/\S+", greeting)[0])
+def sign_in(page: Page, start_output: str) -> None:
+    page.goto(re.findall(r"http://\S+/accounts/\S+", start_output)[0])
     password = secrets.token_urlsafe()
     expect(page.get_by_role("heading", name="Choose a password")).to_be_visible()
     for field in page.locator("input[type=password]").all():
@@ -47,8 +47,8 @@ def save(page: Page, name: str) -> None:
     page.mouse.move(0, 0)
     page.wait_for_load_state("networkidle")
     picture = page.screenshot(animations="disabled")
-    if len(picture) > MOST_BYTES:
-        sys.exit(f"{name} would take {len(picture)} bytes, and may take {MOST_BYTES}.")
+    if len(picture) > MAX_BYTES:
+        sys.exit(f"{name} has {len(picture)} bytes, but the limit is {MAX_BYTES}.")
     IMAGES.mkdir(exist_ok=True)
     (IMAGES / name).write_bytes(picture)
 
@@ -66,10 +66,10 @@ def take_pictures(page: Page) -> None:
 
 def main() -> None:
     program = find_chromium() or sys.exit(MISSING)
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with Installation("--demo") as tierflow, sync_playwright() as playwright:
         page = launch(playwright, program).new_page(viewport={"width": 1440, "height": 810})
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(TIMEOUT_MS)
         sign_in(page, tierflow.output())
         take_pictures(page)
 

@@ -1,4 +1,4 @@
-"""A fixed cast on a fresh workspace, with signed-in clients and browsers."""
+"""A fresh workspace and one user for each role, with signed-in clients and browsers."""
 
 from uuid import uuid4
 
@@ -42,7 +42,10 @@ def assert_accessible(page):
 
 
 class Cast:
-    """`admin`, `editor`, `operator` and `viewer` are members. `outsider` is not; `root` is a system administrator."""
+    """A workspace with its test users.
+
+    `admin`, `editor`, `operator` and `viewer` are members. `outsider` is not; `root` is a system administrator.
+    """
 
     def __init__(self, workspace=None, **fields):
         self.workspace = workspace or create_workspace(User.system(), unique("ws"), **{"name": "Sales", **fields})

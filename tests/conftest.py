@@ -1,4 +1,4 @@
-"""Fixtures for real servers and a real browser. Tests share one installation, and keep apart by unique names."""
+"""Fixtures for real servers and a real browser. Tests share one installation, so each uses unique names."""
 
 import gc
 from urllib.parse import urlsplit
@@ -17,19 +17,19 @@ from tests.prerequisites import lacking
 
 pytest_plugins = ["tests.cast", "tests.spaces"]
 
-# For whatever a browser waits for. Only a failing test uses it up, so it allows for a very busy machine.
+# The timeout of every wait in a browser. Only a failing test reaches it, so it allows for a very busy machine.
 PATIENCE_MS = 60_000
 
 
 def pytest_collection_finish():
-    """As in Tierflow's own processes: what has been imported stays, so searching it for garbage is wasted time."""
+    """Exclude imported objects from garbage collection, as Tierflow does, because they are never freed."""
     gc.freeze()
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
 
 
 @pytest.fixture(scope="session")
 def installation(django_db_blocker):
-    """The running installation. The test process's Django uses its databases, and every write is real."""
+    """Provide the running installation. The test process's Django uses its databases, and every write is real."""
     with SESSION, django_db_blocker.unblock():
         yield SESSION
         connections.close_all()
@@ -37,7 +37,7 @@ def installation(django_db_blocker):
 
 @pytest.fixture(scope="session")
 def scratch_database(installation):
-    """Connection keywords for a database that Tierflow does not use."""
+    """Return the connection keywords of a database that Tierflow does not use."""
     with installation.connect() as owner:
         databases.create(owner, "scratch")
     return {**settings.OWNER_DATABASE, "dbname": "scratch"}
@@ -61,16 +61,16 @@ def browser():
 
 @pytest.fixture
 def page(browser, installation):
-    """Fails the test on a script error, a console error, a CSP violation or a request to another host.
+    """Provide a browser page that fails the test on a script or console error, a CSP violation or an outside request.
 
-    A test that expects one removes it from `page.problems`.
+    A test that expects such a problem removes it from `page.problems`.
     """
     context = browser.new_context(base_url=installation.url, viewport={"width": 1440, "height": 900})
     context.set_default_timeout(PATIENCE_MS)
     problems = []
 
     def note_console(message):
-        # Chromium and HTMX log every 4xx answer, and a refusal is one. Chromium logs CSP violations as errors.
+        # Chromium and HTMX log every 4xx response, including refusals. Chromium logs CSP violations as errors.
         refused = "status of 4" in message.text and "/static/" not in message.location["url"]
         refused |= "Response Status Error Code 4" in message.text
         if message.type == "error" and not refused:

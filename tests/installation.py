@@ -16,14 +16,14 @@ from config.entry import PROGRAM
 from config.home import Home
 from config.ports import unused_port
 
-# Where the programs come from is the machine's business, not a test's.
+# The machine, not a test, decides where the server programs come from.
 MACHINE = {name: os.environ[name] for name in ("TIERFLOW_CACHE", "TIERFLOW_CONDA_CHANNEL") if name in os.environ}
 # Without cached bytecode, each of the many commands would compile its imports again.
 NOT_INHERITED = ("TIERFLOW_", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
 
 
 def wait_for(condition, seconds=60, what=None):
-    """Poll until the condition gives something true, and return that."""
+    """Poll until the condition returns a true value, and return that value."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
@@ -32,7 +32,10 @@ def wait_for(condition, seconds=60, what=None):
 
 
 class Installation:
-    """`with Installation("--demo", LEASE_SECONDS="2") as tierflow:` starts one. Keywords are TIERFLOW_* variables."""
+    """A temporary installation. Arguments are options of `tierflow start`, and keywords are TIERFLOW_* variables.
+
+    Example: `with Installation("--demo", LEASE_SECONDS="2") as tierflow:`
+    """
 
     def __init__(self, *options, program=PROGRAM, **variables):
         self.options = options
@@ -70,12 +73,12 @@ class Installation:
         return self.spawned[-1]
 
     def start(self, **options):
-        greetings = self.output().count("Ctrl-C stops it")
+        earlier_starts = self.output().count("Ctrl-C stops it")
         self.process = self.spawn("start", "--port", self.port, *self.options, **options)
 
         def is_up():
             assert self.process.poll() is None, f"tierflow start ended:\n{self.output()}\n{self.logs()}"
-            return self.output().count("Ctrl-C stops it") > greetings and self.is_healthy()
+            return self.output().count("Ctrl-C stops it") > earlier_starts and self.is_healthy()
 
         wait_for(is_up, 180, "tierflow start")
         return self
@@ -101,15 +104,15 @@ class Installation:
             return False
 
     def connect(self, dbname="tierflow", user="tierflow"):
-        """A connection to the embedded PostgreSQL, as Tierflow's own role or as "postgres", the superuser."""
+        """Connect to the embedded PostgreSQL, as Tierflow's own role or as "postgres", the superuser."""
         home = Home(self.home)
         password = home.read("superuser-password" if user == "postgres" else "server-password")
         address = {"host": str(home.sockets), "port": home.read("postgres-port")}
         return psycopg.connect(**address, dbname=dbname, user=user, password=password, autocommit=True)
 
-    def pid(self, part):
-        """The process id of postgres, redis, web, worker or scheduler."""
-        return json.loads((self.home / "parts.json").read_text())[part]["pid"]
+    def pid(self, service):
+        """Return the process id of postgres, redis, web, worker or scheduler."""
+        return json.loads((self.home / "parts.json").read_text())[service]["pid"]
 
     def output(self, command="start"):
         path = self.folder / f"{command}.out"

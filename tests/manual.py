@@ -1,4 +1,4 @@
-"""Reading the manual's examples."""
+"""Helpers that read the manual's examples."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ def blocks_in(page, language):
 
 
 def commands_in(page):
-    """The arguments of each `tierflow` command, with its redirection."""
+    """Return the arguments of each `tierflow` command on the page, including any redirection."""
     blocks = "\n".join(blocks_in(page, "sh")).replace("\\\n", " ")
     lines = re.findall(r"^(?:\w+=\S+ )*(?:\.venv/bin/)?tierflow (.*)", blocks, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]

@@ -21,7 +21,7 @@ from workspaces.warehouse.names import Login, Site
 
 
 class Result(dict):
-    """A run's report."""
+    """A run's report, with helpers for assertions."""
 
     def entries(self, code):
         return [entry for entry in self["activities"] if entry["code"] == code]
@@ -48,7 +48,10 @@ class Result(dict):
 
 
 class Space:
-    """`body` is a workspace file without its first two keys, as text or as a dict. $WS stands for the code."""
+    """A test workspace.
+
+    `body` is a workspace file without its first two keys, as text or as a dict. $WS is replaced by the workspace code.
+    """
 
     def __init__(self, body, code=None):
         self.code = code or unique("ws")
@@ -62,9 +65,9 @@ class Space:
     def dtp(self, code="main"):
         return self.workspace.dtps.get(code=code)
 
-    def launch(self, dtp="main", actor=None, date=None, **wish):
+    def launch(self, dtp="main", actor=None, date=None, **request):
         times = RunTimes.for_business_date(Date.fromisoformat(date), self.workspace.timezone) if date else None
-        return launch(actor or User.system(), self.dtp(dtp), Launch(**{"times": times} | wish))
+        return launch(actor or User.system(), self.dtp(dtp), Launch(**{"times": times} | request))
 
     def wait(self, run, reader=None):
         ticks = iter(range(480))
@@ -74,13 +77,13 @@ class Space:
     def wait_until_running(self, run, code):
         wait_for(lambda: run.steps.filter(code=code, state="running").exists(), what=f"{code} to run")
 
-    def run(self, dtp="main", **wish):
-        result = self.wait(self.launch(dtp, **wish))
+    def run(self, dtp="main", **request):
+        result = self.wait(self.launch(dtp, **request))
         assert result["state"] == "succeeded", result["error"]
         return result
 
-    def fail(self, dtp="main", **wish):
-        result = self.wait(self.launch(dtp, **wish))
+    def fail(self, dtp="main", **request):
+        result = self.wait(self.launch(dtp, **request))
         assert result["state"] == "failed"
         return result
 

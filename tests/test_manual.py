@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its commands exist. test_manual_examples.py runs them."""
+"""The manual's links are valid, and its commands exist. test_manual_examples.py runs them."""
 
 import re
 from importlib import import_module
@@ -16,7 +16,7 @@ def anchors(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_commands_take_these_options(page):
+def test_links_are_valid_and_commands_accept_the_options_shown(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path

@@ -15,7 +15,7 @@ import yaml
 from django.conf import settings
 from django.core.management import call_command
 
-from config.entry import command_modules
+from config.entry import ROOT, command_modules
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import unique
 from tests.manual import DOCS, PAGES, blocks_in, commands_in
@@ -28,15 +28,15 @@ from workspaces.utilities import secrets
 from workspaces.warehouse.names import Site
 
 HEADER = "id,day,region,amount\n"
-# Tests share an installation, so each of these gets a name of its own.
+# Tests share an installation, so each of these names is replaced by a unique one.
 NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
 RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "production.md", "globals.md"}
-# These need processes and homes of their own: test_manual.py, operating/test_backup.py and scripts/test_sandbox.py.
+# These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
 RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
 
 
 class Reader:
-    """Follows a page in a folder of its own, having imported the example of workspace-file.md and some orders."""
+    """A user who follows a page in an empty folder, after importing workspace-file.md's example and some orders."""
 
     def __init__(self):
         self.names = {name: unique(name) for name in NAMES}
@@ -63,7 +63,7 @@ class Reader:
         return printed.getvalue()
 
     def follow(self, page):
-        """Runs the page's next command each time that it is asked, and gives what that printed."""
+        """Return a generator that runs the page's commands one at a time and yields the output of each."""
         return (self.type(*words) for words in commands_in(DOCS / page))
 
 
@@ -73,7 +73,7 @@ def reader(installation, tmp_path, monkeypatch):
     return Reader()
 
 
-def test_no_page_has_commands_that_nothing_runs():
+def test_the_commands_of_every_page_are_tested():
     assert {page.name for page in PAGES if commands_in(page)} == RUN_HERE | RUN_ELSEWHERE
 
 
@@ -180,8 +180,16 @@ def test_dates(make_space):
 
 
 def test_deployments_sql(installation):
-    role, hardening = (block.replace("tierflow", "reader") for block in blocks_in(DOCS / "deployment.md", "sql"))
-    may = "select has_function_privilege(who, 'lo_create(oid)', 'execute') from unnest('{public,reader}'::name[]) who"
+    page = DOCS / "deployment.md"
+    (create_role,) = blocks_in(page, "sql")
+    rights = "select rolcanlogin, rolcreatedb, rolcreaterole, rolsuper from pg_roles where rolname = 'reader'"
     with installation.connect("postgres", "postgres") as cluster, cluster.transaction(force_rollback=True):
-        cluster.execute(f"{role} grant execute on function lo_create to public; {hardening}")
-        assert cluster.execute(may).fetchall() == [(False,), (True,)]
+        cluster.execute(create_role.replace("tierflow", "reader"))
+        assert cluster.execute(rights).fetchall() == [(True, True, True, False)]
+    restrictions = (ROOT / re.search(r"--file (\S+)", page.read_text())[1]).read_bytes()
+    may = "select has_function_privilege(who, 'lo_create(oid)', 'execute') from unnest('{public,tierflow}'::name[]) who"
+    with installation.connect("tierflow_data", "postgres") as data, data.transaction(force_rollback=True):
+        data.execute("revoke execute on function lo_create from tierflow")
+        data.execute("grant execute on function lo_create to public")
+        data.execute(restrictions)
+        assert data.execute(may).fetchall() == [(False,), (True,)]

@@ -31,7 +31,7 @@ class Dbt(Peer):
         self.build(shape.name)
 
     def model_seconds(self, project: str) -> float:
-        """By dbt's own account of its last run."""
+        """Return the execution time that dbt reports for its last run."""
         results = json.loads((self.folder / project / "target/run_results.json").read_text())["results"]
         return float(sum(result["execution_time"] for result in results))
 

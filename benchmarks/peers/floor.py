@@ -6,7 +6,7 @@ from benchmarks.shapes import Shape
 
 
 class Floor(Peer):
-    """The same statements with no tool around them."""
+    """The baseline: the same statements, sent with plain psycopg."""
 
     @classmethod
     def title(cls) -> str:

@@ -1,4 +1,4 @@
-"""What all peers share: an environment of their own, and a database on Tierflow's PostgreSQL."""
+"""The base class of the peers. Each has its own virtual environment, and a database on Tierflow's PostgreSQL."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from benchmarks.bench import Bench, Wrong, output
+from benchmarks.bench import Bench, WrongResult, output
 from benchmarks.contest import Contestant
 from benchmarks.shapes import SEED, Shape
 from benchmarks.usage import processor_seconds
@@ -30,7 +30,7 @@ SCHEMA = "work"
 
 
 class Peer(ExitStack, ABC):
-    """Leaving it ends its servers."""
+    """A tool that Tierflow is compared with. Leaving the context stops its servers."""
 
     name: str
     requirements: tuple[str, ...]
@@ -86,14 +86,14 @@ class Peer(ExitStack, ABC):
         return Contestant(self.run, self.connection, SCHEMA, self.settle)
 
     def prepare_program(self, shapes: list[Shape]) -> None:
-        """For peers whose steps are Python functions: the tables, and the file that `programs/work.py` reads."""
+        """Create the tables and the files that `programs/work.py` reads, for peers whose steps are functions."""
         for shape in shapes:
             self.write(f"{shape.name}.json", json.dumps([asdict(step) for step in shape.steps]))
             for step in shape.steps:
                 self.connection.execute(f"create table {SCHEMA}.{step.table} (like {SCHEMA}.seed)")
 
     def address(self, scheme: str) -> str:
-        """For a peer's own state, which it keeps beside its tables."""
+        """Return the URL of the peer's database, where it also keeps its own state."""
         return "{}://{user}:{password}@127.0.0.1:{port}/{dbname}".format(scheme, **self.login)
 
     def write(self, name: str, text: str) -> None:
@@ -119,13 +119,13 @@ class Peer(ExitStack, ABC):
 
         def is_up() -> bool:
             if server.poll() is not None:
-                raise Wrong(f"{program} {arguments[0]} ended\n{log.read_text()[-3000:]}")
+                raise WrongResult(f"{program} {arguments[0]} ended\n{log.read_text()[-3000:]}")
             return health is None or _answers(health)
 
         wait_for(is_up, 180, f"{program} {arguments[0]}")
 
     def settle(self) -> None:
-        """A server records a run after its command has ended, which must not slow the next contestant."""
+        """Wait until the peer's servers are idle, so that recording the last run does not slow the next tool."""
         for _ in range(50 if self.servers else 0):
             before = sum(map(processor_seconds, self.servers))
             time.sleep(0.3)

@@ -1,4 +1,4 @@
-"""A Dev-Prod workspace with versions, an upload and a failed run, and the proof that they keep their results."""
+"""A Dev-Prod workspace with versions, an upload and a failed run, and checks that they keep their results."""
 
 import json
 from pathlib import Path

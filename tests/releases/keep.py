@@ -1,4 +1,4 @@
-"""`python -m tests.releases.keep` stores this version's database, workspace file and backup. Run it once a release."""
+"""`python -m tests.releases.keep` stores this version's database, workspace file and backup. Run it at each release."""
 
 import gzip
 import os

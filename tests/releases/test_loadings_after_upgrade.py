@@ -5,11 +5,11 @@ from pathlib import Path
 from tests.config.operating.shop import succeed
 from tests.installation import Installation
 from tests.releases import books
-from tests.releases.test_stored_data_opens import FOR_EVER
+from tests.releases.test_stored_data_opens import LONG_RETENTION
 
 
 def test_a_stored_upload_keeps_its_options_and_its_loading_keeps_its_columns():
-    tierflow = Installation("--slots", "1", **FOR_EVER)
+    tierflow = Installation("--slots", "1", **LONG_RETENTION)
     succeed(tierflow, "restore", Path(__file__).with_name("0.1.0+c78cea2") / "backup.zip")
     with tierflow:
         renamed = books.write(tierflow, "a.csv", "Account;Day;Total\n420;03/05/2026;1,50\n")

@@ -1,4 +1,4 @@
-"""What each release stored opens, whole, in this one. The keys in these files guard nothing else."""
+"""The data that each release stored opens completely in this one. The keys in these files protect only test data."""
 
 import gzip
 import json
@@ -17,7 +17,7 @@ from tests.installation import Installation
 from tests.releases import books
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
-FOR_EVER = {"RETENTION_DAYS": 36_500}
+LONG_RETENTION = {"RETENTION_DAYS": 36_500}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -35,7 +35,7 @@ def test_every_released_version_has_been_kept():
 
 @each_release
 def test_its_backup_is_restored_and_its_workspace_file_means_the_same(release):
-    tierflow = Installation("--slots", "1", **FOR_EVER)
+    tierflow = Installation("--slots", "1", **LONG_RETENTION)
     shop.succeed(tierflow, "restore", release / "backup.zip")
     with tierflow:
         assert_whole(tierflow, release)
@@ -57,5 +57,5 @@ def test_its_database_is_migrated(installation, release):
             psql = [settings.PROGRAMS / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url + suffix]
             subprocess.run(psql, input=script, capture_output=True, check=True)
     keys = json.loads(zipfile.ZipFile(release / "backup.zip").read("tierflow-backup.json"))["encryption_keys"]
-    with Installation("--slots", "1", DATABASE_URL=url, ENCRYPTION_KEYS=",".join(keys), **FOR_EVER) as tierflow:
+    with Installation("--slots", "1", DATABASE_URL=url, ENCRYPTION_KEYS=",".join(keys), **LONG_RETENTION) as tierflow:
         assert_whole(tierflow, release)

@@ -16,7 +16,7 @@ from dagster import (
 )
 from work import AT_ONCE, Step, connect, refill, steps_of
 
-# What each step's process would otherwise import again, its instance's storage above all.
+# Preload the modules that each step's process would otherwise import again, especially the instance's storage.
 STORAGE = [f"dagster._core.storage.{part}" for part in ("runs", "event_log", "schedules", "local_compute_log_manager")]
 PRELOADED = ["dagster", "dagster._core.executor.multiprocess", *STORAGE, "psycopg"]
 

@@ -1,4 +1,4 @@
-"""The floor: a thread takes a step that waits for nothing, and then those that follow it."""
+"""The baseline: each thread runs a step that has no upstream, and then the steps that follow it."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

@@ -18,13 +18,13 @@ def steps_of(shape: str) -> list[Step]:
 
 
 def connect(count: int = 1) -> None:
-    """Connections are kept. Opened ahead, they cost nothing between the first step and the last."""
+    """Open reusable connections in advance, so that connecting is not timed between the first step and the last."""
     for _ in range(count):
         _idle.put(psycopg.connect(os.environ["BENCHMARK_DATABASE"]))
 
 
 def refill(step: Step) -> None:
-    """The statements that one would write by hand: a transaction, committed durably."""
+    """Refill the step's table in one durable transaction, with the statements that one would write by hand."""
     if _idle.empty():
         connect()
     connection = _idle.get()
