@@ -20,8 +20,8 @@ def live_grants() -> QuerySet[Grant]:
     return Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
 
 
-def permits(account: Account) -> Q:
-    """Globals that the account may use when they are controlled."""
+def permitted_filter(account: Account) -> Q:
+    """Return a filter for the globals that the account may use even when they are controlled."""
     granted = Q(Exists(live_grants().filter(content_object=OuterRef("pk"), **account_fields(account))))
     if isinstance(account, Workspace):
         return granted
@@ -31,30 +31,30 @@ def permits(account: Account) -> Q:
 
 
 def denied(account: Account, names: Iterable[str]) -> list[str]:
-    """Those of the names that are controlled globals which the account may not use."""
+    """Return the names of the controlled globals, among `names`, that the account may not use."""
     if not (names := set(names)):
         return []
     controlled = GlobalVariable.objects.filter(name__in=names, controlled=True)
-    return sorted(controlled.exclude(permits(account)).values_list("name", flat=True))
+    return sorted(controlled.exclude(permitted_filter(account)).values_list("name", flat=True))
 
 
 def require_use(account: Account, names: Iterable[str]) -> None:
-    if lacking := denied(account, names):
+    if missing := denied(account, names):
         who = account_name(account) if isinstance(account, User) else f"The production account of {account}"
         raise Forbidden(
-            f"{who} lacks permission to use the global variable{'s' * (len(lacking) > 1)} {', '.join(lacking)}. "
+            f"{who} lacks permission to use the global variable{'s' * (len(missing) > 1)} {', '.join(missing)}. "
             + HOW_TO_ASK
         )
 
 
 def entry_as_of(moment: datetime, variable_path: str) -> Coalesce:
-    """The id of the history entry that held at the moment, or of the first one where it came later."""
+    """Return the id of the history entry that was current at `moment`, or of the first if all are later."""
     history = GlobalValue.objects.filter(variable=OuterRef(variable_path)).values("pk")
     return Coalesce(Subquery(history.filter(set_at__lte=moment).order_by("-pk")[:1]), history.order_by("pk")[:1])
 
 
 def hidden_from(user: User, names: Iterable[str], as_of: datetime | None = None) -> list[str]:
-    """Those of the names whose values the reader of a record must not see.
+    """Return the globals, among `names`, whose values must be hidden from the user in run records.
 
     `as_of` is when the values were frozen. Without it, any value that the name ever had counts.
     """
@@ -66,17 +66,21 @@ def hidden_from(user: User, names: Iterable[str], as_of: datetime | None = None)
     if as_of:
         entries = entries.filter(pk=entry_as_of(as_of, "variable"))
         deleted = deleted.filter(Q(deleted_at__gte=as_of) | ~Q(name__in=existing.values("name")))
-    locked = existing.filter(Q(controlled=True) | Q(Exists(entries))).exclude(permits(user))
+    locked = existing.filter(Q(controlled=True) | Q(Exists(entries))).exclude(permitted_filter(user))
     return sorted(locked.values_list("name", flat=True).union(deleted.values_list("name", flat=True)))
 
 
 def visible_globals(user: User) -> QuerySet[GlobalVariable]:
-    """Names and descriptions are for the members of any workspace, so that they know what to ask for."""
+    """Return the globals whose names and descriptions the user may see.
+
+    Members of any workspace see all of them, so that they know what to request.
+    """
     is_member = Exists(Workspace.objects.permitted(user, Action.VIEW))
-    return GlobalVariable.objects.filter(Q(is_member) | permits(user))
+    return GlobalVariable.objects.filter(Q(is_member) | permitted_filter(user))
 
 
 def manages(user: User, variable: GlobalVariable) -> bool:
+    """Return whether the user is the variable's owner or a system administrator."""
     return user.is_active and (user.is_superuser or variable.owner_id == user.pk)
 
 

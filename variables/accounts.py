@@ -1,4 +1,4 @@
-"""Who speaks for an account, and who is told about it."""
+"""Finds the people who are responsible for an account or a global, and sends them notifications."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from workspaces.models import User, Workspace, WorkspaceGroupPermission, Workspa
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import listed
 
-# Commands and the scheduler load no URL patterns, which would take longer than their work.
+# These paths are fixed because commands and the scheduler do not load the URL patterns, which is slow.
 OWN_PERMISSIONS = "/permissions/"
 GIVEN_GRANTS = "/permissions/grants/"
 OWN_REQUESTS = "/permissions/requests/"
@@ -27,23 +27,28 @@ def find_person(name: str) -> User:
 
 
 def accounts_of(user: User, action: Action) -> Q:
-    """Grants or requests of the person, and of the production accounts of workspaces where they may act so."""
+    """Return a filter for the grants or requests of the user and of certain production accounts.
+
+    These are the accounts of the workspaces in which the user may perform `action`.
+    """
     return Q(user=user) | Q(workspace__in=Workspace.objects.permitted(user, action))
 
 
 def holders(account: Account) -> list[User]:
+    """Return the people responsible for an account: the user, or the workspace's admins."""
     return [account] if isinstance(account, User) else list(members([account], Action.ADMINISTER))
 
 
 def members(workspaces: Iterable[Workspace], action: Action) -> QuerySet[User]:
+    """Return the active users who may perform `action` in any of the workspaces."""
     role = {"content_object__in": list(workspaces), "permission__codename": f"{action}_workspace"}
     direct = Q(pk__in=WorkspaceUserPermission.objects.filter(**role).values("user"))
     by_group = Q(groups__in=WorkspaceGroupPermission.objects.filter(**role).values("group"))
     return active_people().filter(direct | by_group).distinct()
 
 
-def deciders(variable: GlobalVariable, requester: User | None = None) -> list[User]:
-    """The owner, or the system administrators where the owner cannot decide."""
+def approvers(variable: GlobalVariable, requester: User | None = None) -> list[User]:
+    """Return who decides a request: the owner, or the system administrators if the owner cannot."""
     others = active_people().exclude(pk=requester.pk) if requester else active_people()
     return list(others.filter(pk=variable.owner_id) or others.filter(is_superuser=True))
 
@@ -53,7 +58,7 @@ def active_people() -> QuerySet[User]:
 
 
 class Notices:
-    """Gathers what one deed has to tell, so that each person gets one notice for all its variables."""
+    """Collects the notifications of one action, so that each person gets one for all the variables."""
 
     def __init__(self, actor: User | None = None) -> None:
         self.actor = actor

@@ -1,7 +1,8 @@
-"""The moments that a cron expression names in a time zone.
+"""Calculates slots: the moments that a cron expression names in a time zone.
 
-One that names every hour follows elapsed time, so it keeps its rhythm when the clocks change. Any other follows the
-wall clock: a repeated time counts once, the first time, and a skipped one moves forward by the length of the gap.
+An expression that names every hour follows elapsed time, so its interval stays the same when the clocks change.
+Any other follows the wall clock: a repeated time counts only the first time, and a skipped time moves forward by the
+length of the gap.
 """
 
 from bisect import bisect_right
@@ -19,7 +20,10 @@ ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def slots_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
-    """In order, and in UTC: Python compares two times of one zone by their wall clocks."""
+    """Yield the slots after `moment` in order.
+
+    They are in UTC, because Python compares two times of the same zone by their wall clocks.
+    """
     minutes, hours, *days = cron.split()
     moment = moment.astimezone(UTC)
     # A skipped time can move into the next day.
@@ -32,7 +36,7 @@ def slots_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
 
 
 def slots_of_date(cron: str, zone: str, first: date, last: date | None = None) -> Iterator[datetime]:
-    """The slots of a business date, or of those from the first to the last."""
+    """Yield the slots of the business date `first`, or of all business dates from `first` to `last`."""
     start = RunTimes.for_business_date(first, zone).scheduled.astimezone(UTC) - timedelta(seconds=1)
     slots = slots_after(cron, zone, start)
     return takewhile(lambda slot: RunTimes.at(slot, zone).business.date() <= (last or first), slots)

@@ -1,4 +1,4 @@
-"""One date expression, the text between the brackets: a format or a function, and then offsets."""
+"""Evaluates the text between a date expression's brackets: a format or a function, followed by offsets."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,8 +7,8 @@ from fractions import Fraction
 
 from dateutil.relativedelta import relativedelta
 
-from variables.date_formats import DateFormat, Malformed
-from variables.dates import on_the_clock
+from variables.date_formats import DateFormat, DateSyntaxError
+from variables.dates import skip_clock_gap
 from workspaces.errors import suggestion
 
 MAX_LENGTH = 200
@@ -30,9 +30,9 @@ _FACTOR = re.compile(r"([*/]?) *([0-9]+)")
 
 
 def evaluate(expression: str, moment: datetime) -> str:
-    """The text of an expression for a moment. Raises Malformed."""
+    """Return the expression's result for a moment, or raise DateSyntaxError."""
     if len(expression) > MAX_LENGTH:
-        raise Malformed(MAX_LENGTH, f"an expression has at most {MAX_LENGTH} characters")
+        raise DateSyntaxError(MAX_LENGTH, f"an expression has at most {MAX_LENGTH} characters")
     offset = 0
     try:
         if call := _CALL.match(expression):
@@ -43,38 +43,40 @@ def evaluate(expression: str, moment: datetime) -> str:
         for offset_term, amount in _terms(expression, offset, len(expression.rstrip(" "))):
             offset = offset_term.start("sign")
             moment = _shift(moment, offset_term, amount, date_format)
-        return date_format.apply(on_the_clock(moment))
+        return date_format.apply(skip_clock_gap(moment))
     except (OverflowError, ValueError):
-        raise Malformed(offset, "the result lies outside the years 1 to 9999") from None
+        raise DateSyntaxError(offset, "the result is outside the years 1 to 9999") from None
 
 
 def _call(expression: str, call: re.Match[str], moment: datetime) -> tuple[DateFormat, datetime, int]:
     name = call["function"]
     if name not in _FUNCTIONS:
-        raise Malformed(call.start("function"), f"there is no function {name}.{suggestion(name, _FUNCTIONS)}")
+        raise DateSyntaxError(call.start("function"), f"there is no function {name}.{suggestion(name, _FUNCTIONS)}")
     arguments = _ARGUMENTS.match(expression, call.end())
     if arguments is None or not arguments["count"]:
-        raise Malformed(call.end(), f"{name} takes a format and a number, as in {name}(yyyy-MM-dd,-1)")
+        raise DateSyntaxError(call.end(), f"{name} takes a format and a number, as in {name}(yyyy-MM-dd,-1)")
     date_format = DateFormat.parse(expression, *arguments.span("format"))
     count = sum(amount for _, amount in _terms(expression, *arguments.span("count"), signed=False))
     if count != int(count):
-        raise Malformed(arguments.start("count"), f"{name} takes a whole number")
+        raise DateSyntaxError(arguments.start("count"), f"{name} takes a whole number")
     return date_format, _by_calendar(moment, _FUNCTIONS[name](moment, int(count))), arguments.end()
 
 
 def _terms(text: str, offset: int, end: int, *, signed: bool = True) -> Iterator[tuple[re.Match[str], Fraction]]:
-    """Each of a chain of terms such as -1 or +3/24, with its amount. Only the first may lack a sign."""
+    """Yield each term of a chain such as -1+3/24, with its amount. Only the first term may omit its sign."""
     while offset < end:
         term = _TERM.match(text, offset, end)
         if term is None or (signed and not term["sign"]):
-            raise Malformed(offset, f'"{text[offset:end].strip()}" is no offset such as -1, +7*2 or -1/24')
+            raise DateSyntaxError(offset, f'"{text[offset:end].strip()}" is not an offset such as -1, +7*2 or -1/24')
         if re.match("0[0-9]", term["product"]):
             # yyyy-MM-01 is meant as the first of the month, not as a month earlier.
-            raise Malformed(offset, "an offset has no leading zero. Put fixed text after the closing bracket")
+            raise DateSyntaxError(
+                offset, "an offset must not have a leading zero. Put fixed text after the closing bracket"
+            )
         amount = Fraction(-1 if term["sign"] == "-" else 1)
         for operator, digits in _FACTOR.findall(term["product"]):
             if operator == "/" and not int(digits):
-                raise Malformed(offset, "the offset divides by zero")
+                raise DateSyntaxError(offset, "the offset divides by zero")
             amount = amount / int(digits) if operator == "/" else amount * int(digits)
         yield term, amount
         offset, signed = term.end(), True
@@ -84,7 +86,7 @@ def _shift(moment: datetime, term: re.Match[str], amount: Fraction, date_format:
     if "/" in term["product"]:
         seconds = amount * _SECONDS_IN_DAY
         if seconds.denominator != 1:
-            raise Malformed(term.start("sign"), "the offset is not a whole number of seconds")
+            raise DateSyntaxError(term.start("sign"), "the offset is not a whole number of seconds")
         return (moment.astimezone(UTC) + timedelta(seconds=int(seconds))).astimezone(moment.tzinfo)
     if date_format.fields == {"year"}:
         return _by_calendar(moment, relativedelta(years=int(amount)))
@@ -94,6 +96,6 @@ def _shift(moment: datetime, term: re.Match[str], amount: Fraction, date_format:
 
 
 def _by_calendar(moment: datetime, step: relativedelta) -> datetime:
-    # Adding forgets which of a repeated hour was meant, even when it adds nothing.
+    # Addition resets `fold`, which tells the two repeated hours apart, even when it adds zero.
     moved = moment + step
     return moment if moved.date() == moment.date() else moved

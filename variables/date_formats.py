@@ -18,15 +18,15 @@ _FIELDS = {
     "mi": "minute",
     "ss": "second",
 }
-# Any other letter or number is more likely a slip (MMM, hh, a forgotten sign) than text to be kept.
-_PART = re.compile(
+# Any other letter or number is more likely a mistake (MMM, hh, a forgotten sign) than text to be kept.
+_ELEMENT = re.compile(
     rf"(?P<token>{'|'.join(_FIELDS)})|'(?P<quoted>[^']*)'|[-/:._, ]|[^\x00-\x7f]"
     r"|(?P<offset>XXX)|(?<=dd|DD)T(?=HH|hh)|(?<!-)(?:0[01]|23|59)"
 )
 
 
-class Malformed(Exception):
-    """What is wrong with a format or expression, at an offset in it."""
+class DateSyntaxError(Exception):
+    """An error in a date format or expression, with the offset at which it was found."""
 
     def __init__(self, offset: int, problem: str) -> None:
         super().__init__(problem)
@@ -53,38 +53,40 @@ class UtcOffset:
 
 @dataclass(frozen=True)
 class DateFormat:
-    parts: tuple[Field | UtcOffset | str, ...]
+    elements: tuple[Field | UtcOffset | str, ...]
 
     @classmethod
     def parse(cls, text: str, start: int = 0, end: int | None = None) -> "DateFormat":
-        """Reads `text[start:end]`, or raises Malformed."""
-        parts: list[Field | UtcOffset | str] = []
+        """Parse `text[start:end]`, or raise DateSyntaxError."""
+        elements: list[Field | UtcOffset | str] = []
         offset, end = start, len(text) if end is None else end
         last = None
         while offset < end:
-            match = _PART.match(text, offset, end)
+            match = _ELEMENT.match(text, offset, end)
             if match is None:
-                raise Malformed(offset, f'"{text[offset:end]}" does not begin with one of yyyy, yy, MM, dd, HH, mm, ss')
+                raise DateSyntaxError(
+                    offset, f'"{text[offset:end]}" does not begin with one of yyyy, yy, MM, dd, HH, mm, ss'
+                )
             if token := match["token"]:
                 after_hour = token == "mm" and last is not None and last.name == "hour"
                 field = Field("minute" if after_hour else _FIELDS[token], 4 if token in ("yyyy", "YYYY") else 2)
-                if last is not None and parts[-1] is last and last.name == field.name:
-                    raise Malformed(offset, f"the {field.name} is written twice in a row")
-                parts.append(last := field)
+                if last is not None and elements[-1] is last and last.name == field.name:
+                    raise DateSyntaxError(offset, f"the {field.name} is written twice in a row")
+                elements.append(last := field)
             elif match["offset"]:
-                if last is None or UtcOffset() in parts:
-                    raise Malformed(offset, "XXX is written once, after the time, as in HH:mmXXX")
-                parts.append(UtcOffset())
+                if last is None or UtcOffset() in elements:
+                    raise DateSyntaxError(offset, "XXX is written once, after the time, as in HH:mmXXX")
+                elements.append(UtcOffset())
             else:
-                parts.append(match[0] if match["quoted"] is None else match["quoted"])
+                elements.append(match[0] if match["quoted"] is None else match["quoted"])
             offset = match.end()
         if last is None:
-            raise Malformed(start, "a format such as yyyy-MM-dd is missing")
-        return cls(tuple(parts))
+            raise DateSyntaxError(start, "a format such as yyyy-MM-dd is missing")
+        return cls(tuple(elements))
 
     @property
     def fields(self) -> set[str]:
-        return {part.name for part in self.parts if isinstance(part, Field)}
+        return {element.name for element in self.elements if isinstance(element, Field)}
 
     def apply(self, moment: datetime) -> str:
-        return "".join(part if isinstance(part, str) else part.text(moment) for part in self.parts)
+        return "".join(element if isinstance(element, str) else element.text(moment) for element in self.elements)

@@ -1,4 +1,4 @@
-"""The two moments that a run fixes when it is created."""
+"""A run's scheduled time and business date, which are fixed when the run is created."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -7,41 +7,44 @@ from zoneinfo import ZoneInfo
 from workspaces.errors import Refusal
 
 
-def on_the_clock(moment: datetime) -> datetime:
-    """Moves a wall time that daylight saving skips forward, by the length of the gap."""
+def skip_clock_gap(moment: datetime) -> datetime:
+    """Return the moment, moved forward by the length of the gap if daylight saving skips it."""
     return moment.astimezone(UTC).astimezone(moment.tzinfo)
 
 
 @dataclass(frozen=True)
 class RunTimes:
-    """Both are in the workspace's zone. `business` is the start of the day before `scheduled`."""
+    """A run's times, in the workspace's zone. `business` is the start of the day before `scheduled`."""
 
     scheduled: datetime
     business: datetime
 
     @classmethod
     def at(cls, moment: datetime, zone: str | tzinfo) -> "RunTimes":
-        """A naive moment is wall time in the zone; of a time that occurs twice, the first."""
+        """Return the times of a run that is scheduled at `moment`.
+
+        A naive moment is wall time in the zone. If that time occurs twice, the first is used.
+        """
         _check_year(moment)
         zone = ZoneInfo(zone) if isinstance(zone, str) else zone
-        scheduled = moment.astimezone(zone) if moment.tzinfo else on_the_clock(moment.replace(tzinfo=zone))
+        scheduled = moment.astimezone(zone) if moment.tzinfo else skip_clock_gap(moment.replace(tzinfo=zone))
         return cls(scheduled, _start_of(scheduled.date() - timedelta(days=1), zone))
 
     @classmethod
     def for_business_date(cls, day: date, zone: str | tzinfo) -> "RunTimes":
-        """A run that is scheduled at the start of the next day."""
+        """Return the times of a run for a business date. It is scheduled at the start of the next day."""
         _check_year(day)
         zone = ZoneInfo(zone) if isinstance(zone, str) else zone
         return cls(_start_of(day + timedelta(days=1), zone), _start_of(day, zone))
 
     @property
     def bizdate(self) -> str:
-        """The business date as yyyyMMdd."""
+        """Return the business date as yyyyMMdd."""
         return self.business.date().isoformat().replace("-", "")
 
 
 def _start_of(day: date, zone: tzinfo) -> datetime:
-    return on_the_clock(datetime.combine(day, time(), zone))
+    return skip_clock_gap(datetime.combine(day, time(), zone))
 
 
 def _check_year(day: date) -> None:

@@ -1,4 +1,4 @@
-"""Checking a value against what its DTP parameter declares."""
+"""Checks a value against the declaration of its DTP parameter."""
 
 import re
 from collections.abc import Sequence
@@ -21,9 +21,7 @@ def is_date(text: str) -> bool:
 
 def check_storable(name: str, text: str) -> None:
     if UNSTORABLE.search(text):
-        raise Refusal(
-            f"The value of {name} holds a NUL character or bytes that are no text, which cannot be delivered."
-        )
+        raise Refusal(f"The value of {name} contains a NUL character or bytes that are not valid text. Remove them.")
     if len(text.encode()) > MAX_VALUE_BYTES:
         raise Refusal(f"The value of {name} has {len(text.encode()):,} bytes. The limit is 64 KiB.")
 

@@ -1,10 +1,10 @@
-"""Texts that mix date expressions and variables: a Local's value, a default, a call's argument, a date global."""
+"""Expands date expressions and variables in Locals, defaults, call arguments and date globals."""
 
 import re
 from collections.abc import Callable
 
 from variables.date_arithmetic import evaluate
-from variables.date_formats import DateFormat, Malformed
+from variables.date_formats import DateFormat, DateSyntaxError
 from variables.dates import RunTimes
 from variables.placeholders import NAME, names_of, scan
 from workspaces.errors import Refusal
@@ -15,8 +15,8 @@ EXAMPLES = (
     ("${yyyyMMdd}", "The business date"),
     ("${yyyy-MM-dd}", "The business date, as SQL writes it"),
     ("${yyyy-MM-dd-7}", "Seven days before the business date"),
-    ("${yyyy-MM-1}", "The month before the business date's"),
-    ("${yyyy-1}", "The year before the business date's"),
+    ("${yyyy-MM-1}", "The month before that of the business date"),
+    ("${yyyy-1}", "The year before that of the business date"),
     ("${month_first_day(yyyy-MM-dd,0)}", "The first day of the business date's month"),
     ("${month_last_day(yyyy-MM-dd,-1)}", "The last day of the month before"),
     ("${quarter_first_day(yyyy-MM-dd,0)}", "The first day of the business date's quarter"),
@@ -42,22 +42,24 @@ class UnknownName(Refusal):
 
 
 def expand(text: str, times: RunTimes, lookup: Lookup | None) -> str:
-    """Replaces date expressions and variables in one pass. `lookup` gives None where there is no such variable."""
+    """Replace date expressions and variables in one pass. `lookup` returns None for an unknown variable."""
     return _BRACKETS.sub(lambda match: _replacement(match, times, lookup), text)
 
 
 def referenced_names(text: str) -> list[str]:
-    """Every `${name}` that could be a variable, in order of first use. Some may be date formats instead."""
+    """Return every `${name}` that could be a variable, in order of first use. Some may be date formats."""
     return names_of(scan(text))
 
 
 def is_date_format(name: str) -> bool:
-    """Whether `${name}` is a date expression. Names such as dd01 are left to variables."""
+    """Return whether `${name}` is a date expression. Names such as dd01 count as variables."""
     try:
         date_format = DateFormat.parse(name)
-    except Malformed:
+    except DateSyntaxError:
         return False
-    return not (NAME.fullmatch(name) and any(isinstance(part, str) and part.isdigit() for part in date_format.parts))
+    return not (
+        NAME.fullmatch(name) and any(isinstance(element, str) and element.isdigit() for element in date_format.elements)
+    )
 
 
 def _replacement(match: re.Match[str], times: RunTimes, lookup: Lookup | None) -> str:
@@ -76,7 +78,7 @@ def _replacement(match: re.Match[str], times: RunTimes, lookup: Lookup | None) -
             raise UnknownName(inside)
     try:
         return evaluate(inside, times.business if match["scheduled"] is None else times.scheduled)
-    except Malformed as fault:
-        problem = str(fault) if str(fault).endswith((".", "?")) else f"{fault}."
-        where = match.start() + len("${") + fault.offset + 1
+    except DateSyntaxError as error:
+        problem = str(error) if str(error).endswith((".", "?")) else f"{error}."
+        where = match.start() + len("${") + error.offset + 1
         raise Refusal(f"The date expression {match[0]} is malformed at character {where}: {problem}") from None

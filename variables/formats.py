@@ -1,4 +1,4 @@
-"""The formats of Set Variables."""
+"""Applies the number and date formats of Set Variables."""
 
 import re
 from datetime import datetime
@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from babel.numbers import parse_pattern
 
-from variables.date_formats import DateFormat, Malformed, UtcOffset
+from variables.date_formats import DateFormat, DateSyntaxError, UtcOffset
 from workspaces.errors import Refusal
 
 _NUMBER_TYPES = frozenset({"int2", "int4", "int8", "numeric", "float4", "float8"})
@@ -20,7 +20,7 @@ _NUMBER_PATTERN = re.compile(rf"{_TEXT}{_DIGITS}{_TEXT}(?:;{_TEXT}{_DIGITS}{_TEX
 
 
 def apply_format(text: str, type_name: str, pattern: str, zone: str) -> str:
-    """Formats PostgreSQL's text for a value of the type that pg_type calls `type_name`."""
+    """Format a value, given as PostgreSQL's text. `type_name` is the name of its type in pg_type."""
     if not pattern:
         return text
     if type_name in _NUMBER_TYPES:
@@ -41,7 +41,7 @@ def _format_number(text: str, pattern: str) -> str:
         raise Refusal(f"The format {pattern} cannot be applied to {text}.")
     with localcontext(prec=len(text) + abs(number.adjusted()) + len(pattern) + 3, rounding=ROUND_HALF_UP):
         parsed = parse_pattern(pattern)
-        # What rounds to zero has no sign.
+        # A number that rounds to zero is shown without a sign.
         zero = parsed.apply(Decimal(0), "en")
         return str(zero if parsed.apply(abs(number), "en") == zero else parsed.apply(number, "en"))
 
@@ -49,13 +49,13 @@ def _format_number(text: str, pattern: str) -> str:
 def _format_date(text: str, type_name: str, pattern: str, zone: str) -> str:
     try:
         date_format = DateFormat.parse(pattern)
-    except Malformed as fault:
+    except DateSyntaxError as error:
         raise Refusal(
-            f"The format {pattern} does not suit a {type_name}, at character {fault.offset + 1}: {fault}."
+            f"The format {pattern} does not suit a {type_name}, at character {error.offset + 1}: {error}."
         ) from None
     if type_name == "time" and date_format.fields & {"year", "month", "day"}:
         raise Refusal(f"The format {pattern} does not suit a time, which has no date. Write one such as HH:mm.")
-    if type_name != "timestamptz" and UtcOffset() in date_format.parts:
+    if type_name != "timestamptz" and UtcOffset() in date_format.elements:
         raise Refusal(f"The format {pattern} does not suit a {type_name}, which has no offset. Remove XXX.")
     try:
         moment = datetime.fromisoformat(f"2000-01-01 {text}" if type_name == "time" else text)

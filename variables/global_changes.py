@@ -1,4 +1,4 @@
-"""Applying a GlobalSpec to a global and its history."""
+"""Applies a GlobalSpec to a global variable and its history."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ def current_values(variable: GlobalVariable) -> Values:
 
 
 def for_today(expression: str) -> str:
+    """Return a date expression's result for a run that starts now, in UTC."""
     return expand(expression, RunTimes.at(timezone.now(), "UTC"), None)
 
 
@@ -60,7 +61,7 @@ def require_creator(user: User, what: str) -> None:
 def new_global(actor: User, name: str) -> GlobalVariable:
     require_creator(actor, f"the global variable {name}")
     if name == "bizdate" or Workspace.objects.filter(code=name).exists():
-        raise Refusal(f"The name {name} is reserved: bizdate and workspace codes are. Choose another name.")
+        raise Refusal(f"The name {name} is reserved for bizdate or a workspace's code. Choose another name.")
     # A new owner could otherwise read what was derived from the deleted value.
     if not actor.is_superuser and DeletedGlobal.objects.filter(name=name).exclude(owner=actor).exists():
         raise Refusal(
@@ -68,23 +69,23 @@ def new_global(actor: User, name: str) -> GlobalVariable:
         )
     variable, created = GlobalVariable.objects.get_or_create(name=name, defaults={"owner": actor, "revision": 0})
     if not created:
-        raise Refusal(f"Someone else has just created the global variable {name}. Look at it, then try again.")
+        raise Refusal(f"Someone else has just created the global variable {name}. Review it, then try again.")
     return variable
 
 
 def apply_spec(actor: User, variable: GlobalVariable, spec: GlobalSpec) -> list[str]:
-    """The names of the fields that changed."""
-    gives_values = spec.value is not None or "dev_value" in spec.model_fields_set
-    # Refused whether or not they are the current ones, so that nobody can test a guess.
-    if gives_values and not manages(actor, variable) and (variable.is_secret or denied(actor, [variable.name])):
+    """Apply the spec to the variable, and return the names of the fields that changed."""
+    sets_values = spec.value is not None or "dev_value" in spec.model_fields_set
+    # Values are refused even if they equal the current ones, so that nobody can test a guess.
+    if sets_values and not manages(actor, variable) and (variable.is_secret or denied(actor, [variable.name])):
         require_manager(actor, variable, "set the value of")
-    fields = {name: new for name, new in wanted_fields(variable, spec).items() if new != getattr(variable, name)}
+    fields = {name: new for name, new in requested_fields(variable, spec).items() if new != getattr(variable, name)}
     changed = list(fields)
     if fields:
         require_manager(actor, variable, "change")
     values = None
-    if gives_values or "kind" in fields:
-        before, values = wanted_values(variable, spec, fields.get("kind", variable.kind))
+    if sets_values or "kind" in fields:
+        before, values = requested_values(variable, spec, fields.get("kind", variable.kind))
         changed += [name for name in ("value", "dev_value") if getattr(before, name) != getattr(values, name)]
     if not changed and variable.revision:
         return []
@@ -100,7 +101,7 @@ def apply_spec(actor: User, variable: GlobalVariable, spec: GlobalSpec) -> list[
     return changed
 
 
-def wanted_fields(variable: GlobalVariable, spec: GlobalSpec) -> dict[str, Any]:
+def requested_fields(variable: GlobalVariable, spec: GlobalSpec) -> dict[str, Any]:
     fields = spec.model_dump(include={"kind", "controlled", "group", "description"} & spec.model_fields_set)
     if fields.get("kind", variable.kind) == SECRET:
         if fields.get("controlled") is False:
@@ -113,11 +114,11 @@ def wanted_fields(variable: GlobalVariable, spec: GlobalSpec) -> dict[str, Any]:
     return fields
 
 
-def wanted_values(variable: GlobalVariable, spec: GlobalSpec, kind: str) -> tuple[Values, Values]:
-    """The values as they are, and as the spec wants them."""
+def requested_values(variable: GlobalVariable, spec: GlobalSpec, kind: str) -> tuple[Values, Values]:
+    """Return the current values and the values that the spec asks for."""
     if (kind == SECRET) != variable.is_secret:
         if spec.value is None and variable.history.exists():
-            raise Refusal(f"{variable} changes its kind to or from secret, so it needs a new value. Give one.")
+            raise Refusal(f"{variable} changes its kind to or from secret, so it requires a new value. Provide one.")
         before = Values()
     else:
         before = replaceable_values(variable, spec)
@@ -131,7 +132,7 @@ def wanted_values(variable: GlobalVariable, spec: GlobalSpec, kind: str) -> tupl
 
 
 def replaceable_values(variable: GlobalVariable, spec: GlobalSpec) -> Values:
-    """A secret whose key is lost can still be set anew."""
+    """Return the current values, or empty ones if the spec replaces a secret whose key is lost."""
     try:
         return current_values(variable)
     except Refusal:
@@ -140,8 +141,12 @@ def replaceable_values(variable: GlobalVariable, spec: GlobalSpec) -> Values:
         return Values()
 
 
-def await_saves(name: str) -> None:
-    """An entry is dated before it commits. Without this wait, a run created in between would read two values."""
+def wait_for_saves(name: str) -> None:
+    """Wait until no other transaction is saving a value of the global.
+
+    A history entry gets its timestamp before it commits. Without this wait, a run created in between would read two
+    different values.
+    """
     # A transaction may hold locks that the save is waiting for.
     if not connection.in_atomic_block:
         lock_history(name, "pg_advisory_xact_lock_shared")
@@ -171,7 +176,10 @@ def add_entry(actor: User, variable: GlobalVariable, values: Values) -> None:
 
 
 def protect_history(variable: GlobalVariable) -> None:
-    """Control and secrecy reach back over all earlier values. Lifting them does not."""
+    """Apply permission control and encryption to all earlier values.
+
+    Turning control off releases only the newest value.
+    """
     if not variable.controlled:
         variable.history.filter(pk__in=variable.history.order_by("-pk")[:1]).update(controlled=False)
         return

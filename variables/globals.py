@@ -1,4 +1,4 @@
-"""Reading, saving and deleting global variables. Whoever reads a value checks variables.access first."""
+"""Reads, saves and deletes global variables. Callers must check variables.access before reading a value."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from django.db import transaction
 
 from variables import usage
 from variables.access import entry_as_of, require_manager
-from variables.global_changes import Values, apply_spec, await_saves, current_values, new_global, values_of
+from variables.global_changes import Values, apply_spec, current_values, new_global, values_of, wait_for_saves
 from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal, suggestion
@@ -29,16 +29,16 @@ class StaleGlobal(Refusal):
 class GlobalReading:
     name: str
     text: str = field(repr=False)
-    """In clear. For a date global, the expression."""
+    """The decrypted value. For a date global, this is the expression."""
     kind: str
     controlled: bool
 
 
 def read_global(name: str, *, development: bool, as_of: datetime) -> GlobalReading | None:
-    """None where there is no such global."""
-    await_saves(name)
-    held = GlobalVariable.objects.filter(name=name).annotate(entry=entry_as_of(as_of, "pk")).values("entry")
-    entry = GlobalValue.objects.select_related("variable").filter(pk__in=held).first()
+    """Return the global's value at the time `as_of`, or None if there is no such global."""
+    wait_for_saves(name)
+    entry_ids = GlobalVariable.objects.filter(name=name).annotate(entry=entry_as_of(as_of, "pk")).values("entry")
+    entry = GlobalValue.objects.select_related("variable").filter(pk__in=entry_ids).first()
     if not entry:
         if GlobalVariable.objects.filter(name=name).exists():
             raise Refusal(f"The global variable {name} has no value yet. Ask its owner to set one.")
@@ -54,7 +54,7 @@ def read_global(name: str, *, development: bool, as_of: datetime) -> GlobalReadi
 
 
 def values_in_clear(variables: Collection[GlobalVariable]) -> dict[int, dict[str, str | None]]:
-    """By id, the current values of those that are no secrets."""
+    """Return the current values of the variables that are not secrets, by variable id."""
     newest = GlobalValue.objects.filter(variable__in=variables).order_by("variable", "-pk").distinct("variable")
     return {each.variable_id: asdict(values_of(each)) for each in newest if not each.is_secret}
 
@@ -71,7 +71,10 @@ def find_global(name: str) -> GlobalVariable:
 
 @transaction.atomic
 def save_global(actor: User, spec: GlobalSpec, revision: int | None = None) -> list[str]:
-    """Create or change a global, and say what changed: ["created"], or names of fields. Revision 0 only creates."""
+    """Create or change a global, and return ["created"] or the names of the changed fields.
+
+    With revision 0, the global must not exist yet.
+    """
     variable = GlobalVariable.objects.select_for_update(no_key=True).filter(name=spec.name).first()
     if not variable:
         if revision:
@@ -80,16 +83,16 @@ def save_global(actor: User, spec: GlobalSpec, revision: int | None = None) -> l
         audit.record(actor, "global.create", spec.name)
         return ["created"]
     if revision == 0:
-        raise Refusal(f"There is a global variable {variable} already. Choose another name.")
+        raise Refusal(f"The global variable {variable} already exists. Choose another name.")
     if revision not in (None, variable.revision):
-        raise StaleGlobal(f"Someone else saved {variable} while you were editing it. Nothing of yours was saved.")
+        raise StaleGlobal(f"Someone else saved {variable} while you were editing it. Your changes were not saved.")
     if changed := apply_spec(actor, variable, spec):
         audit.record(actor, "global.save", variable, detail=f"changed: {', '.join(changed)}")
     return changed
 
 
 def document_of(variable: GlobalVariable) -> dict[str, Any]:
-    """The entry for a workspace file, which leaves a controlled value out."""
+    """Return the global's entry for a workspace file. A controlled value is omitted."""
     values = Values() if variable.controlled else current_values(variable)
     document = {
         "name": variable.name,

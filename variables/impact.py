@@ -15,11 +15,11 @@ from workspaces.permissions import Action
 @dataclass(frozen=True)
 class Impact:
     stopped: list[tuple[Use, list[str]]]
-    """Each with its reasons."""
+    """The uses that would stop working, each with its reasons."""
     people: list[str]
-    """Who can run things in the workspaces that use it, and has no grant."""
+    """The users who may start runs in the workspaces that use the global, and have no grant."""
     unseen: int
-    """Uses in workspaces that the reader is no member of."""
+    """The number of uses in workspaces that the reader is not a member of."""
 
 
 def impact_of_control(variable: GlobalVariable, reader: User) -> Impact:
@@ -27,10 +27,10 @@ def impact_of_control(variable: GlobalVariable, reader: User) -> Impact:
     uses = visible_to(reader, all_uses)
     grants = live_grants().filter(content_object=variable)
     granted = Q(pk__in=grants.exclude(user=None).values("user"))
-    lacking = User.objects.exclude(Q(is_active=True) & (Q(is_superuser=True) | Q(pk=variable.owner_id) | granted))
-    authors = lacking.in_bulk({author for use in uses for author in use.authors})
+    without_grant = User.objects.exclude(Q(is_active=True) & (Q(is_superuser=True) | Q(pk=variable.owner_id) | granted))
+    authors = without_grant.in_bulk({author for use in uses for author in use.authors})
     workspaces = set(grants.values_list("workspace", flat=True))
-    runners = members({use.workspace for use in uses}, Action.RUN).filter(pk__in=lacking)
+    runners = members({use.workspace for use in uses}, Action.RUN).filter(pk__in=without_grant)
     return Impact(
         stopped=[(use, why) for use in uses if (why := reasons(use, authors, use.workspace.pk in workspaces))],
         people=sorted(runners.values_list("username", flat=True)),
@@ -38,12 +38,14 @@ def impact_of_control(variable: GlobalVariable, reader: User) -> Impact:
     )
 
 
-def reasons(use: Use, lacking: dict[int, User], production_may: bool) -> list[str]:
-    found = [f"It was saved by {lacking[pk]}, who has no grant." for pk in sorted(use.authors) if pk in lacking]
-    if use.in_production and not production_may:
+def reasons(use: Use, without_grant: dict[int, User], production_has_grant: bool) -> list[str]:
+    found = [
+        f"It was saved by {without_grant[pk]}, who has no grant." for pk in sorted(use.authors) if pk in without_grant
+    ]
+    if use.in_production and not production_has_grant:
         found.append(f"The production account of {use.workspace} runs it, and has no grant.")
     if use.needs_no_control:
         found.append(
-            "A Local's value, a default, a call or a loop refers to it, and these take no controlled variable."
+            "A Local's value, a default, a call or a loop refers to it, and these cannot use a controlled variable."
         )
     return found

@@ -15,7 +15,7 @@ InsertAs = Literal["name", "list", "sql"]
 
 
 class ValueRefused(Refusal):
-    """A value cannot be delivered exactly, as data, at the place where its placeholder stands."""
+    """A value cannot be delivered exactly, as data, at the position of its placeholder."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Placeholder:
 
 
 class Edit(NamedTuple):
-    """`text` takes the place of `[start:end]`."""
+    """A replacement of the characters `[start:end]` with `text`."""
 
     start: int
     end: int
@@ -45,21 +45,21 @@ class Edit(NamedTuple):
 
 
 def apply_edits(source: str, edits: Iterable[tuple[int, int, str]], start: int = 0, end: int | None = None) -> str:
-    """`source[start:end]` with edits, which lie inside it and do not overlap."""
-    pieces = []
+    """Return `source[start:end]` with the edits applied. They must be inside that range and must not overlap."""
+    segments = []
     for edit_start, edit_end, text in sorted(edits):
-        pieces += [source[start:edit_start], text]
+        segments += [source[start:edit_start], text]
         start = edit_end
-    return "".join([*pieces, source[start:end]])
+    return "".join([*segments, source[start:end]])
 
 
 def may_hold_placeholder(code: str) -> bool:
-    """A quick test that lets most code skip all analysis."""
+    """Return whether the code may contain a placeholder. This quick test lets most code skip the analysis."""
     return "${" in code or "%%" in code
 
 
 def scan(code: str, listed: Container[str] = ()) -> Iterator[Placeholder]:
-    """Every `${name}`, and every `%%name%%` whose name is listed. Comments are the caller's business."""
+    """Yield every `${name}`, and every `%%name%%` whose name is listed. The caller must exclude comments."""
     offset = 0
     while match := _PLACEHOLDER.search(code, offset):
         if match[1] or match[2] in listed:
@@ -71,16 +71,16 @@ def scan(code: str, listed: Container[str] = ()) -> Iterator[Placeholder]:
 
 
 def names_of(placeholders: Iterable[Placeholder]) -> list[str]:
-    """Each once, in order of first use."""
+    """Return the distinct names of the placeholders, in order of first use."""
     return list(dict.fromkeys(found.name for found in placeholders))
 
 
 def line_and_column(text: str, offset: int) -> tuple[int, int]:
-    """Where an offset lies, both counted from 1."""
+    """Return the line and column of an offset, both counted from 1."""
     return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
 
 
 def position(text: str, offset: int) -> str:
-    """Where an offset lies, as an error message says it."""
+    """Return an offset's position as text for an error message."""
     line, column = line_and_column(text, offset)
     return f"line {line}, column {column}"

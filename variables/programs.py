@@ -1,4 +1,4 @@
-"""What programs do with their arguments. A program that is not described here may do anything with them."""
+"""Describes how programs use their arguments. A program that is not listed here is assumed to be unsafe."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from variables.placeholders import NUMBER
 
 
 class Role(IntEnum):
-    """What may become of a text, from the safest to the least safe."""
+    """How a program may use a text, from the safest use to the least safe."""
 
     DATA = 0
     UNKNOWN = 1
@@ -46,7 +46,7 @@ _TOOLS = {
     "sort": (r"--co.*", r".* -[to]"),
     "split": (r"--f.*", r"(?!)"),
 }
-# For each program that starts another: its options that stand alone, and those that take the next argument.
+# For each program that starts another: its options without an argument, and those with one.
 _WRAPPERS = {
     "builtin": (r"(?!)", r"(?!)"),
     "command": (r"-p", r"(?!)"),
@@ -74,18 +74,19 @@ class Invocation:
     roles: list[Role]
     """The role of each word, the program's name included."""
     is_known: bool = True
-    """False if it may also run what it finds in its input, its environment or a file."""
+    """False if the program may also run code from its input, its environment or a file."""
     code_from: Literal["input", "file"] | None = None
     start: int = 0
     """The index of the program's name."""
 
 
 def starts_code(code: str) -> bool:
-    """Whether an author's inner script plainly runs further code. Beyond this check, it is trusted with its data."""
+    """Return whether an inner script visibly runs further code. If not, it is trusted to treat data as data."""
     return bool(_STARTS_CODE.search(code))
 
 
 def invocation(words: Sequence[str]) -> Invocation:
+    """Return the program that a command line runs, and the role of each of its words."""
     program, arguments = re.sub(r"^(/usr)?/bin/", "", words[0]), words[1:]
     if program in PRINTERS or program in _WRITERS:
         return Invocation(program, [Role.PROGRAM, *[Role.DATA] * len(arguments)])

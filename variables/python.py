@@ -1,4 +1,4 @@
-"""Values in Python code. They enter its syntax tree as constants, so the parser never sees them."""
+"""Substitutes values into Python code. They become constants in the syntax tree, so they are never parsed."""
 
 import ast
 import io
@@ -15,26 +15,26 @@ from secrets import token_hex
 from variables.masking import MASK
 from variables.placeholders import NUMBER, Placeholder, Value, apply_edits, names_of, scan
 from variables.programs import PLAIN, PLAIN_ONLY, Role
-from variables.python_reach import Reach
+from variables.python_data_flow import DataFlow
 from variables.python_uses import Uses
 from variables.query_values import QueryValues
 from variables.script import Script, refused, text_of, unix_lines
 from workspaces.errors import Refusal
 
 FILENAME = "<script>"
-_PASS_IT = (
-    "Keep the code fixed, and pass the value apart from it: "
+_PASS_SEPARATELY = (
+    "Keep the code fixed, and pass the value separately: "
     """subprocess.run(["sh", "-c", 'program "$1"', "sh", value])."""
 )
 
 
 def find_names(code: str, listed: Container[str] = ()) -> list[str]:
-    """The parameters that the code uses, in order of appearance."""
+    """Return the parameters that the code uses, in order of appearance."""
     return names_of(_outside_comments(unix_lines(code), listed))
 
 
 def fill(code: str, values: Mapping[str, Value]) -> Script:
-    """Compiles the code with its values. A name that has none stays as typed."""
+    """Compile the code with its values. A placeholder without a value is left unchanged."""
     code = unix_lines(code)
     filler = _Filler(code, [found for found in _outside_comments(code, values) if found.name in values], values)
     try:
@@ -55,7 +55,7 @@ def _outside_comments(code: str, listed: Container[str]) -> list[Placeholder]:
     masked = apply_edits(code, ((found.start, found.end, "_" * (found.end - found.start)) for found in placeholders))
     line_starts = [0, *accumulate(len(line) + 1 for line in masked.split("\n"))]
     commented: set[int] = set()
-    # Work in progress is saved too: whatever follows a fault counts as code.
+    # Unfinished scripts can be saved too, so everything after a syntax error counts as code.
     with suppress(tokenize.TokenError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         for token in tokenize.generate_tokens(io.StringIO(masked.replace("\0", " ")).readline):
             if token.type == tokenize.COMMENT:
@@ -65,7 +65,7 @@ def _outside_comments(code: str, listed: Container[str]) -> list[Placeholder]:
 
 
 class _Filler(ast.NodeTransformer):
-    """Parses the code with a unique name standing in for each placeholder, then swaps those for the values."""
+    """Parses the code with a unique name in place of each placeholder, then replaces the names with values."""
 
     def __init__(self, code: str, placeholders: list[Placeholder], values: Mapping[str, Value]) -> None:
         self.code, self.values = code, values
@@ -79,12 +79,12 @@ class _Filler(ast.NodeTransformer):
         edits = ((found.start, found.end, name) for name, found in self.placeholders.items())
         tree = ast.parse(apply_edits(self.code, edits), FILENAME)
         if self.placeholders:
-            self.uses, self.reach = Uses(tree), Reach(tree, self.stand_in)
+            self.uses, self.data_flow = Uses(tree), DataFlow(tree, self.stand_in)
             self.visit(tree)
         for found in self.placeholders.values():
             if found not in self.spellings:
-                advice = "Put it in a string, or let it stand alone as a value."
-                raise refused(self.code, found, f"stands where Python expects a name, not a value. {advice}")
+                advice = "Put it in a string, or use it alone as a value."
+                raise refused(self.code, found, f"is used where Python expects a name, not a value. {advice}")
         return tree
 
     def shown(self) -> str:
@@ -114,7 +114,7 @@ class _Filler(ast.NodeTransformer):
         return node
 
     def _filled(self, literal: str, node: ast.Constant) -> str:
-        """In a literal that is used as a format, a value's marks are doubled so that they stay text."""
+        """Return the literal with its values. In a format string, a value's % or braces are doubled to stay text."""
         doubled = {ord(mark): mark * 2 for mark in self.uses.format_marks.get(node, "")}
 
         def value(match: re.Match[str]) -> str:
@@ -127,13 +127,17 @@ class _Filler(ast.NodeTransformer):
 
     def _text(self, found: Placeholder, node: ast.expr, is_pasted: bool) -> str:
         text = text_of(self.code, found, self.values)
-        role = Role.DATA if NUMBER.fullmatch(text) else self.reach.role(node, is_pasted)
+        role = Role.DATA if NUMBER.fullmatch(text) else self.data_flow.role(node, is_pasted)
         if role >= Role.CODE:
-            raise refused(self.code, found, f"stands in text that Python or a shell runs as code. {_PASS_IT}")
+            raise refused(self.code, found, f"is used in text that Python or a shell runs as code. {_PASS_SEPARATELY}")
         if role == Role.UNKNOWN and not re.fullmatch(PLAIN, text):
-            user = self.reach.runner or self.reach.package or "a program"
-            advice = _PASS_IT if user != self.reach.package else "Pass it as an argument of its own, not inside a text."
-            raise refused(self.code, found, f"may reach {user}, which can run it as code, {PLAIN_ONLY} {advice}")
+            consumer = self.data_flow.runner or self.data_flow.package or "a program"
+            advice = (
+                _PASS_SEPARATELY
+                if consumer != self.data_flow.package
+                else "Pass it as a separate argument, not inside a string."
+            )
+            raise refused(self.code, found, f"may reach {consumer}, which can run it as code, {PLAIN_ONLY} {advice}")
         return text
 
     def _number(self, found: Placeholder, text: str) -> int | float:

@@ -13,28 +13,28 @@ class Uses:
         for node in ast.walk(tree):
             match node:
                 case ast.BinOp(left=text, op=ast.Mod()):
-                    self.format_marks |= dict.fromkeys(_pieces(text), "%")
+                    self.format_marks |= dict.fromkeys(_text_sources(text), "%")
                 case ast.Attribute(value=text, attr=method) if method in _FORMATTERS:
-                    self.format_marks |= dict.fromkeys(_pieces(text), "{}")
+                    self.format_marks |= dict.fromkeys(_text_sources(text), "{}")
                 case ast.Call(func=ast.Name(id="query"), args=[text]) if not _defines_query(tree):
-                    self.sql.update(_pieces(text))
+                    self.sql.update(_text_sources(text))
 
 
 def _defines_query(tree: ast.Module) -> bool:
     return any(isinstance(node, ast.FunctionDef) and node.name == "query" for node in tree.body)
 
 
-def _pieces(text: ast.expr) -> Iterator[ast.expr]:
-    """The expressions whose text becomes part of this one's."""
+def _text_sources(text: ast.expr) -> Iterator[ast.expr]:
+    """Yield the expressions whose text becomes part of the given expression's text."""
     match text:
-        case ast.JoinedStr(values=parts):
-            yield from parts
+        case ast.JoinedStr(values=segments):
+            yield from segments
         case ast.BinOp(left=first, op=ast.Add(), right=second) | ast.IfExp(body=first, orelse=second):
-            yield from _pieces(first)
-            yield from _pieces(second)
+            yield from _text_sources(first)
+            yield from _text_sources(second)
         case ast.BinOp(left=template, op=ast.Mod()):
-            yield from _pieces(template)
+            yield from _text_sources(template)
         case ast.Call(func=ast.Attribute(value=template, attr=method)) if method in _FORMATTERS:
-            yield from _pieces(template)
+            yield from _text_sources(template)
         case _:
             yield text

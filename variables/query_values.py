@@ -1,4 +1,4 @@
-"""Values in the SQL that a script gives to `query`, which must stay data there as in any other SQL."""
+"""Substitutes values into the SQL that a script passes to `query`, where they must stay data."""
 
 from collections.abc import Mapping
 from secrets import token_hex
@@ -8,7 +8,10 @@ from variables.placeholders import Value, ValueRefused
 
 
 class QueryValues:
-    """The script gets a placeholder that no data can guess, and the worker fills it when the query arrives."""
+    """Gives the script a random placeholder for each value, which the worker fills when the query arrives.
+
+    The name is random so that no data can match it.
+    """
 
     def __init__(self, values: Mapping[str, Value]) -> None:
         self.values = values
@@ -31,12 +34,15 @@ class QueryValues:
             raise ValueRefused(f"In the SQL of query: {message}") from None
 
     def _refuse_pasted(self, text: str) -> None:
-        """A value that went through the script's own variables is plain text by now, and its quote ends a string."""
+        """Raise if the script pasted a value that contains a quote into the SQL.
+
+        A value that went through the script's own variables is plain text, so its quote would end a string.
+        """
         for name, value in self.values.items():
             if value.text and "'" in value.text and value.text.strip("', ") and value.insert_as != "sql":
                 doubled = value.text.replace("'", "''")
                 if value.text in text.replace(f"'{doubled}'", ""):
                     raise ValueRefused(
-                        f"The parameter {name} holds a quote, and the script pasted it into the SQL of query. "
+                        f"The parameter {name} contains a quote, and the script pasted it into the SQL of query. "
                         f"Write '${{{name}}}' in the call of query itself, or quote the value with literal."
                     )

@@ -1,4 +1,4 @@
-"""Asking for permission to use globals, and deciding."""
+"""Creates, decides and withdraws requests for permission to use global variables."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,9 +8,17 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from variables.access import live_grants, managed_by, manages, require_manager
-from variables.accounts import INBOX, OWN_REQUESTS, Notices, deciders
+from variables.accounts import INBOX, OWN_REQUESTS, Notices, approvers
 from variables.globals import find_global
-from variables.grants import State, close_request, end_of, lock, log, put_grant, term
+from variables.grants import (
+    State,
+    close_request,
+    describe_end_date,
+    expiry_time,
+    lock_variables,
+    record_event,
+    save_grant,
+)
 from variables.models import GlobalVariable, PermissionRequest
 from variables.models.grant import MAX_COMMENT, MAX_REASON, Account, account_fields, account_name
 from workspaces.errors import Forbidden, NotFound, Refusal
@@ -22,6 +30,8 @@ MAX_AT_ONCE = 100
 
 @dataclass(frozen=True)
 class PermissionWanted:
+    """The details of a new request: which variables, for which account, until when and why."""
+
     names: Collection[str]
     account: Account
     until: date | None
@@ -31,61 +41,65 @@ class PermissionWanted:
 
 
 def inbox(user: User) -> QuerySet[PermissionRequest]:
-    """What waits for this person's decision."""
+    """Return the pending requests that the user can decide."""
     waiting = PermissionRequest.objects.filter(state=State.PENDING, variable__in=managed_by(user))
     return waiting.exclude(requester=user)
 
 
 @transaction.atomic
-def request_use(actor: User, wish: PermissionWanted) -> list[PermissionRequest]:
-    check_wish(actor, wish)
+def request_use(actor: User, details: PermissionWanted) -> list[PermissionRequest]:
+    check_details(actor, details)
     notices = Notices(actor)
     requests = []
-    for variable in lock([find_global(name).pk for name in wish.names]):
-        check_needed(variable, wish)
+    for variable in lock_variables([find_global(name).pk for name in details.names]):
+        check_needed(variable, details)
         request = variable.requests.create(
             requester=actor,
-            until=wish.until,
-            expires_at=end_of(wish.until, wish.account),
-            reason=wish.reason.strip(),
-            needed_in=wish.needed_in,
-            needed_for=wish.needed_for,
-            **account_fields(wish.account),
+            until=details.until,
+            expires_at=expiry_time(details.until, details.account),
+            reason=details.reason.strip(),
+            needed_in=details.needed_in,
+            needed_for=details.needed_for,
+            **account_fields(details.account),
         )
-        log(actor, "request.create", request, f"{term(wish.until)}: {request.reason}")
-        whose = "" if wish.account == actor else f" for {account_name(wish.account)}"
-        notices.add(deciders(variable, actor), f"{actor} asks to use", variable, f"{whose}.", INBOX)
+        record_event(actor, "request.create", request, f"{describe_end_date(details.until)}: {request.reason}")
+        whose = "" if details.account == actor else f" for {account_name(details.account)}"
+        notices.add(approvers(variable, actor), f"{actor} asks to use", variable, f"{whose}.", INBOX)
         requests.append(request)
     notices.send()
     return requests
 
 
-def check_wish(actor: User, wish: PermissionWanted) -> None:
-    if isinstance(wish.account, Workspace):
-        require(actor, Action.EDIT, wish.account)
-    elif wish.account != actor:
-        raise Forbidden(f"{actor} lacks permission to ask on behalf of {wish.account}. People ask for themselves.")
-    elif wish.until is None:
+def check_details(actor: User, details: PermissionWanted) -> None:
+    if isinstance(details.account, Workspace):
+        require(actor, Action.EDIT, details.account)
+    elif details.account != actor:
+        raise Forbidden(
+            f"{actor} lacks permission to ask on behalf of {details.account}. Users make their own requests."
+        )
+    elif details.until is None:
         raise Refusal("A person's permission needs an end date. Choose one.")
-    if not 0 < len(wish.names) <= MAX_AT_ONCE:
+    if not 0 < len(details.names) <= MAX_AT_ONCE:
         raise Refusal(f"Name 1 to {MAX_AT_ONCE} variables in one request.")
-    if not 0 < len(wish.reason.strip()) <= MAX_REASON:
+    if not 0 < len(details.reason.strip()) <= MAX_REASON:
         raise Refusal(f"Give a reason of 1 to {MAX_REASON} characters.")
 
 
-def check_needed(variable: GlobalVariable, wish: PermissionWanted) -> None:
-    who = account_name(wish.account)
+def check_needed(variable: GlobalVariable, details: PermissionWanted) -> None:
+    """Raise if the account does not need a new request for the variable."""
+    who = account_name(details.account)
     if not variable.controlled:
         raise Refusal(f"{variable} is not under permission control, so anyone may use it. Leave it out.")
-    if isinstance(wish.account, User) and manages(wish.account, variable):
+    if isinstance(details.account, User) and manages(details.account, variable):
         raise Refusal(f"{who} manages {variable}, and needs no permission for it. Leave it out.")
-    if variable.requests.filter(state=State.PENDING, **account_fields(wish.account)).exists():
-        raise Refusal(f"A request for {variable} for {who} is waiting already. Leave it out, or withdraw that one.")
-    if is_covered(variable, wish.account, wish.until):
-        raise Refusal(f"There is a grant of {variable} to {who} for that long already. Leave it out.")
+    if variable.requests.filter(state=State.PENDING, **account_fields(details.account)).exists():
+        raise Refusal(f"A request for {variable} for {who} is already pending. Leave it out, or withdraw the request.")
+    if is_covered(variable, details.account, details.until):
+        raise Refusal(f"A grant of {variable} to {who} already covers that period. Leave it out.")
 
 
 def is_covered(variable: GlobalVariable, account: Account, until: date | None) -> bool:
+    """Return whether the account already has a grant that lasts at least until that day."""
     long_enough = Q(until=None) | Q(until__gte=until) if until else Q(until=None)
     return live_grants().filter(long_enough, content_object=variable, **account_fields(account)).exists()
 
@@ -99,19 +113,19 @@ def decide(actor: User, ids: Collection[int], *, approve: bool, comment: str = "
     for request in locked_requests(ids):
         require_manager(actor, request.variable, "decide requests for")
         if request.requester == actor:
-            raise Forbidden("Nobody decides their own request. Ask the owner or another system administrator.")
+            raise Forbidden("You cannot decide your own request. Ask the owner or another system administrator.")
         require_pending(request)
         close_request(request, State.APPROVED if approve else State.REJECTED, actor, comment)
         if approve and not is_covered(request.variable, request.account, request.until):
-            give(actor, request)
-        news = f"{actor} {request.state} your request for"
-        notices.add([request.requester], news, request.variable, f": {comment}" if comment else ".", OWN_REQUESTS)
+            grant_request(actor, request)
+        message = f"{actor} {request.state} your request for"
+        notices.add([request.requester], message, request.variable, f": {comment}" if comment else ".", OWN_REQUESTS)
     notices.send()
 
 
-def give(actor: User, request: PermissionRequest) -> None:
+def grant_request(actor: User, request: PermissionRequest) -> None:
     try:
-        put_grant(actor, request.variable, request.account, request.until)
+        save_grant(actor, request.variable, request.account, request.until)
     except Refusal as refusal:
         raise Refusal(f"The request for {request} can only be rejected. {refusal}") from None
 
@@ -124,7 +138,7 @@ def withdraw(actor: User, request_id: int) -> None:
     require_pending(request)
     close_request(request, State.WITHDRAWN, actor)
     notices = Notices(actor)
-    notices.add(deciders(request.variable, actor), f"{actor} withdrew the request for", request.variable, ".", INBOX)
+    notices.add(approvers(request.variable, actor), f"{actor} withdrew the request for", request.variable, ".", INBOX)
     notices.send()
 
 
@@ -132,7 +146,7 @@ def locked_requests(ids: Collection[int]) -> list[PermissionRequest]:
     if not 0 < len(ids) <= MAX_AT_ONCE:
         raise Refusal(f"Choose 1 to {MAX_AT_ONCE} requests.")
     chosen = PermissionRequest.objects.filter(pk__in=ids)
-    lock(list(chosen.values_list("variable", flat=True)))
+    lock_variables(list(chosen.values_list("variable", flat=True)))
     rows = chosen.select_for_update(of=["self"]).select_related("variable", "requester", "user", "workspace")
     if len(requests := list(rows.order_by("pk"))) < len(set(ids)):
         raise NotFound("A chosen request no longer exists. Reload the page.")

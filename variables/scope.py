@@ -1,4 +1,4 @@
-"""Working out each parameter's value and origin. The planner and the engine differ only in their Scope."""
+"""Resolves each parameter's value and origin. Planning and execution differ only in their Scope."""
 
 import re
 from abc import ABC, abstractmethod
@@ -21,13 +21,13 @@ class Variable:
     """None while planning, for a value that is known only later."""
     origin: str
     globals_used: tuple[str, ...] = ()
-    """Those that it is derived from. Whoever may not use one of them may not see it."""
+    """The globals that the value is derived from. A user needs permission for all of them to see it."""
     secret: bool = False
     controlled: bool = False
     chosen: bool = False
-    """A launch or a call gave it."""
+    """True if a launch or a call supplied the value."""
     run: int | None = None
-    """The earlier run that gave it."""
+    """The id of the earlier run that supplied the value."""
     warning: str = ""
 
 
@@ -45,7 +45,7 @@ class Scope(ABC):
 
     @abstractmethod
     def inherited(self, name: str) -> Variable | None:
-        """From the loop pass, the DTP, its callers, or the stored variables."""
+        """Return the variable from the loop pass, the DTP, its callers or the stored variables."""
 
     @abstractmethod
     def schema(self, workspace: str) -> str | None: ...
@@ -57,7 +57,7 @@ class Scope(ABC):
         return LATER
 
     def known_names(self) -> Iterable[str]:
-        """For suggestions."""
+        """Return the names to suggest when a name is not found."""
         return ()
 
     def global_variable(self, name: str) -> Variable | None:
@@ -67,7 +67,7 @@ class Scope(ABC):
         return Variable(schema, "workspace name") if (schema := self.schema(name)) else None
 
     def referenced(self, name: str) -> Variable | None:
-        """What a `${name}` in a value refers to."""
+        """Return the variable that `${name}` in a value refers to. Raise if it is a controlled global."""
         found = self.inherited(name) or self.workspace_name(name) or self.global_variable(name)
         if found and found.controlled:
             raise Refusal(
@@ -80,7 +80,7 @@ class Scope(ABC):
         return Unresolved(name, f"{problem}{suggestion(name, set(self.known_names()) - {name})}")
 
     def expanded(self, text: str, origin: str, refuse_references: str = "") -> Variable:
-        """A value as an author wrote it, with its date expressions and references filled in."""
+        """Return a variable for the author's text, with its date expressions and references filled in."""
         if "$" not in text:
             return Variable(text, origin)
         used: list[Variable] = []
@@ -106,7 +106,7 @@ def globals_behind(variables: Iterable[Variable]) -> tuple[str, ...]:
 
 
 def resolve(name: str, spec: ParameterSpec, scope: Scope) -> Variable:
-    """An input parameter of any type but Non-variable."""
+    """Return the value of an input parameter of any type except Non-variable."""
     raw_sql = f"{name} is inserted as sql, which is allowed only for a Local whose own value refers to no variable."
     if spec.insert_as == "sql" and spec.value is None:
         raise Refusal(raw_sql)
@@ -142,7 +142,7 @@ def values_for_code(variables: Mapping[str, Variable], specs: Mapping[str, Param
 
 
 def resolve_references(names: Iterable[str], scope: Scope, place: str) -> dict[str, Variable]:
-    """The names in a loop's SQL, which has no parameters of its own."""
+    """Resolve the names in a loop's SQL, which has no parameters of its own."""
     found = {}
     for name in names:
         if (variable := scope.referenced(name)) is None:
@@ -152,7 +152,7 @@ def resolve_references(names: Iterable[str], scope: Scope, place: str) -> dict[s
 
 
 class Layer(Scope):
-    """More variables in front of a scope: a loop's pass, or a DTP's parameters while they are worked out."""
+    """A scope that adds variables to an outer one: those of a loop pass, or a DTP's parameters so far."""
 
     def __init__(self, outer: Scope, variables: Mapping[str, Variable]) -> None:
         self.outer, self.variables, self.times = outer, variables, outer.times
@@ -176,15 +176,15 @@ class Layer(Scope):
 def start_parameters(
     dtp: str, declared: Mapping[str, DtpParameterSpec], given: Mapping[str, Variable], outer: Scope, *, is_call: bool
 ) -> dict[str, Variable]:
-    """The parameters that a DTP starts with. A default may refer to the others, in any order."""
+    """Return the parameters that a DTP starts with. A default may refer to the others, in any order."""
     values = dict(given)
 
-    def settle(name: str, pending: tuple[str, ...]) -> None:
+    def resolve_parameter(name: str, pending: tuple[str, ...]) -> None:
         spec = declared[name]
         if name in values:
             return
-        if is_call and (callers := outer.inherited(name)):
-            values[name] = callers
+        if is_call and (inherited_value := outer.inherited(name)):
+            values[name] = inherited_value
             return
         if spec.default is None:
             raise Refusal(f"The parameter {name} of {dtp} has no default. Give it a value.")
@@ -192,13 +192,13 @@ def start_parameters(
             if other in pending:
                 raise Refusal(f"The defaults of {name} and {other} in {dtp} refer to each other.")
             if other in declared and other != name:
-                settle(other, (*pending, name))
+                resolve_parameter(other, (*pending, name))
         values[name] = Layer(outer, values).expanded(spec.default, f"default of {dtp}")
 
     for name in given.keys() - declared.keys():
         raise Refusal(f"{dtp} has no parameter {name}.{suggestion(name, declared)}")
     for name, spec in declared.items():
-        settle(name, ())
+        resolve_parameter(name, ())
         if (text := values[name].text) is not None:
             check_value(name, text, spec.type, spec.choices)
     return {name: values[name] for name in declared}

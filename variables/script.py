@@ -1,4 +1,4 @@
-"""What Python and Shell substitution share."""
+"""Types and helpers shared by value substitution in Python and Shell scripts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ class Script:
     source: str
     """Bash's input, or the lines that Python's tracebacks quote. The line numbers are the author's."""
     payload: bytes = field(repr=False)
-    """What carries the values: Python's compiled code, or bash's variables as `name NUL value NUL`."""
+    """The data that carries the values: Python's compiled code, or bash's variables as `name NUL value NUL`."""
     shown: str
     """The code as it ran, for the run's record, with secrets hidden."""
     queried: QueryValues
@@ -25,7 +25,10 @@ def unix_lines(code: str) -> str:
 
 
 def refused(code: str, placeholder: Placeholder, reason: str) -> ValueRefused:
-    """The reason continues a sentence about the parameter, and never quotes the value, which may be a secret."""
+    """Return the error for a refused value.
+
+    `reason` completes a sentence about the parameter. It must never quote the value, which may be a secret.
+    """
     return ValueRefused(f"The parameter {placeholder.name} ({position(code, placeholder.start)}) {reason}")
 
 

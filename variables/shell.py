@@ -1,4 +1,4 @@
-"""Values in bash code. Each placeholder becomes a variable, and the values travel apart from the code."""
+"""Substitutes values into bash code. Each placeholder becomes a variable whose value is passed separately."""
 
 import re
 import shlex
@@ -6,8 +6,8 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 
 from variables.bash.commands import CommandReader
+from variables.bash.data_flow import restrict_places
 from variables.bash.places import Place, Quoting
-from variables.bash.reach import restrict_places
 from variables.masking import MASK
 from variables.placeholders import Value, apply_edits, names_of, scan
 from variables.query_values import QueryValues
@@ -26,7 +26,7 @@ _ESCAPED: dict[Quoting, str] = {"double": r'[\\$`"]', "heredoc": r"[\\$`]", "ans
 
 
 def find_names(code: str, listed: Container[str] = ()) -> list[str]:
-    """The parameters that the code uses, in order of appearance."""
+    """Return the parameters that the code uses, in order of appearance."""
     code = unix_lines(code)
     reader = CommandReader(code, scan(code, listed))
     with suppress(Refusal):
@@ -35,7 +35,7 @@ def find_names(code: str, listed: Container[str] = ()) -> list[str]:
 
 
 def fill(code: str, values: Mapping[str, Value]) -> Script:
-    """The code and its values. A name that has none stays as typed."""
+    """Return the script with its values. A placeholder without a value is left unchanged."""
     code = unix_lines(code)
     reader = CommandReader(code, (found for found in scan(code, values) if found.name in values))
     _read(reader)
@@ -74,7 +74,7 @@ def _delivered(text: str, place: Place, queried: QueryValues) -> str:
 def _checked_text(code: str, place: Place, values: Mapping[str, Value]) -> str:
     text = text_of(code, place.placeholder, values)
     if UNSTORABLE.search(text):
-        raise refused(code, place.placeholder, "holds a NUL or a broken character, which bash cannot take.")
+        raise refused(code, place.placeholder, "contains a NUL or an invalid character, which bash cannot accept.")
     for rule in place.rules:
         if not rule.allows(text):
             raise refused(code, place.placeholder, rule.reason)
@@ -82,7 +82,7 @@ def _checked_text(code: str, place: Place, values: Mapping[str, Value]) -> str:
 
 
 def _spelling(text: str, quoting: Quoting, after: str) -> str:
-    """How an author would have typed the value there."""
+    """Return the value as an author would type it with this quoting."""
     match quoting:
         case "number":
             # Without the space, a sign would join the operator before it: x--1, ${text:-1}.

@@ -15,7 +15,7 @@ Scope = Literal["parent", "grandparent", "root", "workspace"]
 
 def check_name(name: str) -> str:
     if not NAME.fullmatch(name):
-        raise ValueError(f"{name!r} is no variable name. Use 1 to 32 letters, digits or underscores.")
+        raise ValueError(f"{name!r} is not a valid variable name. Use 1 to 32 letters, digits or underscores.")
     return name
 
 
@@ -45,7 +45,7 @@ class ParameterSpec(Spec):
 
 
 class DtpParameterSpec(Spec):
-    default: Exact | None = Field(default=None, description="None: a launch or a call must give a value.")
+    default: Exact | None = Field(default=None, description="If None, a launch or a call must supply a value.")
     type: Literal["text", "number", "date"] = "text"
     choices: tuple[Exact, ...] = Field(default=(), max_length=1000)
 

@@ -13,7 +13,7 @@ _URL_SAFE = str.maketrans("+/", "-_")
 
 
 def spellings(secret: str) -> set[str]:
-    """The secret itself, escaped and encoded."""
+    """Return the secret and its escaped and encoded forms."""
     data = secret.encode()
     escaped = {
         secret,
@@ -33,7 +33,7 @@ def spellings(secret: str) -> set[str]:
 
 
 def _bash_escape(match: re.Match[str]) -> str:
-    """A character as $'…' holds it."""
+    """Return a character as it is escaped in bash's $'…' quoting."""
     letter = _BASH_ESCAPES.get(match[0])
     return f"\\{letter}" if letter else "".join(f"\\{byte:03o}" for byte in match[0].encode())
 

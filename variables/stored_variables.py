@@ -1,4 +1,4 @@
-"""What people do with the variables that runs have stored."""
+"""Deletes variables that runs have stored."""
 
 from django.db import transaction
 

@@ -1,4 +1,4 @@
-"""What uses a global. The tasks app knows, and registers its finder here because imports go the other way."""
+"""Finds what uses a global. The tasks app registers its finder here, because this app must not import it."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -16,15 +16,15 @@ class Use:
     name: str
     workspace: Workspace
     label: str
-    """Within the workspace, such as daily/totals."""
+    """The name of what uses the global, within its workspace, such as daily/totals."""
     kind: str
-    """activity, DTP, template, published version or run."""
+    """One of: activity, DTP, template, published version or run."""
     authors: frozenset[int] = frozenset()
-    """Who saved its activities, and so need permission as well."""
+    """The ids of the users who saved the activities. They need permission as well."""
     in_production: bool = False
-    """The production account runs it."""
+    """True if the production account runs the code that uses the global."""
     needs_no_control: bool = False
-    """It stands where only a global without permission control may: in a Local, a default, a call or a loop."""
+    """True if the use is in a Local, a default, a call or a loop, where a controlled global is not allowed."""
     activity_id: int | None = None
 
 
@@ -33,7 +33,7 @@ FINDERS: list[str] = []
 
 
 def uses_of(names: Collection[str] | None = None, workspace: Workspace | None = None) -> list[Use]:
-    """The uses of the named globals (None: of any) in the workspace (None: in all)."""
+    """Return the uses of the named globals in a workspace. None means all globals, or all workspaces."""
     uses = [use for finder in FINDERS for use in import_string(finder)(names, workspace)]
     return sorted(uses, key=lambda use: (use.workspace.code, use.label, use.name))
 
@@ -44,8 +44,8 @@ def visible_to(reader: User, uses: Iterable[Use]) -> list[Use]:
 
 
 def describe(uses: list[Use], reader: User) -> str:
-    """Names only what the reader may see."""
+    """Describe the uses for a message, naming only those that the reader may see."""
     named = [f"the {use.kind} {use.label} in {use.workspace}" for use in visible_to(reader, uses)[:MAX_NAMED]]
     if rest := len(uses) - len(named):
-        named.append(f"{rest} more" if named else "a workspace that you are no member of")
+        named.append(f"{rest} more" if named else "a workspace that you are not a member of")
     return ", ".join(named)

@@ -1,1 +1,1 @@
-"""Finds out what bash makes of the place where a placeholder stands."""
+"""Analyses shell scripts to find how bash interprets the text at each placeholder."""

@@ -1,4 +1,4 @@
-"""What bash's own commands, and those that Tierflow adds, do with their arguments."""
+"""Describes how bash's built-in commands, and those that Tierflow adds, use their arguments."""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ _INTEGER_VARIABLES = {"RANDOM", "SRANDOM", "OPTIND", "HISTCMD", "SECONDS"}
 
 
 def builtin(words: Sequence[str]) -> Invocation | None:
+    """Describe a call of a built-in command, or return None if the command is not a known built-in."""
     program, *arguments = words
     if program in ("eval", "trap", "alias", "source", "."):
         # An alias or a file can turn any later command into another.
@@ -31,11 +32,11 @@ def builtin(words: Sequence[str]) -> Invocation | None:
 
 
 def restrict_arguments(reader: CommandReader, calls: list[tuple[str, list[Word]]]) -> None:
-    """Restricts the arguments that bash reads as a number, a variable's name or an array."""
+    """Restrict the arguments that bash reads as a number, a variable's name or an array."""
     integers = set(_INTEGER_VARIABLES)
     for program, arguments in calls:
-        _note_uses(program, arguments)
-        for word in _calculated(program, arguments):
+        _mark_sql_and_formats(program, arguments)
+        for word in _arithmetic_operands(program, arguments):
             restrict(word.own_places, INTEGER)
             reader.note_arithmetic(word.text)
         for word in _variable_names(program, arguments):
@@ -55,8 +56,8 @@ def restrict_arguments(reader: CommandReader, calls: list[tuple[str, list[Word]]
             reader.evaluates_variables |= bool(word.variables)
 
 
-def _note_uses(program: str, arguments: list[Word]) -> None:
-    """The first operand of these two is in a language of its own."""
+def _mark_sql_and_formats(program: str, arguments: list[Word]) -> None:
+    """Mark the placeholders in the first operand of `query` as SQL, and of `printf` as a format."""
     uses: dict[str, Use] = {"query": "sql", "printf": "format"}
     if program in uses:
         operands = arguments[2:] if arguments and arguments[0].text == "-v" else arguments
@@ -66,7 +67,7 @@ def _note_uses(program: str, arguments: list[Word]) -> None:
                 place.use = uses[program]
 
 
-def _calculated(program: str, arguments: list[Word]) -> list[Word]:
+def _arithmetic_operands(program: str, arguments: list[Word]) -> list[Word]:
     if program == "[[":
         return [word for pair in pairwise(arguments) if _COMPARISONS & {pair[0].text, pair[1].text} for word in pair]
     return arguments if program == "let" else []

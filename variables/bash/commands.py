@@ -1,4 +1,4 @@
-"""Reads bash's commands: comments, redirections, here-documents and case patterns."""
+"""Parses bash commands, including comments, redirections, here-documents and case patterns."""
 
 import re
 from collections.abc import Iterable
@@ -26,26 +26,26 @@ class CommandReader(WordReader):
         self.commands: list[Command] = []
         self.functions: set[str] = set()
         self.captures_groups = False
-        """Whether the output of a whole group of commands, such as a loop, goes anywhere but to the log."""
+        """True if the output of a group of commands, such as a loop, goes somewhere other than the log."""
 
     def read_commands(self) -> None:
         command, subshells = self._begin(), 0
-        waiting: list[_HereDocument] = []
+        pending_documents: list[_HereDocument] = []
         while self.at < self.end:
-            if self.take(r"[ \t]+|\\\n|#.*") or self._take_redirection(command, waiting):
+            if self.take(r"[ \t]+|\\\n|#.*") or self._take_redirection(command, pending_documents):
                 continue
             if self.take(r"\((?=\()"):
                 self.read_arithmetic("(", ")")
                 command = self._begin()
             elif self.take(r";;&?|;&"):
-                self._read_patterns(waiting)
+                self._read_patterns(pending_documents)
                 command = self._begin()
             elif operator := self.take(r"&&|\|\||\|&?|[;&()\n]"):
                 subshells += (operator == "(") - (operator == ")")
                 if subshells < 0:
                     return
                 if operator == "\n":
-                    self._read_here_documents(waiting)
+                    self._read_here_documents(pending_documents)
                 if operator in ("|", "|&"):
                     self._note_capture(command)
                 elif operator == "(" and command.piped_from:
@@ -53,7 +53,7 @@ class CommandReader(WordReader):
                 if command.words:
                     command = self._begin(command if operator in ("|", "|&") else None)
             else:
-                command = self._add_word(command, waiting)
+                command = self._add_word(command, pending_documents)
 
     def _begin(self, piped_from: Command | None = None) -> Command:
         self.commands.append(Command(piped_from=piped_from, is_captured=self.depth > 0))
@@ -62,7 +62,7 @@ class CommandReader(WordReader):
     def _note_capture(self, command: Command) -> None:
         self.captures_groups |= not command.words or command.words[0].text in _GROUP_ENDS
 
-    def _add_word(self, command: Command, waiting: list[_HereDocument]) -> Command:
+    def _add_word(self, command: Command, pending_documents: list[_HereDocument]) -> Command:
         word = self.read_word()
         if not command.words and word.text in _KEYWORDS:
             if command.piped_from:
@@ -77,7 +77,7 @@ class CommandReader(WordReader):
             case ["[["]:
                 self._read_test(command)
             case ["case", _, "in"]:
-                self._read_patterns(waiting)
+                self._read_patterns(pending_documents)
             case ["function", name]:
                 self.functions.add(name)
             case ["for", _, "do"]:
@@ -91,15 +91,15 @@ class CommandReader(WordReader):
             if not self.take(r"(?<=\s)#.*|\\\n|[ \t\n;&|()<>]"):
                 command.words.append(self.read_word())
 
-    def _read_patterns(self, waiting: list[_HereDocument]) -> None:
-        """A case's patterns end with a parenthesis that closes nothing."""
+    def _read_patterns(self, pending_documents: list[_HereDocument]) -> None:
+        """Read the patterns of a case branch, which end with an unmatched closing parenthesis."""
         while self.at < self.end and not self.take(r"\)|esac\b"):
             if self.take("\n"):
-                self._read_here_documents(waiting)
+                self._read_here_documents(pending_documents)
             elif not self.take(r"#.*|\\\n|[ \t;&|(<>]"):
                 self.read_word()
 
-    def _take_redirection(self, command: Command, waiting: list[_HereDocument]) -> bool:
+    def _take_redirection(self, command: Command, pending_documents: list[_HereDocument]) -> bool:
         operator = self.take(r"\d*(?:<<[<-]?|[<>]&|<>|>[>|]|[<>](?!\())|&>>?").lstrip("0123456789")
         if not operator:
             return False
@@ -107,20 +107,20 @@ class CommandReader(WordReader):
         word = self.read_word()
         if operator in ("<<", "<<-"):
             restrict(word.places, DELIMITER)
-            waiting.append(_HereDocument(command, word, strips_tabs=operator == "<<-"))
+            pending_documents.append(_HereDocument(command, word, strips_tabs=operator == "<<-"))
         elif operator.endswith("&"):
-            # Bash expands this word twice where it is no number.
+            # Bash expands this word twice if it is not a number.
             restrict(word.places, DIGITS)
         elif operator in ("<", "<<<"):
-            command.fed.append(word)
+            command.stdin_words.append(word)
             command.reads_file |= operator == "<"
         if ">" in operator and word.text not in ("/dev/null", "1", "2"):
             command.is_captured = True
             self._note_capture(command)
         return True
 
-    def _read_here_documents(self, waiting: list[_HereDocument]) -> None:
-        for document in waiting:
+    def _read_here_documents(self, pending_documents: list[_HereDocument]) -> None:
+        for document in pending_documents:
             delimiter, first, first_variable = document.delimiter, len(self.places), len(self.expanded)
             indent = r"\t*" if document.strips_tabs else ""
             last_line = re.compile(rf"(?m)^{indent}{re.escape(delimiter.plain)}$").search(self.code, self.at, self.end)
@@ -133,11 +133,14 @@ class CommandReader(WordReader):
                     self._unquote(delimiter, end)
             self.at = min(end + 1, self.end)
             word = Word(body, end, self.depth, self.places[first:], self.expanded[first_variable:])
-            document.command.fed.append(word)
-        waiting.clear()
+            document.command.stdin_words.append(word)
+        pending_documents.clear()
 
     def _unquote(self, delimiter: Word, end: int) -> None:
-        """A quoted here-document expands nothing, so one with placeholders becomes a plain one, its text escaped."""
+        """Turn a quoted here-document with placeholders into an unquoted one, and escape its text.
+
+        Bash expands no variables in a quoted here-document.
+        """
         first, escapes = len(self.places), []
         while self.at < self.end:
             if not self.take_placeholder("heredoc"):

@@ -1,4 +1,4 @@
-"""Reads bash's words: quotes, expansions and arithmetic."""
+"""Parses bash words, including quotes, expansions and arithmetic."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,7 +15,10 @@ _FIXED_OUTPUT = re.compile(r"(?:mktemp|seq|date)(?: [\w %+./:-]*)?\)")
 
 
 class WordReader(ABC):
-    """A misreading could change how a value arrives, but not run it: no text of a value enters the code."""
+    """Reads words and records the quoting around each placeholder.
+
+    A parsing mistake could change how a value arrives, but cannot run it, because a value's text never enters the code.
+    """
 
     def __init__(self, code: str, placeholders: Iterable[Placeholder]) -> None:
         self.code, self.at, self.end, self.depth = code, 0, len(code), 0
@@ -29,7 +32,7 @@ class WordReader(ABC):
 
     @abstractmethod
     def read_commands(self) -> None:
-        """Reads up to and including the closing parenthesis, or to the end."""
+        """Read commands up to and including the closing parenthesis, or to the end of the text."""
 
     def take(self, pattern: str) -> str:
         match = re.compile(pattern).match(self.code, self.at, self.end)
@@ -68,27 +71,27 @@ class WordReader(ABC):
                 with self.up_to(numbers.end()):
                     self.read_text("", "number")
             elif self.is_before(_WORD_ENDS):
-                self._read_piece("bare")
+                self._read_next("bare")
             else:
                 text = self.code[start : self.at]
                 return Word(text, start, self.depth, self.places[first:], self.expanded[first_variable:])
 
     def read_text(self, closer: str, quoting: Quoting) -> None:
         while self.is_before(closer):
-            self._read_piece(quoting)
+            self._read_next(quoting)
         self.at += 1
 
     def read_arithmetic(self, opener: str, closer: str) -> None:
         start, level = self.at, 1
         while level and self.at < self.end:
             level += (self.code[self.at] == opener) - (self.code[self.at] == closer)
-            self._read_piece("number")
+            self._read_next("number")
         self.note_arithmetic(self.code[start : self.at])
 
     def note_arithmetic(self, expression: str) -> None:
         self.evaluates_variables |= bool(re.search(r"[A-Za-z_]|\$[\d@*]", expression))
 
-    def _read_piece(self, quoting: Quoting) -> None:
+    def _read_next(self, quoting: Quoting) -> None:
         if self.take_placeholder(quoting):
             return
         if self.take(r"\\"):
@@ -107,7 +110,10 @@ class WordReader(ABC):
             self.at += 1
 
     def _read_escaped(self, quoting: Quoting) -> None:
-        """`\\${name}` is bash's way to write these very characters. `\\%` is no escape in quotes."""
+        """Read the character after a backslash.
+
+        In bash, `\\${name}` is the literal text `${name}`, but `\\%` is not an escape inside quotes.
+        """
         if self.code.startswith("%", self.at) and self.take_placeholder(quoting):
             restrict(self.places[-1:], UNCLEAR)
         else:
@@ -158,7 +164,7 @@ class WordReader(ABC):
             restrict(self.places[first:], BACKTICKS)
 
     def _read_parameter(self, quoting: Quoting) -> None:
-        """The rest of `${name[subscript]:offset}`, `${name:-word}` and their kin."""
+        """Read the rest of a parameter expansion, such as `${name[subscript]:offset}` or `${name:-word}`."""
         name = self.take(r"[!#]?(?:\w+|[@*#?!-])")
         self.evaluates_variables |= name.startswith("!")
         self.expanded.append(name)
@@ -170,13 +176,13 @@ class WordReader(ABC):
         start, first = self.at, len(self.places)
         operator = self.take(r":?[-=+?]|##?|%%?|/[/#%]?|\^\^?|,,?|@")
         is_default = operator.endswith(("-", "=", "+", "?"))
-        # Inside quotes, a default's single quotes are mere text. Elsewhere they quote.
+        # Inside quotes, single quotes in a default are ordinary characters. Elsewhere they start a string.
         is_quoted = quoting != "bare" and is_default
         while self.is_before("}"):
             if is_quoted and self.take('"'):
                 self.read_text('"', "double")
             else:
-                self._read_piece("double" if is_quoted else "bare")
+                self._read_next("double" if is_quoted else "bare")
         self.at += 1
         own = [place for place in self.places[first:] if place.depth == self.depth]
         # An unquoted ${x:=...} splits the value, and here-documents take quotes in patterns literally.
@@ -198,7 +204,7 @@ class WordReader(ABC):
             self.read_arithmetic("[", "]")
 
     def _read_array(self) -> None:
-        """The rest of `name=(...)` or of a pattern such as `@(a|b)`."""
+        """Read the rest of `name=(...)` or of a pattern such as `@(a|b)`."""
         while self.is_before(")"):
             if not self.take(r"(?<=\s)#.*|[ \t\n;&|(]|[<>](?!\()"):
                 self.read_word(in_array=True)

@@ -60,7 +60,7 @@ register_encrypted(GlobalValue, "value", "dev_value", rows=models.Q(kind=GlobalV
 
 
 class DeletedGlobal(models.Model):
-    """A global that was controlled. Run records name it still, and stay hidden."""
+    """A deleted global that was controlled. Run records still refer to it, and their values stay hidden."""
 
     name = models.CharField(max_length=32, db_index=True)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")

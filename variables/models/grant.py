@@ -1,4 +1,4 @@
-"""Permission to use a controlled global, and asking for it."""
+"""Grants of permission to use a controlled global, and requests for them."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ class ForAccount(models.Model):
 
 
 class Grant(ForAccount, UserObjectPermissionBase):  # type: ignore[misc]
-    """django-guardian's object permission, with an end, and for a production account as well as a person."""
+    """A django-guardian object permission with an end date, for a person or a production account."""
 
     content_object = models.ForeignKey(GlobalVariable, models.CASCADE, related_name="grants", db_index=False)
     permission = models.ForeignKey(  # type: ignore[assignment]
@@ -72,7 +72,7 @@ class Grant(ForAccount, UserObjectPermissionBase):  # type: ignore[misc]
 
 
 class PermissionRequest(ForAccount):
-    """A request for one variable. Asking for several makes one for each, because their owners decide apart."""
+    """A request for one variable. Each variable gets its own request, because owners decide separately."""
 
     class State(models.TextChoices):
         PENDING = "pending"

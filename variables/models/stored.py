@@ -6,7 +6,7 @@ from workspaces.permissions import GuardedQuerySet
 
 
 class StoredVariable(models.Model):
-    """A variable that Set Variables gave the workspace scope."""
+    """A variable that Set Variables stored with the workspace scope."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="stored_variables", db_index=False)
     environment = models.CharField(max_length=4, choices=Environment)

@@ -1,4 +1,4 @@
-"""SQL as text: putting values in, cutting it into statements, and pointing it at other tables."""
+"""Processes SQL text: substitutes values, splits statements, and redirects table names to another schema."""
 
 from variables.sql.filled import Filled
 from variables.sql.filling import fill, find_names

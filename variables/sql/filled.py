@@ -1,4 +1,4 @@
-"""SQL after substitution, which remembers where its parts came from."""
+"""SQL after substitution, with a mapping back to the author's text."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,17 @@ from variables.placeholders import Edit, line_and_column
 
 @dataclass(frozen=True)
 class Filled:
-    """`text` is ready to run. It was made from `source` by `edits`."""
+    """SQL that is ready to run. `text` is the result of applying `edits` to `source`."""
 
     text: str
     source: "Filled | str"
     edits: tuple[Edit, ...] = ()
 
     def place(self, offset: int) -> tuple[int, int]:
-        """The line and column in the author's text of an offset (from 0) in `text`. In a value: its placeholder's."""
+        """Return the line and column in the author's text for a zero-based offset in `text`.
+
+        An offset inside a value maps to the start of its placeholder.
+        """
         for edit in self.edits:
             if offset < edit.start + len(edit.text):
                 offset = min(offset, edit.start)

@@ -1,4 +1,4 @@
-"""SQL inside SQL: the text of a body or command as PostgreSQL will read it, and where it lies in the whole."""
+"""Nested SQL: the text of a function body or command as PostgreSQL reads it, and its position in the script."""
 
 import re
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ _STRING_CHARACTER = re.compile(r"''|.", re.DOTALL)
 @dataclass(frozen=True)
 class Layer:
     text: str
-    offsets: Sequence[int]  # In the whole, of each character and of the end.
+    offsets: Sequence[int]  # The offset in the whole script of each character, and of the end.
     listed: frozenset[str] = frozenset()
-    doubled: str = ""  # The characters that must be doubled on the way out to the whole, innermost first.
+    doubled: str = ""  # The characters that the enclosing strings require to be doubled, innermost first.
     depth: int = 0
-    structure_only: bool = False  # Its tokens leave the words out.
+    structure_only: bool = False  # If true, `tokens` omits words.
 
     @classmethod
     def whole(cls, text: str, listed: frozenset[str] = frozenset()) -> "Layer":
@@ -46,7 +46,7 @@ class Layer:
         return table_positions(self.tokens)
 
     def inner(self, token: Token, role: Role | None) -> "Layer | None":
-        """The SQL inside a string. None where backslash escapes or too deep a nesting make it unreadable."""
+        """Return the SQL inside a string, or None if it has backslash escapes or is nested too deeply."""
         text, start = self.text[token.inside], token.inside.start
         if self.depth >= MAX_DEPTH or token.kind == "coded" or (token.kind == "escaped" and "\\" in text):
             return None

@@ -1,7 +1,7 @@
 """PostgreSQL's lexical rules (scan.l), with standard_conforming_strings on.
 
-sqlglot's tokenizer will not do: it ends a continued E string in the wrong place, reads {# #} as a comment and
-swallows the rest of some statements as one token.
+sqlglot's tokenizer is not suitable: it ends a continued E string in the wrong place, reads {# #} as a comment and
+reads the rest of some statements as one token.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from variables.placeholders import NAME
 
-# Stands in for each character of a %%name%%, which then lexes as part of a word. No stored text holds a surrogate.
+# Replaces each character of a %%name%%, so that it is read as a word. Stored text never contains a surrogate.
 MASK = "\ud800"
 
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\ud800])"
@@ -45,7 +45,7 @@ STRINGS = frozenset({"string", "escaped", "coded", "dollar"})
 
 
 class Token(NamedTuple):
-    """`kind` is a group of `_TOKEN`, or "unclosed" for a quote or comment that runs to the end of the text."""
+    """A token. `kind` is a group of `_TOKEN`, or "unclosed" for a quote or comment that never ends."""
 
     kind: str
     start: int
@@ -55,23 +55,23 @@ class Token(NamedTuple):
 
     @property
     def inside(self) -> slice:
-        """The part between the quotes."""
+        """Return the range of the text between the quotes."""
         closing = 0 if self.kind == "unclosed" else self.opening if self.kind == "dollar" else min(self.opening, 1)
         return slice(self.start + self.opening, self.end - closing)
 
 
 def fold(word: str) -> str:
-    """An unquoted name as PostgreSQL reads it: only ASCII letters change case."""
+    """Return an unquoted name as PostgreSQL reads it: only ASCII letters change to lower case."""
     return word.lower() if word.isascii() else word.translate(_ASCII_LOWER)
 
 
 def key_at(tokens: list[Token], index: int) -> str:
-    """The word or symbol at an index, or nothing beyond either end."""
+    """Return the word or symbol at an index, or "" if the index is out of range."""
     return tokens[index].key if 0 <= index < len(tokens) else ""
 
 
 def tokenize(text: str, start: int = 0, *, structure_only: bool = False) -> Iterator[Token]:
-    """The tokens, without blanks and comments. `structure_only` also passes over words, which is much faster."""
+    """Yield the tokens, without blanks and comments. `structure_only` also skips words, which is much faster."""
     pattern = _STRUCTURE if structure_only else _EVERY_TOKEN
     while match := pattern.match(text, start):
         kind = str(match.lastgroup)
@@ -86,7 +86,10 @@ def tokenize(text: str, start: int = 0, *, structure_only: bool = False) -> Iter
 
 
 def _enclosed(text: str, kind: str, start: int, inside: int) -> Iterator[Token]:
-    """A quote or comment. A string that goes on after a line break keeps its kind, and gives one token a part."""
+    """Yield the tokens of a quote or comment.
+
+    A string that continues after a line break yields one token of the same kind for each segment.
+    """
     while end := _end(text, kind, start, inside):
         yield Token(kind, start, end, opening=inside - start)
         continued = kind in ("string", "escaped", "coded") and _CONTINUATION.match(text, end)

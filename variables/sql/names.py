@@ -1,4 +1,4 @@
-"""Writing names."""
+"""Writes SQL identifiers."""
 
 import re
 
@@ -9,5 +9,5 @@ _PLAIN_NAME = re.compile(r"[^\W0-9][\w$]*")
 
 
 def as_name(word: str) -> str:
-    """An unquoted word, in quotes only where it would otherwise be a keyword or no name at all."""
+    """Return a word as an identifier, quoted only if it is a keyword or not a valid unquoted name."""
     return word if _PLAIN_NAME.fullmatch(word) and fold(word) not in RESERVED_WORDS else quoted(fold(word))

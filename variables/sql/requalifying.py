@@ -1,4 +1,4 @@
-"""Pointing qualified table names at another schema, for debug runs."""
+"""Redirects qualified table names to another schema, for debug runs."""
 
 from collections.abc import Collection, Iterator
 
@@ -10,7 +10,7 @@ from variables.sql.names import as_name
 
 
 def requalify(filled: Filled, schema: str, tables: Collection[str], to_schema: str) -> Filled:
-    """Turns `schema.table` into `to_schema.table` for these tables, in bodies and EXECUTE commands too."""
+    """Change `schema.table` to `to_schema.table` for these tables, also in bodies and EXECUTE commands."""
     if schema not in filled.text.lower():
         return filled
     edits = tuple(

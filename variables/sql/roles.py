@@ -1,4 +1,4 @@
-"""Which strings are themselves SQL: the bodies of DO blocks and functions, and the commands given to EXECUTE."""
+"""Finds the strings that contain SQL: the bodies of DO blocks and functions, and the commands of EXECUTE."""
 
 import re
 from collections import defaultdict
@@ -19,17 +19,17 @@ _FORMAT_SPECIFIER = re.compile(r"%(?:([0-9]{1,4})\$)?-?[0-9]*([sIL%])")
 class Role(Enum):
     CODE = auto()
     TEMPLATE = auto()  # Code that passes through format() first.
-    PIECE = auto()  # Joined with other text into a command, so nobody can tell what surrounds it.
+    CONCATENATED = auto()  # Joined with other text into a command, so its context is unknown.
 
 
 def may_run_strings(text: str) -> bool:
-    """Without one of these words, no string of a whole script has a role."""
+    """Return whether the script contains a keyword that can run a string as SQL."""
     lowered = text.lower()
     return any(word in lowered for word in ("function", "procedure", *_QUERY_FUNCTIONS)) or bool(_DO.search(lowered))
 
 
 def string_roles(text: str, tokens: list[Token], *, in_body: bool) -> dict[int, Role]:
-    """The role of each string, by token index. One without a role is a constant."""
+    """Return the role of each string by token index. A string without a role is a constant."""
     finder = _Finder(text, tokens)
     defines_routine = False
     for index, token in enumerate(tokens):
@@ -61,36 +61,36 @@ class _Finder:
         if end > start:
             self.commands.append((range(start, end), True))
 
-    def expression(self, start: int, enders: tuple[str, ...] = ()) -> range:
+    def expression(self, start: int, terminators: tuple[str, ...] = ()) -> range:
         depth = 0
         for index in range(start, len(self.tokens)):
             key = self.tokens[index].key
             depth += (key in ("(", "[")) - (key in (")", "]"))
-            if key == ";" or depth < 0 or (depth == 0 and key in enders):
+            if key == ";" or depth < 0 or (depth == 0 and key in terminators):
                 return range(start, index)
         return range(start, len(self.tokens))
 
     def follow_commands(self) -> None:
-        """Marks the strings in each command, and in whatever is assigned to the variables that it names."""
+        """Mark the strings in each command, and in the expressions assigned to the variables that it uses."""
         assignments = self._assignments() if self.commands else {}
         followed = set()
         while self.commands:
             span, whole = self.commands.pop()
-            for index, role in self._parts(span, whole):
+            for index, role in self._unquoted_tokens(span, whole):
                 token = self.tokens[index]
                 if token.kind in STRINGS:
-                    self.roles[index] = role if self.roles.get(index, role) is role else Role.PIECE
+                    self.roles[index] = role if self.roles.get(index, role) is role else Role.CONCATENATED
                 elif token.key in assignments and (token.key, role) not in followed:
                     followed.add((token.key, role))
                     self.commands += [(assigned, role is Role.CODE) for assigned in assignments[token.key]]
 
-    def _parts(self, span: range, whole: bool) -> Iterator[tuple[int, Role]]:
-        """The tokens whose text gets into the command unquoted."""
+    def _unquoted_tokens(self, span: range, whole: bool) -> Iterator[tuple[int, Role]]:
+        """Yield the index and role of each token whose text enters the command unquoted."""
         index = span.start
         while index < span.stop:
             key = self.tokens[index].key
             if key_at(self.tokens, index + 1) != "(" or not (key == "format" or key in _QUOTING_FUNCTIONS):
-                yield index, Role.CODE if whole and len(span) == 1 else Role.PIECE
+                yield index, Role.CODE if whole and len(span) == 1 else Role.CONCATENATED
                 index += 1
                 continue
             arguments = self._arguments(index + 2)
@@ -102,7 +102,7 @@ class _Finder:
     def _format(self, arguments: list[range], whole: bool) -> Iterator[tuple[int, Role]]:
         template = arguments[0]
         if len(template) == 1 and self.tokens[template.start].kind in STRINGS:
-            yield template.start, Role.TEMPLATE if whole else Role.PIECE
+            yield template.start, Role.TEMPLATE if whole else Role.CONCATENATED
             pasted = _pasted_arguments(self.text[self.tokens[template.start].inside])
             arguments = [argument for number, argument in enumerate(arguments) if number in pasted]
         self.commands += [(argument, False) for argument in arguments]
@@ -114,7 +114,7 @@ class _Finder:
         return arguments
 
     def _assignments(self) -> dict[str, list[range]]:
-        """What `name := …`, `name text default …` and `select … into name` give to each variable."""
+        """Return each variable's expressions, from `name := …`, `name text default …` and `select … into name`."""
         found = defaultdict(list)
         first, selected = 0, 0
         for index, token in enumerate(self.tokens):
@@ -134,7 +134,7 @@ class _Finder:
 
 
 def _pasted_arguments(template: str) -> set[int]:
-    """The numbers of the arguments that format() inserts unquoted, with %s."""
+    """Return the numbers of the arguments that format() inserts unquoted, with %s."""
     pasted, number = set(), 0
     for stated, conversion in _FORMAT_SPECIFIER.findall(template):
         if conversion != "%":

@@ -1,4 +1,4 @@
-"""Cutting SQL into statements, and making a query or expression safe to wrap in parentheses."""
+"""Splits SQL into statements, and checks that a query or expression is safe to wrap in parentheses."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _TRANSACTION_PHRASES = (
 
 @dataclass(frozen=True)
 class Statement:
-    """`text` begins at `offset` in the script, and has no closing semicolon."""
+    """One statement. `text` begins at `offset` in the script, and has no closing semicolon."""
 
     offset: int
     text: str
@@ -28,7 +28,7 @@ class Statement:
 
 
 def split_statements(sql: str) -> list[Statement]:
-    """The statements of a script, without the empty ones."""
+    """Return the statements of a script, without the empty ones."""
     _refuse_nul(sql)
     statements = []
     start = 0
@@ -45,7 +45,7 @@ def split_statements(sql: str) -> list[Statement]:
 
 
 def refuse_transaction_control(statement: Statement) -> None:
-    """An activity is one transaction, so its SQL may not end or divide it."""
+    """Raise if the statement controls the transaction, because an activity must be exactly one transaction."""
     word = statement.first_word
     if word in _TRANSACTION_WORDS or (
         word in ("set", "prepare") and _opening_words(statement.text).startswith(_TRANSACTION_PHRASES)
@@ -57,7 +57,10 @@ def refuse_transaction_control(statement: Statement) -> None:
 
 
 def fragment(sql: str) -> str:
-    """One query or expression without its closing semicolons. It cannot escape from `(` + it + `\\n)`."""
+    """Return one query or expression without its closing semicolons.
+
+    Raise if it could escape from the parentheses in `(` + sql + `\\n)`.
+    """
     _refuse_nul(sql)
     opened = []
     end = len(sql)
@@ -87,7 +90,7 @@ def _refuse_nul(sql: str) -> None:
     # libpq would silently drop all that follows, such as a WHERE clause.
     if "\0" in sql:
         where = position(sql, sql.index("\0"))
-        raise Refusal(f"The SQL holds a NUL character at {where}. Remove it.")
+        raise Refusal(f"The SQL contains a NUL character at {where}. Remove it.")
 
 
 def _semicolons(sql: str) -> Iterator[int]:
@@ -106,7 +109,7 @@ def _opening_words(text: str) -> str:
 
 
 def _in_atomic_body(text: str) -> bool:
-    """Whether a CREATE FUNCTION has reached BEGIN ATOMIC, but not yet its END."""
+    """Return whether a CREATE FUNCTION has reached BEGIN ATOMIC, but not yet its END."""
     if not _opening_words(text).replace("or replace ", "").startswith(("create function ", "create procedure ")):
         return False
     depth, inside = 0, False

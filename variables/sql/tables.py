@@ -1,4 +1,4 @@
-"""Where a table's name stands."""
+"""Finds the positions in SQL where a table's name is expected."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _FUNCTIONS_WITH_FROM = frozenset({"extract", "substring", "trim", "overlay"})
 
 @dataclass
 class _Bracket:
-    """What has been seen since an opening bracket, or since the statement began."""
+    """The parser's state since an opening bracket, or since the start of the statement."""
 
     function: str = ""
     in_table_list: bool = False
@@ -23,7 +23,7 @@ class _Bracket:
 
 
 def table_positions(tokens: list[Token]) -> set[int]:
-    """The indexes of the tokens at which a table's name would begin."""
+    """Return the indexes of the tokens at which a table's name would begin."""
     positions: set[int] = set()
     brackets = [_Bracket()]
     for index, token in enumerate(tokens):

@@ -21,10 +21,13 @@ NAME = re.compile(r"[^\s,]+")
 
 
 class SuggestingInput(forms.TextInput):
-    """There are too many variables and people for a list of choices. Its name is variables, person or owner."""
+    """A text input that suggests names, as there are too many for a list of choices.
+
+    The field must be named variables, person or owner.
+    """
 
     def render(self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None) -> SafeString:
-        asks = {
+        suggestion_attrs = {
             "list": f"{name}-suggestions",
             "autocomplete": "off",
             "spellcheck": "false",
@@ -33,12 +36,12 @@ class SuggestingInput(forms.TextInput):
             "hx-target": "next datalist",
             "hx-swap": "innerHTML",
         }
-        field = super().render(name, value, {**(attrs or {}), **asks}, renderer)
-        return format_html('{}<datalist id="{}"></datalist>', field, asks["list"])
+        field = super().render(name, value, {**(attrs or {}), **suggestion_attrs}, renderer)
+        return format_html('{}<datalist id="{}"></datalist>', field, suggestion_attrs["list"])
 
 
 class VariablesField(forms.CharField):
-    """Names apart by commas or spaces. The form sets `queryset`."""
+    """A field for variable names, separated by commas or spaces. The form sets `queryset`."""
 
     widget = SuggestingInput
     queryset: QuerySet[GlobalVariable]

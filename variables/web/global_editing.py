@@ -1,4 +1,4 @@
-"""Creating, editing and deleting a global, and switching its permission control."""
+"""Views to create, edit and delete a global, and to switch its permission control."""
 
 from http import HTTPStatus
 
@@ -21,7 +21,7 @@ FORM = "variables/globals/form.html"
 
 
 class ControlForm(forms.Form):
-    """It carries the wanted state, so that two people who both switch do not undo each other."""
+    """Submits the requested state, not a toggle, so that two people who both switch do not undo each other."""
 
     controlled = forms.BooleanField(required=False, widget=forms.HiddenInput)
     revision = forms.IntegerField(widget=forms.HiddenInput, min_value=1)
@@ -54,7 +54,7 @@ def edit_global(request: Request, pk: int) -> HttpResponse:
             except StaleGlobal:
                 variable = managed_global(request.user, pk, "change")
                 form = GlobalForm(request.POST.dict() | {"revision": variable.revision}, variable)
-                context |= {"form": form, "theirs": form.initial, "submit": "Save mine over it"}
+                context |= {"form": form, "theirs": form.initial, "submit": "Overwrite with my version"}
                 return show(request, FORM, context, status=HTTPStatus.CONFLICT)
             return go(request, "global_detail", pk, message="Saved." if changed else "Nothing changed.")
     return show(request, FORM, context)
@@ -83,7 +83,7 @@ def remove_global(request: Request, pk: int) -> HttpResponse:
         with refusals_in(form):
             delete_global(request.user, variable)
             return go(request, "global_list", message=f"Deleted {variable}.")
-    text = "Its values, grants and requests go with it. This cannot be undone."
+    text = "Its values, grants and requests are deleted too. This cannot be undone."
     return ask(request, form, f"Delete the global variable {variable}?", "Delete", text=text, danger=True)
 
 

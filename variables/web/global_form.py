@@ -24,7 +24,7 @@ class GlobalForm(forms.Form):
     has_dev_value = forms.BooleanField(required=False, label="Use another value in development")
     dev_value = value_field(label="Development value")
     controlled = forms.BooleanField(
-        required=False, label="Permission control", help_text="Only those with a grant can use or see its value."
+        required=False, label="Permission control", help_text="Only accounts with a grant can use or see its value."
     )
     group = forms.CharField(required=False, max_length=64)
     owner = forms.CharField(widget=SuggestingInput)
@@ -34,7 +34,7 @@ class GlobalForm(forms.Form):
     def __init__(self, data: Any, variable: GlobalVariable | None = None) -> None:
         super().__init__(data, initial=initial_of(variable) if variable else {})
         self.variable = variable
-        # Control is switched in a dialog of its own, which says what would stop working.
+        # Permission control has its own dialog, which shows what would stop working.
         for name in ("name", "controlled") if variable else ("owner", "revision"):
             del self.fields[name]
         if variable and variable.is_secret:
@@ -48,34 +48,41 @@ class GlobalForm(forms.Form):
             raise forms.ValidationError(str(error)) from None
 
     def clean(self) -> None:
-        typed, variable = self.cleaned_data, self.variable
-        is_secret, was_secret = typed.get("kind") == SECRET, bool(variable and variable.is_secret)
+        cleaned, variable = self.cleaned_data, self.variable
+        is_secret, was_secret = cleaned.get("kind") == SECRET, bool(variable and variable.is_secret)
         if is_secret and variable and not variable.controlled:
             self.add_error("kind", "Turn permission control on first, to see what would stop working.")
-        if is_secret != was_secret and typed.get("value") == self.initial.get("value", ""):
-            self.add_error("value", "Give a new value." if variable else "Give the secret's value.")
-        if typed.get("dev_value") and not self.initial.get("has_dev_value"):
-            typed["has_dev_value"] = True
+        if is_secret != was_secret and cleaned.get("value") == self.initial.get("value", ""):
+            self.add_error("value", "Enter a new value." if variable else "Enter the secret's value.")
+        if cleaned.get("dev_value") and not self.initial.get("has_dev_value"):
+            cleaned["has_dev_value"] = True
         keeps_dev_value = is_secret and was_secret and self.initial["has_dev_value"]
-        if (is_secret or was_secret) and typed.get("has_dev_value") and not (typed.get("dev_value") or keeps_dev_value):
-            self.add_error("dev_value", "Give a development value, or untick the box above.")
+        if (
+            (is_secret or was_secret)
+            and cleaned.get("has_dev_value")
+            and not (cleaned.get("dev_value") or keeps_dev_value)
+        ):
+            self.add_error("dev_value", "Enter a development value, or clear the checkbox above.")
 
     def spec(self) -> GlobalSpec:
-        """It holds a value only where one was edited: a browser rewrites line ends, and is never sent a secret."""
-        typed = self.cleaned_data
+        """Return the form's data as a spec, which includes a value only if it was edited.
+
+        An unedited value is unreliable: the browser rewrites line endings, and never receives a secret.
+        """
+        cleaned = self.cleaned_data
         fields: dict[str, Any] = {
-            name: typed[name] for name in ("kind", "group", "description", "owner") if name in typed
+            name: cleaned[name] for name in ("kind", "group", "description", "owner") if name in cleaned
         }
-        starts_anew = not self.variable or typed["kind"] != self.variable.kind
+        resets_values = not self.variable or cleaned["kind"] != self.variable.kind
         if not self.variable or self.was_edited("value"):
-            fields["value"] = typed["value"]
-        if not typed["has_dev_value"]:
+            fields["value"] = cleaned["value"]
+        if not cleaned["has_dev_value"]:
             fields["dev_value"] = None
-        elif starts_anew or self.was_edited("dev_value") or not self.initial["has_dev_value"]:
-            fields["dev_value"] = typed["dev_value"]
-        if typed.get("controlled"):
+        elif resets_values or self.was_edited("dev_value") or not self.initial["has_dev_value"]:
+            fields["dev_value"] = cleaned["dev_value"]
+        if cleaned.get("controlled"):
             fields["controlled"] = True
-        return GlobalSpec(name=self.variable.name if self.variable else typed["name"], **fields)
+        return GlobalSpec(name=self.variable.name if self.variable else cleaned["name"], **fields)
 
     def was_edited(self, name: str) -> bool:
         return bool(self.cleaned_data[name] != self.initial[name].replace("\r\n", "\n").replace("\r", "\n"))

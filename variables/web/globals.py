@@ -7,7 +7,7 @@ from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.urls import path, reverse
 
-from variables.access import denied, hidden_from, live_grants, manages, permits, visible_globals
+from variables.access import denied, hidden_from, live_grants, manages, permitted_filter, visible_globals
 from variables.global_changes import for_today, may_create
 from variables.models import GlobalValue, GlobalVariable, PermissionRequest
 from variables.usage import uses_of, visible_to
@@ -17,37 +17,34 @@ from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, Source
 from workspaces.web.responses import page_of, show
 
-GROUPS_OFFERED = 200
-VALUE_SHOWN = 80
+MAX_GROUPS = 200
+VALUE_PREVIEW_LENGTH = 80
 
 
 @signed_in
 def list_globals(request: Request) -> HttpResponse:
     user = request.user
     visible = visible_globals(user)
-    narrowings = {
+    filters = {
         "controlled": Q(controlled=True),
-        "usable": Q(controlled=False) | permits(user),
+        "usable": Q(controlled=False) | permitted_filter(user),
         "owned": Q(owner=user),
     }
-    found = matching(visible, request.GET.get("q", "").strip()).filter(narrowings.get(request.GET.get("show", ""), Q()))
+    found = matching(visible, request.GET.get("q", "").strip()).filter(filters.get(request.GET.get("show", ""), Q()))
     if group := request.GET.get("group"):
         found = found.filter(group=group)
     page = page_of(request, found.values_list("pk", flat=True))
     context = {
         "page": page,
         "variables": for_reader(user, GlobalVariable.objects.filter(pk__in=list(page))).order_by("group", "name"),
-        "groups": visible.exclude(group="")
-        .values("group")
-        .annotate(size=Count("pk"))
-        .order_by("group")[:GROUPS_OFFERED],
+        "groups": visible.exclude(group="").values("group").annotate(size=Count("pk")).order_by("group")[:MAX_GROUPS],
         "may_create": may_create(user),
     }
     return show(request, "variables/globals/list.html", context, partial="results")
 
 
 def matching(variables: QuerySet[GlobalVariable], text: str) -> QuerySet[GlobalVariable]:
-    """Never by value, which would let a reader test guesses."""
+    """Return the variables that match the text. Values are not searched, so that a reader cannot test guesses."""
     fields = ("name", "group", "description", "owner__username")
     if text:
         variables = variables.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
@@ -55,10 +52,13 @@ def matching(variables: QuerySet[GlobalVariable], text: str) -> QuerySet[GlobalV
 
 
 def for_reader(user: User, variables: QuerySet[GlobalVariable]) -> QuerySet[GlobalVariable]:
-    """With `usable`, and `shown`: the start of the value, fetched only where the reader may see it."""
-    usable = Q(controlled=False) | permits(user)
+    """Annotate the variables with `usable` and `shown`.
+
+    `shown` is the start of the value, and is fetched only if the reader may see it.
+    """
+    usable = Q(controlled=False) | permitted_filter(user)
     history = GlobalValue.objects.filter(variable=OuterRef("pk")).order_by("-pk")
-    newest = Subquery(history.values(start=Left("value", VALUE_SHOWN))[:1])
+    newest = Subquery(history.values(start=Left("value", VALUE_PREVIEW_LENGTH))[:1])
     shown = Case(When(usable & ~Q(kind=GlobalVariable.Kind.SECRET), then=newest))
     return variables.select_related("owner").annotate(usable=usable, shown=shown)
 
@@ -71,11 +71,11 @@ def show_global(request: Request, pk: int) -> HttpResponse:
     tabs = {"uses": uses_tab, "history": history_tab} | ({"access": access_tab} if is_manager else {})
     tab = request.GET["tab"] if request.GET.get("tab") in tabs else "uses"
     current = variable.history.order_by("pk").last()
-    is_dated = variable.kind == GlobalVariable.Kind.DATE and not denied(user, [variable.name])
+    shows_date = variable.kind == GlobalVariable.Kind.DATE and not denied(user, [variable.name])
     context = {
         "variable": variable,
         "current": current,
-        "today": for_today(current.value) if current and is_dated else None,
+        "today": for_today(current.value) if current and shows_date else None,
         "is_permitted": not hidden_from(user, [variable.name]),
         "is_manager": is_manager,
         "own_grant": live_grants().filter(content_object=variable, user=user).first(),

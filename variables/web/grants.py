@@ -1,4 +1,4 @@
-"""Who holds which permission: listing, granting directly, renewing, revoking and returning."""
+"""Views to list, create, renew, revoke and return grants."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.db.models import OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from django.urls import path
 
-from variables.access import live_grants, managed_by, manages, permits, visible_globals
+from variables.access import live_grants, managed_by, manages, permitted_filter, visible_globals
 from variables.accounts import accounts_of, active_people
 from variables.grants import grant, revoke
 from variables.models import GlobalVariable, Grant
@@ -20,15 +20,15 @@ from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import PANEL, Link
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
-DATASETS_ARE_OPEN = "What an activity writes into a dataset is data that the workspace's members can read."
+DATASET_WARNING = "If an activity writes the value into a dataset, the workspace's members can read it."
 
 
-class TermForm(forms.Form):
-    until = DayField(required=False, label="Last day", help_text="Leave it empty for no end.")
+class EndDateForm(forms.Form):
+    until = DayField(required=False, label="Last day", help_text="Leave it empty for no end date.")
 
 
-class GrantForm(TermForm):
-    variables = VariablesField(help_text="One name, or several with commas between them.")
+class GrantForm(EndDateForm):
+    variables = VariablesField(help_text="One name, or several separated by commas.")
     person = forms.ModelChoiceField(
         active_people(),
         required=False,
@@ -56,7 +56,7 @@ class GrantForm(TermForm):
             self.add_error("person", "Name either a person or a workspace.")
 
 
-def listed(request: Request, grants: QuerySet[Grant]) -> dict[str, Any]:
+def grant_list_context(request: Request, grants: QuerySet[Grant]) -> dict[str, Any]:
     if text := request.GET.get("q", "").strip():
         holder = Q(user__username__icontains=text) | Q(workspace__code__icontains=text)
         grants = grants.filter(holder | Q(content_object__name__icontains=text))
@@ -66,27 +66,27 @@ def listed(request: Request, grants: QuerySet[Grant]) -> dict[str, Any]:
 
 @signed_in
 def list_permissions(request: Request) -> HttpResponse:
-    context = listed(request, Grant.objects.filter(accounts_of(request.user, Action.EDIT)))
+    context = grant_list_context(request, Grant.objects.filter(accounts_of(request.user, Action.EDIT)))
     context["administered"] = set(Workspace.objects.permitted(request.user, Action.ADMINISTER))
     return show(request, "variables/permissions/mine.html", context, partial="results")
 
 
 @signed_in
 def list_grants(request: Request) -> HttpResponse:
-    context = listed(request, Grant.objects.filter(content_object__in=managed_by(request.user)))
+    context = grant_list_context(request, Grant.objects.filter(content_object__in=managed_by(request.user)))
     context["is_manager"] = managed_by(request.user).exists()
     return show(request, "variables/permissions/grants.html", context, partial="results")
 
 
 @signed_in
 def show_person(request: Request, pk: int) -> HttpResponse:
-    """The controlled variables that a person can use, among those that the reader manages."""
+    """Show the controlled variables that a person can use, among those that the reader manages."""
     reader = request.user
     holders = User.people().filter(Q(pk=reader.pk) | Q(pk__in=managed_by(reader).values("grants__user")))
     person = one_of(User.people() if reader.is_superuser else holders, pk)
     variables = GlobalVariable.objects.all() if person == reader else managed_by(reader)
     until = live_grants().filter(content_object=OuterRef("pk"), user=person).values("until")
-    usable = variables.filter(permits(person), controlled=True).annotate(until=until).order_by("name")
+    usable = variables.filter(permitted_filter(person), controlled=True).annotate(until=until).order_by("name")
     return show(request, "variables/permissions/person.html", {"person": person, "page": page_of(request, usable)})
 
 
@@ -97,41 +97,43 @@ def create_grant(request: Request) -> HttpResponse:
     form = GrantForm(request.user, posted(request), {"variables": request.GET.get("variable")})
     if form.is_valid():
         with refusals_in(form):
-            typed = form.cleaned_data
-            if foreign := [each.name for each in typed["variables"] if not manages(request.user, each)]:
-                form.add_error("variables", f"You do not own {', '.join(foreign)}. Ask the owner.")
+            cleaned = form.cleaned_data
+            if not_owned := [each.name for each in cleaned["variables"] if not manages(request.user, each)]:
+                form.add_error("variables", f"You do not own {', '.join(not_owned)}. Ask the owner.")
             else:
-                grant(request.user, typed["variables"], typed["person"] or typed["workspace"], typed["until"])
+                grant(request.user, cleaned["variables"], cleaned["person"] or cleaned["workspace"], cleaned["until"])
                 return go(request, "grant_list", message="Granted.")
-    return ask(request, form, "Grant permission", "Grant", text=DATASETS_ARE_OPEN)
+    return ask(request, form, "Grant permission", "Grant", text=DATASET_WARNING)
 
 
 @signed_in
 def renew_grant(request: Request, pk: int) -> HttpResponse:
-    given = one_of(Grant.objects.filter(content_object__in=managed_by(request.user)), pk)
-    form = TermForm(posted(request), initial={"until": given.until})
+    existing = one_of(Grant.objects.filter(content_object__in=managed_by(request.user)), pk)
+    form = EndDateForm(posted(request), initial={"until": existing.until})
     if form.is_valid():
         with refusals_in(form):
-            grant(request.user, [given.content_object], given.account, form.cleaned_data["until"])
+            grant(request.user, [existing.content_object], existing.account, form.cleaned_data["until"])
             return go(request, "grant_list", message="Renewed.")
-    return ask(request, form, f"Renew {given}", "Renew")
+    return ask(request, form, f"Renew {existing}", "Renew")
 
 
 @signed_in
 def end_grant(request: Request, pk: int) -> HttpResponse:
     user = request.user
-    given = one_of(
+    existing = one_of(
         Grant.objects.filter(Q(content_object__in=managed_by(user)) | accounts_of(user, Action.ADMINISTER)), pk
     )
-    revokes = manages(user, given.content_object)
+    is_manager = manages(user, existing.content_object)
     if request.method == "POST":
-        revoke(user, given.content_object, given.account)
+        revoke(user, existing.content_object, existing.account)
         return go(
-            request, "grant_list" if revokes else "permission_list", message="Revoked." if revokes else "Returned."
+            request,
+            "grant_list" if is_manager else "permission_list",
+            message="Revoked." if is_manager else "Returned.",
         )
-    verb = "Revoke" if revokes else "Return"
-    also = ", and so do the activities with it that this person saved last" if given.user else ""
-    return ask(request, None, f"{verb} {given}?", verb, text=f"Runs that need it stop working{also}.", danger=True)
+    verb = "Revoke" if is_manager else "Return"
+    also = ", and so do the activities that use it and were last saved by this person" if existing.user else ""
+    return ask(request, None, f"{verb} {existing}?", verb, text=f"Runs that need it stop working{also}.", danger=True)
 
 
 PANEL.append(

@@ -1,4 +1,4 @@
-"""The approver's side of permission requests."""
+"""Views in which approvers see and decide permission requests."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ class DecisionForm(forms.Form):
     chosen = forms.ModelMultipleChoiceField(
         PermissionRequest.objects.none(),
         error_messages={
-            "required": "Tick the requests to decide.",
+            "required": "Select the requests to decide.",
             "invalid_choice": "A chosen request no longer exists, or is not yours to decide.",
         },
     )
@@ -86,7 +86,7 @@ def by_name(uses: Iterable[Use]) -> dict[str, list[Use]]:
 
 
 def affected(request: PermissionRequest, uses: dict[str, list[Use]]) -> list[Use]:
-    """A person's grant holds in every workspace."""
+    """Return the uses that a request would affect. A person's grant applies in every workspace."""
     return [use for use in uses[request.variable.name] if request.workspace in (None, use.workspace)]
 
 
@@ -97,7 +97,7 @@ def list_decided(request: Request) -> HttpResponse:
     return show(request, "variables/permissions/requests.html", {"page": page, "is_decided": True})
 
 
-def approves(user: User) -> bool:
+def is_approver(user: User) -> bool:
     return user.is_superuser or managed_by(user).filter(controlled=True).exists()
 
 
@@ -105,7 +105,7 @@ def waiting_count(user: User) -> int:
     return inbox(user).count()
 
 
-NAVBAR.append(Link("Requests to decide", "request_inbox", "inbox", 10, shown=approves, count=waiting_count))
+NAVBAR.append(Link("Requests to decide", "request_inbox", "inbox", 10, shown=is_approver, count=waiting_count))
 
 urlpatterns = [
     path("permissions/inbox/", show_inbox, name="request_inbox"),

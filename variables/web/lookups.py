@@ -1,4 +1,4 @@
-"""Finding what a URL names, among what the reader may see."""
+"""Finds the object that a URL names, among those that the reader may see."""
 
 from typing import TypeVar
 

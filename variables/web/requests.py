@@ -1,4 +1,4 @@
-"""The analyst's side of permission requests: asking, following and withdrawing."""
+"""Views in which analysts create, follow and withdraw permission requests."""
 
 from datetime import timedelta
 from typing import Any
@@ -24,18 +24,18 @@ from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, signed_in
 from workspaces.web.responses import go, page_of, posted, refusals_in, show
 
-USUAL_TERM = timedelta(days=90)
+DEFAULT_DURATION = timedelta(days=90)
 
 
 class RequestForm(forms.Form):
-    variables = VariablesField(help_text="One name, or several with commas between them.")
+    variables = VariablesField(help_text="One name, or several separated by commas.")
     account = forms.ModelChoiceField(
         Workspace.objects.none(),
         required=False,
         to_field_name="code",
         help_text="Scheduled runs and Dev-Prod production use the workspace's production account.",
     )
-    until = DayField(required=False, label="Last day", help_text="A production account's permission may have no end.")
+    until = DayField(required=False, label="Last day", help_text="A production account's permission needs no end date.")
     reason = forms.CharField(max_length=MAX_REASON, help_text=f"Up to {MAX_REASON} characters.")
 
     def __init__(self, user: User, data: Any, initial: dict[str, Any]) -> None:
@@ -50,28 +50,30 @@ class RequestForm(forms.Form):
 @signed_in
 def create_request(request: Request) -> HttpResponse:
     user, query = request.user, request.GET
-    workspace, activity = asked_from(request)
+    workspace, activity = request_origin(request)
     initial = {
         "variables": ", ".join(query.getlist("variable")),
         "account": workspace.code if workspace and query.get("account") == "production" else None,
-        "until": timezone.localdate() + USUAL_TERM,
+        "until": timezone.localdate() + DEFAULT_DURATION,
     }
     form = RequestForm(user, posted(request), initial)
     if form.is_valid():
         with refusals_in(form):
-            typed = form.cleaned_data
-            names = [variable.name for variable in typed["variables"]]
+            cleaned = form.cleaned_data
+            names = [variable.name for variable in cleaned["variables"]]
             request_use(
                 user,
-                PermissionWanted(names, typed["account"] or user, typed["until"], typed["reason"], workspace, activity),
+                PermissionWanted(
+                    names, cleaned["account"] or user, cleaned["until"], cleaned["reason"], workspace, activity
+                ),
             )
-            return go(request, "request_list", message="Requested. You will be told of the decision.")
+            return go(request, "request_list", message="Requested. You will be notified of the decision.")
     context = {"form": form, "needed_in": workspace, "needed_for": activity}
     return show(request, "variables/permissions/request.html", context)
 
 
-def asked_from(request: Request) -> tuple[Workspace | None, str]:
-    """The workspace and activity that the link names, as far as the person may see them."""
+def request_origin(request: Request) -> tuple[Workspace | None, str]:
+    """Return the workspace and activity that the link names, if the user may see them."""
     user, query = request.user, request.GET
     workspace = Workspace.objects.permitted(user, Action.VIEW).filter(code=query.get("workspace", "")).first()
     number = whole_number(query.get("activity", ""))

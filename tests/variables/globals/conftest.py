@@ -1,4 +1,4 @@
-"""A cast for each test: a workspace with an admin who owns its globals, two editors, a viewer and an outsider."""
+"""Test data: a workspace with an admin who owns its globals, two editors, a viewer and an outsider."""
 
 import json
 from datetime import timedelta
@@ -55,7 +55,7 @@ class GlobalsCast:
         fields = {"account": by, "until": self.next_month, "reason": "Year-end close"} | fields
         return request_use(by, PermissionWanted([variable.name for variable in variables], **fields))
 
-    def told(self, user):
+    def notifications(self, user):
         return list(Notification.objects.filter(user=user).order_by("pk").values_list("text", flat=True))
 
     def define(self, by=None, **keys):
@@ -63,7 +63,7 @@ class GlobalsCast:
         import_workspace(by or User.system(), json.dumps({"tierflow": 1, "workspace": self.tag, **keys}))
 
     def use(self, variable, by=None, code="daily", **dtp):
-        """A DTP whose one activity, A, writes the variable into the dataset t."""
+        """Create a DTP whose only activity, A, writes the variable into the dataset t, and return A."""
         activity = {"code": "A", "target": "t", "operations": [{"insert": f"select '${{{variable}}}' as v"}]}
         self.define(datasets=[{"code": "t", "columns": {"v": "text"}}])
         self.define(by, dtps=[{"code": code, "activities": [activity], **dtp}])
@@ -78,7 +78,7 @@ def cast(installation):
 @pytest.fixture
 def run(cast, capsys):
     def run(dtp, person):
-        """The exit status, and what was printed."""
+        """Run a DTP, and return the exit status and the output."""
         capsys.readouterr()
         status = 0
         try:

@@ -1,4 +1,4 @@
-"""Lock, request, approve, run, expiry and lock again, with the analyst and the approver in a browser each."""
+"""Tests a permission's life cycle in two browsers: request, approval, run and expiry."""
 
 from django.utils import timezone
 from playwright.sync_api import expect
@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.cast import assert_accessible, sign_in
 
 
-def test_from_lock_to_lock(cast, page, browser, installation, run):
+def test_a_permission_is_requested_approved_used_and_expires(cast, page, browser, installation, run):
     rate = cast.variable()
     cast.use(rate, by=cast.ana)
     analyst, listing = sign_in(page, cast.ana), f"/w/{cast.tag}/variables/globals/"

@@ -7,7 +7,7 @@ from variables.globals import delete_global, global_names
 from workspaces.errors import Forbidden, Refusal
 
 
-def test_only_its_managers_delete_it(cast):
+def test_only_managers_delete_a_global(cast):
     rate = cast.variable()
     with pytest.raises(Forbidden):
         delete_global(cast.ana, rate)
@@ -15,7 +15,7 @@ def test_only_its_managers_delete_it(cast):
     assert rate.name not in global_names()
 
 
-def test_definitions_keep_it(cast):
+def test_a_global_that_a_definition_uses_cannot_be_deleted(cast):
     in_code, in_default, in_template = (cast.variable(name, controlled=False) for name in ("a", "b", "c"))
     cast.use(in_code, parameters={"p": {"default": f"${{{in_default}}}"}})
     cast.define(templates=[{"code": "shared", "sql": f"select '${{{in_template}}}'"}])
@@ -27,12 +27,12 @@ def test_definitions_keep_it(cast):
 def test_the_refusal_names_no_workspace_that_the_reader_cannot_see(cast):
     rate = cast.variable(owner=cast.outsider.username, by=cast.root)
     cast.use(rate)
-    with pytest.raises(Refusal, match="a workspace that you are no member of") as refusal:
+    with pytest.raises(Refusal, match="a workspace that you are not a member of") as refusal:
         delete_global(cast.outsider, rate)
     assert "daily" not in str(refusal.value)
 
 
-def test_a_live_version_and_an_active_run_keep_it(cast):
+def test_a_live_version_or_an_active_run_prevents_deletion(cast):
     rate, now = cast.variable(), timezone.now()
     cast.define(dtps=[{"code": "daily"}])
     dtp = Dtp.objects.get(workspace=cast.workspace)

@@ -7,7 +7,7 @@ from variables.grants import grant, revoke
 
 
 @pytest.mark.parametrize("way", ["call", "template"])
-def test_both_the_starter_and_the_author_need_it(cast, run, way):
+def test_both_the_starter_and_the_author_need_permission(cast, run, way):
     rate = cast.variable()
     sql = f"select '${{{rate}}}'"
     inner = {"code": "inner", "activities": [{"code": "A", "operations": [{"sql": sql}]}]}
@@ -15,35 +15,35 @@ def test_both_the_starter_and_the_author_need_it(cast, run, way):
     main = {"code": "main", "activities": [{"code": "M", **activity}]}
     cast.define(cast.ben, templates=[{"code": "shared", "sql": sql}], dtps=[inner, main])
     for person, lacking in ((cast.ana, cast.ana), (cast.owner, cast.ben)):
-        status, said = run("main", person)
-        assert (status, rate.name in said, str(lacking) in said, "0.7319" in said) == (2, True, True, False)
+        status, output = run("main", person)
+        assert (status, rate.name in output, str(lacking) in output, "0.7319" in output) == (2, True, True, False)
     grant(cast.owner, [rate], cast.ben, None)
     assert run("main", cast.owner)[0] == 0
     revoke(cast.owner, rate, cast.ben)
     assert run("main", cast.owner)[0] == 2
 
 
-def test_a_local_cannot_smuggle_it(cast, run):
+def test_a_local_cannot_refer_to_a_controlled_global(cast, run):
     rate = cast.variable()
     activity = {"code": "A", "parameters": {"x": {"value": f"${{{rate}}}"}}, "operations": [{"sql": "select '${x}'"}]}
     cast.define(cast.ben, dtps=[{"code": "main", "activities": [activity]}])
-    status, said = run("main", cast.owner)
-    assert (status != 0, rate.name in said, "0.7319" in said) == (True, True, False)
+    status, output = run("main", cast.owner)
+    assert (status != 0, rate.name in output, "0.7319" in output) == (True, True, False)
 
 
-def test_what_derives_from_it_needs_it_too(cast, run):
+def test_a_derived_value_needs_permission_too(cast, run):
     rate = cast.variable()
     source = {"code": "A", "outputs": {"v": {}}, "operations": [{"sql": f"select setv('v', '${{{rate}}}')"}]}
     cast.define(cast.owner, dtps=[{"code": "main", "activities": [source]}])
-    taker = {
+    consumer = {
         "code": "B",
         "after": ["A"],
         "parameters": {"v": {"type": "cross_node", "from": "A", "output": "v"}},
         "operations": [{"sql": "select '${v}'"}],
     }
-    cast.define(cast.ben, dtps=[{"code": "main", "activities": [source, taker]}])
-    status, said = run("main", cast.owner)
-    assert (status != 0, f"saved by {cast.ben}" in said) == (True, True)
+    cast.define(cast.ben, dtps=[{"code": "main", "activities": [source, consumer]}])
+    status, output = run("main", cast.owner)
+    assert (status != 0, f"saved by {cast.ben}" in output) == (True, True)
 
 
 @pytest.mark.parametrize("way", ["default", "loop"])

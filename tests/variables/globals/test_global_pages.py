@@ -55,18 +55,18 @@ def test_someone_in_no_workspace_sees_no_global(cast):
 
 
 def test_creating(cast):
-    typed = {"name": f"new_{cast.tag}", "kind": "text", "value": " a\r\nb ", "controlled": "on"}
-    assert client_of(cast.ana).post(reverse("global_create"), typed).status_code == 403
+    data = {"name": f"new_{cast.tag}", "kind": "text", "value": " a\r\nb ", "controlled": "on"}
+    assert client_of(cast.ana).post(reverse("global_create"), data).status_code == 403
     client = client_of(cast.owner)
-    assert client.post(reverse("global_create"), typed).status_code == 302
-    created = find_global(typed["name"])
+    assert client.post(reverse("global_create"), data).status_code == 302
+    created = find_global(data["name"])
     assert (cast.read(created), created.controlled) == (" a\nb ", True)
     for change, says in (
         ({"value": "x"}, "already"),
-        ({"name": "a b"}, "no variable name"),
+        ({"name": "a b"}, "not a valid variable name"),
         ({"name": "bizdate"}, "reserved"),
     ):
-        answer = client.post(reverse("global_create"), typed | change)
+        answer = client.post(reverse("global_create"), data | change)
         assert (answer.status_code, says in answer.text) == (422, True)
 
 
@@ -108,7 +108,7 @@ def test_uses_are_named_only_to_members(cast):
     cast.use(rate, by=cast.ben)
     assert "daily/A" in pages_of(cast.viewer, rate)
     pages = pages_of(cast.outsider, rate)
-    assert "1 use in workspaces that you are no member of" in pages
+    assert "1 use in workspaces that you are not a member of" in pages
     assert "daily/A" not in pages
 
 

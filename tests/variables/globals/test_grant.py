@@ -19,12 +19,12 @@ def test_only_its_managers_grant_and_revoke(cast):
         revoke(cast.ben, rate, cast.ana)
     revoke(cast.root, rate, cast.ana)
     assert denied(cast.ana, [rate.name])
-    assert cast.told(cast.ana)[-1] == f"{cast.root} revoked the permission of {cast.ana} to use {rate}."
+    assert cast.notifications(cast.ana)[-1] == f"{cast.root} revoked the permission of {cast.ana} to use {rate}."
     with pytest.raises(Refusal, match="no grant"):
         revoke(cast.root, rate, cast.ana)
 
 
-def test_holders_return_theirs(cast):
+def test_holders_can_return_their_grants(cast):
     rate = cast.variable(by=cast.root)
     for account in (cast.ana, cast.workspace):
         grant(cast.root, [rate], account, None)
@@ -33,7 +33,7 @@ def test_holders_return_theirs(cast):
     revoke(cast.ana, rate, cast.ana)
     revoke(cast.owner, rate, cast.workspace)
     assert not rate.grants.exists()
-    assert sum("returned" in text for text in cast.told(cast.root)) == 2
+    assert sum("returned" in text for text in cast.notifications(cast.root)) == 2
 
 
 def test_a_direct_grant_settles_the_waiting_request(cast):
@@ -51,8 +51,8 @@ def test_the_sweep_announces_an_end_once_before_and_once_after(cast):
     cast.ask(rate, by=cast.ben)
     for days, notices in ((0, 1), (25, 2), (26, 2), (32, 3), (33, 3)):
         sweep(timezone.now() + timedelta(days=days))
-        assert len(cast.told(cast.ana)) == notices
-    assert cast.told(cast.owner)[-2:] == cast.told(cast.ana)[-2:]
+        assert len(cast.notifications(cast.ana)) == notices
+    assert cast.notifications(cast.owner)[-2:] == cast.notifications(cast.ana)[-2:]
     assert AuditEvent.objects.filter(action="grant.expire", subject__startswith=rate.name).count() == 1
     assert not cast.ana.has_perm("use_globalvariable", rate)
     assert rate.requests.get().state == "lapsed"

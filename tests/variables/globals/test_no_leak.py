@@ -80,7 +80,7 @@ def printed(*arguments):
 
 
 def views_in(url):
-    """A run's page has two parts, the selected step's panel and the timeline, and each has its own arguments."""
+    """Return the views that a URL shows. A run's page has a step panel and a timeline, each with its own arguments."""
     address = urlsplit(url)
     arguments = frozenset(parse_qsl(address.query))
     panel = frozenset(each for each in arguments if each[0] in PANEL_ARGUMENTS and address.path.startswith("/runs/"))
@@ -88,7 +88,7 @@ def views_in(url):
 
 
 def crawl(user, start, is_wanted):
-    """The text of every view that links lead to."""
+    """Follow links from the start pages, and return the text of each page by URL."""
     client, pages, seen, pending = client_of(user), {}, set(), list(start)
     while pending:
         url = pending.pop(0)
@@ -109,7 +109,7 @@ def database_text():
 
 @pytest.fixture
 def redis_traffic(installation):
-    """Call it for every command that Redis has been sent since the test began."""
+    """Yield a function that returns every command that Redis has received since the test began."""
     server = redis.Redis.from_url(settings.REDIS_URL)
 
     def traffic():
@@ -120,7 +120,7 @@ def redis_traffic(installation):
         yield traffic
 
 
-def test_neither_reaches_a_reader_without_permission(cast, installation, redis_traffic):
+def test_controlled_values_and_secrets_never_reach_a_reader_without_permission(cast, installation, redis_traffic):
     rate, key = cast.variable(value=VALUE), cast.variable("key", kind="secret", value=SECRET)
     grant(cast.owner, [rate, key], cast.ana, None)
     cast.define(cast.ana, **yaml.safe_load(DEFINITIONS.replace("RATE", rate.name).replace("KEY", key.name)))

@@ -37,20 +37,20 @@ def test_a_request_is_prefilled_and_reaches_the_inbox(cast):
 def test_a_request_takes_nothing_from_another_workspace(cast):
     rate, foreign = cast.variable(), Workspace.objects.create(code=f"other_{cast.tag}")
     client, url = client_of(cast.ana), f"{reverse('request_create')}?workspace={foreign}&activity=1"
-    typed = {"variables": rate.name, "until": cast.next_month, "reason": "x"}
-    assert client.post(url, typed | {"account": foreign.code}).status_code == 422
-    client.post(url, typed)
+    data = {"variables": rate.name, "until": cast.next_month, "reason": "x"}
+    assert client.post(url, data | {"account": foreign.code}).status_code == 422
+    client.post(url, data)
     assert rate.requests.get().needed_in is None
 
 
 def test_many_are_decided_at_once_by_their_manager_alone(cast):
     requests = cast.ask(cast.variable(), cast.variable("other"))
-    typed = {"chosen": [request.pk for request in requests], "decision": "reject", "comment": "Not now"}
-    assert client_of(cast.ben).post(reverse("request_inbox"), typed).status_code == 422
-    assert client_of(cast.owner).post(reverse("request_inbox"), typed).status_code == 302
+    data = {"chosen": [request.pk for request in requests], "decision": "reject", "comment": "Not now"}
+    assert client_of(cast.ben).post(reverse("request_inbox"), data).status_code == 422
+    assert client_of(cast.owner).post(reverse("request_inbox"), data).status_code == 302
     assert client_of(cast.ana).get(reverse("request_list")).text.count("Not now") == 2
     assert client_of(cast.owner).get(reverse("request_decided")).text.count("Not now") == 2
-    late = client_of(cast.root).post(reverse("request_inbox"), typed | {"decision": "approve"})
+    late = client_of(cast.root).post(reverse("request_inbox"), data | {"decision": "approve"})
     assert f"already rejected by {cast.owner}" in late.text
 
 
@@ -63,15 +63,15 @@ def test_withdrawing(cast):
 
 def test_granting_renewing_and_revoking(cast):
     rate, foreign = cast.variable(), cast.variable("foreign", by=cast.root)
-    client, typed = client_of(cast.owner), {"variables": rate.name, "person": cast.ana.username, "until": cast.today}
-    for fault in (
+    client, data = client_of(cast.owner), {"variables": rate.name, "person": cast.ana.username, "until": cast.today}
+    for invalid in (
         {"variables": f"{rate}, {foreign}"},
         {"person": ""},
         {"workspace": cast.tag},
         {"until": "2020-01-01"},
     ):
-        assert client.post(reverse("grant_create"), typed | fault).status_code == 422
-    client.post(reverse("grant_create"), typed)
+        assert client.post(reverse("grant_create"), data | invalid).status_code == 422
+    client.post(reverse("grant_create"), data)
     renew, end = (reverse(name, args=[rate.grants.get().pk]) for name in ("grant_renew", "grant_end"))
     assert [client_of(cast.ana).post(renew).status_code, client_of(cast.ben).post(end).status_code] == [404, 404]
     client.post(renew, {"until": cast.next_month})

@@ -12,15 +12,15 @@ from workspaces.errors import Forbidden, Refusal
 from workspaces.models import AuditEvent
 
 
-def test_approval_grants_and_tells_both_sides(cast):
+def test_approval_grants_and_notifies_both_sides(cast):
     rate = cast.variable()
     (request,) = cast.ask(rate)
-    assert cast.told(cast.owner) == [f"{cast.ana} asks to use {rate}."]
+    assert cast.notifications(cast.owner) == [f"{cast.ana} asks to use {rate}."]
     assert denied(cast.ana, [rate.name])
     decide(cast.owner, [request.pk], approve=True, comment="Fine")
     assert not denied(cast.ana, [rate.name])
     assert rate.grants.get().until == cast.next_month
-    assert cast.told(cast.ana) == [f"{cast.owner} approved your request for {rate}: Fine"]
+    assert cast.notifications(cast.ana) == [f"{cast.owner} approved your request for {rate}: Fine"]
     events = AuditEvent.objects.filter(subject__startswith=rate.name).order_by("pk")
     assert [event.action for event in events] == ["global.create", "request.create", "request.approve", "grant.give"]
     assert "0.7319" not in str(list(events.values("subject", "detail")))
@@ -41,7 +41,7 @@ def test_an_incomplete_request_is_refused(cast, fields, says):
         cast.ask(cast.variable(), **fields)
 
 
-def test_a_needless_variable_refuses_the_whole_request(cast):
+def test_a_request_with_an_unneeded_variable_is_refused_entirely(cast):
     rate, waiting, held = cast.variable(), cast.variable("waiting"), cast.variable("held")
     cast.ask(waiting)
     grant(cast.owner, [held], cast.ana, None)
@@ -69,7 +69,7 @@ def test_nobody_decides_their_own_request(cast, requester):
     assert request not in inbox(person)
     with pytest.raises(Forbidden, match="own request"):
         decide(person, [request.pk], approve=True)
-    assert len(cast.told(cast.root if requester == "owner" else cast.owner)) == 1
+    assert len(cast.notifications(cast.root if requester == "owner" else cast.owner)) == 1
 
 
 def test_each_owner_decides_their_own_variables(cast):
@@ -110,4 +110,4 @@ def test_two_people_deciding_at_once_give_one_decision(cast):
         request.refresh_from_db()
         assert request.decided_by == winner
         assert request.variable.grants.exists() == (winner == cast.owner)
-    assert len(cast.told(cast.ana)) == 5
+    assert len(cast.notifications(cast.ana)) == 5

@@ -11,7 +11,7 @@ from workspaces.errors import Forbidden, Refusal
 from workspaces.models import AuditEvent
 
 
-def test_only_an_admin_creates_one(cast):
+def test_only_an_admin_creates_a_global(cast):
     with pytest.raises(Forbidden, match="workspace admin"):
         cast.variable(by=cast.ana)
     assert cast.variable().owner == cast.owner
@@ -23,7 +23,7 @@ def test_reserved_names_are_refused(cast):
             save_global(cast.owner, GlobalSpec(name=name, value="1"))
 
 
-def test_what_is_left_out_stays(cast):
+def test_omitted_fields_keep_their_values(cast):
     rate = cast.variable(dev_value="0", group="tax")
     assert cast.save(rate, description="VAT") == ["description"]
     assert cast.save(rate, value="0.2") == ["value"]
@@ -66,7 +66,7 @@ def test_a_run_created_during_a_save_reads_one_value(cast):
         pool.submit(connections.close_all)
 
 
-def test_one_without_a_value_is_never_read_as_empty(cast):
+def test_a_global_without_a_value_is_never_read_as_empty(cast):
     key = cast.variable(kind="secret", value=None)
     with pytest.raises(Refusal, match="no value yet"):
         cast.read(key)
@@ -91,7 +91,7 @@ def test_a_right_guess_is_refused_like_a_wrong_one(cast, field):
     assert len(refusals) == 1
 
 
-def test_only_its_managers_change_it(cast):
+def test_only_managers_change_a_global(cast):
     rate = cast.variable(controlled=False)
     for change in ({"value": "1"}, {"controlled": True}, {"owner": cast.ana.username}):
         with pytest.raises(Forbidden):
@@ -108,7 +108,7 @@ def test_a_stale_save_is_refused(cast):
     assert cast.read(rate) == "theirs"
 
 
-def test_a_secret_is_controlled_and_encrypted_with_its_past(cast):
+def test_a_secret_is_controlled_and_its_history_is_encrypted(cast):
     key = cast.variable(value="old-hunter", controlled=False)
     with pytest.raises(Refusal, match="new value"):
         cast.save(key, kind="secret")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from variables.globals import find_global
-from variables.grants import grant, term
+from variables.grants import describe_end_date, grant
 from variables.management.accounts import account_of, add_variable_and_account
 from variables.models.grant import account_name
 from workspaces.management.base import TierflowCommand, actor_of, day_of
@@ -20,6 +20,6 @@ class Command(TierflowCommand):
         actor = actor_of(options)
         variable, account = find_global(options["variable"]), account_of(options, actor)
         grant(actor, [variable], account, until)
-        self.stdout.write(f"Granted {variable} to {account_name(account)} {term(until)}.")
+        self.stdout.write(f"Granted {variable} to {account_name(account)} {describe_end_date(until)}.")
         if not variable.controlled:
             self.stdout.write(f"{variable} is not under permission control, so for now anyone may use it.")

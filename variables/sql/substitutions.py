@@ -1,4 +1,4 @@
-"""Finds each placeholder in SQL, and what kind of place it stands in. This depends on no value, so it is cached."""
+"""Finds each placeholder in SQL and the kind of place it is in. This does not depend on values, so it is cached."""
 
 import re
 from collections.abc import Iterator
@@ -20,10 +20,10 @@ _QUOTES_OF = {"string": "'", "escaped": "'\\", "quoted": '"'}
 class Place(Enum):
     STRING = auto()
     CONSTANT = auto()  # A dollar-quoted string that is not known to be run.
-    PIECE = auto()  # A string that becomes part of a command.
+    CONCATENATED = auto()  # A string that becomes part of a command.
     QUOTED_NAME = auto()
     JOINED = auto()  # Part of a word.
-    NAME = auto()  # A whole word, beside a dot or where a table's name stands.
+    NAME = auto()  # A whole word, beside a dot or in the position of a table's name.
     BARE = auto()
     AFTER_ESCAPE = auto()
     CODED = auto()  # U&'…', U&"…", B'…' or X'…'.
@@ -32,23 +32,23 @@ class Place(Enum):
 
 
 @dataclass(frozen=True)
-class Spot:
-    """`code[start:end]` is replaced as one: a placeholder, or a whole name that holds some."""
+class Substitution:
+    """A range `code[start:end]` that is replaced as a unit: a placeholder, or a name that contains placeholders."""
 
     start: int
     end: int
     place: Place
     placeholders: tuple[Placeholder, ...]
     doubled: str = ""
-    quotes: str = ""  # CONSTANT: what would need doubling if the string were run after all.
-    before: str = ""  # BARE and NAME: the neighbouring words, symbols or kinds of quote.
+    quotes: str = ""  # For CONSTANT: the characters that would need doubling if the string were run.
+    before: str = ""  # For BARE and NAME: the neighbouring words, symbols or kinds of quote.
     after: str = ""
 
 
 @dataclass
 class Analysis:
-    spots: list[Spot] = field(default_factory=list)
-    # Each dollar quote that holds spots, innermost first: its token, placed in the whole, and the spots' indexes.
+    substitutions: list[Substitution] = field(default_factory=list)
+    # Each dollar quote with substitutions, innermost first: its token in the whole script, and their indexes.
     dollar_quotes: list[tuple[Token, range]] = field(default_factory=list)
 
 
@@ -60,7 +60,10 @@ def analyse(code: str, listed: frozenset[str]) -> Analysis:
 
 
 def _outermost(code: str, listed: frozenset[str]) -> Layer:
-    """Most SQL has placeholders only in strings, and runs none of its strings. Then no word matters."""
+    """Return the layer of the whole script, without words where they do not matter.
+
+    This is the usual case: placeholders appear only in strings, and no string is run.
+    """
     whole = Layer.whole(code, listed)
     if listed or may_run_strings(code):
         return whole
@@ -74,36 +77,40 @@ def _collect(layer: Layer, analysis: Analysis) -> None:
         text = layer.text[token.start : token.end]
         if ("$" not in text and "%%" not in text) or (token.kind == "unclosed" and text.startswith("/*")):
             continue
-        first = len(analysis.spots)
+        first = len(analysis.substitutions)
         role = layer.roles.get(index)
         if role in (Role.CODE, Role.TEMPLATE) and (inner := layer.inner(token, role)):
             _collect(inner, analysis)
         else:
-            analysis.spots += _malformed(layer, token)
-            analysis.spots += (_in_whole(layer, spot) for spot in _spots(layer, index))
-        if token.kind == "dollar" and len(analysis.spots) > first:
+            analysis.substitutions += _malformed(layer, token)
+            analysis.substitutions += (_in_whole(layer, substitution) for substitution in _substitutions(layer, index))
+        if token.kind == "dollar" and len(analysis.substitutions) > first:
             placed = token._replace(start=layer.offsets[token.start], end=layer.offsets[token.end])
-            analysis.dollar_quotes.append((placed, range(first, len(analysis.spots))))
+            analysis.dollar_quotes.append((placed, range(first, len(analysis.substitutions))))
 
 
-def _malformed(layer: Layer, token: Token) -> Iterator[Spot]:
+def _malformed(layer: Layer, token: Token) -> Iterator[Substitution]:
     if token.opening:
         match = _MALFORMED.search(layer.text, token.inside.start, token.inside.stop)
     else:
         match = _MALFORMED.match(layer.text, token.end - 1)
     if match:
-        yield _in_whole(layer, Spot(*match.span(), Place.MALFORMED, ()))
+        yield _in_whole(layer, Substitution(*match.span(), Place.MALFORMED, ()))
 
 
-def _in_whole(layer: Layer, spot: Spot) -> Spot:
+def _in_whole(layer: Layer, substitution: Substitution) -> Substitution:
     at = layer.offsets
-    placeholders = tuple(Placeholder(found.name, at[found.start], at[found.end]) for found in spot.placeholders)
+    placeholders = tuple(Placeholder(found.name, at[found.start], at[found.end]) for found in substitution.placeholders)
     return replace(
-        spot, start=at[spot.start], end=at[spot.end], placeholders=placeholders, doubled=spot.doubled + layer.doubled
+        substitution,
+        start=at[substitution.start],
+        end=at[substitution.end],
+        placeholders=placeholders,
+        doubled=substitution.doubled + layer.doubled,
     )
 
 
-def _spots(layer: Layer, index: int) -> list[Spot]:
+def _substitutions(layer: Layer, index: int) -> list[Substitution]:
     token = layer.tokens[index]
     shift = token.inside.start
     placeholders = tuple(
@@ -113,28 +120,35 @@ def _spots(layer: Layer, index: int) -> list[Spot]:
     if not placeholders:
         return []
     if token.kind in ("word", "number"):
-        return [_word_spot(layer, index, placeholders)]
+        return [_word_substitution(layer, index, placeholders)]
     if token.kind == "quoted":
-        return [Spot(token.inside.start, token.inside.stop, Place.QUOTED_NAME, placeholders)]
-    spots = [
-        Spot(found.start, found.end, Place.STRING, (found,), _QUOTES_OF.get(token.kind, "")) for found in placeholders
+        return [Substitution(token.inside.start, token.inside.stop, Place.QUOTED_NAME, placeholders)]
+    substitutions = [
+        Substitution(found.start, found.end, Place.STRING, (found,), _QUOTES_OF.get(token.kind, ""))
+        for found in placeholders
     ]
     if token.kind in ("coded", "coded_name"):
-        return [replace(spot, place=Place.CODED) for spot in spots]
+        return [replace(substitution, place=Place.CODED) for substitution in substitutions]
     if token.kind == "unclosed":
-        return [replace(spot, place=Place.UNCLOSED) for spot in spots]
+        return [replace(substitution, place=Place.UNCLOSED) for substitution in substitutions]
     if index in layer.roles:
-        spots = [replace(spot, place=Place.PIECE) for spot in spots]
+        substitutions = [replace(substitution, place=Place.CONCATENATED) for substitution in substitutions]
     elif token.kind == "dollar":
         quotes = _inner_quotes(layer, token)
-        spots = [replace(spot, place=Place.CONSTANT, quotes=quotes.get(spot.start - shift, "")) for spot in spots]
+        substitutions = [
+            replace(substitution, place=Place.CONSTANT, quotes=quotes.get(substitution.start - shift, ""))
+            for substitution in substitutions
+        ]
     if token.kind == "escaped":
-        spoiled = _spoiled_offsets(layer.text, token)
-        spots = [replace(spot, place=Place.AFTER_ESCAPE) if spot.start in spoiled else spot for spot in spots]
-    return spots
+        in_escapes = _offsets_in_escapes(layer.text, token)
+        substitutions = [
+            replace(substitution, place=Place.AFTER_ESCAPE) if substitution.start in in_escapes else substitution
+            for substitution in substitutions
+        ]
+    return substitutions
 
 
-def _word_spot(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) -> Spot:
+def _word_substitution(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) -> Substitution:
     tokens, token = layer.tokens, layer.tokens[index]
     before, after = _neighbour(tokens, index - 1), _neighbour(tokens, index + 1)
     if (placeholders[0].start, placeholders[0].end) != (token.start, token.end):
@@ -145,7 +159,7 @@ def _word_spot(layer: Layer, index: int, placeholders: tuple[Placeholder, ...]) 
         place = Place.BARE
     if key_at(tokens, index - 2) in ("increment", "start", "restart") and before in ("by", "with"):
         before = tokens[index - 2].key
-    return Spot(token.start, token.end, place, placeholders, before=before, after=after)
+    return Substitution(token.start, token.end, place, placeholders, before=before, after=after)
 
 
 def _neighbour(tokens: list[Token], index: int) -> str:
@@ -153,20 +167,20 @@ def _neighbour(tokens: list[Token], index: int) -> str:
 
 
 def _inner_quotes(layer: Layer, token: Token) -> dict[int, str]:
-    """If a dollar-quoted string reads as SQL: the quotes around each placeholder, by its offset inside."""
+    """Return the quotes around each placeholder in a dollar-quoted string, by offset, if it is readable as SQL."""
     inner = layer.inner(token, None)
-    if inner is None or any(part.kind == "unclosed" for part in inner.tokens):
+    if inner is None or any(inner_token.kind == "unclosed" for inner_token in inner.tokens):
         return {}
     return {
-        part.start + found.start: _QUOTES_OF[part.kind]
-        for part in inner.tokens
-        if part.kind in _QUOTES_OF
-        for found in scan(inner.text[part.start : part.end], layer.listed)
+        inner_token.start + found.start: _QUOTES_OF[inner_token.kind]
+        for inner_token in inner.tokens
+        if inner_token.kind in _QUOTES_OF
+        for found in scan(inner.text[inner_token.start : inner_token.end], layer.listed)
     }
 
 
-def _spoiled_offsets(text: str, token: Token) -> set[int]:
-    """The offsets in an E string at which a value would become part of an escape."""
+def _offsets_in_escapes(text: str, token: Token) -> set[int]:
+    """Return the offsets in an E string at which a value would become part of an escape."""
     escapes = list(_ESCAPE.finditer(text, token.inside.start, token.inside.stop))
     return {escape.start() + 1 for escape in escapes} | {
         escape.end() for escape in escapes if _OPEN_ESCAPE.fullmatch(escape[0])

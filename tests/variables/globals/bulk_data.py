@@ -1,4 +1,4 @@
-"""Many people, globals, grants and requests, made in bulk."""
+"""Creates many users, globals, grants and requests in bulk."""
 
 from django.db import connection
 from django.urls import reverse
@@ -7,8 +7,11 @@ from variables.models import GlobalValue, GlobalVariable, Grant, PermissionReque
 from workspaces.models import User
 
 
-def add_crowd(cast, label, people, variables):
-    """Each variable gets a grant and two requests. The first variable is granted to everybody."""
+def add_bulk_data(cast, label, people, variables):
+    """Create users and variables, each variable with a grant and two requests.
+
+    The first variable is granted to everybody, and is returned.
+    """
     users = User.objects.bulk_create(User(username=f"{label}{n}_{cast.tag}") for n in range(people))
     made = GlobalVariable.objects.bulk_create(
         GlobalVariable(name=f"{label}{n}_{cast.tag}", group=f"group {n % 40}", owner=cast.owner, controlled=n % 5 != 4)
@@ -36,8 +39,8 @@ def add_crowd(cast, label, people, variables):
     return made[0]
 
 
-def lists_of(cast, variable):
-    """Each list with the person who has most in it."""
+def list_pages(cast, variable):
+    """Return each list page's URL, with the user who sees the most rows on it."""
     detail = reverse("global_detail", args=[variable.pk])
     return [
         (cast.ana, reverse("global_list")),

@@ -1,4 +1,4 @@
-"""Finds out how far each value can get in a shell script, and restricts those that may reach more than data."""
+"""Traces where each value can flow in a shell script, and restricts those that could be run as code."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from variables.bash.builtins import ASSIGNMENT, DECLARATIONS, builtin, restrict_arguments
 from variables.bash.commands import CommandReader
-from variables.bash.places import EVALUATED, Command, Word, kept_rule, restrict, role_rule
+from variables.bash.places import EVALUATED, Command, Word, restrict, role_rule, stored_value_rule
 from variables.programs import PRINTERS, Invocation, Role, invocation, names, starts_code
 
 _CONSUMERS = names("query setv write")
@@ -17,20 +17,20 @@ _QUOTED = re.compile(r"""(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def restrict_places(reader: CommandReader) -> None:
-    """Adds to each place the rules of its own command, and those of every command that it could be passed on to."""
-    _Reach(reader).restrict()
+    """Add to each place the rules of its own command and of every command that could receive its value."""
+    _DataFlow(reader).restrict()
 
 
-class _Reach:
-    """A value is either used up by its own command, or kept: in a variable, a file, a pipe or a function's arguments.
+class _DataFlow:
+    """Tracks whether a value is consumed by its command or stored in a variable, file, pipe or function argument.
 
-    Kept values are not followed one by one. Each must be fit for the least safe use that the script makes of any text
-    that is not fixed.
+    Stored values are not traced individually. Each must be safe for the most dangerous use that the script makes of
+    any text that is not constant.
     """
 
     def __init__(self, reader: CommandReader) -> None:
         self.reader = reader
-        self.calls = {command: self._invocation(command) for command in reader.commands if _from_program(command)}
+        self.calls = {command: self._invocation(command) for command in reader.commands if _program_words(command)}
         self.next_in_pipe = {command.piped_from: command for command in reader.commands}
         self.fixed = self._fixed_variables()
         self.captures_all = reader.captures_groups or any(
@@ -50,27 +50,27 @@ class _Reach:
         if reader.expands_prompts:
             self._expose(Role.CODE, "@P")
         restrict_arguments(
-            reader, [(call.program, _from_program(command)[call.start + 1 :]) for command, call in self.calls.items()]
+            reader, [(call.program, _program_words(command)[call.start + 1 :]) for command, call in self.calls.items()]
         )
-        used_up = {
+        consumed = {
             place
             for command in self.calls
-            if self._uses_up(command)
-            for word in (*_from_program(command), *command.fed)
+            if self._consumes(command)
+            for word in (*_program_words(command), *command.stdin_words)
             for place in word.own_places
         }
         # Bash keeps the last argument, the last command and the last match in variables of its own.
         if re.search(r"\$\{?_\b|\bBASH_(?!SOURCE|VERSION)|\$\{\w+:?=|\bBASH_XTRACEFD", reader.code):
-            used_up.clear()
-        kept = [place for place in reader.places if place not in used_up]
+            consumed.clear()
+        stored = [place for place in reader.places if place not in consumed]
         if self.exposure:
-            restrict(kept, kept_rule(self.exposure, self.exposed_by))
+            restrict(stored, stored_value_rule(self.exposure, self.exposed_by))
         if reader.evaluates_variables:
-            # After x=${v}, $((x + 1)) evaluates the value, and runs what stands in a subscript.
-            restrict(kept, EVALUATED)
+            # After x=${v}, $((x + 1)) evaluates the value, and runs any command in a subscript.
+            restrict(stored, EVALUATED)
 
     def _invocation(self, command: Command) -> Invocation:
-        words = [word.plain for word in _from_program(command)]
+        words = [word.plain for word in _program_words(command)]
         if words[0] in self.reader.functions:
             return Invocation(words[0], [Role.PROGRAM, *[Role.DATA] * len(words[1:])])
         call = invocation(words)
@@ -81,16 +81,16 @@ class _Reach:
     def _check(self, command: Command, call: Invocation) -> None:
         # Where some arguments are not data, a variable that is split into words could shift into their place.
         can_shift = any(role in (Role.UNKNOWN, Role.CODE) for role in call.roles) and call.program not in PRINTERS
-        for word, role in zip(_from_program(command), call.roles, strict=True):
+        for word, role in zip(_program_words(command), call.roles, strict=True):
             self._use(word, role, call.program)
             if can_shift and self._varies(word.variables) and "$" in _QUOTED.sub("", word.text):
                 self._expose(Role.UNKNOWN, call.program)
         if call.code_from == "input":
-            for word in command.fed:
+            for word in command.stdin_words:
                 self._use(word, Role.CODE, call.program)
             if command.piped_from:
                 self._expose(Role.CODE, call.program)
-            elif not command.fed or any(starts_code(word.text) for word in command.fed):
+            elif not command.stdin_words or any(starts_code(word.text) for word in command.stdin_words):
                 self._expose(Role.UNKNOWN, call.program)
         may_run_file = call.code_from == "file" or (call.code_from and command.reads_file)
         if not call.is_known or (may_run_file and self._may_write_values()):
@@ -114,7 +114,7 @@ class _Reach:
         return not self.fixed.issuperset(variables)
 
     def _fixed_variables(self) -> set[str]:
-        """The variables that cannot hold a value: each mention of their name assigns text that holds none."""
+        """Return the variables that are only ever assigned constant text, and so cannot contain a value."""
         assigned: list[tuple[str, list[Word]]] = []
         for command in self.reader.commands:
             if len(command.words) > 3 and command.words[0].text == "for":
@@ -130,8 +130,8 @@ class _Reach:
                     fixed.add(name)
         return fixed
 
-    def _uses_up(self, command: Command) -> bool:
-        """Whether what the command is given can end up only in the log or the database."""
+    def _consumes(self, command: Command) -> bool:
+        """Return whether the command's arguments and input can reach only the log or the database."""
         call = self.calls.get(command)
         if call is None or call.program in self.reader.functions:
             return False
@@ -144,17 +144,18 @@ class _Reach:
         following = self.next_in_pipe.get(command)
         if following is None:
             return not self.captures_all
-        return self._uses_up(following) and self.calls[following].code_from != "input"
+        return self._consumes(following) and self.calls[following].code_from != "input"
 
     def _may_write_values(self) -> bool:
         return any(
             # An inner script can print what it finds in the environment.
             word.places or self._varies(word.variables) or (Role.CODE in call.roles and not call.code_from)
             for command, call in self.calls.items()
-            if call.program not in DECLARATIONS and not self._uses_up(command)
-            for word in (*_from_program(command), *command.fed)
+            if call.program not in DECLARATIONS and not self._consumes(command)
+            for word in (*_program_words(command), *command.stdin_words)
         )
 
 
-def _from_program(command: Command) -> list[Word]:
+def _program_words(command: Command) -> list[Word]:
+    """Return a command's words without the variable assignments before the program's name."""
     return command.words[len(list(takewhile(lambda word: ASSIGNMENT.match(word.text), command.words))) :]

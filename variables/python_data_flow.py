@@ -1,4 +1,4 @@
-"""Finds out how far each value can get in a Python script: whether it stays data, or may be run."""
+"""Traces where each value can flow in a Python script, to find whether it stays data or could be run."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from variables.programs import Role, invocation, names, starts_code
 
-# The modules that run no text as code.
+# These modules never run text as code.
 _DATA_MODULES = names("""
     __future__ abc argparse array ast base64 binascii bisect bz2 calendar cmath codecs collections concurrent
     configparser contextlib copy csv dataclasses datetime decimal difflib email enum errno fnmatch fractions functools
@@ -37,10 +37,11 @@ _CONTAINERS = (
 )
 
 
-class Reach:
-    """In a script that uses only what is known to run no text, every value is data.
+class DataFlow:
+    """Finds the role of each value in a Python script.
 
-    In any other, a value is followed through expressions and variables, and is data only if each way ends well.
+    If the script uses nothing that can run text as code, every value is data. Otherwise a value is traced through
+    expressions and variables, and is data only if every path ends in a safe use.
     """
 
     def __init__(self, tree: ast.Module, stand_in: re.Pattern[str]) -> None:
@@ -53,7 +54,7 @@ class Reach:
         self.roles: dict[ast.AST, Role] = {}
         self.commands: set[ast.AST] = set()
         self.runner = self.package = ""
-        """The first thing in the script that may run any text, and the first package that Tierflow does not know."""
+        """The first name in the script that may run text as code, and the first package unknown to Tierflow."""
         self.reflects = False
         for node in nodes:
             self._note_names(node)
@@ -65,7 +66,7 @@ class Reach:
                 self._note_use(node)
 
     def role(self, node: ast.expr, is_pasted: bool) -> Role:
-        """The least safe role that the node's value may get. A pasted value is part of a longer text."""
+        """Return the least safe role that the node's value can have. A pasted value is part of a longer text."""
         worst, seen = Role.DATA, set()
         waiting: list[tuple[ast.AST, bool]] = [(node, is_pasted)] if self.runner or self.package or self.roles else []
         while waiting:
@@ -74,14 +75,14 @@ class Reach:
             seen.add(item)
             current, is_pasted = item
             worst = max(worst, self.roles.get(current, Role.DATA))
-            following = self._following(current)
-            if following is None and (self.runner or (self.package and is_pasted)):
+            receivers = self._receivers(current)
+            if receivers is None and (self.runner or (self.package and is_pasted)):
                 worst = max(worst, Role.UNKNOWN)
-            waiting += [(each, is_pasted or _pastes(each)) for each in following or ()]
+            waiting += [(each, is_pasted or _pastes(each)) for each in receivers or ()]
         return worst
 
-    def _following(self, node: ast.AST) -> list[ast.AST] | None:
-        """The nodes that get this node's value, or None where that is not known."""
+    def _receivers(self, node: ast.AST) -> list[ast.AST] | None:
+        """Return the nodes that receive this node's value, or None if they are unknown."""
         match parent := self.parents[node]:
             case ast.Expr() | ast.Compare() | ast.If() | ast.While() | ast.Assert():
                 return []
@@ -126,7 +127,7 @@ class Reach:
             self.package = self.package or module
 
     def _name(self, node: ast.expr) -> str:
-        """The full dotted name, whatever it was imported as. It is empty for any other expression."""
+        """Return a node's full dotted name with import aliases resolved, or "" if the node is not a name."""
         match node:
             case ast.Name(id=name):
                 return self.imported.get(name, name)
@@ -141,8 +142,8 @@ class Reach:
             self.runner, self.reflects = self.runner or last, True
         elif not isinstance(self.parents[node], ast.Attribute):
             # Other modules import these too, as in shutil.os.system.
-            parts = name.split(".")
-            for module, member in zip(parts, [*parts[1:], ""], strict=True):
+            segments = name.split(".")
+            for module, member in zip(segments, [*segments[1:], ""], strict=True):
                 if module in _DATA_MEMBERS and member not in _DATA_MEMBERS[module]:
                     self.runner = self.runner or name
 
@@ -151,7 +152,7 @@ class Reach:
         keywords = {each.arg: each for each in call.keywords}
         if not call.args or None in keywords or "executable" in keywords:
             return
-        first = self._only_value(call.args[0])
+        first = self._resolve_variable(call.args[0])
         uses_shell = "shell" in keywords and ast.unparse(keywords["shell"].value) != "False"
         if name in _SHELLS or name in ("eval", "exec") or (name in _STARTERS and uses_shell):
             self.roles[first] = Role.CODE
@@ -175,8 +176,8 @@ class Reach:
             self.runner = self.runner or name
             self.reflects |= name in _REFLECTION
 
-    def _only_value(self, node: ast.expr) -> ast.expr:
-        """A variable that is assigned once and used once stands for what it was assigned."""
+    def _resolve_variable(self, node: ast.expr) -> ast.expr:
+        """Return the assigned expression if the node is a variable that is assigned once and used once."""
         if isinstance(node, ast.Name) and len(mentions := self.mentions[node.id]) == 2:
             for mention in mentions:
                 assignment = self.parents[mention]
@@ -188,7 +189,7 @@ class Reach:
         return not isinstance(node, ast.Constant) and self._word(node) == "$"
 
     def _word(self, node: ast.expr) -> str:
-        """A word of a command, with `$` for a value or a computed text."""
+        """Return a node as a word of a command, with `$` for a value or computed text."""
         if self._name(node) == "sys.executable":
             return "python3"
         return self.stand_in.sub("$", str(node.value)) if isinstance(node, ast.Constant) else "$"
