@@ -1,4 +1,4 @@
-"""What is said of a failed run. It holds no error text, which may quote rows and controlled values."""
+"""The notice for a failed run. It omits the error text, which may quote rows and controlled values."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from tasks.models import Delivery, Run, Webhook
 from workspaces.models import User
 from workspaces.permissions import Action, may
 
-# Workers and lean commands load no URL patterns.
+# Workers and fast-starting commands load no URL patterns.
 RUN_PATH = "/runs/{}/"
 
 

@@ -1,4 +1,4 @@
-"""Emptying the outbox. A notice is sent at least once; its `id` lets the receiver drop a repeat."""
+"""Sending the notices in the outbox. Each is sent at least once, and its `id` lets the receiver drop a repeat."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
@@ -13,13 +13,13 @@ from workspaces.utilities.prepared import fetch
 from workspaces.utilities.secrets import decrypt
 
 TIMEOUT_SECONDS = 10
-PAUSES = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 240, 720)]
-KEPT = timedelta(days=30)
-AT_ONCE = 8
+RETRY_DELAYS = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 240, 720)]
+DELIVERY_LIFETIME = timedelta(days=30)
+MAX_PARALLEL = 8
 
 
 def post(webhook: Webhook, payload: dict[str, Any]) -> str:
-    """Gives what went wrong, or nothing. It never quotes the library, whose messages hold the URL."""
+    """Post a notice, and return an error message or "". Library messages are not quoted, as they contain the URL."""
     try:
         url = decrypt(webhook.url)
         with requests.post(url, json=payload, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True) as answer:
@@ -38,19 +38,19 @@ def post(webhook: Webhook, payload: dict[str, Any]) -> str:
 
 
 def send_due(now: datetime) -> None:
-    """In rounds of one notice for each webhook. One that fails sits out the other rounds, so it holds up no others."""
-    # Asked every two seconds, and nearly always in vain.
+    """Send due notices in rounds of one per webhook. A failing webhook is skipped in later rounds."""
+    # This runs every two seconds and usually finds nothing, so start with a cheap query.
     if not fetch("select from tasks_delivery where due_at <= %s limit 1", [now]):
         return
     failing: set[int] = set()
-    while due := list(oldest_due(now).exclude(webhook__in=failing)[:AT_ONCE]):
-        claimed = [delivery for delivery in due if claim(delivery, now)]
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            faults = list(pool.map(lambda each: post(each.webhook, {"id": each.pk, **each.payload}), claimed))
-        for delivery, fault in zip(claimed, faults, strict=True):
-            is_over = not fault or delivery.attempts >= len(PAUSES)
-            Delivery.objects.filter(pk=delivery.pk).update(fault=fault, due_at=None if is_over else F("due_at"))
-            failing |= {delivery.webhook_id} if fault else set()
+    while due := list(oldest_due(now).exclude(webhook__in=failing)[:MAX_PARALLEL]):
+        reserved = [delivery for delivery in due if reserve(delivery, now)]
+        with ThreadPoolExecutor(MAX_PARALLEL) as pool:
+            errors = list(pool.map(lambda each: post(each.webhook, {"id": each.pk, **each.payload}), reserved))
+        for delivery, error in zip(reserved, errors, strict=True):
+            is_over = not error or delivery.attempts >= len(RETRY_DELAYS)
+            Delivery.objects.filter(pk=delivery.pk).update(fault=error, due_at=None if is_over else F("due_at"))
+            failing |= {delivery.webhook_id} if error else set()
 
 
 def oldest_due(now: datetime) -> Any:
@@ -59,12 +59,12 @@ def oldest_due(now: datetime) -> Any:
     )
 
 
-def claim(delivery: Delivery, now: datetime) -> bool:
-    """It sets the next attempt first, so a second scheduler leaves the notice alone, and a crash loses nothing."""
-    pause = PAUSES[min(delivery.attempts, len(PAUSES) - 1)]
-    unclaimed = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
-    return bool(unclaimed.update(attempts=delivery.attempts + 1, due_at=now + pause))
+def reserve(delivery: Delivery, now: datetime) -> bool:
+    """Schedule the next attempt before sending, so that other schedulers skip the notice and a crash loses nothing."""
+    pause = RETRY_DELAYS[min(delivery.attempts, len(RETRY_DELAYS) - 1)]
+    unreserved = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
+    return bool(unreserved.update(attempts=delivery.attempts + 1, due_at=now + pause))
 
 
 def forget_old(now: datetime) -> None:
-    Delivery.objects.filter(due_at=None, created_at__lt=now - KEPT).delete()
+    Delivery.objects.filter(due_at=None, created_at__lt=now - DELIVERY_LIFETIME).delete()

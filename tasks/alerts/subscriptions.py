@@ -1,4 +1,4 @@
-"""Choosing who hears of a DTP's failures."""
+"""Choosing who is notified of a DTP's failures."""
 
 from collections.abc import Collection
 

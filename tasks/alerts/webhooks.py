@@ -20,12 +20,12 @@ def host_of(url: str) -> str:
             return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     except ValueError:
         pass
-    raise Refusal("That is no web address. Write it as https://chat.example.com/hooks/abc.")
+    raise Refusal("That is not a web address. Write it as https://chat.example.com/hooks/abc.")
 
 
 @transaction.atomic
 def save_webhook(actor: User, webhook: Webhook, name: str, url: str, workspaces: Collection[Workspace]) -> None:
-    """An empty URL keeps the stored one."""
+    """Create or update a webhook. An empty URL keeps the stored one."""
     require_system_administrator(actor, "define webhooks")
     if url or not webhook.pk:
         webhook.host, webhook.url = host_of(url), encrypt(url)

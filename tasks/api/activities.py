@@ -1,4 +1,4 @@
-"""One activity at a time, so that people who edit different ones do not conflict."""
+"""Operations on single activities, so that people who edit different activities do not conflict."""
 
 from ninja import Query, Status
 from pydantic import Field
@@ -15,7 +15,7 @@ from tasks.schema.spec import ActivitySpec
 from variables.spec import Name
 
 operations = Operations("Activities")
-WORK = {"loadings", "operations", "call"}
+WORK_KEYS = {"loadings", "operations", "call"}
 
 
 class ActivitySummary(Shown):
@@ -72,7 +72,7 @@ def save_activity(request: Request, id: int, body: ActivityEdit) -> Answer:
     Another code in the definition renames it, and references follow.
     """
     row, spec = row_for(request, Activity, id), body.definition
-    would_lose_work = WORK & row.document.keys() and not WORK & spec.model_fields_set
+    would_lose_work = WORK_KEYS & row.document.keys() and not WORK_KEYS & spec.model_fields_set
     document = spec.over(row.document) if would_lose_work else spec
     options = body.revision, body.renamed_outputs, body.follow_templates
     return saved(activities.save_activity(request.auth, row.dtp, row.code, document, *options))

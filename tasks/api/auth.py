@@ -1,4 +1,4 @@
-"""Who is asking, and whether they ask too often. A cookie counts for nothing here, so no request can be forged."""
+"""Token authentication and rate limiting. Cookies are ignored, so cross-site requests cannot be forged."""
 
 from contextlib import suppress
 from time import time
@@ -36,7 +36,7 @@ class PersonalToken(HttpBearer):
 def count_request(token: Token) -> None:
     minute, second = divmod(int(time()), 60)
     counter = f"api:{token.pk}:{minute}"
-    # Redis may be away, or emptied between the two calls. The API does not depend on it.
+    # Redis may be unavailable, or emptied between the two calls. The API does not depend on it.
     with suppress(RedisError, ValueError):
         if not cache.add(counter, 1, timeout=120) and cache.incr(counter) > REQUESTS_A_MINUTE:
             message = f"A token may make {REQUESTS_A_MINUTE:,} requests a minute. Try again in {60 - second} s."

@@ -1,4 +1,4 @@
-"""Backfills."""
+"""Operations that plan, start, read and cancel backfills."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -23,13 +23,13 @@ operations = Operations("Backfills")
 Every = Literal["slot", "day", "month"]
 
 
-class BackfillWish(Choices):
+class NewBackfill(Choices):
     first_day: Day
     last_day: Day
     every: Every | None = Field(default=None, description="By default each slot of the schedule, or else each day.")
     downstream: bool = Field(default=False, description="Also run the DTPs that wait for this one.")
 
-    def wish(self) -> backfills.BackfillRequest:
+    def to_request(self) -> backfills.BackfillRequest:
         return backfills.BackfillRequest(environment=self.env, **self.model_dump(exclude={"env"}))
 
 
@@ -54,7 +54,7 @@ class BackfillDetail(Shown):
     only: list[str]
     started_by: Named
     created_at: datetime
-    state: RunState = Field(description="Failed means stopped: it goes on when the failed run is resumed.")
+    state: RunState = Field(description="Failed means stopped: it continues when the failed run is resumed.")
     progress: dict[str, int] = Field(description="How many of its runs are in each state.")
 
 
@@ -68,22 +68,24 @@ def described(rows: Sequence[Backfill]) -> list[Answer]:
 
 @operations.get("dtps/{int:id}/backfills", response=Page[BackfillDetail])
 def list_backfills(request: Request, id: int, window: Query[Window]) -> Answer:
-    """Newest first."""
+    """List the DTP's backfills, newest first."""
     page = page_of(request, row_for(request, Dtp, id).backfills.select_related("started_by"), window, newest_first=True)
     return page | {"items": described(page["items"])}
 
 
 @operations.post("dtps/{int:id}/backfills/plan", response=BackfillPlan)
-def plan_backfill(request: Request, id: int, body: BackfillWish) -> Answer:
-    """The runs that it would make, in order. Nothing runs."""
-    return {"runs": backfills.plan_backfill(request.auth, row_for(request, Dtp, id), body.wish())}
+def plan_backfill(request: Request, id: int, body: NewBackfill) -> Answer:
+    """List the runs that the backfill would create, in order. Nothing runs."""
+    return {"runs": backfills.plan_backfill(request.auth, row_for(request, Dtp, id), body.to_request())}
 
 
 @operations.post("dtps/{int:id}/backfills", response={201: BackfillDetail, 200: BackfillDetail})
-def start_backfill(request: Request, id: int, key: Key, body: BackfillWish) -> Status[Answer]:
+def start_backfill(request: Request, id: int, key: Key, body: NewBackfill) -> Status[Answer]:
     """Queue one run for each business date, both ends included. It does not wait for them."""
     dtp = row_for(request, Dtp, id, Action.RUN)
-    status, backfill_id = once(request, key, body, lambda: backfills.start_backfill(request.auth, dtp, body.wish()).pk)
+    status, backfill_id = once(
+        request, key, body, lambda: backfills.start_backfill(request.auth, dtp, body.to_request()).pk
+    )
     return Status(status, read_backfill(request, backfill_id))
 
 
@@ -94,13 +96,13 @@ def read_backfill(request: Request, id: int) -> Answer:
 
 @operations.get("backfills/{int:id}/runs", response=Page[RunSummary])
 def list_backfill_runs(request: Request, id: int, window: Query[Window], state: RunState | None = None) -> Answer:
-    """In the order in which they run."""
+    """List the backfill's runs, in the order in which they run."""
     runs = row_for(request, Backfill, id).runs.filter(**given(state=state))
     return page_of(request, summarised(runs), window)
 
 
 @operations.post("backfills/{int:id}/cancel", response=BackfillDetail)
 def cancel_backfill(request: Request, id: int) -> Answer:
-    """The dates that have succeeded stay."""
+    """Cancel the backfill. The dates that have succeeded are kept."""
     backfills.cancel_backfill(request.auth, row_for(request, Backfill, id))
     return read_backfill(request, id)

@@ -50,7 +50,7 @@ def received_file(request: HttpRequest, limit: int) -> Iterator[Path]:
 
 
 def read_json(kind: type[Spec], body: bytes) -> Spec:
-    """Strictly: true is no number, and 1 is no text. The parser bounds nesting and the digits of a number."""
+    """Parse JSON strictly: true is not a number, and 1 is not text. The parser limits nesting and number length."""
     try:
         return kind.model_validate_json(body, strict=True, by_name=False)
     except ValidationError as error:

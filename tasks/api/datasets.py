@@ -1,4 +1,4 @@
-"""Datasets and their shapes."""
+"""Operations on dataset definitions."""
 
 from ninja import Query, Status
 from pydantic import Field
@@ -43,7 +43,7 @@ def detail(dataset: Dataset) -> Answer:
 
 
 def editable(request: Request, pk: int) -> Dataset:
-    """Asked before the change takes its turn, so that nobody holds up runs with what they may not do."""
+    """Return the dataset if the user may edit it. This precedes the turn, so a forbidden change blocks no runs."""
     dataset = row_for(request, Dataset, pk)
     definitions.require_editor(request.auth, dataset.workspace, dataset.environment)
     return dataset

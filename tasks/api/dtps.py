@@ -1,4 +1,4 @@
-"""DTPs, whole."""
+"""Operations on whole DTPs."""
 
 from django.db import transaction
 from ninja import Query, Status
@@ -24,7 +24,7 @@ class DtpSummary(Shown):
 
 
 class DtpDetail(DtpSummary):
-    revision: int = Field(description="It rises with every change to the DTP or to one of its activities.")
+    revision: int = Field(description="It increases with every change to the DTP or to one of its activities.")
     definition: Stored[DtpSpec]
 
 
@@ -57,7 +57,7 @@ def create_dtp(request: Request, workspace: str, body: New[DtpSpec]) -> Answer:
 
 @operations.get("dtps/{int:id}", response=DtpDetail)
 def read_dtp(request: Request, id: int) -> Answer:
-    """With all its activities. In Dev-Prod, it is development's."""
+    """Return the DTP with all its activities. In Dev-Prod, this is the development definition."""
     return detail(row_for(request, Dtp, id))
 
 
@@ -73,6 +73,6 @@ def save_dtp(request: Request, id: int, body: Edit[DtpSpec]) -> Answer:
 
 @operations.delete("dtps/{int:id}", response={204: None})
 def delete_dtp(request: Request, id: int, revision: Number | None = None) -> Status[None]:
-    """Its runs, versions and history go with it."""
+    """Delete the DTP with its runs, versions and history."""
     dtps.delete_dtp(request.auth, row_for(request, Dtp, id), revision)
     return Status(204, None)

@@ -1,4 +1,4 @@
-"""The one shape of an error, and the status of each kind of refusal."""
+"""The format of error responses, and the HTTP status for each kind of refusal."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,13 +29,13 @@ class Problem(Shown):
 
 class Error(Shown):
     error: str = Field(description="What is wrong, where, and what to do.")
-    problems: list[Problem] = Field(default=[], description="With 422: each field that is at fault.")
+    problems: list[Problem] = Field(default=[], description="With 422: each field that is invalid.")
     stored: dict[str, Any] | None = Field(default=None, description="With a stale save: the definition as it is now.")
     revision: int | None = Field(default=None, description="With a stale save: the revision to save over.")
 
 
 class Rejection(Refusal):
-    """A refusal that only HTTP knows."""
+    """A refusal that is specific to HTTP, with its own status and headers."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)

@@ -21,11 +21,11 @@ from workspaces.web.files.exports import download
 
 operations = Operations("Data")
 Format = Literal["csv", "xlsx", "parquet"]
-GIVES_ROWS = gives_file("*/*")
+RETURNS_ROWS = gives_file("*/*")
 
 
-class Reading(BaseModel):
-    """What is left out is worked out from the file."""
+class ReadParameters(BaseModel):
+    """Options for reading a file. Omitted options are detected from the file."""
 
     file_name: str = Field(default="the file", min_length=1, max_length=200, description="For messages and the audit.")
     null: str | None = Field(default=None, description="Text that stands for a missing value, such as NA.")
@@ -36,17 +36,19 @@ class Reading(BaseModel):
     sheet: str | None = None
     header_row: int | None = None
     no_header: bool | None = Field(default=None, description="The file has no column names.")
-    skip_last: int | None = Field(default=None, description="How many rows to leave out at the end, blank ones apart.")
+    skip_last: int | None = Field(
+        default=None, description="How many rows to leave out at the end, besides blank ones."
+    )
     ignore_column: list[str] = Field(default=[], description="Columns to leave out.")
-    timezone: str | None = Field(default=None, description="Of times with no offset. By default, the workspace's.")
+    timezone: str | None = Field(default=None, description="For times with no offset. Default: the workspace's.")
     type: list[str] = Field(default=[], description="COLUMN=TYPE, in place of an inferred type.")
 
     def options(self) -> ReadOptions:
         return reading_options(self.model_dump())
 
 
-class Loading(Reading):
-    dataset: str = Field(description="Its code. A dataset that does not exist is created from the file.")
+class LoadParameters(ReadParameters):
+    dataset: str = Field(description="The dataset's code. A dataset that does not exist is created from the file.")
     env: Env = None
     typology: str = ""
     append: bool = False
@@ -54,37 +56,37 @@ class Loading(Reading):
     allow_data_loss: bool = Field(default=False, description="Let a file with no rows replace the rows.")
 
 
-class Uploading(Reading):
+class UploadParameters(ReadParameters):
     allow_data_loss: bool = Field(default=False, description="Accept a file with no rows, or that lacks a column.")
     start_over: bool = Field(default=False, description="Do not keep the current version's options and types.")
 
 
 @operations.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
-def load_file(request: Request, workspace: str, wish: Query[Loading]) -> Answer:
+def load_file(request: Request, workspace: str, query: Query[LoadParameters]) -> Answer:
     """Replace a dataset's rows with those of the CSV, TSV, XLSX or Parquet file in the body, all or nothing."""
     from workspaces.loads import loading
 
     home = workspace_for(request, workspace)
-    environment = home.environment(wish.env)
+    environment = home.environment(query.env)
     require(request.auth, action_to_change(home, environment), home)
-    if wish.append and wish.replace_by:
+    if query.append and query.replace_by:
         raise Refusal("Give append or replace_by, but not both.")
     load = loading.Load(
-        home, environment, wish.dataset, wish.typology, wish.append, tuple(wish.replace_by), wish.allow_data_loss
+        home, environment, query.dataset, query.typology, query.append, tuple(query.replace_by), query.allow_data_loss
     )
     with received_file(request, MAX_FILE_BYTES) as path:
-        return {"changes": loading.load_file(request.auth, load, path, wish.file_name, wish.options())}
+        return {"changes": loading.load_file(request.auth, load, path, query.file_name, query.options())}
 
 
 @operations.post("workspaces/{slug:workspace}/uploads", response=Report, openapi_extra=TAKES_FILE)
-def upload_file(request: Request, workspace: str, name: str, wish: Query[Uploading]) -> Answer:
+def upload_file(request: Request, workspace: str, name: str, query: Query[UploadParameters]) -> Answer:
     """Store the file in the body as a new version of an upload, which loadings read."""
     from workspaces.sources.uploads import Waivers, save_upload, stored_line
 
     home = workspace_for(request, workspace, Action.EDIT)
-    waivers = Waivers(wish.allow_data_loss, wish.start_over)
+    waivers = Waivers(query.allow_data_loss, query.start_over)
     with received_file(request, MAX_STORED_BYTES) as path:
-        version = save_upload(request.auth, home, name, path, wish.file_name, wish.options(), waivers=waivers)
+        version = save_upload(request.auth, home, name, path, query.file_name, query.options(), waivers=waivers)
     return {"changes": stored_line(version).splitlines()}
 
 
@@ -97,11 +99,11 @@ def restore_upload(request: Request, workspace: str, name: str, version: int) ->
     return {"changes": stored_line(restore_version(request.auth, home, name, version)).splitlines()}
 
 
-@operations.get("datasets/{int:id}/export", openapi_extra=GIVES_ROWS)
+@operations.get("datasets/{int:id}/export", openapi_extra=RETURNS_ROWS)
 def export_dataset(
     request: Request, id: int, choice: Query[RowChoice], format: Format = "csv", typology: str = ""
 ) -> HttpResponseBase:
-    """The rows that pass the filter, in the chosen order, as a file."""
+    """Export the rows that match the filter, in the chosen order, as a file."""
     from workspaces.exports.exporting import dataset_query
 
     dataset = row_for(request, Dataset, id)
@@ -109,8 +111,8 @@ def export_dataset(
     return download(request.auth, dataset.workspace, dataset.environment, query, dataset.code, format)
 
 
-@operations.post("workspaces/{slug:workspace}/query/export", openapi_extra=GIVES_ROWS)
+@operations.post("workspaces/{slug:workspace}/query/export", openapi_extra=RETURNS_ROWS)
 def export_query(request: Request, workspace: str, body: Sql, format: Format = "csv") -> HttpResponseBase:
-    """All the rows of one read-only statement, as a file."""
+    """Export all rows of one read-only statement as a file."""
     home = workspace_for(request, workspace)
     return download(request.auth, home, home.environment(body.env), body.sql, f"{home}_query", format)

@@ -1,4 +1,4 @@
-"""Global variables."""
+"""Operations on global variables."""
 
 from collections.abc import Sequence
 
@@ -62,7 +62,7 @@ def read_global(request: Request, id: int) -> Answer:
 
 @operations.put("globals/{int:id}", response=Global)
 def save_global(request: Request, id: int, body: Edit[GlobalSpec]) -> Answer:
-    """What the definition leaves out stays as it is."""
+    """Update the variable. Keys that the definition omits keep their values."""
     variable = managed_global(request.auth, id, "change")
     if body.definition.name != variable.name:
         raise Refusal(f"A global variable keeps its name, and this one's is {variable}.")

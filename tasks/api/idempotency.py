@@ -15,24 +15,24 @@ from tasks.api.errors import Rejection
 from tasks.models import IdempotencyKey
 from workspaces.spec import Spec
 
-KEPT = timedelta(days=7)
+KEY_LIFETIME = timedelta(days=7)
 Key = Annotated[
     str | None,
     Header(
         None,
         alias="Idempotency-Key",
         pattern=r"^[!-~]{1,255}$",
-        description="Up to 255 ASCII characters, with no space. A repeat gives 200 with what the first one started.",
+        description="Up to 255 ASCII characters, with no space. A repeat returns 200 with what the first one started.",
     ),
 ]
 
 
 def once(request: Request, key: str | None, body: Spec, start: Callable[[], int]) -> tuple[int, int]:
-    """The status, and the id that `start` gave. A refusal leaves the key unused."""
+    """Call `start` at most once for a key, and return the HTTP status and the id. A refusal leaves the key unused."""
     if key is None:
         return 201, start()
     fingerprint = hashlib.sha256(json.dumps([request.path, body.document()], sort_keys=True).encode()).hexdigest()
-    IdempotencyKey.objects.filter(created_at__lt=timezone.now() - KEPT).delete()
+    IdempotencyKey.objects.filter(created_at__lt=timezone.now() - KEY_LIFETIME).delete()
     with transaction.atomic():
         # A concurrent repeat waits at the unique index until this transaction has ended.
         row, is_new = IdempotencyKey.objects.get_or_create({"fingerprint": fingerprint}, user=request.auth, key=key)

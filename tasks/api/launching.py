@@ -54,12 +54,12 @@ class RunRequest(Choices):
         return Launch(self.env, times, self.parameters, self.only, trigger, self.stop_after)
 
 
-class Resumption(Spec):
-    current: bool = Field(default=False, description="Take today's code and globals.")
+class ResumeRequest(Spec):
+    current: bool = Field(default=False, description="Use the current code and globals.")
     rerun_from: Number | Annotated[list[Number], Field(max_length=1000)] | None = Field(
         default=None, description="One or more attempts to run again, with what follows."
     )
-    keep_results: bool = Field(default=False, description="Go on although inputs of what has succeeded have changed.")
+    keep_results: bool = Field(default=False, description="Continue even if inputs of succeeded work have changed.")
 
 
 class WaitsFor(Shown):
@@ -98,7 +98,7 @@ def planned(block: Block) -> Answer:
 
 @operations.post("dtps/{int:id}/plan", response=RunPlan)
 def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answer:  # noqa: B008
-    """The order that such a run would have, and why an activity waits. Nothing runs."""
+    """Return the order that such a run would have, and why each activity waits. Nothing runs."""
     dtp = row_for(request, Dtp, id)
     run, _ = draft_run(request.auth, dtp, body.launch_of(dtp))
     return {"blocks": [planned(block) for block in RunContext(run).make_plan().blocks]}
@@ -106,7 +106,7 @@ def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answ
 
 @operations.post("dtps/{int:id}/runs", response={201: RunDetail, 200: RunDetail})
 def launch_run(request: Request, id: int, key: Key, body: RunRequest = RunRequest()) -> Status[Answer]:  # noqa: B008
-    """Queue a run. It answers at once."""
+    """Queue a run, and return without waiting for it."""
     dtp = row_for(request, Dtp, id, Action.RUN)
     status, run_id = once(request, key, body, lambda: launch(request.auth, dtp, body.launch_of(dtp)).pk)
     return Status(status, read_run(request, run_id))
@@ -120,7 +120,7 @@ def cancel_run(request: Request, id: int) -> Answer:
 
 
 @operations.post("runs/{int:id}/resume", response=RunDetail)
-def resume_run(request: Request, id: int, body: Resumption = Resumption()) -> Answer:  # noqa: B008
+def resume_run(request: Request, id: int, body: ResumeRequest = ResumeRequest()) -> Answer:  # noqa: B008
     """Run what has not succeeded, in the same run."""
     run = row_for(request, Run, id, Action.RUN)
     ids = [body.rerun_from] if isinstance(body.rerun_from, int) else body.rerun_from or []

@@ -1,4 +1,4 @@
-"""Finding what a path names, by the one permission rule."""
+"""Looking up the object that a URL names, with the permission check."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Pages of a list. A page starts after an id, so it costs the same anywhere and new rows shift nothing."""
+"""Pagination by id: every page costs the same, and new rows do not shift the pages."""
 
 from typing import Annotated, Any, Generic
 

@@ -33,7 +33,7 @@ RequestState = Literal["pending", "approved", "rejected", "withdrawn", "lapsed"]
 class ForAccount(Shown):
     id: int
     user: Named | None
-    workspace: Named | None = Field(description="Whose production account it is for.")
+    workspace: Named | None = Field(description="The workspace, if this is for a production account.")
     until: date | None = Field(description="The last day.")
 
 
@@ -49,7 +49,7 @@ class RequestDetail(ForAccount):
 
 
 class NewRequests(Shown):
-    items: list[RequestDetail] = Field(description="One for each variable, because their owners decide apart.")
+    items: list[RequestDetail] = Field(description="One for each variable, because their owners decide separately.")
 
 
 class GrantDetail(ForAccount):
@@ -59,12 +59,12 @@ class GrantDetail(ForAccount):
     granted_at: datetime
 
 
-class Term(Spec):
+class GrantTerms(Spec):
     workspace: Exact | None = Field(default=None, description="For this workspace's production account.")
     until: Day | None = Field(default=None, description="The last day.")
 
 
-class RequestWish(Term):
+class NewPermissionRequest(GrantTerms):
     variables: tuple[Name, ...] = Field(min_length=1, max_length=MAX_AT_ONCE)
     reason: Exact = Field(min_length=1, max_length=MAX_REASON)
 
@@ -74,7 +74,7 @@ class Decision(Spec):
     comment: Exact = Field(default="", max_length=MAX_COMMENT)
 
 
-class GrantWish(Term):
+class NewGrant(GrantTerms):
     variable: Name
     user: Exact | None = None
 
@@ -106,14 +106,14 @@ def variables_named(user: User, *names: str) -> list[GlobalVariable]:
 def list_requests(
     request: Request, window: Query[Window], state: RequestState | None = None, variable: str | None = None
 ) -> Answer:
-    """Yours, those of workspaces that you edit, and those for variables that you manage. Newest first."""
+    """List requests, newest first: yours, those of workspaces you edit, and those for variables you manage."""
     found = requests_of(request.auth).filter(**given(state=state, variable__name=variable))
     return page_of(request, found, window, newest_first=True)
 
 
 @operations.post("requests", response={201: NewRequests})
-def create_requests(request: Request, body: RequestWish) -> Answer:
-    """Ask for yourself, which needs an end date, or for a workspace's production account."""
+def create_requests(request: Request, body: NewPermissionRequest) -> Answer:
+    """Request permission for yourself, which requires an end date, or for a workspace's production account."""
     account = request.auth if body.workspace is None else workspace_for(request, body.workspace)
     names = [variable.name for variable in variables_named(request.auth, *body.variables)]
     return {"items": request_use(request.auth, PermissionWanted(names, account, body.until, body.reason))}
@@ -132,22 +132,25 @@ def withdraw_request(request: Request, id: int) -> PermissionRequest:
 
 @operations.post("requests/{int:id}/decide", response=RequestDetail)
 def decide_request(request: Request, id: int, body: Decision) -> PermissionRequest:
-    """For the variable's owner or a system administrator, and never for the requester."""
+    """Approve or reject a request, as the variable's owner or a system administrator. The requester cannot."""
     decide(request.auth, [read_request(request, id).pk], approve=body.approve, comment=body.comment)
     return read_request(request, id)
 
 
 @operations.get("grants", response=Page[GrantDetail])
 def list_grants(request: Request, window: Query[Window], variable: str | None = None) -> Answer:
-    """Yours, those of workspaces that you edit, and those of variables that you manage."""
+    """List your grants, those of workspaces that you edit, and those of variables that you manage."""
     return page_of(request, grants_of(request.auth).filter(**given(content_object__name=variable)), window)
 
 
 @operations.post("grants", response=GrantDetail)
-def give_grant(request: Request, body: GrantWish) -> Grant:
-    """Grant directly, or give a grant a new end. What an activity writes into a dataset, its members can read."""
+def give_grant(request: Request, body: NewGrant) -> Grant:
+    """Grant permission directly, or change a grant's end date.
+
+    Members of a workspace can read any value that an activity writes into its datasets.
+    """
     (variable,) = variables_named(request.auth, body.variable)
-    # Before the person is looked up, so that nobody else can test which names exist.
+    # Check this before looking up the user, so that others cannot test which names exist.
     require_manager(request.auth, variable, "grant")
     account = find_person(body.user or "") if body.workspace is None else workspace_for(request, body.workspace)
     grant(request.auth, [variable], account, body.until)
@@ -156,7 +159,7 @@ def give_grant(request: Request, body: GrantWish) -> Grant:
 
 @operations.delete("grants/{int:id}", response={204: None})
 def end_grant(request: Request, id: int) -> Status[None]:
-    """Revoke it, or return your own."""
+    """Revoke a grant, or give up your own."""
     ended = one_of(grants_of(request.auth), id)
     revoke(request.auth, ended.content_object, ended.account)
     return Status(204, None)

@@ -23,8 +23,8 @@ operations = Operations("Publishing")
 
 class Consent(Spec):
     allow_data_loss: bool = Field(default=False, description="Drop or convert production's values.")
-    allow_breaking: bool = Field(default=False, description="Even if other live versions may fail.")
-    with_callers: bool = Field(default=False, description="Give its code to the live DTPs that call it.")
+    allow_breaking: bool = Field(default=False, description="Publish even if other live versions may fail.")
+    with_callers: bool = Field(default=False, description="Also update the live DTPs that call this one.")
 
 
 class Withdrawal(Consent):
@@ -34,13 +34,15 @@ class Withdrawal(Consent):
 class Publication(Consent):
     note: Exact = Field(default="", max_length=publishing.MAX_NOTE)
     renames: dict[DatasetCode, dict[Label, Label]] = Field(default={}, description="Old names of columns to new.")
-    fingerprint: Exact | None = Field(default=None, description="Of the release that you reviewed.")
+    fingerprint: Exact | None = Field(default=None, description="Identifies the release that you reviewed.")
 
 
 class NextRelease(Report):
     problems: list[str] = Field(description="These stop a publish.")
     breakages: list[str] = Field(description="These need allow_breaking.")
-    callers: list[str] = Field(description="Their live versions hold other code of it. See with_callers.")
+    callers: list[str] = Field(
+        description="Callers whose live versions have different code of this DTP. See with_callers."
+    )
     fingerprint: str
 
 
@@ -58,7 +60,7 @@ class VersionDetail(Shown):
 
 
 class Published(Report, VersionDetail):
-    callers: list[str] = Field(description="Those that held other code of it. With with_callers, they were published.")
+    callers: list[str] = Field(description="Callers that had different code of this DTP. with_callers publishes them.")
     settled_runs: list[int] = Field(description="The queued runs that were cancelled or moved.")
 
 
@@ -76,7 +78,7 @@ def published(version: Version, release: Release) -> Answer:
 
 @operations.get("dtps/{int:id}/release", response=NextRelease)
 def review_release(request: Request, id: int) -> Answer:
-    """What publishing would change, and what is in its way."""
+    """Show what publishing would change, and the problems that prevent it."""
     release = publishing.next_release(row_for(request, Dtp, id))
     return fields_of(release, NextRelease, **findings_of(release), **warnings_of(publishing.warnings_of(release)))
 
@@ -94,7 +96,7 @@ def publish_dtp(request: Request, id: int, body: Publication = Publication()) ->
 
 @operations.get("dtps/{int:id}/versions", response=Page[VersionDetail])
 def list_versions(request: Request, id: int, window: Query[Window]) -> Answer:
-    """Newest first."""
+    """List the DTP's published versions, newest first."""
     dtp = row_for(request, Dtp, id)
     page = page_of(request, dtp.versions.select_related("published_by").defer("datasets"), window, newest_first=True)
     items = [fields_of(each, VersionDetail, is_live=each.pk == dtp.live_version_id) for each in page["items"]]
@@ -103,7 +105,7 @@ def list_versions(request: Request, id: int, window: Query[Window]) -> Answer:
 
 @operations.get("versions/{int:id}/release", response=EarlierRelease)
 def review_going_back(request: Request, id: int) -> Answer:
-    """What going back to this version would change, and what is in its way."""
+    """Show what going back to this version would change, and the problems that prevent it."""
     version = row_for(request, Version, id)
     release = earlier_release(version.dtp, version)
     return fields_of(

@@ -20,7 +20,7 @@ ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 
 
 class Operations(Router):
-    """A view's name is its operation's id, and its argument `body` is the request's JSON."""
+    """A router in which a view's name is its operation id, and its `body` argument is the request's JSON."""
 
     def __init__(self, tag: str) -> None:
         super().__init__(tags=[tag], by_alias=True)
@@ -38,11 +38,13 @@ class Operations(Router):
         super().add_api_operation(path, methods, view_func, **options)
         operation = self.path_operations[path].operations[-1]
         queries: list[Any] = [model for model in operation.models if model.__ninja_param_source__ == "query"]
-        operation.view_func = only_knowing([key for each in queries for key in each.__ninja_flatten_map__], view_func)
+        operation.view_func = reject_unknown_parameters(
+            [key for each in queries for key in each.__ninja_flatten_map__], view_func
+        )
 
 
-def only_knowing(parameters: list[str], view: Callable[..., Any]) -> Callable[..., Any]:
-    """Were it ignored, a misspelt `append` would replace a dataset's rows."""
+def reject_unknown_parameters(parameters: list[str], view: Callable[..., Any]) -> Callable[..., Any]:
+    """Reject unknown query parameters. If ignored, a misspelt `append` would replace a dataset's rows."""
 
     @wraps(view)
     def checked(request: HttpRequest, **arguments: Any) -> Any:
@@ -55,7 +57,7 @@ def only_knowing(parameters: list[str], view: Callable[..., Any]) -> Callable[..
 
 
 class Unparsed(Parser):
-    """Leaves the bytes to `read_json`, which knows what they should be."""
+    """A parser that passes the raw body to `read_json`, which knows the expected schema."""
 
     def parse_body(self, request: HttpRequest) -> Any:
         return request.body
@@ -70,7 +72,7 @@ class Json(BaseRenderer):
 
 class Api(NinjaAPI):
     def validation_error_from_error_contexts(self, error_contexts: list[ValidationErrorContext[Any]]) -> Any:
-        """For the query, the headers and a missing body."""
+        """Convert errors in the query or the headers, or a missing body, to a DefinitionError."""
         first, *others = (
             DefinitionError(Place(path=(name,)), f"{name}: {detail['msg'].removeprefix('Value error, ').rstrip('.')}.")
             for context in error_contexts

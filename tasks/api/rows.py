@@ -68,7 +68,7 @@ def rows_of(found: Sample) -> Answer:
 
 @operations.get("datasets/{int:id}/rows", response=RowPage)
 def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
-    """Pages shift if the rows change in between. An export is of one moment."""
+    """Return one page of rows. Pages shift if the rows change between requests; an export is consistent."""
     dataset = row_for(request, Dataset, id)
     site = Site.of(dataset.workspace, dataset.environment)
     table = layers(site.schema, site.reporting_schema, dataset)[window.layer == "reporting"]
@@ -79,7 +79,7 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
 
 @operations.post("workspaces/{slug:workspace}/query", response=QueryResult)
 def run_query(request: Request, workspace: str, body: LimitedSql) -> Answer:
-    """One read-only statement, under the workspace's login."""
+    """Run one read-only statement under the workspace's login."""
     home = workspace_for(request, workspace)
     with reading(Site.of(home, home.environment(body.env)), body.sql) as connection:
         found = sample(connection, body.sql, body.limit, whole=True)

@@ -41,7 +41,7 @@ class RunDetail(RunSummary):
     parameters: dict[str, str] = Field(description="As given at launch.")
     only: list[str]
     error: str | None
-    waiting: str | None = Field(description="Why it is not moving.")
+    waiting: str | None = Field(description="What the run is waiting for.")
     progress: dict[str, int] = Field(description="How many of its activities are in each state.")
 
 
@@ -55,7 +55,7 @@ class RunFilter(BaseModel):
 class UsedValue(Shown):
     value: str
     origin: str
-    run: int | None = Field(default=None, description="The earlier run that gave the value.")
+    run: int | None = Field(default=None, description="The earlier run that provided the value.")
 
 
 class AttemptSummary(Shown):
@@ -113,7 +113,7 @@ def with_ancestors(steps: Sequence[Step]) -> list[Step]:
 
 @operations.get("workspaces/{slug:workspace}/runs", response=Page[RunSummary])
 def list_runs(request: Request, workspace: str, window: Query[Window], wanted: Query[RunFilter]) -> Answer:
-    """Newest first."""
+    """List the workspace's runs, newest first."""
     filters = given(dtp__code=wanted.dtp, state=wanted.state, business_date=wanted.date, environment=wanted.env)
     runs = workspace_for(request, workspace).runs.filter(**filters)
     return page_of(request, summarised(runs), window, newest_first=True)
@@ -127,7 +127,7 @@ def read_run(request: Request, id: int) -> Answer:
 
 @operations.get("runs/{int:id}/attempts", response=Page[AttemptSummary])
 def list_attempts(request: Request, id: int, window: Query[Window], code: str | None = None) -> Answer:
-    """The latest attempt of each activity and pass, called DTPs included. They appear as the run reaches them."""
+    """List the latest attempt of each activity and pass, in called DTPs too. They appear as the run reaches them."""
     run = row_for(request, Run, id)
     page = page_of(request, latest_attempts(run).filter(**given(code=code)), window)
     return page | {"items": entries(request, run, page["items"])}
@@ -143,7 +143,7 @@ def read_attempt(request: Request, id: int) -> Answer:
 def read_log(request: Request, id: int, window: Query[LogWindow]) -> Answer:
     step = row_for(request, Step, id)
     found = list(step.log_chunks.filter(pk__gt=window.after).order_by("pk")[: window.limit + 1])
-    # A running attempt notes its globals before it logs, so they are read after the log.
+    # A running attempt records its globals before it logs, so they are read after the log.
     step.refresh_from_db(fields=["globals_used"])
     if redact(request.auth, step.run, [step]):
         return {"text": "", "hidden": True, "after": window.after, "next": None}

@@ -1,4 +1,4 @@
-"""What the bodies of requests and answers are made of. Requests are Specs, so an unknown key is refused."""
+"""Shared types for requests and responses. Requests are Specs, so an unknown key is refused."""
 
 from datetime import date, datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -12,21 +12,21 @@ Kind = TypeVar("Kind")
 Answer = dict[str, Any]
 
 
-# Left to pydantic, 20260301 would count as seconds since 1970.
+# Pydantic's own parser would read 20260301 as seconds since 1970.
 def read_day(given: object) -> date:
     try:
         if (day := date.fromisoformat(str(given))).isoformat() == given:
             return day
     except ValueError:
         pass
-    raise ValueError("This is no day. Write it as 2026-03-31.")
+    raise ValueError("This is not a day. Write it as 2026-03-31.")
 
 
 def read_moment(given: object) -> datetime:
     try:
         return datetime.fromisoformat(given if isinstance(given, str) else "")
     except ValueError:
-        raise ValueError("This is no time. Write it as 2026-03-31T02:30.") from None
+        raise ValueError("This is not a time. Write it as 2026-03-31T02:30.") from None
 
 
 Day = Annotated[date, BeforeValidator(read_day)]
@@ -40,7 +40,7 @@ Stored = Annotated[Kind, WrapValidator(lambda document, _: document), PlainSeria
 
 
 class Shown(BaseModel):
-    """An answer, from a dict or a row. Only the fields that it names leave the server."""
+    """A response, built from a dict or a row. Only its declared fields leave the server."""
 
     model_config = ConfigDict(from_attributes=True, defer_build=True)
 
@@ -50,19 +50,19 @@ class New(Spec, Generic[Kind]):
 
 
 class Edit(New[Kind], Generic[Kind]):
-    revision: Number = Field(description="The one that you read. If it is no longer current, the answer is 409.")
+    revision: Number = Field(description="The revision that you read. If it is out of date, the status is 409.")
 
 
 class Warned(Shown):
-    warnings: list[str] = Field(default=[], description="Faults in code or in values. It was saved all the same.")
+    warnings: list[str] = Field(default=[], description="Problems in code or values. They did not prevent saving.")
 
 
 class Report(Warned):
-    changes: list[str] = Field(description="One sentence for each. Empty where nothing changed.")
+    changes: list[str] = Field(description="One sentence for each change. Empty if nothing changed.")
 
 
 def fields_of(row: object, kind: type[Shown], /, **others: object) -> Answer:
-    """For an answer that is mostly the row's attributes."""
+    """Build a response from the row's attributes, with `others` taking precedence."""
     return {name: others[name] if name in others else getattr(row, name) for name in kind.model_fields}
 
 

@@ -52,7 +52,7 @@ def create_template(request: Request, workspace: str, body: New[TemplateSpec]) -
 
 @operations.get("templates/{int:id}", response=TemplateDetail)
 def read_template(request: Request, id: int, version: Number | None = None) -> Answer:
-    """The newest version, unless you name one."""
+    """Return the template's newest version, or the version that you name."""
     template = row_for(request, Template, id)
     if found := template.versions.filter(**given(number=version)).order_by("number").last():
         return detail(found)

@@ -1,4 +1,4 @@
-"""The API put together, with its OpenAPI document and its reference page."""
+"""The API's routes, its OpenAPI document and its reference page."""
 
 from collections.abc import Callable
 from functools import cache
@@ -20,7 +20,7 @@ from tasks.api.examples import add_examples
 from tasks.api.routing import Api, Json, Unparsed
 from workspaces.errors import Refusal
 
-PARTS = (
+MODULES = (
     "workspaces",
     "datasets",
     "rows",
@@ -50,12 +50,12 @@ api.add_exception_handler(Refusal, answer_refusal)
 api.add_exception_handler(
     RequestDataTooBig, lambda request, _: answer_refusal(request, too_large(settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
 )
-for part in PARTS:
-    api.add_router("", f"tasks.api.{part}.operations")
+for module in MODULES:
+    api.add_router("", f"tasks.api.{module}.operations")
 
 
-def entrance(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Operations ask for a token themselves, in place of a sign-in."""
+def api_view(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """Wrap a view to return errors as JSON and to need no sign-in. Each operation checks the token itself."""
 
     @login_not_required
     @csrf_exempt
@@ -83,7 +83,7 @@ def openapi() -> dict[str, Any]:
 
 @require_safe
 def show_openapi(request: HttpRequest) -> HttpResponse:
-    """For a program with a token, and for the reference page."""
+    """Return the OpenAPI document to a client with a token, or to a signed-in user."""
     if not request.user.is_authenticated:
         PersonalToken()(request)
     return JsonResponse(openapi())
@@ -95,10 +95,10 @@ def show_reference(request: HttpRequest) -> HttpResponse:
 
 operations: Any = api.urls
 for pattern in operations[0]:
-    pattern.callback = entrance(pattern.callback)
+    pattern.callback = api_view(pattern.callback)
 
 urlpatterns = [
     path("docs", show_reference, name="api_docs"),
-    path("openapi.json", entrance(show_openapi), name="api_openapi"),
+    path("openapi.json", api_view(show_openapi), name="api_openapi"),
     path("", operations),
 ]

@@ -43,7 +43,7 @@ def read_workspace(request: Request, workspace: str) -> Workspace:
 
 @operations.get("workspaces/{slug:workspace}/file", openapi_extra=gives_file("application/yaml"))
 def export_workspace(request: Request, workspace: str) -> HttpResponse:
-    """The workspace file. It holds no secret and no controlled value."""
+    """Return the workspace file. It contains no secrets or controlled values."""
     text = exporting.export_workspace(request.auth, workspace_for(request, workspace))
     return HttpResponse(text, content_type="application/yaml")
 

@@ -17,7 +17,7 @@ KINDS = ("added", "removed", "changed")
 @dataclass(frozen=True, slots=True)
 class Comparison:
     counts: dict[str, int]
-    """Without a key no row counts as changed, and a row that stands twice counts twice."""
+    """Without a key no row counts as changed, and a row that appears twice counts twice."""
     sample: Sample
     """A changed row has the copy's values, and then the real ones."""
     left_out: list[str]
@@ -31,7 +31,7 @@ def copy_of(owner: Connection, partition: DebugPartition, code: str) -> Table:
 
 
 def compare(partition: DebugPartition, code: str, kind: str, selection: Selection) -> Comparison:
-    # No login may read both sides. Only names from the catalog go into these statements.
+    # Only the owner may read both tables. These statements contain only names from the catalog.
     with guarded(connect_as_owner(partition.site.timezone)) as owner:
         copy, real = copy_of(owner, partition, code), read_tables(owner, partition.site.schema, [code]).get(code)
         names = [name for name, _ in filter(set(real.columns).__contains__, copy.columns)] if real else []

@@ -20,9 +20,9 @@ from workspaces.warehouse.names import Site, quoted
 
 
 def make_copies(run: Run, datasets: Collection[str]) -> None:
-    """Call it while holding a turn to read these datasets. Once it has succeeded, repeating it does nothing."""
+    """Copy the datasets for a debug run, while holding a turn to read them. After a success, a repeat does nothing."""
     with connect_as_owner() as owner:
-        # A slot that freezes loses this lock with its connection, and then cannot drop what its successor has made.
+        # A frozen worker process loses this lock with its connection, so it cannot drop its successor's copies.
         owner.execute("select pg_advisory_lock(2, %s::integer)", [run.pk % 2**31])
         # The row comes first, so a schema without one is always a leftover.
         partition, is_new = DebugPartition.objects.get_or_create(run=run, defaults={"datasets": sorted(datasets)})
@@ -44,7 +44,7 @@ def make_copies(run: Run, datasets: Collection[str]) -> None:
 
 
 def require_owner(actor: User, partition: DebugPartition) -> None:
-    """Its rows are for its owner and the workspace's admins."""
+    """Raise unless the actor started the debug run or is an admin of the workspace."""
     require(actor, Action.EDIT, partition)
     if partition.run.started_by_id != actor.pk and not may(actor, Action.ADMINISTER, partition.run.workspace):
         raise Forbidden(
@@ -55,7 +55,7 @@ def require_owner(actor: User, partition: DebugPartition) -> None:
 
 def partition_of(actor: User, run: Run) -> DebugPartition:
     if not run.is_debug:
-        raise Refusal(f"Run {run} is no debug run, so it has no copies. Start one with --debug.")
+        raise Refusal(f"Run {run} is not a debug run, so it has no copies. Start one with --debug.")
     if not (partition := DebugPartition.objects.filter(run=run).first()):
         raise Refusal(f"The copies of run {run} are not made yet, have been deleted or have expired.")
     require_owner(actor, partition)
@@ -63,7 +63,7 @@ def partition_of(actor: User, run: Run) -> DebugPartition:
 
 
 def sizes_of(partitions: list[DebugPartition]) -> list[int]:
-    """In bytes, from the files' sizes. A table that a run has locked counts with its latest statistics."""
+    """Return each partition's size in bytes. The size of a locked table is taken from its latest statistics."""
     query = """
         select relnamespace::regnamespace::text, sum(
             case when oid in (select relation from pg_locks where mode = 'AccessExclusiveLock')
@@ -91,7 +91,7 @@ def delete_copies(actor: User, partition: DebugPartition) -> None:
 
 
 def expire_copies(now: datetime) -> None:
-    """Also removes the copies of runs that have been deleted. What is in use stays until the next time."""
+    """Remove expired copies and those of deleted runs. Copies that are in use stay until the next call."""
     old = DebugPartition.objects.filter(created_at__lte=now - DebugPartition.LIFETIME)
     expired = set(old.exclude(run__state__in=Run.ACTIVE).values_list("pk", flat=True))
     DebugPartition.objects.filter(pk__in=expired).delete()

@@ -1,6 +1,6 @@
-"""A debug run's logins. They write its copies alone, and cannot read the real tables that were copied.
+"""A debug run's logins. They can write only its copies, and cannot read the real tables that were copied.
 
-They get the rest through groups, so starting a debug run touches no other table, and shares follow by themselves.
+Other access comes through groups, so starting a debug run touches no other table, and shares apply automatically.
 """
 
 from collections.abc import Collection

@@ -1,7 +1,7 @@
 """Saving, duplicating and deleting one activity. A document has the keys of the workspace file.
 
-Each function checks the actor's permission, and raises Fault for a fault of structure (`fault.place.path` names the
-field) and Conflict for a stale `revision`, which is `Activity.revision`. None saves over whatever is stored.
+Each function checks the actor's permission, and raises DefinitionError for invalid structure (`place.path` names the
+field) and Conflict for a stale `revision`, which is `Activity.revision`. A revision of None always overwrites.
 """
 
 from dataclasses import replace
@@ -24,11 +24,11 @@ from workspaces.permissions import Action, require
 
 
 def create_activity(actor: User, dtp: Dtp, document: ActivitySpec | Document) -> Saved:
-    """`Saved.activity` is the new row."""
+    """Add an activity to the DTP. `Saved.activity` is the new row."""
     require(actor, Action.EDIT, dtp)
     spec = validated(ActivitySpec, document)
     with editing(dtp.workspace) as catalog:
-        return put(actor, catalog, dtp, spec, None, f"Added {spec.code}", {})
+        return commit_activity(actor, catalog, dtp, spec, None, f"Added {spec.code}", {})
 
 
 def save_activity(
@@ -55,22 +55,22 @@ def save_activity(
         stored, place = opened(catalog, dtp)[1], Place(dtp.code, spec.code)
         spec = pin_templates(catalog, place, spec)
         spec = with_outputs_renamed(Names(catalog, stored), place, spec, stored.activities[code], outputs)
-        return put(actor, catalog, dtp, spec, code, summary, outputs, follow_templates)
+        return commit_activity(actor, catalog, dtp, spec, code, summary, outputs, follow_templates)
 
 
 def duplicate_activity(actor: User, dtp: Dtp, code: str, new_code: str) -> Saved:
-    """A copy under a new code, with its loadings, operations, parameters and outputs."""
+    """Copy an activity under a new code, with its loadings, operations, parameters and outputs."""
     require(actor, Action.EDIT, dtp)
     with editing(dtp.workspace) as catalog:
         activities = opened(catalog, dtp)[1].activities
         if code not in activities:
             raise missing(Place(dtp.code), "activity", code, activities)
         copy = validated(ActivitySpec, activities[code].document() | {"code": new_code})
-        return put(actor, catalog, dtp, copy, None, f"Duplicated {code} as {new_code}", {})
+        return commit_activity(actor, catalog, dtp, copy, None, f"Duplicated {code} as {new_code}", {})
 
 
 def delete_activity(actor: User, dtp: Dtp, code: str, revision: int | None) -> Saved:
-    """Refused while it is an upstream. The history can bring it back."""
+    """Delete an activity, unless it is an upstream of another. It can be restored from the history."""
     require(actor, Action.EDIT, dtp)
     with editing(dtp.workspace) as catalog:
         require_current(dtp, code, revision)
@@ -82,7 +82,10 @@ def delete_activity(actor: User, dtp: Dtp, code: str, revision: int | None) -> S
 def unsaved(
     dtp: Dtp, document: ActivitySpec | Document, code: str | None, stored: Outline | None = None
 ) -> tuple[Names, ActivitySpec]:
-    """The activity as saving would store it. `code` is the stored one's, and `stored` its DTP if already read."""
+    """Return the activity as a save would store it.
+
+    `code` is its stored code, and `stored` is its DTP if that has already been read.
+    """
     catalog, spec = Catalog(dtp.workspace), validated(ActivitySpec, document)
     stored = stored or opened(catalog, dtp)[1]
     spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)
@@ -96,7 +99,7 @@ def with_activity(dtp: Outline, code: str | None, activity: ActivitySpec) -> Out
     return Outline(dtp.head, others | {activity.code: activity})
 
 
-def put(
+def commit_activity(
     actor: User,
     catalog: Catalog,
     dtp: Dtp,
@@ -112,7 +115,7 @@ def put(
         raise DefinitionError(Place(path=("code",)), problem)
     if code is None and len(stored.activities) >= MAX_ACTIVITIES:
         raise DefinitionError(
-            Place(dtp.code), f"A DTP holds at most {MAX_ACTIVITIES:,} activities. Split it, and use a call."
+            Place(dtp.code), f"A DTP can have at most {MAX_ACTIVITIES:,} activities. Split it, and use a call."
         )
     draft = Draft(
         with_activity(stored, code, spec), summary, "activity.save", {spec.code}, claimed=True, remembers=True

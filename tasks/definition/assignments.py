@@ -33,7 +33,7 @@ class Assignment:
 def assignments_in(piece: Piece) -> list[Assignment]:
     if piece.form == "external" or not (words := list(WORD.finditer(piece.text))):
         return []
-    # Each language knows which of its placeholders are in comments, so a placeholder stands in for each word.
+    # Each language knows which of its placeholders are in comments, so each word is replaced by a placeholder.
     marked = apply_edits(piece.text, ((*word.span(), f"${{setv_{word.start()}}}") for word in words))
     in_code = set(replace(piece, text=marked).names(()))
     return [assignment_at(piece, word) for word in words if f"setv_{word.start()}" in in_code]
@@ -49,7 +49,7 @@ def assignment_at(piece: Piece, word: re.Match[str]) -> Assignment:
 
 
 def name_argument(text: str, start: int) -> re.Match[str] | None:
-    """The literal that a call passes as the name, by position or by keyword."""
+    """Find the literal that a call passes as the name, by position or by keyword."""
     for begin, end in arguments(text, start):
         keyword = KEYWORD.match(text, begin, end)
         if not keyword or keyword[1].lower() == "name":
@@ -58,7 +58,7 @@ def name_argument(text: str, start: int) -> re.Match[str] | None:
 
 
 def arguments(text: str, start: int) -> Iterator[tuple[int, int]]:
-    """Where each argument begins and ends. `start` is just after the opening parenthesis."""
+    """Yield the start and end of each argument. `start` is just after the opening parenthesis."""
     depth = 0
     for token in ARGUMENT_TOKEN.finditer(text, start, start + MAX_CALL_LENGTH):
         depth += (token[0] in "([{") - (token[0] in ")]}")

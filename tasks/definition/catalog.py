@@ -1,4 +1,4 @@
-"""All that a definition may refer to. Each kind is read once, and only when something asks for it."""
+"""Everything that a definition can refer to. Each kind of object is read once, on first use."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from workspaces.errors import suggestion
 from workspaces.models import Dataset, Workspace
 
 MAX_HINTS = 200
-MAX_REMEMBERED_LENGTH = 5000
+MAX_CACHED_LENGTH = 5000
 STORED_LINKS = """
     select distinct dtp.code, use from tasks_dtp dtp
     join tasks_activity activity on activity.dtp_id = dtp.id, unnest(activity.uses) use
@@ -27,12 +27,12 @@ STORED_LINKS = """
 
 
 def read_activity(text: str) -> ActivitySpec:
-    """Each edit reads its whole DTP, of which little has changed since the last."""
-    return (_remembered_activity if len(text) <= MAX_REMEMBERED_LENGTH else ActivitySpec.model_validate_json)(text)
+    """Parse a stored activity. Short ones are cached, because each edit reads its whole DTP."""
+    return (_cached_activity if len(text) <= MAX_CACHED_LENGTH else ActivitySpec.model_validate_json)(text)
 
 
 @lru_cache(maxsize=5000)
-def _remembered_activity(text: str) -> ActivitySpec:
+def _cached_activity(text: str) -> ActivitySpec:
     return ActivitySpec.model_validate_json(text)
 
 
@@ -59,7 +59,7 @@ class Outline:
 
 
 class Templates(dict[str, TemplateSpec]):
-    """By 'code:version', read on demand."""
+    """The workspace's template versions by 'code:version', read on demand."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.versions = TemplateVersion.objects.filter(template__workspace=workspace)
@@ -81,7 +81,10 @@ class Templates(dict[str, TemplateSpec]):
 
 
 class Catalog:
-    """`drafts` are DTPs as they are about to be saved (None: deleted). They hide the stored ones."""
+    """The objects of one workspace, as an edit sees them.
+
+    `drafts` are the DTPs that are about to be saved, with None for a deleted one. They hide the stored DTPs.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -103,14 +106,14 @@ class Catalog:
         return self.drafts[code] if code in self.drafts else self.stored(code)
 
     def head(self, code: str) -> DtpSpec | None:
-        """A DTP's own document, without reading its activities."""
+        """Return a DTP's own document, without reading its activities."""
         if code in self.drafts:
             return draft.head if (draft := self.drafts[code]) else None
         return DtpSpec.model_validate(self.rows[code].document) if code in self.rows else None
 
     @cached_property
     def links(self) -> dict[str, Links]:
-        """Of every DTP that has any. Ask only once the drafts are complete."""
+        """The links of each DTP that has any. This is cached, so read it only after all drafts are set."""
         uses = defaultdict(list)
         with connection.cursor() as cursor:
             cursor.execute(STORED_LINKS, [self.workspace.pk])
@@ -125,7 +128,7 @@ class Catalog:
 
     @cached_property
     def awaits(self) -> dict[str, set[str]]:
-        """By DTP, those that its scheduled runs wait for: its upstreams, and those of all that it calls."""
+        """For each DTP, the DTPs that its scheduled runs wait for, including the upstreams of the DTPs it calls."""
         families = {code: {code, *reachable(code, self.calls)} for code in sorted(self.links)}
         return {
             code: {other for each in family & self.links.keys() for other in self.links[each].awaits} - family
@@ -160,16 +163,16 @@ class Catalog:
 
     @cached_property
     def stored_variables(self) -> set[str]:
-        """Those that a run has stored, and those that one could."""
-        could = {name for links in self.links.values() for scope, name in links.sets if scope == "workspace"}
-        return could.union(self.workspace.stored_variables.values_list("name", flat=True))
+        """The names of the workspace variables that a run has stored or could store."""
+        settable = {name for links in self.links.values() for scope, name in links.sets if scope == "workspace"}
+        return settable.union(self.workspace.stored_variables.values_list("name", flat=True))
 
     @cached_property
     def connections(self) -> set[str]:
         return set(self.workspace.connections.values_list("name", flat=True))
 
     def hint(self, name: str, *known: Iterable[str]) -> str:
-        """The nearest name, for the first warnings of a save. For thousands, searching would take minutes."""
+        """Suggest the most similar name. Only the first warnings get one, as thousands would take minutes."""
         self._hints += 1
         return suggestion(name, set().union(*known) - {name}) if self._hints <= MAX_HINTS else ""
 
@@ -177,5 +180,5 @@ class Catalog:
         return name == BIZDATE or name in self.globals
 
     def dataset_name(self, written: str) -> str:
-        """A dataset's code, or workspace.code where it is another workspace's."""
+        """Return the dataset's code, or workspace.code for a dataset of another workspace."""
         return written.removeprefix(f"{self.workspace.code}.")

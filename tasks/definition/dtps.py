@@ -1,7 +1,7 @@
 """Creating, saving and deleting DTPs. A document has the keys of the workspace file.
 
-Each function checks the actor's permission, and raises Fault for a fault of structure and Conflict for a stale
-`revision`. None as the revision saves over whatever is stored.
+Each function checks the actor's permission, and raises DefinitionError for invalid structure and Conflict for a stale
+`revision`. A revision of None overwrites whatever is stored.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ from workspaces.utilities.bulk_delete import delete_in_bulk
 
 
 def create_dtp(actor: User, workspace: Workspace, document: DtpSpec | Document) -> Saved:
-    """A new DTP, with the activities that the document holds."""
+    """Create a DTP with the activities in the document."""
     require(actor, Action.EDIT, workspace)
     spec = validated(DtpSpec, document)
     with editing(workspace) as catalog:
@@ -66,17 +66,17 @@ def replace_dtp(actor: User, dtp: Dtp, document: DtpSpec | Document, revision: i
 
 
 def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
-    """Its runs, versions and history go with it. `revision` is `last_change(dtp)`."""
+    """Delete the DTP with its runs, versions and history. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp.workspace)
     with editing(dtp.workspace) as catalog:
         pk = opened(catalog, dtp)[0].pk
-        # In the order in which the scheduler locks them.
+        # Lock the schedule before the DTP, as the scheduler does.
         Schedule.objects.filter(pk=pk).delete()
         row = Dtp.objects.select_for_update().get(pk=pk)
         require_latest(row, revision)
         if row.live_version_id:
             require(actor, Action.ADMINISTER, dtp.workspace)
-        # So that none is resumed after the check.
+        # Lock the finished runs, so that none is resumed after the check.
         list(row.runs.exclude(state__in=Run.ACTIVE).select_for_update().values_list("pk"))
         if run := row.runs.filter(state__in=Run.ACTIVE).first():
             raise Refusal(f"The run {run} of {dtp} has not ended. Wait for it or cancel it, then delete the DTP.")
@@ -88,7 +88,7 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
 
 
 def whole_document(dtp: Dtp) -> dict[str, Any]:
-    """The stored DTP with its activities, as `replace_dtp` takes it."""
+    """Return the stored DTP with its activities, in the form that `replace_dtp` accepts."""
     return {**dtp.document, "activities": list(dtp.activities.order_by("pk").values_list("document", flat=True))}
 
 
@@ -102,7 +102,7 @@ def spec_for(dtp: Dtp, document: DtpSpec | Document) -> DtpSpec:
 
 
 def opened(catalog: Catalog, dtp: Dtp) -> tuple[Dtp, Outline]:
-    """The DTP as it is now that the lock is held."""
+    """Return the DTP's row and outline, as read under the editing lock."""
     row, stored = catalog.rows.get(dtp.code), catalog.stored(dtp.code)
     if not (row and stored and row.pk == dtp.pk):
         raise NotFound(f"The DTP {dtp} has been deleted.")

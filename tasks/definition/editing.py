@@ -1,4 +1,4 @@
-"""The one way in which DTPs change: lock, settle, check, write."""
+"""The procedure for every change to a DTP: lock, normalise, check and write."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,20 +23,23 @@ from workspaces.models import User, Workspace
 
 @contextmanager
 def editing(workspace: Workspace) -> Iterator[Catalog]:
-    """One edit of a workspace at a time, because DTPs refer to each other: two saves could each make half a cycle."""
+    """Lock the workspace for one edit, and yield its catalog.
+
+    DTPs refer to each other, so two concurrent saves could each create half of a cycle.
+    """
     with transaction.atomic():
         yield Catalog(Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk))
 
 
 def whole_draft(spec: DtpSpec, summary: str) -> Draft:
-    """A draft that replaces the DTP with all its activities."""
+    """Return a draft that replaces the DTP and all its activities."""
     check_unique(Place(spec.code, path=("activities",)), "activity", (activity.code for activity in spec.activities))
     dtp = Outline(spec.model_copy(update={"activities": ()}), {activity.code: activity for activity in spec.activities})
     return Draft(dtp, summary, submitted={HEAD, *dtp.activities})
 
 
 def entry_draft(catalog: Catalog, spec: DtpSpec, summary: str) -> Draft:
-    """A definition that lists activities replaces the DTP whole. Any other changes only the keys that it has."""
+    """Return a draft that replaces the whole DTP if `spec` lists activities, or else only the keys in `spec`."""
     if "activities" in spec.model_fields_set or not (stored := catalog.stored(spec.code)):
         return whole_draft(spec, summary)
     head = DtpSpec.model_validate(spec.over(stored.head.document()))
@@ -90,8 +93,8 @@ def stored_form(
     )
     check_choices(names, place, parameters, earlier)
     unused = {name: entry for name, entry in activity.parameters.items() if name not in parameters}
-    if in_vain := {name: entry for name, entry in unused.items() if earlier.get(name) != entry}:
-        draft.dropped[given.code] = in_vain
+    if newly_unused := {name: entry for name, entry in unused.items() if earlier.get(name) != entry}:
+        draft.dropped[given.code] = newly_unused
     return activity.model_copy(update={"parameters": parameters})
 
 
@@ -108,7 +111,7 @@ def check_draft(catalog: Catalog, draft: Draft, changed: set[str]) -> None:
 
 
 def check_dependants(catalog: Catalog) -> None:
-    """Activities of other DTPs must still find what they refer to."""
+    """Raise if the drafts break a reference in an activity of another DTP."""
     for owner, activity in dependants(catalog):
         if dtp := catalog.dtp(owner):
             check_dependant(catalog, dtp, activity)
@@ -117,8 +120,8 @@ def check_dependants(catalog: Catalog) -> None:
 def check_dependant(catalog: Catalog, dtp: Outline, activity: ActivitySpec) -> None:
     try:
         check_references(catalog, dtp, activity)
-    except DefinitionError as fault:
-        raise StillInUse(fault) from None
+    except DefinitionError as error:
+        raise StillInUse(error) from None
 
 
 def review(actor: User, catalog: Catalog, draft: Draft, changed: set[str]) -> None:

@@ -28,17 +28,17 @@ class Summary(TypedDict):
     parameters: dict[str, dict[str, Any]]
     activities: dict[str, ActivitySummary]
     globals: dict[str, list[int]]
-    """Each global that it uses, with the authors of the activities that do."""
+    """The globals that the DTP uses, each with the authors of the activities that use it."""
     cron: str | None
 
 
 def freeze(dtp: Dtp) -> dict[str, Snapshot]:
-    """Today's definition of the DTP and of all that it calls, by code."""
+    """Return snapshots of the DTP's current definition and of all DTPs that it calls, by code."""
     frozen: dict[str, Snapshot] = {}
     wanted = {dtp.code}
     while wanted:
         rows = Dtp.objects.filter(workspace_id=dtp.workspace_id, code__in=wanted).select_related("snapshot")
-        frozen |= {row.code: row.snapshot or missing_snapshot(row) for row in rows.defer("snapshot__document")}
+        frozen |= {row.code: row.snapshot or create_missing_snapshot(row) for row in rows.defer("snapshot__document")}
         for code in wanted - frozen.keys():
             raise Refusal(f"There is no DTP {code}.")
         wanted = {code for each in wanted for code in calls_of(frozen[each].summary["activities"].values())} - set(
@@ -52,12 +52,12 @@ def calls_of(activities: Iterable[ActivitySummary]) -> set[str]:
 
 
 def upstream_dtps(snapshots: Mapping[str, Snapshot]) -> set[str]:
-    """The DTPs that a run of these snapshots depends on, and does not run itself."""
+    """Return the DTPs that a run of these snapshots depends on but does not run itself."""
     activities = (activity for each in snapshots.values() for activity in each.summary["activities"].values())
     return {code for activity in activities for code in activity.get("upstream_dtps", ())} - snapshots.keys()
 
 
-def missing_snapshot(dtp: Dtp) -> Snapshot:
+def create_missing_snapshot(dtp: Dtp) -> Snapshot:
     if transaction.get_connection().in_atomic_block:
         # The caller keeps each DTP's lock while it takes the next. An edit does so in another order, after this lock.
         Workspace.objects.select_for_update(no_key=True).get(pk=dtp.workspace_id)
@@ -66,7 +66,7 @@ def missing_snapshot(dtp: Dtp) -> Snapshot:
 
 @transaction.atomic
 def take_snapshot(dtp_id: int) -> Snapshot:
-    # Saves lock this row too, so none can slip in between reading the activities and noting the snapshot.
+    # Saves lock this row too, so no save can happen between reading the activities and storing the snapshot.
     dtp = Dtp.objects.select_for_update(no_key=True).get(pk=dtp_id)
     if dtp.snapshot:
         return dtp.snapshot
@@ -124,7 +124,7 @@ def summarise(document: dict[str, Any], uses: list[str], author: int) -> Activit
 
 
 def snapshots_to_run(dtp: Dtp, environment: str) -> dict[str, Snapshot]:
-    """What is saved or, in Dev-Prod production, what is published. The DTP's own snapshot comes first."""
+    """Return the saved definitions or, in Dev-Prod production, the published ones. The DTP's own is first."""
     if environment == dtp.workspace.editing_environment:
         return freeze(dtp)
     if dtp.live_version is None:
@@ -138,5 +138,5 @@ def snapshots_by_code(ids: dict[str, int]) -> dict[str, Snapshot]:
 
 @lru_cache(maxsize=128)
 def snapshot_by_id(snapshot_id: int) -> Snapshot:
-    """A snapshot never changes, so it is read once."""
+    """Return a snapshot from the cache, which is safe because snapshots never change."""
     return Snapshot.objects.defer("document").get(pk=snapshot_id)

@@ -1,4 +1,4 @@
-"""Faults in the shape of a DTP, and of the DTPs among each other."""
+"""Checks of levels, cycles and call depth, within a DTP and between DTPs."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -13,7 +13,7 @@ from tasks.schema.spec import MAX_CALL_DEPTH
 
 
 def check_shape(dtp: Outline, saved: set[str]) -> None:
-    """`saved` are the activities that changed. A fault is laid at one of them where that is possible."""
+    """Check levels and cycles. Errors point to one of the changed activities, `saved`, where possible."""
     check_loop_levels(dtp, saved)
     # Only an activity that has upstreams, or shares a loop with one, can be part of a cycle.
     linked = [activity for activity in dtp.activities.values() if activity.after or activity.loop]
@@ -22,8 +22,8 @@ def check_shape(dtp: Outline, saved: set[str]) -> None:
     try:
         list_order(linked)
     except Cycle as cycle:
-        culprit = min(saved) if len(saved) == 1 else cycle.activity
-        raise DefinitionError(Place(dtp.head.code, culprit, path=("after",)), str(cycle)) from None
+        reported = min(saved) if len(saved) == 1 else cycle.activity
+        raise DefinitionError(Place(dtp.head.code, reported, path=("after",)), str(cycle)) from None
 
 
 def check_loop_levels(dtp: Outline, saved: set[str]) -> None:
@@ -36,22 +36,22 @@ def check_loop_levels(dtp: Outline, saved: set[str]) -> None:
     for loop, own in levels.items():
         low, high = min(own), max(own)
         spanned = by_level[bisect_left(ranks, low) : bisect_right(ranks, high)] if low < high else []
-        if stranger := next((activity for activity in spanned if activity.loop != loop), None):
-            culprit = next((one for one in [stranger, *spanned] if one.code in saved), stranger)
+        if outsider := next((activity for activity in spanned if activity.loop != loop), None):
+            reported = next((one for one in [outsider, *spanned] if one.code in saved), outsider)
             problem = (
-                f"The loop {loop} spans the levels {low} to {high} and must have them to itself, but {stranger.code} "
-                f"stands at level {stranger.level}. Put it into the loop, or at another level."
+                f"The loop {loop} spans the levels {low} to {high} and cannot share them, but {outsider.code} "
+                f"is at level {outsider.level}. Put it into the loop, or at another level."
             )
-            raise DefinitionError(Place(dtp.head.code, culprit.code, path=("level",)), problem)
+            raise DefinitionError(Place(dtp.head.code, reported.code, path=("level",)), problem)
 
 
 def check_between_dtps(catalog: Catalog) -> None:
     awaits = {code: links.awaits for code, links in catalog.links.items()}
     waiting = "These DTPs would wait for each other in a cycle: {}. Remove one upstream."
-    in_order(catalog, awaits, "after", waiting)
+    dependency_order(catalog, awaits, "after", waiting)
     recursion = "Recursion is not allowed, and these DTPs call each other in a cycle: {}. Remove one call."
     chains: dict[str, list[str]] = {}
-    for code in in_order(catalog, catalog.calls, "call", recursion):
+    for code in dependency_order(catalog, catalog.calls, "call", recursion):
         chains[code] = [code, *max((chains[called] for called in catalog.calls.get(code, ())), key=len, default=[])]
         if len(chains[code]) > MAX_CALL_DEPTH + 1:
             problem = f"The calls from {code} down to {chains[code][-1]} are nested deeper than {MAX_CALL_DEPTH}."
@@ -59,10 +59,10 @@ def check_between_dtps(catalog: Catalog) -> None:
                 link_place(catalog, chains[code], "call"), f"{problem} Call some of them side by side."
             )
     if any(awaits.values()):
-        in_order(catalog, catalog.awaits, "after", waiting)
+        dependency_order(catalog, catalog.awaits, "after", waiting)
 
 
-def in_order(catalog: Catalog, edges: dict[str, set[str]], key: str, problem: str) -> list[str]:
+def dependency_order(catalog: Catalog, edges: dict[str, set[str]], key: str, problem: str) -> list[str]:
     try:
         return list(TopologicalSorter(edges).static_order())
     except CycleError as error:
@@ -71,7 +71,7 @@ def in_order(catalog: Catalog, edges: dict[str, set[str]], key: str, problem: st
 
 
 def link_place(catalog: Catalog, chain: list[str], key: str) -> Place:
-    """An activity that is being saved and leads from one DTP of the chain to the next."""
+    """Locate an activity that is being saved and links one DTP of the chain to the next."""
     for code, following in pairwise(chain):
         draft = catalog.drafts.get(code)
         for activity in draft.activities.values() if draft else ():

@@ -32,13 +32,13 @@ class Difference:
         return "changed" if self.before["code"] == self.after["code"] else "renamed"
 
     def lines(self) -> list[str]:
-        """A unified diff of the two as YAML. Each line starts with +, -, a space or @@."""
+        """Return a unified diff of the two documents as YAML. Each line starts with +, -, a space or @@."""
         before, after = (as_yaml(document).splitlines() if document else [] for document in (self.before, self.after))
         return list(unified_diff(before, after, lineterm=""))[2:]
 
 
 def differences(change: Change) -> list[Difference]:
-    """Cheap until `lines` is called, so that a page can show some of thousands."""
+    """List what the change did to each document. Diffs are computed later, by `lines`, as there may be thousands."""
     before = {code: document for code, document in change.before.items() if document}
     before = {change.renames.get(code, code): document for code, document in before.items()}
     after = {code: document for code, document in change.after.items() if document}
@@ -46,7 +46,7 @@ def differences(change: Change) -> list[Difference]:
 
 
 def document_at(dtp: Dtp, number: int) -> dict[str, Any]:
-    """The whole DTP as that change left it."""
+    """Return the whole DTP as it was after the given change."""
     if not dtp.changes.filter(number=number).exists():
         raise NotFound(f"The DTP {dtp} has no change {number}.")
     documents = {HEAD: dtp.document, **dict(dtp.activities.order_by("pk").values_list("code", "document"))}
@@ -56,7 +56,7 @@ def document_at(dtp: Dtp, number: int) -> dict[str, Any]:
 
 
 def restore(actor: User, dtp: Dtp, number: int, revision: int | None) -> Saved:
-    """Bring the DTP back to how that change left it, as a new change. `revision` is `last_change(dtp)`."""
+    """Restore the DTP to its state after the given change, as a new change. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp)
     with editing(dtp.workspace) as catalog:
         row, stored = opened(catalog, dtp)
@@ -72,7 +72,7 @@ def restore(actor: User, dtp: Dtp, number: int, revision: int | None) -> Saved:
 
 
 def earlier_codes(dtp: Dtp, number: int) -> dict[str, str]:
-    """For the activities that were renamed since that change: today's code to the one that they had then."""
+    """Map the current code of each activity that was renamed since the given change to its code at that time."""
     codes: dict[str, str] = {}
     for renames in dtp.changes.filter(number__gt=number).order_by("number").values_list("renames", flat=True):
         codes |= {new: codes.pop(old, old) for old, new in renames.items()}

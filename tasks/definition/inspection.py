@@ -1,4 +1,4 @@
-"""Looking at one piece of code before it runs: the tables that it reads, and what seems wrong with it."""
+"""Static checks of one piece of code: the tables that it reads, and its likely errors."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -31,7 +31,10 @@ class CodeProblem:
 def inspect(
     piece: Piece, values: Mapping[str, Value], kept: KeptAnalysis | None = None
 ) -> tuple[frozenset[Table], list[CodeProblem]]:
-    """With the analysis that its save has kept, the text is known to be sound, and only a value can be at fault."""
+    """Return the tables that a piece reads, and its problems.
+
+    With a stored analysis, `kept`, the text is known to be valid and only the values are checked.
+    """
     try:
         if kept and piece.form != "script":
             if any(value.text is not None or value.secret for value in values.values()):
@@ -39,8 +42,8 @@ def inspect(
             return frozenset((schema, name) for schema, name in kept[0]), []
         if piece.language == "sql":
             return inspect_sql(piece, values)
-        stand_ins = {name: Value("1") if value.text is None else value for name, value in values.items()}
-        (python.fill if piece.language == "python" else shell.fill)(piece.text, stand_ins)
+        sample_values = {name: Value("1") if value.text is None else value for name, value in values.items()}
+        (python.fill if piece.language == "python" else shell.fill)(piece.text, sample_values)
     except Refusal as refusal:
         return frozenset(), [CodeProblem.of(refusal)]
     return frozenset(), []
@@ -49,18 +52,18 @@ def inspect(
 def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[CodeProblem]]:
     filled = sql.fill(piece.text, values)
     if piece.form == "script":
-        text, complaints = filled.text, list(transaction_control(filled))
+        text, problems = filled.text, list(transaction_control(filled))
     else:
-        # The author's text first, so that a complaint has the author's lines and columns.
+        # Check the author's text first, so that an error has the author's line and column.
         sql.fragment(piece.text)
-        text, complaints = sql.fragment(filled.text), []
+        text, problems = sql.fragment(filled.text), []
     if len(text) > MAX_PARSED_LENGTH:
-        return frozenset(), complaints
+        return frozenset(), problems
     opening = OPENING if piece.form == "expression" else ""
     analysis = analyse(as_statement(piece, text))
-    if analysis.problem and not complaints:
-        complaints.append(relocated(analysis.problem, filled, opening.count("\n")))
-    return analysis.tables if piece.form != "external" else frozenset(), complaints
+    if analysis.problem and not problems:
+        problems.append(relocated(analysis.problem, filled, opening.count("\n")))
+    return analysis.tables if piece.form != "external" else frozenset(), problems
 
 
 def transaction_control(filled: sql.Filled) -> Iterator[CodeProblem]:
@@ -73,7 +76,7 @@ def transaction_control(filled: sql.Filled) -> Iterator[CodeProblem]:
 
 
 def relocated(problem: str, filled: sql.Filled, added_lines: int) -> CodeProblem:
-    """The parser's complaint, with its place moved from the filled text to the author's."""
+    """Return the parser's error, with its position mapped from the filled text to the author's text."""
     if not (found := re.search(r"line (\d+), column (\d+)(?=\)\.$)", problem)):
         return CodeProblem(problem)
     lines_before = filled.text.split("\n")[: max(0, int(found[1]) - added_lines - 1)]
@@ -85,6 +88,6 @@ def undeclared_outputs(piece: Piece, outputs: Collection[str]) -> Iterator[CodeP
     for assignment in assignments_in(piece):
         if (name := assignment.name) and name not in outputs:
             advice = suggestion(name, outputs) or " Declare it as an output."
-            message = f"setv names {name}, which is no output of this activity and will be ignored.{advice}"
+            message = f"setv names {name}, which is not an output of this activity and will be ignored.{advice}"
             yield CodeProblem(message, *line_and_column(piece.text, assignment.offset))
             return

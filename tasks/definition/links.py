@@ -18,12 +18,12 @@ def link_uses(activity: "ActivitySpec") -> Iterator[str]:
 
 @dataclass
 class Links:
-    """Of one DTP."""
+    """The DTPs that one DTP calls and waits for, and the variables that it sets."""
 
     calls: set[str] = field(default_factory=set)
     awaits: set[str] = field(default_factory=set)
     sets: set[tuple[str, str]] = field(default_factory=set)
-    """Scope and name."""
+    """The scope and name of each variable."""
 
     @classmethod
     def of(cls, uses: Iterable[str]) -> Self:

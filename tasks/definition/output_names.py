@@ -43,7 +43,7 @@ def with_outputs_renamed(
             )
         is_done_by_hand = new in words and old not in words
         for each in found:
-            refused = f"The output {old} cannot be renamed to {new}: {where(each)}"
+            refused = f"The output {old} cannot be renamed to {new}: {describe_position(each)}"
             if each.name is None and not is_done_by_hand:
                 remedy = f"Replace {old} in the code yourself, or add {new} as a second output and delete {old} later."
                 raise DefinitionError(place.at("outputs", new), f"{refused} computes the name for setv. {remedy}")
@@ -60,25 +60,25 @@ def with_outputs_renamed(
 
 
 def check_still_assigned(names: Names, place: Place, activity: ActivitySpec, stored: ActivitySpec) -> None:
-    """Refuse half a rename: only the output has a new name, or only the template that assigns it."""
+    """Refuse an incomplete rename, in which only the output or only the template that assigns it has the new name."""
     if activity.outputs.keys() == stored.outputs.keys() and pins_of(activity) == pins_of(stored):
         return
     found = assignments_of(names, activity)
     unassigned = activity.outputs.keys() - {each.name for each in found}
-    for stray in (each for each in found if each.name and each.name not in activity.outputs):
-        if stray.name in stored.outputs:
+    for undeclared in (each for each in found if each.name and each.name not in activity.outputs):
+        if undeclared.name in stored.outputs:
             lost = unassigned - stored.outputs.keys()
         else:
             lost = unassigned & {each.name for each in assignments_of(names, stored)}
         if lost:
-            problem = f"Nothing assigns the output {min(lost)}: {where(stray)} assigns {stray.name}, which is not one."
+            problem = f"Nothing assigns the output {min(lost)}: {describe_position(undeclared)} assigns {undeclared.name}, which is not one."
             raise DefinitionError(
                 place.at("outputs", min(lost)), f"{problem} Give the output and the code the same name."
             )
 
 
 def code_of(names: Names, activity: ActivitySpec) -> tuple[list[Piece], list[Piece]]:
-    """The code that the activity holds, and the code of its templates and operation loops."""
+    """Return the activity's own code, and the shared code of its templates and operation loops."""
     own, shared = [], []
     for piece in pieces(activity, names.catalog.templates):
         operation = activity.operations[int(piece.path[1])] if piece.path[0] == "operations" else None
@@ -98,12 +98,12 @@ def assignments_of(names: Names, activity: ActivitySpec) -> list[Assignment]:
     return [assignment for piece in own + shared for assignment in assignments_in(piece)]
 
 
-def where(assignment: Assignment) -> str:
+def describe_position(assignment: Assignment) -> str:
     return f"line {line_and_column(assignment.piece.text, assignment.offset)[0]} of {assignment.piece.place}"
 
 
 def put_text(document: dict[str, Any], path: Path, text: str) -> None:
-    holder: Any = document
+    parent: Any = document
     for step in path[:-1]:
-        holder = holder[step]
-    holder[path[-1]] = text
+        parent = parent[step]
+    parent[path[-1]] = text

@@ -1,7 +1,7 @@
 """Keeping an activity's parameters in step with its templates.
 
 An activity stores a copy of each task parameter. The copy counts as overridden where it differs from what the
-templates gave. Everything else follows when the activity takes another template or version.
+templates defined. Everything else follows when the activity takes another template or version.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,17 +20,19 @@ OVERRIDDEN_TOGETHER = (("type", "value", "source", "output"), ("insert_as",))
 
 
 def pins_of(activity: ActivitySpec) -> list[str]:
-    """The activity's templates, each as 'code:version'."""
+    """List the activity's templates, each as 'code:version'."""
     return [f"{operation.template}:{operation.version}" for operation in activity.operations if operation.template]
 
 
 def task_parameters(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[str, ParameterSpec]:
-    """The parameters that these templates give. A name that they disagree about is left for the analyst to set."""
-    return {name: entries[0] if len(entries) == 1 else UNSET for name, entries in offered(templates, pins).items()}
+    """Return the templates' parameters. Where templates disagree, the parameter is left unset for the analyst."""
+    return {
+        name: entries[0] if len(entries) == 1 else UNSET for name, entries in template_entries(templates, pins).items()
+    }
 
 
-def offered(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[str, list[ParameterSpec]]:
-    """For each name, the different entries that the templates have."""
+def template_entries(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[str, list[ParameterSpec]]:
+    """Return the distinct entries that the templates have for each parameter name."""
     found: dict[str, list[ParameterSpec]] = {}
     for pin in pins:
         for name, entry in templates[pin].parameters.items():
@@ -40,8 +42,8 @@ def offered(templates: Mapping[str, TemplateSpec], pins: Sequence[str]) -> dict[
 
 
 def check_disagreements(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
-    """A name has one value in an activity, so one template must not silently run with the value of another."""
-    for name, entries in offered(catalog.templates, pins_of(activity)).items():
+    """Raise if templates disagree about an unset parameter, so that none runs with the value of another."""
+    for name, entries in template_entries(catalog.templates, pins_of(activity)).items():
         if len(entries) > 1 and activity.parameters.get(name) == UNSET:
             problem = f"The activity's templates give {name} different values, and it can have only one."
             remedy = "Set its value here, or move one template to another activity."
@@ -63,7 +65,7 @@ def follow_templates(
     for name, entry in parameters.items():
         unlisted = ParameterSpec(type=names.type_of_new(name))
         if name in in_code and (name in new or name in in_templates):
-            followed[name] = merged(entry, old.get(name, unlisted), new.get(name, unlisted))
+            followed[name] = merge_overrides(entry, old.get(name, unlisted), new.get(name, unlisted))
         elif name in in_code or entry != old.get(name):
             # The activity's own code still needs the value, or the analyst typed it.
             followed[name] = entry
@@ -75,7 +77,7 @@ def only_templates(activity: ActivitySpec) -> ActivitySpec:
     return ActivitySpec.model_construct(code=activity.code, parameters=activity.parameters, operations=operations)
 
 
-def merged(entry: ParameterSpec, old: ParameterSpec, new: ParameterSpec) -> ParameterSpec:
+def merge_overrides(entry: ParameterSpec, old: ParameterSpec, new: ParameterSpec) -> ParameterSpec:
     update: dict[str, Any] = {}
     for keys in OVERRIDDEN_TOGETHER:
         if all(getattr(entry, key) == getattr(old, key) for key in keys):

@@ -1,4 +1,4 @@
-"""Settling an activity's input parameters: one for each name in its code, each with its type."""
+"""Completing an activity's input parameters: one for each name in its code, each with its type."""
 
 from tasks.definition.overrides import UNSET, Parameters, follow_templates, pins_of, task_parameters
 from tasks.definition.scope import Names
@@ -11,12 +11,12 @@ from variables.spec import ParameterSpec
 
 
 def remembered(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
-    """The stored activity's parameters, updated to the templates that the activity has now."""
+    """Return the stored activity's parameters, updated to the templates that the activity has now."""
     return follow_templates(names, stored.parameters, pins_of(stored), activity) if stored else {}
 
 
 def inheriting(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
-    """The stored Locals that take their value from the run. A global that is created later must not replace them."""
+    """Return the stored Locals that take their value from the run. A newer global must not replace them."""
     copied = task_parameters(names.catalog.templates, pins_of(activity))
     return {
         name: entry
@@ -35,22 +35,26 @@ def with_copies_updated(names: Names, stored: ActivitySpec, activity: ActivitySp
 
 
 def complete_parameters(names: Names, activity: ActivitySpec, earlier: Parameters) -> dict[str, ParameterSpec]:
-    """The activity's own entries win, then earlier choices, then its templates', then the rule for a new name."""
+    """Return a parameter for each name in the code.
+
+    The order of precedence is: the activity's own entries, earlier choices, its templates' entries, and the default for
+    a new name.
+    """
     templates = names.catalog.templates
     copied = task_parameters(templates, pins_of(activity))
     given = activity.parameters if "parameters" in activity.model_fields_set else dict(earlier)
     listed = activity.model_copy(update={"parameters": copied | given})
     in_code = input_names(listed, templates)
     if any(name not in listed.parameters for name in in_code):
-        # Listing a new name makes its %%name%% count too, and that may stand earlier.
+        # Listing a new name makes its %%name%% count too, and that may appear earlier.
         in_code = input_names(listed.model_copy(update={"parameters": dict.fromkeys(in_code)}), templates)
     choices = {**copied, **earlier, **given}
-    settled = {name: choices.get(name) or ParameterSpec(type=names.type_of_new(name)) for name in in_code}
-    return settled | {name: entry for name, entry in given.items() if entry.value is not None}
+    completed = {name: choices.get(name) or ParameterSpec(type=names.type_of_new(name)) for name in in_code}
+    return completed | {name: entry for name, entry in given.items() if entry.value is not None}
 
 
 def check_choices(names: Names, place: Place, chosen: Parameters, earlier: Parameters) -> None:
-    """Only new choices are checked, so that a share made later cannot keep an activity from being saved."""
+    """Check the newly chosen parameters. Old ones are skipped, so that a later share cannot block a save."""
     catalog = names.catalog
     for name, parameter in chosen.items():
         if earlier.get(name) == parameter:
@@ -63,8 +67,8 @@ def check_choices(names: Names, place: Place, chosen: Parameters, earlier: Param
 
 
 def chosen_parameters(names: Names, activity: ActivitySpec) -> dict[str, ParameterSpec]:
-    """Of a stored activity's parameters, those that settling would not arrive at by itself."""
+    """Return the stored parameters that differ from what `complete_parameters` would infer."""
     if not activity.parameters:
         return {}
-    unprompted = complete_parameters(names, activity.model_copy(update={"parameters": {}}), {})
-    return {name: entry for name, entry in activity.parameters.items() if unprompted.get(name) != entry}
+    inferred = complete_parameters(names, activity.model_copy(update={"parameters": {}}), {})
+    return {name: entry for name, entry in activity.parameters.items() if inferred.get(name) != entry}

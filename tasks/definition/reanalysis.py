@@ -15,14 +15,14 @@ ANALYSER_SOURCES = ("tasks/planning/analysis.py", "tasks/planning/stored_analysi
 
 
 def analyser_version() -> str:
-    """A digest of the analyser's code, so that nobody has to remember to raise a number."""
+    """Return a digest of the analyser's code, so that no version number has to be maintained by hand."""
     sources = [*(ROOT / name for name in ANALYSER_SOURCES), *sorted(ROOT.glob("variables/sql/*.py"))]
     return sha256(b"".join([version("sqlglot").encode(), *(path.read_bytes() for path in sources)])).hexdigest()
 
 
 @transaction.atomic
 def refresh_analyses() -> None:
-    """Called at each start. It does nothing while the analyser is the one that made the stored analyses."""
+    """Analyse stored SQL again if the analyser has changed. This is called at each start."""
     stored, current = SystemSettings.current(), analyser_version()
     if stored.analyser_version != current:
         for workspace in Workspace.objects.filter(pk__in=Dtp.objects.values("workspace")).order_by("pk"):
@@ -52,13 +52,13 @@ def refresh_activities(workspace: Workspace) -> None:
 
 
 def with_reads(stored: list[str], found: list[str]) -> list[str]:
-    """Only the datasets that the SQL reads come from the analyser. The other uses stay as they were saved."""
+    """Replace the `reads:` entries, which come from the analyser, and keep the other stored uses."""
     reads = [use for use in found if use.startswith("reads:")]
     return sorted([*reads, *(use for use in stored if not use.startswith("reads:"))])
 
 
 def refresh_snapshots(workspace: Workspace) -> None:
-    """Snapshots that new runs take get new analyses. The others lose theirs, and are analysed if they are planned."""
+    """Renew the analyses of snapshots that new runs use. Clear the others, which are analysed when planned."""
     from tasks.planning.stored_analysis import analyses_to_keep
     from tasks.schema.spec import FrozenDtp
 

@@ -1,4 +1,4 @@
-"""What activities say about each other: upstreams, outputs, loops and calls."""
+"""Checks of the references between activities: upstreams, outputs, loops and calls."""
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.structure import missing
@@ -47,7 +47,7 @@ def upstream(catalog: Catalog, dtp: Outline, activity: ActivitySpec, index: int)
 def check_cross_node(place: Place, parameter: ParameterSpec, upstreams: dict[str, ActivitySpec]) -> None:
     source, output = parameter.source or "", parameter.output or ""
     if source not in upstreams:
-        problem = f"The parameter {place.path[-1]} reads from {source}, which is no direct upstream."
+        problem = f"The parameter {place.path[-1]} reads from {source}, which is not a direct upstream."
         raise DefinitionError(
             place.at("from"), f"{problem}{suggestion(source, upstreams) or ' Add it to the upstreams.'}"
         )

@@ -1,4 +1,4 @@
-"""Carrying references along when an activity, an output or a loop gets a new name."""
+"""Updating references when an activity, an output or a loop is renamed."""
 
 from collections.abc import Mapping
 
@@ -8,14 +8,14 @@ from tasks.definition.uses import activities_using
 from tasks.schema.spec import ActivitySpec
 
 Renames = Mapping[str, str]
-"""Old name to new name."""
+"""A mapping from old names to new names."""
 
 
 def carry_along(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) -> list[Draft]:
-    """Mend the draft, and return those of the other DTPs to mend. `outputs` is by the activity's old code."""
+    """Update the references in the draft, and return drafts for other DTPs. `outputs` is keyed by old code."""
     for code, activity in draft.dtp.activities.items():
         if code not in draft.submitted:
-            draft.dtp.activities[code] = repointed(activity, draft.renames, outputs)
+            draft.dtp.activities[code] = with_references_renamed(activity, draft.renames, outputs)
     prefix = f"{draft.code}/"
     codes = {prefix + old: prefix + new for old, new in draft.renames.items()}
     outputs = {prefix + code: renames for code, renames in outputs.items() if renames}
@@ -24,12 +24,14 @@ def carry_along(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) 
     rows = activities_using(catalog.workspace, *(f"after:{name}" for name in {*codes, *outputs}))
     drafts = []
     for other in filter(None, map(catalog.stored, sorted({row.dtp.code for row in rows}))):
-        activities = {code: repointed(activity, codes, outputs) for code, activity in other.activities.items()}
+        activities = {
+            code: with_references_renamed(activity, codes, outputs) for code, activity in other.activities.items()
+        }
         drafts.append(Draft(Outline(other.head, activities), f"Followed a rename in {draft.code}", carried=True))
     return drafts
 
 
-def repointed(activity: ActivitySpec, codes: Renames, outputs: Mapping[str, Renames]) -> ActivitySpec:
+def with_references_renamed(activity: ActivitySpec, codes: Renames, outputs: Mapping[str, Renames]) -> ActivitySpec:
     if not any(name in codes or outputs.get(name) for name in activity.after):
         return activity
     parameters = dict(activity.parameters)

@@ -28,9 +28,9 @@ class Review:
         self.uses: set[str] = set()
         self.warnings: list[DefinitionWarning] = []
 
-    def warn(self, path: Path, label: str, complaints: Iterable[CodeProblem]) -> None:
+    def warn(self, path: Path, label: str, problems: Iterable[CodeProblem]) -> None:
         self.warnings += [
-            DefinitionWarning(self.place.at(*path), label, one.message, one.line, one.column) for one in complaints
+            DefinitionWarning(self.place.at(*path), label, one.message, one.line, one.column) for one in problems
         ]
 
     def use(self, kind: str, subjects: Iterable[str | None]) -> None:
@@ -38,14 +38,14 @@ class Review:
 
     def value(self, names: Names, path: Path, label: str, text: str | None) -> None:
         if text and "$" in text:
-            referred, complaints = values.inspect_value(names, text)
+            referred, problems = values.inspect_value(names, text)
             self.use("global", referred)
-            self.warn(path, label, complaints)
+            self.warn(path, label, problems)
 
-    def code(self, catalog: Catalog, piece: Piece, stand_ins: Mapping[str, Value]) -> frozenset[Table]:
-        tables, complaints = inspect(piece, stand_ins, self.kept.get(piece.place))
+    def code(self, catalog: Catalog, piece: Piece, sample_values: Mapping[str, Value]) -> frozenset[Table]:
+        tables, problems = inspect(piece, sample_values, self.kept.get(piece.place))
         self.use("reads", (dataset_of(catalog, table) for table in tables))
-        self.warn(piece.path, piece.place, complaints)
+        self.warn(piece.path, piece.place, problems)
         return tables
 
 
@@ -67,7 +67,10 @@ def review_activity(
     dropped: Mapping[str, ParameterSpec],
     kept: Mapping[str, KeptAnalysis] | None = None,
 ) -> tuple[list[str], list[DefinitionWarning]]:
-    """The activity is in its stored form. `author` is who would become its author, and `kept` its row's analyses."""
+    """Return the uses and warnings of an activity in its stored form.
+
+    `author` is the user who would become its author, and `kept` contains its stored analyses.
+    """
     catalog, review = names.catalog, Review(Place(names.dtp.head.code, activity.code), kept)
     code = pieces(activity, catalog.templates)
     review_code(review, names, activity, code)
@@ -86,7 +89,7 @@ def review_activity(
     review.use("global", (name for name in used if name in catalog.globals))
     controlled = [name for name in used if name in catalog.globals and catalog.globals[name].controlled]
     for name in denied(author, controlled) if author else ():
-        problem = f"{author} lacks permission to use the global variable {name}, so the activity runs for nobody."
+        problem = f"{author} lacks permission to use the global variable {name}, so nobody can run the activity."
         review.warn(("parameters", name), f"parameter {name}", [CodeProblem(f"{problem} Request the permission.")])
     review.use("target", [activity.target])
     sources = [*activity.reads, *(loading.dataset for loading in activity.loadings)]
@@ -100,10 +103,10 @@ def review_activity(
 def review_code(review: Review, names: Names, activity: ActivitySpec, code: list[Piece]) -> None:
     catalog = names.catalog
     variables = {name: entry for name, entry in activity.parameters.items() if entry.type != "non_variable"}
-    stand_ins = {name: values.stand_in(names, name, entry) for name, entry in variables.items()}
+    sample_values = {name: values.stand_in(names, name, entry) for name, entry in variables.items()}
     may_create_tables = any(each.may_create_tables and each.body for each in operations_of(activity, catalog.templates))
     for piece in code:
-        tables = review.code(catalog, piece, stand_ins)
+        tables = review.code(catalog, piece, sample_values)
         if not may_create_tables:
             review.warn(piece.path, piece.place, missing_datasets(catalog, tables))
         review.warn(piece.path, piece.place, undeclared_outputs(piece, activity.outputs))
@@ -150,17 +153,21 @@ def review_loop(review: Review, names: Names, index: int, loop: LoopSpec) -> Non
     workspaces = names.catalog.workspace_names
     review.code(names.catalog, piece, {name: Value(name if name in workspaces else None) for name in referred})
     if loop.count is not None and not referred and not loop.count.strip().isdecimal():
-        review.warn(path, piece.place, [CodeProblem("The count must be a whole number, or a ${name} that gives one.")])
+        review.warn(
+            path, piece.place, [CodeProblem("The count must be a whole number, or a ${name} that contains one.")]
+        )
     review.use("global", values.globals_among(names, referred))
     review.warn(path, piece.place, values.inspect_references(names, referred, loop.text))
 
 
 def review_template(catalog: Catalog, template: TemplateSpec) -> list[DefinitionWarning]:
-    """Its values are looked at in the activities that use it, where their names have a meaning."""
+    """Return the warnings for a template's code. Its values are checked in the activities that use it."""
     review, kind = Review(Place(template=template.code)), template.kind
     text = getattr(template, kind)
     for piece in template.operation().pieces:
         entries = {name: template.parameters.get(name, ParameterSpec()) for name in piece.names(template.parameters)}
-        stand_ins = {name: Value(None, one.insert_as) for name, one in entries.items() if one.type != "non_variable"}
-        review.code(catalog, Piece(kind, text, piece.form, (kind,)), stand_ins)
+        sample_values = {
+            name: Value(None, one.insert_as) for name, one in entries.items() if one.type != "non_variable"
+        }
+        review.code(catalog, Piece(kind, text, piece.form, (kind,)), sample_values)
     return review.warnings

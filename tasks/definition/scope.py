@@ -1,4 +1,4 @@
-"""The names that a DTP's activities can expect to find, as far as its definition tells."""
+"""The variable names that are available to a DTP's activities, according to its definition."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -15,7 +15,7 @@ from workspaces.errors import Refusal
 
 
 def loop_columns(head: DtpSpec) -> Mapping[str, tuple[str, ...] | None]:
-    """The variables of each for_each loop. None where its query does not tell."""
+    """Return the variables of each for_each loop, or None where they cannot be inferred from its query."""
     return {loop.code: columns_of(loop.for_each) for loop in head.loops if loop.for_each is not None}
 
 
@@ -34,23 +34,23 @@ def names_of(head: DtpSpec) -> set[str]:
 class Names:
     def __init__(self, catalog: Catalog, dtp: Outline) -> None:
         self.catalog, self.dtp = catalog, dtp
-        self.sound_values: dict[str, set[str]] = {}
-        """Those that have been inspected, with the globals that they refer to. Many activities have the same."""
+        self.valid_values: dict[str, set[str]] = {}
+        """A cache of valid values and the globals they refer to. Many activities share the same values."""
 
     @cached_property
     def own(self) -> set[str]:
-        """Its parameters, and what it sets: itself, by its loops, or through what it calls."""
+        """The DTP's parameters, and the variables set by its activities, its loops and the DTPs that it calls."""
         names = names_of(self.dtp.head) | {name for _, name in self.dtp.links.sets}
         if self.dtp.links.calls:
-            names |= self.set_from_below(self.dtp.head.code)
+            names |= self.set_by_called_dtps(self.dtp.head.code)
         return names
 
     @cached_property
     def inherited(self) -> set[str]:
-        """What a caller or an earlier run may provide."""
+        """The names that a caller or an earlier run may provide."""
         names = set(self.catalog.stored_variables)
         for head in self.callers:
-            names |= names_of(head) | self.set_from_below(head.code)
+            names |= names_of(head) | self.set_by_called_dtps(head.code)
             names |= {name for _, name in self.catalog.links[head.code].sets}
         return names
 
@@ -64,7 +64,7 @@ class Names:
     def has_unknown_columns(self) -> bool:
         return any(None in loop_columns(head).values() for head in (self.dtp.head, *self.callers))
 
-    def set_from_below(self, code: str) -> set[str]:
+    def set_by_called_dtps(self, code: str) -> set[str]:
         links = (self.catalog.links.get(called, Links()) for called in reachable(code, self.catalog.calls))
         return {name for each in links for scope, name in each.sets if scope != "parent"}
 

@@ -1,4 +1,4 @@
-"""What saving a definition tells the packages above it."""
+"""Signals that tell higher layers about a saved definition."""
 
 from django.dispatch import Signal
 

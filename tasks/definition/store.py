@@ -15,19 +15,22 @@ from workspaces.permissions import Action, require
 from workspaces.spec import Spec
 
 HEAD = ""
-"""Stands for a DTP's own document among the codes of its activities."""
+"""The key of a DTP's own document among the codes of its activities."""
 BATCH = 500
 
 
 @dataclass
 class Draft:
-    """A DTP as someone wants it to be."""
+    """A proposed state of a DTP, before it is checked and saved."""
 
     dtp: Outline
     summary: str
     action: str = "dtp.save"
     submitted: set[str] = field(default_factory=set)
-    """The activities that the actor wrote, and HEAD. Any other that differs was carried along and keeps its author."""
+    """The codes that the actor submitted, and HEAD.
+
+    Other changed activities only follow a rename, and keep their author.
+    """
     claimed: bool = False
     """The actor becomes the author of the submitted activities even where they have not changed."""
     remembers: bool = False
@@ -35,9 +38,9 @@ class Draft:
     follows_templates: bool = False
     """A parameter that is listed as it is stored follows a change of template, unless it was overridden."""
     carried: bool = False
-    """It only follows a rename in another DTP, which takes no permission here."""
+    """The draft only follows a rename in another DTP, so it requires no permission on this DTP."""
     renames: dict[str, str] = field(default_factory=dict)
-    """An activity's old code to its new one."""
+    """A mapping from old activity codes to new ones."""
     dropped: dict[str, dict[str, ParameterSpec]] = field(default_factory=dict)
     """By activity, the newly given parameters that its code does not use."""
     uses: dict[str, list[str]] = field(default_factory=dict)
@@ -50,7 +53,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Saved:
-    """What a save did to one DTP. `change` is None where the definition is as it was."""
+    """The result of saving one DTP. `change` is None if the definition did not change."""
 
     dtp: Dtp
     change: Change | None
@@ -63,7 +66,7 @@ def specs_of(dtp: Outline | None) -> dict[str, Spec]:
 
 
 def is_same(one: Spec | None, other: Spec | None) -> bool:
-    """Unlike ==, this minds the order of parameters, outputs and columns."""
+    """Compare two specs. Unlike ==, this respects the order of parameters, outputs and columns."""
     return one is other or bool(one and other and one.model_dump_json() == other.model_dump_json())
 
 
@@ -76,7 +79,7 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
     if touched and not draft.carried:
         require(actor, Action.EDIT, dtp or catalog.workspace)
     dtp = dtp or Dtp(workspace=catalog.workspace, code=draft.code, revision=0)
-    author = actor.pk if takes_over(draft, old.get(HEAD)) else dtp.saved_by_id
+    author = actor.pk if becomes_author(draft, old.get(HEAD)) else dtp.saved_by_id
     if HEAD in after:
         dtp.document, dtp.revision = after[HEAD], dtp.revision + 1
         dtp.save(update_fields=["document", "revision"] if dtp.pk else None)
@@ -92,15 +95,20 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
     return Saved(dtp, change, draft.warnings)
 
 
-def takes_over(draft: Draft, before: Spec | None) -> bool:
-    """Defaults and loops can steer values into code, so they have an author, as an activity has."""
-    steering = {"parameters", "loops"}
-    is_changed = before is None or before.model_dump(include=steering) != draft.dtp.head.model_dump(include=steering)
+def becomes_author(draft: Draft, before: Spec | None) -> bool:
+    """Return whether the actor becomes the DTP's author.
+
+    Defaults and loops can put values into code, so they need an author as an activity does.
+    """
+    authored_keys = {"parameters", "loops"}
+    is_changed = before is None or before.model_dump(include=authored_keys) != draft.dtp.head.model_dump(
+        include=authored_keys
+    )
     return HEAD in draft.submitted and (draft.claimed or is_changed)
 
 
 def write_activities(actor: User, catalog: Catalog, dtp: Dtp, draft: Draft, changed: dict[str, Any]) -> bool:
-    """Whether any row was written."""
+    """Write the changed activities, and return whether any row was written or deleted."""
     codes = (changed.keys() | draft.submitted) - {HEAD}
     rows = {row.code: row for row in dtp.activities.filter(code__in=codes).defer("document")}
     for old, new in draft.renames.items():
@@ -126,7 +134,7 @@ def write_activities(actor: User, catalog: Catalog, dtp: Dtp, draft: Draft, chan
 
 
 def last_change(dtp: Dtp) -> int:
-    """The number of the newest change. It is the revision of the DTP as a whole."""
+    """Return the number of the newest change, which is the revision of the whole DTP."""
     return dtp.changes.order_by("-number").values_list("number", flat=True).first() or 0
 
 

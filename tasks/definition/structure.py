@@ -1,4 +1,4 @@
-"""Faults of structure inside one activity, and in what it names outside its DTP."""
+"""Checks of one activity's structure, and of its references to objects outside its DTP."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -26,16 +26,16 @@ def missing(place: Place, kind: str, name: str, known: Iterable[str], advice: st
 
 
 def check_unique(place: Place, kind: str, codes: Iterable[str]) -> None:
-    """`place` is that of the list."""
+    """Raise if a code appears twice. `place` is the location of the list."""
     seen = set()
     for index, code in enumerate(codes):
         if code in seen:
-            raise DefinitionError(place.at(index), f"The {kind} {code} stands twice. Remove or rename one of them.")
+            raise DefinitionError(place.at(index), f"The {kind} {code} appears twice. Remove or rename one of them.")
         seen.add(code)
 
 
 def pin_templates(catalog: Catalog, place: Place, activity: ActivitySpec) -> ActivitySpec:
-    """The activity with a version on each template operation: the newest where it names none."""
+    """Return the activity with a version on each template operation. The default is the newest version."""
     operations = list(activity.operations)
     for index, operation in enumerate(operations):
         if code := operation.template:
@@ -53,7 +53,7 @@ def pin_templates(catalog: Catalog, place: Place, activity: ActivitySpec) -> Act
 
 
 def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
-    """Its templates must be pinned."""
+    """Raise if the activity's structure is invalid. Its templates must already be pinned."""
     if activity.call and (activity.target or activity.loadings or activity.operations):
         problem = "An activity that calls a DTP has no target, loadings or operations. Move them to another activity."
         raise DefinitionError(place.at("call"), problem)
@@ -134,7 +134,7 @@ def check_variables(place: Place, activity: ActivitySpec) -> None:
 
 
 def overwrites(later: FieldSpec, earlier: FieldSpec) -> bool:
-    """A value in a wider scope stays visible outside the narrower scope that is set after it."""
+    """Return whether the earlier value is lost. A value in a wider scope stays visible outside a narrower one."""
     scopes = get_args(Scope)
     is_same_value = later.model_dump(exclude={"scope"}) == earlier.model_dump(exclude={"scope"})
     return not is_same_value and scopes.index(later.scope) >= scopes.index(earlier.scope)

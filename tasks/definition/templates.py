@@ -52,7 +52,7 @@ def save_template(
 
 
 def delete_template(actor: User, template: Template, revision: int | None = None) -> None:
-    """With all its versions. Refused while an activity uses one."""
+    """Delete the template with all its versions, unless an activity uses one."""
     workspace = template.workspace
     require(actor, Action.EDIT, workspace)
     with editing(workspace) as catalog:
@@ -65,7 +65,7 @@ def delete_template(actor: User, template: Template, revision: int | None = None
 
 
 def infer_template_parameters(workspace: Workspace, document: TemplateSpec | Document) -> dict[str, ParameterSpec]:
-    """The task parameters for its code: those that the document lists, and a new name's type for the rest."""
+    """Return the template's task parameters: the listed ones, and a default entry for each other name in its code."""
     spec = validated(TemplateSpec, document)
     operation = {spec.kind: getattr(spec, spec.kind)}
     activity = ActivitySpec.model_validate(
@@ -75,7 +75,7 @@ def infer_template_parameters(workspace: Workspace, document: TemplateSpec | Doc
 
 
 def add_version(actor: User, catalog: Catalog, spec: TemplateSpec, number: int) -> TemplateVersion:
-    """Call it inside `editing`."""
+    """Store a new version of the template. Call this inside `editing`."""
     require(actor, Action.EDIT, catalog.workspace)
     newest = catalog.templates.newest
     newest[spec.code] = max(number, newest.get(spec.code, 0))

@@ -20,13 +20,13 @@ class OutputUse:
 
 
 def activities_using(workspace: Workspace, *uses: str) -> QuerySet[Activity]:
-    """Those that have any of the entries, such as 'target:orders'."""
+    """Return the activities that have any of these uses, such as 'target:orders'."""
     found = Activity.objects.filter(dtp__workspace=workspace, uses__overlap=list(uses))
     return found.select_related("dtp").defer("dtp__document").order_by("dtp__code", "code")
 
 
 def output_uses(activity: Activity, outputs: Collection[str] | None = None) -> list[OutputUse]:
-    """The Cross-node parameters, in any DTP, that read these outputs of the activity (None: any of them)."""
+    """List the Cross-node parameters, in any DTP, that read these outputs of the activity (None: any output)."""
     dtp, full_name = activity.dtp, f"{activity.dtp.code}/{activity.code}"
     readers = [(dtp.code, activity.code, spec) for spec in Outline.stored(dtp).activities.values()]
     for row in activities_using(dtp.workspace, f"after:{full_name}"):
@@ -40,7 +40,7 @@ def output_uses(activity: Activity, outputs: Collection[str] | None = None) -> l
 
 
 def dependants(catalog: Catalog) -> Iterator[tuple[str, ActivitySpec]]:
-    """The activities outside the drafts that refer to something in them which changes, each with its DTP's code."""
+    """Yield each activity of another DTP that refers to something the drafts change, with its DTP's code."""
     uses = []
     for code, draft in catalog.drafts.items():
         if stored := catalog.stored(code):

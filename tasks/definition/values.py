@@ -1,4 +1,4 @@
-"""Looking at values before a run: a Local's own, a default, a call's argument and the names in a loop."""
+"""Static checks of values: a Local's value, a default, a call's argument and the names in a loop."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ def is_fixed(text: str) -> bool:
 
 
 def stand_in(names: Names, name: str, parameter: ParameterSpec) -> Value:
-    """What is known of a parameter's value while editing."""
+    """Return what is known about a parameter's value at editing time."""
     variable = names.catalog.globals.get(name) if parameter.type == "global" else None
     text = name if parameter.type == "workspace_name" else parameter.value
     known = text if text is not None and is_fixed(text) else None
@@ -40,7 +40,7 @@ def unresolved(names: Names, name: str, text: str) -> CodeProblem:
 
 
 def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iterator[CodeProblem]:
-    """For names that may mean the run's scope, a workspace or a global without permission control."""
+    """Check that each name is in the run's scope, is a workspace, or is a global without permission control."""
     catalog = names.catalog
     for name in referred:
         if name in names.own or name in catalog.workspace_names:
@@ -54,9 +54,9 @@ def inspect_references(names: Names, referred: Iterable[str], text: str) -> Iter
 
 
 def inspect_value(names: Names, text: str) -> tuple[set[str], list[CodeProblem]]:
-    """The globals that a value refers to, and what is wrong with it."""
-    if text in names.sound_values:
-        return names.sound_values[text], []
+    """Return the globals that a value refers to, and the value's problems."""
+    if text in names.valid_values:
+        return names.valid_values[text], []
     catalog, referred = names.catalog, []
 
     def lookup(name: str) -> str | None:
@@ -68,14 +68,14 @@ def inspect_value(names: Names, text: str) -> tuple[set[str], list[CodeProblem]]
 
     try:
         expand(text, RunTimes.at(timezone.now(), catalog.workspace.timezone), lookup)
-        complaints = list(inspect_references(names, referred, text))
+        problems = list(inspect_references(names, referred, text))
     except Refusal as refusal:
         place = re.search(r"at character (\d+)", str(refusal))
-        complaints = [CodeProblem(str(refusal), *line_and_column(text, int(place[1]) - 1 if place else 0))]
+        problems = [CodeProblem(str(refusal), *line_and_column(text, int(place[1]) - 1 if place else 0))]
     found = globals_among(names, referred)
-    if not complaints:
-        names.sound_values[text] = found
-    return found, complaints
+    if not problems:
+        names.valid_values[text] = found
+    return found, problems
 
 
 def inspect_default(name: str, parameter: DtpParameterSpec) -> Iterator[CodeProblem]:

@@ -7,7 +7,7 @@ CODES = ("finance", "webshop")
 
 
 def add_demo() -> None:
-    """Once only: a demo that someone changed or deleted stays that way."""
+    """Add each demo workspace once. A demo that someone changed or deleted is not restored."""
     for code in CODES:
         events = AuditEvent.objects.filter(workspace=code)
         if events.filter(action="demo.add").exists():
@@ -17,7 +17,7 @@ def add_demo() -> None:
                 continue
             # A start that is interrupted from here on is finished by the next one.
             audit.record(User.system(), "demo.begin", code, Workspace(code=code))
-        # Every later start is spared this import.
+        # Imported here, because later starts do not need it.
         from tasks.demo.building import BUILDERS
 
         audit.record(User.system(), "demo.add", code, BUILDERS[code](User.system()))

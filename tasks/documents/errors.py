@@ -1,4 +1,4 @@
-"""What a save can say: a fault refuses it, a conflict finds it stale, and a notice lets it through."""
+"""The errors, conflicts and warnings that saving a definition can produce."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ Path = tuple[str | int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A field. `path` starts at the activity's document, or else at the DTP's or the template's."""
+    """The location of a field. `path` starts at the activity's document, or else at the DTP's or the template's."""
 
     dtp: str | None = None
     activity: str | None = None
@@ -27,7 +27,7 @@ class Place:
 
 
 class DefinitionError(Refusal):
-    """A fault of structure. `problem` is the message without its place, and `others` were found along with it."""
+    """An error of structure. `problem` is the message without its place, and `others` are further errors."""
 
     def __init__(self, place: Place, problem: str, others: Sequence["DefinitionError"] = ()) -> None:
         super().__init__(f"{place}: {problem}" if str(place) else problem)
@@ -35,7 +35,7 @@ class DefinitionError(Refusal):
 
 
 class StillInUse(DefinitionError):
-    """The change would break an activity that is no part of it. `place` lies in that activity."""
+    """The change would break an activity that is not part of it. `place` is in that activity."""
 
     def __init__(self, breakage: DefinitionError) -> None:
         where = f"{breakage.place.dtp}/{breakage.place.activity}"
@@ -46,21 +46,21 @@ class StillInUse(DefinitionError):
 
 
 class Conflict(Refusal):
-    """Someone else saved first. To overwrite `stored` (None: it is gone), save again with `revision`."""
+    """Someone else saved first. To overwrite `stored` (None if deleted), save again with `revision`."""
 
     def __init__(self, what: str, stored: Mapping[str, Any] | None, revision: int | None) -> None:
-        deed = "deleted or renamed" if stored is None else "changed"
-        super().__init__(f"Someone {deed} {what} since you opened it. Compare the two versions, then save again.")
+        action = "deleted or renamed" if stored is None else "changed"
+        super().__init__(f"Someone {action} {what} since you opened it. Compare the two versions, then save again.")
         self.stored, self.revision = stored, revision
 
 
 @dataclass(frozen=True, slots=True)
 class DefinitionWarning:
-    """A warning about something that was saved all the same. Line and column count from 1, in the field's text."""
+    """A problem that does not prevent saving. Line and column count from 1, in the field's text."""
 
     place: Place
     label: str
-    """The field, for people: 'operation 2 (insert)'."""
+    """The field's display name, such as 'operation 2 (insert)'."""
     message: str
     line: int | None = None
     column: int | None = None

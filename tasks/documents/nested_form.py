@@ -1,6 +1,6 @@
 """Forms whose fields make a tree, as a definition does: `operations.3.check.query`.
 
-A sheet holds what was typed, valid or not. Each row keeps its key when rows move, so a field keeps its name.
+A form contains what was typed, valid or not. Each row keeps its key when rows move, so a field keeps its name.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from workspaces.utilities.numbers import whole_number
 
 MAX_DEPTH = 8
 EMPTY = "_empty"
-"""Ends the name of the box that tells an empty text from none."""
+"""The suffix of the checkbox that distinguishes an empty text from no value."""
 Tree = dict[str, Any]
 
 
@@ -31,17 +31,17 @@ class NestedForm:
     editable: bool = True
     path: tuple[str, ...] = ()
     errors: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """By field name, for the whole tree. Drawing an error takes it out."""
+    """The errors of the whole tree, by field name. Rendering an error removes it."""
     prefix: str = "field"
-    """Of its fields' ids. A dialog has its own, because another sheet may lie behind it."""
+    """The prefix of the fields' ids. A dialog has its own, because the page may contain another form."""
 
     @classmethod
     def posted(cls, data: Mapping[str, Any]) -> "NestedForm":
-        sheet = cls({})
+        form = cls({})
         for name, value in data.items():
             *branches, leaf = name.split(".", MAX_DEPTH)
-            sheet.part(*branches).values[leaf] = value.replace("\r\n", "\n")
-        return sheet
+            form.part(*branches).values[leaf] = value.replace("\r\n", "\n")
+        return form
 
     def in_dialog(self) -> "NestedForm":
         return replace(self, prefix="dialog")
@@ -75,12 +75,12 @@ class NestedForm:
         return replace(self, values=node, path=(*self.path, *keys))
 
     def rows(self, key: str) -> list["NestedForm"]:
-        holder = self.part(key)
-        return [holder.part(each) for each in holder.values]
+        parent = self.part(key)
+        return [parent.part(each) for each in parent.values]
 
     def texts(self, key: str) -> list[str]:
-        holder = self.part(key)
-        return list(dict.fromkeys(text for each in holder.values if (text := holder.text(each).strip())))
+        parent = self.part(key)
+        return list(dict.fromkeys(text for each in parent.values if (text := parent.text(each).strip())))
 
     def add(self, row: Tree) -> "NestedForm":
         key = str(max(map(whole_number, self.values), default=-1) + 1)
@@ -96,7 +96,7 @@ class NestedForm:
                 self.values[each] = self.values.pop(each)
 
     def locate(self, path: Path) -> str:
-        """The name of the field at a place in the document, or of the nearest thing around it."""
+        """Return the name of the field at a path in the document, or of the nearest enclosing field."""
         node, found = self.values, []
         for step in path:
             if not isinstance(node, dict) or (key := key_for(node, step)) is None:
@@ -109,11 +109,11 @@ class NestedForm:
         return ".".join(found)
 
     def require_distinct(self, key: str, kind: str, place: Path) -> None:
-        """A document holds named rows as a mapping, where a second row would silently replace the first."""
+        """Raise if two rows have the same name, as the second would silently replace the first in the document."""
         seen = set()
         for index, row in enumerate(self.rows(key)):
             if (name := row.text("name").strip()) in seen:
-                problem = f"The {kind} {name} stands twice. Remove or rename one of them."
+                problem = f"The {kind} {name} appears twice. Remove or rename one of them."
                 raise DefinitionError(Place(path=(*place, index, "name")), problem)
             seen.add(name)
 
@@ -130,8 +130,8 @@ def key_for(node: Tree, step: str | int) -> str | None:
     return next(named, step if step in node else None)
 
 
-def expressions(holder: NestedForm, key: str) -> dict[str, str]:
-    return {row.text("name"): row.text("expression") for row in holder.rows(key) if row.text("expression").strip()}
+def expressions(parent: NestedForm, key: str) -> dict[str, str]:
+    return {row.text("name"): row.text("expression") for row in parent.rows(key) if row.text("expression").strip()}
 
 
 def column_values(expressions: dict[str, str]) -> Tree:

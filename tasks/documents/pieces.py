@@ -17,12 +17,12 @@ class Piece:
     """One text that an author wrote."""
 
     place: str
-    """For people: 'operation 2 (insert)'. Unique in its activity."""
+    """The display name, such as 'operation 2 (insert)'. It is unique in its activity."""
     text: str
     form: CodeForm
     """A script is a list of SQL statements. An external query runs on a connection."""
     path: tuple[str | int, ...]
-    """Where it stands in the activity's document."""
+    """The location in the activity's document."""
 
     @property
     def language(self) -> Language:

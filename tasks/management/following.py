@@ -1,4 +1,4 @@
-"""Showing a run in a terminal: while it goes on, and once it has ended."""
+"""Showing a run in a terminal: while it runs, and after it has ended."""
 
 import re
 import sys
@@ -33,7 +33,7 @@ class RunCommand(TierflowCommand):
         try:
             self.wait(run, as_json)
         except KeyboardInterrupt:
-            self.stderr.write(f"Run {run.pk} goes on. `tierflow cancel {run.pk}` stops it.")
+            self.stderr.write(f"Run {run.pk} continues. `tierflow cancel {run.pk}` stops it.")
             sys.exit(INTERRUPTED)
         if self.show(reader, run, as_json) != Run.State.SUCCEEDED:
             sys.exit(RUN_FAILED)
@@ -44,15 +44,19 @@ class RunCommand(TierflowCommand):
 
             wait_with_progress(run)
             return
-        said, ticks = "", 0
+        reported, ticks = "", 0
 
-        def say_why() -> None:
-            nonlocal said, ticks
+        def report_reason() -> None:
+            nonlocal reported, ticks
             ticks += 1
-            if ticks % 4 == 0 and not quietly and (reason := waiting_for(Run.objects.get(pk=run.pk))) not in ("", said):
-                self.stderr.write(said := reason)
+            if (
+                ticks % 4 == 0
+                and not quietly
+                and (reason := waiting_for(Run.objects.get(pk=run.pk))) not in ("", reported)
+            ):
+                self.stderr.write(reported := reason)
 
-        wait_for(run.pk, say_why)
+        wait_for(run.pk, report_reason)
 
     def show(self, reader: User, run: Run, as_json: bool, in_full: bool = False) -> str:
         report = with_reconnect(lambda: run_report(reader, Run.objects.select_related("workspace").get(pk=run.pk)))
@@ -64,7 +68,7 @@ class RunCommand(TierflowCommand):
 
 
 def printable(text: str) -> str:
-    """A value or a log must not be able to steer the terminal."""
+    """Escape control characters, so that a value or a log cannot control the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 

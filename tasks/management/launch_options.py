@@ -58,4 +58,4 @@ def times_of(options: dict[str, Any], zone: str) -> RunTimes | None:
     try:
         return RunTimes.at(datetime.fromisoformat(options["at"]), zone)
     except ValueError:
-        raise Refusal(f"--at {options['at']} is no time. Write it as 2026-03-31T02:30.") from None
+        raise Refusal(f"--at {options['at']} is not a time. Write it as 2026-03-31T02:30.") from None

@@ -9,7 +9,7 @@ TOUCHED = "Activity code to its document, or to null where it did not exist. The
 
 
 class Change(models.Model):
-    """One entry in a DTP's history. It holds only the documents that it touched."""
+    """One entry in a DTP's history. It contains only the documents that changed."""
 
     dtp = models.ForeignKey(Dtp, models.CASCADE, related_name="changes", db_index=False)
     number = models.PositiveIntegerField()

@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 
 
 class Lease(models.Model):
-    """A live worker slot or scheduler. Once it is not renewed in time, the sweep takes its work away."""
+    """The lease of a worker process or scheduler. If it is not renewed in time, the sweep recovers its work."""
 
     class Role(models.TextChoices):
         DEFAULT = "default", "Worker"

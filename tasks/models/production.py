@@ -8,7 +8,7 @@ from workspaces.permissions import GuardedQuerySet
 
 
 class Schedule(models.Model):
-    """How far a DTP's schedule has come. Its cron follows the definition that production runs."""
+    """The progress of a DTP's schedule. Its cron expression follows the definition that production runs."""
 
     dtp = models.OneToOneField(Dtp, models.CASCADE, primary_key=True, related_name="schedule")
     cron = models.CharField(max_length=200)

@@ -84,13 +84,13 @@ class Run(models.Model):
 
     @property
     def account(self) -> User | Workspace:
-        """Whose permissions it uses for globals. A workspace stands for its production account."""
+        """The account whose permissions apply to globals. A workspace means its production account."""
         in_production = self.workspace.is_dev_prod and self.environment == Environment.PROD
         return self.workspace if in_production or self.trigger == self.Trigger.SCHEDULE else self.started_by
 
 
 class RunPlan(models.Model):
-    """Kept apart from the run because it is large, and lists of runs do not need it."""
+    """A run's plan. It has its own table because it is large, and lists of runs do not need it."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="plan")
     document = models.TextField(help_text="A tasks.planning.plan.Plan as JSON.")

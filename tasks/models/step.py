@@ -1,4 +1,4 @@
-"""A run's progress. Workers write these tables most, so each index has to earn its place."""
+"""A run's progress. Workers write these tables most, so they have as few indexes as possible."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models

@@ -15,14 +15,14 @@ def note_column_changes(workspace: Workspace, old: DatasetSpec, new: DatasetSpec
     for version in versions:
         for dataset in (each for each in version.datasets if each["code"] == old.code):
             so_far = version.column_changes.get(old.code, {})
-            version.column_changes[old.code] = followed(dataset.get("columns", {}), so_far, changes)
+            version.column_changes[old.code] = combine_changes(dataset.get("columns", {}), so_far, changes)
     Version.objects.bulk_update(versions, ["column_changes"], 200)
 
 
-def followed(
+def combine_changes(
     columns: Collection[str], so_far: Mapping[str, str | None], changes: Mapping[str, str | None]
 ) -> dict[str, str | None]:
-    """Each column's name after the changes, where it differs from its own. None stands for a dropped column."""
+    """Return the new name of each column whose name differs after the changes, or None if it was dropped."""
     before = {name: so_far.get(name, name) for name in columns}
     after = {name: present and changes.get(present, present) for name, present in before.items()}
     return {name: present for name, present in after.items() if present != name}

@@ -23,7 +23,7 @@ from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
 
 
 def copyable(workspace: Workspace) -> list[str]:
-    """The datasets that both environments have."""
+    """List the datasets that exist in both environments."""
     published = workspace.datasets.filter(environment=Environment.PROD).values("code")
     edited = workspace.datasets.filter(environment=Environment.DEV, code__in=published)
     return list(edited.order_by("code").values_list("code", flat=True))
@@ -32,7 +32,7 @@ def copyable(workspace: Workspace) -> list[str]:
 def copy_to_development(
     actor: User, workspace: Workspace, codes: Collection[str], on_wait: OnWait = None
 ) -> dict[str, int]:
-    """Replace development's rows, in both layers, all or nothing. Gives each dataset's number of rows."""
+    """Replace development's rows, in both layers, all or nothing. Return each dataset's number of rows."""
     require(actor, Action.EDIT, workspace)
     require_dev_prod(workspace)
     prod, dev = Site.of(workspace, Environment.PROD), Site.of(workspace, Environment.DEV)
@@ -55,7 +55,7 @@ def copy_to_development(
 
 
 def copy_rows(owner: Connection, source: Table, target: Table, first_typology: str) -> int:
-    """Columns meet by name. Development may be ahead: its new columns stay NULL."""
+    """Replace the target's rows, matching columns by name. Columns that only development has stay NULL."""
     kinds = dict(source.columns)
     values = {name: converted(quoted(name), kinds[name], kind) for name, kind in target.columns if name in kinds}
     if target.typologies:

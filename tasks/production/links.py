@@ -14,7 +14,7 @@ def live_versions(workspace: Workspace) -> dict[str, Version]:
 
 
 def awaits_in(workspace: Workspace, environment: str) -> dict[str, set[str]]:
-    """By DTP, those that its scheduled runs wait for."""
+    """Return, for each DTP, the DTPs that its scheduled runs wait for."""
     if environment == workspace.editing_environment:
         from tasks.definition.catalog import Catalog
 
@@ -30,7 +30,7 @@ def awaits_in(workspace: Workspace, environment: str) -> dict[str, set[str]]:
 
 
 def downstream_of(dtp: Dtp, environment: str) -> dict[str, set[str]]:
-    """Each DTP that waits for this one, however indirectly, with its upstreams among them."""
+    """Return each DTP that waits for this one, directly or indirectly, with its upstreams among them."""
     awaits, followers = awaits_in(dtp.workspace, environment), defaultdict(set)
     for code, upstreams in awaits.items():
         for upstream in upstreams:

@@ -1,4 +1,4 @@
-"""Which earlier run a backfill's date will take an output from, where its upstream is not part of the backfill."""
+"""Finding the earlier run that provides an output whose activity is not part of the backfill."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from variables.scope import launch_arguments, start_parameters
 
 @dataclass(frozen=True)
 class Borrowed:
-    """An output that is read and not made."""
+    """An output that a run reads but does not produce."""
 
     dtp: str
     activity: str
@@ -44,7 +44,7 @@ def parameters_used(activity: ActivitySpec, declared: Collection[str]) -> Iterat
 
 
 def source_of(run: Run, borrowed: Borrowed) -> Run | None:
-    """The run whose value it would get today. None: the default."""
+    """Return the run that would provide the value now, or None if the default would be used."""
     step = attempt_in_history(run, borrowed.dtp, borrowed.activity, values_of(run, borrowed.parameters))
     is_assigned = step and (step.record or {}).get("outputs", {}).get(borrowed.output) is not None
     return step.run if step and is_assigned else None

@@ -1,4 +1,4 @@
-"""Held runs that would wait for ever, as when the upstream DTP never runs for their date."""
+"""Ending held runs that would wait forever, such as when the upstream DTP never runs for their date."""
 
 from datetime import datetime, timedelta
 
@@ -11,14 +11,14 @@ from tasks.state.runs import end_run
 from tasks.state.upstream_runs import awaited, pending_slots
 from workspaces.locking.turns import changing_queue
 
-PATIENCE = timedelta(hours=25)
-"""By then every slot that shares the run's business date has passed, on the longest day too."""
+MAX_WAIT = timedelta(hours=25)
+"""After this time, every slot with the run's business date has passed, even on a 25-hour day."""
 
 
 def review_held_runs(now: datetime) -> None:
-    """Fail those that wait in vain, so that their subscribers hear of it. One that somebody has resumed waits on."""
+    """Fail held runs whose upstream will not run, so that subscribers are notified. Resumed runs keep waiting."""
     held = Run.objects.filter(state__in=Run.ACTIVE, is_held=True)
-    # A run passes over its follower while that is locked, which is to cancel it. That may have been rolled back.
+    # A finishing run skips a follower that is locked for cancelling, but that cancel may have been rolled back.
     held = held.filter(Q(previous=None) | Q(previous__state=Run.State.SUCCEEDED))
     for run in held.order_by("scheduled_at", "pk"):
         others, alone = awaited(run), held.filter(pk=run.pk)
@@ -27,12 +27,12 @@ def review_held_runs(now: datetime) -> None:
             # The slot that it expected was dropped by a pause or a new cron expression.
             with changing_queue():
                 release(alone)
-        elif missing and not run.resumes and now - run.created_at > PATIENCE:
+        elif missing and not run.resumes and now - run.created_at > MAX_WAIT:
             with changing_run(run.pk), changing_queue():
                 if parked(alone):
-                    give_up(run, ", ".join(missing))
+                    fail_overdue_run(run, ", ".join(missing))
 
 
-def give_up(run: Run, upstream: str) -> None:
+def fail_overdue_run(run: Run, upstream: str) -> None:
     error = f"{upstream} has not run for {run.business_date}. Run or backfill it for that date, and resume this run."
     end_run(run, Run.State.FAILED, error)

@@ -48,7 +48,7 @@ class Breaking(Refusal):
 
 
 class RunsAreQueued(Refusal):
-    """Going back needs to be told what becomes of them."""
+    """Going back requires a choice between cancelling and moving the queued runs."""
 
     def __init__(self, release: Release, count: int) -> None:
         super().__init__(
@@ -63,11 +63,11 @@ class Consent:
     breaking: bool = False
     renames: Renames = field(default_factory=dict)
     fingerprint: str | None = None
-    """Of the release that was reviewed. None takes it as it is now."""
+    """The fingerprint of the release that was reviewed. None accepts the release as it is now."""
     callers: bool = False
     """Whether the live versions that call the DTP get its code too."""
     queued_runs: Choice | None = None
-    """For going back: what becomes of the withdrawn version's queued runs."""
+    """What to do with the withdrawn version's queued runs when going back."""
 
 
 def require_dev_prod(workspace: Workspace) -> None:
@@ -79,7 +79,7 @@ def require_dev_prod(workspace: Workspace) -> None:
 
 
 def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
-    """What is saved in development, with the DTPs that it calls and the datasets that they name."""
+    """Prepare a release of the DTP as saved in development, with the DTPs it calls and the datasets they use."""
     require_dev_prod(dtp.workspace)
     snapshots = {code: snapshot.pk for code, snapshot in freeze(dtp).items()}
     dtps = dtp.workspace.dtps.filter(code__in=snapshots)
@@ -92,7 +92,7 @@ def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
 
 
 def renamable(release: Release) -> dict[str, tuple[list[str], list[str]]]:
-    """By dataset, the columns that production would lose and those that it would gain."""
+    """Return, by dataset, the columns that production would lose and those that it would gain."""
     pairs = {new.code: (release.shapes[new.code].columns, new.columns) for new in release.reshaped}
     return {
         code: ([name for name in old if name not in new], [name for name in new if name not in old])
@@ -113,8 +113,8 @@ def check_renames(release: Release) -> None:
 
 
 def warnings_of(release: Release) -> list[DefinitionWarning]:
-    """Of what is saved, as things stand today. They do not stop a publish."""
-    # Whatever could change them leaves an audit event. A publish cannot.
+    """Return the current warnings of the saved definitions. They do not prevent publishing."""
+    # The last audit event is the cache key: every action that can change warnings records one. Publishing changes none.
     last_event = AuditEvent.objects.exclude(action="dtp.publish").aggregate(last=Max("id"))["last"]
     return list(review_all(release.dtp.workspace, tuple(release.snapshots.items()), last_event))
 
@@ -136,7 +136,7 @@ def review_all(
 def publish(
     actor: User, dtp: Dtp, note: str = "", consent: Consent = Consent(), on_wait: OnWait = None
 ) -> tuple[Version, Release]:
-    """The live version afterwards, and what it changed. Where `release.is_live`, nothing was new."""
+    """Publish the DTP, and return the live version and the release. If `release.is_live`, nothing changed."""
     require_dev_prod(dtp.workspace)
     if len(note) > MAX_NOTE or not note.isprintable():
         raise Refusal(f"The note is one line of at most {MAX_NOTE} characters.")
@@ -166,18 +166,18 @@ def releasing(
     # Columns that swap their names leave the shape as it is.
     touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames]
     with ExitStack() as stack:
-        if withdrawn := withdrawing(seen, consent):
+        if withdrawn := replacing_releases(seen, consent):
             stack.enter_context(holding_back(queued_runs_of(withdrawn)))
         change = stack.enter_context(changing(workspace, Environment.PROD, touching, purpose, on_wait))
         stack.enter_context(editing(workspace))
-        # Its turn may have been long in coming.
+        # Prepare again, because things may have changed during the wait.
         release = prepare(dtps.get_permitted(actor, Action.VIEW, pk=dtp.pk))
         check(release, consent, seen.fingerprint)
-        shape_production(change, actor, release, consent.data_loss)
+        update_production_datasets(change, actor, release, consent.data_loss)
         yield release
         for caller in release.callers if consent.callers else ():
             publish_caller(actor, caller, release)
-        if consent.queued_runs and (withdrawn := withdrawing(release, consent)):
+        if consent.queued_runs and (withdrawn := replacing_releases(release, consent)):
             # Waiting for readers must be over before the queue is locked.
             change.run_postponed()
             release.settled = cancel_or_move(actor, queued_runs_of(withdrawn), consent.queued_runs)
@@ -187,8 +187,8 @@ def queued_runs_of(releases: list[Release]) -> QuerySet[Run]:
     return reduce(or_, (each.queued_runs for each in releases))
 
 
-def withdrawing(release: Release, consent: Consent) -> list[Release]:
-    """The releases that take the place of a withdrawn version."""
+def replacing_releases(release: Release, consent: Consent) -> list[Release]:
+    """Return the releases that replace a withdrawn version."""
     return [release, *(release.callers if consent.callers else ())] if release.restored else []
 
 
@@ -204,7 +204,7 @@ def add_version(
 
 
 def publish_caller(actor: User, caller: Release, called: Release) -> None:
-    """Only the called DTP's code is new in it. What has been edited in the caller since stays in development."""
+    """Publish the caller's live version with the called DTP's new code. Edits to the caller stay in development."""
     live = caller.dtp.versions.get(pk=caller.dtp.live_version_id or 0)
     renewed = {spec.code: spec.document() for spec in called.datasets}
     datasets = list(({each["code"]: each for each in live.datasets} | renewed).values())
@@ -213,7 +213,7 @@ def publish_caller(actor: User, caller: Release, called: Release) -> None:
     add_version(actor, Dtp.objects.get(pk=caller.dtp.pk), caller.snapshots, datasets, note, column_changes=changes)
 
 
-def shape_production(change: Change, actor: User, release: Release, allow_data_loss: bool) -> None:
+def update_production_datasets(change: Change, actor: User, release: Release, allow_data_loss: bool) -> None:
     place = release.dtp.workspace, Environment.PROD
     if new := [spec for spec in release.datasets if spec.code not in release.shapes]:
         create_datasets(change, actor, *place, new, allow_data_loss)
@@ -234,7 +234,7 @@ def check(release: Release, consent: Consent, fingerprint: str | None) -> None:
             raise Refusal(f"{each.dtp} cannot go to production. {' '.join(each.problems)}")
     if release.breakages and not consent.breaking:
         raise Breaking(release.breakages)
-    for each in withdrawing(release, consent):
+    for each in replacing_releases(release, consent):
         if consent.queued_runs == "move":
             require_movable(each.queued_runs, each.snapshots)
         elif not consent.queued_runs and (count := each.queued_runs.count()):

@@ -1,4 +1,4 @@
-"""What becomes of the queued runs of a version that is withdrawn: they are cancelled, or move to the live version."""
+"""Cancelling the queued runs of a withdrawn version, or moving them to the live version."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -38,14 +38,14 @@ def require_movable(runs: QuerySet[Run], snapshots: Mapping[str, int]) -> None:
 
 @contextmanager
 def holding_back(runs: QuerySet[Run]) -> Iterator[None]:
-    """Keep the runs from starting while the change waits for its turn. Afterwards, those that are left go on."""
+    """Keep the runs from starting while the change waits for its turn. Afterwards, release the remaining runs."""
     same = Run.objects.filter(pk__in=list(runs.values_list("pk", flat=True)))
     try:
         with parking(runs):
             pass
         yield
     finally:
-        let_go_on(same)
+        release_held_runs(same)
 
 
 def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int]:
@@ -61,7 +61,7 @@ def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int
         else:
             for live in filter(None, (dtp.live_version for dtp in dtps.values())):
                 move(same.filter(dtp=live.dtp_id), live)
-            let_go_on(same)
+            release_held_runs(same)
         audit.record_all(
             (actor, f"run.{choice}", f"run {pk} of {dtps[dtp]}", dtps[dtp].workspace, "its version was withdrawn")
             for pk, dtp in found
@@ -75,6 +75,6 @@ def move(runs: QuerySet[Run], version: Version) -> None:
     replace_code(runs, snapshots=version.snapshots, version=version.number)
 
 
-def let_go_on(runs: QuerySet[Run]) -> None:
+def release_held_runs(runs: QuerySet[Run]) -> None:
     with changing_queue():
         release(runs.exclude(previous__is_held=True))

@@ -1,4 +1,4 @@
-"""What production would get by a publish or by going back, and what speaks against it."""
+"""The changes that publishing or going back would make in production, and the problems that prevent them."""
 
 import json
 import re
@@ -25,7 +25,7 @@ from workspaces.models import Environment, User
 from workspaces.spec import DatasetSpec
 
 Renames = Mapping[str, Mapping[str, str]]
-"""By dataset, production's name of a column to development's."""
+"""For each dataset, a mapping from production's column names to development's."""
 ALL_COLUMNS = re.compile(r"(select|distinct|[.,])(\s|\\[nt])*\*", re.IGNORECASE)
 
 
@@ -35,7 +35,7 @@ def documents_of(snapshots: Mapping[str, int]) -> dict[str, Any]:
 
 
 def by_name(documents: Mapping[str, Any]) -> dict[str, Any]:
-    """Each DTP's own document under its code, and each activity as dtp/code."""
+    """Index the documents: each DTP's own under its code, and each activity under dtp/code."""
     named = {}
     for code, frozen in documents.items():
         named[code] = {key: value for key, value in frozen["dtp"].items() if key != "activities"}
@@ -50,7 +50,7 @@ def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
 
 
 def upstream_needs(named: Mapping[str, Any]) -> set[tuple[str, str]]:
-    """Each activity of another DTP that these wait for, and each output of one that they read."""
+    """Return the activities of other DTPs that these documents wait for, and the outputs that they read."""
     needs = {(upstream, "") for document in named.values() for upstream in document.get("after", ())}
     inputs = (
         entry for name, document in named.items() if "/" in name for entry in document.get("parameters", {}).values()
@@ -59,8 +59,8 @@ def upstream_needs(named: Mapping[str, Any]) -> set[tuple[str, str]]:
     return {(source, output) for source, output in needs if "/" in source and source.partition("/")[0] not in named}
 
 
-def lacking(needs: set[tuple[str, str]], dtp: str, named: Mapping[str, Any]) -> list[str]:
-    """Those of the needs that this DTP should meet, and does not."""
+def unmet_needs(needs: set[tuple[str, str]], dtp: str, named: Mapping[str, Any]) -> list[str]:
+    """Describe the needed activities and outputs that this DTP does not provide."""
     return [
         f"the output {output} of {source}" if output else f"the activity {source}"
         for source, output in sorted(needs)
@@ -70,14 +70,14 @@ def lacking(needs: set[tuple[str, str]], dtp: str, named: Mapping[str, Any]) -> 
 
 
 def documents_naming(documents: Mapping[str, Any], dataset: str) -> list[str]:
-    """As JSON, each DTP, activity and template in which the dataset's code appears."""
+    """Return the JSON of each DTP, activity and template in which the dataset's code appears."""
     templates = (each for frozen in documents.values() for each in frozen.get("templates", {}).values())
     texts = (json.dumps(each, ensure_ascii=False) for each in [*by_name(documents).values(), *templates])
     return [text for text in texts if dataset in text.lower()]
 
 
 def reads_column(documents: Mapping[str, Any], dataset: str, column: str) -> bool:
-    """Whether the code may read the column. A name after AS only fills it."""
+    """Return whether the code may read the column. A name after AS is written, not read."""
     naming = re.compile(rf'(?<!\bas )(?<!\w){re.escape(column)}(?!\w)|"dataset": "{dataset}"', re.IGNORECASE)
     # In JSON, a line break or a tab is written with a letter.
     texts = (re.sub(r"\\[nt]", " ", text) for text in documents_naming(documents, dataset))
@@ -85,7 +85,7 @@ def reads_column(documents: Mapping[str, Any], dataset: str, column: str) -> boo
 
 
 def selects_new_column(old: DatasetSpec, new: DatasetSpec, documents: Mapping[str, Any]) -> str:
-    """An insert fails on a column that its target lacks, and `select *` would bring one."""
+    """Describe a new column that `select *` would read, if any. An insert fails if its target lacks the column."""
     added = new.columns.keys() - old.columns.keys()
     is_affected = added and any(map(ALL_COLUMNS.search, documents_naming(documents, new.code)))
     return f"gets the column {min(added)}, and it selects *" if is_affected else ""
@@ -96,7 +96,7 @@ def unknown_arguments(documents: Mapping[str, Any]) -> Iterator[str]:
         if call := activity.get("call"):
             declared = documents[call["dtp"]]["dtp"].get("parameters", {})
             for parameter in sorted(call.get("parameters", {}).keys() - declared.keys()):
-                yield f"{name} passes {parameter}, which {call['dtp']} does not have. Publish the caller by itself."
+                yield f"{name} passes {parameter}, which {call['dtp']} does not have. Publish the caller separately."
 
 
 @dataclass
@@ -104,7 +104,7 @@ class Release:
     dtp: Dtp
     snapshots: dict[str, int]
     datasets: list[DatasetSpec]
-    """Those that it needs, in the shape that production is to have."""
+    """The datasets that the release needs, as they will be defined in production."""
     renames: Renames = field(default_factory=dict)
     obstacles: list[str] = field(default_factory=list)
     restored: Version | None = None
@@ -112,7 +112,7 @@ class Release:
     risks: list[str] = field(default_factory=list)
     """Why the restored version may not work as it did."""
     settled: list[int] = field(default_factory=list)
-    """Once it is live: the queued runs that were cancelled or moved."""
+    """The queued runs that were cancelled or moved when the release became live."""
 
     @cached_property
     def documents(self) -> dict[str, Any]:
@@ -155,21 +155,21 @@ class Release:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with anything that a reviewer has been shown."""
+        """A digest that changes with anything that a reviewer has been shown."""
         shapes = [(spec, self.shapes.get(spec.code)) for spec in self.datasets]
         callers = [each.dtp.live_version_id for each in self.callers]
         return sha256(repr((self.snapshots, self.dtp.live_version_id, shapes, callers)).encode()).hexdigest()
 
     @cached_property
     def callers(self) -> list["Release"]:
-        """For each live version that holds other code of this DTP: that version with this release's code in it."""
+        """A release for each live version that contains different code of this DTP, with this release's code in it."""
         found = []
         for code, version in self.others.items():
             if self.dtp.code in version.snapshots and code not in self.snapshots:
-                held = version.snapshots | self.snapshots
-                activities = {name: each.summary["activities"] for name, each in snapshots_by_code(held).items()}
+                snapshots = version.snapshots | self.snapshots
+                activities = {name: each.summary["activities"] for name, each in snapshots_by_code(snapshots).items()}
                 called = reachable(code, {name: calls_of(each.values()) for name, each in activities.items()})
-                caller = Release(version.dtp, {name: held[name] for name in [code, *sorted(called)]}, [])
+                caller = Release(version.dtp, {name: snapshots[name] for name in [code, *sorted(called)]}, [])
                 if caller.changes:
                     caller.obstacles += unknown_arguments(caller.documents)
                     found.append(caller)
@@ -177,7 +177,7 @@ class Release:
 
     @cached_property
     def queued_runs(self) -> QuerySet[Run]:
-        """Those of the live version that this release replaces."""
+        """The queued runs of the live version that this release replaces."""
         live = self.dtp.live_version
         runs = self.dtp.runs.filter(state=Run.State.QUEUED, version=live.number if live else 0)
         return runs.none() if live and live == self.restored else runs
@@ -198,7 +198,7 @@ class Release:
 
     @cached_property
     def problems(self) -> list[str]:
-        """Each of these stops it."""
+        """The problems that prevent the release."""
         return [*self.obstacles, *self.permission_problems(), *self.upstream_problems(), *self.plan_problems()]
 
     def plan_problems(self) -> Iterator[str]:
@@ -227,7 +227,7 @@ class Release:
         for code in sorted(upstreams):
             if not (version := self.others.get(code)):
                 yield f"It waits for {code}, which is not published. Publish {code} first."
-            elif missing := lacking(needs, code, by_name(documents_of({code: version.snapshots[code]}))):
+            elif missing := unmet_needs(needs, code, by_name(documents_of({code: version.snapshots[code]}))):
                 yield f"It needs {', '.join(missing)}, which version {version} of {code} lacks. Publish {code} first."
         try:
             TopologicalSorter(self.awaits | {self.dtp.code: upstreams}).prepare()
@@ -247,7 +247,9 @@ class Release:
             subject = f"Version {version} of {code}"
             if self.dtp.code in self.awaits[code]:
                 needs = upstream_needs(by_name(documents_of(version.snapshots)))
-                found += [f"{subject} needs {each}." for each in lacking(needs, self.dtp.code, by_name(self.documents))]
+                found += [
+                    f"{subject} needs {each}." for each in unmet_needs(needs, self.dtp.code, by_name(self.documents))
+                ]
             used = {each["code"] for each in version.datasets}
             for spec in (spec for spec in self.reshaped if spec.code in used):
                 old = self.shapes[spec.code]

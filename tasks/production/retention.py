@@ -1,4 +1,4 @@
-"""Removing old runs, and files that were sent but not loaded. A run goes whole, and the audit log stays."""
+"""Removing old runs, and files that were sent but not loaded. Runs are deleted whole. The audit log is kept."""
 
 from datetime import datetime, timedelta
 
@@ -12,9 +12,9 @@ from workspaces.utilities.bulk_delete import delete_in_bulk
 
 BATCH = 100
 SNAPSHOT_GRACE = timedelta(minutes=30)
-"""A launch may hold a snapshot that it has not yet saved a run for."""
+"""How long an unused snapshot is kept, because a launch may not have saved its run yet."""
 
-# An open run may yet go on: it is active, or it can be resumed and is either recent or its DTP's last word.
+# An open run may still continue: it is active, or it can be resumed and is recent or has no later success.
 # A run is cited while it is its DTP's latest success, or present rows or a stored variable come from it.
 # The runs whose rows and outputs it used are kept with it.
 EXPIRED = """

@@ -19,15 +19,15 @@ SECOND = timedelta(seconds=1)
 
 
 def follow_save(actor: User, dtp: Dtp) -> None:
-    """In Dev-Prod a save changes nothing in production. Publishing does."""
-    if not dtp.workspace.is_dev_prod and follow(dtp, dtp.document.get("schedule", {}).get("cron")):
-        require_scheduler(actor, dtp)
+    """Update the schedule after a save in a basic workspace. In Dev-Prod, only publishing updates it."""
+    if not dtp.workspace.is_dev_prod and set_cron(dtp, dtp.document.get("schedule", {}).get("cron")):
+        require_may_schedule(actor, dtp)
 
 
-def require_scheduler(actor: User, dtp: Dtp) -> None:
-    """A schedule runs as the production account, and must not run for someone what they may not run themselves.
+def require_may_schedule(actor: User, dtp: Dtp) -> None:
+    """Raise if the actor may not use the DTP's globals, because a schedule runs as the production account.
 
-    The actor's own activities do not count here: those run for nobody until their author has the permission.
+    The actor's own activities do not count here: nobody can run them until their author has the permission.
     """
     names: set[str] = set()
     seen, wanted = set(), {dtp.code}
@@ -45,11 +45,11 @@ def require_scheduler(actor: User, dtp: Dtp) -> None:
 
 def follow_live_version(dtp: Dtp) -> None:
     if dtp.live_version:
-        follow(dtp, snapshot_by_id(dtp.live_version.snapshots[dtp.code]).summary["cron"])
+        set_cron(dtp, snapshot_by_id(dtp.live_version.snapshots[dtp.code]).summary["cron"])
 
 
-def follow(dtp: Dtp, cron: str | None) -> bool:
-    """Whether that gave it new slots. A paused schedule stays paused."""
+def set_cron(dtp: Dtp, cron: str | None) -> bool:
+    """Set the DTP's cron expression, and return whether it got new slots. A paused schedule stays paused."""
     schedule = Schedule.objects.select_for_update().filter(dtp=dtp).first()
     if schedule and cron is None:
         schedule.delete()
@@ -71,7 +71,7 @@ def follow_zone(workspace: Workspace) -> None:
 
 
 def continuation(old: Schedule, new: Schedule) -> datetime | None:
-    """The moment after which a changed schedule goes on: now, or earlier where a business date would be lost."""
+    """Return the moment after which a changed schedule continues: now, or earlier if a date would be missed."""
     if old.next_at is None:
         return None
     now, day = timezone.now(), RunTimes.at(old.next_at, old.timezone).business.date()
@@ -83,7 +83,7 @@ def continuation(old: Schedule, new: Schedule) -> datetime | None:
 
 
 def restart(schedule: Schedule, after: datetime | None) -> None:
-    """Go on with the first slot after that moment or, with none, not at all."""
+    """Continue with the first slot after `after`, or pause the schedule if that is None."""
     schedule.next_at = after and next(slots_after(schedule.cron, schedule.timezone, after))
     schedule.problem, schedule.retry_at = "", None
     schedule.save()
@@ -91,14 +91,14 @@ def restart(schedule: Schedule, after: datetime | None) -> None:
 
 @transaction.atomic
 def set_paused(actor: User, dtp: Dtp, paused: bool, now: datetime | None = None) -> Schedule:
-    """The slots of a pause are never caught up. Runs that have been made already go on."""
+    """Pause or resume the schedule. Slots during a pause are never run, and existing runs continue."""
     require(actor, Action.RUN, dtp)
     schedule = Schedule.objects.select_for_update().filter(dtp=dtp).first()
     if schedule is None:
         raise Refusal(f"{dtp} has no schedule{' in production' * dtp.workspace.is_dev_prod}.")
     if schedule.is_paused != paused:
         if not paused and not dtp.workspace.is_dev_prod:
-            require_scheduler(actor, dtp)
+            require_may_schedule(actor, dtp)
         restart(schedule, None if paused else now or timezone.now())
         audit.record(actor, "schedule.pause" if paused else "schedule.resume", dtp, dtp.workspace)
     return schedule

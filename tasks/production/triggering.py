@@ -1,4 +1,4 @@
-"""Making the runs of slots that are due. The clock is an argument."""
+"""Creating the runs for slots that are due. The current time is passed in."""
 
 import heapq
 import logging
@@ -23,15 +23,15 @@ from workspaces.permissions import Action
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 5
-"""Slots fall on whole minutes, and so does a tick. The others are for what could not start then."""
+"""One tick falls on each whole minute, as slots do. The other ticks retry what could not start then."""
 BATCH = 20
-"""Small, so that the first of many runs that are due together need not wait for the last."""
+"""The batch is small, so that the first of many due runs does not wait for the last."""
 RETRY = timedelta(seconds=90)
 SCHEDULERS_LOCK = (1, 1)
 
 
 def start_due(now: datetime, schedules: QuerySet[Schedule] | None = None) -> None:
-    """A slot's run and the step to the next slot commit together, so each slot gets exactly one."""
+    """Start all due slots. A run and the move to the next slot commit together, so each slot gets exactly one run."""
     due = (Schedule.objects.all() if schedules is None else schedules).filter(next_at__lte=now)
     due = due.filter(Q(retry_at=None) | Q(retry_at__lte=now))
     while due.exists() and start_batch(due, now):
@@ -40,7 +40,7 @@ def start_due(now: datetime, schedules: QuerySet[Schedule] | None = None) -> Non
 
 @transaction.atomic
 def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
-    """The earliest slots of all schedules together: after an outage they start in the order that they would have."""
+    """Start the earliest slots across all schedules, so that they keep their order after an outage."""
     with connection.cursor() as cursor:
         # One scheduler at a time keeps that order. A DTP that is being saved must not hold up the others.
         cursor.execute("select pg_advisory_xact_lock(%s, %s); set local lock_timeout = '200ms'", SCHEDULERS_LOCK)
@@ -66,7 +66,7 @@ def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
 
 
 def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) -> list[Run]:
-    """Unsaved runs for its first slots. Where that fails, the schedule notes why and when to try again."""
+    """Return unsaved runs for the schedule's first slots. On failure, record the reason and the time to retry."""
     first = schedule.next_at or now
     try:
         with transaction.atomic():
@@ -78,14 +78,14 @@ def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) ->
             raise
         schedule.retry_at = now + timedelta(seconds=1)
     except Refusal as refusal:
-        put_aside(schedule, str(refusal), now)
+        postpone(schedule, str(refusal), now)
     except Exception:
         logger.exception("The schedule %s is broken.", schedule)
-        put_aside(schedule, "An unexpected error. The scheduler's log has the details.", now)
+        postpone(schedule, "An unexpected error. The scheduler's log has the details.", now)
     return []
 
 
-def put_aside(schedule: Schedule, problem: str, now: datetime) -> None:
+def postpone(schedule: Schedule, problem: str, now: datetime) -> None:
     dtp = schedule.dtp
     if problem != schedule.problem:
         admins = {*members([dtp.workspace], Action.ADMINISTER), *active_people().filter(is_superuser=True)}

@@ -10,7 +10,7 @@ from variables.spec import FieldSpec
 
 
 def operations_of(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Operation[Any]]:
-    """List the activity's operations, with each template replaced by the operation that it holds."""
+    """List the activity's operations, with each template replaced by the operation that it contains."""
     found = []
     for index, spec in enumerate(activity.operations):
         holder = templates[f"{spec.template}:{spec.version}"] if spec.template else spec
@@ -40,7 +40,7 @@ def loading_pieces(index: int, loading: LoadingSpec) -> Iterator[Piece]:
 
 
 def pieces(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Piece]:
-    """All the activity's code, in the order in which it runs."""
+    """List all the activity's code, in the order in which it runs."""
     found = [property_piece(activity, "condition"), property_piece(activity, "slice")]
     for index, loading in enumerate(activity.loadings):
         found += loading_pieces(index, loading)
@@ -51,7 +51,7 @@ def pieces(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> lis
 
 
 def input_names(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[str]:
-    """The names of the activity's input parameters, in order of first use."""
+    """List the names of the activity's input parameters, in order of first use."""
     return list(
         dict.fromkeys(name for piece in pieces(activity, templates) for name in piece.names(activity.parameters))
     )

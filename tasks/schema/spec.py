@@ -24,18 +24,18 @@ Order = Literal["code", "data_flow"]
 
 def check_language(language: str) -> str:
     if not re.fullmatch(r"[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,2}", language):
-        raise ValueError(f"{language!r} is no language code. Use one such as en, de or pt-br.")
+        raise ValueError(f"{language!r} is not a language code. Use one such as en, de or pt-br.")
     return language
 
 
 def check_cron(cron: str) -> str:
     advice = "Write five fields (minute, hour, day, month, weekday), such as 30 2 * * *"
     if len(cron.split()) != 5:
-        raise ValueError(f"{cron!r} is no cron expression. {advice}")
+        raise ValueError(f"{cron!r} is not a cron expression. {advice}")
     try:
         next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
     except (CronSimError, ValueError, StopIteration) as error:
-        cause = str(error).lower() or "no such day ever comes"
+        cause = str(error).lower() or "no date matches it"
         raise ValueError(f"The cron expression {cron!r} is impossible: {cause}. {advice}") from None
     return cron
 
@@ -48,7 +48,7 @@ Description = Annotated[
 
 
 def the_one(spec: Spec, keys: Collection[str], what: str) -> str:
-    """Which of the keys the spec has, where exactly one must be there."""
+    """Return the one key of `keys` that the spec has. Raise if it has none or several."""
     present = [key for key in keys if getattr(spec, key) is not None]
     if len(present) != 1:
         choices, found = (", ".join(key.rstrip("_") for key in names) for names in (keys, present))
@@ -147,9 +147,9 @@ class ActivitySpec(Spec):
 class LoopSpec(Spec):
     code: Code
     for_each: Text | None = None
-    count: Text | None = Field(default=None, description="A whole number, or a ${name} that gives one.")
+    count: Text | None = Field(default=None, description="A whole number, or a ${name} that contains one.")
     while_: Text | None = Field(default=None, alias="while")
-    max_passes: int = Field(default=1000, ge=1, le=MAX_PASSES, description="For a while loop.")
+    max_passes: int = Field(default=1000, ge=1, le=MAX_PASSES, description="The limit for a while loop.")
 
     @property
     def kind(self) -> str:
@@ -197,14 +197,14 @@ class TemplateSpec(TemplateKinds):
 
 
 KeptAnalysis = tuple[list[tuple[str | None, str]], tuple[str, ...] | None, bool]
-"""Of one piece of SQL: the tables that it reads, its columns, and whether it is costly."""
+"""The analysis of one piece of SQL: the tables that it reads, its columns, and whether it is costly."""
 
 
 class FrozenDtp(Spec):
-    """What a snapshot holds: all that running a DTP needs."""
+    """The content of a snapshot: everything that is needed to run a DTP."""
 
     dtp: DtpSpec
     templates: dict[str, TemplateSpec] = Field(default={}, description="By 'code:version'.")
-    authors: dict[str, int] = Field(default={}, description="Activity code to the id of who saved it last.")
+    authors: dict[str, int] = Field(default={}, description="Activity code to the id of the user who saved it last.")
     analyses: dict[str, dict[str, KeptAnalysis]] = Field(default={}, description="By activity code and place.")
-    author: int | None = Field(default=None, description="Who answers for the defaults and loops.")
+    author: int | None = Field(default=None, description="The author of the defaults and loops.")

@@ -1,4 +1,4 @@
-"""Turning a document into a spec, with faults in words that an analyst can act on."""
+"""Validating a document against its spec, with error messages that an analyst can act on."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, get_args
@@ -10,7 +10,7 @@ from tasks.documents.errors import DefinitionError, Path, Place
 from workspaces.errors import suggestion
 from workspaces.spec import Spec
 
-MAX_FAULTS = 20
+MAX_ERRORS = 20
 AnySpec = TypeVar("AnySpec", bound=Spec)
 Document = Mapping[str, Any]
 
@@ -36,7 +36,7 @@ EXPECTED = {
 
 
 def validated(kind: type[AnySpec], document: AnySpec | Document, place: Place = Place()) -> AnySpec:  # noqa: B008
-    """The spec for a document that has the workspace file's keys. Raises Fault."""
+    """Return the spec for a document that has the workspace file's keys, or raise DefinitionError."""
     if isinstance(document, kind):
         return document
     try:
@@ -49,7 +49,7 @@ def fault_of(kind: type[Spec], error: ValidationError, place: Place) -> Definiti
     # A misspelt key is the cause of the missing one, so it comes first.
     details = sorted(error.errors(include_url=False), key=lambda detail: detail["type"] != "extra_forbidden")
     first, *others = (
-        DefinitionError(place.at(*path_of(detail)), explain(kind, detail)) for detail in details[:MAX_FAULTS]
+        DefinitionError(place.at(*path_of(detail)), explain(kind, detail)) for detail in details[:MAX_ERRORS]
     )
     return DefinitionError(first.place, first.problem, others)
 

@@ -1,6 +1,6 @@
-"""Documents as YAML that people can read, and that gives every text back exactly.
+"""Writing documents as readable YAML that preserves every text exactly.
 
-The library's emitter writes code that holds a tab or a trailing space as one escaped line, which nobody can compare.
+The library's emitter writes code with a tab or a trailing space as one escaped line, which nobody can compare.
 """
 
 import re
@@ -17,7 +17,7 @@ MAX_INLINE = 90
 # Safe inside {…} and […] too.
 PLAIN = re.compile(r"(?:[\w$(./]|-(?=\w))[\w $()./+*=<>'%;-]*(?<! )")
 PLAIN_ALONE = re.compile(r"""[\w$(](?!.*(?:: | #))[ -~\w]*(?<![ :])""")
-# Other programs would read these as something else than text.
+# Other programs would read these as something other than text.
 KEYWORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off"})
 ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
 
@@ -69,7 +69,7 @@ def fits_a_block(text: str) -> bool:
 
 
 def inline(value: Any) -> str | None:
-    """A value on one line, unless it is long or nested."""
+    """Return the value as one line, or None if it is long or nested."""
     if not isinstance(value, dict | list):
         return scalar(value)
     items = value.values() if isinstance(value, dict) else value

@@ -1,1 +1,1 @@
-"""Telling the apps below what uses their datasets, uploads and globals. They cannot import this one."""
+"""Reporting what uses a dataset, upload or global to the lower apps, which cannot import this one."""

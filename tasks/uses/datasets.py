@@ -1,4 +1,4 @@
-"""Telling the datasets which activities and DTPs use them."""
+"""Finding the activities and DTPs that use a dataset."""
 
 from typing import Any
 

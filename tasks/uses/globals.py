@@ -55,7 +55,7 @@ def is_in_a_value(name: str, activity: dict[str, Any]) -> bool:
 
 
 def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
-    """The DTPs of basic workspaces that a schedule runs, itself or through calls."""
+    """Return the DTPs of basic workspaces that a schedule runs, directly or through calls."""
     dtps = Dtp.objects.filter(workspace__in=workspace_ids, workspace__mode=Workspace.Mode.BASIC)
     calls: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     callers = Activity.objects.filter(dtp__in=dtps, uses__icontains="call:")
@@ -69,7 +69,7 @@ def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
 
 
 def template_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
-    """Of each newest version. An activity has copied the parameters of the version that it pins."""
+    """Yield the uses in each template's newest version. Activities have their own copies of older parameters."""
     versions = TemplateVersion.objects.filter(template__workspace__in=workspaces).order_by("template_id", "-number")
     newest = TemplateVersion.objects.filter(pk__in=versions.distinct("template_id").values("pk"))
     for workspace_id, document in mentioning(newest, "document", names).values_list("template__workspace", "document"):
@@ -84,7 +84,7 @@ def template_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Us
 
 
 def mentioning(rows: QuerySet[Any], field: str, names: Names) -> QuerySet[Any]:
-    """A cheap first cut, before the documents are read."""
+    """Filter the rows by a cheap text search, before their documents are read."""
     return rows if names is None else rows.filter(Regex(Cast(field, TextField()), "|".join(names)))
 
 

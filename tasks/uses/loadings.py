@@ -27,7 +27,7 @@ def source_of(workspace: Workspace, loading: LoadingSpec) -> str:
 def offered_columns(
     workspace: Workspace, environment: str, loading: LoadingSpec, target: dict[str, str]
 ) -> dict[str, str]:
-    """The source's columns with their types. Empty if it is missing, or if only another server knows them."""
+    """Return the source's columns and types. The result is empty if the source is missing or external."""
     if loading.file:
         # The file readers take a tenth of a second to import, which most changes never need.
         from workspaces.sources.upload_columns import upload_columns
@@ -64,7 +64,7 @@ def _record(target: Dataset | None, loading: LoadingSpec) -> None:
 
 
 def loadings_by_name(workspace: Workspace, environment: str, word: str) -> Iterator[tuple[str, LoadingSpec]]:
-    """Each loading that the environment runs, with its target's code. `word` narrows the search."""
+    """Yield each loading by name that the environment runs, with its target's code. `word` narrows the search."""
     if environment == workspace.editing_environment:
         uses = [f"target:{word}", f"reads:{word}", f"file:{word}"]
         rows = Activity.objects.filter(Q(uses__overlap=uses) | Q(uses__icontains=f".{word}"), dtp__workspace=workspace)

@@ -1,4 +1,4 @@
-"""The file's datasets. Of each, only the keys that it has replace what is stored."""
+"""Importing the file's datasets. Only the keys that an entry has replace the stored values."""
 
 from collections.abc import Mapping
 
@@ -43,22 +43,22 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
 def import_datasets(
     change: Change, actor: User, workspace: Workspace, file: WorkspaceFile, locator: Locator, allow_data_loss: bool
 ) -> dict[str, list[str]]:
-    """What changed, by dataset."""
+    """Create and update the datasets, and return the descriptions of the changes by dataset."""
     stored, environment = stored_specs(workspace), workspace.editing_environment
-    # Worked out anew, because the datasets may have changed while the import waited for its turn.
+    # Computed again, because the datasets may have changed while the import waited for its turn.
     specs = dataset_specs(file, workspace, locator)
     created, changes = {}, {}
     if new := [spec for spec in specs if spec.code not in stored]:
         with locator.at("datasets", specs.index(new[0])):
             lines = create_datasets(change, actor, workspace, environment, new, allow_data_loss)
         created = {spec.code: [line] for spec, line in zip(new, lines, strict=True)}
-    # An editor's import also mends tables that differ from their definition.
+    # An editor's import also repairs tables that differ from their definition.
     to_compare = [spec for spec in specs if spec.code in stored] if may(actor, Action.EDIT, workspace) else []
     compared = compare_tables(change.owner, Site.of(workspace, environment), to_compare)
-    astray = {code for code, matches in compared.items() if matches != [True, True]}
+    mismatched = {code for code, matches in compared.items() if matches != [True, True]}
     for index, (entry, spec) in enumerate(zip(file.datasets, specs, strict=True)):
         lines = created.get(spec.code, [])
-        if spec.code in astray or differences(stored.get(spec.code, spec), spec, {}):
+        if spec.code in mismatched or differences(stored.get(spec.code, spec), spec, {}):
             with locator.at("datasets", index):
                 lines += save_dataset(change, actor, workspace, environment, spec, allow_data_loss)
         with locator.at("datasets", index, "shared_with"):
@@ -72,12 +72,12 @@ def import_datasets(
 def refuse_unfit_writers(
     catalog: Catalog, file: WorkspaceFile, changed: Mapping[str, object], locator: Locator
 ) -> None:
-    """Activities that did not change must still fit a target that did: its typologies, and its key for a merge."""
+    """Raise if an activity no longer fits its changed target: the typologies, or the key that a merge needs."""
     indexes = {entry.code: index for index, entry in enumerate(file.datasets)}
     for row in activities_using(catalog.workspace, *(f"target:{code}" for code in changed)):
         activity = ActivitySpec.model_validate(row.document)
         with locator.at("datasets", indexes[activity.target or ""]):
             try:
                 check_target(catalog, Place(row.dtp.code, row.code), activity)
-            except DefinitionError as fault:
-                raise (fault if row.dtp.code in catalog.drafts else StillInUse(fault)) from None
+            except DefinitionError as error:
+                raise (error if row.dtp.code in catalog.drafts else StillInUse(error)) from None

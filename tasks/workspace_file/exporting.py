@@ -1,4 +1,4 @@
-"""A workspace as its file. It holds no secret and no controlled value."""
+"""Exporting a workspace as a file, without secrets or controlled values."""
 
 from collections import defaultdict
 from typing import Any
@@ -22,9 +22,9 @@ Document = dict[str, Any]
 
 
 def export_workspace(actor: User, workspace: Workspace) -> str:
-    """In Dev-Prod, it is development's."""
+    """Return the workspace file. In Dev-Prod, it describes development."""
     require(actor, Action.VIEW, workspace)
-    # The lock keeps a rename from falling between two DTPs.
+    # The lock prevents a rename between the reading of two DTPs.
     with editing(workspace) as catalog:
         workspace = catalog.workspace
         dtps = [dtp for code in sorted(catalog.rows) if (dtp := catalog.stored(code))]
@@ -52,7 +52,7 @@ def without_empty(document: Document) -> Document:
 
 
 def global_documents(catalog: Catalog, templates: list[Document]) -> list[Document]:
-    """Globals belong to the installation. The file has those that the workspace uses."""
+    """Return the globals that the workspace uses. Globals belong to the installation, so the rest are left out."""
     rows = Activity.objects.filter(dtp__workspace=catalog.workspace).values_list("uses", flat=True)
     uses = {use for row in (*rows, *(dtp.uses for dtp in catalog.rows.values())) for use in row}
     for template in templates:

@@ -1,12 +1,12 @@
-"""Faults in the file's own text. A message never quotes the line, which may hold a secret."""
+"""Errors in the file's text. A message never quotes the line, which may contain a secret."""
 
 import yaml
 from yaml.reader import ReaderError
 
 from workspaces.errors import Refusal
 
-QUOTING = "Check the indentation, and put quotes around a text that holds ': ' or, inside {…} or […], any of , { } [ ]."
-STRAYS = {
+QUOTING = "Check the indentation, and put quotes around a text that has ': ' or, inside {…} or […], any of , { } [ ]."
+CHARACTER_ADVICE = {
     b"\t": "There is a tab here or just above. Indent with spaces.",
     "\N{NO-BREAK SPACE}".encode(): "There is a no-break space here or just above. Replace it with a plain space.",
     b"```": "Remove the ``` lines around the text.",
@@ -21,12 +21,12 @@ class FileFault(Refusal):
 
 def syntax_fault(error: yaml.MarkedYAMLError | ReaderError, source: bytes) -> FileFault:
     if isinstance(error, ReaderError):
-        problem = f"This is no readable text ({error.reason}). Save the file as UTF-8, without control characters."
+        problem = f"This is not readable text ({error.reason}). Save the file as UTF-8, without control characters."
         return FileFault(source.count(b"\n", 0, error.position) + 1, problem)
     mark, start = error.problem_mark, error.context_mark
     assert mark
     nearby = b"".join(source.split(b"\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
-    advice = next((advice for stray, advice in STRAYS.items() if stray in nearby), QUOTING)
+    advice = next((advice for characters, advice in CHARACTER_ADVICE.items() if characters in nearby), QUOTING)
     context = f" {error.context} from line {start.line + 1}" if start and start.line != mark.line else ""
-    problem = f"This is no valid YAML: {error.problem} (column {mark.column + 1}){context}."
+    problem = f"This is not valid YAML: {error.problem} (column {mark.column + 1}){context}."
     return FileFault(mark.line + 1, f"{problem} {advice}")

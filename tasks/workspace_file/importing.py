@@ -32,16 +32,16 @@ MAX_NAMED = 10
 class Report:
     workspace: Workspace
     changes: list[str] = field(default_factory=list)
-    """One sentence for each. Empty where the workspace was as the file says."""
+    """One sentence for each change. Empty if the workspace already matched the file."""
     warnings: list[str] = field(default_factory=list)
 
 
 def import_workspace(
     actor: User, text: str | bytes, *, allow_data_loss: bool = False, on_wait: Callable[[str], None] | None = None
 ) -> Report:
-    """Call it outside any transaction. A Refusal names the line, and leaves everything as it was.
+    """Import a file, outside any transaction. A Refusal names the line and leaves everything unchanged.
 
-    A change of columns waits for its turn among the runs, and `on_wait` hears what is in the way.
+    A change of columns waits for its turn among the runs, and `on_wait` receives the reason for waiting.
     """
     locator = Locator(read_yaml(text))
     with locator.at():
@@ -49,7 +49,7 @@ def import_workspace(
     with locator.at("workspace"):
         existing = find_workspace(actor, file.workspace)
     touching = dataset_specs(file, existing, locator)
-    # Someone who may change no dataset must not hold up runs by asking to.
+    # A user who may not change datasets must not be able to block runs by trying.
     may_edit = Workspace.objects.permitted(actor, Action.EDIT).filter(code=file.workspace).exists()
     with changing(existing, None, touching if may_edit else (), "an import", on_wait) as change:
         report = import_settings(change, actor, file, existing, locator)
@@ -67,7 +67,7 @@ def import_workspace(
 
 
 def find_workspace(actor: User, code: str) -> Workspace | None:
-    """None where it is to be created."""
+    """Return the workspace, or None if the import will create it."""
     found = Workspace.objects.permitted(actor, Action.VIEW).filter(code=code).first()
     if not found and not actor.is_superuser:
         raise NotFound(f"There is no workspace {code}, and {actor} lacks permission to create one.")
@@ -119,15 +119,15 @@ def describe(saved: Saved) -> list[str]:
     if change.before.get(HEAD, True) is None:
         count = len(change.after) - 1
         return [f"Created the DTP {saved.dtp} with {count:,} {'activity' if count == 1 else 'activities'}."]
-    deeds, removed = defaultdict(list), []
+    codes_by_kind, removed = defaultdict(list), []
     for difference in differences(change):
         if difference.kind == "deleted":
             removed.append(f"the activity {difference.code}")
         else:
-            deeds[difference.kind].append(difference.code or "its own settings")
+            codes_by_kind[difference.kind].append(difference.code or "its own settings")
     if HEAD in change.after:
         removed += removed_settings(change.before[HEAD], change.after[HEAD])
-    lines = [f"{deed} {listed(codes, MAX_NAMED)}" for deed, codes in deeds.items()]
+    lines = [f"{kind} {listed(codes, MAX_NAMED)}" for kind, codes in codes_by_kind.items()]
     return [f"DTP {saved.dtp}: {line}." for line in (*lines, *(f"removed {each}" for each in removed))]
 
 
@@ -142,9 +142,9 @@ def removed_settings(before: dict[str, Any], after: dict[str, Any]) -> list[str]
 
 
 def import_members(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:
-    """They come last, so that an admin who gives up the role keeps it for the rest of the file."""
-    held = {member.username: role for member, role in roles_of(report.workspace).items() if isinstance(member, User)}
-    wanted = {name: role for name, role in file.members.items() if held.get(name) != role}
+    """Set the members' roles. This is done last, so that an admin who gives up the role can finish the import."""
+    current = {member.username: role for member, role in roles_of(report.workspace).items() if isinstance(member, User)}
+    wanted = {name: role for name, role in file.members.items() if current.get(name) != role}
     if not wanted:
         return
     with locator.at("members"):

@@ -1,4 +1,4 @@
-"""From a place in a definition to its line in the file."""
+"""Finding the line in the file for a place in a definition."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ class Locator:
         self.indexes: dict[Path, dict[str, int]] = {}
 
     def line(self, place: Place) -> int | None:
-        """None where the place lies outside the file."""
+        """Return the line of a place, or None if the place is not in the file."""
         path: Path = ()
         for key, code in (("dtps", place.dtp), ("activities", place.activity), ("templates", place.template)):
             if code is not None:
@@ -27,10 +27,10 @@ class Locator:
 
     def index(self, path: Path) -> dict[str, int]:
         if path not in self.indexes:
-            holder = self.document
+            parent = self.document
             for step in path[:-1]:
-                holder = holder[step]
-            self.indexes[path] = {entry["code"]: index for index, entry in enumerate(holder.get(path[-1], ()))}
+                parent = parent[step]
+            self.indexes[path] = {entry["code"]: index for index, entry in enumerate(parent.get(path[-1], ()))}
         return self.indexes[path]
 
     def describe(self, found: DefinitionWarning | DefinitionError) -> str:
@@ -39,15 +39,15 @@ class Locator:
 
     @contextmanager
     def at(self, *path: str | int) -> Iterator[None]:
-        """Give a refusal its line: a fault's own where the file has it, or else that of the path."""
+        """Add a line number to a refusal: that of its own place if the file has it, or else that of `path`."""
         try:
             yield
         except FileFault:
             raise
-        except DefinitionError as fault:
-            line = self.line(fault.place) or line_of(self.document, path)
-            raise FileFault(line, "\n".join([str(fault), *map(self.describe, fault.others)])) from None
+        except DefinitionError as error:
+            line = self.line(error.place) or line_of(self.document, path)
+            raise FileFault(line, "\n".join([str(error), *map(self.describe, error.others)])) from None
         except Refusal as refusal:
-            # It keeps its class, so that the API can tell a lacking permission from a mistake.
+            # Keep the exception's class, so that the API can tell a missing permission from invalid input.
             refusal.args = (f"Line {line_of(self.document, path)}: {refusal}",)
             raise

@@ -1,6 +1,6 @@
-"""YAML as texts, lists and mappings that know their lines.
+"""Reading YAML into texts, lists and mappings with line numbers.
 
-It is built from the parser's events. The library's own loaders reinterpret texts, accept a repeated key, and crash
+The reader uses the parser's events. The library's own loaders reinterpret texts, accept a repeated key, and crash
 the process on deep nesting.
 """
 
@@ -50,7 +50,7 @@ def read_yaml(text: str | bytes) -> Any:
 
 
 def line_of(document: Any, path: Path) -> int:
-    """The line of the deepest thing on the path that the file has."""
+    """Return the line of the deepest element on the path that exists in the file."""
     line = 1
     for step in path:
         try:
@@ -72,7 +72,7 @@ class Reader:
             if isinstance(event, yaml.DocumentStartEvent) and (value := self.value(next(self.events), 1)) != "":
                 documents.append(value)
                 if len(documents) > 1:
-                    raise FileFault(line(event), "A second YAML document begins here. A file holds one workspace.")
+                    raise FileFault(line(event), "A second YAML document begins here. A file contains one workspace.")
         return documents[0] if documents else ""
 
     def value(self, event: Any, depth: int) -> Any:
@@ -148,9 +148,9 @@ class Reader:
 
 def check_key(entries: Mapping, key: Any, at: int) -> None:
     if not isinstance(key, str):
-        raise FileFault(at, "A key must be a text. Put quotes around a text that holds { or [.")
+        raise FileFault(at, "A key must be a text. Put quotes around a text that contains { or [.")
     if key in entries.lines:
-        raise FileFault(at, f"The key {key[:80]} stands on line {entries.lines[key]} already. Remove one.")
+        raise FileFault(at, f"The key {key[:80]} already appears on line {entries.lines[key]}. Remove one.")
 
 
 def merge(entries: Mapping, other: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a workspace file may say. None stands for a key that is left out, which leaves the stored value alone."""
+"""The schema of the workspace file. None means that a key is omitted, which keeps the stored value."""
 
 from typing import Any, Literal, Self
 
@@ -41,7 +41,7 @@ class TemplateEntry(VersionEntry):
 
     @model_validator(mode="after")
     def check_kind(self) -> Self:
-        """An entry without code changes a stored template, which has it."""
+        """Check the kind only if the entry has code. Otherwise the stored template provides it."""
         if self.has_code:
             _ = self.kind
         return self
@@ -62,7 +62,7 @@ class WorkspaceFile(Spec):
 
 
 def parse_file(document: Any) -> WorkspaceFile:
-    """Raises a Fault whose path starts at the top of the file."""
+    """Validate the file. The path of a DefinitionError starts at the top of the file."""
     check_format(document)
     try:
         file = validated(WorkspaceFile, document)
@@ -78,7 +78,7 @@ def parse_file(document: Any) -> WorkspaceFile:
 def check_format(document: Any) -> None:
     if not isinstance(document, dict) or "tierflow" not in document:
         raise DefinitionError(
-            Place(), f"This is no workspace file. One begins with `tierflow: {FORMAT}` and `workspace: CODE`."
+            Place(), f"This is not a workspace file. It must begin with `tierflow: {FORMAT}` and `workspace: CODE`."
         )
     if document["tierflow"] != str(FORMAT):
         problem = (
@@ -88,13 +88,13 @@ def check_format(document: Any) -> None:
 
 
 def fill_blanks(document: Any) -> None:
-    """A key with nothing after it is an empty text. Where a list or a mapping belongs, make it an empty one."""
+    """Replace blank values, which are read as empty texts, with empty lists or mappings where those are expected."""
     try:
         WorkspaceFile.model_validate(document, by_name=False)
     except ValidationError as error:
         for detail in error.errors(include_url=False):
             if detail["input"] == "" and detail["type"] in ("tuple_type", "dict_type", "model_type"):
-                holder = document
+                parent = document
                 for step in detail["loc"][:-1]:
-                    holder = holder[step]
-                holder[detail["loc"][-1]] = [] if detail["type"] == "tuple_type" else {}
+                    parent = parent[step]
+                parent[detail["loc"][-1]] = [] if detail["type"] == "tuple_type" else {}

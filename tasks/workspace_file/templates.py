@@ -1,4 +1,4 @@
-"""The file's templates. Their versions keep their numbers, because activities are pinned to those."""
+"""Importing the file's templates. Versions keep their numbers, because activities are pinned to them."""
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.review import review_template
@@ -12,7 +12,7 @@ from workspaces.models import User
 
 
 def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tuple[list[str], list[DefinitionWarning]]:
-    """What changed, and the warnings."""
+    """Import one template, and return the descriptions of the changes and the warnings."""
     code, changes = entry.code, []
     newest = catalog.templates.newest.get(code, 0)
     stored = catalog.templates[f"{code}:{newest}"] if newest else None
@@ -32,7 +32,7 @@ def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tupl
 
 
 def with_stored_code(entry: TemplateEntry, stored: TemplateSpec | None) -> TemplateSpec:
-    """An entry without code changes only the keys that it has."""
+    """Apply an entry without code to the stored template. Only the entry's keys change."""
     document = entry.over(stored.document() if stored else {})
     own = {key: value for key, value in document.items() if key in TemplateSpec.model_fields}
     return validated(TemplateSpec, own, Place(template=entry.code))

@@ -35,7 +35,7 @@ class Command(RunCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)
         dtp = dtp_of(options, actor)
-        wish = BackfillRequest(
+        request = BackfillRequest(
             day_of("--from", options["from"]),
             day_of("--to", options["to"]),
             options["every"],
@@ -45,16 +45,16 @@ class Command(RunCommand):
             options["downstream"],
         )
         if options["dry_run"]:
-            self.stdout.write("\n".join(label(run, wish.downstream) for run in plan_backfill(actor, dtp, wish)))
+            self.stdout.write("\n".join(label(run, request.downstream) for run in plan_backfill(actor, dtp, request)))
             return
-        backfill = start_backfill(actor, dtp, wish)
+        backfill = start_backfill(actor, dtp, request)
         if options["no_wait"]:
             self.stdout.write(f"Backfill {backfill} is queued.")
             return
         try:
-            self.follow_backfill(actor, backfill, wish.downstream)
+            self.follow_backfill(actor, backfill, request.downstream)
         except KeyboardInterrupt:
-            self.stderr.write(f"Backfill {backfill} goes on. Cancel it on the Backfill page of {dtp}.")
+            self.stderr.write(f"Backfill {backfill} continues. Cancel it on the Backfill page of {dtp}.")
             sys.exit(INTERRUPTED)
 
     def follow_backfill(self, reader: User, backfill: Backfill, with_dtps: bool) -> None:
@@ -64,8 +64,8 @@ class Command(RunCommand):
             if run.state != Run.State.SUCCEEDED:
                 self.show(reader, run, as_json=False)
                 self.stderr.write(
-                    f"Backfill {backfill} has stopped at {run.business_date}. `tierflow resume {run.pk}` goes on from "
-                    "there; add --current once you have mended the code."
+                    f"Backfill {backfill} has stopped at {run.business_date}. `tierflow resume {run.pk}` continues from "
+                    "there; add --current once you have fixed the code."
                     if run.state == Run.State.FAILED
                     else f"Backfill {backfill} was cancelled at {run.business_date}."
                 )
@@ -73,7 +73,7 @@ class Command(RunCommand):
         self.stdout.write(f"Backfill {backfill} of {backfill.dtp}: succeeded.")
 
     def ended_runs(self, backfill: Backfill) -> Iterator[Run]:
-        """In order. Those that end between two looks are fetched together."""
+        """Yield the runs in order as they end. Runs that end between two polls are fetched together."""
         pending = deque(backfill.runs.order_by("pk").values_list("pk", flat=True))
         while pending:
             self.wait(Run(pk=pending[0]), quietly=False)

@@ -1,4 +1,4 @@
-"""Print a workspace's file. It holds no secret and no controlled value."""
+"""Print a workspace's file. It contains no secrets or controlled values."""
 
 from argparse import ArgumentParser
 from typing import Any

@@ -24,7 +24,7 @@ class Command(TierflowCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         source, actor = read(options["file"]), actor_of(options)
         report = import_workspace(actor, source, allow_data_loss=options["allow_data_loss"], on_wait=self.show_wait)
-        for line in report.changes or [f"Nothing changed: the workspace {report.workspace} is as the file says."]:
+        for line in report.changes or [f"Nothing changed: the workspace {report.workspace} already matches the file."]:
             self.stdout.write(line)
         for warning in report.warnings[:MAX_WARNINGS]:
             self.stdout.write(f"Warning: {warning}")

@@ -27,8 +27,10 @@ class Command(TierflowCommand):
             "--rename", action="append", default=[], metavar="DATASET.OLD=NEW", help="keep a renamed column's values"
         )
         parser.add_argument("--allow-data-loss", action="store_true", help="drop or convert production's values")
-        parser.add_argument("--allow-breaking", action="store_true", help="even if other live versions may fail")
-        parser.add_argument("--with-callers", action="store_true", help="give its code to the live DTPs that call it")
+        parser.add_argument(
+            "--allow-breaking", action="store_true", help="publish even if other live versions may fail"
+        )
+        parser.add_argument("--with-callers", action="store_true", help="also update the live DTPs that call it")
         parser.add_argument(
             "--queued-runs", choices=get_args(Choice), help="with --back-to: for the withdrawn version's queued runs"
         )
@@ -46,7 +48,7 @@ class Command(TierflowCommand):
         if number is None and consent.queued_runs:
             raise Refusal("--queued-runs needs --back-to. After a publish, queued runs keep their version.")
         if number is not None and consent.renames:
-            raise Refusal("Going back undoes renames by itself. Leave --rename out.")
+            raise Refusal("Going back undoes renames automatically. Leave --rename out.")
         version = None if number is None else dtp.versions.filter(number=number).first()
         if number is not None and version is None:
             raise NotFound(f"{dtp} has no version {number}.")

@@ -16,7 +16,7 @@ class Command(RunCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_run, add_actor, add_json):
             add(parser)
-        parser.add_argument("--current", action="store_true", help="take today's code and globals")
+        parser.add_argument("--current", action="store_true", help="use the current code and globals")
         parser.add_argument(
             "--from",
             metavar="CODE",
@@ -25,7 +25,7 @@ class Command(RunCommand):
             help="run this activity or loop again, with all that follows from it; DTP/CODE for one in a called DTP",
         )
         parser.add_argument(
-            "--keep-results", action="store_true", help="go on although inputs of what has succeeded have changed"
+            "--keep-results", action="store_true", help="continue even if inputs of succeeded work have changed"
         )
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -21,7 +21,7 @@ class Command(RunCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)
         dtp = dtp_of(options, actor)
-        wish = Launch(
+        request = Launch(
             environment=options["env"],
             times=times_of(options, dtp.workspace.timezone),
             parameters=parameters_of(options),
@@ -29,7 +29,7 @@ class Command(RunCommand):
             trigger=Run.Trigger.DEBUG if options["debug"] else Run.Trigger.MANUAL,
             stop_after=options["stop_after"],
         )
-        run = launch(actor, dtp, wish)
+        run = launch(actor, dtp, request)
         if not options["no_wait"]:
             self.follow(actor, run, options["json"])
         elif options["json"]:
