@@ -1,4 +1,4 @@
-"""Operator or editor of one DTP, for someone who otherwise only views its workspace."""
+"""The operator and editor roles on a single DTP, for a member who otherwise only views its workspace."""
 
 from tasks.models import Dtp
 from workspaces import audit
@@ -16,7 +16,7 @@ def dtp_roles_of(dtp: Dtp) -> dict[Member, str]:
 
 
 def set_dtp_role(actor: User, dtp: Dtp, member: Member, role: str | None) -> None:
-    """None takes the role away."""
+    """Set the member's role on the DTP. None removes the role."""
     if role is not None and role not in DTP_ROLES:
         raise Refusal(f"A role for one DTP is {' or '.join(DTP_ROLES)}, not {role}.")
     with members.keeping_admins():

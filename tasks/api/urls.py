@@ -19,6 +19,7 @@ from tasks.api.errors import Error, Rejection, answer_refusal
 from tasks.api.examples import add_examples
 from tasks.api.routing import Api, Json, Unparsed
 from workspaces.errors import Refusal
+from workspaces.utilities.option_names import messages_for
 
 MODULES = (
     "workspaces",
@@ -62,7 +63,9 @@ def api_view(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespons
     def enter(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         try:
             check_framing(request)
-            if (answer := view(request, **arguments)).status_code == 405:
+            with messages_for("api"):
+                answer = view(request, **arguments)
+            if answer.status_code == 405:
                 raise Rejection(405, f"This path takes {answer['Allow']}.", {"Allow": answer["Allow"]})
         except Refusal as refusal:
             return answer_refusal(request, refusal)

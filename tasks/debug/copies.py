@@ -55,7 +55,7 @@ def require_owner(actor: User, partition: DebugPartition) -> None:
 
 def partition_of(actor: User, run: Run) -> DebugPartition:
     if not run.is_debug:
-        raise Refusal(f"Run {run} is not a debug run, so it has no copies. Start one with --debug.")
+        raise Refusal(f"Run {run} is not a debug run, so it has no copies. Start a debug run, and use its id.")
     if not (partition := DebugPartition.objects.filter(run=run).first()):
         raise Refusal(f"The copies of run {run} are not made yet, have been deleted or have expired.")
     require_owner(actor, partition)

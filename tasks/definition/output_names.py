@@ -71,7 +71,8 @@ def check_still_assigned(names: Names, place: Place, activity: ActivitySpec, sto
         else:
             lost = unassigned & {each.name for each in assignments_of(names, stored)}
         if lost:
-            problem = f"Nothing assigns the output {min(lost)}: {describe_position(undeclared)} assigns {undeclared.name}, which is not one."
+            cause = f"{describe_position(undeclared)} assigns {undeclared.name}, which is not an output"
+            problem = f"Nothing assigns the output {min(lost)}: {cause}."
             raise DefinitionError(
                 place.at("outputs", min(lost)), f"{problem} Give the output and the code the same name."
             )

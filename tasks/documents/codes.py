@@ -13,7 +13,8 @@ CODE = "[!-~]{1,64}"
 def check_code(code: str) -> str:
     if not re.fullmatch(CODE, code) or re.search(r"""[=|,'"/\\:*?<>]""", code):
         raise ValueError(
-            f"{code!r} is not a valid code. Use 1 to 64 ASCII characters, with no space and none of = | , ' \" / \\ : * ? < >"
+            f"{code!r} is not a valid code. Use 1 to 64 ASCII characters, "
+            "with no space and none of = | , ' \" / \\ : * ? < >"
         )
     return code
 

@@ -46,8 +46,8 @@ def names_to_restore(release: Release, current: DatasetSpec, changes: dict[str, 
     for present, name in back.items():
         if name.casefold() in staying:
             release.obstacles.append(
-                f"The column {name} of {current.code} has been renamed to {present} since version {release.restored}, and "
-                f"another column is called {name} now. Rename or drop that one in development and publish it first."
+                f"The column {name} of {current.code} has been renamed to {present} since version {release.restored}, "
+                f"and another column is called {name} now. Rename or drop that one in development and publish it first."
             )
             return {}
     return back

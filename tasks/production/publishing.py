@@ -28,6 +28,7 @@ from workspaces.errors import Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.spec import DatasetSpec
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.locks import OnWait
@@ -42,7 +43,7 @@ class Breaking(Refusal):
     def __init__(self, breakages: list[str]) -> None:
         super().__init__(
             f"This may break what runs in production. {' '.join(breakages)} "
-            "To go ahead, pass --allow-breaking, and publish those next."
+            f"To continue, use {option('allow_breaking', True)}, and publish the affected DTPs next."
         )
         self.breakages = breakages
 
@@ -53,7 +54,8 @@ class RunsAreQueued(Refusal):
     def __init__(self, release: Release, count: int) -> None:
         super().__init__(
             f"Version {release.dtp.live_version} of {release.dtp} has {counted(count, 'queued run')}, which "
-            "would still run its code. Pass --queued-runs cancel, or --queued-runs move to run the restored code."
+            f"would still run its code. Use {option('queued_runs', 'cancel')}, "
+            f"or {option('queued_runs', 'move')} to run the restored code."
         )
 
 

@@ -64,8 +64,8 @@ class Command(RunCommand):
             if run.state != Run.State.SUCCEEDED:
                 self.show(reader, run, as_json=False)
                 self.stderr.write(
-                    f"Backfill {backfill} has stopped at {run.business_date}. `tierflow resume {run.pk}` continues from "
-                    "there; add --current once you have fixed the code."
+                    f"Backfill {backfill} has stopped at {run.business_date}. `tierflow resume {run.pk}` continues "
+                    "from there; add --current once you have fixed the code."
                     if run.state == Run.State.FAILED
                     else f"Backfill {backfill} was cancelled at {run.business_date}."
                 )

@@ -11,7 +11,7 @@ ROOT = "/api/v1/"
 
 
 class Caller:
-    """A body is JSON, unless it is bytes. The short methods assert success and give the answer's JSON."""
+    """A body is JSON, unless it is bytes. The short methods assert success and return the response's JSON."""
 
     def __init__(self, user=None):
         self.key = user and create_token(user, unique("token"), 7)

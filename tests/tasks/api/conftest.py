@@ -15,7 +15,7 @@ dtps:
 
 @pytest.fixture(scope="session")
 def api(installation):
-    """As the system administrator. test_every_operation.py tries the other roles."""
+    """A client for the system administrator. test_every_operation.py tries the other roles."""
     return Caller(User.system())
 
 

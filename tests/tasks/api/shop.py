@@ -51,7 +51,7 @@ class Shop(Cast):
         self.run, self.failed = self.space.run("daily").run, self.space.fail("broken").run
 
     def ids(self):
-        """By operation, the id in its path."""
+        """Return the id for each operation's path."""
         home, dtp = self.workspace, self.space.dtp
         dataset = lambda code: home.datasets.get(code=code, environment="dev")  # noqa: E731
         by_path = {

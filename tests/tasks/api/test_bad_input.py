@@ -50,7 +50,7 @@ def test_it_is_refused_with_the_cause(api, shared, status, asked, body, cause):
     assert not shared.workspace.runs.exists()
 
 
-def test_each_field_at_fault_is_named(api, shared):
+def test_each_invalid_field_is_named(api, shared):
     definition = {"code": "x", "activities": [{"code": "a b"}, {"code": "c", "level": "high"}]}
     problems = api.refused(422, "POST", f"workspaces/{shared.code}/dtps", {"definition": definition})["problems"]
     assert [problem["path"][1:] for problem in problems] == [["activities", 0, "code"], ["activities", 1, "level"]]

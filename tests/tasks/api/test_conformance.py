@@ -1,4 +1,4 @@
-"""Schemathesis sends requests to the test installation, and holds the answers against its own document."""
+"""Schemathesis sends requests to the test installation, and checks the responses against the OpenAPI document."""
 
 import json
 import os
@@ -37,9 +37,9 @@ def shop(installation):
 def configuration(shop):
     """Real ids, so that requests get past the look-up."""
     lines = ["[parameters]", f'"path.workspace" = "{shop.workspace}"']
-    # Its own list lacks 413, which a body with too many items may get.
+    # Schemathesis's list lacks 413, which a body with too many items may get.
     lines += ["[checks.negative_data_rejection]", 'expected-statuses = ["4xx"]']
-    # Or it would send each example again for every id that it has seen in an answer.
+    # Otherwise Schemathesis would send each example again for every id that it has seen in an answer.
     lines += ["[phases.examples.extra-data-sources]", "responses = false"]
     for name, pk in shop.ids().items():
         lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
@@ -47,7 +47,7 @@ def configuration(shop):
 
 
 def refused_operations(traffic):
-    """Those that never succeeded, each with its first answer."""
+    """Return the operations that never succeeded, each with its first response."""
     answers = defaultdict(list)
     for entry in json.loads(traffic.read_text())["log"]["entries"]:
         asked = f"{entry['request']['method']} {urlsplit(entry['request']['url']).path}"

@@ -52,7 +52,7 @@ def test_an_admin_of_another_workspace_finds_nothing(world, calls):
             assert (answer.status_code, world.workspace.code in answer.text) == (200, False), name
 
 
-def test_no_answer_holds_a_secret_or_a_controlled_value(world):
+def test_no_response_contains_a_secret_or_a_controlled_value(world):
     ids = {
         "dtps": world.workspace.dtps.values_list("pk", flat=True),
         "activities": world.run.dtp.activities.values_list("pk", flat=True),

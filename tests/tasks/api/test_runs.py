@@ -20,7 +20,7 @@ def ended(api, space, run):
     return api.get(f"runs/{run['id']}")
 
 
-def test_concurrent_repeats_give_one_run(api, space, installation):
+def test_concurrent_repeats_create_one_run(api, space, installation):
     url, headers = f"{installation.url}{ROOT}{space.main}/runs", api.headers | {"Idempotency-Key": unique("k")}
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda _: requests.post(url, json={}, headers=headers, timeout=60), range(8)))
@@ -38,7 +38,7 @@ def test_a_key_belongs_to_one_request(api, space):
     assert api.post(path, **key)["id"] != first
 
 
-def test_fail_mend_and_resume(api, space):
+def test_fail_fix_and_resume(api, space):
     run = ended(api, space, api.post(f"{space.main}/runs", {"date": "2026-03-01", "parameters": {"n": "0"}}))
     assert (run["state"], run["business_date"], run["progress"]) == ("failed", "2026-03-01", {"failed": 1})
     assert "division by zero" in run["error"]

@@ -54,7 +54,7 @@ class Call:
 
 
 def operations():
-    """By id, each operation's method and path, from the OpenAPI document."""
+    """Return, by id, each operation's method and path, from the OpenAPI document."""
     paths = openapi()["paths"].items()
     return {each["operationId"]: (method.upper(), path) for path, methods in paths for method, each in methods.items()}
 
@@ -75,7 +75,7 @@ class World(Cast):
         self.callers["editor"].send("POST", f"workspaces/{self.workspace.code}/uploads?name=rows", b"id\n0\n")
 
     def calls(self):
-        """In an order in which all of them succeed."""
+        """Return the requests, in an order in which all of them succeed."""
         home, dtp, run = f"workspaces/{self.workspace}", f"dtps/{self.dtp.pk}", f"runs/{self.run.pk}"
         spare, backfill = self.space.dtp("spare"), f"backfills/{self.backfill.pk}"
         dataset = f"datasets/{self.workspace.datasets.get(code='spare', environment='dev').pk}"

@@ -18,7 +18,7 @@ datasets:
 
 
 class Desk(Cast):
-    """A cast on an imported workspace. The first line of a body is line 3 of its file."""
+    """Test users and helpers for an imported workspace. The first line of a body is line 3 of its file."""
 
     def __init__(self, body=DATASETS):
         self.code = unique("ws")
@@ -57,7 +57,7 @@ def shared_desk(installation):
 
 @pytest.fixture
 def desk(shared_desk):
-    """With three datasets, and no DTP or template. For tests that change nothing else."""
+    """A workspace with three datasets and no DTP or template, for tests that change nothing else."""
     shared_desk.workspace.dtps.all().delete()
     shared_desk.workspace.templates.all().delete()
     return shared_desk

@@ -12,7 +12,7 @@ dtps:
 """
 
 
-def test_a_change_holds_only_what_it_touched(desk):
+def test_a_change_contains_only_what_it_touched(desk):
     desk.load(START)
     document = {"code": "a", "operations": [{"sql": "select 2\nfrom log"}]}
     (difference,) = differences(activities.save_activity(desk.editor, desk.dtp(), "a", document, 1).change)

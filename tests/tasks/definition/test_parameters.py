@@ -43,7 +43,7 @@ def test_choices_survive_edits_and_typed_values_are_not_lost(desk):
     assert saved.activity.document["parameters"] == {"new": {}, "i": chosen["i"], "typed": chosen["typed"]}
 
 
-def test_a_later_global_does_not_change_a_settled_name(desk):
+def test_a_later_global_does_not_change_an_existing_parameter(desk):
     name = unique("g")
     desk.load(f"dtps: [{{code: d, activities: [{{code: a, operations: [sql: 'select ${{{name}}}']}}]}}]")
     desk.load(f"globals: [{{name: {name}, value: 1}}]")

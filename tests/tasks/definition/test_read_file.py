@@ -33,7 +33,7 @@ def test_aliases_and_merges():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("a: 1\nb: 2\na: 3", "Line 3: The key a stands on line 1"),
+        ("a: 1\nb: 2\na: 3", "Line 3: The key a already appears on line 1"),
         ("a: 1\nb: {value: ${x}}", "Line 2: .*put quotes"),
         ("a:\n\tb: 1", "Line 2: .*Indent with spaces"),
         ("a:\xa01\nb: 2", "no-break space"),

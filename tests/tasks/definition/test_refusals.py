@@ -1,4 +1,4 @@
-"""Faults of structure, each with its line and its cause."""
+"""Errors of structure are reported with their line and cause."""
 
 import re
 
@@ -26,13 +26,13 @@ READ = "operations: [{sql: 'select ${n}'}]"
         ("{code: a, levle: 2}", "no key 'levle' here. Did you mean level"),
         ("{code: a, operations: [{check: {qurey: x}}]}", "Did you mean query"),
         ("{code: a, parameters: {n: {source: first}}}", "no key 'source'"),
-        ("{code: a/b}", "'a/b' is no code"),
+        ("{code: a/b}", "'a/b' is not a valid code"),
         ("{level: 1}", "code is missing"),
         ("{code: a, level: high}", "level must be a whole number"),
         ("{code: a, after: first}", "after must be a list"),
         ("{code: a, description: {german: x}}", "no language code"),
         ('{code: a, outputs: {n: {default: "\\0"}}}', r"U\+0000"),
-        ("{code: first}", "first stands twice"),
+        ("{code: first}", "first appears twice"),
         ("{code: a, target: ordrs}", "no dataset ordrs. Did you mean orders"),
         ("{code: a, target: plan}", "Choose a typology"),
         ("{code: a, target: plan, typology: actul}", "Did you mean actual"),
@@ -69,8 +69,8 @@ def test_in_an_activity(desk, activity, message):
 @pytest.mark.parametrize(
     ("dtps", "message"),
     [
-        ("{code: d}, {code: d}", "DTP d stands twice"),
-        ("{code: d, loops: [{code: l, count: 1}, {code: l, count: 2}]}", "loop l stands twice"),
+        ("{code: d}, {code: d}", "DTP d appears twice"),
+        ("{code: d, loops: [{code: l, count: 1}, {code: l, count: 2}]}", "loop l appears twice"),
         ("{code: d, schedule: {cron: '0 0 30 2 *'}}", "impossible"),
         ("{code: d, schedule: {cron: '0 0 0 * * *'}}", "five fields"),
         (
@@ -81,7 +81,7 @@ def test_in_an_activity(desk, activity, message):
         (
             "{code: d, loops: [{code: l, count: 1}], "
             "activities: [{code: a, loop: l}, {code: b, level: 2}, {code: c, loop: l, level: 3}]}",
-            "to itself, but b",
+            "cannot share them, but b",
         ),
         (
             "{code: d, activities: [{code: a}, {code: b, after: [e/a]}]}, "

@@ -101,7 +101,7 @@ def test_two_outputs_swap_their_names_unless_the_code_changes_too(desk):
     assert rename(desk, document, swap)["operations"] == swapped
 
 
-def test_an_attempt_from_before_the_rename_never_gives_the_default(make_space):
+def test_an_attempt_from_before_the_rename_never_yields_the_default(make_space):
     reader = {"code": "B", "after": ["A"], "operations": [{"sql": "select ${n}"}]}
     reader["parameters"] = {"n": {"type": "cross_node", "from": "A", "output": "old"}}
     writer = {"code": "A", "outputs": {"old": {"default": "0"}}, "operations": [{"sql": "select setv('old', 7)"}]}

@@ -91,7 +91,7 @@ def test_permissions(desk, dtp):
         dtps.delete_dtp(desk.viewer, dtp)
 
 
-def test_a_fault_names_its_field(desk, dtp):
+def test_an_error_names_its_field(desk, dtp):
     for document, path in [
         ({"code": "up"}, ("code",)),
         ({"code": "a", "operations": [{"sql": "x"}, {"sql": "x", "loop": "no"}]}, ("operations", 1, "loop")),

@@ -1,4 +1,4 @@
-"""Faults in code or in a value are saved, with a warning."""
+"""Code and values with problems are saved, with a warning."""
 
 import pytest
 
@@ -62,15 +62,15 @@ def test_a_default_that_does_not_fit(desk, parameter):
     assert "west" in warning
 
 
-def test_a_secret_in_sql_and_a_lacking_permission(desk):
+def test_a_secret_in_sql_and_a_missing_permission(desk):
     name = unique("g")
     desk.load(f"globals: [{{name: {name}, kind: secret, value: hush}}]\n{DTP}")
     saved = create_activity(desk.editor, desk.dtp(), {"code": "a", "operations": [{"sql": f"select '${{{name}}}'"}]})
     in_sql, lacking = (warning.message for warning in saved.warnings)
-    assert "is a secret" in in_sql and "runs for nobody" in lacking
+    assert "is a secret" in in_sql and "nobody can run" in lacking
 
 
-def test_names_from_callers_loops_and_stored_variables_are_no_fault(desk):
+def test_names_from_callers_loops_and_stored_variables_cause_no_warning(desk):
     report = desk.load("""
         dtps:
           - {code: top, parameters: {given: {}}, activities: [{code: a, call: {dtp: d}}]}

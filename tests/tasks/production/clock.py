@@ -17,7 +17,7 @@ def schedules_of(*spaces):
 
 
 def tick(space, moment):
-    """The runs that it made."""
+    """Start the due slots, and return the new runs."""
     before = list(space.workspace.runs.values_list("pk", flat=True))
     start_due(at(moment, space.workspace.timezone), schedules_of(space))
     return list(space.workspace.runs.exclude(pk__in=before).order_by("pk"))

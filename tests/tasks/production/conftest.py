@@ -1,7 +1,7 @@
 import pytest
 
 NEVER = "0 0 29 2 *"
-"""Not while a test runs, at least."""
+"""A schedule that is not due while a test runs."""
 DAY = {"day": {"value": "${yyyy-MM-dd}"}}
 DATASETS = [{"code": "log", "columns": {"n": "integer", "v": "text"}}, {"code": "broken", "columns": {"day": "text"}}]
 
@@ -14,13 +14,13 @@ def note(text="${day}", **activity):
 
 
 def producer(**activity):
-    """Its output `n` is the business date."""
+    """Return an activity whose output `n` is the business date."""
     operations = [{"sql": "select setv('n', '${day}')"}]
     return {"outputs": {"n": {"default": "none"}}, "parameters": DAY, "operations": operations, **activity}
 
 
 def reader(source, **activity):
-    """Logs the producer's output, and the hour of its own slot."""
+    """Return an activity that logs the producer's output and the hour of its own slot."""
     parameters = {"n": {"type": "cross_node", "from": source, "output": "n"}, "hour": {"value": "$[HH]"}}
     return note("${n} ${hour}", after=[source], parameters=parameters, **activity)
 

@@ -76,7 +76,7 @@ def test_refusals(space, bad, cause):
     assert not space.workspace.runs.exists()
 
 
-def test_it_stops_at_a_failed_date_holds_nothing_and_goes_on_when_that_is_resumed(space):
+def test_it_stops_at_a_failed_date_blocks_nothing_and_continues_when_that_is_resumed(space):
     break_on(space.define(note(**failing())), "2026-03-02")
     backfill, runs = started(space)
     assert space.wait(runs[1])["state"] == state(backfill) == "failed"
@@ -87,7 +87,7 @@ def test_it_stops_at_a_failed_date_holds_nothing_and_goes_on_when_that_is_resume
     assert logged(space) == ["2026-03-01", "2026-03-02", "2026-03-03"]
 
 
-def test_resuming_with_todays_code_mends_the_later_dates_too(space):
+def test_resuming_with_current_code_fixes_the_later_dates_too(space):
     _, runs = started(space.define(note(condition="1 / 0 = 1")))
     space.wait(runs[0])
     space.define(note("mended ${day}"))
@@ -122,7 +122,7 @@ def test_downstream_dtps_follow_date_by_date_with_the_parameters_that_they_decla
     assert logged(space) == ["2026-03-01 00", "south", "2026-03-02 00", "south"]
 
 
-def test_downstream_slots_are_woven_in_after_their_upstreams(space):
+def test_downstream_slots_are_ordered_after_their_upstreams(space):
     space.define(producer(), schedule={"cron": f"0 6,12 {NEVER[4:]}"})
     space.define(reader("main/A"), dtp="down", schedule={"cron": f"0 1,6,9 {NEVER[4:]}"})
     assert planned(space, "2024-02-28", "2024-02-28", downstream=True) == [
@@ -144,7 +144,7 @@ def test_the_preview_names_the_run_or_default_that_each_date_then_gets(space):
     assert borrowed_outputs(plan_backfill(User.system(), space.dtp(), wish(only=["A", "B"]))[0]) == []
 
 
-def test_the_command_says_how_to_go_on(space, installation):
+def test_the_command_says_how_to_continue(space, installation):
     break_on(space.define(note(**failing())), "2026-03-02")
     done = installation.cli("backfill", space.code, "main", "--from", "2026-03-01", "--to", "2026-03-03")
     failed = space.dtp().runs.get(state="failed")
@@ -152,7 +152,7 @@ def test_the_command_says_how_to_go_on(space, installation):
     assert f"stopped at 2026-03-02. `tierflow resume {failed.pk}`" in done.stderr
 
 
-def test_a_date_that_was_passed_over_while_locked_starts_after_all(space, installation):
+def test_a_date_that_was_skipped_while_locked_starts_after_all(space, installation):
     space.define(note())
     with installation.connect() as other, ExitStack() as turn:
         turn.enter_context(taking_turn(space.workspace, "a load", Resources.of(writes=[Resource(space.code)])))

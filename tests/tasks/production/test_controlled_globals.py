@@ -1,4 +1,4 @@
-"""The production account lends its permissions to nobody."""
+"""Users cannot gain permissions through the production account."""
 
 import pytest
 
@@ -37,7 +37,7 @@ def test_a_scheduled_run_needs_the_production_accounts_permission(space):
     assert "production account" in only_run(scheduled(space, DAILY, note(f"${{{name}}}")))["error"]
 
 
-def test_scheduling_takes_the_permissions_that_running_takes(space):
+def test_scheduling_requires_the_same_permissions_as_running(space):
     name, cast = controlled(space), Cast(space.workspace)
     space.define(note(f"${{{name}}}"), dtp="inner")
     with pytest.raises(Forbidden, match=f"lacks permission to use {name}, so cannot schedule"):
@@ -49,7 +49,7 @@ def test_scheduling_takes_the_permissions_that_running_takes(space):
         set_paused(cast.operator, space.dtp(), False)
 
 
-def test_adding_a_call_to_a_scheduled_dtp_takes_them_too(space):
+def test_adding_a_call_to_a_scheduled_dtp_requires_them_too(space):
     name, editor = controlled(space), Cast(space.workspace).editor
     scheduled(space.define(note(f"${{{name}}}"), dtp="inner"), DAILY)
     as_editor(space, editor, schedule={"cron": DAILY}, activities=[{"code": "A", "call": {"dtp": "inner"}}])

@@ -41,7 +41,7 @@ def with_everything(space):
     return run, parts
 
 
-def test_an_old_run_goes_whole_and_the_audit_log_stays(space):
+def test_an_old_run_is_deleted_whole_and_the_audit_log_stays(space):
     run, parts = with_everything(space)
     latest = space.run(date=LONG_AGO).run
     age(space, 89)
@@ -51,7 +51,7 @@ def test_an_old_run_goes_whole_and_the_audit_log_stays(space):
     assert AuditEvent.objects.filter(subject=f"run {run.pk} of main").exists()
 
 
-def test_a_file_that_was_sent_but_not_loaded_goes_after_a_day(space):
+def test_a_file_that_was_sent_but_not_loaded_is_deleted_after_a_day(space):
     arrival = receive(User.system(), space.workspace, "prod", io.BytesIO(b"n\n1\n"), "left.csv", 4, {})
     stored = StoredFile.objects.filter(workspace=space.workspace)
     for hours, is_kept in ((23, True), (25, False)):

@@ -21,7 +21,7 @@ def on(day, cron, zone="Europe/Berlin"):
 
 
 @pytest.mark.parametrize("zone", ZONES)
-def test_every_quarter_of_an_hour_keeps_its_rhythm(zone):
+def test_every_quarter_of_an_hour_keeps_its_interval(zone):
     slots = year_of("*/15 * * * *", zone)
     assert len(slots) == 365 * 96
     assert {later - earlier for earlier, later in pairwise(slots)} == {timedelta(minutes=15)}
@@ -43,7 +43,7 @@ def test_the_days_when_the_clocks_change():
     assert [len(on(day, "0 * * * *")) for day in ("2026-03-29", "2026-10-25")] == [23, 25]
 
 
-def test_going_on_from_inside_the_repeated_hour_repeats_nothing():
+def test_continuing_from_inside_the_repeated_hour_repeats_nothing():
     second_time = datetime(2026, 10, 25, 2, 10, tzinfo=ZoneInfo("Europe/Berlin"), fold=1)
     assert next(slots_after("30 2 * * *", "Europe/Berlin", second_time)) == datetime(2026, 10, 26, 1, 30, tzinfo=UTC)
 

@@ -1,4 +1,4 @@
-"""A run sees the rows and outputs of the very run that it waited for."""
+"""A run sees the rows and outputs of exactly the run that it waited for."""
 
 from datetime import date
 from random import Random
@@ -38,7 +38,7 @@ def load(query="select '${slot}' as slot", **activity):
 
 
 def use(source="load/A", rows="stage", **activity):
-    """Logs its own slot, the rows that it finds and the output that it gets."""
+    """Return an activity that logs its slot, the rows that it finds and the output that it gets."""
     parameters = SLOT | {"output": {"type": "cross_node", "from": source, "output": "slot"}}
     text = f"${{slot}}, ' || (select string_agg(slot, '+' order by slot) from {rows}) || ', ${{output}}"
     return note(text, **{"after": [source], "parameters": parameters} | activity)
@@ -94,7 +94,7 @@ def test_a_run_by_hand_cannot_come_between(space):
     assert logged(space) == alike("01 01")
 
 
-def test_a_failed_slot_holds_only_its_own_downstream_and_no_other_slot_stands_in(space):
+def test_a_failed_slot_holds_only_its_own_downstream_and_no_other_slot_replaces_it(space):
     scheduled(scheduled(space, HOURLY, load(condition=UNLESS_BROKEN), dtp="load"), HOURLY, use())
     break_on(space, "01 02")
     tick(space, "2046-03-01T03:00")
@@ -138,7 +138,7 @@ def test_a_run_that_another_upstream_delays_fails_only_if_its_rows_are_gone(spac
         assert space.wait(resume(User.system(), result.run, keep_results=True))["state"] == "succeeded"
 
 
-def test_a_run_with_other_parameters_does_not_stand_for_a_slot(space):
+def test_a_run_with_other_parameters_does_not_count_for_a_slot(space):
     region = {"region": {"default": "north"}}
     scheduled(scheduled(space, "0 5 * * *", load(), dtp="load", parameters=region), "0 1 * * *", use())
     space.run("load", date="2046-02-28", parameters={"region": "south"})
@@ -160,7 +160,7 @@ def test_nothing_comes_between_the_runs_of_a_backfills_date(space):
     assert logged(space) == alike("02 00", "03 00")
 
 
-def test_a_backfill_with_downstream_dtps_goes_on_after_a_failure(space):
+def test_a_backfill_with_downstream_dtps_continues_after_a_failure(space):
     space.define(load(condition=UNLESS_BROKEN), dtp="load").define(use())
     break_on(space, "02 00")
     wish = BackfillRequest(date(2026, 3, 1), date(2026, 3, 2), downstream=True)
@@ -183,7 +183,7 @@ def test_a_backfill_of_the_downstream_alone_takes_each_slots_own_output(space):
 
 
 def test_failures_and_cancellations_during_a_long_catch_up_never_mix_slots(space):
-    """It spans several of the scheduler's batches. The slots that end in 3 fail upstream."""
+    """The catch-up spans several of the scheduler's batches. The slots that end in 3 fail upstream."""
     flaky = load(condition="1 / (right('${slot}', 1) <> '3')::int = 1")
     scheduled(space, HOURLY, flaky, dtp="load")
     scheduled(space, HOURLY, load("select slot from stage", target="second", after=["load/A"]), dtp="copy")
