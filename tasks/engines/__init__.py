@@ -1,1 +1,1 @@
-"""The engines that run the queries of operations. All hand their rows to the activity's transaction."""
+"""The engines that run the queries of operations. Each passes its rows to the activity's transaction."""

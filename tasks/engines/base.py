@@ -13,11 +13,11 @@ class Result:
 
     select: Sequence[Fragment]
     column_names: Callable[[], Sequence[str]]
-    """A function, because finding the names can take a round trip."""
+    """This is a function because finding the names can take a round trip."""
     large_sources: Sequence[str] = ()
-    """The tables whose size decides whether the SELECT deserves a parallel plan."""
+    """The tables whose size decides whether the SELECT needs a parallel plan."""
 
 
 class Engine(Protocol):
     def run(self, query: FilledCode) -> Result:
-        """An engine outside PostgreSQL writes the rows to a temporary table, and selects from that."""
+        """Return the query's rows as a SELECT. An engine outside PostgreSQL first writes them to a temporary table."""

@@ -16,7 +16,7 @@ class PostgreSQL:
     transaction: Transaction
     reads: Sequence[Resource]
     known_columns: Mapping[str, Sequence[str]]
-    """By place, the column names of the queries whose text gives them."""
+    """The column names of each query whose text shows them, keyed by the query's place."""
     costly: Collection[str]
     """The places of the queries that do more than copy rows."""
 

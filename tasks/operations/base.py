@@ -28,21 +28,21 @@ class RunningActivity(Protocol):
 
     @property
     def target(self) -> Target:
-        """Only a kind with `needs_target` can count on it."""
+        """Return the activity's target. Only a kind with `needs_target` is sure to have one."""
 
     @property
     def engine(self) -> Engine: ...
 
     @property
     def record(self) -> Record:
-        """What the run will show of this attempt."""
+        """Return the record that the run shows for this attempt."""
 
     @property
     def timezone(self) -> str: ...
 
     @property
     def is_called(self) -> bool:
-        """Whether another DTP called the activity's DTP."""
+        """Return whether another DTP called the activity's DTP."""
 
     def fill(self, piece: Piece) -> FilledCode:
         """Put the values of the parameters into a piece of SQL."""
@@ -64,14 +64,14 @@ class Operation(ABC, Generic[Body]):
     body_type: ClassVar[Any] = Text
     """The schema of what follows the key in a document."""
     code_form: ClassVar[CodeForm] = "query"
-    """What its code is. A kind whose body is more than one text overrides `list_pieces` as well."""
+    """The form of the operation's code. A kind with several pieces of code also overrides `list_pieces`."""
     fits_in_template: ClassVar[bool] = False
     needs_target: ClassVar[bool] = False
     needs_key: ClassVar[bool] = False
     appends_query: ClassVar[bool] = False
-    """The columns of its query must be columns of the target."""
+    """Whether the columns of the operation's query must be columns of the target."""
     builds_on_rows: ClassVar[bool] = False
-    """Its result can depend on the rows that the target holds, as an update's does."""
+    """Whether the result can depend on the target's existing rows, as it does for an update."""
     may_create_tables: ClassVar[bool] = False
 
     body: Body
@@ -88,7 +88,7 @@ class Operation(ABC, Generic[Body]):
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        """Its code. Planning finds the parameters and the datasets that it reads in there."""
+        """Return the operation's pieces of code, in which planning finds the parameters and datasets that it uses."""
         return self.list_pieces()
 
     def list_pieces(self) -> list[Piece]:
@@ -100,7 +100,7 @@ class Operation(ABC, Generic[Body]):
 
     @property
     def replaces_rows(self) -> bool:
-        """Whether it can change or remove rows, rather than only add them."""
+        """Return whether the operation can change or remove rows, rather than only add them."""
         return self.builds_on_rows
 
     @abstractmethod

@@ -25,7 +25,7 @@ class Merge(Operation[str]):
             raise Refusal(f"A merge needs a key, and {target.dataset} has none ({self.place}).")
         if missing := ", ".join(column for column in target.key if column not in columns):
             raise Refusal(f"The query of {self.place} lacks {missing}, which the key of {target.dataset} needs.")
-        # With only the key to set, a repeated key must still be noticed.
+        # If the query has only key columns, set one anyway, so that PostgreSQL still reports a duplicate key.
         changed = [column for column in columns if column not in target.key] or target.key[:1]
         assignments = ", ".join(f"{quoted(column)} = excluded.{quoted(column)}" for column in changed)
         return f" on conflict ({', '.join(map(quoted, [*target.key, *target.key_suffix]))}) do update set {assignments}"

@@ -15,7 +15,10 @@ from workspaces.errors import Refusal, suggestion
 
 
 class SetVariables(Operation[SetVariablesSpec]):
-    """The values go into the attempt's record, and reach their scopes once the activity has committed."""
+    """Set variables from one row.
+
+    The values go into the attempt's record, and reach their scopes after the activity has committed.
+    """
 
     key = "set_variables"
     label = "Set Variables"
@@ -30,7 +33,7 @@ class SetVariables(Operation[SetVariablesSpec]):
         return self.body.fields
 
     def run(self, activity: RunningActivity) -> None:
-        # Babel takes long to import, and only a worker needs it.
+        # Babel is slow to import, and only a worker needs it.
         from variables.formats import apply_format
 
         query = activity.fill(self.pieces[0])
@@ -38,14 +41,14 @@ class SetVariables(Operation[SetVariablesSpec]):
         found = rows.fetch(2)
         rows.close()
         if len(found) > 1:
-            raise Refusal(f"Set Variables takes one row, and the query of {self.place} gives more. Nothing was set.")
+            raise Refusal(f"Set Variables takes one row, and the query of {self.place} returns more. Nothing was set.")
         columns = [name for name, _ in rows.columns]
         for field in self.body.fields:
             index = self.position_of(field, columns)
             value = found[0][index] if found else None
             if value is None:
                 if not found and field.default is None:
-                    raise Refusal(f"The query of {self.place} gives no row, and {field.variable} has no default.")
+                    raise Refusal(f"The query of {self.place} returns no row, and {field.variable} has no default.")
                 value = field.default or ""
             elif self.body.apply_formatting and field.format:
                 value = apply_format(value, rows.columns[index][1], field.format, activity.timezone)

@@ -7,7 +7,7 @@ from tasks.operations.base import Operation, RunningActivity
 
 
 class TemplateUse(Operation[str]):
-    """A reference to a template. Before planning or running, the operation that the template holds replaces it."""
+    """A reference to a template. The template's operation replaces it before planning or running."""
 
     key = "template"
     label = "Template"

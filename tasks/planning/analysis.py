@@ -1,4 +1,4 @@
-"""What can be read off a piece of SQL. The parser is lenient, so PostgreSQL's locks have the last word."""
+"""Static analysis of SQL. The parser is lenient, so the final check uses PostgreSQL's locks before the commit."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ from tasks.planning.stored_analysis import Analysis
 from variables.sql import UNKNOWN
 from variables.sql.lexer import fold
 
-# Its warnings repeat the SQL, values included.
+# The parser's warnings repeat the SQL, including its values.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 POSTGRES = sqlglot.Dialect.get_or_raise("postgres")
@@ -30,7 +30,7 @@ FOREIGN_WORDS = {
     *("anti", "asof", "describe", "glob", "partitioned_by", "qualify", "regexp", "rlike", "semi", "straight_join"),
     *("uncache", "xor"),
 }
-# PostgreSQL takes these for names too, wherever its grammar has no use for them.
+# PostgreSQL also accepts these as names wherever its grammar does not expect a keyword.
 UNRESERVED_WORDS = {"alter", "between", "drop", "insert", "revoke", "rollback", "values"}
 BEFORE_NAME = {TokenType[name] for name in ("FROM", "JOIN", "INTO", "UPDATE", "USING", "SELECT", "WHERE", "DOT")}
 
@@ -40,7 +40,7 @@ def analyse(sql: str) -> Analysis:
     try:
         statements = [tree for tree in parse(sql) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
-        return Analysis(opaque=True, problem=complaint(error))
+        return Analysis(opaque=True, problem=describe_parse_error(error))
     except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
         return Analysis(opaque=True)
     tables = set()
@@ -65,7 +65,7 @@ def parse(sql: str) -> list[exp.Expr | None]:
 
 
 def is_name(tokens: list[Token], index: int) -> bool:
-    """Whether the parser would mistake this name for a keyword."""
+    """Return whether the parser would mistake this name for a keyword."""
     word = tokens[index].text.lower()
     if word not in UNRESERVED_WORDS:
         return word in FOREIGN_WORDS
@@ -78,7 +78,7 @@ def hides_reads(lowered: str) -> bool:
     return any(word in lowered for word in HIDDEN_READS) or ("table" in lowered and bool(TABLE_QUERY.search(lowered)))
 
 
-def complaint(error: ParseError) -> str:
+def describe_parse_error(error: ParseError) -> str:
     first = error.errors[0] if error.errors else {}
     return (
         f"The SQL seems broken near {first.get('highlight')!r} (line {first.get('line')}, column {first.get('col')})."

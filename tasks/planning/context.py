@@ -1,5 +1,6 @@
 """Fetching what planning needs from the database."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from tasks.planning.static_scope import PlanningContext
@@ -18,7 +19,7 @@ STORED = """
 
 
 class GlobalReader:
-    """Globals as they were at one moment. It checks no permission."""
+    """A reader of global variables as they were at one moment. It does not check permissions."""
 
     def __init__(self, environment: str, as_of: datetime, times: RunTimes) -> None:
         self.development, self.as_of, self.times = environment == Environment.DEV, as_of, times
@@ -36,7 +37,7 @@ class GlobalReader:
         try:
             text = expand(found.text, self.times, None) if found.kind == "date" else found.text
         except Refusal:
-            # The complaint would quote a value that may be controlled.
+            # The original message would quote a value that may be controlled.
             raise Refusal(f"The date expression of the global {name} fails for this date. Tell its owner.") from None
         return Variable(text, "global", (name,), secret=found.kind == "secret", controlled=found.controlled)
 
@@ -50,9 +51,11 @@ def planning_context_of(
     workspace: Workspace,
     environment: str,
     read: GlobalReader,
-    host_ids: list[int] | None = None,
+    schemas: Mapping[str, str] | None = None,
     stored_names: list[str] | None = None,
 ) -> PlanningContext:
-    """The last two are looked up, unless the caller has read them already."""
+    """Build the planning context. `schemas` and `stored_names` are looked up unless the caller passes them."""
     stored = frozenset(stored_variables_of(workspace, environment) if stored_names is None else stored_names)
-    return PlanningContext(workspace.code, readable_schemas(workspace, environment, host_ids), read.times, read, stored)
+    return PlanningContext(
+        workspace.code, schemas or readable_schemas(workspace, environment), read.times, read, stored
+    )

@@ -1,4 +1,4 @@
-"""Order by data flow, and finding the places where order by code only works against it by accident."""
+"""Ordering by data flow, and finding where the order by code accidentally runs a reader before its writer."""
 
 import heapq
 from collections import defaultdict
@@ -54,8 +54,11 @@ class Upstreams:
             for position, node in enumerate(nodes)
         ]
 
-    def lead_to(self, start: int, upstream: int) -> bool:
-        """The nodes must be in an order in which each comes after its upstreams."""
+    def depends_on(self, start: int, upstream: int) -> bool:
+        """Return whether `start` depends on `upstream`, directly or not.
+
+        Each node must be listed after its upstreams.
+        """
         seen, pending = set[int](), [start]
         while pending and upstream not in seen:
             fresh = {each for each in self.direct[pending.pop()] if each >= upstream} - seen
@@ -90,12 +93,15 @@ def by_data_flow(dtp: str, nodes: Sequence[Node]) -> list[Node]:
 
 
 def priority(node: Node) -> tuple[object, ...]:
-    """A node whose reads cannot be worked out may read anything, so it comes as late in its level as it can."""
+    """Return a node's sort key. A node with unknown reads may read anything, so it comes last in its level."""
     return node.level, any(read.name == EVERY for read in node.reads), sort_key(0, (node.members or [node.code])[0])
 
 
 def flow_graph(nodes: Sequence[Node]) -> TopologicalSorter[int]:
-    """Vertices are positions. Negative ones join many writers to many readers, without an edge for each pair."""
+    """Build the data flow graph, whose vertices are node positions.
+
+    Negative vertices join many writers to many readers, which avoids an edge for each pair.
+    """
     upstreams, graph = Upstreams(nodes), TopologicalSorter[int]()
     # For each level and dataset: the nodes that only write it, those that write and read it, and those that only read.
     stages: dict[tuple[int, Table], tuple[list[int], ...]] = defaultdict(lambda: ([], [], []))
@@ -110,17 +116,20 @@ def flow_graph(nodes: Sequence[Node]) -> TopologicalSorter[int]:
             graph.add(junction := junction - 1, *earlier)
             for position in later:
                 graph.add(position, junction)
-        # Writers of one part go by their codes. Those of two typologies each read what the other writes.
+        # Writers of one part run in order of code. Writers of two typologies read each other's rows: a cycle.
         for first, second in pairwise(groups[1]):
             is_same_part = parts_written(nodes[first], table) & parts_written(nodes[second], table)
-            if not (is_same_part or upstreams.lead_to(second, first)):
+            if not (is_same_part or upstreams.depends_on(second, first)):
                 graph.add(first, second)
                 graph.add(second, first)
     return graph
 
 
 def early_readers(blocks: Sequence[Block], block: Block, written: set[Table]) -> Iterator[EarlyReader]:
-    """Search a block that is in order by code. `written` is what its DTP has written before it, and grows."""
+    """Yield the early readers of a block that is ordered by code.
+
+    `written` contains the tables that the DTP writes before this block. The block's own writes are added to it.
+    """
     nodes, upstreams = block.nodes, Upstreams(block.nodes)
     writers: dict[tuple[int, Table], list[int]] = defaultdict(list)
     for position, node in enumerate(nodes):
@@ -130,7 +139,7 @@ def early_readers(blocks: Sequence[Block], block: Block, written: set[Table]) ->
         for table in sorted(tables(node.reads) - written):
             own_parts = parts_written(node, table)
             later = [each for each in writers[node.level, table] if not own_parts & parts_written(nodes[each], table)]
-            if later and not any(upstreams.lead_to(each, position) for each in later):
+            if later and not any(upstreams.depends_on(each, position) for each in later):
                 yield EarlyReader(block.dtp, node.name, nodes[later[0]].name, table[1])
         if node.kind == "loop" and node.block is not None:
             yield from early_readers(blocks, blocks[node.block], written)

@@ -9,7 +9,7 @@ from workspaces.utilities.phrases import listed
 @dataclass(frozen=True, slots=True)
 class Wait:
     position: int
-    """Of the node that it waits for."""
+    """The position of the node that is waited for."""
     name: str
     reason: str
 
@@ -25,7 +25,7 @@ def predecessors(block: Block) -> list[list[int]]:
 def wait_for(block: Block, position: int, earlier: int) -> Wait:
     node, other = block.nodes[position], block.nodes[earlier]
     reasons = ["upstream"] if set(node.after) & set(other.members or [other.code]) else []
-    # A stored variable is also a variable of the run, and reads the same.
+    # A stored variable is also a variable of the run and has the same description, so remove duplicates.
     if contested := list(dict.fromkeys(map(str, node.resources.contested(other.resources)))):
         reasons.append(f"over {listed(contested)}")
     if other.kind == "gate":
@@ -34,7 +34,7 @@ def wait_for(block: Block, position: int, earlier: int) -> Wait:
 
 
 def waits(block: Block) -> list[list[Wait]]:
-    """For each node, what it waits for directly."""
+    """Return the direct waits of each node."""
     return [
         [wait_for(block, position, earlier) for earlier in before]
         for position, before in enumerate(predecessors(block))
@@ -46,7 +46,7 @@ def describe(found: list[Wait]) -> str:
 
 
 def waves(block: Block) -> list[list[int]]:
-    """Positions in groups. Those of a group can run together, and each waits only for earlier groups."""
+    """Group the node positions into waves. Nodes in a wave can run together, and wait only for earlier waves."""
     depths = [0] * len(block.nodes)
     groups: list[list[int]] = []
     for position, node in enumerate(block.nodes):
@@ -60,5 +60,5 @@ def waves(block: Block) -> list[list[int]]:
 
 
 def wave_numbers(block: Block) -> dict[int, int]:
-    """By position, counted from 1."""
+    """Return the wave number of each position, counted from 1."""
     return {position: number for number, wave in enumerate(waves(block), 1) for position in wave}

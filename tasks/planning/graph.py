@@ -30,19 +30,19 @@ def link(nodes: Sequence[Node], overlap_levels: bool) -> list[Node]:
 
 
 def link_conflicts(nodes: Sequence[Node], offset: int) -> list[int]:
-    """Link each node to its upstreams and to earlier nodes that it conflicts with. Gives those that wait for none.
+    """Link each node to its upstreams and to earlier conflicting nodes. Return the positions that wait for none.
 
     Sets of nodes are the bits of an integer. A link that others imply is left out, so that a thousand writers
     of one dataset form a chain and not half a million links.
     """
-    marked: dict[str, int] = defaultdict(int)
+    nodes_by_label: dict[str, int] = defaultdict(int)
     by_code: dict[str, int] = {}
     lineage: list[int] = []
     free = []
     for index, node in enumerate(nodes):
         resources, bit, awaited = node.resources, 1 << index, 0
         for label in resources.conflicting_labels():
-            awaited |= marked.get(label, 0)
+            awaited |= nodes_by_label.get(label, 0)
         for code in node.after:
             awaited |= by_code.get(code, 0)
         if not awaited:
@@ -55,6 +55,6 @@ def link_conflicts(nodes: Sequence[Node], offset: int) -> list[int]:
             awaited &= ~ancestors
         lineage.append(ancestors)
         for label in resources.labels():
-            marked[label] |= bit
+            nodes_by_label[label] |= bit
         by_code |= dict.fromkeys(node.members or [node.code], bit)
     return free

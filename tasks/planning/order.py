@@ -35,14 +35,17 @@ class Entry:
 
 
 def sort_key(level: int, code: str) -> tuple[Any, ...]:
-    """Ignores case and reads digits as numbers. The code itself settles ties, such as a1 and A01."""
+    """Return a sort key that ignores case and reads digits as numbers.
+
+    The exact code breaks ties, as for a1 and A01.
+    """
     # A number sorts where its digits would among the other characters.
     parts = [(48, int(part)) if part.isdigit() else (ord(part), 0) for part in re.findall(r"\d+|\D", code.lower())]
     return level, parts, code
 
 
 def arrange(entries: Sequence[Entry]) -> list[Entry]:
-    """The next is always the first whose upstreams are placed. Upstreams that are not among them do not count."""
+    """Sort entries by level and code, with each after its upstreams. Upstreams outside the list are ignored."""
     entries = sorted(entries, key=lambda entry: sort_key(entry.level, entry.members[0].code))
     index_of = {member.code: index for index, entry in enumerate(entries) for member in entry.members}
     graph: TopologicalSorter[int] = TopologicalSorter()

@@ -6,7 +6,7 @@ from typing import Literal
 from workspaces.locking.resources import VARIABLES, Resource, Resources
 
 RUN_VARIABLES = VARIABLES
-"""The space of the variables that live and die with a run."""
+"""The namespace of the variables that exist only during a run."""
 
 
 def stored_variables(schema: str) -> str:
@@ -21,20 +21,20 @@ class Node:
     reads: tuple[Resource, ...] = ()
     writes: tuple[Resource, ...] = ()
     revises: tuple[Resource, ...] = ()
-    """The writes that build on the rows that are there, as an update does and an insert does not."""
+    """The writes whose result depends on existing rows, as for an update but not an insert."""
     decides_on: tuple[Resource, ...] = ()
     """The reads of its run condition or, for a loop, of the loop's own SQL."""
     uploads: tuple[str, ...] = ()
     is_disabled: bool = False
     after: tuple[str, ...] = ()
-    """Its upstreams; for a loop, those of its members."""
+    """The node's upstreams or, for a loop, the upstreams of its members."""
     members: tuple[str, ...] = ()
     followers: list[int] = field(default_factory=list)
     """The positions of the nodes that wait for it directly."""
     block: int | None = None
-    """What a call or a loop runs."""
+    """The index of the block that a call or a loop runs."""
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """By place, the column names of those queries whose text gives them."""
+    """The column names of each query whose text shows them, keyed by the query's place."""
     costly: tuple[str, ...] = ()
     """The places of the queries that do more than copy rows."""
 
@@ -55,7 +55,7 @@ class Block:
     nodes: list[Node]
 
     def following(self, position: int) -> set[int]:
-        """All that waits for a node, however indirectly."""
+        """Return the positions of all nodes that wait for this one, directly or indirectly."""
         found: set[int] = set()
         pending = [position]
         while pending:
@@ -65,7 +65,7 @@ class Block:
         return found
 
     def abandoned(self, position: int) -> list[int]:
-        """What no longer starts once a node has failed."""
+        """Return the positions of the nodes that must not start after this one has failed."""
         level = self.nodes[position].level
         return sorted(self.following(position) | {index for index, node in enumerate(self.nodes) if node.level > level})
 
@@ -73,26 +73,26 @@ class Block:
 @dataclass(slots=True)
 class Plan:
     blocks: list[Block]
-    """The last one is the run's own DTP."""
+    """The blocks. The last one belongs to the run's own DTP."""
     assigned: frozenset[str] = frozenset()
     """The variables that Set Variables may set anywhere in the run."""
     read_at_start: tuple[Resource, ...] = ()
     """The stored variables that the defaults of its parameters may refer to."""
-    rests_on_values: bool = True
-    """With another date, or other values of its parameters or of globals, it could be another plan."""
+    depends_on_values: bool = True
+    """Whether another date, or other values of parameters or globals, could produce a different plan."""
 
     @property
     def root(self) -> Block:
         return self.blocks[-1]
 
     def codes_in_order(self) -> list[str]:
-        """The activities of the run's own DTP in list order, with those inside its loops."""
+        """Return the activities of the run's own DTP in list order, with those inside its loops."""
         nodes = (self.blocks[node.block or 0].nodes if node.kind == "loop" else [node] for node in self.root.nodes)
         return [node.code for group in nodes for node in group if node.kind != "gate"]
 
     @property
     def resources(self) -> Resources:
-        """What the run must have to itself among other runs."""
+        """Return the resources that the run needs a turn for."""
         reads = (each for node in self.root.nodes for each in node.reads if each.space != RUN_VARIABLES)
         writes = (each for node in self.root.nodes for each in node.writes if each.space != RUN_VARIABLES)
         return Resources.of([*reads, *self.read_at_start], writes)

@@ -41,7 +41,7 @@ def make_plan(
     if only or stop_after:
         activities = tuple(activity for activity in every if activity.code in only)
     planner = planned(activities)
-    # A writer that was not chosen still shows what order the author meant.
+    # A writer that was not chosen still shows which order the author intended.
     in_whole = planned(every).early_readers if planner.early_readers and activities != every else planner.early_readers
     for dtp in (dtp for dtp in planner.early_readers if dtp in in_whole):
         raise OrderNotSet(in_whole[dtp])
@@ -49,7 +49,7 @@ def make_plan(
 
 
 def assignments(activities: Sequence[ActivitySpec]) -> set[tuple[str, str]]:
-    """Each variable that Set Variables sets, with its scope."""
+    """Return each variable that Set Variables sets, with its scope."""
     return {(field.variable, field.scope) for activity in activities for field in variables_set(activity)}
 
 
@@ -60,19 +60,19 @@ class Planner:
         self.planning_context = replace(planning_context, changing=planning_context.changing | self.assigned)
         self.outside = StaticScope(self.planning_context, {})
         self.early_readers: dict[str, EarlyReader] = {}
-        """The first of each DTP whose Order is not set."""
+        """The first early reader of each DTP whose Order is not set."""
         self.loops = {code: {loop.code: loop for loop in frozen.dtp.loops} for code, frozen in dtps.items()}
         self.blocks: list[Block] = []
         self.called: dict[tuple[str, frozenset[tuple[str, str | None]]], int] = {}
         self.escapes: dict[str, set[str]] = {}
         self.node_count = 0
-        self.rests_on_values = False
+        self.depends_on_values = False
 
     @property
     def plan(self) -> Plan:
         stored = stored_variables(self.planning_context.schema)
         read_at_start = tuple(Resource(stored, name) for name in sorted(self.outside.asked))
-        return Plan(self.blocks, self.assigned, read_at_start, self.rests_on_values)
+        return Plan(self.blocks, self.assigned, read_at_start, self.depends_on_values)
 
     def add_root(self, dtp: str, activities: Sequence[ActivitySpec], parameters: Mapping[str, str]) -> Self:
         known = self.parameters_of(dtp, launch_arguments(parameters), self.outside, is_call=False)
@@ -91,8 +91,8 @@ class Planner:
         try:
             values = start_parameters(dtp, declared, given, outer, is_call=is_call)
         except Refusal:
-            # The run meets the same fault, at the right moment.
-            values, self.rests_on_values = dict.fromkeys(declared, LATER), True
+            # The run reports this error later, when it reaches this point.
+            values, self.depends_on_values = dict.fromkeys(declared, LATER), True
         return {**outer.known, **{name: LATER if name in self.assigned else value for name, value in values.items()}}
 
     def add_block(self, dtp: str, entries: Sequence[Entry], known: Known, callers: tuple[str, ...]) -> int:
@@ -110,7 +110,7 @@ class Planner:
     def loop_node(self, dtp: str, entry: Entry, known: Known, callers: tuple[str, ...]) -> Node:
         loop, usage = self.loops[dtp][entry.loop or ""], ResourceUsage(self.planning_context, known)
         inside = {**known, **usage.read_loop(loop)}
-        # A while loop asks again before each pass, so it keeps no answer.
+        # A while loop evaluates its condition before each pass, so it has no stored decision.
         usage.decides_on = tuple(usage.reads) if loop.kind != "while" else ()
         block = self.add_block(dtp, [Entry((member,)) for member in entry.members], inside, callers)
         for member in self.blocks[block].nodes:
@@ -128,19 +128,19 @@ class Planner:
         node.uploads = tuple(loading.file for loading in activity.loadings if loading.file)
         if call := activity.call:
             given = dict.fromkeys(call.parameters, LATER)
-            with usage.leaving_faults():
+            with usage.deferring_errors():
                 given = call_arguments(activity.code, call.parameters, usage.scope)
             inside = self.parameters_of(call.dtp, given, usage.scope, is_call=True)
             node.block = self.called_block(call.dtp, inside, callers)
             for inner in self.blocks[node.block].nodes:
                 usage.include(inner)
-            # What the called DTP sets for itself alone is nothing to its caller's other activities.
+            # Variables that stay inside the called DTP do not affect the caller's other activities.
             escaping = self.escaping(call.dtp)
             usage.writes = {each for each in usage.writes if each.space != RUN_VARIABLES or each.name in escaping}
         return self.filled_in(usage, node)
 
     def filled_in(self, usage: ResourceUsage, node: Node) -> Node:
-        self.rests_on_values |= usage.rests_on_values
+        self.depends_on_values |= usage.depends_on_values
         return usage.fill_in(node)
 
     def called_block(self, dtp: str, known: Known, callers: tuple[str, ...]) -> int:
@@ -154,7 +154,7 @@ class Planner:
         return self.called[key]
 
     def escaping(self, dtp: str) -> set[str]:
-        """The variables that a called DTP, or one below it, can set in its caller's scope."""
+        """Return the variables that a called DTP, or one below it, can set in its caller's scope."""
         if dtp not in self.escapes:
             activities = self.dtps[dtp].dtp.activities
             own = {name for name, scope in assignments(activities) if scope != "parent"}

@@ -24,7 +24,7 @@ def loop_piece(loop: LoopSpec) -> Piece:
 
 
 class ResourceUsage:
-    """Gathers the resources of one node."""
+    """A collector of the resources that one node reads and writes."""
 
     def __init__(self, planning_context: PlanningContext, known: Mapping[str, Variable]) -> None:
         self.planning_context, self.scope = planning_context, StaticScope(planning_context, known)
@@ -35,15 +35,15 @@ class ResourceUsage:
         self.columns: dict[str, tuple[str, ...]] = {}
         self.kept: Mapping[str, KeptAnalysis] = {}
         self.costly: list[str] = []
-        self.rests_on_values = False
+        self.depends_on_values = False
 
     @contextmanager
-    def leaving_faults(self) -> Iterator[None]:
-        """The run meets the same fault, at the right moment."""
+    def deferring_errors(self) -> Iterator[None]:
+        """Ignore a Refusal during planning. The run reports the same error when it reaches this point."""
         try:
             yield
         except Refusal:
-            self.rests_on_values = True
+            self.depends_on_values = True
 
     def read_table(self, schema: str | None, name: str) -> None:
         schema, own = schema or self.planning_context.schema, self.planning_context.schema
@@ -59,13 +59,13 @@ class ResourceUsage:
             analysis = Analysis(frozenset(kept[0]), False, *kept[1:])
         else:
             analysis = analysis_of(piece, values_for_code(variables, specs))
-            self.rests_on_values |= bool(variables)
+            self.depends_on_values |= bool(variables)
         for schema, name in analysis.tables:
             self.read_table(schema, name)
         if analysis.opaque:
             schemas = [*self.planning_context.schemas.values(), f"{self.planning_context.schema}_reporting"]
             self.reads.update(Resource(schema) for schema in schemas)
-            # Data flow goes by named datasets, and the text usually shows them even where the parser gives up.
+            # Data flow uses named datasets, and the text usually shows them even when the parser fails.
             for schema, name in NAMED_TABLE.findall(piece.text.lower()):
                 self.read_table(schema, name)
         if piece.form == "query" and analysis.columns is not None:
@@ -81,7 +81,7 @@ class ResourceUsage:
             spec = activity.parameters.get(name) or ParameterSpec()
             if spec.type != "non_variable":
                 variables[name] = LATER
-                with self.leaving_faults():
+                with self.deferring_errors():
                     variables[name] = resolve(name, spec, scope)
         if piece.language == "sql" and piece.form != "external":
             self.read_sql(piece, variables, activity.parameters)
@@ -89,11 +89,11 @@ class ResourceUsage:
             self.read_dataset(activity.target)
 
     def read_loop(self, loop: LoopSpec) -> dict[str, Variable]:
-        """Gives what its passes know: all that is known outside, less what a pass may hide."""
+        """Record a loop's reads, and return the variables that its passes define or may hide, with unknown values."""
         piece, own = loop_piece(loop), {LOOP_INDEX: LATER}
         names = piece.names(())
         variables = dict.fromkeys(names, LATER)
-        with self.leaving_faults():
+        with self.deferring_errors():
             variables = resolve_references(names, Layer(self.scope, own if loop.kind == "while" else {}), piece.place)
         self.read_sql(piece, variables, {})
         hidden = self.columns.get(piece.place, [*self.scope.known, ANY_NAME]) if loop.kind == "for_each" else ()

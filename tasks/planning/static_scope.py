@@ -8,7 +8,7 @@ from variables.expressions import is_date_format
 from variables.scope import LATER, Scope, Variable
 
 ANY_NAME = "*"
-"""Known inside a loop whose query does not tell its columns, where any name could turn out to be one."""
+"""A marker for the scope of a loop whose columns are unknown, so that any name could be one of them."""
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,11 @@ class PlanningContext:
 
     workspace: str
     schemas: Mapping[str, str]
-    """By workspace code: its own, and those that share with it."""
+    """The schemas of this workspace and of those that share with it, keyed by workspace code."""
     times: RunTimes
     read_global: Callable[[str], Variable | None]
     changing: frozenset[str] = frozenset()
-    """The variables whose values are settled only later: the stored ones, and those that the run sets."""
+    """The variables whose values are known only at run time: the stored ones, and those that the run sets."""
 
     @property
     def schema(self) -> str:
@@ -29,14 +29,14 @@ class PlanningContext:
 
 
 class StaticScope(Scope):
-    """Notes each variable that is asked for: those are the variables that the work reads."""
+    """The scope used for planning. It records each variable that is looked up, as the node reads those variables."""
 
     def __init__(self, planning_context: PlanningContext, known: Mapping[str, Variable]) -> None:
         self.planning_context, self.known, self.times = planning_context, known, planning_context.times
         self.asked: set[str] = set()
 
     def within(self, variables: Mapping[str, Variable]) -> "StaticScope":
-        """With an operation loop's variables in front. What it is asked for is noted here."""
+        """Return an inner scope with an operation loop's variables. Its lookups are recorded in this scope."""
         inner = StaticScope(self.planning_context, {**self.known, **variables})
         inner.asked = self.asked
         return inner
@@ -55,5 +55,5 @@ class StaticScope(Scope):
 
     def stored_global(self, name: str) -> Variable | None:
         found = self.planning_context.read_global(name)
-        # Every member can see a plan, so no controlled value may shape it.
+        # Every member can see a plan, so no controlled value may influence it.
         return replace(found, text=None) if found and found.controlled else found

@@ -18,13 +18,13 @@ OPENING = "select (\n"
 @dataclass(frozen=True, slots=True)
 class Analysis:
     tables: frozenset[tuple[str | None, str]] = frozenset()
-    """The schemas and names of those that it reads. A table that it only writes is not among them."""
+    """The schema and name of each table that the SQL reads. Tables that it only writes are not included."""
     opaque: bool = False
-    """It may read tables that cannot be worked out."""
+    """Whether the SQL may read tables that the analysis cannot identify."""
     columns: tuple[str, ...] | None = None
-    """The names of a query's columns, where the text gives them all."""
+    """The names of a query's columns, where the text shows them all."""
     costly: bool = True
-    """It does more than copy rows, so statistics and a parallel plan could matter."""
+    """Whether the SQL does more than copy rows, so that statistics and a parallel plan could matter."""
     problem: str | None = None
 
 
@@ -41,12 +41,12 @@ def analysis_of(piece: Piece, values: Mapping[str, Value]) -> Analysis:
     try:
         return analyse(as_statement(piece, sql.fill(piece.text, values).text))
     except Refusal:
-        # It fails with this message when its turn comes.
+        # The activity reports this error when it runs.
         return Analysis(opaque=True)
 
 
 def analyses_to_keep(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> dict[str, KeptAnalysis]:
-    """By place, those that hold whatever the values are."""
+    """Return the analyses that are valid for any parameter values, keyed by place."""
     kept = {}
     for piece in pieces(activity, templates):
         if piece.form in ("query", "expression", "script") and len(piece.text) <= MAX_PARSED_LENGTH:

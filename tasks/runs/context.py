@@ -1,4 +1,4 @@
-"""What a worker knows of a run. None of it changes until the run is resumed, so it is kept between steps."""
+"""What a worker knows about a run. It does not change until the run is resumed, so it is cached between steps."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ class RunContext:
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
         self.root: Container | None = None
-        """Where this process has started the run, and so need not read what with."""
+        """The root step, if this process started the run and so does not need to read its variables."""
         self.tables_with_slice_triggers: set[str] = set()
 
     def definition(self, dtp: str) -> Definition:
@@ -90,11 +90,11 @@ class RunContext:
 
     @property
     def dtp(self) -> str:
-        """The code that the run's own DTP had when it was frozen."""
+        """Return the code that the run's own DTP had when it was frozen."""
         return str(next(iter(self.run.snapshots)))
 
     def make_plan(self, kept: Mapping[str, str] | None = None) -> Plan:
-        """`kept` are the parameters that a resumed run goes on with, whatever their defaults are today."""
+        """Plan the run. `kept` contains the parameters that a resumed run keeps, whatever their current defaults."""
         run = self.run
         dtps = {code: self.definition(code).frozen for code in run.snapshots}
         declared = dtps[self.dtp].dtp.parameters
@@ -102,15 +102,15 @@ class RunContext:
         return make_plan(dtps, self.dtp, self.planning_context, given, run.only, run.stop_after)
 
     def make_or_reuse_plan(self) -> Planned:
-        run, around = self.run, self.planning_context
+        run, context = self.run, self.planning_context
         choices = (tuple(run.snapshots.items()), frozenset(run.parameters), tuple(run.only), run.stop_after)
-        inputs = (*choices, around.workspace, frozenset(around.schemas.items()), around.changing)
+        inputs = (*choices, context.workspace, frozenset(context.schemas.items()), context.changing)
         return cached_plan(inputs, self.make_plan)
 
     @cached_property
     def planning_context(self) -> PlanningContext:
         run = self.run
-        return planning_context_of(run.workspace, run.environment, self.read_global, self.host_ids, self.stored_names)
+        return planning_context_of(run.workspace, run.environment, self.read_global, self.schemas, self.stored_names)
 
     @cached_property
     def plan(self) -> Plan:
@@ -132,7 +132,7 @@ class RunContext:
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
-        """Read once the run has its turn. Until it ends, no target can change its shape."""
+        """Return the structure of each target. Read it only once the run has its turn, as it cannot change then."""
         rows = fetch(SHAPES, [list(self.targets), self.run.workspace_id, str(self.run.environment)])
         return {code: Shape(*shape) for code, *shape in rows}
 
@@ -143,11 +143,11 @@ class RunContext:
 
     @property
     def copied(self) -> frozenset[str]:
-        """The datasets that a debug run has its own copies of."""
+        """Return the datasets that a debug run has its own copies of."""
         return self.targets if self.run.is_debug else frozenset()
 
     def table(self, reference: str) -> tuple[str, str]:
-        """The schema and name of a dataset written as `code` or `workspace.code`."""
+        """Return the schema and name of a dataset written as `code` or `workspace.code`."""
         workspace, _, code = reference.rpartition(".")
         schema = self.schemas.get(workspace, workspace) if workspace else self.site.schema
         return self.site.debug_schema if schema == self.site.schema and code in self.copied else schema, code

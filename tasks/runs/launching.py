@@ -22,7 +22,7 @@ from workspaces.permissions import Action, require
 
 @dataclass(frozen=True)
 class Launch:
-    """What someone asks for. All of it is optional."""
+    """A request to launch a run. Every field is optional."""
 
     environment: str | None = None
     times: RunTimes | None = None
@@ -32,26 +32,26 @@ class Launch:
     stop_after: str = ""
 
 
-def launch(actor: User, dtp: Dtp, wish: Launch) -> Run:
-    """Freeze the DTP and queue a run of it. It returns at once."""
-    run = checked_run(actor, dtp, wish)
+def launch(actor: User, dtp: Dtp, request: Launch) -> Run:
+    """Freeze the DTP and queue a run of it. Do not wait for the run."""
+    run = checked_run(actor, dtp, request)
     queue_runs([run])
     return run
 
 
-def checked_run(actor: User, dtp: Dtp, wish: Launch) -> Run:
-    """An unsaved run that the actor may start."""
-    require(actor, Action.EDIT if wish.trigger == Run.Trigger.DEBUG else Action.RUN, dtp)
-    run, snapshots = draft_run(actor, dtp, wish)
-    # Nobody is there to hear a schedule's refusal, so its run is made, and fails where people will see it.
-    if wish.trigger != Run.Trigger.SCHEDULE:
-        check_parameters(dtp.code, next(iter(snapshots.values())).summary, wish.parameters)
+def checked_run(actor: User, dtp: Dtp, request: Launch) -> Run:
+    """Build an unsaved run, and raise unless the actor may start it."""
+    require(actor, Action.EDIT if request.trigger == Run.Trigger.DEBUG else Action.RUN, dtp)
+    run, snapshots = draft_run(actor, dtp, request)
+    # Nobody would see the refusal of a scheduled launch, so the run is created and then fails visibly.
+    if request.trigger != Run.Trigger.SCHEDULE:
+        check_parameters(dtp.code, next(iter(snapshots.values())).summary, request.parameters)
         require_run_globals(run, snapshots)
     return run
 
 
 def at_times(run: Run, times: RunTimes) -> Run:
-    """An unsaved run again, for another date."""
+    """Return a copy of an unsaved run for another date."""
     other = copy(run)
     other.scheduled_at, other.business_date = times.scheduled, times.business.date()
     return other
@@ -59,7 +59,7 @@ def at_times(run: Run, times: RunTimes) -> Run:
 
 @transaction.atomic(savepoint=False)
 def queue_runs(runs: Sequence[Run]) -> None:
-    """Save the runs, which arrive in this order."""
+    """Save the runs, queue them in this order, and record their launch in the audit log."""
     add_runs(runs)
     audit.record_all(
         (
@@ -73,33 +73,33 @@ def queue_runs(runs: Sequence[Run]) -> None:
     )
 
 
-def draft_run(actor: User, dtp: Dtp, wish: Launch) -> tuple[Run, dict[str, Snapshot]]:
-    """The run that a launch would make, unsaved, and its snapshots. Plans and previews start from it."""
-    workspace, is_debug = dtp.workspace, wish.trigger == Run.Trigger.DEBUG
-    environment = workspace.environment(wish.environment)
+def draft_run(actor: User, dtp: Dtp, request: Launch) -> tuple[Run, dict[str, Snapshot]]:
+    """Return the run that a launch would make, unsaved, and its snapshots. Plans and previews start from it."""
+    workspace, is_debug = dtp.workspace, request.trigger == Run.Trigger.DEBUG
+    environment = workspace.environment(request.environment)
     is_published = environment != workspace.editing_environment
     if is_debug and is_published:
         raise Refusal("Debug runs work in development. Leave the environment out.")
-    if wish.stop_after and not is_debug:
+    if request.stop_after and not is_debug:
         raise Refusal("Only a debug run can stop after an activity. Choose the activities to run instead.")
     snapshots = snapshots_to_run(dtp, environment)
     activities = next(iter(snapshots.values())).summary["activities"]
-    for code in [*wish.only, *filter(None, [wish.stop_after])]:
+    for code in [*request.only, *filter(None, [request.stop_after])]:
         if code not in activities:
             raise Refusal(f"{dtp} has no activity {code}.{suggestion(code, activities)}")
-    times = wish.times or RunTimes.at(timezone.now().replace(microsecond=0), workspace.timezone)
-    awaited = sorted(upstream_dtps(snapshots)) if wish.trigger == Run.Trigger.SCHEDULE else []
+    times = request.times or RunTimes.at(timezone.now().replace(microsecond=0), workspace.timezone)
+    awaited = sorted(upstream_dtps(snapshots)) if request.trigger == Run.Trigger.SCHEDULE else []
     run = Run(
         workspace=workspace,
         dtp=dtp,
         environment=environment,
-        trigger=wish.trigger,
+        trigger=request.trigger,
         started_by=actor,
         snapshots={code: snapshot.pk for code, snapshot in snapshots.items()},
         version=dtp.live_version.number if is_published and dtp.live_version else None,
-        parameters=dict(wish.parameters),
-        only=list(dict.fromkeys(wish.only)),
-        stop_after=wish.stop_after,
+        parameters=dict(request.parameters),
+        only=list(dict.fromkeys(request.only)),
+        stop_after=request.stop_after,
         timezone=workspace.timezone,
         scheduled_at=times.scheduled,
         business_date=times.business.date(),

@@ -1,4 +1,4 @@
-"""The look-back: finding the earlier attempt whose outputs stand in for an upstream that is not part of the run."""
+"""The look-back: finding the earlier attempt whose outputs replace those of an upstream that is not in the run."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -16,11 +16,11 @@ DtpParameters = Mapping[str, tuple[str, bool]]
 
 
 def history(run: Run, dtp: str, code: str) -> QuerySet[Step]:
-    """The attempts that the look-back may choose from, best first. The run need not be saved."""
+    """Return the attempts that the look-back may choose from, best first. The run need not be saved."""
     earliest = run.business_date - timedelta(days=settings.LOOKBACK_DAYS)
     counts = Q(state=Step.State.SUCCEEDED)
     if dtp not in run.snapshots:
-        # Another DTP's run of the same date is this run's upstream, and a skipped upstream gives its default.
+        # Another DTP's run of the same date is this run's upstream, and a skipped upstream uses its default.
         counts |= Q(state=Step.State.SKIPPED, run__business_date=run.business_date)
     steps = Step.objects.filter(
         counts,
@@ -52,7 +52,7 @@ def attempt_in_history(run: Run, dtp: str, code: str, used: DtpParameters) -> St
         return next(filter(agrees, steps.iterator(chunk_size=20)), None)
 
     steps = history(run, dtp, code)
-    # They are read afresh, as a worker may have known the run since before it joined the queue.
+    # Read the upstream runs again, as a worker may have cached the run before it joined the queue.
     waited_for = Run.objects.filter(pk=run.pk).values(id_=Func("upstream_runs", function="unnest"))
     if run.pk and (step := first(steps.filter(run__in=waited_for, run__dtp__code=dtp))):
         return step
@@ -68,7 +68,7 @@ def attempt_in_history(run: Run, dtp: str, code: str, used: DtpParameters) -> St
 
 
 def former_outputs(context: RunContext, dtp: str, code: str, step: Step, output: str) -> list[str]:
-    """The outputs that the attempt assigned and that may have been renamed to this one since."""
+    """Return the outputs that the attempt assigned and that may have been renamed to this one since."""
     if step.pk and dtp in step.run.snapshots and output in declared_outputs(RunContext(step.run), dtp, code):
         return []
     declared = declared_outputs(context, dtp, code)

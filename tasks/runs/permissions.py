@@ -12,11 +12,11 @@ from workspaces.models import User
 
 
 def require_run_globals(run: Run, snapshots: Mapping[str, Snapshot]) -> None:
-    """The run's account, and the author of each activity that will run, may use that activity's globals."""
+    """Raise unless the run's account, and the author of each activity that will run, may use its globals."""
     if not any(snapshot.summary["globals"] for snapshot in snapshots.values()):
         return
     wanted: dict[tuple[int, str], str] = {}
-    # With nobody to start or publish it, whoever adds a call to a scheduled DTP would decide what runs.
+    # Nobody starts or publishes such a run, so the author of a call needs permission for the called DTP's globals.
     callers_count = run.trigger == Run.Trigger.SCHEDULE and not run.workspace.is_dev_prod
     pending, seen = [(next(iter(snapshots)), run.only)], set[str]()
     while pending:

@@ -1,4 +1,4 @@
-"""Plans that serve many runs. Most do, as values seldom decide what a DTP reads and writes."""
+"""A cache of plans. Most plans serve many runs, as values seldom decide what a DTP reads and writes."""
 
 from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
@@ -27,12 +27,12 @@ class Planned:
 
 
 def cached_plan(inputs: Hashable, make_plan: Callable[[], Plan]) -> Planned:
-    """`inputs` is all that the plan is made from, apart from values."""
-    if shelf := cache_entry(inputs):
-        return shelf[0]
+    """Return a cached plan, or make one. `inputs` must contain everything that the plan depends on, except values."""
+    if entry := cache_entry(inputs):
+        return entry[0]
     planned = Planned(make_plan())
-    if not planned.plan.rests_on_values:
-        shelf.append(planned)
+    if not planned.plan.depends_on_values:
+        entry.append(planned)
     return planned
 
 

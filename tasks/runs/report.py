@@ -18,7 +18,7 @@ SHOWN_KINDS = (Step.Kind.ACTIVITY, Step.Kind.CALL)
 
 
 def shown_state(state: str, has_started: bool) -> str:
-    """The engine's finer states, as people know them."""
+    """Return the state that users see for a step's internal state."""
     if state in Step.UNFINISHED:
         return "running" if has_started and state != Step.State.WAITING else "queued"
     return state
@@ -29,13 +29,13 @@ def latest_attempts(run: Run) -> QuerySet[Step]:
 
 
 def with_latest_start(runs: QuerySet[Run]) -> QuerySet[Any]:
-    """Adds `latest_start`, which a resume renews. It is None while the run waits to begin."""
+    """Annotate runs with `latest_start`, which a resume resets. It is None while the run waits to begin."""
     roots = Step.objects.filter(run=OuterRef("pk"), code="", parent=None).values("started_at")
     return runs.annotate(latest_start=Case(When(resumes=0, then=F("started_at")), default=Subquery(roots)))
 
 
 def redact(reader: User, run: Run, steps: Iterable[Step]) -> set[int]:
-    """Blank, in place, what the reader may not see of these steps. Gives their ids: their logs are hidden too."""
+    """Remove, in place, what the reader may not see. Return the ids of those steps, whose logs must be hidden too."""
     steps = [step for step in steps if step.globals_used]
     hidden = set(hidden_from(reader, {name for step in steps for name in step.globals_used}, as_of=run.frozen_at))
     redacted = set()
@@ -48,7 +48,10 @@ def redact(reader: User, run: Run, steps: Iterable[Step]) -> set[int]:
 
 
 def cause_of(run: Run) -> Step | None:
-    """A step ends before the calls and loops around it, so the earliest failure is the cause. It is not redacted."""
+    """Return the step that made the run fail, without redacting it.
+
+    A step ends before the calls and loops around it, so the earliest failure is the cause.
+    """
     failed = Step.objects.filter(run=run, state=Step.State.FAILED, superseded=False)
     root = failed.filter(code="", parent=None).first()
     cause = (
@@ -82,14 +85,14 @@ def error_of(reader: User, run: Run) -> str | None:
 
 
 def pass_around(step: Step) -> str:
-    """That of the nearest loop, in words, or nothing."""
+    """Describe the pass of the nearest loop around the step, or return an empty text if there is none."""
     while step.parent and step.parent.kind != Step.Kind.LOOP:
         step = step.parent
     return f"pass {step.pass_number} of the loop {step.parent.code}" if step.parent else ""
 
 
 def waiting_for(run: Run) -> str:
-    """Why an active run is not moving, or nothing."""
+    """Explain why an active run is waiting, or return an empty text."""
     if not run.is_active:
         return ""
     if run.state == Run.State.QUEUED and (others := awaited(run)):
@@ -116,7 +119,7 @@ def progress_of(run: Run) -> dict[str, int]:
 
 
 def run_report(reader: User, run: Run) -> dict[str, Any]:
-    """The whole run, as `--json` prints it."""
+    """Return the whole run, as `--json` prints it."""
     steps = list(Step.objects.filter(run=run, superseded=False).exclude(kind=Step.Kind.GATE).order_by("id"))
     activities = activity_entries(reader, run, [step for step in steps if step.kind in SHOWN_KINDS], passes_of(steps))
     return {**run_heading(reader, run), "activities": activities + never_laid_out(run, steps)}
@@ -136,7 +139,7 @@ def run_heading(reader: User, run: Run) -> dict[str, Any]:
 
 
 def passes_of(steps: Sequence[Step]) -> dict[int, int]:
-    """By step id, the pass of the nearest loop around it. The steps must include their ancestors."""
+    """Map each step's id to the pass of the nearest loop around it. The steps must include their ancestors."""
     by_id, passes = {step.pk: step for step in steps}, {}
     for step in steps:
         inner = step
@@ -178,13 +181,13 @@ def entry_of(step: Step, pass_number: int | None = None, log: str = "") -> dict[
 
 
 def never_laid_out(run: Run, steps: Sequence[Step]) -> list[dict[str, Any]]:
-    """The activities of a run that has not begun, and those of loops that have not."""
-    unbegun = [
+    """Return entries for the activities that have no steps yet, because their run or loop has not begun."""
+    not_begun = [
         step
         for step in steps
         if step.kind in (Step.Kind.ROOT, Step.Kind.LOOP) and not step.passes and step.state not in Step.DONE
     ]
-    snapshots = snapshots_by_code(run.snapshots) if unbegun else {}
+    snapshots = snapshots_by_code(run.snapshots) if not_begun else {}
     own = next(iter(run.snapshots))
     return [
         entry_of(
@@ -196,7 +199,7 @@ def never_laid_out(run: Run, steps: Sequence[Step]) -> list[dict[str, Any]]:
                 attempt=1,
             )
         )
-        for step in unbegun
+        for step in not_begun
         if step.dtp in snapshots
         for code, activity in snapshots[step.dtp].summary["activities"].items()
         if (not step.code or activity.get("loop") == step.code)

@@ -1,4 +1,4 @@
-"""Resume, and Rerun from here."""
+"""Resuming a run, and rerunning it from a chosen step."""
 
 from collections.abc import Sequence
 
@@ -26,14 +26,15 @@ from workspaces.utilities.prepared import fetch
 def resume(
     actor: User, run: Run, current: bool = False, rerun_from: Sequence[Step] = (), keep_results: bool = False
 ) -> Run:
-    """Run what has not succeeded: as it ran or, with `current`, with today's code and globals.
+    """Run the steps that have not succeeded, with the original code and globals or, with `current`, today's.
 
-    The steps in `rerun_from` run again, with all that follows from them. Without `keep_results`, it raises StaleResults
-    where an input of any other finished step has changed.
+    The steps in `rerun_from` run again, with all that depend on them. Unless `keep_results` is set, raise StaleResults
+    if an input of any other finished step has changed.
     """
     require(actor, Action.RUN, run)
     with changing_run(run.pk):
-        # The lock keeps it from being deleted. On a held run, it would make the one before it pass it over.
+        # The row lock prevents deletion. Active runs are not locked, as a locked held run would be skipped when the run
+        # before it ends.
         same = Run.objects.filter(pk=run.pk).select_related("workspace", "dtp")
         ended = same.exclude(state__in=Run.ACTIVE).select_for_update(no_key=True, of=["self"])
         if not (found := ended.first() or same.first()):
@@ -60,13 +61,13 @@ def resume(
         else:
             RunPlan.objects.filter(run=run).delete()
             if current:
-                # It is better refused now than failed by a worker.
+                # Plan now, so that the user gets an error at once instead of a failed run.
                 RunContext(run).make_plan()
         choices = [f"from {step}" for step in rerun_from] + ["with today's code"] * current
         detail = ", ".join(choices + ["keeping results whose inputs may have changed"] * keep_results)
         audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
         if current and run.backfill_id:
-            mend_later_dates(run)
+            update_later_dates(run)
         queue_again(run, has_begun=bool(root.passes))
     return run
 
@@ -89,7 +90,7 @@ def take_todays_code(run: Run) -> None:
     run.frozen_at = timezone.now()
 
 
-def mend_later_dates(run: Run) -> None:
+def update_later_dates(run: Run) -> None:
     """Give the backfill's pending runs the new code, so that they do not repeat the failure."""
     later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk)
     replace_code(
@@ -98,7 +99,10 @@ def mend_later_dates(run: Run) -> None:
 
 
 def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:
-    """Steps meet today's activities by their codes and loops, so one that has moved would write its rows again."""
+    """Raise if a finished activity may have been renamed or moved to another loop.
+
+    Steps are matched with the current activities by code and loop, so such an activity would write its rows again.
+    """
     old, new = (
         {code: each.summary["activities"] for code, each in snapshots_by_code(ids).items()}
         for ids in (before, run.snapshots)
@@ -114,7 +118,10 @@ def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:
 
 
 def undo_from_each(run: Run, steps: Sequence[Step], as_it_ran: Plan, plan: Plan) -> None:
-    """A DTP that is called twice has its activities twice. Where their inputs have changed, all run again."""
+    """Undo the steps, and other instances of the same activities whose inputs have changed.
+
+    A DTP that is called twice has two instances of each activity.
+    """
     chosen = {(step.dtp, step.kind, step.code) for step in steps}
     while steps:
         for step in steps:

@@ -1,4 +1,4 @@
-"""Whether the results that a resumed run keeps are still true, and whether the rest would still find them."""
+"""Checks before a resume: whether kept results are still valid, and whether their rows are still there."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -42,7 +42,10 @@ class StaleResults(Refusal):
 
 
 def refuse_if_stale(run: Run, *plans: Plan) -> None:
-    """The last plan is the one that goes on. An earlier one tells what the finished steps read when they ran."""
+    """Raise if the run's finished results have been overwritten, or their inputs have changed.
+
+    The run continues with the last plan. An earlier plan shows what the finished steps read when they ran.
+    """
     refuse_if_overwritten(run, plans[-1])
     if changes := changed_inputs(run, *plans):
         raise StaleResults(run, changes)
@@ -53,7 +56,7 @@ def author_of(run_id: int | None) -> str:
 
 
 def remaining(plan: Plan, block: Block, container: Step) -> Iterator[Node]:
-    """The nodes still to run. A loop that has not ended counts whole."""
+    """Yield the nodes that still have to run. An unfinished loop is yielded as one node."""
     children = {(step.kind, step.code): step for step in container.children.filter(superseded=False).defer("record")}
     for node in block.nodes:
         step = children.get((node.kind, node.code))
@@ -90,7 +93,7 @@ def refuse_if_overwritten(run: Run, plan: Plan) -> None:
 
 
 def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
-    """The steps whose results the run keeps, although something else has changed what they read."""
+    """Return the steps whose results the run keeps, although something else has changed what they read."""
     if not (changes := dict(dataset_changes(run)) | dict(upload_changes(run))):
         return {}
     nodes: dict[tuple[str, str, str], list[Node]] = defaultdict(list)
@@ -101,7 +104,7 @@ def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
     firsts = kept.values_list("dtp", "kind", "code", "state").annotate(Min("id"), Min("started_at"))
     found = {}
     for dtp, kind, code, state, step_id, started_at in firsts:
-        # A call, a loop or a skipped activity has only decided what runs. Their children answer for themselves.
+        # A call, a loop or a skipped activity has only decided what runs. Children are checked separately.
         has_run = kind == Step.Kind.ACTIVITY and state == Step.State.SUCCEEDED
         since = max(started_at, run.results_kept_at or started_at)
         for node in nodes[dtp, kind, code]:
@@ -112,7 +115,7 @@ def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
 
 
 def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
-    """What others have changed since the run began, oldest first, by each resource that stands for it."""
+    """Yield the changes that others made since the run began, oldest first, once for each matching resource."""
     hosts = [run.workspace_id, *run.workspace.shares_received.values_list("workspace", flat=True)]
     shared = set(run.workspace.shares_received.values_list("workspace", "dataset"))
     parts = Part.objects.filter(dataset__workspace__in=hosts, changed_at__gt=run.started_at or run.created_at)
@@ -131,7 +134,7 @@ def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
 
 
 def upload_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
-    """A run keeps the uploads that it began with, until a resume with today's code gives it newer ones."""
+    """Yield the upload versions that a resume with today's code has given the run in place of its original ones."""
     versions = UploadVersion.objects.filter(
         upload__workspace=run.workspace_id, created_at__gt=run.created_at, created_at__lte=run.frozen_at
     )

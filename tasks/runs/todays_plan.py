@@ -20,7 +20,7 @@ from variables.models import GlobalValue
 
 @dataclass(frozen=True)
 class PlanInputs:
-    """Two are equal while everything that shapes a plan is equal."""
+    """The inputs of a plan. Two instances are equal if everything that affects the plan is equal."""
 
     key: tuple[Any, ...]
     snapshots: dict[str, int] = field(compare=False)
@@ -28,13 +28,13 @@ class PlanInputs:
 
 
 def todays_inputs(dtp: Dtp, environment: str, snapshots: dict[str, int] | None = None) -> PlanInputs:
-    """Without `snapshots`, those that a run in this environment would take."""
+    """Collect today's planning inputs. `snapshots` defaults to those that a run in this environment would use."""
     snapshots = snapshots or {code: each.pk for code, each in snapshots_to_run(dtp, environment).items()}
     times = RunTimes.at(timezone.now(), dtp.workspace.timezone)
-    around = planning_context_of(dtp.workspace, environment, GlobalReader(environment, timezone.now(), times))
+    context = planning_context_of(dtp.workspace, environment, GlobalReader(environment, timezone.now(), times))
     newest_value = GlobalValue.objects.aggregate(newest=Max("pk"))["newest"]
-    key = (*snapshots.values(), *around.schemas.items(), around.changing, times.business.date(), newest_value)
-    return PlanInputs(key, snapshots, around)
+    key = (*snapshots.values(), *context.schemas.items(), context.changing, times.business.date(), newest_value)
+    return PlanInputs(key, snapshots, context)
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,6 @@
 """Making sure that a run finds the rows of the runs that it waited for.
 
-Its place in the queue normally sees to that. It cannot where the run starts late, as after a failure or a resume.
+Its place in the queue normally ensures this, but not if the run starts late, as after a failure or a resume.
 """
 
 from collections.abc import Iterable
@@ -41,7 +41,7 @@ def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
 
 
 def replacement(upstream: Run, wanted: set[str], accepted_until: datetime | None) -> tuple[str, Run] | None:
-    """A wanted dataset whose rows the upstream wrote, and a run of the same DTP that has replaced them."""
+    """Find a needed dataset that the upstream wrote and another run of its DTP replaced. Return it with that run."""
     schema, keys = upstream.workspace.schema(upstream.environment), slot_keys(upstream)
     parts = Part.objects.filter(dataset__workspace_id=upstream.workspace_id, dataset__environment=upstream.environment)
     # A resumed run may have written a part both before and after another run did.
@@ -73,7 +73,7 @@ def succeeded_steps() -> QuerySet[Step]:
 
 
 def writers_by_part(run: Run) -> dict[tuple[str, str], set[tuple[str, str]]]:
-    """By target and typology, the DTP and code of each activity that writes it."""
+    """Map each target and typology to the DTP and code of every activity that writes it."""
     context, found = RunContext(run), dict[tuple[str, str], set[tuple[str, str]]]()
     for dtp in run.snapshots:
         for code, activity in context.definition(dtp).activities.items():
@@ -83,7 +83,7 @@ def writers_by_part(run: Run) -> dict[tuple[str, str], set[tuple[str, str]]]:
 
 
 def replacing_writers(run: Run, target: str, typology: str) -> set[tuple[str, str]]:
-    """Those of the part's writers that do more than add rows."""
+    """Return the part's writers that do more than add rows."""
     context = RunContext(run)
     writers = writers_by_part(run).get((target, typology), ())
     return {(dtp, code) for dtp, code in writers if replaces_rows(context.definition(dtp), code)}
@@ -95,11 +95,11 @@ def replaces_rows(definition: Definition, code: str) -> bool:
 
 
 def slice_of(step: Step) -> str:
-    """The slice as it ran, with its values filled in. It is empty where the activity owns all rows."""
+    """Return the slice as it ran, with its values filled in. It is empty where the activity owns all rows."""
     text: str = (step.record or {}).get("code", {}).get("slice", "")
     return text
 
 
 def may_overlap(one: str, others: set[str]) -> bool:
-    """Slices name the rows that their activities own, so two that differ are taken to be apart."""
+    """Return whether a slice may overlap the others. Different slices are assumed to own different rows."""
     return not one or not others.isdisjoint({one, ""})

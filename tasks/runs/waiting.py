@@ -10,12 +10,12 @@ from django.db import OperationalError, connection
 from tasks.models import Run
 from tasks.state.wakeups import ENDED_CHANNEL
 
-PATIENCE_SECONDS = 120
+RECONNECT_SECONDS = 120
 Result = TypeVar("Result")
 
 
 def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_seconds: float = 0.25) -> None:
-    """Returns the moment that the run ends or, inside a backfill, at the next tick. It outlasts a database restart."""
+    """Wait until the run ends, even across a database restart. Inside a backfill, this returns at the next tick."""
     listening = None
 
     def has_ended() -> bool:
@@ -39,8 +39,8 @@ def wait_for(run_id: int, on_tick: Callable[[], None] | None = None, tick_second
 
 
 def with_reconnect(read: Callable[[], Result]) -> Result:
-    """Try again while the database is away."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Call `read`, and retry for a limited time while the database is unavailable."""
+    deadline = time.monotonic() + RECONNECT_SECONDS
     while True:
         try:
             return read()

@@ -7,12 +7,12 @@ from tasks.sandbox.host import Host, Result
 from tasks.sandbox.runtime import wire
 from workspaces.errors import Refusal
 
-_FIRST_ROWS, _MOST_ROWS = 8, 10_000
-_MOST_FIELDS = 2000
+_FIRST_BATCH_ROWS, _MAX_BATCH_ROWS = 8, 10_000
+_MAX_FIELDS = 2000
 
 
-def garbled() -> Refusal:
-    return Refusal("The script sent the worker something that is no query, write or setv. Use only these three.")
+def protocol_error() -> Refusal:
+    return Refusal("The script sent the worker something that is not a query, write or setv. Use only these three.")
 
 
 class Call:
@@ -22,12 +22,12 @@ class Call:
         self.received = bytearray()
         self.unsent = memoryview(b"")
         self.result: Result | None = None
-        self.rows_at_once = _FIRST_ROWS
+        self.batch_rows = _FIRST_BATCH_ROWS
         self.is_writing = False
         self.columns: list[str] = []
 
     def proceed(self) -> bool:
-        """Does what can be done without waiting for the script. False once the script has hung up."""
+        """Do what is possible without waiting for the script. Return False once the script has disconnected."""
         try:
             if self.unsent:
                 self.unsent = self.unsent[self.connection.send(self.unsent) :]
@@ -76,24 +76,24 @@ class Call:
                 self.is_writing = False
                 self._reply()
             case _:
-                raise garbled()
+                raise protocol_error()
 
     def _reply(self, body: bytes = wire.NOTHING) -> None:
         self.unsent = memoryview(wire.message(wire.REPLY, body))
 
     def _fetch(self, result: Result) -> None:
         # Version 2 does not look for repeated objects, which makes it faster.
-        body = marshal.dumps(result.fetch(self.rows_at_once), 2)
+        body = marshal.dumps(result.fetch(self.batch_rows), 2)
         # Batches grow to a size in bytes, so that wide rows cost no more memory than narrow ones.
-        fitting = self.rows_at_once * wire.BATCH_SIZE // len(body)
-        self.rows_at_once = max(1, min(fitting, self.rows_at_once * 8, _MOST_ROWS))
+        fitting = self.batch_rows * wire.BATCH_SIZE // len(body)
+        self.batch_rows = max(1, min(fitting, self.batch_rows * 8, _MAX_BATCH_ROWS))
         self._reply(body)
 
 
 def _fields(body: bytearray) -> list[str]:
-    if body.count(0) > _MOST_FIELDS:
-        raise garbled()
+    if body.count(0) > _MAX_FIELDS:
+        raise protocol_error()
     try:
         return body.decode().split("\0")
     except UnicodeDecodeError:
-        raise garbled() from None
+        raise protocol_error() from None

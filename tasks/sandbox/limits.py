@@ -1,4 +1,4 @@
-"""What one script may use, and the watch that holds all its processes to it."""
+"""The resource limits of a script, and the checks that apply them to all its processes together."""
 
 import os
 import re
@@ -19,49 +19,49 @@ class Limits:
     temporary_files: int = 50_000
 
     @property
-    def of_memory(self) -> str:
-        return f"The script passed its memory limit of {self.memory_mb:,} MB. Work on fewer rows at a time."
+    def memory_message(self) -> str:
+        return f"The script exceeded its memory limit of {self.memory_mb:,} MB. Work on fewer rows at a time."
 
     @property
-    def of_processes(self) -> str:
-        return f"The script passed its limit of {self.processes} processes and threads. Start fewer at a time."
+    def processes_message(self) -> str:
+        return f"The script exceeded its limit of {self.processes} processes and threads. Start fewer at a time."
 
     @property
-    def of_output(self) -> str:
-        return f"The script passed its output limit of {self.output_mb} MB. Print less, and store rows with write."
+    def output_message(self) -> str:
+        return f"The script exceeded its output limit of {self.output_mb} MB. Print less, and store rows with write."
 
     @property
-    def of_temporary(self) -> str:
+    def temporary_files_message(self) -> str:
         return (
-            f"The script passed its limit of {self.temporary_mb} MB or {self.temporary_files:,} temporary files. "
+            f"The script exceeded its limit of {self.temporary_mb} MB or {self.temporary_files:,} temporary files. "
             "Stream the data through a pipe instead."
         )
 
-    def behind(self, error: str) -> str:
-        """The limit that explains an error, where the kernel refused something before the watch could see it."""
+    def explain(self, error: str) -> str:
+        """Return the message of the limit that explains an error, if the kernel enforced it before the monitor did."""
         signs = {
-            r"MemoryError|(?i:cannot allocate|memory exhausted|out of memory)": self.of_memory,
-            r"(fork|BlockingIOError):.*Resource temporarily unavailable|can't start new thread": self.of_processes,
-            r"No space left on device": self.of_temporary,
+            r"MemoryError|(?i:cannot allocate|memory exhausted|out of memory)": self.memory_message,
+            r"(fork|BlockingIOError):.*Resource temporarily unavailable|can't start new thread": self.processes_message,
+            r"No space left on device": self.temporary_files_message,
         }
         return next((limit for sign, limit in signs.items() if re.search(sign, error)), "")
 
-    def passed_in(self, root: Path) -> str:
-        """The limit that the sandbox with this root folder has passed, if any."""
+    def exceeded_in(self, root: Path) -> str:
+        """Return the message of the limit that the sandbox with this root has exceeded, or an empty text."""
         # The sandbox may end at any moment.
         with suppress(OSError):
             processes = [path for path in (root / "proc").iterdir() if path.name.isdigit() and path.name != "1"]
             statuses = [_read(process / "status") for process in processes]
             if _total("Threads", statuses) > self.processes:
-                return self.of_processes
+                return self.processes_message
             if _total("RssAnon|RssShmem|VmSwap", statuses) > self.memory_mb * 1024:
-                # Forked processes share pages. Counting each once is slow, so it waits until it matters.
+                # Forked processes share pages. Counting each once is slow, so it is done only above the limit.
                 shares = [_read(process / "smaps_rollup") for process in processes]
                 if _total("Pss_Anon|Pss_Shmem|SwapPss", shares) > self.memory_mb * 1024:
-                    return self.of_memory
+                    return self.memory_message
             usages = [os.statvfs(f"{root}{folder}") for folder in TEMPORARY_FOLDERS]
             if sum(usage.f_files - usage.f_ffree for usage in usages) > self.temporary_files:
-                return self.of_temporary
+                return self.temporary_files_message
         return ""
 
 

@@ -37,18 +37,18 @@ def arguments(limits: Limits) -> list[str | Path]:
 
 
 def _read_only(source: Path, target: Path) -> list[str | Path]:
-    # Left to itself, bubblewrap makes parent folders that only their owner can enter.
+    # By default, bubblewrap creates parent folders that only their owner can enter.
     return ["--dir", target.parent, "--ro-bind", source, target]
 
 
 def _python() -> list[Path]:
-    """The interpreter, and the folders with its standard library and the shared libraries that this needs."""
+    """Return the interpreter, and the folders with its standard library and the shared libraries that this needs."""
     folders = {Path(sys.base_prefix).resolve() / name for name in ("lib", sys.platlibdir)}
     return [PYTHON, *filter(Path.exists, sorted(folders))]
 
 
 def _private() -> list[Path]:
-    """The server's own folders, which may lie inside one that is shown. None of them is inside another."""
+    """Return the server's private folders, which may be inside a mounted one. None of them is inside another."""
     folders: list[str | Path] = [settings.HOME, settings.BASE_DIR, sys.prefix, *site.getsitepackages([sys.base_prefix])]
     found = {Path(folder).resolve() for folder in folders if Path(folder).is_dir()}
     found.discard(Path(sys.base_prefix).resolve())

@@ -1,4 +1,4 @@
-"""Starts and ends a script's processes: in bubblewrap, or as they are where scripts are trusted."""
+"""Starting and ending a script's processes: in bubblewrap, or directly where scripts are trusted."""
 
 import json
 import os
@@ -20,12 +20,12 @@ from tasks.sandbox import mounts, seccomp
 from tasks.sandbox.limits import MB, Limits
 
 _NOBODY = 65534
-_WATCH_SECONDS = 0.05
+_MONITOR_SECONDS = 0.05
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
 )
-_WARDEN = ("/bin/sh", "-c", "read -r _; kill -s KILL 0")
+_GROUP_LEADER = ("/bin/sh", "-c", "read -r _; kill -s KILL 0")
 
 
 class NoSandbox(Exception):
@@ -41,7 +41,7 @@ class Launcher:
     packages: Path | None
     user: int | None = None
     rlimits: dict[str, int] = field(default_factory=dict)
-    passed_limit: str = ""
+    exceeded_limit: str = ""
 
 
 @contextmanager
@@ -70,14 +70,14 @@ def sandboxed(descriptors: Sequence[int], output: int, limits: Limits) -> Iterat
         packages = mounts.PACKAGES_INSIDE if settings.SCRIPT_PACKAGES else None
         launcher = Launcher(process, "/tmp", packages, user, _rlimits(limits))
         if first:
-            stack.enter_context(_watched(launcher, first, limits))
+            stack.enter_context(_monitored(launcher, first, limits))
         yield launcher
 
 
 def _start_sandbox(
     stack: ExitStack, descriptors: Sequence[int], output: int, limits: Limits, user: int | None
 ) -> tuple[subprocess.Popen[bytes], int | None]:
-    """Bubblewrap's process and, unless it failed at once, the id of the first process inside."""
+    """Start bubblewrap. Return its process and, unless it failed at once, the id of the first process inside."""
     (rules, rules_end), (info, info_end), (gate, gate_end) = (pipe(stack) for _ in range(3))
     with rules_end:
         rules_end.write(seccomp.program(platform.machine()))
@@ -93,7 +93,7 @@ def _start_sandbox(
     first = json.loads(info.read() or "{}").get("child-pid")
     stack.callback(_kill, process, first)
     if first and user:
-        # Root builds the sandbox, as Python may lie in its home. The script runs as nobody, whom limits bind.
+        # Root builds the sandbox, as Python may be in its home. The script runs as nobody, so that limits apply.
         for table in ("uid_map", "gid_map"):
             Path(f"/proc/{first}/{table}").write_text(f"0 0 1\n{user} {user} 1\n")
         gate_end.write(b"go")
@@ -101,12 +101,12 @@ def _start_sandbox(
 
 
 def _guarded_group(stack: ExitStack) -> int:
-    """A new process group, which its leader kills when the worker hangs up or dies.
+    """Create a process group that its leader kills when the worker disconnects or dies.
 
-    Bubblewrap's child is tied to its parent only once the sandbox is built. Orphaned earlier, it would wait for ever.
+    Bubblewrap's child is tied to its parent only once the sandbox is built. If orphaned earlier, it would never end.
     """
-    warden = subprocess.Popen(_WARDEN, stdin=subprocess.PIPE, cwd="/", env={}, process_group=0)
-    return stack.enter_context(warden).pid
+    leader = subprocess.Popen(_GROUP_LEADER, stdin=subprocess.PIPE, cwd="/", env={}, process_group=0)
+    return stack.enter_context(leader).pid
 
 
 def pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
@@ -123,7 +123,7 @@ def _python(runtime_parent: Path) -> list[str | Path]:
 def _start(
     command: Sequence[str | Path], descriptors: Sequence[int], output: int, group: int | None = None
 ) -> subprocess.Popen[bytes]:
-    """In that process group, or else in a session of its own."""
+    """Start a command in the given process group, or else in a new session."""
     return subprocess.Popen(
         command,
         bufsize=0,
@@ -139,12 +139,12 @@ def _start(
 
 
 def _is_real_root() -> bool:
-    """The root of a namespace that has no other users is an ordinary user to the kernel."""
+    """Return whether this process is the real root. Root in a namespace without other users is an ordinary user."""
     return os.geteuid() == 0 and sum(map(int, Path("/proc/self/uid_map").read_text().split()[2::3])) > _NOBODY
 
 
 def _rlimits(limits: Limits) -> dict[str, int]:
-    """The kernel's own bounds hold between two looks of the watch. They are wider, as they count what is reserved."""
+    """Return the kernel limits that apply between the monitor's checks. They are higher, as they count reservations."""
     rlimits = {"RLIMIT_DATA": 2 * limits.memory_mb * MB, "RLIMIT_NOFILE": 1024, "RLIMIT_CORE": 0}
     # Older kernels count the user's processes outside the sandbox too.
     if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [5, 14]:
@@ -153,24 +153,24 @@ def _rlimits(limits: Limits) -> dict[str, int]:
 
 
 def _kill(process: subprocess.Popen[bytes], first: int | None) -> None:
-    """The kernel ends all processes of a namespace with its first one, and bubblewrap exits only after that."""
+    """Kill the sandbox's first process. The kernel then ends all the others, and bubblewrap exits after that."""
     if process.poll() is None:
         with suppress(ProcessLookupError):
             os.kill(first or process.pid, signal.SIGKILL)
 
 
 @contextmanager
-def _watched(launcher: Launcher, first: int, limits: Limits) -> Iterator[None]:
-    """A thread of its own, because the limits must hold while the worker waits for a query."""
+def _monitored(launcher: Launcher, first: int, limits: Limits) -> Iterator[None]:
+    """Monitor the limits in a separate thread, because they must also apply while the worker waits for a query."""
     root, done = Path(f"/proc/{first}/root"), threading.Event()
 
     def watch() -> None:
-        while not done.wait(_WATCH_SECONDS):
+        while not done.wait(_MONITOR_SECONDS):
             # Until the sandbox is built, its root is still the server's.
             if os.access(f"{root}{mounts.RUNTIME_PARENT_INSIDE}/runtime", os.F_OK) and (
-                limit := limits.passed_in(root)
+                limit := limits.exceeded_in(root)
             ):
-                launcher.passed_limit = limit
+                launcher.exceeded_limit = limit
                 _kill(launcher.process, first)
                 return
 

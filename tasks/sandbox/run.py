@@ -1,4 +1,4 @@
-"""Runs one script to its end, and says why it failed."""
+"""Running one script to its end, and explaining why it failed."""
 
 import marshal
 import signal
@@ -25,19 +25,19 @@ _LONGEST_QUOTED_LINE = 2000
 def run_script(
     language: Language, script: Script, host: Host, time_zone: str = "UTC", limits: Limits | None = None
 ) -> None:
-    """Raises a Refusal with the script's error. However it ends, none of the script's processes is left."""
+    """Run a script, and raise a Refusal if it fails. None of its processes is left, however it ends."""
     job: dict[str, object] = {"language": language, "time_zone": time_zone}
     job |= {"source": script.source, "payload": script.payload}
     limits = limits or Limits(memory_mb=settings.SCRIPT_MEMORY_MB)
     if settings.SCRIPT_PACKAGES and not settings.SCRIPT_PACKAGES.is_dir():
-        raise Refusal("TIERFLOW_SCRIPT_PACKAGES names no folder on this worker. A system administrator can mend that.")
+        raise Refusal("TIERFLOW_SCRIPT_PACKAGES is not a folder on this worker. A system administrator can fix that.")
     try:
         _run(processes.sandboxed, job, host, limits)
     except NoSandbox as reason:
         if not settings.TRUST_SCRIPTS:
             raise Refusal(
                 f"Scripts cannot run on this worker, because no sandbox starts there: {reason}. A system "
-                "administrator can mend that, or set TIERFLOW_TRUST_SCRIPTS=1 to run scripts without one."
+                "administrator can fix that, or set TIERFLOW_TRUST_SCRIPTS=1 to run scripts without one."
             ) from None
         try:
             _run(processes.trusted, job, host, limits)
@@ -55,11 +55,11 @@ def _run(start: Start, job: dict[str, object], host: Host, limits: Limits) -> No
         status = launcher.process.wait()
     if not server.has_started:
         raise NoSandbox(_last_lines(server.last_output).rstrip(".") or f"it ended with status {status}")
-    if launcher.passed_limit:
-        raise Refusal(launcher.passed_limit)
+    if launcher.exceeded_limit:
+        raise Refusal(launcher.exceeded_limit)
     if status:
         error = _error(status, server)
-        raise Refusal(f"{error}\n{limits.behind(error)}".strip())
+        raise Refusal(f"{error}\n{limits.explain(error)}".strip())
     if server.lost_rows:
         raise Refusal(
             "A write was cut off before its last row. Let the script wait for what it runs in the background."
@@ -76,7 +76,10 @@ def _send_job(launcher: Launcher, job: dict[str, object]) -> None:
 
 
 def _error(status: int, server: Server) -> str:
-    """A report is `status TAB line TAB error NUL`. One with another status is of an error that was ignored."""
+    """Describe the error with which a script ended.
+
+    A report is `status TAB line TAB error NUL`. A report with a different status belongs to an ignored error.
+    """
     last = server.last_reports.decode(errors="replace").removesuffix("\0").rpartition("\0")[2]
     reported, _, rest = last.partition("\t")
     line, _, error = rest.partition("\t") if reported == str(status) else ("", "", "")
@@ -91,5 +94,5 @@ def _error(status: int, server: Server) -> str:
 
 
 def _last_lines(output: str) -> str:
-    """Whole lines only: a secret that was cut could not be masked."""
+    """Return the last lines of the output. Lines are never cut, as part of a secret could not be masked."""
     return "\n".join(line for line in output.strip().split("\n")[-3:] if len(line) <= _LONGEST_QUOTED_LINE)

@@ -1,4 +1,4 @@
-"""A filter of the system calls that would get round the limits or reach beyond the sandbox."""
+"""A filter of the system calls that would bypass the limits or reach beyond the sandbox."""
 
 import errno
 import struct
@@ -6,7 +6,7 @@ import struct
 # The kernel's name for each architecture's calling convention, and its column in the tables below.
 ARCHITECTURES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
 _CLONE = (56, 220)
-_MISSING = {
+_BLOCKED = {
     # New namespaces, in which a script could mount more memory. The C library falls back from clone3 to clone.
     "unshare": (272, 97),
     "clone3": (435, 435),
@@ -35,11 +35,11 @@ _ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
 
 
 def program(machine: str) -> bytes:
-    """Classic BPF. Each step is: operation, steps to skip if true, steps to skip if false, operand."""
+    """Build the filter in classic BPF. An instruction is: operation, jump if true, jump if false, operand."""
     convention, column = ARCHITECTURES[machine]
     steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, convention), _REFUSE]
     steps += [(_LOAD, 0, 0, _NUMBER), (_IF_ANY_BIT, 0, 1, _X32_CALL), _REFUSE]
-    for numbers in _MISSING.values():
+    for numbers in _BLOCKED.values():
         steps += [(_IF_EQUAL, 0, 1, numbers[column]), _REFUSE]
     steps += [(_IF_EQUAL, 0, 3, _CLONE[column]), (_LOAD, 0, 0, _FIRST_ARGUMENT), (_IF_ANY_BIT, 0, 1, _CLONE_NEWUSER)]
     steps += [_REFUSE, _ALLOW]

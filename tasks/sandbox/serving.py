@@ -1,4 +1,4 @@
-"""Serves a running script: takes its output and answers its calls, without ever waiting for it."""
+"""Serving a running script: reading its output and answering its calls, without blocking on it."""
 
 import codecs
 import selectors
@@ -6,14 +6,14 @@ import socket
 from contextlib import ExitStack, suppress
 from typing import IO
 
-from tasks.sandbox.calls import Call, garbled
+from tasks.sandbox.calls import Call, protocol_error
 from tasks.sandbox.host import Host
 from tasks.sandbox.limits import MB, Limits
 from tasks.sandbox.processes import Launcher, pipe
 from tasks.sandbox.runtime import wire
 from workspaces.errors import Refusal
 
-MOST_CALLS = 100
+MAX_CALLS = 100
 _POLL_SECONDS = 0.05
 _CHUNK = 64 * 1024
 
@@ -29,7 +29,7 @@ class Server:
         for source in (self.output, self.reports, self.control):
             self.selector.register(source, selectors.EVENT_READ)
         self.calls: set[Call] = set()
-        stack.callback(self._hang_up)
+        stack.callback(self._close_calls)
         self.decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self.has_started = self.lost_rows = False
         self.printed = 0
@@ -37,7 +37,7 @@ class Server:
         self.last_reports = b""
 
     def serve(self, launcher: Launcher) -> None:
-        """Returns when the script has ended, and all that it printed is in the log."""
+        """Serve the script until it has ended and all its output is in the log."""
         for end in (self.output_end, self.reports_end, self.control_end):
             end.close()
         while self.selector.get_map():
@@ -48,12 +48,12 @@ class Server:
             if has_ended and not ready:
                 break
             for key, _ in ready:
-                self._attend(key)
+                self._handle_event(key)
         self._log(self.decoder.decode(b"", final=True))
         for call in list(self.calls):
             self._end(call)
 
-    def _attend(self, key: selectors.SelectorKey) -> None:
+    def _handle_event(self, key: selectors.SelectorKey) -> None:
         if key.data:
             self._proceed(key.data)
         elif key.fileobj is self.control:
@@ -66,7 +66,7 @@ class Server:
             self._take_output(self._read(self.output))
 
     def _take_start(self) -> bool:
-        """The launcher reports its start before the script can print. Any earlier output is bubblewrap's error."""
+        """Read the launcher's start report, if there is one. Any output before it is an error from bubblewrap."""
         if any(key.fileobj is self.reports for key, _ in self.selector.select(0)):
             self.has_started = bool(self._read(self.reports, len(wire.STARTED)))
             return True
@@ -82,18 +82,18 @@ class Server:
     def _take_output(self, data: bytes) -> None:
         self.printed += len(data)
         if self.printed > self.limits.output_mb * MB:
-            raise Refusal(self.limits.of_output)
+            raise Refusal(self.limits.output_message)
         self._log(self.decoder.decode(data))
 
     def _log(self, text: str) -> None:
-        # PostgreSQL, which stores the log, has no NUL in text.
+        # PostgreSQL, which stores the log, does not allow NUL in text.
         text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
         self.last_output = (self.last_output + text)[-_CHUNK:]
         if text and self.has_started:
             self.host.log(text)
 
     def _connect(self) -> None:
-        """Each byte on the control socket asks for a connection of its own, so calls never mix."""
+        """Answer a request on the control socket. Each call gets its own connection, so calls never mix."""
         with suppress(ConnectionError):
             if self.control.recv(1):
                 self._offer_connection()
@@ -101,8 +101,8 @@ class Server:
         self.selector.unregister(self.control)
 
     def _offer_connection(self) -> None:
-        if len(self.calls) >= MOST_CALLS:
-            raise Refusal(f"The script passed its limit of {MOST_CALLS} queries and writes that are open at once.")
+        if len(self.calls) >= MAX_CALLS:
+            raise Refusal(f"The script exceeded its limit of {MAX_CALLS} queries and writes that are open at once.")
         ours, theirs = socket.socketpair()
         call = Call(ours, self.host)
         self.calls.add(call)
@@ -111,13 +111,13 @@ class Server:
             try:
                 socket.send_fds(self.control, [wire.REPLY], [theirs.fileno()])
             except BlockingIOError:
-                raise garbled() from None
+                raise protocol_error() from None
 
     def _proceed(self, call: Call) -> None:
         if not call.proceed():
             self._end(call)
-        elif sum(len(other.received) for other in self.calls) > wire.MOST_BYTES:
-            raise Refusal(f"The script passed its limit of {wire.MOST_BYTES // MB} MB for one row, query or value.")
+        elif sum(len(other.received) for other in self.calls) > wire.MAX_BYTES:
+            raise Refusal(f"The script exceeded its limit of {wire.MAX_BYTES // MB} MB for one row, query or value.")
         else:
             self.selector.modify(call.connection, selectors.EVENT_WRITE if call.unsent else selectors.EVENT_READ, call)
 
@@ -127,8 +127,8 @@ class Server:
         self.selector.unregister(call.connection)
         call.close()
 
-    def _hang_up(self) -> None:
-        """After a failure the transaction is lost, and its cursors may not close: that must not hide the cause."""
+    def _close_calls(self) -> None:
+        """Close all calls. Errors are ignored, as a cursor in a failed transaction must not hide the real cause."""
         for call in self.calls:
             with suppress(Exception):
                 call.close()

@@ -30,12 +30,12 @@ def overrides(run: Run) -> dict[str, str]:
 
 
 def has_several_slots(run: Run) -> bool:
-    """Whether the run's DTP is scheduled more than once for the run's business date."""
+    """Return whether the run's DTP is scheduled more than once for the run's business date."""
     return len(first_slots(summary_of(run)["cron"], run.timezone, run.business_date)) > 1
 
 
 def covers_its_date(run: Run) -> bool:
-    """Whether the run is its date's only slot, or was launched without a time for a date with at most one slot."""
+    """Return whether the run is its date's only slot, or has no chosen time on a date with at most one slot."""
     slots = first_slots(summary_of(run)["cron"], run.timezone, run.business_date)
     midnight = RunTimes.for_business_date(run.business_date, run.timezone).scheduled.astimezone(UTC)
     is_for_now = abs(run.created_at - run.scheduled_at) < timedelta(minutes=1)

@@ -1,4 +1,4 @@
-"""A node's resources as table names, for the check before commit, and what to say when that check fails."""
+"""The tables that a node may read and write, and the messages for a failed check before the commit."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class AllowedTables:
         self.writable = [f"{context.target_schema}.{table}" for table in tables]
         self.published = [f"{site.reporting_schema}.{table}" for table in tables]
 
-    def complaint(self, error: psycopg.Error) -> str:
+    def describe_violation(self, error: psycopg.Error) -> str:
         schema, table = error.diag.schema_name, error.diag.table_name or ""
         dataset, _, typology = table.partition("$")
         if error.sqlstate == "TF001":

@@ -1,4 +1,4 @@
-"""A full disk. PostgreSQL stops altogether when its log finds no room, so activities are stopped before that."""
+"""Detecting a full disk. PostgreSQL shuts down if it cannot write its log, so activities are stopped before that."""
 
 import shutil
 
@@ -9,5 +9,5 @@ DISK_IS_FULL = "The database's disk is full, so the activity changed nothing. Ma
 
 
 def is_disk_full() -> bool:
-    """Of the embedded server. An outside one's disk cannot be seen from here."""
+    """Return whether the embedded server's disk is nearly full. An external server's disk cannot be checked."""
     return settings.EMBEDDED_POSTGRES and shutil.disk_usage(settings.HOME / "postgres").free < LEAST_FREE_BYTES

@@ -1,7 +1,7 @@
 """Refusing literals in an author's SQL that PostgreSQL would misread as dates.
 
 No DateStyle refuses '31.03.26', and a timestamp ignores an offset. Only PostgreSQL knows whether a literal is a date or
-text, so a statement that has such a literal is first planned with a stand-in that fails as a date.
+text, so a statement that has such a literal is first planned with a placeholder that fails as a date.
 """
 
 import json
@@ -18,7 +18,7 @@ SHORT_DATE = (
     rf"(?:\d\d?{GAP}\d\d?{GAP}|\d\d?(?:{GAP})?{MONTH}(?:{GAP})?|{MONTH}{GAP}\d\d?{GAP})\d\d?"
     r"|\d\d(?:0[1-9]|1[0-2])[0-3]\d"
 )
-DOUBTFUL = re.compile(
+AMBIGUOUS_LITERAL = re.compile(
     rf"'\s*(?:(?P<short>(?:{SHORT_DATE})(?:,?[ T][^']{{0,40}})?)"
     r"|(?P<zoned>\d{4}-?\d\d-?\d\d[ T][\d:.]+ ?(?:Z|UTC|[-+][\d:]+)))\s*'",
     re.IGNORECASE,
@@ -26,37 +26,37 @@ DOUBTFUL = re.compile(
 
 
 def probes(sql: Statement, timezone: str) -> list[Statement]:
-    """The statement that must run before this one, if it has a doubtful literal."""
-    complaints: dict[str, str] = {}
+    """Return the check that must run before this statement, if the statement has an ambiguous literal."""
+    messages: dict[str, str] = {}
 
     def replace(found: re.Match[str]) -> str:
-        number = len(complaints)
+        number = len(messages)
         if found["short"]:
-            stand_in = f"tierflow {number} tierflow"
-            complaint = "is not an ISO date. Write it like 2026-03-31, or convert it with to_date and its format."
+            placeholder = f"tierflow {number} tierflow"
+            message = "is not an ISO date. Write it like 2026-03-31, or convert it with to_date and its format."
         elif _is_local(found["zoned"], timezone):
             return found[0]
         else:
             # Just inside the range of timestamptz, and outside that of date and timestamp.
-            stand_in = f"4714-11-23 23:00:00.{number:06}-15 BC"
-            complaint = "would lose its offset. Add ::timestamptz after it, which takes it to the workspace's zone."
-        complaints[stand_in] = f"{found[0]} {complaint}"
-        return f"'{stand_in}'"
+            placeholder = f"4714-11-23 23:00:00.{number:06}-15 BC"
+            message = "would lose its offset. Add ::timestamptz after it, which takes it to the workspace's zone."
+        messages[placeholder] = f"{found[0]} {message}"
+        return f"'{placeholder}'"
 
-    parts = [DOUBTFUL.sub(replace, part.text) if isinstance(part, FilledCode) else part for part in sql.parts]
-    if not complaints:
+    parts = [AMBIGUOUS_LITERAL.sub(replace, part.text) if isinstance(part, FilledCode) else part for part in sql.parts]
+    if not messages:
         return []
     statement = "".join(parts).removeprefix(DISCARDING_ROWS)
     return [
         Statement(
             sql.where(None),
-            [f"select tierflow.probe_literals({literal(statement)}, {literal(json.dumps(complaints))})"],
+            [f"select tierflow.probe_literals({literal(statement)}, {literal(json.dumps(messages))})"],
         )
     ]
 
 
 def _is_local(text: str, timezone: str) -> bool:
-    """Whether the offset is the workspace's own, so that nothing is lost without it."""
+    """Return whether the offset is the workspace's own, so that nothing is lost without it."""
     try:
         moment = datetime.fromisoformat(text.upper().replace("UTC", "Z"))
         return moment.utcoffset() == moment.astimezone(ZoneInfo(timezone)).utcoffset()

@@ -1,4 +1,4 @@
-"""What an attempt leaves behind."""
+"""The record and the outcome of an attempt."""
 
 import json
 from dataclasses import dataclass, field
@@ -20,32 +20,32 @@ class SetVariable(TypedDict):
 class Record(TypedDict, total=False):
     parameters: dict[str, ParameterRecord]
     code: dict[str, str]
-    """By place, as it ran."""
+    """The code as it ran, keyed by place."""
     rows: dict[str, int]
-    """By place, how many rows it touched."""
+    """The number of rows changed, keyed by place."""
     outputs: dict[str, str]
     variables: list[SetVariable]
     warnings: list[str]
     dtp_parameters: dict[str, tuple[str, bool]]
-    """Those that it used: the value, and whether a launch or a call chose it. The look-back compares them."""
+    """The value of each DTP parameter used, and whether a launch or a call chose it. The look-back compares these."""
 
 
 @dataclass(slots=True)
 class Outcome:
     state: Literal["succeeded", "skipped", "failed", "cancelled", "lost"]
-    """An attempt is lost when a worker or a connection ended under it. That uses up no retry."""
+    """An attempt is lost if its worker or its connection ends while it runs. That does not use a retry."""
     error: str = ""
     record: Record = field(default_factory=Record)
     globals_used: list[str] = field(default_factory=list)
 
 
 class PendingReceipt(TypedDict):
-    """All that is known before the last statements run. It goes into the receipt."""
+    """The part of the receipt that is known before the last statements run."""
 
     record: Record
     globals_used: list[str]
     tallies: list[str | None]
-    """For each of the last statements, the place that its rows count for."""
+    """For each of the last statements, the place under which its rows are counted."""
     declared: list[str]
 
 

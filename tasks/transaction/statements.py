@@ -1,4 +1,4 @@
-"""SQL that is part the engine's and part the author's, and errors that point into the author's part."""
+"""Statements that combine generated SQL with an author's SQL, and errors that point into the author's text."""
 
 import re
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ ADVICE = {
 }
 INVISIBLE = re.compile(r"[\u00a0\u200b\u202f\ufeff]")
 DISCARDING_ROWS = "explain (analyze, timing off, costs off) "
-"""Runs a query to its end without keeping its rows."""
+"""A prefix that runs a query to its end without keeping its rows."""
 CAST_TO_TARGET = re.compile(r'\bq\."([^"]*)"$')
 
 
 @dataclass(frozen=True, slots=True)
 class FilledCode:
-    """A stretch of an author's text with its values filled in."""
+    """A section of an author's text with its values filled in."""
 
     place: str
     filled: Filled
@@ -43,7 +43,7 @@ class Statement:
     place: str
     parts: list[Fragment]
     tally: bool = False
-    """Its rows count for its place."""
+    """Whether the statement's row count is recorded under its place."""
     counts_itself: bool = False
     staged: "Staging | None" = None
 
@@ -52,7 +52,7 @@ class Statement:
         return "".join([part if isinstance(part, str) else part.text for part in self.parts])
 
     def where(self, offset: int | None) -> str:
-        """The author's text nearest to an offset. With no offset: where that text begins."""
+        """Describe the position in the author's text nearest to an offset, or its start if there is no offset."""
         start, nearest = 0, None
         for part in self.parts:
             if isinstance(part, FilledCode) and (nearest is None or (offset is not None and start <= offset)):
@@ -68,7 +68,7 @@ class Statement:
 
 @dataclass(frozen=True, slots=True)
 class Staging:
-    """Another way to run an insert, for when its query deserves a parallel plan."""
+    """An insert through a temporary table, which lets a large query use a parallel plan."""
 
     sources: list[str]
     query: Statement
@@ -81,7 +81,7 @@ def enclosed(code: FilledCode) -> list[Fragment]:
 
 
 def offset_of(error: psycopg.Error, text: str) -> int | None:
-    """Where in a statement PostgreSQL says that the fault lies, also inside a DO block."""
+    """Return the offset in a statement at which PostgreSQL reports the error, also inside a DO block."""
     failed = re.sub(r"^.*?/\*(counts )?tf\d+\*/", "", error.diag.internal_query or "", count=1, flags=re.DOTALL)
     if failed and error.diag.internal_position and failed in text:
         return (
@@ -102,12 +102,14 @@ def explain(error: psycopg.Error, sql: Statement | None, advice: str = "") -> st
     diagnosis: Any = error.diag
     cause = diagnosis.message_primary or str(error)
     if cause.startswith("ON CONFLICT DO UPDATE"):
-        return f"The query gives the same key more than once ({sql.where(None) if sql else 'merge'})."
+        return f"The query returns the same key more than once ({sql.where(None) if sql else 'merge'})."
     offset = offset_of(error, sql.text) if sql else None
     if sql and error.sqlstate == "42846" and (cast := CAST_TO_TARGET.search(sql.text[: offset or 0])):
         cause += f" for the column {cast[1]}"
     where = f" ({sql.where(offset)})" if sql else ""
     if error.sqlstate in ("42601", "42703", "42P01") and (unseen := INVISIBLE.search(cause)):
-        advice = f"The text holds the invisible character U+{ord(unseen[0]):04X}, as pasted text can. Type it again."
+        advice = (
+            f"The text contains the invisible character U+{ord(unseen[0]):04X}, perhaps from pasting. Type it again."
+        )
     more = [diagnosis.message_detail, advice.strip() or ADVICE.get(error.sqlstate or "") or diagnosis.message_hint]
     return "\n".join([cause + where, *filter(None, more)])

@@ -12,20 +12,20 @@ class Shape(NamedTuple):
     key: list[str]
     typologies: list[str]
     coverages: dict[str, list[list[str]]]
-    """By source, the columns that loadings by name have filled, and those that they have not."""
+    """For each source, the columns that loadings by name have filled, and those that they have not."""
 
 
 class RunTables(Protocol):
     site: Site
     target_schema: str
-    """The schema that the run writes. For a debug run, it holds the copies."""
+    """The schema that the run writes. For a debug run, it contains the copies."""
 
     @property
     def copied(self) -> Collection[str]:
-        """The datasets of which a debug run has its own copies."""
+        """Return the datasets of which a debug run has its own copies."""
 
     @property
     def datasets(self) -> Collection[str]:
-        """The codes of all datasets in the run's environment."""
+        """Return the codes of all datasets in the run's environment."""
 
     def shape(self, target: str) -> Shape: ...

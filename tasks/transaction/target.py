@@ -1,4 +1,4 @@
-"""The engine's own statements on an activity's target. They name the schema, as a temporary table could hide it."""
+"""Generated statements on an activity's target. They name the schema, as a temporary table could hide the target."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ class Target:
         self.alias = quoted(dataset)
 
     def match(self, place: str, names: Sequence[str]) -> dict[str, str]:
-        """From each of the target's columns to the name that meets it."""
+        """Map the target's columns to the given names that match them. Raise if a name is unknown or repeated."""
         matched: dict[str, str] = {}
         for number, name in enumerate(names, 1):
             if name == "?column?":
@@ -68,7 +68,10 @@ class Target:
         sources: Sequence[str] = (),
         on_conflict: str = "",
     ) -> Statement:
-        """With `sources`, the tables that it reads, a large query may take the detour that gets a parallel plan."""
+        """Build the insert of a query's rows.
+
+        If `sources` names the tables that it reads, a large query may use a temporary table to get a parallel plan.
+        """
         matched = self.match(place, names)
         casts = ", ".join(
             converting(f"q.{quoted(name)}", column, self.columns[column], column in self.key)
@@ -84,9 +87,10 @@ class Target:
         return direct
 
     def publishing(self, row_filter: FilledCode | None) -> list[Statement]:
-        """Deleting and inserting in one transaction shows readers the old rows or the new, and never blocks them.
+        """Build the statement that replaces rows of the reporting copy.
 
-        It is one statement, so that a filter that reads the copy means the same rows in both halves.
+        Readers see either the old rows or the new ones, and are never blocked. The delete and the insert are one
+        statement, so that a filter that reads the copy selects the same rows in both.
         """
         columns, matching = ", ".join(map(quoted, self.columns)), where(row_filter or self.slice)
         deleting = [f"with tierflow_replaced as (delete from {self.copy} as {self.alias}", *matching, ") "]

@@ -24,20 +24,20 @@ MARK = re.compile(r"/\*(?:counts )?tf(\d+)\*/")
 
 
 def marked(number: int, sql: Statement) -> str:
-    """An error's context repeats the statement, and the mark tells which one it was."""
+    """Prefix a statement with a numbered comment, which identifies the statement in an error's context."""
     return f"/*{'counts ' if sql.counts_itself else ''}tf{number}*/{sql.text}"
 
 
 def batch(statements: Sequence[Statement], known: list[Statement]) -> list[Any]:
-    """The form that tierflow.perform takes. Each statement is added to `known` under its mark."""
+    """Convert statements to the argument of tierflow.perform, and add each to `known` at the index of its mark."""
 
     def note(sql: Statement) -> str:
         known.append(sql)
         return marked(len(known) - 1, sql)
 
     return [
-        {"direct": note(sql), "sources": way.sources, "query": note(way.query), "staged": note(way.insert)}
-        if (way := sql.staged)
+        {"direct": note(sql), "sources": staging.sources, "query": note(staging.query), "staged": note(staging.insert)}
+        if (staging := sql.staged)
         else note(sql)
         for sql in statements
     ]
@@ -53,13 +53,13 @@ class Transaction:
         self.queue: list[Statement] = []
         self.has_begun = False
         self.has_temporary_objects = False
-        """Until then, a query means the same inside the transaction and outside it."""
+        """While this is false, a query has the same meaning inside the transaction and outside it."""
         self.made_tables: set[str] = set()
         self.numbers = count(1)
 
     @contextmanager
     def explaining(self, known: Sequence[Statement]) -> Iterator[None]:
-        """Turn the server's complaint into a Refusal. A lost connection is no complaint, and passes through."""
+        """Turn a database error into a Refusal. An error from a lost connection is raised unchanged."""
         connection = self.connect()
         try:
             yield
@@ -71,7 +71,7 @@ class Transaction:
             if isinstance(error, psycopg.errors.DiskFull):
                 raise Refusal(DISK_IS_FULL) from None
             if error.sqlstate in ("TF001", "TF002"):
-                raise Refusal(self.allowed_tables.complaint(error)) from None
+                raise Refusal(self.allowed_tables.describe_violation(error)) from None
             marks = MARK.findall(f"{error.diag.context} {error.diag.internal_query}")
             numbers = [number for number in map(int, marks) if number < len(known)]
             sql = known[numbers[-1]] if numbers else known[0] if len(known) == 1 else None
@@ -91,7 +91,7 @@ class Transaction:
         self.queue += probes(sql, self.allowed_tables.context.site.timezone)
 
     def flush(self) -> Connection:
-        """Run what is queued. Gives the connection, inside the transaction."""
+        """Run the queued statements, and return the connection with its transaction open."""
         if not self.has_begun:
             self.connect().execute("begin")
             self.has_begun = True
@@ -103,7 +103,7 @@ class Transaction:
         return self.connect()
 
     def value(self, sql: Statement, needs_rows: bool = True) -> str | None:
-        """The first value of a query that may only read."""
+        """Run a read-only query and return its first value."""
         if needs_rows:
             self.probe(sql)
         if needs_rows or self.has_temporary_objects:
@@ -119,7 +119,7 @@ class Transaction:
         return Rows(self, name, sql)
 
     def end_unchanged(self) -> None:
-        """For work that only read. What it read is checked all the same."""
+        """End a transaction that only read, after checking that its reads were allowed."""
         if self.has_begun:
             self.call(
                 "verify(%s, %s)",
@@ -154,7 +154,7 @@ class Transaction:
 
 
 class Rows:
-    """A cursor that gives PostgreSQL's text."""
+    """A cursor that returns values in PostgreSQL's text format."""
 
     def __init__(self, transaction: Transaction, name: str, sql: Statement) -> None:
         self.transaction, self.name, self.sql = transaction, name, sql

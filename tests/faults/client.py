@@ -25,8 +25,8 @@ def main():
         return launch(User.system(), dtp_of(workspace, code), Launch(parameters=parameters, trigger=trigger)).pk
 
     def backfill(workspace, code, parameters, *days):
-        wish = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters)
-        return start_backfill(User.system(), dtp_of(workspace, code), wish).pk
+        request = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters)
+        return start_backfill(User.system(), dtp_of(workspace, code), request).pk
 
     actions = {
         "import": lambda text: import_workspace(User.system(), text).workspace.code,

@@ -1,4 +1,4 @@
-"""200 small runs launched at once over 20 workspaces, while huge runs want every slot."""
+"""200 small runs launched at once over 20 workspaces, while huge runs compete for every worker process."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ def start_huge_run(site):
 
 
 def run_crowd(site):
-    """Gives the peaks, once every run has ended with the rows of running them in order of arrival."""
+    """Return the peak usage, once every run has ended with the rows of running them in order of arrival."""
     peaks, runs = Peaks(), []
     before = site.rows("select count(*) from w0.t")[0][0]
     numbers = range(before, before + RUNS_EACH)

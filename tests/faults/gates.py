@@ -8,7 +8,7 @@ from tests.faults.site import family, is_alive
 
 CLAIMING, RECORDING, COPYING, ENDING, HANDING_OVER, SCHEDULING = range(1, 7)
 QUICK_SCHEDULER = "quick scheduler"
-# Whoever waits at a gate shows which row it is changing.
+# A process that waits at a gate shows which row it is changing.
 PASS = """
     create function public.pass(gate int, changed int) returns void language plpgsql as $$
     begin
@@ -69,7 +69,7 @@ def closed(trial, gate):
 
 
 def first_at_gate(trial, identify, what):
-    """The backend that waits at the gate, followed by what `identify` says of it."""
+    """Return the backend that waits at the gate, followed by the result of `identify` for it."""
 
     def find():
         for backend, row in trial.site.sql(AT_GATE):
@@ -83,7 +83,7 @@ def first_at_gate(trial, identify, what):
 
 
 def held(trial, condition):
-    """The backend, with its step, token and slot."""
+    """Return the backend, with its step, token and worker process."""
 
     def identify(_, row):
         for step, token, pid in trial.site.sql(HOLDER.format(condition), [row]):
@@ -95,7 +95,7 @@ def held(trial, condition):
 
 
 def quick_scheduler_held(trial):
-    """The backend, with that scheduler's process."""
+    """Return the backend, with the scheduler's process."""
     named = "select from pg_stat_activity where pid = %s and application_name = %s"
 
     def identify(backend, _):

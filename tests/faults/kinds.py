@@ -23,8 +23,8 @@ from tests.faults.site import family, frozen, is_alive
 from tests.installation import wait_for
 
 
-def busy_slot(trial):
-    """The step, its token and the process that works on it."""
+def busy_worker_process(trial):
+    """Return the step, its token and the process that works on it."""
 
     def pick():
         steps = trial.site.running()
@@ -62,11 +62,11 @@ def wait_until_taken_over(trial, step, token):
 
 
 def kill_worker(trial):
-    end(busy_slot(trial)[-1].parent())
+    end(busy_worker_process(trial)[-1].parent())
 
 
 def kill_slot(trial):
-    end(busy_slot(trial)[-1])
+    end(busy_worker_process(trial)[-1])
 
 
 def kill_scheduler(trial):
@@ -103,31 +103,31 @@ def kill_slot_while_copying(trial):
 
 
 def kill_scheduler_amid_slots(trial):
-    """It has made the runs of some slots, and has not committed."""
+    """The scheduler has created the runs of some slots, and has not committed."""
     with closed(trial, SCHEDULING):
         end(quick_scheduler_held(trial)[-1])
 
 
 def rule_out_attempt(trial):
-    """As when the scheduler dies between its empty receipt and the record, and the worker turns out to be alive."""
+    """Simulate a scheduler that dies after writing an empty receipt, while the worker is still alive."""
     rule_out = "insert into tierflow.receipts (token) values (%s) on conflict do nothing returning token"
     trial.wait_for(lambda: any(trial.site.rows(rule_out, [step[1]]) for step in trial.site.running()), "an attempt")
 
 
 def freeze_worker(trial):
-    step, token, slot = busy_slot(trial)
+    step, token, slot = busy_worker_process(trial)
     with frozen(*family(slot.ppid())):
         wait_until_taken_over(trial, step, token)
 
 
-def freeze_slot_after_claim(trial):
-    """It wakes up with all of its activity still to do, and must not commit it a second time."""
+def freeze_worker_after_claim(trial):
+    """The worker wakes up with its whole activity still to do, and must not commit it a second time."""
     slots = [
         pid for (pid,) in trial.site.sql("select pid from tasks_lease where role <> 'scheduler' and expires_at > now()")
     ]
     with closed(trial, CLAIMING) as keeper:
         _, step = trial.wait_for(lambda: trial.site.sql(AT_GATE), "a claim")[0]
-        # Whose claim it is shows only once it has committed.
+        # The owner of the claim is visible only after the commit.
         with frozen(*(process for pid in slots for process in family(pid)[:1])):
             keeper.close()
             wait_for(lambda: not trial.site.sql(AT_GATE))
@@ -153,7 +153,7 @@ def freeze_slot_while_copying(trial):
 
 
 def freeze_scheduler_amid_slots(trial):
-    """It holds the schedulers' lock and the queue's, until the other scheduler ends its connection."""
+    """The scheduler holds the schedulers' lock and the queue's, until the other scheduler ends its connection."""
     with closed(trial, SCHEDULING) as keeper:
         backend, scheduler = quick_scheduler_held(trial)
         with frozen(scheduler):
@@ -196,7 +196,7 @@ WEIGHTS = {
         [kill_slot, kill_slot_after_commit, drop_messages, repeat_messages, delay_messages, flush_redis], 6
     ),
     **dict.fromkeys([kill_worker, kill_scheduler, kill_web, freeze_worker, restart_redis, restart_postgres], 3),
-    **dict.fromkeys([kill_worker_after_commit, restart_postgres_after_commit, freeze_slot_after_claim], 2),
+    **dict.fromkeys([kill_worker_after_commit, restart_postgres_after_commit, freeze_worker_after_claim], 2),
     **dict.fromkeys([kill_slot_building_sandbox, kill_slot_between_dates, kill_slot_while_copying], 3),
     **dict.fromkeys([kill_scheduler_amid_slots, rule_out_attempt], 3),
     **dict.fromkeys([freeze_slot_while_copying, freeze_scheduler_amid_slots], 1),

@@ -1,4 +1,4 @@
-"""The faults of messages."""
+"""Faults that affect messages."""
 
 import time
 from contextlib import contextmanager, suppress
@@ -23,7 +23,7 @@ def flush_redis(trial):
 
 @contextmanager
 def intercepted(trial):
-    """A few messages, taken before a worker could."""
+    """Take a few messages from the queue before a worker can."""
     with reachable_redis(trial) as client:
         take = lambda: client.brpop(["default", "distributed"], 0.2)  # noqa: E731
         yield client, list(filter(None, [trial.wait_for(take, "a message"), take(), take()]))

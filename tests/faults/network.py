@@ -45,7 +45,7 @@ class Namespace:
 
     @contextmanager
     def entered(self):
-        """The sockets and processes that this thread makes meanwhile stay inside."""
+        """Enter a namespace, so that the sockets and processes that this thread creates belong to it."""
         with coming_back():
             call("setns", self.file.fileno(), CLONE_NEWNET)
             yield

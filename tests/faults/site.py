@@ -25,7 +25,7 @@ RUNNING = """
 
 
 def program(module, *arguments):
-    """The command line of one of this folder's programs."""
+    """Return the command line of one of this folder's programs."""
     start = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.faults.{module} import main; main()"
     return [sys.executable, "-P", "-c", start, *arguments]
 
@@ -77,7 +77,7 @@ class Site(Installation):
         resource.setrlimit(psutil.RLIMIT_LOCKS, (self.port, self.port))
 
     def orphans(self):
-        """The marked processes that descend from no living command."""
+        """Return the marked processes that do not descend from a running command."""
         marked = []
         for process in psutil.process_iter():
             with suppress(OSError):
@@ -87,7 +87,7 @@ class Site(Installation):
         return [process for process in marked if process not in owned and is_alive(process)]
 
     def sql(self, statement, parameters=None, database="tierflow"):
-        """As the superuser. It waits for a PostgreSQL that is restarting."""
+        """Run SQL as the superuser, and wait if PostgreSQL is restarting."""
 
         def attempt():
             try:
@@ -113,7 +113,7 @@ class Site(Installation):
         return redis.Redis(unix_socket_path=str(home.sockets / "redis.sock"), password=home.read("redis-password"))
 
     def ask(self, *request):
-        """One lasting process imports and launches, as a command for each would cost more than the runs."""
+        """Send a request to one long-lived client process, as a command for each would cost more than the runs."""
         if self.client is None:
             self.client = subprocess.Popen(
                 program("client"), env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
@@ -141,7 +141,7 @@ class Site(Installation):
         return self.report(run)
 
     def running(self):
-        """The id, token, pool and slot of each activity that a live slot is working on."""
+        """Return the id, token, pool and worker process of each activity that a live worker is running."""
         return [step for step in self.sql(RUNNING) if any(map(is_alive, family(step[-1])[:1]))]
 
     def has_slots(self, worker):

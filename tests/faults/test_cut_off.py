@@ -43,7 +43,7 @@ def stack():
 
 
 def start_servers(stack):
-    """Outside servers, for once on an address that other namespaces reach. Gives the superuser's way in."""
+    """Start external servers on an address that other namespaces can reach, and provide the superuser's login."""
     programs.provide(print, required=True)
     home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tierflow-test-"))))
     home.make_folders()

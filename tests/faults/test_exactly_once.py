@@ -69,7 +69,7 @@ def scheduler_without(trial, safeguard):
             mutant.wait()
 
 
-def test_it_fails_without_the_lease(trial):
+def test_the_trial_fails_without_the_lease(trial):
     with scheduler_without(trial, "lease"):
         trial.inject(kinds.kill_slot_after_commit)
         with pytest.raises(AssertionError, match="every run to end"):
@@ -80,7 +80,7 @@ def test_it_fails_without_the_lease(trial):
     trial.check()
 
 
-def test_it_fails_without_the_receipt(trial):
+def test_the_trial_fails_without_the_receipt(trial):
     with scheduler_without(trial, "receipt"):
         trial.inject(kinds.kill_slot_after_commit)
         with pytest.raises(AssertionError, match="other rows than clean runs"):

@@ -83,7 +83,7 @@ def test_a_log_that_finds_no_room_loses_nothing(site):
     run = site.launch("other", pause="2")
     wait_for(lambda: counts(site, "other") == (1, 0))
     with site.connect(user="postgres") as writer:
-        # The slot keeps old segments from being used again.
+        # The replication slot prevents the reuse of old segments.
         writer.execute("select pg_create_physical_replication_slot('keep', true, true)")
         with filled(site):
             wait_for(lambda: not (site.home / "postgres" / "reserve").exists())

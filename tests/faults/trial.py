@@ -1,4 +1,4 @@
-"""Runs that go on while faults are injected, and the check of what they leave."""
+"""Runs that continue while faults are injected, and the check of what they leave."""
 
 import random
 import shlex
@@ -38,7 +38,7 @@ LEFT_BEHIND = """
     union all select 'transaction of ' || usename from pg_stat_activity
         where backend_type = 'client backend' and xact_start is not null and pid <> pg_backend_pid()
 """
-# While the trap's file exists, the next slot that starts a sandbox is killed, before bubblewrap has built it.
+# While the trap's file exists, the next worker that starts a sandbox is killed, before bubblewrap has built it.
 TRAPPED_BWRAP = """#!/bin/sh
 [ -e {trap} ] && /bin/rm {trap} 2> /dev/null && kill -s KILL $PPID && /bin/sleep 0.5
 exec {bwrap} "$@"
@@ -71,7 +71,7 @@ class Trial:
         gates.add_gates(site)
 
     def keep_commands(self):
-        """What `start` does not look after is started again here, as systemd would."""
+        """Restart the processes that `start` does not supervise, as systemd would."""
         starts = {
             "worker": lambda: self.site.spawn("worker", "--slots", "2"),
             "distributed": lambda: self.site.spawn("worker", "--slots", "1", "--distributed"),
@@ -95,7 +95,7 @@ class Trial:
         if gate not in WAY_TO or keeper.closed:
             for workload in idle:
                 next(self.ways)(workload)
-        # Whoever waits at such a gate may hold a lock that launching needs, so it waits until nobody can be there.
+        # A process at such a gate may hold a lock that launching needs, so launch only when no process can be there.
         elif not self.site.sql(BOUND_FOR[gate]) and not self.site.sql(gates.AT_GATE):
             WAY_TO[gate]((idle or self.workloads)[0])
 

@@ -39,7 +39,7 @@ class Workload:
         self.site.launch(self.workspace, tag=tag)
 
     def debug(self):
-        """Runs take their turns in order of arrival, so its copies start with the rows of every earlier one."""
+        """Runs take their turns in order of arrival, so a debug run's copies have the rows of all earlier runs."""
         tag = next(self.tags)
         self.copies[self.site.ask("launch", self.workspace, "main", {"tag": tag}, "debug")] = [*self.real_tags, tag]
 

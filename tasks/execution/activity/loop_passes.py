@@ -33,7 +33,7 @@ def wants_pass(attempt: Attempt, loop: LoopSpec, number: int) -> bool:
         return False
     if number > loop.max_passes:
         raise Refusal(
-            f"The loop {loop.code} wants more than its {loop.max_passes:,} passes. "
+            f"The loop {loop.code} needs more than its {loop.max_passes:,} passes. "
             "Correct its condition, or raise max_passes."
         )
     return True

@@ -107,7 +107,7 @@ def kept_parameters(attempt: Attempt, call: CallSpec) -> dict[str, Variable]:
 
 def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
     context, claim = attempt.context, attempt.claim
-    is_first = not claim.passes or (claim.reopened and starts_anew(claim, loop))
+    is_first = not claim.passes or (claim.reopened and should_restart(claim, loop))
     if claim.reopened and not is_first:
         return lay_out_again(context, claim, block_of(attempt))
     if claim.error:
@@ -139,7 +139,7 @@ def advance_loop(attempt: Attempt, loop: LoopSpec) -> Transition:
     return begin(attempt, started_with, lambda: store_loop_rows(claim, rows))
 
 
-def starts_anew(claim: Claim, loop: LoopSpec) -> bool:
+def should_restart(claim: Claim, loop: LoopSpec) -> bool:
     """Return whether a resumed loop takes new rows or a new count. It does if its SQL changed before any work."""
     if claim.passes > 1 or loop.kind == "while" or stored_start_variables(claim)["text"] == loop.text:
         return False

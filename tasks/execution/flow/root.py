@@ -24,7 +24,7 @@ from workspaces.locking.resources import Resource, Resources
 
 
 def advance_root(context: RunContext, root: Claim) -> Transition | Handover:
-    """A root is claimed to start its run, and once more when all its children have ended."""
+    """Start or end a run. Its root is claimed once to start it, and again when all children have ended."""
     if root.passes and not root.reopened:
         return end_root(context, root, root.error)
     try:

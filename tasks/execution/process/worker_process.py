@@ -116,7 +116,7 @@ class WorkerProcess:
                 self.check_session()
                 self.lease.keep()
                 if (watch := self.watch) and watch.seconds > TICK_SECONDS:
-                    self.look_after(watch)
+                    self.check_attempt(watch)
                 is_failing = False
             except Exception as error:
                 if not is_failing:
@@ -143,7 +143,7 @@ class WorkerProcess:
         if self.watch is None:
             self.is_busy.wait(self.lease.renewal_in)
 
-    def look_after(self, watch: Watch) -> None:
+    def check_attempt(self, watch: Watch) -> None:
         if watch.seconds > watch.timeout:
             watch.stop("timeout")
         if is_disk_full():

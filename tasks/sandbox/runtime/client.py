@@ -55,7 +55,7 @@ class Cursor(_Connection):
 
 
 class Writer(_Connection):
-    """Sends rows in batches. A cell that equals `null`, which no text can guess, is NULL."""
+    """A sender of rows in batches. A cell equal to `null`, a random marker, is written as NULL."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class Writer(_Connection):
         self.send(wire.COLUMNS)
 
     def json_columns(self) -> set[str]:
-        """The names of the target's jsonb columns, case-folded."""
+        """Return the names of the target's jsonb columns, case-folded."""
         self.send(wire.JSON_COLUMNS)
         return {name.casefold() for name in self.reply()}
 
@@ -109,6 +109,6 @@ def assign(name: str, value: str | None) -> None:
 
 
 def quoted(text: str) -> str:
-    """An SQL literal that means the same whatever standard_conforming_strings says."""
+    """Return an SQL literal that has the same meaning for either value of standard_conforming_strings."""
     body = text.replace("'", "''")
     return " E'" + body.replace("\\", "\\\\") + "'" if "\\" in text else f"'{body}'"

@@ -25,7 +25,7 @@ def main() -> None:
     except ValueError as error:
         sys.exit(f"{command}: {error}")
     except BrokenPipeError:
-        # The reader has all that it wants, as in `query ... | head`. That is no failure.
+        # The reader has stopped reading, as in `query ... | head`. That is not a failure.
         pass
 
 
@@ -88,7 +88,10 @@ def _write() -> None:
 
 
 def _records(null: str) -> Iterator[tuple[int, list[str]]]:
-    """Python's csv module cannot tell an empty cell from "" before version 3.13."""
+    """Yield the line number and cells of each CSV record on standard input.
+
+    Python's csv module cannot distinguish an empty cell from "" before version 3.13.
+    """
     lines = enumerate(os.fdopen(0, encoding="utf-8-sig", newline="\n"), 1)
     for number, line in lines:
         if '"' not in line:

@@ -1,4 +1,4 @@
-"""Between PostgreSQL's text and Python's own values."""
+"""Conversion between PostgreSQL's text format and Python values."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def column_reader(kind: str) -> Callable[[Sequence[Any]], Sequence[object]]:
 
 
 def _or_text(read: Callable[[str], object], text: str) -> object:
-    """Python has no infinite date, 24:00 or year before 1. As text they are written back unchanged."""
+    """Convert a value, or keep its text if Python cannot represent it (infinite dates, 24:00, years before 1)."""
     try:
         return read(text)
     except ValueError:
@@ -103,7 +103,7 @@ def _read_array(text: str, read_item: Callable[[str], object]) -> object:
 
 
 class Writers(dict[type, "Callable[[Any], str]"]):
-    """The function that turns each type's values into text, found when the type is first met."""
+    """A cache of the function that converts each type's values to text."""
 
     def __missing__(self, kind: type) -> Callable[[Any], str]:
         self[kind] = next(_WRITERS[base.__name__] for base in kind.__mro__ if base.__name__ in _WRITERS)
@@ -120,7 +120,7 @@ def _write_array(items: Any) -> str:
 
 
 def _write_json(value: object) -> str:
-    """The json module cannot write a Decimal as a number with all its digits."""
+    """Convert a value to JSON. The json module alone cannot write a Decimal as a number with all its digits."""
     import json
 
     if isinstance(value, dict):
@@ -133,7 +133,7 @@ def _write_json(value: object) -> str:
 
 
 def json_document(value: object) -> str:
-    """The text for a jsonb column."""
+    """Return the text for a jsonb column."""
     return value if isinstance(value, str) and not isinstance(value, JsonString) else _write_json(value)
 
 
@@ -143,7 +143,7 @@ def _write_other(value: object) -> str:
     return str(value)
 
 
-# By name, so that the modules of these types need not be imported.
+# Types are listed by name, so that their modules need not be imported.
 _WRITERS: dict[str, Callable[[Any], str]] = {
     **dict.fromkeys(("str", "int", "float", "date", "time"), str),
     **dict.fromkeys(("dict", "list"), _write_json),

@@ -24,14 +24,14 @@ def main() -> None:
     job = marshal.loads(wire.read_body(0))
     _renumber(*job["descriptors"])
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-    # Every process of the script inherits one end, so the other tells when the last has ended.
-    family, family_end = os.pipe()
-    os.set_inheritable(family_end, True)
+    # Every process of the script inherits one end, so the other end shows when the last process has ended.
+    liveness, liveness_end = os.pipe()
+    os.set_inheritable(liveness_end, True)
     script = os.fork()
     if script:
-        os.close(family_end)
-        _supervise(script, family)
-    os.close(family)
+        os.close(liveness_end)
+        _supervise(script, liveness)
+    os.close(liveness)
     _prepare(job)
     if job["language"] == "python":
         from .python_script import run
@@ -41,7 +41,7 @@ def main() -> None:
 
 
 def _renumber(control: int, reports: int) -> None:
-    """Copies come first, because the worker's numbers may be the very ones that are wanted."""
+    """Move the descriptors to their fixed numbers. They are copied first, as they may already use those numbers."""
     copies = {wire.CONTROL_DESCRIPTOR: os.dup(control), wire.REPORT_DESCRIPTOR: os.dup(reports)}
     os.close(control)
     os.close(reports)
@@ -50,20 +50,20 @@ def _renumber(control: int, reports: int) -> None:
         os.close(copy)
 
 
-def _supervise(script: int, family: int) -> NoReturn:
+def _supervise(script: int, liveness: int) -> NoReturn:
     _thread.start_new_thread(_end_with_worker, ())
     # As the first process it also collects orphans.
     while (ended := os.wait())[0] != script:
         pass
     status = os.waitstatus_to_exitcode(ended[1])
-    # Bash does not wait for the likes of `tee >(write)`.
-    if status == 0 and not select.select([family], [], [], _GRACE_SECONDS)[0]:
+    # Bash does not wait for process substitutions such as `tee >(write)`.
+    if status == 0 and not select.select([liveness], [], [], _GRACE_SECONDS)[0]:
         os.write(2, b"The script left processes running. They were ended.\n")
     os._exit(status if status >= 0 else 128 - status)
 
 
 def _end_with_worker() -> None:
-    """The worker holds standard input open. Without a sandbox, nothing else would notice its death."""
+    """Kill the script when the worker closes standard input. Without a sandbox, nothing else would notice its death."""
     os.read(0, 1)
     os.killpg(0, _signal.SIGKILL)
     os._exit(1)
@@ -72,7 +72,7 @@ def _end_with_worker() -> None:
 def _prepare(job: dict[str, Any]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if job["user"]:
-        # The pipe is root's, and `> /dev/stderr` opens it anew.
+        # The pipe is root's, and `> /dev/stderr` opens it again.
         os.fchmod(1, 0o622)
         os.setgroups([])
         os.setgid(job["user"])
@@ -96,7 +96,7 @@ def _environment(job: dict[str, Any]) -> dict[str, str]:
         "TZ": job["time_zone"],
         "PYTHONPATH": job["packages"] or "",
         "PYTHONUNBUFFERED": "1",
-        # Numeric libraries start a thread for each core, which on a large server would pass the limit.
+        # Numeric libraries start a thread for each core, which on a large server would exceed the limit.
         "OMP_NUM_THREADS": "4",
         "POLARS_MAX_THREADS": "4",
     }

@@ -1,4 +1,4 @@
-"""Runs a Python script, and gives it `query`, `write` and `setv`."""
+"""Running a Python script with `query`, `write` and `setv`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LONGEST_ERROR = 8000
 
 
 def query(sql: str) -> Iterator[dict[str, Any]]:
-    """The query's rows, fetched as they are needed."""
+    """Return the query's rows, fetched as they are needed."""
     if not isinstance(sql, str):
         raise TypeError(f"query takes SQL as a str, not {type(sql).__name__}.")
     cursor = client.Cursor(sql)
@@ -48,7 +48,7 @@ def _noting_json_nulls(
 
 
 def _dict_maker(names: list[str]) -> Callable[..., dict[str, Any]]:
-    """A dict display is faster than dict(zip(...)). The names themselves stay out of the code."""
+    """Build a function that makes a row's dict, faster than dict(zip(...)). Column names never enter its source."""
     keys = {f"k{index}": name for index, name in enumerate(names)}
     parameters, items = ", ".join(f"v{key}" for key in keys), ", ".join(f"{key}: v{key}" for key in keys)
     maker: Callable[..., dict[str, Any]] = eval(f"lambda {parameters}: {{{items}}}", keys)
@@ -56,7 +56,7 @@ def _dict_maker(names: list[str]) -> Callable[..., dict[str, Any]]:
 
 
 def write(rows: Iterable[Mapping[str, object]]) -> None:
-    """Appends the rows to the target. A column that a row lacks is NULL."""
+    """Append the rows to the target. A column that a row lacks is NULL."""
     if hasattr(rows, "keys"):
         raise TypeError("write takes a list or another iterable of dicts. For one row, use write([row]).")
     writer = client.Writer()
@@ -94,12 +94,12 @@ def _aligned(row: Mapping[str, object], writer: client.Writer) -> list[object]:
 
 
 def setv(name: str, value: object) -> None:
-    """Assigns one of the activity's outputs."""
+    """Assign one of the activity's outputs."""
     client.assign(str(name), None if value is None else conversion.text(value))
 
 
 def literal(value: object) -> str:
-    """The value as an SQL literal, for building a query."""
+    """Return the value as an SQL literal, for building a query."""
     return "NULL" if value is None else client.quoted(conversion.text(value))
 
 
@@ -117,7 +117,7 @@ def run(source: str, payload: bytes) -> None:
         if isinstance(error, SystemExit) or os.getpid() != first_process:
             raise
         _report(error, source, code.co_filename)
-        # Threads that are still running would hold up an ordinary exit.
+        # Threads that are still running would delay an ordinary exit.
         os._exit(1)
 
 

@@ -1,4 +1,4 @@
-"""Runs a bash script."""
+"""Running a bash script."""
 
 import _signal  # type: ignore[import-not-found]
 import os

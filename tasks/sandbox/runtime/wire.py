@@ -1,6 +1,6 @@
 """Messages between a script and the worker: a kind, a length and a body.
 
-The script sends UTF-8 fields parted by NUL, and rows in the text format of COPY. The worker, which the script can
+The script sends UTF-8 fields separated by NUL, and rows in the text format of COPY. The worker, which the script can
 trust, replies in marshal's format.
 """
 
@@ -13,7 +13,7 @@ STARTED = b"+"
 NOTHING = marshal.dumps(None)
 HEADER_SIZE = 5
 BATCH_SIZE = 256 * 1024
-MOST_BYTES = 32 * 1024 * 1024
+MAX_BYTES = 32 * 1024 * 1024
 # Bash scripts choose low numbers, or 200, for descriptors of their own.
 CONTROL_DESCRIPTOR, REPORT_DESCRIPTOR = 187, 188
 
@@ -37,6 +37,6 @@ def _read(descriptor: int, size: int) -> bytes:
     while size:
         pieces.append(os.read(descriptor, min(size, BATCH_SIZE)))
         if not pieces[-1]:
-            raise EOFError("The worker has hung up.")
+            raise EOFError("The worker has disconnected.")
         size -= len(pieces[-1])
     return b"".join(pieces)

@@ -28,7 +28,7 @@ class Work:
     empty: bool
     only_if_even: bool
     parity: int | None
-    """With one, its slice is the even or the odd numbers."""
+    """If this is set, the activity's slice is the even or the odd numbers."""
     after: list = field(default_factory=list)
     loop: str | None = None
     call: str | None = None
@@ -143,7 +143,7 @@ class Entry:
         self.is_opaque = any(work.kind == "hidden" and not work.call for work in inside)
 
     def must_follow(self, other):
-        """Of one dataset: first those that only write it, then those that also read it, then those that only read."""
+        """Order a dataset's activities: pure writers, then those that write and read it, then pure readers."""
         feeding = [code for code in other.writes & self.reads if code not in self.writes or code not in other.reads]
         return other is not self and other.level == self.level and bool(feeding)
 

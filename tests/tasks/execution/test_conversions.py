@@ -36,7 +36,7 @@ def define(space, *operations, target="t", **activity):
 
 
 def ways(column, text):
-    """Each way of putting a text into a column of t, as an activity's keys."""
+    """Return each way of putting a text into a column of t, as an activity's keys."""
     return [
         {"operations": [{"insert": f"select '{text}' as {column}"}]},
         {"operations": [{"insert": "select 'x' as note"}, {"update": {"set": {column: f"'{text}'"}}}]},
@@ -47,7 +47,7 @@ def ways(column, text):
 
 
 def draw(chance):
-    """Yields a column, a text, and the value that it must become."""
+    """Yield a column, a text, and the value that it must become."""
     moment = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=chance.randrange(600_000))
     abroad = moment.astimezone(timezone(timedelta(minutes=chance.choice([-480, 0, 60, 330]))))
     local, day = moment.astimezone(BERLIN).replace(tzinfo=None), moment.date()

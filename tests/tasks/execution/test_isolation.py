@@ -28,7 +28,7 @@ insert into fuse values (1)
         ("select set_config('search_path', '$WS_reporting', true); select * from other", "could not be worked out"),
     ],
 )
-def test_sql_cannot_reach_past_its_claims(space, script, words):
+def test_sql_cannot_use_tables_outside_its_resources(space, script, words):
     activity = on("plan", {"insert": "select 5 as id"}, {"sql": script}, typology="budget", update_reporting=True)
     assert words in space.define(activity).fail()["error"]
     assert (

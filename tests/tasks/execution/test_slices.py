@@ -71,7 +71,7 @@ def test_changes_inside_the_slice_pass_and_bind_no_later_activity(make_space):
     assert space.rows("select * from ledger order by id") == [(1, "11", 100), (2, "12", 402), (4, "12", 4)]
 
 
-def test_a_slice_that_reads_its_own_dataset_is_judged_before_the_statement(make_space):
+def test_a_slice_that_reads_its_own_dataset_is_evaluated_before_the_statement(make_space):
     space = make_space(DATASETS)
     latest = on("ledger", code="B", empty=True, slice="period = (select max(period) from ledger)")
     space.define(on("ledger", FILL), latest).run()
@@ -85,6 +85,6 @@ def test_the_slice_still_holds_after_the_table_was_rebuilt(make_space):
     assert "slice" in space.define(on("ledger", {"sql": "delete from ledger"}, slice=DECEMBER)).fail()["error"]
 
 
-def test_a_mistake_in_the_slice_is_reported_at_its_place(filled):
+def test_an_error_in_the_slice_is_reported_at_its_place(filled):
     failed = filled.define(on("ledger", {"sql": "select 1"}, slice="true and\n  perod = '12'")).fail()
     assert "(slice, line 2, column 3)" in failed["error"]

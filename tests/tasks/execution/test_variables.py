@@ -148,7 +148,7 @@ def test_an_operation_loops_while_sees_its_own_rows(space):
     assert space.column("select n from other order by 1") == [1, 2, 3, 10, 20, 30]
 
 
-def test_calls_nested_deeper_than_there_are_slots_finish(space):
+def test_calls_nested_deeper_than_the_number_of_worker_processes_finish(space):
     depth = 20
     dtps = [
         {"code": f"d{n}", "activities": [{"code": "A", "call": {"dtp": f"d{n + 1}", "parameters": {"p": "${p}."}}}]}

@@ -5,7 +5,7 @@ import pytest
 from tests.tasks.activities import on, sql
 
 
-def test_columns_meet_by_name_and_literals_take_the_columns_type(space):
+def test_columns_match_by_name_and_literals_take_the_columns_type(space):
     query = "select '2026-03-01' as DAY, g as id from generate_series(1, 2) g group by 1, 2 union all select null, 3;"
     result = space.define(on("t", {"insert": query})).run()
     assert space.rows("select * from t order by 1") == [
@@ -16,7 +16,7 @@ def test_columns_meet_by_name_and_literals_take_the_columns_type(space):
     assert result.entry("A")["rows"] == {"operation 1 (insert)": 3}
 
 
-def test_a_star_is_worked_out_also_over_a_temporary_table(space):
+def test_select_star_also_works_over_a_temporary_table(space):
     script = "create temp table log as select 'x' as v, 7 as id; select 8 as id into temp more"
     space.define(on("t", {"sql": script}, {"insert": "select * from log"}, {"insert": "table more"})).run()
     assert space.rows("select id, v from t order by 1") == [(7, "x"), (8, None)]
@@ -95,7 +95,7 @@ def test_a_large_aggregate_gives_the_same_rows_by_way_of_a_parallel_plan(space):
         ({"check": {"query": "select setval('nope', 1)"}}, ["operation 2 (check)"]),
     ],
 )
-def test_a_fault_is_named_with_its_place_and_changes_nothing(space, operation, words):
+def test_an_error_names_its_place_and_changes_nothing(space, operation, words):
     error = space.define(on("t", {"insert": "select 1 as id"}, operation)).fail()["error"]
     assert error.startswith("A: ")
     assert [word for word in words if word not in error] == [], error

@@ -76,7 +76,7 @@ def test_list_order_reads_digits_as_numbers_ignores_case_and_follows_upstreams()
     ]
 
 
-def test_a_loop_stands_where_its_first_member_does():
+def test_a_loop_is_ordered_by_its_first_member():
     assert order({"code": "a"}, {"code": "b", "loop": "x"}, {"code": "c"}, {"code": "d", "loop": "x"}) == [
         "a",
         "loop x",

@@ -113,6 +113,6 @@ def test_a_plan_in_which_a_value_names_a_table_is_made_for_each_run(space, calle
         assert [each.name for each in reads if not each.is_variable] == [name]
 
 
-def test_a_plan_that_met_a_fault_is_not_reused(space):
+def test_a_plan_with_a_deferred_error_is_not_reused(space):
     space.define(note("${n}"), parameters={"n": {"type": "number"}})
     assert planned(space, "2026-01-01", n="x") is not planned(space, "2026-01-01", n="1")

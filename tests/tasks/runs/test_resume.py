@@ -16,7 +16,7 @@ def again(space, result, **options):
     return space.wait(resume(User.system(), result.run, **options))
 
 
-def test_resume_goes_on_inside_a_call_inside_a_loop_with_the_same_values(space):
+def test_resume_continues_inside_a_call_inside_a_loop_with_the_same_values(space):
     guard = "${loop_index} < 2 or " + UNTIL_MENDED
     space.define(note("in ${loop_index}"), note("${X} ${P}", code="B", condition=guard), dtp="inner")
     space.define(

@@ -22,7 +22,7 @@ def space(make_space):
 
 @pytest.fixture
 def printed(installation):
-    """Runs a script in the sandbox, without the engine, and gives its log. The installation brings bubblewrap."""
+    """Run a script in the sandbox, without the engine, and return its log. The installation provides bubblewrap."""
 
     def run(language, code, values=None, host=None, **options):
         values = {name: Value(text) for name, text in (values or {}).items()}

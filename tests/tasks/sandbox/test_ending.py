@@ -17,7 +17,7 @@ TREE = "printf 'id\\n1\\n' | write; setsid sleep 91 & (trap '' TERM; sleep 92) &
 
 
 def sleepers(parent):
-    """The script's three sleeping processes, once they all run."""
+    """Return the script's three sleeping processes, once they are all running."""
 
     def find():
         found = [child for child in psutil.Process(parent).children(recursive=True) if is_sleeping(child)]

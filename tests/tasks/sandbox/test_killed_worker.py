@@ -46,7 +46,7 @@ def has_no_orphans():
 
 
 def kill_at_each_line():
-    """This process adopts the orphans, so none can hide. Gives the number of workers that it killed."""
+    """This process adopts the orphans, so none can hide. Return the number of workers that it killed."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     script = shell.fill("true", {})
     try:

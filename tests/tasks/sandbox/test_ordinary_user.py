@@ -1,4 +1,4 @@
-"""A run of the tests as root also tries the sandbox under an ordinary worker. Any other run does so throughout."""
+"""When the tests run as root, this also tests the sandbox under a worker that is an ordinary user."""
 
 import os
 import shutil
@@ -39,7 +39,7 @@ def printed(code):
 
 @pytest.fixture
 def worker(installation, settings, monkeypatch):
-    """The tests' own Python and code may lie in root's home, so this worker gets some that it can reach."""
+    """Give the worker a Python and code that it can read, as those of the tests may be in root's home."""
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("fork"), become_user) as pool:
         settings.HOME = settings.BASE_DIR = Path(folder)
         (settings.HOME / "secret-key").touch()

@@ -107,11 +107,11 @@ def test_a_process_lets_only_a_few_changes_wait_for_long(space, monkeypatch):
     assert not Turn.objects.filter(workspace=space.workspace).exists()
 
 
-def test_a_run_ends_when_a_crash_takes_back_what_a_slot_that_is_idle_by_now_had_recorded(space, installation):
+def test_a_run_ends_when_a_crash_undoes_what_an_idle_worker_process_had_recorded(space, installation):
     run = space.define(note("once")).run().run
     root = run.steps.get(kind="root")
     with installation.connect() as database, database.transaction():
-        # A slot that has just ended a run last sent its commit.
+        # The last statement of a worker process that has just ended a run is its commit.
         found = "select pid from pg_stat_activity where datname = current_database() and query = 'COMMIT'"
         workers = [pid for (pid,) in database.execute(found)]
         database.execute("update tasks_run set state = 'running' where id = %s", [run.pk])
