@@ -26,7 +26,7 @@ ALL_ROWS = Selection()
 def dataset_query(
     dataset: Dataset, typology: str = "", reporting: bool = False, selection: Selection = ALL_ROWS
 ) -> str:
-    """The query for all the pages that the grid shows for this selection."""
+    """Return the query for all rows that the grid shows for this selection, across all its pages."""
     if typology and typology not in dataset.typologies:
         raise Refusal(f"The dataset {dataset} has no typology {typology}.")
     site = Site.of(dataset.workspace, dataset.environment)
@@ -35,7 +35,7 @@ def dataset_query(
 
 
 def export_rows(actor: User, workspace: Workspace, environment: str, query: str, format: str, file: IO[bytes]) -> int:
-    """Under the workspace's read-only login. Returns the number of rows."""
+    """Write the query's rows to the file, using the workspace's read-only login. Return the number of rows."""
     require(actor, Action.VIEW, workspace)
     if format not in FORMATS:
         raise Refusal(f"Rows cannot be exported as {format!r}. The formats are {', '.join(FORMATS)}.")

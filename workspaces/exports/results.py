@@ -1,4 +1,4 @@
-"""Taking a query's result out of PostgreSQL with COPY."""
+"""Reading a query's result from PostgreSQL with COPY."""
 
 import re
 from collections.abc import Iterator
@@ -10,16 +10,16 @@ from workspaces.files.options import MEGABYTE
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.queries import describe
 
-# What may follow the last token. A quote in it could be the end of a string, so that rules it out.
+# A final semicolon and the comments after it. Quotes are excluded, because one could end a string.
 TRAILING_SEMICOLON = re.compile(r""";(?:[\s;]|--[^\n'"$]*+|/\*[^'"$*]*+\*/)*+\Z""")
 
 
 class Described(NamedTuple):
     query: str
-    """In parentheses, ready to stand inside another statement."""
+    """The query in parentheses, for use inside another statement."""
     names: list[str]
     types: list[str]
-    """Text for any that is not built into every PostgreSQL."""
+    """The columns' types. A type that is not built into PostgreSQL is reported as text."""
 
 
 def is_number(column_type: str) -> bool:
@@ -27,7 +27,7 @@ def is_number(column_type: str) -> bool:
 
 
 def describe_query(connection: Connection, query: str) -> Described:
-    """PostgreSQL parses it alone, so it is one statement and cannot break out of its parentheses."""
+    """Return the query's columns. Parsing it alone proves that it is one statement, safe to put in parentheses."""
     ending = TRAILING_SEMICOLON.search(query, len(query) - 2000)
     cut = query[: ending.start()] if ending else query
     result = describe(connection, query)
@@ -48,7 +48,7 @@ def _type_name(oid: int, modifier: int) -> str:
 
 
 def copy_out(connection: Connection, query: str, options: str = "format text") -> Iterator[bytes]:
-    """Blocks of whole rows."""
+    """Yield the query's result in blocks of complete rows."""
     with connection.cursor() as cursor, cursor.copy(f"copy {query} to stdout ({options})".encode()) as copy:
         block = bytearray()
         while row := copy.read():

@@ -1,4 +1,4 @@
-"""Looking at all the values of an export before its first row is written.
+"""Inspecting all the values of an export before its first row is written.
 
 A column has one type in the file, and the right type can depend on the column's last value. The rows wait in a
 temporary file, so the query runs once and memory stays flat.
@@ -17,13 +17,13 @@ NOT_FINITE = pa.array(["NaN", "Infinity", "-Infinity"])
 
 
 @contextmanager
-def surveyed(batches: Batches, width: int, look: Callable[[list[pa.Array]], None]) -> Iterator[Batches]:
-    """Show every batch of text columns to `look`, and then give the batches again."""
+def inspected(batches: Batches, width: int, inspect: Callable[[list[pa.Array]], None]) -> Iterator[Batches]:
+    """Pass every batch of text columns to `inspect`, and then provide the same batches again."""
     schema = pa.schema((str(index), pa.string()) for index in range(width))
     with TemporaryFile(prefix="tierflow-") as file:
         with pa.ipc.new_stream(file, schema) as writer:
             for columns in batches:
-                look(columns)
+                inspect(columns)
                 writer.write_batch(pa.record_batch(columns, schema))
         file.seek(0)
         with pa.ipc.open_stream(file) as reader:
@@ -31,7 +31,7 @@ def surveyed(batches: Batches, width: int, look: Callable[[list[pa.Array]], None
 
 
 @dataclass
-class Digits:
+class DigitCounts:
     """The most digits before and after the decimal point in a column of integers or decimals."""
 
     whole: int = 0

@@ -1,4 +1,4 @@
-"""The writers of exports. Each gets batches of PostgreSQL's text."""
+"""The writer for each export format. Each receives batches of values in PostgreSQL's text format."""
 
 import re
 from collections.abc import Callable
@@ -12,17 +12,17 @@ from pyarrow.parquet import ParquetWriter
 
 from workspaces.errors import Refusal
 from workspaces.exports.results import Described, is_number
-from workspaces.exports.survey import Batches, Digits, surveyed
+from workspaces.exports.survey import Batches, DigitCounts, inspected
 from workspaces.exports.xlsx import write_xlsx
-from workspaces.files.copying import joined
-from workspaces.files.formulas import guard
+from workspaces.files.copying import join_rows
+from workspaces.files.formulas import escape_formulas
 from workspaces.files.options import MEGABYTE
 from workspaces.files.readers.delimited import BOM
 from workspaces.files.readers.dialect import quoted_header
 from workspaces.files.readers.parquet import TYPE_KEY
 
 DECIMAL_TYPES = {38: pa.decimal128, 76: pa.decimal256}
-"""By the most digits that each holds. More programs read the first."""
+"""Arrow's decimal types by their maximum precision. More programs can read the smaller one."""
 ARROW_TYPES = {
     "int2": pa.int16(),
     "int4": pa.int32(),
@@ -36,35 +36,37 @@ ARROW_TYPES = {
 }
 
 
-def _truths(texts: pa.Array) -> pa.Array:
+def _booleans(texts: pa.Array) -> pa.Array:
     return pc.equal(texts, "t")
 
 
 def write_csv(file: IO[bytes], described: Described, batches: Batches) -> None:
-    """The mark and the quoted header tell spreadsheets that it is UTF-8, and `load` that it is an export."""
-    file.write(f"{BOM}{quoted_header(guard(pa.array(described.names)).to_pylist())}\r\n".encode())
+    """Write CSV. The byte-order mark declares UTF-8, and with the quoted header it identifies an export."""
+    file.write(f"{BOM}{quoted_header(escape_formulas(pa.array(described.names)).to_pylist())}\r\n".encode())
     for columns in batches:
-        file.write(joined(list(map(_csv_cells, columns, described.types)), ",", "\r\n", null=""))
+        file.write(join_rows(list(map(_csv_cells, columns, described.types)), ",", "\r\n", null=""))
 
 
 def _csv_cells(texts: pa.Array, column_type: str) -> pa.Array:
     if column_type == "bool":
-        return _truths(texts).cast(pa.string())
+        return _booleans(texts).cast(pa.string())
     if is_number(column_type) or column_type in ARROW_TYPES:
         return texts
-    return pc.binary_join_element_wise('"', pc.replace_substring(guard(texts), '"', '""'), '"', "")
+    return pc.binary_join_element_wise('"', pc.replace_substring(escape_formulas(texts), '"', '""'), '"', "")
 
 
 def write_parquet(file: IO[bytes], described: Described, batches: Batches) -> None:
-    """Parquet's decimals have a fixed scale, so a numeric column without one takes the largest among its values."""
+    """Write Parquet. Its decimals have a fixed scale, so a plain numeric column gets its values' largest scale."""
     types = described.types
-    digits = {index: Digits() for index, name in enumerate(types) if name.startswith("numeric") and not _declared(name)}
+    digits = {
+        index: DigitCounts() for index, name in enumerate(types) if name.startswith("numeric") and not _fixed_type(name)
+    }
 
-    def look(columns: list[pa.Array]) -> None:
+    def inspect(columns: list[pa.Array]) -> None:
         for index, found in digits.items():
             found.add(columns[index])
 
-    with surveyed(batches, len(types), look) if digits else nullcontext(batches) as rows:
+    with inspected(batches, len(types), inspect) if digits else nullcontext(batches) as rows:
         fields = (_field(name, types[index], digits.get(index)) for index, name in enumerate(described.names))
         _write_groups(file, pa.schema(fields), rows)
 
@@ -83,15 +85,15 @@ def _write_groups(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
             writer.write_table(pa.Table.from_batches(group))
 
 
-def _declared(column_type: str) -> pa.DataType | None:
+def _fixed_type(column_type: str) -> pa.DataType | None:
     if (sized := re.fullmatch(r"numeric\((\d+),(\d+)\)", column_type)) and int(sized[1]) <= min(DECIMAL_TYPES):
         return pa.decimal128(int(sized[1]), int(sized[2]))
     return ARROW_TYPES.get(column_type)
 
 
-def _field(name: str, column_type: str, digits: Digits | None) -> pa.Field:
-    """Values that no Parquet type holds are written as text, which loses nothing."""
-    if declared := _declared(column_type):
+def _field(name: str, column_type: str, digits: DigitCounts | None) -> pa.Field:
+    """Return the column's Parquet field. Values that fit no Parquet type are written as text, without loss."""
+    if declared := _fixed_type(column_type):
         return pa.field(name, declared)
     kind = pa.string()
     if (
@@ -105,14 +107,14 @@ def _field(name: str, column_type: str, digits: Digits | None) -> pa.Field:
 
 def _typed(texts: pa.Array, field: pa.Field) -> pa.Array:
     if pa.types.is_boolean(field.type):
-        return _truths(texts)
+        return _booleans(texts)
     with suppress(pa.ArrowInvalid):
         return texts.cast(field.type)
-    # Offsets from before standard time have seconds, which only Python reads.
+    # Historical offsets can include seconds, which Python can parse but Arrow cannot.
     with suppress(ValueError, TypeError):
         return pa.array([text and datetime.fromisoformat(text) for text in texts.to_pylist()], field.type)
     raise Refusal(
-        f"The column {field.name} has a value that Parquet's {field.type} cannot hold, such as infinity or NaN. "
+        f"The column {field.name} has a value that Parquet's {field.type} cannot store, such as infinity or NaN. "
         "Export it as CSV, or cast the column to text."
     )
 

@@ -12,7 +12,7 @@ import xlsxwriter
 
 from workspaces.errors import Refusal
 from workspaces.exports.results import Described, is_number
-from workspaces.exports.survey import Batches, Digits, surveyed
+from workspaces.exports.survey import Batches, DigitCounts, inspected
 from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY
 
 MAX_CELL_CHARACTERS = 32_767
@@ -23,17 +23,17 @@ UNIX_EPOCH_DAY = 25_569
 DAY_SECONDS = 86_400
 WHOLE_SECONDS = r"^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?$"
 FIRST_MONTH = "1900-03"
-"""Spreadsheets disagree about the days before it."""
+"""The first month that is written as dates. Spreadsheet programs disagree about earlier days."""
 
 CellWriter = Callable[[int, int, Any], int]
-"""Takes a row, a column and a value. Returns 0 if the value fits."""
+"""A function that writes a value at a row and column, and returns 0 if the value fits."""
 
 
 @dataclass
 class Column:
     type: str
     fits_type: bool = True
-    digits: Digits = field(default_factory=Digits)
+    digits: DigitCounts = field(default_factory=DigitCounts)
 
     def add(self, texts: pa.Array) -> None:
         if self.type in DATE_FORMATS:
@@ -48,7 +48,7 @@ class Column:
             self.fits_type = self.digits.is_finite and self.digits.whole <= limit
 
     def cells(self, texts: pa.Array) -> list[Any]:
-        """Converted a batch at a time, which is much faster than XlsxWriter's conversion of each cell."""
+        """Convert a whole batch to cell values. This is much faster than XlsxWriter's conversion of each cell."""
         values = texts
         if self.type == "bool":
             values = pc.equal(texts, "t")
@@ -70,17 +70,17 @@ class Column:
 def write_xlsx(file: IO[bytes], described: Described, batches: Batches) -> None:
     columns, count = list(map(Column, described.types)), 0
 
-    def look(batch: list[pa.Array]) -> None:
+    def inspect(batch: list[pa.Array]) -> None:
         nonlocal count
         if (count := count + len(batch[0])) > MAX_SHEET_ROWS:
             raise Refusal(
-                f"A sheet holds {MAX_SHEET_ROWS:,} rows below its header, and there are more. Use CSV or Parquet."
+                f"A sheet can contain {MAX_SHEET_ROWS:,} rows below its header, and there are more. Use CSV or Parquet."
             )
         for column, texts in zip(columns, batch, strict=True):
             column.add(texts)
 
     with (
-        surveyed(batches, len(columns), look) as texts,
+        inspected(batches, len(columns), inspect) as texts,
         TemporaryDirectory(prefix="tierflow-") as folder,
         xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as book,
     ):
@@ -100,12 +100,12 @@ def _write_rows(names: list[str], writers: list[CellWriter], rows: Iterable[tupl
             if value is not None and writers[column](row, column, value):
                 raise Refusal(
                     f"Row {row + 1}, column {names[column]} does not fit a sheet, whose cells "
-                    f"hold {MAX_CELL_CHARACTERS:,} characters. Use CSV or Parquet."
+                    f"can contain {MAX_CELL_CHARACTERS:,} characters. Use CSV or Parquet."
                 )
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> Any:
-    # XlsxWriter takes such a text for markup of its own, and writes it unescaped.
+    # XlsxWriter would treat such a text as its own markup and write it unescaped.
     if text.startswith("<r>") and text.endswith("</r>"):
         return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     return sheet.write_string(row, column, text)

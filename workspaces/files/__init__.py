@@ -1,1 +1,1 @@
-"""Reading files as people save them."""
+"""Reading CSV, TSV, XLSX and Parquet files."""

@@ -1,14 +1,15 @@
-"""Sending batches to PostgreSQL."""
+"""Sending batches of rows to PostgreSQL with COPY."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from workspaces.files.options import Progress, silent
 from workspaces.files.parsing.cells import Batch
-from workspaces.files.parsing.columns import holds
+from workspaces.files.parsing.columns import may_contain
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import quoted, sql_type
@@ -17,7 +18,7 @@ ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
 def create_temporary(connection: Connection, table: str, types: Mapping[str, str]) -> str:
-    """Returns the table's name for SQL."""
+    """Create a temporary table and return its quoted name."""
     columns = ", ".join(f"{quoted(name)} {sql_type(column_type)}" for name, column_type in types.items())
     connection.execute(f"create temporary table {quoted(table)} ({columns})".encode())
     return quoted("pg_temp", table)
@@ -26,29 +27,31 @@ def create_temporary(connection: Connection, table: str, types: Mapping[str, str
 def copy_in(
     connection: Connection, table: str, names: Sequence[str], batches: Iterable[Batch], progress: Progress = silent
 ) -> int:
-    """The next batch is read while PostgreSQL takes this one. Returns the number of rows."""
+    """Copy the batches into the table and return the number of rows."""
     blocks = ((copy_text(batch.columns), batch.done) for batch in batches if len(batch.rows))
     with connection.cursor() as cursor:
         with cursor.copy(f"copy {table} ({column_list(names)}) from stdin".encode()) as copy:
-            for block, done in _ahead(blocks):
+            for block, done in _prefetch(blocks):
                 copy.write(block)
                 progress("Loading", done)
         return cursor.rowcount
 
 
-def _ahead(blocks: Iterator[tuple[bytes, float]]) -> Iterator[tuple[bytes, float]]:
+def _prefetch(blocks: Iterator[tuple[bytes, float]]) -> Iterator[tuple[bytes, float]]:
+    """Yield the blocks, reading the next one in a thread while PostgreSQL receives the current one."""
+    context = copy_context()  # Error messages depend on the caller's interface.
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, blocks, None)
-        while block := coming.result():
-            coming = reader.submit(next, blocks, None)
+        upcoming = reader.submit(context.run, next, blocks, None)
+        while block := upcoming.result():
+            upcoming = reader.submit(context.run, next, blocks, None)
             yield block
 
 
 def copy_text(columns: list[pa.Array]) -> bytes:
-    return joined([_escaped(column) for column in columns], "\t", "\n", null=r"\N")
+    return join_rows([_escaped(column) for column in columns], "\t", "\n", null=r"\N")
 
 
-def joined(columns: list[pa.Array], separator: str, line_end: str, null: str) -> bytes:
+def join_rows(columns: list[pa.Array], separator: str, line_end: str, null: str) -> bytes:
     cells = [column.fill_null(null) if column.null_count else column for column in columns]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "", line_end)
     lines = pc.binary_join_element_wise(*cells, separator)
@@ -56,7 +59,7 @@ def joined(columns: list[pa.Array], separator: str, line_end: str, null: str) ->
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
-    if holds(texts, *map(str.encode, ESCAPES)):
+    if may_contain(texts, *map(str.encode, ESCAPES)):
         for character, escape in ESCAPES.items():
             texts = pc.replace_substring(texts, character, escape)
     return texts

@@ -1,4 +1,4 @@
-"""Keeping text in a CSV export from becoming a formula, in a way that loading can undo exactly."""
+"""Escaping text in a CSV export so that a spreadsheet does not run it as a formula. Loading reverses this exactly."""
 
 from __future__ import annotations
 
@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pyarrow as pa
 
-RISKY = r"'*(?:[\t\r]|\s*[=+\-@])"
-_starts_risky = re.compile(RISKY).match
+FORMULA_START = r"'*(?:[\t\r]|\s*[=+\-@])"
+_looks_like_formula = re.compile(FORMULA_START).match
 
 
 def guard_one(text: str) -> str:
-    """For what is written row by row, which need not wait for Arrow's import."""
-    return f"'{text}" if _starts_risky(text) else text
+    """Escape one text. This does not import Arrow, which is slow to load."""
+    return f"'{text}" if _looks_like_formula(text) else text
 
 
-def guard(texts: pa.Array) -> pa.Array:
+def escape_formulas(texts: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
-    return pc.replace_substring_regex(texts, f"^({RISKY})", r"'\1", max_replacements=1)
+    return pc.replace_substring_regex(texts, f"^({FORMULA_START})", r"'\1", max_replacements=1)
 
 
-def unguard(texts: pa.Array) -> pa.Array:
+def unescape_formulas(texts: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     if not pc.starts_with(texts, "'").true_count:
         return texts
-    return pc.if_else(pc.match_substring_regex(texts, f"^'{RISKY}"), pc.utf8_slice_codeunits(texts, 1), texts)
+    return pc.if_else(pc.match_substring_regex(texts, f"^'{FORMULA_START}"), pc.utf8_slice_codeunits(texts, 1), texts)

@@ -1,10 +1,11 @@
-"""What a person can say about how a file is to be read, and the limits on files."""
+"""The options for reading a file, and the limits on files."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from workspaces.errors import Refusal
+from workspaces.utilities.option_names import option
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 10 * 1024 * MEGABYTE
@@ -14,12 +15,12 @@ MAX_HEADER_ROW = 10_000
 MAX_SKIPPED_ROWS = 10_000
 MAX_SHEET_ROWS = 1_048_575
 ROWS_PROPERTY = "tierflow.rows"
-"""An XLSX export's note of its number of rows."""
+"""The custom property in which an XLSX export records its number of rows."""
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 Progress = Callable[[str, float], None]
-"""Hears what is going on, and how much of it is done, from 0 to 1."""
+"""A callback that receives the current activity and the completed fraction, from 0 to 1."""
 
 
 def silent(activity: str, done: float) -> None:
@@ -28,7 +29,7 @@ def silent(activity: str, done: float) -> None:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Whatever is left empty is worked out from the file."""
+    """The options for reading a file. An empty option is detected from the file."""
 
     encoding: str = ""
     separator: str = ""
@@ -44,20 +45,20 @@ class ReadOptions:
     null: str = ""
     timezone: str = ""
     types: Mapping[str, str] = field(default_factory=dict)
-    """By column name, for columns whose type would otherwise be inferred."""
+    """Types by column name, to use instead of the inferred types."""
 
     def __post_init__(self) -> None:
         if self.header_row is not None and not 1 <= self.header_row <= MAX_HEADER_ROW:
-            raise Unreadable(f"--header-row must be from 1 to {MAX_HEADER_ROW:,}.", "header_row")
+            raise Unreadable(f"{option('header_row')} must be from 1 to {MAX_HEADER_ROW:,}.", "header_row")
         if not 0 <= (self.skip_last or 0) <= MAX_SKIPPED_ROWS:
-            raise Unreadable(f"--skip-last must be from 0 to {MAX_SKIPPED_ROWS:,}.", "skip_last")
+            raise Unreadable(f"{option('skip_last')} must be from 0 to {MAX_SKIPPED_ROWS:,}.", "skip_last")
 
     def document(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value or type(value) is int}
 
 
 class Unreadable(Refusal):
-    """A fault in a file. `option` names the field of ReadOptions that can settle it, if one can."""
+    """An error in a file. `option` names the field of ReadOptions that can resolve it, if there is one."""
 
     def __init__(self, message: str, option: str = "") -> None:
         super().__init__(message)
@@ -70,4 +71,5 @@ def check_size(name: str, size: int, limit: int) -> None:
 
 
 def shown(value: str) -> str:
+    """Return the value quoted and shortened for a message."""
     return repr(value if len(value) <= 80 else f"{value[:80]}…")

@@ -1,4 +1,4 @@
-"""A file with its columns' names and types: the rows as PostgreSQL is to get them."""
+"""Assigning names and types to a file's columns, and converting its rows for PostgreSQL."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -10,20 +10,23 @@ import pyarrow.compute as pc
 from workspaces.errors import Refusal, suggestion
 from workspaces.files.options import Progress, Unreadable, shown, silent
 from workspaces.files.parsing.cells import Batch, Source, first_true
-from workspaces.files.parsing.columns import Column, distinct, spelled
-from workspaces.files.parsing.header_names import match_names, plain, plain_names, spelled_out, squeezed
+from workspaces.files.parsing.columns import Column, describe_value, distinct
+from workspaces.files.parsing.header_names import match_key, match_names, name_with_symbols, plain_name, plain_names
 from workspaces.files.parsing.inference import infer_types
 from workspaces.spec import check_column_type
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 
 Plan = dict[int, tuple[str, str]]
-"""By position in the file, a column's name and type. A column that is left out must be empty."""
+"""The name and type of each column, by its position in the file. Columns that are not listed must be empty."""
 
 
 class Reading:
+    """A file together with its column plan. It yields the rows as text that PostgreSQL accepts."""
+
     def __init__(self, source: Source, plan: Plan, timezone: str) -> None:
         self.source, self.zone = source, _zone(source.options.timezone or timezone)
-        # A timestamptz needs the zone of the file's times. The other types take an offset to the workspace's zone.
+        # timestamptz uses the file's zone. Other types convert a time with an offset to the workspace's zone.
         self.columns = [
             Column(source, index, name, column_type, self.zone if column_type == "timestamptz" else _zone(timezone))
             for index, (name, column_type) in sorted(plan.items())
@@ -38,7 +41,9 @@ class Reading:
         for batch in self.source.batches():
             for index in self.left_out:
                 self._require_empty(batch, index)
-            yield Batch([column.convert(batch, self._settle) for column in self.columns], batch.rows, batch.done)
+            yield Batch(
+                [column.convert(batch, self._resolve_ambiguity) for column in self.columns], batch.rows, batch.done
+            )
 
     def check(self, progress: Progress = silent) -> int:
         """Read every value, and count the rows."""
@@ -52,12 +57,12 @@ class Reading:
         return first_rows(self.batches(), count)
 
     def notes(self) -> list[str]:
-        """What was guessed, changed or left out in the rows that have been read so far."""
+        """Return notes on what was guessed, changed or left out in the rows read so far."""
         by_column = [f"Column {each.header}: {note}" for each in self.columns for note in each.notes.values()]
         return [*self.source.notes(), *by_column]
 
     def conventions(self) -> dict[str, str]:
-        """By option, the convention that the columns have been found to follow, where they agree."""
+        """Return the detected decimal mark and date order, by option name, where all columns agree."""
         found = self._proven()
         return {option: value for option, value in found if sum(option == other for other, _ in found) == 1}
 
@@ -68,22 +73,25 @@ class Reading:
     def _require_empty(self, batch: Batch, index: int) -> None:
         if (filled := pc.not_equal(pc.utf8_trim_whitespace(batch.columns[index]), "")).true_count:
             position = first_true(filled)
-            raise self.source.fault(
+            raise self.source.error_at(
                 batch.rows[position].as_py(),
-                f"{shown(batch.columns[index][position].as_py())} stands in a column with no name. "
-                f"Name the column, or leave it out with --ignore-column column_{index + 1}.",
+                f"{shown(batch.columns[index][position].as_py())} is in a column that has no name. "
+                f"Name the column, or leave it out with {option('ignore_column', f'column_{index + 1}')}.",
                 f"number {index + 1}",
                 "ignore_column",
             )
 
-    def _settle(self, column: Column, text: str) -> None:
-        """The whole column decides. Where it cannot, the file's other columns and its manner may, if they agree."""
+    def _resolve_ambiguity(self, column: Column, text: str) -> None:
+        """Try to resolve an ambiguous text from the other values in its column.
+
+        If they do not decide, use the file's other columns and its format, provided that these agree.
+        """
         evidence = self._evidence
         if column.kind is None or len(column.conventions) == 1:
             return
         hints = {each: "as in the file's other columns" for option, each in evidence if option == column.kind.option}
         if column.kind.option == "decimal":
-            # Coordinates with a point often stand beside amounts with a comma, so other columns alone prove nothing.
+            # Other columns alone prove nothing: coordinates with a point often appear beside amounts with a comma.
             usual = self.source.usual_decimal
             if usual == "." and "," not in text:
                 hints.setdefault(".", "as is usual with commas between cells")
@@ -95,18 +103,20 @@ class Reading:
             [(convention, reason)] = hints.items()
             column.conventions, column.reason = {convention}, "the rest of the file"
             if not self.source.is_export and (meaning := column.kind.read(text).get(convention)):
-                column.notes["guess"] = f"{shown(text)} is ambiguous, and was read as {spelled(meaning)}, {reason}."
+                column.notes["guess"] = (
+                    f"{shown(text)} is ambiguous, and was read as {describe_value(meaning)}, {reason}."
+                )
 
     @cached_property
     def _evidence(self) -> set[tuple[str, str]]:
-        """Narrows every column by all its values, in one pass. Returns the conventions that the columns prove."""
+        """Narrow each column's conventions in one pass over the file, and return those that are proven."""
         kinds = {column: column.kind for column in self.columns if column.kind and column.kind.option}
         for batch in self.source.batches():
             if not (undecided := [column for column in kinds if len(column.conventions) > 1]):
                 break
             for column in undecided:
-                values = distinct(column.typed(batch))
-                for text in values.filter(pc.match_substring_regex(values, kinds[column].telling)).to_pylist():
+                values = distinct(column.text_cells(batch))
+                for text in values.filter(pc.match_substring_regex(values, kinds[column].evidence_pattern)).to_pylist():
                     column.narrow(text, kinds[column].read(text.strip()))
                     if len(column.conventions) == 1:
                         break
@@ -128,13 +138,13 @@ def _zone(name: str) -> ZoneInfo:
 
 
 def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
-    """Every named column of the file must be one of the dataset's."""
+    """Match the file's columns with the dataset's. Raise if a named column has no match."""
     if source.options.no_header and not source.declared_types:
         return _plan_by_position(source, dataset, columns)
     matched = match_names(source.header, columns)
     for index, header in enumerate(source.header):
         if header and index not in matched:
-            raise _unmatched(source, header, dataset, columns, is_alone=not matched)
+            raise _unmatched(source, header, dataset, columns, nothing_matched=not matched)
     return {index: (name, columns[name]) for index, name in matched.items()}
 
 
@@ -142,29 +152,31 @@ def _plan_by_position(source: Source, dataset: str, columns: Mapping[str, str]) 
     positions = [index for index in range(len(source.header)) if index not in source.ignored]
     if len(positions) < len(columns):
         raise Unreadable(
-            f"{source.name} has {counted(len(positions), 'column')}. With --no-header it needs all those of the "
-            f"dataset {dataset}, in their order: {', '.join(columns)}.",
+            f"{source.name} has {counted(len(positions), 'column')}. With {option('no_header', True)}, it must "
+            f"have all the columns of the dataset {dataset}, in this order: {', '.join(columns)}.",
             "no_header",
         )
     return dict(zip(positions, columns.items(), strict=False))
 
 
-def _unmatched(source: Source, header: str, dataset: str, columns: Mapping[str, str], is_alone: bool) -> Unreadable:
-    """`is_alone` says that no other header has a column either."""
-    remedy = "Rename it in the file or in the dataset, or leave it out with --ignore-column"
-    if squeezed(header) not in map(squeezed, columns):
+def _unmatched(
+    source: Source, header: str, dataset: str, columns: Mapping[str, str], nothing_matched: bool
+) -> Unreadable:
+    """Return the error for a header that matches no column of the dataset."""
+    remedy = f"Rename it in the file or in the dataset, or leave it out with {option('ignore_column')}"
+    layout_options = f"{option('separator')}, {option('header_row')} and {option('no_header')}"
+    if match_key(header) not in map(match_key, columns):
         return Unreadable(
             f"{source.name} has a column {shown(header)}, which the dataset {dataset} lacks."
             f"{suggestion(header, columns)} Its columns are {', '.join(columns)}. {remedy}."
-            + " If this is not the header, check --separator, --header-row and --no-header."
-            * is_alone,
-            "header_row" if is_alone else "ignore_column",
+            + (f" If this is not the header, check {layout_options}." if nothing_matched else ""),
+            "header_row" if nothing_matched else "ignore_column",
         )
-    if spelled_out(header) == plain(header):
+    if name_with_symbols(header) == plain_name(header):
         return Unreadable(f"{source.name} has the column {header} twice. {remedy}.", "ignore_column")
     return Unreadable(
         f"It is unclear which column of the dataset {dataset} is meant by {shown(header)} in {source.name}. "
-        f"Its columns are {', '.join(columns)}. Rename the right one to {spelled_out(header)}, "
+        f"Its columns are {', '.join(columns)}. Rename the right one to {name_with_symbols(header)}, "
         "or write its name in the file.",
         "ignore_column",
     )
@@ -176,10 +188,11 @@ def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
     for name, chosen in source.options.types.items():
         if not (found := match_names([name], names)):
             raise Unreadable(
-                f"--type names {name}, which is no column of {source.name}.{suggestion(name, names)}", "types"
+                f"{option('type')} names {name}, which is not a column of {source.name}.{suggestion(name, names)}",
+                "types",
             )
         try:
             types[names.index(found[0])] = check_column_type(chosen)
         except ValueError as error:
-            raise Refusal(f"--type {name}: {error}") from None
+            raise Refusal(f"{option('type', name)}: {error}") from None
     return {index: (names[index], each) for index, each in enumerate(types) if each and index not in source.ignored}

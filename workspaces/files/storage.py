@@ -1,4 +1,4 @@
-"""Keeping files' bytes in PostgreSQL."""
+"""Storing the content of files in PostgreSQL."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,13 +27,13 @@ def content(stored: StoredFile) -> Iterator[bytes]:
     for number in range(-(-stored.size // MEGABYTE)):
         data = Chunk.objects.filter(file=stored, number=number).values_list("data", flat=True).first()
         if data is None:
-            raise Refusal(f"{stored.name} has been deleted meanwhile.")
+            raise Refusal(f"{stored.name} was deleted while it was being read.")
         yield bytes(data)
 
 
 @contextmanager
 def on_disk(stored: StoredFile) -> Iterator[Path]:
-    """A private copy, as readers seek and start over."""
+    """Yield the path of a temporary copy, because readers need to seek and read the file again."""
     with NamedTemporaryFile(prefix="tierflow-") as file:
         file.writelines(content(stored))
         file.flush()

@@ -1,4 +1,4 @@
-"""Reading text that is not in a file by the files' rules: a column that gets another type, or a filter's value."""
+"""Parsing text with the rules for files, when a column changes its type or a filter has a value."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,12 +10,12 @@ from workspaces.files.parsing.cells import Batch, Source
 from workspaces.files.reading import Reading
 
 Texts = Callable[[], Iterable[Sequence[str]]]
-"""Gives the texts in batches, from the start at each call."""
+"""A function that returns the texts in batches. Each call starts from the beginning."""
 VALUE_AND_CAUSE = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")?.*?\.(?= |$)""")
 
 
-class Values(Source):
-    """Two columns of the same texts: one to convert, and one to keep."""
+class TextSource(Source):
+    """A source with the same texts in two columns: one is converted and one is kept."""
 
     def __init__(self, texts: Texts) -> None:
         self.texts, self.header, self.options = texts, ["text", "value"], ReadOptions()
@@ -25,13 +25,13 @@ class Values(Source):
             column = pa.array(texts, pa.string())
             yield Batch([column, column], pa.array(range(len(texts))), 0)
 
-    def fault(self, row: int, problem: str, column: str = "", option: str = "") -> Unreadable:
-        """Without the remedy, which names options that only a file has."""
+    def error_at(self, row: int, problem: str, column: str = "", option: str = "") -> Unreadable:
+        """Return the error without its remedy, which names options that only apply to files."""
         cause = VALUE_AND_CAUSE.match(problem)
         return Unreadable(cause[0] if cause else problem, option)
 
 
 def read_values(texts: Texts, sql_type: str, timezone: str) -> Iterator[Batch]:
-    """Batches of each text beside PostgreSQL's text for its value."""
+    """Return batches that pair each text with PostgreSQL's text for its value."""
     column_type = sql_type.removesuffix(" precision")
-    return Reading(Values(texts), {0: ("text", "text"), 1: ("value", column_type)}, timezone).batches()
+    return Reading(TextSource(texts), {0: ("text", "text"), 1: ("value", column_type)}, timezone).batches()

@@ -1,4 +1,4 @@
-"""Loading a file into a dataset: in its turn, and all or nothing."""
+"""Loading a file into a dataset. A load waits for its turn and runs in one transaction."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,17 +16,18 @@ from workspaces.files.parsing.header_names import match_names
 from workspaces.files.readers.opening import open_source
 from workspaces.files.reading import Reading, inferred_plan, plan_for
 from workspaces.loads.missing_values import likely_marker
-from workspaces.loads.writing import Writer, Written
+from workspaces.loads.writing import DatasetWriter, WriteResult
 from workspaces.locking.resources import EVERY, Resource
 from workspaces.models import Dataset, User, Workspace
 from workspaces.spec import DatasetSpec, check_dataset_code
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 from workspaces.warehouse.names import TYPOLOGY_COLUMN
 
 
 @dataclass(frozen=True)
 class Load:
-    """Where a file's rows go. They replace the dataset's unless `append` or `replace_by` says otherwise."""
+    """The target of a load. The file replaces the dataset's rows unless `append` or `replace_by` is set."""
 
     workspace: Workspace
     environment: str
@@ -44,26 +45,27 @@ class Load:
 def load_file(
     actor: User, load: Load, path: Path, name: str, options: ReadOptions, progress: Progress = silent
 ) -> list[str]:
-    """Returns what happened, for people."""
+    """Load the file and return the lines of a report for the user."""
     workspace, schema = load.workspace, load.workspace.schema(load.environment)
     require_editor(actor, workspace, load.environment)
     known = load.dataset()
     reading = understand(load, known, path, name, options, progress)
     replace_by = _replace_by(load, reading)
-    claim = Resource(schema, load.code, load.typology or EVERY)
+    resource = Resource(schema, load.code, load.typology or EVERY)
     purpose = f"the load of a file into {load.code}"
-    with changing(workspace, load.environment, [claim], purpose, lambda reason: progress(reason, 0)) as change:
+    with changing(workspace, load.environment, [resource], purpose, lambda reason: progress(reason, 0)) as change:
         if not known:
             save_dataset(change, actor, workspace, load.environment, _spec(load, reading), revision=0)
         dataset = load.dataset()
         if not dataset or (known and known.revision != dataset.revision):
             raise StaleDataset(load.code)
-        writer = Writer(change.owner, schema, dataset, reading, load.typology, progress)
+        writer = DatasetWriter(change.owner, schema, dataset, reading, load.typology, progress)
         written = writer.write(load.append, replace_by)
         if written.removed and not written.added and not load.allow_data_loss:
             raise Refusal(
                 f"{name} has no rows, so loading it would only delete {counted(written.removed, 'row')} of {dataset}. "
-                "Check the file. To delete them, give --allow-data-loss."
+                "Check the file. To delete them, use "
+                f"{option('allow_data_loss', True, label='Allow a file with no rows')}."
             )
         for typology in written.typologies:
             note_change(dataset, typology)
@@ -75,13 +77,15 @@ def load_file(
 def understand(
     load: Load, dataset: Dataset | None, path: Path, name: str, options: ReadOptions, progress: Progress = silent
 ) -> Reading:
-    """How the file would be read for this load."""
+    """Open the file and match its columns with the dataset's, without loading anything."""
     if not dataset:
         _check_new(load)
         source = open_source(path, name, options)
         return Reading(source, inferred_plan(source, progress), load.workspace.timezone)
     if options.types:
-        raise Refusal(f"--type is for a new dataset. {dataset} has its types: change them on its page.")
+        raise Refusal(
+            f"{option('type')} only applies to a new dataset. {dataset} already has types: change them on its page."
+        )
     may_name_typology = dataset.typologies and not (options.no_header and load.typology)
     columns = dataset.columns | ({TYPOLOGY_COLUMN: "text"} if may_name_typology else {})
     source = open_source(path, name, options, columns)
@@ -98,7 +102,9 @@ def _check_new(load: Load) -> None:
             f"Production has no dataset {load.code}. Create it in development, and publish a DTP that uses it."
         )
     if load.typology:
-        raise Refusal(f"There is no dataset {load.code} with typologies. Create it first, or leave out --typology.")
+        raise Refusal(
+            f"There is no dataset {load.code} with typologies. Create it first, or leave out {option('typology')}."
+        )
     try:
         check_dataset_code(load.code)
     except ValueError as error:
@@ -111,7 +117,7 @@ def _check_typology(load: Load, dataset: Dataset, reading: Reading) -> None:
         raise Refusal(f"The dataset {dataset} has no typology {load.typology}. It has {choices}.")
     if dataset.typologies and not load.typology and TYPOLOGY_COLUMN not in reading.types:
         raise Refusal(
-            f"The dataset {dataset} has typologies ({choices}). Choose one with --typology, "
+            f"The dataset {dataset} has typologies ({choices}). Choose one with {option('typology')}, "
             "or give the file a typology column."
         )
 
@@ -121,7 +127,7 @@ def _replace_by(load: Load, reading: Reading) -> list[str]:
     for index, name in enumerate(load.replace_by):
         if index not in matched:
             raise Refusal(
-                f"--replace-by names {name}, which is no column of {reading.source.name}."
+                f"{option('replace_by')} names {name}, which is not a column of {reading.source.name}."
                 + suggestion(name, reading.types)
             )
     return list(matched.values())
@@ -134,7 +140,7 @@ def _spec(load: Load, reading: Reading) -> DatasetSpec:
         raise Refusal(f"No dataset can be made from {reading.source.name}: {error.errors()[0]['msg']}") from None
 
 
-def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is_new: bool) -> list[str]:
+def _report(load: Load, dataset: Dataset, reading: Reading, written: WriteResult, is_new: bool) -> list[str]:
     parts = f" ({', '.join(written.typologies)})" if any(written.typologies) else ""
     replaced = f", in place of {written.removed:,}" if written.removed else ""
     lines = [f"Loaded {counted(written.added, 'row')} from {reading.source.name} into {dataset}{parts}{replaced}."]
@@ -144,9 +150,9 @@ def _report(load: Load, dataset: Dataset, reading: Reading, written: Written, is
         if found := likely_marker(reading):
             marker, names = found
             lines.append(
-                f"{marker} stands among the numbers of {', '.join(names)}, so they are text. If it means that there is "
-                f"no value, delete the dataset and load the file again with --null {marker}."
+                f"{marker} appears among the numbers of {', '.join(names)}, so they are text. If it means that "
+                f"there is no value, delete the dataset and load the file again with {option('null', marker)}."
             )
     if missing := [name for name in dataset.columns if name not in reading.types]:
-        lines.append(f"The file has no column for {', '.join(missing)}, so these rows hold NULL there.")
+        lines.append(f"The file has no column for {', '.join(missing)}, so these rows contain NULL there.")
     return lines

@@ -1,4 +1,4 @@
-"""Spotting a word that stands for a missing number, and so makes its column text."""
+"""Detecting a word such as NA that marks missing numbers and causes a column to be inferred as text."""
 
 import re
 
@@ -10,7 +10,7 @@ NUMBER = re.compile(r"(-?\d[\d.,]*)?")
 
 
 def likely_marker(reading: Reading) -> tuple[str, list[str]] | None:
-    """The word, and the text columns that otherwise hold numbers. Judged by the file's first batch of rows."""
+    """Return the likely marker and the text columns that otherwise contain numbers, based on the first batch."""
     batch = next(iter(reading.source.batches()), None)
     columns: dict[str, list[str]] = {}
     for column in reading.columns:

@@ -1,4 +1,4 @@
-"""Putting a file's rows into a dataset's table, inside the caller's transaction."""
+"""Writing a file's rows to a dataset's table, inside the caller's transaction."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,21 +12,22 @@ from workspaces.files.options import Progress, Unreadable, shown
 from workspaces.files.parsing.cells import Batch, first_true
 from workspaces.files.reading import Reading
 from workspaces.models import Dataset
+from workspaces.utilities.option_names import option
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted
 
-ROW = " row"
-"""No dataset's column starts with a space."""
+ROW_NUMBER = " row"
+"""The staging column for row numbers. It cannot clash, because no dataset column starts with a space."""
 
 
-class Written(NamedTuple):
+class WriteResult(NamedTuple):
     added: int
     removed: int
     typologies: list[str]
 
 
-class Writer:
+class DatasetWriter:
     def __init__(
         self, owner: Connection, schema: str, dataset: Dataset, reading: Reading, typology: str, progress: Progress
     ) -> None:
@@ -35,14 +36,18 @@ class Writer:
         self.names = list(reading.types)
         self.is_mixed = bool(dataset.typologies) and not typology
         """Whether the file says which typology each row has."""
-        self.within = [TYPOLOGY_COLUMN] if self.is_mixed else []
+        self.scope_columns = [TYPOLOGY_COLUMN] if self.is_mixed else []
 
-    def write(self, append: bool, replace_by: Sequence[str]) -> Written:
+    def write(self, append: bool, replace_by: Sequence[str]) -> WriteResult:
         try:
             with self.owner.transaction():
-                written = self._staged(append, replace_by) if replace_by or self.is_mixed else self._direct(append)
+                written = (
+                    self._write_staged(append, replace_by)
+                    if replace_by or self.is_mixed
+                    else self._write_directly(append)
+                )
         except errors.UniqueViolation:
-            raise self._repeated_key(replace_by) from None
+            raise self._duplicate_key_error(replace_by) from None
         except (errors.DataError, errors.ProgramLimitExceeded, errors.StatementTooComplex) as error:
             raise refused_by_postgresql(self.reading, error) from None
         for typology in written.typologies:
@@ -52,85 +57,87 @@ class Writer:
     def _table(self, typology: str) -> str:
         return quoted(self.schema, partition_name(self.dataset.code, typology))
 
-    def _direct(self, append: bool) -> Written:
+    def _write_directly(self, append: bool) -> WriteResult:
         removed = 0 if append else self._empty(self.typology)
-        added = copy_in(self.owner, self._table(self.typology), self.names, self._checked(), self.progress)
-        return Written(added, removed, [self.typology])
+        added = copy_in(self.owner, self._table(self.typology), self.names, self._checked_batches(), self.progress)
+        return WriteResult(added, removed, [self.typology])
 
-    def _staged(self, append: bool, replace_by: Sequence[str]) -> Written:
-        """What is to be removed depends on the file's rows, so they come first."""
+    def _write_staged(self, append: bool, replace_by: Sequence[str]) -> WriteResult:
+        """Write through a staging table, because the file's rows determine which rows are removed."""
         stage, table, typologies = self._stage(), self._table(self.typology), [self.typology]
         self.progress("Writing the rows", 1)
         if self.is_mixed:
             found = self.owner.execute(f"select distinct {TYPOLOGY_COLUMN} from {stage} order by 1".encode())
             typologies = [typology for (typology,) in found]
         if replace_by:
-            statement = f"delete from {table} old where {self._occurs(stage, replace_by)}"
+            statement = f"delete from {table} old where {self._matches_staged_row(stage, replace_by)}"
             removed = self.owner.execute(statement.encode()).rowcount
         else:
             removed = 0 if append else sum(map(self._empty, typologies))
         columns = column_list(self.names)
         added = self.owner.execute(f"insert into {table} ({columns}) select {columns} from {stage}".encode()).rowcount
-        return Written(added, removed, typologies)
+        return WriteResult(added, removed, typologies)
 
-    def _occurs(self, stage: str, names: Sequence[str]) -> str:
-        """NULL counts as a value. Arrays compare so, and unlike IS NOT DISTINCT FROM they can be hashed."""
-        same = " and ".join(f"array[new.{name}] = array[old.{name}]" for name in map(quoted, [*names, *self.within]))
+    def _matches_staged_row(self, stage: str, names: Sequence[str]) -> str:
+        """Return SQL that tests for a matching staged row. Arrays treat NULLs as equal and allow a hash join."""
+        same = " and ".join(
+            f"array[new.{name}] = array[old.{name}]" for name in map(quoted, [*names, *self.scope_columns])
+        )
         return f"exists (select from {stage} new where {same})"
 
     def _empty(self, typology: str) -> int:
-        # A large table is truncated, which counts nothing.
+        # Count first, because a large table is truncated and TRUNCATE reports no row count.
         [(count,)] = self.owner.execute(f"select count(*) from {self._table(typology)}".encode())
         self.owner.execute("select tierflow.empty(%s)", [self._table(typology)])
         return int(count)
 
     def _stage(self) -> str:
-        stage = create_temporary(self.owner, "file", self.reading.types | {ROW: "bigint"})
+        stage = create_temporary(self.owner, "file", self.reading.types | {ROW_NUMBER: "bigint"})
         numbered = (
-            Batch([*each.columns, each.rows.cast(pa.string())], each.rows, each.done) for each in self._checked()
+            Batch([*each.columns, each.rows.cast(pa.string())], each.rows, each.done)
+            for each in self._checked_batches()
         )
-        copy_in(self.owner, stage, [*self.names, ROW], numbered, self.progress)
+        copy_in(self.owner, stage, [*self.names, ROW_NUMBER], numbered, self.progress)
         self.owner.execute(f"analyze {stage}".encode())
         return stage
 
-    def _checked(self) -> Iterator[Batch]:
+    def _checked_batches(self) -> Iterator[Batch]:
         allowed = [self.typology] if self.typology else self.dataset.typologies
         for batch in self.reading.batches():
             for name in self.dataset.key:
                 if (values := batch.columns[self.names.index(name)]).null_count:
                     row = batch.rows[first_true(values.is_null())].as_py()
-                    raise self.reading.source.fault(row, "it is empty, but a key needs a value in every row.", name)
+                    raise self.reading.source.error_at(row, "it is empty, but a key needs a value in every row.", name)
             if allowed and TYPOLOGY_COLUMN in self.names:
                 values = batch.columns[self.names.index(TYPOLOGY_COLUMN)]
-                if (foreign := pc.invert(pc.is_in(values, pa.array(allowed)))).true_count:
-                    position = first_true(foreign)
+                if (unexpected := pc.invert(pc.is_in(values, pa.array(allowed)))).true_count:
+                    position = first_true(unexpected)
                     problem = f"{shown(values[position].as_py() or '')} is not the typology {' or '.join(allowed)}."
-                    raise self.reading.source.fault(batch.rows[position].as_py(), problem, TYPOLOGY_COLUMN)
+                    raise self.reading.source.error_at(batch.rows[position].as_py(), problem, TYPOLOGY_COLUMN)
             yield batch
 
-    def _repeated_key(self, replace_by: Sequence[str]) -> Unreadable:
+    def _duplicate_key_error(self, replace_by: Sequence[str]) -> Unreadable:
         stage, source = self._stage(), self.reading.source
-        key, row = column_list([*self.dataset.key, *self.within]), quoted(ROW)
+        key, row = column_list([*self.dataset.key, *self.scope_columns]), quoted(ROW_NUMBER)
         values = f"array[{', '.join(f'{quoted(name)}::text' for name in self.dataset.key)}]"
         repeated = self.owner.execute(
             f"select * from (select {row}, {values}, min({row}) over (partition by {key}) from {stage}) t(r, v, first)"
             " where r > first order by r limit 1".encode()
         ).fetchone()
         if repeated:
-            problem = f"stands in {source.place(repeated[2])} too. A key must be unique."
+            problem = f"appears in {source.locate(repeated[2])} too. A key must be unique."
         else:
-            staying = f"where not {self._occurs(stage, replace_by)}" if replace_by else ""
+            staying = f"where not {self._matches_staged_row(stage, replace_by)}" if replace_by else ""
             repeated = self.owner.execute(
                 f"select {row}, {values} from {stage} where ({key}) in "
                 f"(select {key} from {self._table(self.typology)} old {staying}) order by 1 limit 1".encode()
             ).fetchall()[0]
-            problem = (
-                f"is in {self.dataset} already. To replace that row, give --replace-by {','.join(self.dataset.key)}."
-            )
+            remedy = option("replace_by", ",".join(self.dataset.key))
+            problem = f"is in {self.dataset} already. To replace that row, use {remedy}."
         shown_key = ", ".join(
             f"{name} = {shown(value)}" for name, value in zip(self.dataset.key, repeated[1], strict=True)
         )
-        return source.fault(repeated[0], f"the key {shown_key} {problem}")
+        return source.error_at(repeated[0], f"the key {shown_key} {problem}")
 
 
 def refused_by_postgresql(reading: Reading, error: errors.Error) -> Unreadable:

@@ -5,6 +5,7 @@ from tests.workspaces.datasets.house import House
 from tests.workspaces.files.samples import as_bytes
 from workspaces.files.options import ReadOptions
 from workspaces.loads.loading import Load, load_file
+from workspaces.utilities.option_names import messages_for
 
 
 class Store(House):
@@ -41,3 +42,10 @@ def store(installation, tmp_path_factory):
 @pytest.fixture(scope="package")
 def dev_prod(installation, tmp_path_factory):
     return Store(tmp_path_factory.mktemp("files"), mode="dev_prod")
+
+
+@pytest.fixture
+def command_messages():
+    """Make messages name options as command-line flags."""
+    with messages_for("command"):
+        yield

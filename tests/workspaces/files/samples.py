@@ -21,7 +21,7 @@ def as_bytes(content):
 
 @contextmanager
 def reading_of(content, columns=None, zone="UTC", **options):
-    """Without columns, as for a new dataset."""
+    """Open the content for reading. If no columns are given, infer them as for a new dataset."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample")
         path.write_bytes(as_bytes(content))
@@ -30,7 +30,7 @@ def reading_of(content, columns=None, zone="UTC", **options):
 
 
 def read(content, columns=None, **options):
-    """The types, and the rows as PostgreSQL gets them."""
+    """Return the types, and the rows as PostgreSQL receives them."""
     with reading_of(content, columns, **options) as reading:
         return reading.types, reading.first_rows(10**7)
 
@@ -65,7 +65,7 @@ def sheets(**contents):
 
 
 def repacked(content, change):
-    """`change` takes and returns a part's name and bytes."""
+    """Rewrite a workbook's archive. `change` takes and returns a member's name and bytes."""
     file = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target:
         for name in source.namelist():

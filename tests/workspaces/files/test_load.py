@@ -11,6 +11,8 @@ from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import taking_turn
 from workspaces.models import AuditEvent, Part, Turn
 
+pytestmark = pytest.mark.usefixtures("command_messages")
+
 COLUMNS = {"id": "integer", "name": "text"}
 
 
@@ -37,7 +39,7 @@ def test_replace_append_and_replace_by(store):
     assert store.rows(code) == [(1, "a"), (2, "new"), (None, "somebody")]
 
 
-def test_a_fault_in_the_last_row_loads_nothing(store):
+def test_an_error_in_the_last_row_loads_nothing(store):
     code, new = store.dataset(COLUMNS), unique("d")
     store.load(code, "id,name\n1,kept\n")
     with pytest.raises(Refusal, match="row 100002"):
@@ -52,7 +54,7 @@ def test_a_fault_in_the_last_row_loads_nothing(store):
 @pytest.mark.parametrize(
     ("content", "manner", "message"),
     [
-        ("id,name\n5,a\n\n6,b\n05,c\n", {}, "row 5: the key id = '5' stands in row 2 too"),
+        ("id,name\n5,a\n\n6,b\n05,c\n", {}, "row 5: the key id = '5' appears in row 2 too"),
         ("id,name\n5,a\n1,b\n", {"append": True}, "row 3: the key id = '1' is in .* already"),
         ("id,name\n2,two\n1,two\n", {"replace_by": ("name",)}, "row 3: the key id = '1' is in"),
         ("id,name\n5,a\n,b\n", {}, "row 3, column id: it is empty"),

@@ -1,9 +1,11 @@
-"""Telling the header from notes and data, and the separator from the values."""
+"""Distinguishing the header from notes and data, and the separator from the values."""
 
 import pytest
 
 from tests.workspaces.files.samples import read, sheets
 from workspaces.files.options import Unreadable
+
+pytestmark = pytest.mark.usefixtures("command_messages")
 
 COLUMNS = {"day": "date", "text": "text", "amount": "numeric"}
 ROW = ["2026-01-02", "Shop", "-3.5"]
@@ -47,7 +49,7 @@ def test_a_short_table_is_found_under_a_preamble(preamble, save, columns):
     ],
     ids=range(15),
 )
-def test_data_and_notes_do_not_pass_for_the_header(content):
+def test_data_and_notes_are_not_mistaken_for_the_header(content):
     with pytest.raises(Unreadable, match=r"--header-row|where the table has"):
         read(content)
 

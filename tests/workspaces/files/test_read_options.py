@@ -8,6 +8,8 @@ from tests.workspaces.files.samples import parquet_file, read, sheets
 from workspaces.files.options import Unreadable
 from workspaces.files.parsing.header_names import match_names, plain_names, recorded_names
 
+pytestmark = pytest.mark.usefixtures("command_messages")
+
 COLUMNS = {"item": "text", "amount": "integer"}
 ROWS = [("a", "1"), ("b", "2")]
 
@@ -42,19 +44,19 @@ def test_without_a_header_the_number_of_columns_must_agree():
     ],
     ids=range(4),
 )
-def test_last_rows_are_skipped_whatever_they_hold(content, columns):
+def test_last_rows_are_skipped_whatever_they_contain(content, columns):
     assert read(content, columns, skip_last=2)[1] == ROWS
     assert read(content, COLUMNS, skip_last=9)[1] == []
 
 
-def test_skipping_hides_no_fault_above_and_spans_batches():
+def test_skipping_hides_no_error_above_and_spans_batches():
     with pytest.raises(Unreadable, match="row 3: it has 1 cell"):
         read("item,amount\na,1\nb\nEnd\n", COLUMNS, skip_last=1)
     assert len(read("item,amount\n" + f"{'a' * 1000},1\n" * 3000, COLUMNS, skip_last=2500)[1]) == 500
 
 
 @pytest.mark.parametrize("columns", [None, COLUMNS])
-def test_ignored_columns_may_hold_anything_or_be_absent(columns):
+def test_ignored_columns_may_contain_anything_or_be_absent(columns):
     content = "item,My Note,amount,\na,03/04/2026,1,x\nb,,2,\n"
     assert read(content, columns, ignore_column=["my note", "column_4", "absent"]) == (COLUMNS, ROWS)
 
@@ -82,7 +84,7 @@ def test_numbered_columns_are_not_matched_by_position(header):
         read(f"{header}\n1,2\n", dict.fromkeys(["id", "amount", "amount_2"], "integer"))
 
 
-def test_a_symbol_is_ignored_only_where_it_tells_nothing_apart():
+def test_a_symbol_is_ignored_only_where_it_does_not_distinguish_columns():
     assert match_names(["Amount ($)"], ["amount"]) == {0: "amount"}
     assert match_names(["Amount ($)"], ["amount_euro", "amount_dollar"]) == {0: "amount_dollar"}
     assert match_names(["Amount ($)", "Amount (€)"], ["amount"]) == {}

@@ -7,6 +7,8 @@ from tests.workspaces.files.samples import read
 from workspaces.files.options import Unreadable
 from workspaces.files.readers import opening
 
+pytestmark = pytest.mark.usefixtures("command_messages")
+
 TABLE = [["Zip", "City", "Amount"], ["00420", "Köln", "12.5"], ["1", "São Paulo", "3"]]
 COLUMNS = {"zip": "text", "city": "text", "amount": "numeric"}
 ROWS = [("00420", "Köln", "12.5"), ("1", "São Paulo", "3")]
@@ -93,13 +95,13 @@ def test_headers_become_distinct_plain_names():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("zip,city,amount\n\n1,a,1\n \n2,b,x\n", "row 5, column amount: 'x' is no number"),
+        ("zip,city,amount\n\n1,a,1\n \n2,b,x\n", "row 5, column amount: 'x' is not a number"),
         ('zip,city,amount\n1,"a\nb",1\n2,b,x\n', r"row 3 \(line 4\), column amount"),
         ("zip,city,amount\n1,a,1\n2,b,1,5\n", "row 3: it has 4 cells where the table has 3"),
         ("zip,city,amount\n1,a,1\n2,b", "row 3: it has 2 cells"),
         ('amount,city\n1,a\n2,"b\n3,c\n', "row 3: the quote that opens"),
         ('amount,city\n1,"a\n2,"b\n3,c\n', "row 2: the quote that opens"),
-        ("zip,city,\n1,a,\n2,b,x\n", "row 3, column number 3: 'x' stands in a column with no name"),
+        ("zip,city,\n1,a,\n2,b,x\n", "row 3, column number 3: 'x' is in a column that has no name"),
         ("zip,cty\n1,a\n", "Did you mean city"),
         ("zip,ZIP\n1,2\n", "has the column ZIP twice"),
         ("zip,city\n" + "1,a long enough name\n" * 20 + "1,a\0b\n", "row 22, column city: .* NUL"),
@@ -110,7 +112,7 @@ def test_headers_become_distinct_plain_names():
     ],
     ids=range(14),
 )
-def test_faults_name_their_place(content, message):
+def test_errors_name_their_position(content, message):
     with pytest.raises(Unreadable, match=message):
         read(content, COLUMNS)
 
@@ -123,7 +125,7 @@ def test_faults_name_their_place(content, message):
         ("Sales,March\n\nid,n\n1,2\n", "--header-row", {"header_row": 3}, ["id", "n"]),
     ],
 )
-def test_an_unclear_layout_names_the_option_that_settles_it(content, flag, options, names):
+def test_an_unclear_layout_names_the_option_that_resolves_it(content, flag, options, names):
     with pytest.raises(Unreadable, match=flag):
         read(content)
     assert list(read(content, **options)[0]) == names

@@ -3,6 +3,8 @@ import pytest
 from tests.workspaces.files.samples import column, read, report
 from workspaces.files.options import Unreadable
 
+pytestmark = pytest.mark.usefixtures("command_messages")
+
 
 @pytest.mark.parametrize(
     ("column_type", "values", "expected"),
@@ -27,7 +29,7 @@ from workspaces.files.options import Unreadable
         ("timestamp", ["3/14/2026 1:05 PM", "2026-03-14"], ["2026-03-14 13:05:00", "2026-03-14 00:00:00"]),
     ],
 )
-def test_spellings(column_type, values, expected):
+def test_number_and_date_formats(column_type, values, expected):
     assert column(values, column_type)[1] == expected
 
 
@@ -43,29 +45,29 @@ def test_spellings(column_type, values, expected):
         ("date", ["13/04/2026", "04/13/2026"], "row 3.* does not agree with '13/04/2026'"),
         ("numeric", ["1.5", "1,5"], "row 3.* does not agree with '1.5'"),
         ("numeric(5,2)", ["1,5", "1,005"], "'1,005' would be rounded"),
-        ("numeric", ["1,5", "12.34,5"], "is no number"),
-        ("integer", ["1.5"], "'1.5' is no whole number"),
+        ("numeric", ["1,5", "12.34,5"], "is not a number"),
+        ("integer", ["1.5"], "'1.5' is not a whole number"),
         ("integer", ["2147483648"], "too large for integer"),
         ("numeric(5,2)", ["1.5", "1.005"], "'1.005' would be rounded"),
         ("numeric(5,2)", ["1000"], "too large"),
-        ("numeric", ["1,23,4"], "is no number"),
-        ("numeric", ["12%"], "is no number"),
+        ("numeric", ["1,23,4"], "is not a number"),
+        ("numeric", ["12%"], "is not a number"),
         *(("numeric(9,2)", [word], "--null") for word in ("NA", "NaN", "nan")),
         *(("numeric", [word], "not an amount") for word in ("NaN", "inf", "-Infinity")),
         *(("numeric", [text], "number") for text in ("1$2", "$1€", "(-$1)", "5 EURO", "$")),
         ("numeric", ["1 USD", "1 CHF"], "another currency"),
         ("numeric", ["$1", "€1"], "another currency"),
         ("double", ["1e999"], "out of the range"),
-        ("date", ["2026-01-01", "2026-02-30"], "row 3.*is no date"),
-        ("date", ["today"], "is no date"),
+        ("date", ["2026-01-01", "2026-02-30"], "row 3.*is not a date"),
+        ("date", ["today"], "is not a date"),
         ("date", ["13.04.55"], "two centuries"),
         ("date", ["2026-01-01 10:00"], "time of day"),
         ("date", ["2026-01-01T00:00:00Z"], "time of day"),
         ("timestamp", ["9999-12-31T23:30:00Z"], "outside the years"),
-        ("timestamp", ["2026-01-01 10:00:00.1234567"], "is no date and time"),
+        ("timestamp", ["2026-01-01 10:00:00.1234567"], "is not a date and time"),
         ("timestamptz", ["2026-03-29 02:30:00"], "does not exist in Europe/Berlin"),
-        ("timestamptz", ["2026-10-25 02:30:00"], "comes twice.*--timezone"),
-        ("jsonb", ["{a}"], "is no JSON"),
+        ("timestamptz", ["2026-10-25 02:30:00"], "occurs twice.*--timezone"),
+        ("jsonb", ["{a}"], "is not JSON"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_refused(column_type, values, message):
@@ -79,7 +81,7 @@ def test_a_time_with_an_offset_is_taken_to_the_workspaces_zone():
     assert column(["2026-01-31T23:00:00Z"], "date", **zones)[1] == ["2026-02-01"]
 
 
-def test_options_settle_it():
+def test_options_resolve_an_ambiguous_value():
     assert column(["1.234"], "numeric", decimal=",")[1] == ["1234"]
     assert column(["03/04/2026"], "date", date_order="mdy")[1] == ["2026-03-04"]
     assert column(["03/04/2026"], types={"X": "text"}) == ("text", ["03/04/2026"])
@@ -90,7 +92,7 @@ def test_the_deciding_value_may_be_in_the_last_row():
     assert read(content, {"n": "numeric", "day": "date"})[1][0] == ("1234", "2026-03-04")
 
 
-def test_commas_between_cells_speak_for_a_decimal_point_unless_the_file_contradicts():
+def test_commas_between_cells_suggest_a_decimal_point_unless_the_file_contradicts():
     assert column(["1.234"], "numeric", ",")[1] == ["1.234"]
     assert column(["1.234", "1,5"], "numeric", ",")[1] == ["1234", "1.5"]
     with pytest.raises(Unreadable, match="ambiguous"):
@@ -108,7 +110,7 @@ def test_commas_between_cells_speak_for_a_decimal_point_unless_the_file_contradi
         ('a,b\n"52,5200","12,500"\n', None),
     ],
 )
-def test_another_column_settles_the_decimal_mark_only_by_the_separators_custom(content, expected):
+def test_another_column_decides_the_decimal_mark_only_if_it_is_usual_for_the_separator(content, expected):
     if expected:
         assert read(content)[1][0][1] == expected
     else:

@@ -9,6 +9,8 @@ from pyarrow import parquet
 from tests.workspaces.files.samples import read, rewritten, sheets, workbook
 from workspaces.files.options import Unreadable
 
+pytestmark = pytest.mark.usefixtures("command_messages")
+
 
 def test_cells_keep_their_meaning():
     rows = [["Title"], [], ["Zip", "N", "Day", "Ok"], ["00420", 1.234, date(2026, 4, 3), True], [], [7, "1,5", None]]
@@ -17,7 +19,7 @@ def test_cells_keep_their_meaning():
     assert found == [("00420", "1.234", "2026-04-03", "true"), ("7", "1.5", None, None), (None, "0.3", None, None)]
 
 
-def test_a_fault_names_the_row_of_the_sheet():
+def test_an_error_names_the_row_of_the_sheet():
     with pytest.raises(Unreadable, match=r"sheet S, row 5, column n: 'x'"):
         read(sheets(S=[[], [], [None, "n"], [None, 1], [None, "x"]]), {"n": "integer"})
 
@@ -44,7 +46,7 @@ def test_a_formula_loads_as_its_saved_result():
         read(rewritten(with_formula(42), b"<v>42</v>", b"<v/>"))
 
 
-def test_an_error_cell_is_no_silent_null():
+def test_an_error_cell_does_not_silently_become_null():
     with pytest.raises(Unreadable, match="row 2, column n: the cell shows the error #N/A"):
         read(with_formula("#N/A"))
     assert read(with_formula("#N/A"), null="#N/A")[1] == [(None,)]
@@ -67,7 +69,7 @@ def test_workbooks_beyond_the_limits_are_refused(old, new, message):
 def test_a_text_counts_against_the_limit_for_each_cell_that_shows_it():
     long = "x" * 32_000
     assert read(sheets(S=[["a"], [long], [long]]))[1] == [(long,), (long,)]
-    with pytest.raises(Unreadable, match="hold over 1,024 MB of text"):
+    with pytest.raises(Unreadable, match="contain over 1,024 MB of text"):
         read(sheets(S=[["a"], *[[long] * 100] * 340]))
 
 

@@ -1,4 +1,4 @@
-"""What every format's reader gives: a header, and batches of cells as text."""
+"""The base class of all file readers, which provide a header and batches of cells as text."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from workspaces.files.options import ReadOptions, Unreadable
 from workspaces.files.parsing.header_names import match_names, plain_names
 from workspaces.files.parsing.totals import is_total
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 
 
-class Fault(NamedTuple):
+class RowError(NamedTuple):
     """A row or cell that cannot be read. It is an error unless the options leave it out."""
 
     row: int
@@ -32,8 +33,8 @@ class Batch:
     done: float
     """The share of the file that has been read."""
     numbers: dict[int, pa.Array] = field(default_factory=dict)
-    """By column, the cells that the file holds as numbers, so that their point is surely a decimal point."""
-    faults: list[Fault] = field(default_factory=list)
+    """Masks, by column, of the cells that the file stores as numbers. Their point is always a decimal point."""
+    errors: list[RowError] = field(default_factory=list)
 
     def only(self, keep: pa.Array) -> "Batch":
         numbers = {index: mask.filter(keep) for index, mask in self.numbers.items()}
@@ -42,45 +43,47 @@ class Batch:
 
 
 class Source(ABC):
+    """An open file. Each format's subclass sets the header and implements `_read`."""
+
     format: str
     name: str
     header: list[str]
-    """An empty text stands for a column that has no name, or is ignored."""
+    """The column names. A column that has no name, or is ignored, has an empty string."""
     options: ReadOptions
-    """As given, completed with what was worked out."""
+    """The user's options, completed with the detected values."""
     sheets: tuple[str, ...] = ()
     declared_types: tuple[str, ...] = ()
     usual_decimal = ""
     """The decimal mark that is customary with the file's separator."""
     is_export = False
-    """Whether Tierflow wrote the file, so that every value is meant exactly as it stands."""
+    """Whether Tierflow wrote the file, so that every value is meant exactly as written."""
     float_columns: frozenset[int] = frozenset()
     """The columns whose stored numbers are binary, and so may be slightly off."""
     totals_rows: tuple[int, ...] = ()
-    """Rows that the reader leaves out. They still count for --skip-last."""
-    watches_for_header = False
+    """Rows that the reader leaves out. They still count for `skip_last`."""
+    rejects_repeated_header = False
     """Whether a row that repeats the header is an error."""
     temporary_file: IO[bytes] | None = None
-    """What it reads, if it was compressed. That is deleted when the source is let go."""
+    """The decompressed copy of a compressed file. It is deleted when the source is garbage-collected."""
     ignored: frozenset[int] = frozenset()
     """The positions of the columns that the options leave out. They look like columns with no name and no values."""
     remarks: tuple[str, ...] = ()
-    """What the reader did that the user may not expect."""
+    """Notes on anything that the reader did and the user may not expect."""
 
     @abstractmethod
     def _read(self) -> Iterator[Batch]:
-        """All rows below the header, without blank ones."""
+        """Yield all non-blank rows below the header."""
 
     def batches(self) -> Iterator[Batch]:
-        """The rows to load. Each call starts over."""
+        """Yield the rows to load. Each call starts from the beginning."""
         end = self._skipped_rows[0] if self._skipped_rows else None
         last = None
         for batch in self._read():
-            found = (*batch.faults, *self._repeated_header(batch))
-            faults = [each for each in found if each.column not in self.ignored and (not end or each.row < end)]
-            if faults:
-                row, problem, option, column = min(faults, key=lambda fault: fault.row)
-                raise self.fault(row, problem, "" if column is None else self.label(column), option)
+            found = (*batch.errors, *self._repeated_header(batch))
+            errors = [each for each in found if each.column not in self.ignored and (not end or each.row < end)]
+            if errors:
+                row, problem, option, column = min(errors, key=lambda error: error.row)
+                raise self.error_at(row, problem, "" if column is None else self.label(column), option)
             for index in self.ignored:
                 batch.columns[index] = pa.nulls(len(batch.rows), pa.string())
             yield batch.only(pc.less(batch.rows, end)) if end else batch
@@ -90,36 +93,37 @@ class Source(ABC):
 
     def _refuse_total(self, last: Batch) -> None:
         if is_total([column[-1].as_py() for column in last.columns], (batch.columns for batch in self._read())):
-            problem = "it is the total of the rows above. Give --skip-last 1 to leave it out, or 0 to keep it."
-            raise self.fault(last.rows[-1].as_py(), problem, option="skip_last")
+            problem = (
+                f"it is the total of the rows above. Use {option('skip_last', 1)} to leave it out, or 0 to keep it."
+            )
+            raise self.error_at(last.rows[-1].as_py(), problem, option="skip_last")
 
-    def _repeated_header(self, batch: Batch) -> Iterator[Fault]:
-        """Joined files and paged reports have one, and in text columns it would pass for data."""
+    def _repeated_header(self, batch: Batch) -> Iterator[RowError]:
+        """Find a row that repeats the header, as in concatenated files. Text columns would accept it as data."""
         named = [index for index, header in enumerate(self.header) if header]
-        if not self.watches_for_header or len(named) < 2:
+        if not self.rejects_repeated_header or len(named) < 2:
             return
         same = pa.scalar(True)
         for index in named:
             same = pc.and_(same, pc.equal(batch.columns[index], self.header[index]))
             if not same.true_count:
                 return
-        problem = (
-            f"it repeats the header. Remove it, or give --header-row {self.options.header_row} to load it as data."
-        )
-        yield Fault(batch.rows[first_true(same)].as_py(), problem, "header_row")
+        remedy = option("header_row", self.options.header_row or "")
+        problem = f"it repeats the header. Remove it, or use {remedy} to load it as data."
+        yield RowError(batch.rows[first_true(same)].as_py(), problem, "header_row")
 
     @cached_property
     def _skipped_rows(self) -> list[int]:
-        """The numbers of the rows that --skip-last leaves out. Finding them takes one more pass over the file."""
+        """Return the numbers of the rows that `skip_last` leaves out. This takes one more pass over the file."""
         last: list[int] = []
         if count := self.options.skip_last:
             last = list(self.totals_rows)
             for batch in self._read():
-                last = sorted({*last, *batch.rows[-count:].to_pylist(), *(each.row for each in batch.faults)})[-count:]
+                last = sorted({*last, *batch.rows[-count:].to_pylist(), *(each.row for each in batch.errors)})[-count:]
         return last
 
     def ignore_columns(self) -> None:
-        """A column that is to be ignored may be absent, so that one command serves every month's file."""
+        """Hide the ignored columns. They may be absent, so that one command works for every month's file."""
         names, ignored = plain_names(self.header), set()
         for wanted in self.options.ignore_column:
             found = [index for index, pair in enumerate(zip(self.header, names, strict=True)) if wanted in pair]
@@ -132,7 +136,7 @@ class Source(ABC):
         self.header = ["" if index in ignored else header for index, header in enumerate(self.header)]
 
     def notes(self) -> list[str]:
-        """What was guessed or left out, for the report."""
+        """Return notes for the load's report on what was guessed or left out."""
         lines = []
         if not (self.options.encoding or "utf").lower().startswith("utf"):
             lines.append(f"Its text was read as {self.options.encoding}.")
@@ -145,16 +149,16 @@ class Source(ABC):
     def label(self, index: int) -> str:
         return self.header[index] or f"number {index + 1}"
 
-    def place(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         return f"row {row}"
 
-    def fault(self, row: int, problem: str, column: str = "", option: str = "") -> Unreadable:
-        where = f"{self.name}, {self.place(row)}" + (f", column {column}" if column else "")
+    def error_at(self, row: int, problem: str, column: str = "", option: str = "") -> Unreadable:
+        where = f"{self.name}, {self.locate(row)}" + (f", column {column}" if column else "")
         return Unreadable(f"{where}: {problem}", option)
 
 
 def filled_rows(columns: list[pa.Array]) -> pa.Array | None:
-    """Which rows hold anything, or None if all do."""
+    """Return a mask of the rows that contain a value, or None if all do."""
     if any(column.null_count == 0 for column in columns):
         return None
     filled = reduce(pc.or_, map(pc.is_valid, columns))
@@ -165,5 +169,6 @@ def first_true(mask: pa.Array) -> int:
     return int(pc.index(mask, True).as_py())
 
 
-def without(texts: pa.Array, null: str) -> pa.Array:
+def with_nulls(texts: pa.Array, null: str) -> pa.Array:
+    """Replace the null marker with NULL."""
     return pc.if_else(pc.equal(texts, null), None, texts)

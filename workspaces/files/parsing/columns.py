@@ -10,16 +10,17 @@ import pyarrow.compute as pc
 
 from workspaces.files.options import shown
 from workspaces.files.parsing.cells import Batch, Source, first_true
-from workspaces.files.parsing.column_types import ColumnType, Number, UnfitValue, column_type_of
+from workspaces.files.parsing.column_types import ColumnType, InvalidValue, Number, column_type_of
 from workspaces.files.parsing.date_parsing import ParsedTime
+from workspaces.utilities.option_names import option
 
 Settle = Callable[["Column", str], None]
-"""Narrows the column's conventions, from the rest of the file, when this text can mean several things."""
+"""A callback that uses the rest of the file to narrow a column's conventions when a text is ambiguous."""
 LEADING_ZERO = r"^[^\w.,]*0\d"
 
 
 def distinct(texts: pa.Array) -> pa.Array:
-    """In order of appearance. Work is done once for each, which is what makes loading fast."""
+    """Return the distinct texts in order of appearance. Converting each only once makes loading fast."""
     return texts.unique().drop_null()
 
 
@@ -30,27 +31,27 @@ class Column:
         self.kind = column_type_of(column_type, zone)
         given = getattr(source.options, self.kind.option, "") if self.kind else ""
         self.conventions = {given} if given else set(self.kind.conventions if self.kind else ())
-        """Those that are still possible: decimal marks, or orders of day and month."""
-        self.reason = f"{flag(self.kind)} {given}" if self.kind and given else ""
-        """What ruled the others out."""
+        """The conventions that are still possible: decimal marks or date orders."""
+        self.reason = option(self.kind.option, given) if self.kind and given else ""
+        """The reason why the other conventions were excluded, for messages."""
         self.notes: dict[str, str] = {}
-        """By topic, what was guessed or dropped."""
+        """Notes, by topic, on what was guessed or dropped."""
 
-    def convert(self, batch: Batch, settle: Settle) -> pa.Array:
+    def convert(self, batch: Batch, resolve: Settle) -> pa.Array:
         texts = batch.columns[self.index]
         if self.kind is None:
-            if holds(texts, b"\0") and (faulty := pc.match_substring(texts, "\0")).true_count:
-                row = batch.rows[first_true(faulty)].as_py()
-                raise self.source.fault(row, "PostgreSQL's text cannot hold the character NUL.", self.header)
+            if may_contain(texts, b"\0") and (has_nul := pc.match_substring(texts, "\0")).true_count:
+                row = batch.rows[first_true(has_nul)].as_py()
+                raise self.source.error_at(row, "PostgreSQL's text cannot contain the character NUL.", self.header)
             return texts
         if (numbers := batch.numbers.get(self.index)) is None or self.kind.option != "decimal":
-            written = self._convert(self.kind, texts, batch, settle)
+            written = self._convert(self.kind, texts, batch, resolve)
             return pc.replace_substring_regex(written, r"^(-?)0+(\d)", r"\1\2") if "zeros" in self.notes else written
         stored = self._convert(self.kind, pc.if_else(numbers, texts, None), batch, None)
-        return pc.coalesce(stored, self._convert(self.kind, self.typed(batch), batch, settle))
+        return pc.coalesce(stored, self._convert(self.kind, self.text_cells(batch), batch, resolve))
 
-    def typed(self, batch: Batch) -> pa.Array:
-        """The cells that the file holds as text, and so in somebody's spelling."""
+    def text_cells(self, batch: Batch) -> pa.Array:
+        """Return the cells that the file stores as text, whose format depends on who wrote them."""
         numbers = batch.numbers.get(self.index)
         return batch.columns[self.index] if numbers is None else pc.if_else(numbers, None, batch.columns[self.index])
 
@@ -58,73 +59,74 @@ class Column:
         if (remaining := self.conventions & readings.keys()) and remaining != self.conventions:
             self.conventions, self.reason = remaining, f"{shown(text)} in the same column"
 
-    def _convert(self, kind: ColumnType, texts: pa.Array, batch: Batch, settle: Settle | None) -> pa.Array:
-        """Without `settle` the cells are stored numbers."""
+    def _convert(self, kind: ColumnType, texts: pa.Array, batch: Batch, resolve: Settle | None) -> pa.Array:
+        """Convert the cells. If `resolve` is None, the file stores them as numbers."""
         values = distinct(texts)
-        conventions = self.conventions if settle else {"."}
+        conventions = self.conventions if resolve else {"."}
         if isinstance(kind, Number) and "zeros" not in self.notes:
             self._note_zeros(values)
-        ready = kind.ready(values, conventions)
+        ready = kind.is_canonical(values, conventions)
         if not ready.false_count:
             return texts
-        odd, written = values.filter(pc.invert(ready)), []
-        respelled = kind.respell(odd, conventions)
-        for scalar in odd.filter(respelled.is_null()):
+        remaining, written = values.filter(pc.invert(ready)), []
+        converted = kind.convert_common(remaining, conventions)
+        for scalar in remaining.filter(converted.is_null()):
             text = scalar.as_py()
             try:
-                written.append(self._write(kind, text.strip(), settle))
-            except UnfitValue as unfit:
+                written.append(self._write(kind, text.strip(), resolve))
+            except InvalidValue as invalid:
                 row = batch.rows[pc.index(texts, text).as_py()].as_py()
-                raise self.source.fault(row, f"{shown(text)} {unfit}", self.header, unfit.option) from None
-            if settle and conventions != self.conventions:
-                return self._convert(kind, texts, batch, settle)
-        respelled = pc.replace_with_mask(respelled, respelled.is_null(), pa.array(written, pa.string()))
-        positions = pc.index_in(texts, odd)
-        return pc.if_else(positions.is_valid(), respelled.take(positions), texts)
+                raise self.source.error_at(row, f"{shown(text)} {invalid}", self.header, invalid.option) from None
+            if resolve and conventions != self.conventions:
+                return self._convert(kind, texts, batch, resolve)
+        converted = pc.replace_with_mask(converted, converted.is_null(), pa.array(written, pa.string()))
+        positions = pc.index_in(texts, remaining)
+        return pc.if_else(positions.is_valid(), converted.take(positions), texts)
 
     def _note_zeros(self, values: pa.Array) -> None:
         if (padded := pc.match_substring_regex(values, LEADING_ZERO)).true_count:
             example = shown(values[first_true(padded)].as_py())
             self.notes["zeros"] = f"leading zeros were dropped, as in {example}. A text column would keep them."
 
-    def _write(self, kind: ColumnType, text: str, settle: Settle | None) -> str | None:
+    def _write(self, kind: ColumnType, text: str, resolve: Settle | None) -> str | None:
         null = self.source.options.null
         if text in ("", null) or text.lower() == null.lower() == "nan":
             return None
         if not (readings := kind.read(text)):
-            advice = "Mend it, or give it as --null if it stands for a missing value."
-            raise UnfitValue(f"is no {kind.noun}. {advice}", "null")
+            advice = f"Correct it, or set it as {option('null')} if it means a missing value."
+            raise InvalidValue(f"is not {kind.noun}. {advice}", "null")
         if isinstance(kind, Number):
             self._require_finite(readings)
-        if not settle:
+        if not resolve:
             return kind.write(self._without_noise(readings["."], kind), text)
         self.narrow(text, readings)
         if len(self._meanings(readings)) > 1:
-            settle(self, text)
+            resolve(self, text)
         meanings = self._meanings(readings)
         if not meanings:
-            raise UnfitValue(f"does not agree with {self.reason}. Write the column in one way.", kind.option)
+            raise InvalidValue(f"does not agree with {self.reason}. Use one format in the whole column.", kind.option)
         if len(meanings) > 1:
             choices = [
-                f"{spelled(readings[each])} ({flag(kind)} {each})" for each in sorted(self.conventions & set(readings))
+                f"{describe_value(readings[each])} ({option(kind.option, each)})"
+                for each in sorted(self.conventions & set(readings))
             ]
-            raise UnfitValue(f"is ambiguous. Say whether it is {' or '.join(choices)}.", kind.option)
+            raise InvalidValue(f"is ambiguous. Say whether it is {' or '.join(choices)}.", kind.option)
         meaning = meanings.pop()
         if isinstance(meaning, ParsedTime) and f"{meaning.value.year:04}" not in text:
             self.notes.setdefault(
-                "century", f"years have two digits, and {shown(text)} was read as {spelled(meaning)}."
+                "century", f"years have two digits, and {shown(text)} was read as {describe_value(meaning)}."
             )
         return kind.write(meaning, text)
 
     def _require_finite(self, readings: dict[str, str]) -> None:
-        """PostgreSQL's numeric can hold NaN, but one such amount makes every total NaN."""
+        """Refuse NaN and infinity as amounts. PostgreSQL accepts them, but one NaN makes every total NaN."""
         if self.type != "double" and not self.source.is_export and not Decimal(readings.get(".", 0)).is_finite():
-            raise UnfitValue(
-                "is not an amount. Correct it, or give it as --null if it stands for a missing value.", "null"
+            raise InvalidValue(
+                f"is not an amount. Correct it, or set it as {option('null')} if it means a missing value.", "null"
             )
 
     def _without_noise(self, number: str, kind: ColumnType) -> str:
-        """A binary number that uses all its digits to miss the column's scale by a hair stands for the round value."""
+        """Round a float to the column's scale if the difference is only binary representation error."""
         value, places = Decimal(number), kind.places if isinstance(kind, Number) else None
         if places is None or self.index not in self.source.float_columns or len(value.as_tuple().digits) < 13:
             return number
@@ -135,15 +137,11 @@ class Column:
         return {meaning for convention, meaning in readings.items() if convention in self.conventions}
 
 
-def holds(texts: pa.Array, *characters: bytes) -> bool:
-    """A quick look at the bytes. For a slice of an array it may say yes in vain."""
+def may_contain(texts: pa.Array, *characters: bytes) -> bool:
+    """Check the array's raw bytes for the characters. A slice of an array may cause a false positive."""
     data = texts.buffers()[2].to_pybytes() if len(texts) else b""
     return any(character in data for character in characters)
 
 
-def flag(kind: ColumnType) -> str:
-    return "--" + kind.option.replace("_", "-")
-
-
-def spelled(meaning: ParsedTime | str) -> str:
+def describe_value(meaning: ParsedTime | str) -> str:
     return meaning if isinstance(meaning, str) else f"{meaning.value.day} {meaning.value:%B %Y}"

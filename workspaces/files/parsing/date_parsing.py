@@ -1,4 +1,4 @@
-"""Dates and times as people write them."""
+"""Parsing dates and times in the formats that people use."""
 
 import re
 from contextlib import suppress
@@ -17,7 +17,7 @@ WORD = r"[^\W\d_]{3,12}"
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
 GAP = r"[-./,\s]{1,3}"
 YEAR = r"(?P<year>\d{4}|\d\d)"
-SPELLINGS = [
+DATE_PATTERNS = [
     re.compile(date + TIME, re.IGNORECASE)
     for date in (
         rf"(?P<year>\d{{4}})[-/.年]\s?(?P<month>\d\d?|{WORD})[-/.月]\s?(?P<day>\d\d?)[.日]?",
@@ -28,7 +28,7 @@ SPELLINGS = [
     )
 ]
 LANGUAGES = ("en", "en_GB", "de", "fr", "es", "it", "nl", "pt")
-# Spreadsheets turn the century at 30 and POSIX at 69, so in between two digits mean nothing certain.
+# Spreadsheets switch the century at 30 and POSIX at 69, so two-digit years in between are ambiguous.
 UNCERTAIN_YEARS = range(30, 69)
 
 
@@ -39,26 +39,26 @@ class ParsedTime(NamedTuple):
 
 
 def parse_time(text: str) -> dict[str, ParsedTime]:
-    """What the text means in each order of day, month and year under which it means anything."""
-    found = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None) if len(text) < 80 else None
+    """Return the text's value for each date order in which it is valid."""
+    found = next(filter(None, (pattern.fullmatch(text) for pattern in DATE_PATTERNS)), None) if len(text) < 80 else None
     readings = {}
     for order, date in _dates(found.groupdict()).items() if found else ():
         with suppress(ValueError, KeyError):
-            readings[order] = _moment(*date, found.groupdict())  # type: ignore[union-attr]
+            readings[order] = _build_time(*date, found.groupdict())  # type: ignore[union-attr]
     return readings
 
 
-def _dates(parts: dict[str, str]) -> dict[str, tuple[str, str, str]]:
-    if "first" not in parts:
-        return dict.fromkeys(DATE_ORDERS, (parts["year"], parts["month"], parts["day"]))
-    first, middle, last = parts["first"], parts["middle"], parts["year"]
+def _dates(groups: dict[str, str]) -> dict[str, tuple[str, str, str]]:
+    if "first" not in groups:
+        return dict.fromkeys(DATE_ORDERS, (groups["year"], groups["month"], groups["day"]))
+    first, middle, last = groups["first"], groups["middle"], groups["year"]
     dates = {"dmy": (last, middle, first), "mdy": (last, first, middle)}
-    if len(first) == len(middle) == len(last) and parts["mark"] != ".":
+    if len(first) == len(middle) == len(last) and groups["mark"] != ".":
         dates["ymd"] = (first, middle, last)
     return dates
 
 
-def _moment(year: str, month: str, day: str, time: dict[str, str]) -> ParsedTime:
+def _build_time(year: str, month: str, day: str, time: dict[str, str]) -> ParsedTime:
     is_short = len(year) == 2
     hour = int(time["hour"] or 0)
     if time["half"]:

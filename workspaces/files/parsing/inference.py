@@ -1,4 +1,4 @@
-"""Types that lose nothing, for columns that have none yet."""
+"""Inferring column types that lose no information."""
 
 import re
 from collections.abc import Iterable
@@ -8,24 +8,24 @@ import pyarrow.compute as pc
 
 from workspaces.files.options import DATE_ORDERS, DECIMALS, Progress
 from workspaces.files.parsing.cells import Batch, Source
-from workspaces.files.parsing.column_types import ISO_MOMENTS, iso_moments, matching
+from workspaces.files.parsing.column_types import ISO_FORMATS, matches_iso, matching
 from workspaces.files.parsing.columns import distinct
 from workspaces.files.parsing.date_parsing import parse_time
 from workspaces.files.parsing.number_parsing import FULL_WIDTH, currency_of, read_number
 
 DOUBTFUL = "doubtful"
-"""A number only beside decimals. Alone it may be a code, a telephone number or an address: 2E5, +49 30, 1.200.300."""
+"""A value that counts as a number only in a column with decimals. 2E5, +49 30 and 1.200.300 may be identifiers."""
 CODE_LIKE = re.compile(r"\+.*|\(\d+\)|\d+[eE]\d+|[\d\s]+|\d+[-.]|\d+(\.\d{3}){2,}")
 VERSION_LIKE = re.compile(r"(?!\d\d\.\d\d\.)\d\d?\.\d\d?\.\d\d|\d\d?-\d\d?-\d\d")
 WHOLE = {"integer": r"0|-?[1-9]\d{0,8}", "bigint": r"-?[1-9]\d{9,17}"}
-# Decimals that only one mark makes sense of. With `m` the decimal mark, and `g` the other.
+# Decimals that are valid with only one decimal mark. `m` is that mark, and `g` is the grouping mark.
 DECIMAL = r"-?(0m\d{1,30}|[1-9]\d{0,2}m(\d\d?|\d{4,30})|([1-9]\d{3,29}|[1-9]\d{0,2}(g\d{3}){1,9})m\d{1,30})"
 DECIMAL_BY_MARK = {m: DECIMAL.replace("m", f"[{m}]").replace("g", f"[{g}]") for m, g in (".,", ",.")}
-FAMILIES = (("integer", "bigint", DOUBTFUL, "numeric"), ("date", "timestamp"), ("timestamptz",), ("boolean",))
+TYPE_FAMILIES = (("integer", "bigint", DOUBTFUL, "numeric"), ("date", "timestamp"), ("timestamptz",), ("boolean",))
 
 
-class Profile:
-    """What a column's values have been so far."""
+class ColumnProfile:
+    """The types and conventions seen so far in one column."""
 
     def __init__(self, source: Source, index: int) -> None:
         self.index, self.null = index, source.options.null
@@ -35,7 +35,7 @@ class Profile:
     @property
     def type(self) -> str:
         if self.seen and self.conventions and (DOUBTFUL not in self.seen or "numeric" in self.seen):
-            for family in FAMILIES:
+            for family in TYPE_FAMILIES:
                 if self.seen.issubset(family):
                     return max(self.seen, key=family.index)
         return "text"
@@ -43,28 +43,29 @@ class Profile:
     def add(self, batch: Batch) -> None:
         texts = batch.columns[self.index]
         if (numbers := batch.numbers.get(self.index)) is not None:
-            if self._sift_whole(distinct(texts.filter(numbers))):
+            if self._extract_integers(distinct(texts.filter(numbers))):
                 self.seen.add("numeric")
             texts = texts.filter(pc.invert(numbers))
-        rest = self._sift_whole(distinct(texts))
+        rest = self._extract_integers(distinct(texts))
         for mark, pattern in DECIMAL_BY_MARK.items():
             if (decimals := matching(rest, pattern)).true_count:
                 self.conventions &= {mark}
-                rest = self._sift(rest, decimals, "numeric")
-        for column_type in ISO_MOMENTS:
-            rest = self._sift(rest, iso_moments(rest, column_type), column_type)
+                rest = self._extract(rest, decimals, "numeric")
+        for column_type in ISO_FORMATS:
+            rest = self._extract(rest, matches_iso(rest, column_type), column_type)
         for text in rest:
             if "text" in self.seen:
                 break
             self.seen.add(self._type_of(text.as_py()))
             self.seen.discard("")
 
-    def _sift_whole(self, texts: pa.Array) -> pa.Array:
+    def _extract_integers(self, texts: pa.Array) -> pa.Array:
         for column_type, pattern in WHOLE.items():
-            texts = self._sift(texts, matching(texts, pattern), column_type)
+            texts = self._extract(texts, matching(texts, pattern), column_type)
         return texts
 
-    def _sift(self, texts: pa.Array, mask: pa.Array, column_type: str) -> pa.Array:
+    def _extract(self, texts: pa.Array, mask: pa.Array, column_type: str) -> pa.Array:
+        """Record the type if the mask selects any text, and return the other texts."""
         if not mask.true_count:
             return texts
         self.seen.add(column_type)
@@ -79,11 +80,11 @@ class Profile:
         if numbers := read_number(text):
             self.conventions &= numbers.keys()
             return _number_type(text.translate(FULL_WIDTH))
-        if (moments := parse_time(text)) and not VERSION_LIKE.fullmatch(text):
-            self.conventions &= moments.keys()
-            moment = next(iter(moments.values()))
-            if any(each.has_century for each in moments.values()):
-                return "timestamptz" if moment.value.tzinfo else "timestamp" if moment.has_time else "date"
+        if (times := parse_time(text)) and not VERSION_LIKE.fullmatch(text):
+            self.conventions &= times.keys()
+            time = next(iter(times.values()))
+            if any(each.has_century for each in times.values()):
+                return "timestamptz" if time.value.tzinfo else "timestamp" if time.has_time else "date"
         return "text"
 
 
@@ -97,10 +98,10 @@ def _number_type(text: str) -> str:
 
 
 def infer_types(source: Source, batches: Iterable[Batch], progress: Progress) -> list[str]:
-    """Each column's type. It is empty for a column with neither a name nor a value."""
+    """Return each column's type, or an empty string for a column with neither a name nor a value."""
     if source.declared_types:
         return list(source.declared_types)
-    profiles = [Profile(source, index) for index in range(len(source.header))]
+    profiles = [ColumnProfile(source, index) for index in range(len(source.header))]
     for batch in batches:
         for profile in profiles:
             if "text" not in profile.seen:

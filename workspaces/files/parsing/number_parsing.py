@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parsing numbers in the formats that people use."""
 
 import re
 from decimal import Decimal
@@ -8,23 +8,23 @@ CURRENCY = re.compile(
     r"\s?((?:US|AU?|CA?|NZ|HK|S|R)?\$|[€£¥₹₽₺₩₪₴฿]|(?<![^\W\d])(?:USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|HKD|SGD|INR|SEK|NOK"
     r"|DKK|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|AED|KRW|kr|zł|Kč)(?![^\W\d]))\s?"
 )
-DRESSED = re.compile(
+FORMATTED_NUMBER = re.compile(
     r"(?P<open>\(\s?)?(?P<sign>[-+−])?\s?"
     rf"(?P<digits>[.,]?[0-9](?:[0-9.,{SPACES}]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]{{1,4}})?"
     r"(?(sign)|(?(open)|(?P<trailing>-)?))(?(open)\s?\))"
 )
 MISSING_WORDS = ("NA", "N/A", "n/a", "NULL", "null", "NaN", "None", "\\N", "-")
-"""What programs commonly write in place of a missing number."""
+"""Words that programs commonly write for a missing number."""
 SPECIAL = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
 FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 MAX_DIGITS = 16_000
 
 
 def _digits(decimal: str, grouping: str) -> re.Pattern[str]:
-    # Groups of two, before the last one, are Indian.
+    # Indian numbers have groups of two digits before the last group.
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>[{grouping}{SPACES}])(?:\d{{3}}(?P=mark))*\d{{3}}"
     return re.compile(
-        rf"(?P<whole>\d*|{grouped}|[1-9]\d?(?:{grouping}\d\d)+{grouping}\d{{3}})(?:{decimal}(?P<part>\d*))?"
+        rf"(?P<whole>\d*|{grouped}|[1-9]\d?(?:{grouping}\d\d)+{grouping}\d{{3}})(?:{decimal}(?P<fraction>\d*))?"
     )
 
 
@@ -33,23 +33,23 @@ NO_MARKS = str.maketrans("", "", f".,{SPACES}")
 
 
 def read_number(text: str) -> dict[str, Decimal]:
-    """What the text means with each decimal mark under which it means anything."""
+    """Return the text's value for each decimal mark with which it is valid."""
     text = text.translate(FULL_WIDTH)
-    if len(text) > MAX_DIGITS or not (dressed := DRESSED.fullmatch(_without_currency(text))):
+    if len(text) > MAX_DIGITS or not (number := FORMATTED_NUMBER.fullmatch(_without_currency(text))):
         return dict.fromkeys(DIGITS, Decimal(text)) if text.isascii() and SPECIAL.fullmatch(text) else {}
-    has_minus = dressed["sign"] in ("-", "−") or dressed["trailing"]
-    if dressed["open"] and has_minus:
+    has_minus = number["sign"] in ("-", "−") or number["trailing"]
+    if number["open"] and has_minus:
         return {}
-    sign, exponent = "-" if has_minus or dressed["open"] else "", dressed["exponent"] or ""
+    sign, exponent = "-" if has_minus or number["open"] else "", number["exponent"] or ""
     return {
-        mark: Decimal(f"{sign}0{found['whole'].translate(NO_MARKS)}.{found['part'] or ''}{exponent}")
+        mark: Decimal(f"{sign}0{found['whole'].translate(NO_MARKS)}.{found['fraction'] or ''}{exponent}")
         for mark, pattern in DIGITS.items()
-        if (found := pattern.fullmatch(dressed["digits"])) and not (exponent and not found["whole"].isdigit())
+        if (found := pattern.fullmatch(number["digits"])) and not (exponent and not found["whole"].isdigit())
     }
 
 
 def _without_currency(text: str) -> str:
-    """It may stand anywhere outside the digits: -$7, $(7), (7 €), 7- EUR."""
+    """Remove a currency that appears outside the digits, as in -$7, $(7), (7 €) or 7- EUR."""
     if not (found := CURRENCY.search(text)):
         return text
     before, after = text[: found.start()], text[found.end() :]

@@ -1,4 +1,4 @@
-"""Recognising a totals row that nothing marks as one. Loaded as data, it would double every sum."""
+"""Detecting an unmarked totals row, which would double every sum if it were loaded as data."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,29 +15,29 @@ ROUNDING = Decimal("0.01")
 
 
 def is_total(last: Sequence[str | None], batches: Iterable[list[pa.Array]]) -> bool:
-    """Whether the last row has a total's label, and a number that is the sum of its column.
+    """Return whether the last row has a label such as "Total", and a number that is the sum of its column.
 
     `batches` include that row, and are read only if it has such a label.
     """
     if not any(LABEL.match(cell or "") for cell in last):
         return False
-    claimed = {
+    stated = {
         (index, mark): number
         for index, cell in enumerate(last)
         for mark, number in read_number((cell or "").strip()).items()
         if number.is_finite()
     }
-    sums, counts = {key: -number for key, number in claimed.items()}, dict.fromkeys(claimed, 0)
-    for columns in batches if claimed else ():
-        for index in {index for index, _ in claimed}:
+    sums, counts = {key: -number for key, number in stated.items()}, dict.fromkeys(stated, 0)
+    for columns in batches if stated else ():
+        for index in {index for index, _ in stated}:
             for entry in columns[index].drop_null().value_counts().to_pylist():
                 for mark, number in read_number(entry["values"].strip()).items():
-                    if (index, mark) in claimed and number.is_finite() and number:
+                    if (index, mark) in stated and number.is_finite() and number:
                         sums[index, mark] += number * entry["counts"]
                         counts[index, mark] += entry["counts"]
     # With subtotals above it, the column adds up to twice the total.
     return any(
         counts[key] - bool(number) > 1 and abs(sums[key] - number * times) <= ROUNDING
-        for key, number in claimed.items()
+        for key, number in stated.items()
         for times in (1, 2)
     )

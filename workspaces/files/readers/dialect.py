@@ -1,4 +1,4 @@
-"""How a text file is laid out: its separator, the spaces around it, and where its header is."""
+"""Detecting a text file's layout: its separator, the spaces around the separator, and its header."""
 
 import csv
 import io
@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable
 from workspaces.files.parsing.number_parsing import read_number
-from workspaces.files.readers.encoding import not_text
+from workspaces.files.readers.encoding import not_text_error
 from workspaces.files.readers.header import Header, Row, guess_header, sample_of, used_width
+from workspaces.utilities.option_names import option
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=(.)"?\s*')
@@ -23,11 +24,11 @@ csv.field_size_limit(MAX_ROW_CHARACTERS)
 class Dialect(NamedTuple):
     separator: str
     space_after: bool = False
-    """Whether a space follows every separator, and so belongs to it."""
+    """Whether a space follows every separator. Such a space is not part of the value."""
     space_before: bool = False
 
     def unpadded(self, text: str) -> str:
-        """Whole lines without those spaces. The last quote may still be open."""
+        """Remove the spaces around separators from complete lines. The last quote may still be open."""
         if not self.space_after:
             return text
         mark = re.escape(self.separator)
@@ -45,7 +46,8 @@ class Layout(NamedTuple):
         return len(self.rows[self.header.position]) if self.header.position < len(self.rows) else 0
 
     @property
-    def fit(self) -> tuple[int, bool, float, bool, int, float]:
+    def score(self) -> tuple[int, bool, float, bool, int, float]:
+        """Return a sort key that is higher for a more plausible layout."""
         below = [row for row in self.rows[self.header.position :] if used_width(row)]
         regular = sum(len(row) == self.width for row in below) / max(len(below), 1)
         if self.width > 1:
@@ -65,18 +67,18 @@ class Layout(NamedTuple):
 
 def find_layout(lines: list[str], name: str, options: ReadOptions, expected: Collection[str]) -> Layout:
     if CONTROL.search(lines[0].replace(options.separator, "")):
-        raise not_text(name)
+        raise not_text_error(name)
     if declared := SEPARATOR_LINE.fullmatch(lines[0]):
         lines = ["\n", *lines[1:]]
     given = options.separator or (declared[1] if declared else "")
     if len(given) > 1 or not given.isascii() or given in ('"', "\n", "\r", "\0"):
-        raise Unreadable(f"{given!r} cannot be a separator. Give one character, or the word tab.", "separator")
+        raise Unreadable(f"{given!r} cannot be a separator. Use one character, or the word tab.", "separator")
     layouts = [_layout(lines, separator, options, expected) for separator in given or SEPARATORS]
-    best, *others = sorted(layouts, key=lambda layout: layout.fit, reverse=True)
-    if others and best.width > 1 and best.fit[1] and others[0].fit == best.fit and not _is_quoted(lines, best):
+    best, *others = sorted(layouts, key=lambda layout: layout.score, reverse=True)
+    if others and best.width > 1 and best.score[1] and others[0].score == best.score and not _is_quoted(lines, best):
         raise Unreadable(
             f"The columns of {name} may be separated by {SEPARATORS[best.dialect.separator]} or by "
-            f"{SEPARATORS[others[0].dialect.separator]}. Say which with --separator.",
+            f"{SEPARATORS[others[0].dialect.separator]}. Choose one with {option('separator')}.",
             "separator",
         )
     return best

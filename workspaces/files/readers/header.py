@@ -1,6 +1,6 @@
 """Finding the header among a file's first rows.
 
-A wrong choice loses rows or reads names as data, so whatever speaks against a choice makes it an error.
+A wrong choice loses rows or reads names as data, so any doubt about the choice is an error.
 """
 
 import re
@@ -10,21 +10,22 @@ from typing import NamedTuple
 
 from workspaces.files.options import ReadOptions, Unreadable, shown
 from workspaces.files.parsing.date_parsing import parse_time
-from workspaces.files.parsing.header_names import squeezed
+from workspaces.files.parsing.header_names import match_key
 from workspaces.files.parsing.number_parsing import MISSING_WORDS, read_number
+from workspaces.utilities.option_names import option
 
 SAMPLE_ROWS = 100
 Row = Sequence[str]
 YEAR = re.compile(r"(19|20)\d\d")
 DIGITS_AND_MARKS = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*%?")
 LABEL = re.compile(r"# |[^:]*:(\s|$)")
-"""The start of a note above a table, such as `Account: 4711`."""
+"""Matches the start of a note above a table, such as `Account: 4711`."""
 
 
 class Header(NamedTuple):
     position: int
     known: int = 0
-    """How many of its names were expected."""
+    """The number of expected column names that the row contains."""
     doubt: str = ""
 
 
@@ -33,7 +34,7 @@ def used_width(row: Row) -> int:
 
 
 def sample_of(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
-    """The first rows. In a short file, they exclude those that --skip-last leaves out."""
+    """Return the first rows. In a short file, exclude the rows that `skip_last` leaves out."""
     size = SAMPLE_ROWS + (options.header_row or 0)
     sample = list(islice(rows, size + 1))
     if options.skip_last and len(sample) <= size:
@@ -43,15 +44,15 @@ def sample_of(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
 
 
 def guess_header(rows: Sequence[Row], expected: Collection[str], options: ReadOptions) -> Header:
-    """In a file with no header, the first row of data stands in for it."""
+    """Return the most likely header row. In a file with no header, return the first row of data."""
     chosen = options.header_row
     if options.no_header:
         first = next((each for each in range(chosen or 0, len(rows)) if used_width(rows[each])), None)
         if first is None:
             return Header(max(len(rows), chosen or 0))
         return Header(first, len(expected) if len(rows[first]) == len(expected) else 0)
-    wanted = {squeezed(name) for name in expected} - {""}
-    known = [len(wanted.intersection(map(squeezed, row))) if wanted else 0 for row in rows]
+    wanted = {match_key(name) for name in expected} - {""}
+    known = [len(wanted.intersection(map(match_key, row))) if wanted else 0 for row in rows]
     if chosen:
         return Header(chosen - 1, known[chosen - 1] if chosen <= len(rows) else 0)
     if any(known):
@@ -60,20 +61,27 @@ def guess_header(rows: Sequence[Row], expected: Collection[str], options: ReadOp
     if not any(map(used_width, rows)):
         return Header(0)
     position = _below_preamble(rows) or _first_full_row(rows)
-    doubts = (*_signs_of_data(rows, position), *_signs_of_note(rows, position, options), *_rows_lost(rows, position))
+    doubts = (
+        *_signs_of_data(rows, position),
+        *_signs_of_note(rows, position, options),
+        *_signs_of_lost_rows(rows, position),
+    )
     return Header(position, 0, next(iter(doubts), ""))
 
 
-def sure_header(name: str, rows: Sequence[Row], header: Header, options: ReadOptions) -> tuple[list[str], int]:
-    """The column names, and the number of rows above the data."""
+def confirm_header(name: str, rows: Sequence[Row], header: Header, options: ReadOptions) -> tuple[list[str], int]:
+    """Return the column names and the number of rows above the data. Raise if the header is in doubt."""
     if not any(map(used_width, rows)):
         raise Unreadable(f"{name} is empty. It needs a row of column names within its first {SAMPLE_ROWS} rows.")
     if header.position >= len(rows) or not used_width(rows[header.position]):
-        raise Unreadable(f"Row {header.position + 1} of {name} is empty. Choose another --header-row.", "header_row")
+        raise Unreadable(
+            f"Row {header.position + 1} of {name} is empty. Choose another {option('header_row')}.", "header_row"
+        )
     if header.doubt:
         raise Unreadable(
             f"{name}, row {header.position + 1}: this may not be the header, because {header.doubt}. "
-            "Say which row holds the column names with --header-row, or give --no-header if none does.",
+            f"Set {option('header_row')} to the row that contains the column names, "
+            f"or use {option('no_header', True)} if there is none.",
             "header_row",
         )
     if options.no_header:
@@ -82,7 +90,7 @@ def sure_header(name: str, rows: Sequence[Row], header: Header, options: ReadOpt
 
 
 def _below_preamble(rows: Sequence[Row]) -> int:
-    """A row of names over values, wider than the notes above it, however many those are. 0 if there is none."""
+    """Return the position of a row of names that has values below it and only narrower notes above, or 0."""
     widest = 0
     for position, row in enumerate(rows):
         size = len(_filled(row))
@@ -96,7 +104,7 @@ def _below_preamble(rows: Sequence[Row]) -> int:
 
 
 def _first_full_row(rows: Sequence[Row]) -> int:
-    """A title fills few cells, on the left. A header fills most, and reaches as far right as the table mostly does."""
+    """Return the position of the first row that fills most columns and reaches the table's usual right edge."""
     filled = [_filled(row) for row in rows]
     most = max(map(len, filled))
     ends = [cells[-1] for cells in filled if len(cells) * 2 > most]
@@ -133,7 +141,7 @@ def _signs_of_data(rows: Sequence[Row], position: int) -> Iterator[str]:
 
 
 def _signs_of_note(rows: Sequence[Row], position: int, options: ReadOptions) -> Iterator[str]:
-    """A note may have as many cells as the table. The real header then follows it, as a row of units may."""
+    """Yield signs that the row is a note as wide as the table, followed by the real header or a row of units."""
     below = _below(rows, position)
     if len(below) < 2 or _value_in(first := below[0]):
         return
@@ -151,8 +159,8 @@ def _signs_of_note(rows: Sequence[Row], position: int, options: ReadOptions) -> 
         yield f"row {number} looks like a header too"
 
 
-def _rows_lost(rows: Sequence[Row], position: int) -> Iterator[str]:
-    """Signs that the rows above, which would be left out, are more than a title."""
+def _signs_of_lost_rows(rows: Sequence[Row], position: int) -> Iterator[str]:
+    """Yield signs that the rows above the header, which would be left out, are more than a title."""
     if not any(map(used_width, rows[:position])):
         return
     header, above, below = rows[position], rows[position - 1], _below(rows, position)
@@ -161,7 +169,7 @@ def _rows_lost(rows: Sequence[Row], position: int) -> Iterator[str]:
         yield "no row follows it"
     if size_above >= size - 1 > 2:
         yield "the row above it has nearly as many cells"
-    # Without values below it, only its shape tells a header from a row of text that holds the separator.
+    # With no values below, only the shape distinguishes a header from text that contains the separator.
     is_title = size_above == 1 and (size > 2 or len(above) == len(header)) and position <= len(below) + 1
     if size_above and not (is_title or LABEL.match(above[0]) or any(map(_value_in, below))):
         yield "the rows above it may be part of the table"
@@ -196,5 +204,5 @@ def _is_value(cell: str) -> bool:
 
 
 def _value_in(row: Row) -> str:
-    """A year does not count, as columns are often named after years."""
+    """Return the row's first number or date. Years do not count, because columns are often named after them."""
     return next((cell for cell in map(str.strip, row) if _is_value(cell) and not YEAR.fullmatch(cell)), "")

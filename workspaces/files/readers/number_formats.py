@@ -1,4 +1,4 @@
-"""What a workbook's number formats say about its numbers. A date is a number that is formatted as one."""
+"""Interpreting a workbook's number formats. A date is stored as a number with a date format."""
 
 import re
 from typing import NamedTuple
@@ -17,18 +17,18 @@ DIGIT = re.compile(r"[0#?@]|general")
 class Style(NamedTuple):
     format_id: int
     digits: int = 0
-    """The width to which it fills whole numbers with zeros, as for postcodes and account numbers."""
+    """The width to which the format pads whole numbers with zeros, as for postcodes and account numbers."""
 
 
 def cell_styles(stylesheet: Element) -> list[Style]:
-    """In the order in which cells refer to them."""
+    """Return the styles in the order in which cells refer to them."""
     custom = stylesheet.iterfind("{*}numFmts/{*}numFmt")
     codes = BUILT_IN | {int(each.attrib["numFmtId"]): each.get("formatCode", "") for each in custom}
     return [style_of(codes.get(int(each.get("numFmtId", 0)), "")) for each in stylesheet.iterfind("{*}cellXfs/{*}xf")]
 
 
 def style_of(code: str) -> Style:
-    """Letters need no quotes in a format, so those of `CHF #,##0` are not hours: a place for a digit decides."""
+    """Classify a number format. A digit placeholder marks a number, so the H of `CHF #,##0` is not an hour."""
     if re.fullmatch("0{2,}", code):
         return Style(GENERAL, len(code))
     section = next(filter(None, LITERAL.sub("", code).lower().split(";")), "")

@@ -17,9 +17,10 @@ from workspaces.files.options import (
     check_size,
 )
 from workspaces.files.parsing.cells import Source
+from workspaces.utilities.option_names import option
 
 GZIP = b"\x1f\x8b"
-FOREIGN = {
+UNSUPPORTED_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as XLSX with no password, or as CSV",
     GZIP: "compressed with gzip twice. Unpack it first",
     b"%PDF-": "a PDF document. Save the table as CSV or XLSX",
@@ -27,7 +28,7 @@ FOREIGN = {
 
 
 def open_source(path: Path, name: str, options: ReadOptions, expected: Collection[str] = ()) -> Source:
-    """`expected` names columns that help to find the header."""
+    """Open the file with the reader for its format. The `expected` column names help to find the header."""
     try:
         if path.exists() and not path.is_file():
             raise Unreadable(f"{name} is a folder or a pipe. Give the path of a file.")
@@ -43,7 +44,7 @@ def open_source(path: Path, name: str, options: ReadOptions, expected: Collectio
         raise Unreadable(f"{name} has {len(source.header):,} columns. The limit is 1 to {MAX_FILE_COLUMNS:,}.")
     source.ignore_columns()
     if len(source.ignored) == len(source.header):
-        raise Unreadable(f"--ignore-column leaves no column of {name} to read.", "ignore_column")
+        raise Unreadable(f"{option('ignore_column')} leaves no column of {name} to read.", "ignore_column")
     return source
 
 
@@ -53,7 +54,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def _unpack(path: Path, name: str) -> IO[bytes]:
-    """Into a temporary file, as readers seek and start over."""
+    """Decompress into a temporary file, because readers need to seek and read the file again."""
     unpacked = NamedTemporaryFile(prefix="tierflow-")  # noqa: SIM115
     try:
         with gzip.open(path) as packed:
@@ -68,8 +69,8 @@ def _unpack(path: Path, name: str) -> IO[bytes]:
 
 
 def _reader(start: bytes, path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
-    """Each format's library is imported only when it is needed."""
-    for signature, explanation in FOREIGN.items():
+    """Return the reader for the file's format. Its library is imported only when needed."""
+    for signature, explanation in UNSUPPORTED_FORMATS.items():
         if start.startswith(signature):
             raise Unreadable(f"{name} is {explanation}.")
     if start.startswith(b"PK\x03\x04"):

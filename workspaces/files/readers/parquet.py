@@ -13,10 +13,11 @@ from pyarrow import types
 from pyarrow.parquet import ParquetFile
 
 from workspaces.files.options import MAX_FILE_BYTES, MEGABYTE, ReadOptions, Unreadable, check_size
-from workspaces.files.parsing.cells import Batch, Source, without
+from workspaces.files.parsing.cells import Batch, Source, with_nulls
+from workspaces.utilities.option_names import option
 
 TYPE_KEY = b"tierflow.type"
-"""An export's note on a text field that stands for a type which Parquet lacks."""
+"""The metadata key in which an export records a column type that Parquet lacks."""
 MAX_ROWS = 1_000_000_000
 
 
@@ -36,12 +37,12 @@ class Parquet(Source):
             self.unpacked = sum(group.total_byte_size for group in groups)
             flat = [index for index in range(len(file.schema)) if not file.schema.column(index).max_repetition_level]
             if any(group.column(index).num_values != group.num_rows for group in groups for index in flat[:1]):
-                raise self._miscounted()
+                raise self._row_count_error()
         check_size(f"Unpacked, {name}", self.unpacked, MAX_FILE_BYTES)
         if self.row_count > MAX_ROWS:
             raise Unreadable(f"{name} has {self.row_count:,} rows. The limit is {MAX_ROWS:,}, so split it.")
 
-    def _miscounted(self) -> Unreadable:
+    def _row_count_error(self) -> Unreadable:
         return Unreadable(f"{self.name} is damaged: its footer disagrees with its rows. Write or fetch it again.")
 
     @contextmanager
@@ -59,21 +60,23 @@ class Parquet(Source):
         size = max(1, min(20_000, 4 * MEGABYTE * self.row_count // max(self.unpacked, 1)))
         row = 1
         with self._opened() as file:
-            for part in file.iter_batches(size, use_threads=False):
-                batch = Batch([], pa.arange(row, row + len(part)), (row + len(part) - 1) / max(self.row_count, 1))
-                for index, values in enumerate(part.columns):
-                    texts = self._spell(pa.nulls(len(part)) if index in self.ignored else values, self.header[index])
-                    batch.columns.append(without(texts, self.options.null) if self.options.null else texts)
+            for records in file.iter_batches(size, use_threads=False):
+                batch = Batch([], pa.arange(row, row + len(records)), (row + len(records) - 1) / max(self.row_count, 1))
+                for index, values in enumerate(records.columns):
+                    texts = self._to_text(
+                        pa.nulls(len(records)) if index in self.ignored else values, self.header[index]
+                    )
+                    batch.columns.append(with_nulls(texts, self.options.null) if self.options.null else texts)
                     if self.declared_types[index].startswith(("numeric", "double")):
-                        batch.numbers[index] = pa.repeat(True, len(part))
+                        batch.numbers[index] = pa.repeat(True, len(records))
                 yield batch
-                row += len(part)
+                row += len(records)
         if row - 1 != self.row_count:
-            raise self._miscounted()
+            raise self._row_count_error()
 
-    def _spell(self, values: pa.Array, column: str) -> pa.Array:
+    def _to_text(self, values: pa.Array, column: str) -> pa.Array:
         if types.is_nested(values.type):
-            return pa.array([as_json(_python(each)) if each.is_valid else None for each in values], pa.string())
+            return pa.array([as_json(_to_python(each)) if each.is_valid else None for each in values], pa.string())
         if types.is_duration(values.type):
             return pc.binary_join_element_wise(values.cast(pa.string()), values.type.unit, " ")
         if types.is_timestamp(values.type):
@@ -86,34 +89,34 @@ class Parquet(Source):
             return values.cast(pa.string())
         except pa.ArrowException:
             raise Unreadable(
-                f"{self.name}, column {column}: no column type holds its {values.type} values. "
-                "Leave it out with --ignore-column.",
+                f"{self.name}, column {column}: no column type can store its {values.type} values. "
+                f"Leave it out with {option('ignore_column')}.",
                 "ignore_column",
             ) from None
 
     def _in_microseconds(self, times: pa.Array, column: str) -> pa.Array:
-        """PostgreSQL holds nothing finer. Times with a zone are given in UTC."""
+        """Truncate times to PostgreSQL's precision, and convert those with a zone to UTC."""
         zone = times.type.tz and "UTC"
         times = times.cast(pa.timestamp(times.type.unit, zone))
         if times.type.unit != "ns":
             return times
         floored = pc.floor_temporal(times, unit="microsecond")
-        remark = f"Column {column}: nanoseconds were dropped, as a timestamp holds microseconds."
+        remark = f"Column {column}: nanoseconds were dropped, because a timestamp only stores microseconds."
         if remark not in self.remarks and not floored.equals(times):
             self.remarks += (remark,)
         return floored.cast(pa.timestamp("us", zone))
 
 
-def _python(value: pa.Scalar) -> object:
-    """Times that Python cannot hold, such as those with nanoseconds, become text."""
+def _to_python(value: pa.Scalar) -> object:
+    """Convert a scalar to Python. Times that Python cannot represent, such as nanoseconds, become text."""
     with suppress(ValueError, OverflowError):
         return value.as_py()
     if types.is_map(value.type):
-        return [list(map(_python, entry.values())) for entry in value.values]
+        return [list(map(_to_python, entry.values())) for entry in value.values]
     if types.is_struct(value.type):
-        return {name: _python(each) for name, each in value.items()}
+        return {name: _to_python(each) for name, each in value.items()}
     if types.is_nested(value.type):
-        return list(map(_python, value.values))
+        return list(map(_to_python, value.values))
     text = value.cast(pa.string()).as_py()
     return f"{text} {value.type.unit}" if types.is_duration(value.type) else text
 

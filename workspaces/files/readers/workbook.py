@@ -19,15 +19,26 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from workspaces.errors import suggestion
 from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY, ReadOptions, Unreadable
-from workspaces.files.parsing.cells import Batch, Fault, Source, filled_rows, without
-from workspaces.files.readers.header import guess_header, sample_of, sure_header
-from workspaces.files.readers.workbook_archive import Package, Sheet
-from workspaces.files.readers.worksheet import NOT_CALCULATED, Survey
+from workspaces.files.parsing.cells import Batch, RowError, Source, filled_rows, with_nulls
+from workspaces.files.readers.header import confirm_header, guess_header, sample_of
+from workspaces.files.readers.workbook_archive import Sheet, WorkbookArchive
+from workspaces.files.readers.worksheet import NOT_CALCULATED, SheetSummary
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 
 BATCH_CELLS = 200_000
-# What zipfile and the XML parsers raise for a damaged, encrypted or foreign archive.
-DAMAGE = (CalamineError, BadZipFile, zlib.error, ParseError, LookupError, EOFError, RuntimeError, ValueError, OSError)
+# The errors that zipfile and the XML parsers raise for a damaged, encrypted or unsupported archive.
+READ_ERRORS = (
+    CalamineError,
+    BadZipFile,
+    zlib.error,
+    ParseError,
+    LookupError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OSError,
+)
 NOISE = re.compile(r"-?(?:[1-9]\d*\.|0\.0*+)(\d*?)(?:0{7}|9{7})")
 
 
@@ -37,16 +48,16 @@ class Workbook(Source):
     def __init__(self, path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         self.name, self.options = name, options
         try:
-            with ZipFile(path) as archive:
-                self._open(Package(archive, name))
-        except DAMAGE as error:
+            with ZipFile(path) as zip_file:
+                self._open(WorkbookArchive(zip_file, name))
+        except READ_ERRORS as error:
             raise Unreadable(f"{name} is not a readable XLSX workbook ({error}). Save it as XLSX or CSV.") from None
-        rows = sample_of(([spell(cell) or "" for cell in row] for row in self._rows()), options)
-        self.header, self.header_row = sure_header(name, rows, guess_header(rows, expected, options), options)
+        rows = sample_of(([cell_text(cell) or "" for cell in row] for row in self._rows()), options)
+        self.header, self.header_row = confirm_header(name, rows, guess_header(rows, expected, options), options)
         if NOT_CALCULATED in self.header:
-            raise self.fault(self.header_row, _explain(NOT_CALCULATED)[0])
+            raise self.error_at(self.header_row, _explain(NOT_CALCULATED)[0])
         self.options = replace(options, sheet=self.sheet_name, header_row=self.header_row or None)
-        self.watches_for_header = not (self.is_export or options.header_row)
+        self.rejects_repeated_header = not (self.is_export or options.header_row)
         self.float_columns = frozenset(() if self.is_export else range(len(self.header)))
         if merged := [rows for rows, _ in self.merged if rows.start > self.header_row]:
             self.remarks += (
@@ -54,13 +65,13 @@ class Workbook(Source):
                 "rows, and a number was loaded once.",
             )
 
-    def _open(self, package: Package) -> None:
-        sheet, found = self._choose_sheet(package)
+    def _open(self, archive: WorkbookArchive) -> None:
+        sheet, found = self._choose_sheet(archive)
         with NamedTemporaryFile(prefix="tierflow-", suffix=".xlsx") as copy:
-            package.copy(sheet, found, copy)
+            archive.copy(sheet, found, copy)
             with CalamineWorkbook.from_path(copy.name) as book:
                 self.cells = book.get_sheet_by_index(0, load_merged_cells=True)
-        self.sheet_name, self.totals = sheet.name, list(package.totals(sheet))
+        self.sheet_name, self.totals = sheet.name, list(archive.totals(sheet))
         self.totals_rows = tuple(each.row for each in self.totals)
         self.merged = [
             (range(top + 1, bottom + 2), left)
@@ -68,23 +79,23 @@ class Workbook(Source):
             if top < bottom
         ]
         """The rows and the first column of each merged cell that spans several rows."""
-        # The blank rows of an export that nobody has saved since are rows of NULLs.
-        noted = package.own_property(ROWS_PROPERTY)
+        # In an export that has not been saved again, blank rows are rows of NULLs.
+        noted = archive.custom_property(ROWS_PROPERTY)
         self.exported_rows = min(int(noted), MAX_SHEET_ROWS) if noted.isdecimal() else 0
         self.is_export = bool(self.exported_rows)
         self.remarks += tuple(f"Row {row} is a table's totals row, and was left out." for row in self.totals_rows)
         if found.hidden_rows:
             self.remarks += (f"The sheet has {counted(found.hidden_rows, 'hidden row')}. Hidden rows are read too.",)
 
-    def _choose_sheet(self, package: Package) -> tuple[Sheet, Survey]:
-        self.sheets = tuple(each.name for each in package.sheets)
+    def _choose_sheet(self, archive: WorkbookArchive) -> tuple[Sheet, SheetSummary]:
+        self.sheets = tuple(each.name for each in archive.sheets)
         if wanted := self.options.sheet:
-            sheets = [each for each in package.sheets if each.name.casefold() == wanted.casefold()]
+            sheets = [each for each in archive.sheets if each.name.casefold() == wanted.casefold()]
             if not sheets:
                 raise SheetUnclear(f"{self.name} has no sheet {wanted}.{suggestion(wanted, self.sheets)}", self.sheets)
         else:
-            sheets = [each for each in package.sheets if each.is_visible]
-        filled = list(islice(((each, found) for each in sheets if (found := package.survey(each)).has_content), 2))
+            sheets = [each for each in archive.sheets if each.is_visible]
+        filled = list(islice(((each, found) for each in sheets if (found := archive.summarize(each)).has_content), 2))
         if len(filled) > 1:
             raise SheetUnclear(f"{self.name} has several sheets with data.", self.sheets)
         if not filled:
@@ -92,7 +103,7 @@ class Workbook(Source):
         return filled[0]
 
     def _rows(self, below: int | None = None) -> Iterator[list[Any]]:
-        """From the sheet's first row and its first used column. Merged cells `below` that row are filled down."""
+        """Yield all rows, starting at the first used column. Fill merged cells down in the rows after `below`."""
         if not self.cells.start:
             return
         first = self.cells.start[1]
@@ -115,7 +126,7 @@ class Workbook(Source):
                 row[index] = None
             yield row
 
-    def place(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         return f"sheet {self.sheet_name}, row {row}"
 
     def _read(self) -> Iterator[Batch]:
@@ -129,37 +140,37 @@ class Workbook(Source):
             for index, cells in enumerate(columns):
                 kinds = set(map(type, cells))
                 if CellError in kinds:
-                    batch.faults += self._errors(cells, index, row)
+                    batch.errors += self._errors(cells, index, row)
                 if kinds & {float, int}:
                     batch.numbers[index] = pa.array([type(cell) in (float, int) for cell in cells])
-                batch.columns.append(pa.array(map(spell, cells), pa.string(), size=len(cells)))
+                batch.columns.append(pa.array(map(cell_text, cells), pa.string(), size=len(cells)))
             filled = None if self.exported_rows else filled_rows(batch.columns)
             if self.options.null:
-                batch.columns = [without(column, self.options.null) for column in batch.columns]
+                batch.columns = [with_nulls(column, self.options.null) for column in batch.columns]
             yield batch if filled is None else batch.only(filled)
             row += len(rows)
 
-    def _errors(self, cells: tuple[Any, ...], index: int, first_row: int) -> Iterator[Fault]:
+    def _errors(self, cells: tuple[Any, ...], index: int, first_row: int) -> Iterator[RowError]:
         for row, cell in enumerate(cells, first_row):
             if isinstance(cell, CellError) and cell.value != self.options.null:
-                yield Fault(row, *_explain(cell.value), index)
+                yield RowError(row, *_explain(cell.value), index)
 
 
 def _explain(error: str) -> tuple[str, str]:
-    """The problem with an error cell, and the option that can settle it."""
+    """Return the message for an error cell, and the option that can resolve it."""
     if error == NOT_CALCULATED:
         remedy = "Open the workbook in a spreadsheet program, recalculate it and save it again."
         return f"the formula has not been calculated. {remedy}", ""
-    return f"the cell shows the error {error}. Correct it, or give --null '{error}'.", "null"
+    return f"the cell shows the error {error}. Correct it, or use {option('null', error)}.", "null"
 
 
 class SheetUnclear(Unreadable):
     def __init__(self, problem: str, sheets: tuple[str, ...]) -> None:
-        super().__init__(f"{problem} Choose one with --sheet: {', '.join(sheets)}.", "sheet")
+        super().__init__(f"{problem} Choose one with {option('sheet')}: {', '.join(sheets)}.", "sheet")
         self.sheets = sheets
 
 
-def spell(cell: Any) -> str | None:
+def cell_text(cell: Any) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float):
@@ -175,13 +186,13 @@ def spell(cell: Any) -> str | None:
 
 
 def _decimal(number: float) -> str:
-    """Without binary noise. A spreadsheet shows 15 digits, and a number that has more was computed, not typed."""
+    """Format a float with_nulls binary noise. A number with more than 15 digits was computed, not typed."""
     if abs(number) >= 1e13 and re.fullmatch(r"-?\d+\.\d\d?", repr(number)):
         return repr(number)  # Here, 15 digits would cut off the cents.
     text = f"{number:.15g}"
     is_computed = float(text) != number
     text = f"{Decimal(text):f}" if "e" in text else text
-    # Subtraction moves the noise into the visible digits: 1234.56 - 1234.5 gives 0.05999999999994543.
+    # Subtraction moves the noise into the visible digits: 1234.56 - 1234.5 is 0.05999999999994543.
     if is_computed and (noise := NOISE.match(text)):
         return f"{round(Decimal(text), noise.end(1) - text.index('.')).normalize():f}"
     return text

@@ -1,7 +1,7 @@
-"""A workbook's archive, and a copy of one of its sheets for the reader.
+"""Inspecting a workbook's archive, and copying one of its sheets for the calamine library.
 
-The reader is fast, but it expects Excel's own layout, takes letters in a number format for a date, trusts every saved
-result and holds a whole sheet in memory. So it gets a plain copy, and only of a sheet that is within the limits.
+Calamine is fast, but it expects Excel's own layout, treats letters in a number format as a date, trusts every saved
+result and keeps a whole sheet in memory. It therefore gets a simplified copy of a sheet that is within the limits.
 """
 
 import posixpath
@@ -18,12 +18,12 @@ from zipfile import ZipFile
 from workspaces.files.options import MEGABYTE, Unreadable
 from workspaces.files.readers.number_formats import cell_styles
 from workspaces.files.readers.worksheet import (
-    Results,
-    Survey,
+    FormulaResults,
+    SheetSummary,
     column_number,
     fill_with_zeros,
     mark_uncalculated,
-    survey,
+    summarize,
     whole_rows,
 )
 
@@ -39,13 +39,13 @@ RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships
 
 class Sheet(NamedTuple):
     name: str
-    part: str
+    member_name: str
     is_visible: bool
 
 
 class Link(NamedTuple):
     kind: str
-    part: str
+    member_name: str
 
 
 class Totals(NamedTuple):
@@ -55,36 +55,38 @@ class Totals(NamedTuple):
     columns: range
 
 
-class Package:
+class WorkbookArchive:
     def __init__(self, archive: ZipFile, name: str) -> None:
         self.archive, self.name = archive, name
-        self._check_packing()
-        self.members = {_normal(member.filename): member for member in archive.infolist()}
-        self.book_part = next(self._linked("", "officeDocument"), "xl/workbook.xml")
-        self.book = fromstring(self._read(self.book_part))
-        links = self._links(self.book_part)
+        self._check_unpacked_size()
+        self.members = {_normalize(member.filename): member for member in archive.infolist()}
+        self.book_member = next(self._linked("", "officeDocument"), "xl/workbook.xml")
+        self.book = fromstring(self._read(self.book_member))
+        links = self._links(self.book_member)
         self.sheets = []
         for each in self.book.iterfind("{*}sheets/{*}sheet"):
             link = links.get({key.rpartition("}")[2]: value for key, value in each.items()}.get("id", ""))
             if link and link.kind == "worksheet":
-                self.sheets.append(Sheet(each.attrib["name"], link.part, each.get("state", "visible") == "visible"))
+                self.sheets.append(
+                    Sheet(each.attrib["name"], link.member_name, each.get("state", "visible") == "visible")
+                )
 
-    def survey(self, sheet: Sheet) -> Survey:
-        return survey(self._blocks(sheet))
+    def summarize(self, sheet: Sheet) -> SheetSummary:
+        return summarize(self._blocks(sheet))
 
     def totals(self, sheet: Sheet) -> Iterator[Totals]:
-        for part in self._linked(sheet.part, "table"):
-            table = fromstring(self._read(part))
+        for member_name in self._linked(sheet.member_name, "table"):
+            table = fromstring(self._read(member_name))
             if int(table.get("totalsRowCount", 0)):
                 corners = re.findall(r"([A-Za-z]+)\$?(\d+)", table.attrib["ref"])
                 (left, _), (right, bottom) = corners[0], corners[-1]
                 yield Totals(int(bottom), range(column_number(left) - 1, column_number(right)))
 
-    def copy(self, sheet: Sheet, found: Survey, file: IO[bytes]) -> None:
-        """Writes a workbook that has only this sheet."""
-        shared = self._book_part("sharedStrings") or b"<sst></sst>"
+    def copy(self, sheet: Sheet, found: SheetSummary, file: IO[bytes]) -> None:
+        """Write a workbook that contains only this sheet."""
+        shared = self._read_book_member("sharedStrings") or b"<sst></sst>"
         self._check_size(sheet, found, shared)
-        styles = cell_styles(fromstring(self._book_part("styles") or b"<styleSheet/>"))
+        styles = cell_styles(fromstring(self._read_book_member("styles") or b"<styleSheet/>"))
         digits = {number: style.digits for number, style in enumerate(styles) if style.digits}
         formats = "".join(f'<xf numFmtId="{style.format_id}"/>' for style in styles)
         is_1904 = self._settings("workbookPr").get("date1904") in TRUE
@@ -99,13 +101,13 @@ class Package:
             )
             copy.writestr("xl/styles.xml", f"<styleSheet><cellXfs>{formats}</cellXfs></styleSheet>")
             copy.writestr("xl/sharedStrings.xml", shared)
-            with copy.open("xl/worksheets/sheet1.xml", "w") as part:
+            with copy.open("xl/worksheets/sheet1.xml", "w") as sheet_file:
                 for block in self._blocks(sheet):
-                    part.write(fill_with_zeros(mark_uncalculated(block, results), digits))
+                    sheet_file.write(fill_with_zeros(mark_uncalculated(block, results), digits))
         file.flush()
 
-    def own_property(self, name: str) -> str:
-        """A custom property, unless the workbook has been saved again since it was created."""
+    def custom_property(self, name: str) -> str:
+        """Return a custom property, or an empty string if the workbook was saved again after its creation."""
         core, custom = (next(self._linked("", f"{kind}-properties"), "") for kind in ("core", "custom"))
         if core not in self.members or custom not in self.members:
             return ""
@@ -114,20 +116,20 @@ class Package:
             return ""
         return fromstring(self._read(custom)).findtext(f"*[@name='{name}']/*") or ""
 
-    def _results(self, found: Survey) -> Results:
+    def _results(self, found: SheetSummary) -> FormulaResults:
         settings = self._settings("calcPr")
         if settings.get("calcCompleted") in FALSE:
-            return Results.OUTDATED
+            return FormulaResults.OUTDATED
         is_manual = settings.get("calcMode") == "manual" and settings.get("calcOnSave") in FALSE
         if found.asks_to_calculate or is_manual or settings.get("fullCalcOnLoad") in TRUE:
-            return Results.UNVERIFIED
-        return Results.CALCULATED
+            return FormulaResults.UNVERIFIED
+        return FormulaResults.CALCULATED
 
     def _settings(self, tag: str) -> Element:
         return next(self.book.iterfind(f"{{*}}{tag}"), Element(tag))
 
-    def _check_packing(self) -> None:
-        """Sizes can lie, but unpacking stops at the stated size, and the checksum then fails."""
+    def _check_unpacked_size(self) -> None:
+        """Refuse an archive that unpacks to too much data. A member that understates its size fails its checksum."""
         unpacked = sum(member.file_size for member in self.archive.infolist())
         packed = Path(self.archive.filename or "").stat().st_size
         if unpacked > min(MAX_UNPACKED_BYTES, max(16 * MEGABYTE, MAX_PACKING_RATIO * packed)):
@@ -136,13 +138,13 @@ class Package:
                 f"workbook's size, and {MAX_UNPACKED_BYTES // MEGABYTE:,} MB. Save the sheet as CSV."
             )
 
-    def _check_size(self, sheet: Sheet, found: Survey, shared: bytes) -> None:
+    def _check_size(self, sheet: Sheet, found: SheetSummary, shared: bytes) -> None:
         if found.width * found.height > MAX_CELLS:
             raise Unreadable(
                 f"The sheet {sheet.name} of {self.name} reaches row {found.height:,} and column {found.width:,}. The "
                 f"limit is {MAX_CELLS:,} cells. Delete stray cells far from the table, or save the sheet as CSV."
             )
-        # A workbook stores a text once, however many cells show it. The reader copies it into each.
+        # A workbook stores a shared text once, but calamine copies it into every cell that shows it.
         starts = (text.start() for text in SHARED_TEXT.finditer(shared))
         sizes = array("q", (end - start for start, end in pairwise(starts)))
         if max(sizes, default=0) * MAX_CELLS <= MAX_TEXT_BYTES:
@@ -152,36 +154,36 @@ class Package:
             > MAX_TEXT_BYTES
         ):
             raise Unreadable(
-                f"The cells of the sheet {sheet.name} of {self.name} hold over {MAX_TEXT_BYTES // MEGABYTE:,} MB of "
+                f"The cells of the sheet {sheet.name} of {self.name} contain over {MAX_TEXT_BYTES // MEGABYTE:,} MB of "
                 "text, which is the limit. Save the sheet as CSV."
             )
 
-    def _read(self, part: str) -> bytes:
-        return self.archive.read(self.members[part])
+    def _read(self, member_name: str) -> bytes:
+        return self.archive.read(self.members[member_name])
 
     def _blocks(self, sheet: Sheet) -> Iterator[bytes]:
-        with self.archive.open(self.members[sheet.part]) as file:
+        with self.archive.open(self.members[sheet.member_name]) as file:
             yield from whole_rows(file)
 
-    def _book_part(self, kind: str) -> bytes:
-        part = next(self._linked(self.book_part, kind), _normal(f"xl/{kind}.xml"))
-        return self._read(part) if part in self.members else b""
+    def _read_book_member(self, kind: str) -> bytes:
+        member_name = next(self._linked(self.book_member, kind), _normalize(f"xl/{kind}.xml"))
+        return self._read(member_name) if member_name in self.members else b""
 
-    def _linked(self, part: str, kind: str) -> Iterator[str]:
-        return (link.part for link in self._links(part).values() if link.kind == kind)
+    def _linked(self, member_name: str, kind: str) -> Iterator[str]:
+        return (link.member_name for link in self._links(member_name).values() if link.kind == kind)
 
-    def _links(self, part: str) -> dict[str, Link]:
-        """By id. A type's last word is the same in strict and transitional OOXML."""
-        folder, name = posixpath.split(part)
+    def _links(self, member_name: str) -> dict[str, Link]:
+        """Return a member's relationships by id. A type's last word is the same in strict and transitional OOXML."""
+        folder, name = posixpath.split(member_name)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         return {
-            each.attrib["Id"]: Link(each.get("Type", "").rpartition("/")[2], _normal(each.attrib["Target"], folder))
+            each.attrib["Id"]: Link(each.get("Type", "").rpartition("/")[2], _normalize(each.attrib["Target"], folder))
             for each in (fromstring(self._read(listing)) if listing in self.members else ())
         }
 
 
-def _normal(part: str, folder: str = "") -> str:
-    return posixpath.normpath(posixpath.join("/", folder, unquote(part).replace("\\", "/"))).lstrip("/").lower()
+def _normalize(member_name: str, folder: str = "") -> str:
+    return posixpath.normpath(posixpath.join("/", folder, unquote(member_name).replace("\\", "/"))).lstrip("/").lower()
 
 
 def _relationship(kind: str, target: str) -> str:

@@ -1,4 +1,4 @@
-"""What a worksheet's XML says beyond the cell values that the reader gives."""
+"""Reading and adjusting the details of a worksheet's XML that calamine does not report."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,8 +10,8 @@ from typing import IO
 from workspaces.files.options import MEGABYTE
 
 NOT_CALCULATED = "#DATA!"
-"""How the reader spells #GETTING_DATA, the error that a spreadsheet shows while a result is pending."""
-PLACE = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)??r\s*=\s*["']([A-Za-z]+)(\d+)[^>]*+(?<!/)>""")
+"""Calamine's text for #GETTING_DATA, the error that a spreadsheet shows while a result is pending."""
+CELL_REFERENCE = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)??r\s*=\s*["']([A-Za-z]+)(\d+)[^>]*+(?<!/)>""")
 CONTENT = re.compile(rb"</(?:\w+:)?(?:v|is|f)>")
 HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row\s[^>]*\bhidden=["'](?:1|true)""")
 RECALCULATE = re.compile(rb"""sheetCalcPr\s[^>]*fullCalcOnLoad=["'](?:1|true)""")
@@ -20,17 +20,17 @@ RESULT = re.compile(rb"<(?:\w+:)?(?:v|is)(?:\s[^>]*?)?(?:/>|>(.*)</)", re.DOTALL
 CELL_TYPE = re.compile(rb"""\st\s*=\s*["'](\w*)["']""")
 
 
-class Results(Enum):
-    """What a workbook says about the saved results of its formulas."""
+class FormulaResults(Enum):
+    """The state of the saved formula results, according to the workbook."""
 
     CALCULATED = auto()
     UNVERIFIED = auto()
-    """Its writer cannot calculate. Such programs save 0 unless they are given the result."""
+    """The program that wrote the file cannot calculate. Such programs save 0 unless they are given a result."""
     OUTDATED = auto()
 
 
 @dataclass
-class Survey:
+class SheetSummary:
     has_content: bool = False
     height: int = 0
     width: int = 0
@@ -38,12 +38,12 @@ class Survey:
     asks_to_calculate: bool = False
 
 
-def survey(blocks: Iterable[bytes]) -> Survey:
-    found = Survey()
+def summarize(blocks: Iterable[bytes]) -> SheetSummary:
+    found = SheetSummary()
     for block in blocks:
         found.has_content = found.has_content or bool(CONTENT.search(block))
-        if places := PLACE.findall(block):
-            letters, numbers = map(set, zip(*places, strict=True))
+        if references := CELL_REFERENCE.findall(block):
+            letters, numbers = map(set, zip(*references, strict=True))
             found.width = max(found.width, *(column_number(each.decode()) for each in letters))
             found.height = max(found.height, *map(int, numbers))
         if b"hidden" in block:
@@ -53,7 +53,7 @@ def survey(blocks: Iterable[bytes]) -> Survey:
 
 
 def whole_rows(file: IO[bytes]) -> Iterator[bytes]:
-    """The XML in blocks that split no row."""
+    """Yield the XML in blocks that do not split a row."""
     pending: list[bytes] = []
     for block in iter(partial(file.read, MEGABYTE), b""):
         if (end := max(block.rfind(b"</row>"), block.rfind(b":row>"))) >= 0:
@@ -63,8 +63,8 @@ def whole_rows(file: IO[bytes]) -> Iterator[bytes]:
     yield b"".join(pending)
 
 
-def mark_uncalculated(block: bytes, results: Results) -> bytes:
-    """Turns each formula that has no real result into the error NOT_CALCULATED."""
+def mark_uncalculated(block: bytes, results: FormulaResults) -> bytes:
+    """Turn each formula that has no real result into the error NOT_CALCULATED."""
 
     def mark(cell: re.Match[bytes]) -> bytes:
         prefix, attributes, content = cell.groups()
@@ -75,17 +75,17 @@ def mark_uncalculated(block: bytes, results: Results) -> bytes:
     return FORMULA_CELL.sub(mark, block) if b"<f" in block or b":f" in block else block
 
 
-def _is_calculated(attributes: bytes, content: bytes, results: Results) -> bool:
-    if results is Results.OUTDATED or not (result := RESULT.search(content)):
+def _is_calculated(attributes: bytes, content: bytes, results: FormulaResults) -> bool:
+    if results is FormulaResults.OUTDATED or not (result := RESULT.search(content)):
         return False
     kind, value = found[1] if (found := CELL_TYPE.search(attributes)) else b"n", (result[1] or b"").strip()
     if kind == b"n":
-        return bool(value.strip(b"0.") if results is Results.UNVERIFIED else value)
+        return bool(value.strip(b"0.") if results is FormulaResults.UNVERIFIED else value)
     return bool(value) or kind in (b"str", b"inlineStr")
 
 
 def fill_with_zeros(block: bytes, digits: Mapping[int, int]) -> bytes:
-    """Turns a whole number that is shown with leading zeros into that text. `digits` has the widths by style."""
+    """Turn a whole number that is shown with leading zeros into that text. `digits` maps styles to widths."""
 
     def fill(cell: re.Match[bytes]) -> bytes:
         prefix, attributes, style, number = cell.groups()
