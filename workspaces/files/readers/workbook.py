@@ -186,7 +186,7 @@ def cell_text(cell: Any) -> str | None:
 
 
 def _decimal(number: float) -> str:
-    """Format a float with_nulls binary noise. A number with more than 15 digits was computed, not typed."""
+    """Format a float without binary noise. A number with more than 15 digits was computed, not typed."""
     if abs(number) >= 1e13 and re.fullmatch(r"-?\d+\.\d\d?", repr(number)):
         return repr(number)  # Here, 15 digits would cut off the cents.
     text = f"{number:.15g}"
