@@ -38,13 +38,13 @@ CONNECTIONS = "select count(*) from pg_stat_activity where backend_type = 'clien
 @dataclass
 class Peaks:
     connections: int = 0
-    slot_megabytes: float = 0
+    process_megabytes: float = 0
 
     def note(self, site):
         self.connections = max(self.connections, site.value(CONNECTIONS))
         for process in family(site.pid("worker")):
             with suppress(psutil.NoSuchProcess):
-                self.slot_megabytes = max(self.slot_megabytes, process.memory_info().rss / 2**20)
+                self.process_megabytes = max(self.process_megabytes, process.memory_info().rss / 2**20)
         return self
 
 
@@ -56,7 +56,7 @@ def define_crowd(site):
 
 def start_huge_run(site):
     run = site.launch("huge")
-    wait_for(lambda: len(site.running()) == SLOTS, what="the huge run to take every slot")
+    wait_for(lambda: len(site.running()) == SLOTS, what="the huge run to take every worker process")
     return run
 
 

@@ -87,11 +87,11 @@ def held(trial, condition):
 
     def identify(_, row):
         for step, token, pid in trial.site.sql(HOLDER.format(condition), [row]):
-            for slot in filter(is_alive, family(pid)[:1]):
-                return step, token, slot
+            for child in filter(is_alive, family(pid)[:1]):
+                return step, token, child
         return None
 
-    return first_at_gate(trial, identify, "a slot")
+    return first_at_gate(trial, identify, "a worker process")
 
 
 def quick_scheduler_held(trial):

@@ -32,7 +32,7 @@ def busy_worker_process(trial):
             step, token, _, pid = trial.random.choice(steps)
             return step, token, psutil.Process(pid)
 
-    return trial.wait_for(pick, "a busy slot")
+    return trial.wait_for(pick, "a busy worker process")
 
 
 def part(trial, name):
@@ -48,9 +48,9 @@ def end(process, by=signal.SIGKILL):
 @contextmanager
 def between_commit_and_record(trial):
     with closed(trial, RECORDING):
-        backend, step, token, slot = held(trial, "step.id = %s")
+        backend, step, token, child = held(trial, "step.id = %s")
         assert trial.site.rows("select from tierflow.receipts where token = %s and content is not null", [token])
-        yield step, token, slot
+        yield step, token, child
         # The statement has reached the server, which would finish it for a client that is gone.
         trial.site.sql("select pg_terminate_backend(%s, 10000)", [backend])
 
@@ -65,7 +65,7 @@ def kill_worker(trial):
     end(busy_worker_process(trial)[-1].parent())
 
 
-def kill_slot(trial):
+def kill_worker_process(trial):
     end(busy_worker_process(trial)[-1])
 
 
@@ -77,27 +77,27 @@ def kill_web(trial):
     end(part(trial, "web"))
 
 
-def kill_slot_after_commit(trial):
-    with between_commit_and_record(trial) as (_, _, slot):
-        end(slot)
+def kill_worker_process_after_commit(trial):
+    with between_commit_and_record(trial) as (_, _, child):
+        end(child)
 
 
 def kill_worker_after_commit(trial):
-    with between_commit_and_record(trial) as (_, _, slot):
-        end(slot.parent())
+    with between_commit_and_record(trial) as (_, _, child):
+        end(child.parent())
 
 
-def kill_slot_building_sandbox(trial):
+def kill_worker_process_building_sandbox(trial):
     trial.trap.touch()
     trial.wait_for(lambda: not trial.trap.exists(), "a script to start")
 
 
-def kill_slot_between_dates(trial):
+def kill_worker_process_between_dates(trial):
     with closed(trial, HANDING_OVER):
         end(held(trial, "run_id = %s")[-1])
 
 
-def kill_slot_while_copying(trial):
+def kill_worker_process_while_copying(trial):
     with closed(trial, COPYING):
         end(held(trial, "run_id = %s")[-1])
 
@@ -115,41 +115,41 @@ def rule_out_attempt(trial):
 
 
 def freeze_worker(trial):
-    step, token, slot = busy_worker_process(trial)
-    with frozen(*family(slot.ppid())):
+    step, token, child = busy_worker_process(trial)
+    with frozen(*family(child.ppid())):
         wait_until_taken_over(trial, step, token)
 
 
-def freeze_worker_after_claim(trial):
+def freeze_worker_process_after_claim(trial):
     """The worker wakes up with its whole activity still to do, and must not commit it a second time."""
-    slots = [
+    pids = [
         pid for (pid,) in trial.site.sql("select pid from tasks_lease where role <> 'scheduler' and expires_at > now()")
     ]
     with closed(trial, CLAIMING) as keeper:
         _, step = trial.wait_for(lambda: trial.site.sql(AT_GATE), "a claim")[0]
         # The owner of the claim is visible only after the commit.
-        with frozen(*(process for pid in slots for process in family(pid)[:1])):
+        with frozen(*(process for pid in pids for process in family(pid)[:1])):
             keeper.close()
             wait_for(lambda: not trial.site.sql(AT_GATE))
             token = trial.site.value("select token from tasks_step where id = %s", [step])
             wait_until_taken_over(trial, step, token)
 
 
-def freeze_slot_with_queue_lock(trial):
+def freeze_worker_process_with_queue_lock(trial):
     with closed(trial, ENDING) as keeper:
-        _, step, token, slot = held(trial, "run_id = %s")
-        with frozen(slot):
+        _, step, token, child = held(trial, "run_id = %s")
+        with frozen(child):
             keeper.close()
             wait_until_taken_over(trial, step, token)
 
 
-def freeze_slot_while_copying(trial):
+def freeze_worker_process_while_copying(trial):
     with closed(trial, COPYING) as keeper:
-        _, step, _, slot = held(trial, "run_id = %s")
-        with frozen(slot):
+        _, step, _, child = held(trial, "run_id = %s")
+        with frozen(child):
             keeper.close()
             has_begun = "select from tasks_step where parent_id = %s"
-            trial.wait_for(lambda: trial.site.sql(has_begun, [step]), "another slot to make the copies")
+            trial.wait_for(lambda: trial.site.sql(has_begun, [step]), "another worker process to make the copies")
 
 
 def freeze_scheduler_amid_slots(trial):
@@ -193,12 +193,22 @@ def restart_redis(trial):
 # How often the long form draws each kind. Those that take many seconds are drawn less.
 WEIGHTS = {
     **dict.fromkeys(
-        [kill_slot, kill_slot_after_commit, drop_messages, repeat_messages, delay_messages, flush_redis], 6
+        [
+            kill_worker_process,
+            kill_worker_process_after_commit,
+            drop_messages,
+            repeat_messages,
+            delay_messages,
+            flush_redis,
+        ],
+        6,
     ),
     **dict.fromkeys([kill_worker, kill_scheduler, kill_web, freeze_worker, restart_redis, restart_postgres], 3),
-    **dict.fromkeys([kill_worker_after_commit, restart_postgres_after_commit, freeze_worker_after_claim], 2),
-    **dict.fromkeys([kill_slot_building_sandbox, kill_slot_between_dates, kill_slot_while_copying], 3),
+    **dict.fromkeys([kill_worker_after_commit, restart_postgres_after_commit, freeze_worker_process_after_claim], 2),
+    **dict.fromkeys(
+        [kill_worker_process_building_sandbox, kill_worker_process_between_dates, kill_worker_process_while_copying], 3
+    ),
     **dict.fromkeys([kill_scheduler_amid_slots, rule_out_attempt], 3),
-    **dict.fromkeys([freeze_slot_while_copying, freeze_scheduler_amid_slots], 1),
-    **dict.fromkeys([freeze_slot_with_queue_lock, freeze_scheduler, stop_redis, kill_start], 1),
+    **dict.fromkeys([freeze_worker_process_while_copying, freeze_scheduler_amid_slots], 1),
+    **dict.fromkeys([freeze_worker_process_with_queue_lock, freeze_scheduler, stop_redis, kill_start], 1),
 }

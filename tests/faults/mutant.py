@@ -11,7 +11,7 @@ def main():
     from tasks.scheduler import process, sweep
 
     if sys.argv[1] == "receipt":
-        sweep.settle = lambda *_: None
+        sweep.outcome_from_receipt = lambda *_: None
     else:
         sweep.live_leases = Lease.objects.all
     process.run_forever()

@@ -144,9 +144,9 @@ class Site(Installation):
         """Return the id, token, pool and worker process of each activity that a live worker is running."""
         return [step for step in self.sql(RUNNING) if any(map(is_alive, family(step[-1])[:1]))]
 
-    def has_slots(self, worker):
-        slots = [process.pid for process in family(worker.pid)]
-        return self.value("select count(*) from tasks_lease where expires_at > now() and pid = any(%s)", [slots])
+    def has_leases(self, worker):
+        pids = [process.pid for process in family(worker.pid)]
+        return self.value("select count(*) from tasks_lease where expires_at > now() and pid = any(%s)", [pids])
 
     def remove(self):
         for connection in self.connections.values():

@@ -79,7 +79,7 @@ def test_a_worker_that_is_cut_off_stops_and_comes_back(stack):
         with centre.wire(number).entered():
             workers[number] = host.spawn("worker", "--distributed", "--slots", "1")
     site.define("w", WORKSPACE)
-    wait_for(lambda: all(map(site.has_slots, workers.values())))
+    wait_for(lambda: all(map(site.has_leases, workers.values())))
 
     run = site.launch("w")
     wait_for(lambda: "waiting" in site.report(run)["activities"][0]["log"])
@@ -95,6 +95,8 @@ def test_a_worker_that_is_cut_off_stops_and_comes_back(stack):
     assert workers[3 - cut].wait(60) == 0
     again = site.launch("w")
     assert site.finish(again)["state"] == "succeeded"
-    slot = "select pid from tasks_step, tasks_lease l where l.id = lease_id and run_id = %s and state = 'succeeded'"
-    assert site.value(f"{slot} and distributed", [again]) in [process.pid for process in family(workers[cut].pid)]
+    pid_query = (
+        "select pid from tasks_step, tasks_lease l where l.id = lease_id and run_id = %s and state = 'succeeded'"
+    )
+    assert site.value(f"{pid_query} and distributed", [again]) in [process.pid for process in family(workers[cut].pid)]
     assert site.rows("select what, count(*) from w.t group by 1 order by 1") == [("after", 2), ("before", 2)]

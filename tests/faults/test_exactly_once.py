@@ -62,7 +62,7 @@ def scheduler_without(trial, safeguard):
     with frozen(kinds.part(trial, "scheduler")):
         mutant = subprocess.Popen(program("mutant", safeguard), env=site.environment)
         try:
-            wait_for(lambda: site.has_slots(mutant))
+            wait_for(lambda: site.has_leases(mutant))
             yield
         finally:
             mutant.kill()
@@ -71,7 +71,7 @@ def scheduler_without(trial, safeguard):
 
 def test_the_trial_fails_without_the_lease(trial):
     with scheduler_without(trial, "lease"):
-        trial.inject(kinds.kill_slot_after_commit)
+        trial.inject(kinds.kill_worker_process_after_commit)
         with pytest.raises(AssertionError, match="every run to end"):
             trial.check(patience=2 * LEASE_SECONDS)
         assert trial.site.sql(
@@ -82,6 +82,6 @@ def test_the_trial_fails_without_the_lease(trial):
 
 def test_the_trial_fails_without_the_receipt(trial):
     with scheduler_without(trial, "receipt"):
-        trial.inject(kinds.kill_slot_after_commit)
+        trial.inject(kinds.kill_worker_process_after_commit)
         with pytest.raises(AssertionError, match="other rows than clean runs"):
             trial.check()

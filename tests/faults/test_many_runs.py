@@ -18,4 +18,4 @@ def test_200_runs_finish_beside_a_huge_one_with_bounded_connections_and_memory()
             queued = list(runs_in(queue.lrange("default", 0, -1)))
         assert queued.count(huge) <= SLOTS, "the huge run's messages pile up, and others wait behind them"
         assert peaks.connections <= CONNECTIONS_OF_A_SLOT * SLOTS + OTHER_PARTS_CONNECTIONS
-        assert peaks.slot_megabytes < before.slot_megabytes + 50
+        assert peaks.process_megabytes < before.process_megabytes + 50
