@@ -34,7 +34,7 @@ def measure_crowd(site: Site, name: str) -> None:
     peaks = crowd.run_crowd(site)
     print(
         f"200 runs, {name}: {time.monotonic() - began:.1f} s, at most {peaks.connections} connections,"
-        f" largest worker process {peaks.slot_megabytes:.0f} MB"
+        f" largest worker process {peaks.process_megabytes:.0f} MB"
     )
 
 
