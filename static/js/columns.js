@@ -1,4 +1,4 @@
-// Adding, moving and removing the lines of a dataset's column editor.
+// Adds, moves and removes the rows of a dataset's column editor.
 const ACTIONS = {
   add() {
     const rows = document.querySelector("#columns");

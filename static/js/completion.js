@@ -1,4 +1,4 @@
-// Completion in the code editor: datasets, the columns of those that the code names, and variables.
+// Completion in the code editor: datasets, the columns of datasets that the code mentions, and variables.
 const quoted = (name) => (/^[a-z_][a-z0-9_]*$/.test(name) ? name : `"${name.replaceAll('"', '""')}"`);
 
 function sqlNames(code, datasets, target) {
@@ -18,7 +18,7 @@ function variableNames(variables, opening, closing) {
   return Object.entries(variables).map(([name, meta]) => ({ caption: opening + name + (opening && "}"), value: opening + name + closing, meta, score: 50 }));
 }
 
-/** `known()` gives, or promises, `datasets` (code to columns) and perhaps `variables` (name to kind) and a `target`. */
+/** Adds completion to an editor. `known()` returns or resolves to `datasets` (code to columns), and optionally `variables` (name to kind) and `target`. */
 export function offerNames(editor, known) {
   async function getCompletions(_, session, { row, column }, prefix, done) {
     const { datasets, variables = {}, target } = await known();

@@ -1,4 +1,4 @@
-// The SQL console: completion, the place of an error, and the query kept in the URL.
+// The SQL console: completes names, marks the line of an error and keeps the query in the URL.
 import { offerNames } from "./completion.js";
 
 const MAX_URL_LENGTH = 3000;

@@ -1,4 +1,4 @@
-// Whatever HTMX puts into #dialog opens it. `data-close` closes the dialog or the side pane around it.
+// #dialog opens when HTMX puts content into it. `data-close` closes the enclosing dialog or side pane.
 import { mayDiscard } from "./unsaved.js";
 
 const dialog = document.getElementById("dialog");
@@ -9,7 +9,7 @@ dialog.addEventListener("htmx:afterSwap", ({ target }) => {
   else if (!dialog.open) dialog.showModal();
 });
 
-// Not the dialog's `cancel` event, which a browser lets a page refuse only once.
+// This uses `keydown` because a browser lets a page prevent the dialog's `cancel` event only once.
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && dialog.open && !event.defaultPrevented && !mayDiscard(dialog)) event.preventDefault();
 });

@@ -1,6 +1,6 @@
-// Turns each <textarea data-editor="MODE"> into Ace. The text area stays the form's field, and `.editor` leads to Ace.
+// Turns each <textarea data-editor="MODE"> into an Ace editor. The text area remains the form's field, and its `.editor` is the Ace instance.
 const ACE = new URL("../django_ace/ace/", import.meta.url).href;
-const MOST_LINES = 40;
+const MAX_LINES = 40;
 let loading;
 
 function load(tag, properties) {
@@ -29,7 +29,7 @@ function attach(textarea) {
     mode: `ace/mode/${textarea.dataset.editor}`,
     theme: { cssClass: "ace-tierflow" },
     minLines: textarea.rows,
-    maxLines: Math.max(textarea.rows, MOST_LINES),
+    maxLines: Math.max(textarea.rows, MAX_LINES),
     readOnly: textarea.readOnly || textarea.matches(":disabled"),
     placeholder: textarea.placeholder,
     showGutter: textarea.rows > 2,
@@ -57,13 +57,13 @@ function label(editor, textarea) {
   const [element] = textarea.labels;
   const input = editor.textInput.getElement();
   input.ariaLabel = textarea.ariaLabel ?? element?.textContent.trim() ?? "Code";
-  // Ace rewrites the label to tell the cursor's row, and keeps only this.
+  // Ace rewrites the label to announce the cursor's row, and keeps only the text of this option.
   editor.setOption("textInputAriaLabel", input.ariaLabel);
   input.ariaDescription = "Press Escape, then Tab, to leave the editor.";
   element?.addEventListener("click", () => editor.focus());
 }
 
-// Tab indents, until Escape hands it back to the browser. In a field of one or two lines it always moves on.
+// Tab indents until the user presses Escape. In a field of one or two lines, Tab always moves the focus.
 function bindKeys(editor, textarea) {
   const isShort = textarea.rows <= 2;
   let indents;

@@ -1,5 +1,5 @@
-// The `data-live` region asks for itself again while it holds a `data-refresh` (in seconds).
-// With `data-stay`, its forms and its links to this page change the URL and patch it too.
+// The `data-live` region reloads while it contains a `data-refresh` attribute (an interval in seconds).
+// With `data-stay`, its forms and its links to this page also update the URL and the region without a page load.
 import { patchChildren } from "./patch.js";
 
 const TYPING_MS = 200;
@@ -21,7 +21,7 @@ async function refresh() {
   await htmx.ajax("GET", url, { source: region, handler }).catch(() => {});
   isBusy = false;
   if (url !== location.href) return refresh();
-  // The sign-in has expired, or the run is no longer there: the whole page says so.
+  // The sign-in has expired or the run no longer exists. Reload, so that the whole page shows the error.
   if (answer?.status >= 400 && answer.status < 500) return location.reload();
   region.toggleAttribute("data-offline", answer?.status !== 200);
   if (answer?.status === 200) show(answer.responseText);
@@ -61,7 +61,7 @@ function send(form) {
   go(url, "replaceState");
 }
 
-// A poll that fails shows in the region, not as one toast a second.
+// A failed poll is shown in the region, to avoid a new toast every second.
 region.addEventListener("htmx:sendError", (event) => event.target === region && event.stopPropagation());
 region.addEventListener("htmx:afterSwap", schedule);
 document.addEventListener("selectionchange", () => heldBack && getSelection().isCollapsed && show(heldBack));
@@ -75,7 +75,7 @@ if (region.hasAttribute("data-stay")) {
     const [row, opensPanel] = [region.querySelector("tr.selected .name"), link.matches(".name.mono") && !event.detail];
     go(link.href, "pushState", () => {
       if (!link.closest(".timeline")) reveal();
-      // The keyboard is taken to the panel and back, past all the rows between them.
+      // Move the focus to the panel and back, so that keyboard users skip the rows in between.
       if (opensPanel || !link.isConnected) (region.querySelector("#panel-title") ?? row)?.focus();
     });
   });

@@ -1,4 +1,4 @@
-// A menu is a <details class="menu">. Its items are placed against the window, so no scrolling box clips them.
+// A menu is a <details class="menu">. Its items are positioned relative to the window, so no scrolling box clips them.
 const GAP = 4;
 
 function place(menu) {
@@ -30,7 +30,7 @@ for (const name of ["toggle", "scroll"]) document.addEventListener(name, () => o
 document.addEventListener("click", ({ target }) => {
   for (const menu of openMenus()) {
     if (!menu.contains(target)) close(menu);
-    // After the form is sent: HTMX forgets which button was pressed once that loses the focus.
+    // Close after the form is sent, because HTMX forgets the pressed button when it loses the focus.
     else if (target.closest(".menu-items :is(a, button)")) setTimeout(close, 0, menu);
   }
 });

@@ -1,11 +1,11 @@
-// Makes a node like another by changing only what differs, so focus, scroll positions and typed text stay.
+// Updates a node to match another by changing only what differs, which preserves focus, scroll positions and typed text.
 
 function isSelected(node) {
   const selection = getSelection();
   return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
 }
 
-// Gives false if it left something as it was, because the reader has selected it.
+// Returns false if a node was left unchanged because the user has selected its text.
 export function patchChildren(old, fresh) {
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((node) => node.id));
@@ -19,9 +19,9 @@ export function patchChildren(old, fresh) {
     cursor = next;
   };
   for (const node of wanted) {
-    const namesake = byId.get(node.id);
-    while (cursor && (cursor.id ? !ids.has(cursor.id) : namesake)) drop();
-    const match = node.id ? namesake : !cursor?.id && cursor?.nodeName === node.nodeName && cursor;
+    const sameId = byId.get(node.id);
+    while (cursor && (cursor.id ? !ids.has(cursor.id) : sameId)) drop();
+    const match = node.id ? sameId : !cursor?.id && cursor?.nodeName === node.nodeName && cursor;
     if (match && match === cursor) cursor = cursor.nextSibling;
     else old.insertBefore(match || node, cursor);
     if (match) isComplete = patch(match, node) && isComplete;

@@ -1,4 +1,4 @@
-// A request that fails replaces nothing: the reason is shown, and what was typed stays.
+// A failed request replaces nothing: the error is shown, and the user's input is kept.
 import { clearErrors, signInUrl, toast } from "./toasts.js";
 
 export const REFUSED_FORM = [409, 422];

@@ -1,4 +1,4 @@
-// A box with data-tick-all="name" ticks or unticks its form's boxes of that name.
+// A checkbox with data-tick-all="name" ticks or unticks all checkboxes of that name in its form.
 document.addEventListener("change", ({ target }) => {
   const name = target.dataset.tickAll;
   if (!name) return;

@@ -1,7 +1,7 @@
 const SHOWN_MS = 5000;
 const toasts = document.getElementById("toasts");
 
-/** Errors stay until they are dismissed or a later request succeeds. */
+/** Shows a toast. An error stays until it is dismissed or a later request succeeds. */
 export function toast(text, tone = "success", link = null) {
   for (const old of toasts.children) if (old.firstChild.textContent === text) old.remove();
   const message = element("div", { className: `toast ${tone}` });
@@ -21,7 +21,7 @@ export function clearErrors() {
 
 export const signInUrl = toasts.dataset.signIn;
 
-/** Outside an open dialog they would be dimmed and out of reach. */
+/** Moves the toasts into the open dialog, because outside it they would be dimmed and not clickable. */
 function raise() {
   const dialog = document.querySelector("dialog[open]");
   (dialog ?? document.body).append(toasts);

@@ -16,7 +16,7 @@ document.addEventListener("input", ({ target }) => {
   if (target.name && target.form?.matches(GUARDED)) target.form.dataset.dirty = "";
 });
 
-// An ordinary submission leaves the page; HTMX has prevented the default of its own.
+// An ordinary submission leaves the page. For an HTMX submission, the default is already prevented.
 document.addEventListener("submit", (event) => {
   if (!event.defaultPrevented) delete event.target.dataset.dirty;
 });

@@ -1,4 +1,4 @@
-"""Failure notices: a DTP's dialog, and the system's webhooks."""
+"""The pages for failure notices: a DTP's dialog and the system's webhooks."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ class NoticesForm(forms.Form):
     def __init__(self, data: Any, user: User, dtp: Dtp) -> None:
         super().__init__(data, initial={"subscribed": dtp.subscriptions.filter(user=user).exists()})
         by_mail = " and by e-mail" if settings.EMAIL_HOST and user.email else ""
-        self.fields["subscribed"].help_text = f"You are told in Tierflow{by_mail}."
+        self.fields["subscribed"].help_text = f"You are notified in Tierflow{by_mail}."
         if offered := dtp.workspace.webhooks.order_by("name"):
             self.fields["webhooks"] = forms.ModelMultipleChoiceField(
                 offered,
@@ -44,7 +44,7 @@ class NoticesForm(forms.Form):
 def edit_notices(request: Request, dtp: Dtp) -> HttpResponse:
     form = NoticesForm(posted(request), request.user, dtp)
     if not form.is_valid():
-        text = "A notice names the run and the activity that failed, and links to it. It never holds the error's text."
+        text = "A notice names the run and the activity that failed, and links to it. It never includes the error text."
         return ask(request, form, f"Failure notices of {dtp}", "Save", text=text)
     set_subscribed(request.user, dtp, form.cleaned_data["subscribed"])
     if "webhooks" in form.changed_data:
@@ -111,9 +111,9 @@ def edit_webhook(request: Request, pk: int | None = None) -> HttpResponse:
 @require_POST
 def try_webhook(request: Request, pk: int) -> HttpResponse:
     webhook = webhook_of(pk)
-    if fault := post(webhook, {"event": "test", "text": f"This is a test of the webhook {webhook} in Tierflow."}):
-        raise Refusal(f"{webhook} did not take the test notice. {fault}")
-    return go(request, "webhook_list", message=f"{webhook} took the test notice.")
+    if error := post(webhook, {"event": "test", "text": f"This is a test of the webhook {webhook} in Tierflow."}):
+        raise Refusal(f"{webhook} did not accept the test notice. {error}")
+    return go(request, "webhook_list", message=f"{webhook} accepted the test notice.")
 
 
 @system_administrator
@@ -122,7 +122,7 @@ def remove_webhook(request: Request, pk: int) -> HttpResponse:
     if request.method == "POST":
         delete_webhook(request.user, webhook)
         return go(request, "webhook_list", message=f"Deleted {webhook}.")
-    text = "No DTP sends to it any more, and notices that still wait for it are dropped."
+    text = "DTPs will no longer send to this webhook, and its pending notices are dropped."
     return ask(request, None, f"Delete the webhook {webhook}?", "Delete", text=text, danger=True)
 
 

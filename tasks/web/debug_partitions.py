@@ -20,7 +20,10 @@ from workspaces.web.responses import ask, go, page_of, show
 
 @needs(Action.VIEW, Workspace)
 def list_partitions(request: Request, workspace: Workspace) -> HttpResponse:
-    """Open to every member, because a viewer may be the editor of one DTP. The list is narrowed to what they edit."""
+    """List the debug partitions of the DTPs that the user may edit.
+
+    Every member may open the page, because a viewer of the workspace may be an editor of one DTP.
+    """
     partitions = DebugPartition.objects.permitted(request.user, Action.EDIT).filter(run__workspace=workspace)
     listed = partitions.exclude(datasets=[]).select_related("run__dtp", "run__started_by", "run__workspace")
     page = page_of(request, listed.order_by("-pk"))
@@ -67,7 +70,7 @@ def delete_partition(request: Request, partition: DebugPartition) -> HttpRespons
     if request.method == "POST":
         delete_copies(request.user, partition)
         return go(request, "debug_partition_list", request.workspace.code, message="Deleted the copies.")
-    text = f"Its copies of {', '.join(partition.datasets)} are deleted. The run and the real datasets stay."
+    text = f"Its copies of {', '.join(partition.datasets)} are deleted. The run and the real datasets are kept."
     return ask(request, None, f"Delete the debug partition {partition}?", "Delete", text=text, danger=True)
 
 

@@ -21,7 +21,7 @@ from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import PANEL, Link
 from workspaces.web.responses import page_of, show
 
-GLANCE = 8
+OVERVIEW_ROWS = 8
 RECENT = timedelta(days=7)
 
 
@@ -45,7 +45,7 @@ def show_operations(request: Request) -> HttpResponse:
     }
     chosen = request.GET.get("show") if request.GET.get("show") in lists else None
     sections = [
-        Section(name, icon, hint, page_of(request, rows) if name == chosen else Paginator(rows, GLANCE).page(1))
+        Section(name, icon, hint, page_of(request, rows) if name == chosen else Paginator(rows, OVERVIEW_ROWS).page(1))
         for name, (icon, hint, rows) in lists.items()
     ]
     processes = processes_for(request.user)
@@ -61,7 +61,7 @@ def show_operations(request: Request) -> HttpResponse:
 
 
 def unresolved(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """The recent failures, except where the whole DTP has since succeeded for the same slot and parameters."""
+    """Return the recent failed runs, unless the whole DTP has since succeeded for the same slot and parameters."""
     real = ~Q(trigger=Run.Trigger.DEBUG)
     failed = runs.filter(real, state=Run.State.FAILED, finished_at__gte=timezone.now() - RECENT)
     same = {name: OuterRef(name) for name in ("workspace", "business_date", "dtp", "environment")}
@@ -83,7 +83,7 @@ def unresolved(runs: QuerySet[Run]) -> QuerySet[Run]:
 
 
 def waiting(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """A backfill's next run stands for those behind it, which would crowd out all else."""
+    """Return the queued runs and why they wait. A backfill shows only its next run, so it cannot fill the list."""
     chained = Q(is_held=True, previous__isnull=False) & ~Q(previous__state=Run.State.SUCCEEDED)
     upstreams = Func(F("awaited_dtps"), Value(", "), function="array_to_string")
     reason = Case(
@@ -103,7 +103,7 @@ def due(user: User) -> QuerySet[Schedule]:
 
 
 def processes_for(user: User) -> list[Any]:
-    """By role. Only system administrators learn the names of hosts."""
+    """Return the live processes, grouped by role. Only system administrators see host names."""
     is_busy = Exists(Step.objects.filter(lease_id=OuterRef("pk"), state=Step.State.RUNNING))
     groups = ["role", "host", "version"] if user.is_superuser else ["role"]
     grouped = live_leases().values(*groups).order_by(*groups)

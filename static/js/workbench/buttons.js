@@ -1,8 +1,8 @@
-// The form's own buttons and keys.
-import { field, isDefinition, redraw, sheet } from "./sheet.js";
+// The buttons and keyboard shortcuts of the definition form.
+import { field, isDefinition, redraw, definitionForm } from "./form.js";
 
 document.addEventListener("change", ({ target }) => {
-  if (target.form !== sheet()) return;
+  if (target.form !== definitionForm()) return;
   const { selectAll, mirrors } = target.dataset;
   if (selectAll) {
     for (const box of document.querySelectorAll(`${selectAll} [data-selects]`)) box.checked = target.checked;
@@ -16,33 +16,33 @@ document.addEventListener("change", ({ target }) => {
 
 document.addEventListener("input", (event) => {
   const { target } = event;
-  if (target.form !== sheet() || !target.name) return;
-  // Selecting a row or trying a value is no unsaved work.
+  if (target.form !== definitionForm() || !target.name) return;
+  // Selecting a row or typing a preview value is not an unsaved change.
   if (!isDefinition(target)) event.stopPropagation();
   else if (target.matches("[data-redraws]") && [...(target.list?.options ?? [])].some(({ value }) => value === target.value)) redraw();
 }, true);
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.elt.id === "redraw") detail.parameters.do = detail.triggeringEvent.detail.action;
-  if (detail.elt.dataset.part) detail.parameters.part = detail.elt.dataset.part;
+  if (detail.elt.dataset.place) detail.parameters.place = detail.elt.dataset.place;
 });
 
 function question(button) {
   if (button.matches("[data-launch]")) {
-    return sheet()?.matches("[data-dirty]") && "A run uses what is saved. Go on without your unsaved changes?";
+    return definitionForm()?.matches("[data-dirty]") && "A run uses what is saved. Continue without your unsaved changes?";
   }
   const hasCode = [...button.closest(".step").querySelectorAll("textarea:not([readonly])")].some(({ value }) => value.trim());
-  return hasCode && button.dataset.asks;
+  return hasCode && button.dataset.confirm;
 }
 
 document.addEventListener("click", (event) => {
-  const button = event.target.closest("[data-asks], [data-launch]");
+  const button = event.target.closest("[data-confirm], [data-launch]");
   const text = button && question(button);
   if (text && !confirm(text)) {
     event.preventDefault();
     event.stopPropagation();
   }
-  if (event.target.closest("[data-discard]")) delete sheet().dataset.dirty;
+  if (event.target.closest("[data-discard]")) delete definitionForm().dataset.dirty;
 }, true);
 
 document.addEventListener("keydown", (event) => {
@@ -58,7 +58,7 @@ document.addEventListener("keydown", (event) => {
 
 // Loops and the DTP's parameters are saved in dialogs. Renaming a loop also changes the activities in it.
 document.addEventListener("dtp-changed", () => {
-  if (!sheet()) return;
-  if (sheet().matches("[data-dirty]")) redraw();
-  else htmx.ajax("get", sheet().dataset.url, "#editor");
+  if (!definitionForm()) return;
+  if (definitionForm().matches("[data-dirty]")) redraw();
+  else htmx.ajax("get", definitionForm().dataset.url, "#editor");
 });

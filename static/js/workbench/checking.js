@@ -1,5 +1,5 @@
-// While someone types, the server finds the parameters and the warnings. Errors are marked at their lines.
-import { field, focus, forEachEditor, isDefinition, sheet } from "./sheet.js";
+// While the user types, the server finds the parameters and the warnings. Errors are marked at their lines.
+import { field, focus, forEachEditor, isDefinition, definitionForm } from "./form.js";
 import { reveal, showPane } from "./view.js";
 
 const PAUSE_MS = 350;
@@ -21,7 +21,7 @@ document.addEventListener("input", ({ target }) => {
 addEventListener("focus", () => document.querySelector("#inputs .locked") && check());
 
 document.addEventListener("htmx:afterRequest", ({ detail: { elt, successful, xhr } }) => {
-  // While the timer runs, the answer is to a text that has changed since.
+  // If the timer is running, the text has changed since this request, so the response is outdated.
   if (elt.id !== "check" || !successful || !elt.isConnected || timer) return;
   const answer = new DOMParser().parseFromString(xhr.responseText, "text/html");
   mergeInputs(document.getElementById("inputs"), answer.getElementById("inputs"));
@@ -41,16 +41,16 @@ function mergeInputs(list, fresh) {
   if (wanted.some((row) => !rows.has(row.dataset.name))) showPane(true);
 }
 
-// A row's fields stay while they are the same ones, so that neither a keystroke nor a click is lost.
+// Keeps a row's existing fields unless its layout has changed, so that no keystroke or click is lost.
 function merged(old, row) {
   if (old?.dataset.shape !== row.dataset.shape) return row;
-  old.querySelector(".gives").replaceWith(row.querySelector(".gives"));
+  old.querySelector(".remarks").replaceWith(row.querySelector(".remarks"));
   return old;
 }
 
 function mark(textarea) {
   const { session } = textarea.editor;
-  const notes = textarea.name && textarea.form === sheet() ? sheet().querySelectorAll(`[data-field="${CSS.escape(textarea.name)}"]:not([data-line=""])`) : [];
+  const notes = textarea.name && textarea.form === definitionForm() ? definitionForm().querySelectorAll(`[data-field="${CSS.escape(textarea.name)}"]:not([data-line=""])`) : [];
   const marks = [...notes].map((note) => ({
     row: note.dataset.line - 1,
     text: note.textContent.trim(),
@@ -62,7 +62,7 @@ function mark(textarea) {
 }
 
 function markAll() {
-  for (const textarea of sheet().querySelectorAll("textarea")) if (textarea.editor) mark(textarea);
+  for (const textarea of definitionForm().querySelectorAll("textarea")) if (textarea.editor) mark(textarea);
 }
 
 forEachEditor(mark);
@@ -70,9 +70,9 @@ document.addEventListener("htmx:afterSwap", ({ target }) => target.id === "previ
 
 document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-close-preview]")) {
-    const part = document.getElementById("preview-again").dataset.part;
+    const place = document.getElementById("preview-again").dataset.place;
     document.getElementById("preview").replaceChildren();
-    sheet().querySelector(`[data-part="${CSS.escape(part)}"]`)?.focus();
+    definitionForm().querySelector(`[data-place="${CSS.escape(place)}"]`)?.focus();
     markAll();
   }
   const warning = target.closest("#warnings button");
@@ -80,7 +80,7 @@ document.addEventListener("click", ({ target }) => {
 });
 
 function goTo({ field: name, line, column }) {
-  const place = field(name) ?? sheet().querySelector(`[data-row="${CSS.escape(name)}"] :is(textarea, select)`);
+  const place = field(name) ?? definitionForm().querySelector(`[data-row="${CSS.escape(name)}"] :is(textarea, select)`);
   if (!place) return;
   reveal(place);
   focus(place);

@@ -1,6 +1,6 @@
-// What the code editors know of the workspace, and their menu.
+// Completion and the context menu for the workbench's code editors.
 import { offerNames } from "../completion.js";
-import { field, forEachEditor, sheet } from "./sheet.js";
+import { field, forEachEditor, definitionForm } from "./form.js";
 
 const CALLS = {
   pgsql: (name, value) => `select setv('${name}', ${value});`,
@@ -19,12 +19,12 @@ async function known() {
   return { datasets, variables: { ...Object.fromEntries(own.filter(([name]) => name)), ...variables }, target: field("target")?.value };
 }
 
-// Datasets may have been made in another tab.
+// Datasets may have been created in another tab.
 addEventListener("focus", () => (ofWorkspace = null));
 
-/** One call for each output that the code does not assign yet, on lines of their own. Tab leads through the blanks. */
+/** Inserts a `setv` line for each output that the code does not assign yet. Tab moves between the placeholders. */
 function insertCalls({ editor, value: code, dataset }) {
-  const declared = [...sheet().querySelectorAll("[data-output]")].map(({ value }) => value.trim()).filter((name) => /^\w+$/.test(name));
+  const declared = [...definitionForm().querySelectorAll("[data-output]")].map(({ value }) => value.trim()).filter((name) => /^\w+$/.test(name));
   const unassigned = declared.filter((name) => !new RegExp(`setv\\W+(name\\W+)?${name}\\b`, "i").test(code));
   const names = unassigned.length ? unassigned : [`\${1:${declared[0] ?? "name"}}`];
   const calls = names.map((name, at) => CALLS[dataset.editor](name, `\${${at + 2}:0}`));
@@ -53,7 +53,7 @@ function openMenu(textarea, x, y) {
   menu.addEventListener("toggle", ({ newState }) => newState === "closed" && menu.remove());
 }
 
-// With Shift, or over a selection, the browser's own menu stays, for copying and pasting.
+// With Shift or a selection, the browser's own menu opens instead, for copying and pasting.
 function offerMenu(textarea) {
   const { editor } = textarea;
   const atCursor = () => {

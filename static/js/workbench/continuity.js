@@ -1,5 +1,5 @@
-// When the form is drawn anew, the work goes on where it was: scroll, focus, undo, and what was typed meanwhile.
-import { field, focus, isDefinition, redraw, sheet } from "./sheet.js";
+// When the form is rendered again, this restores scroll positions, focus, undo history and text typed during the request.
+import { field, focus, isDefinition, redraw, definitionForm } from "./form.js";
 
 const typedMeanwhile = new Map();
 let before = null;
@@ -16,11 +16,11 @@ document.addEventListener("htmx:beforeSwap", ({ detail, target }) => {
   if (target.id !== "editor") return;
   detail.shouldSwap &&= detail.xhr === latest;
   if (!detail.shouldSwap) return;
-  const editors = [...sheet().querySelectorAll("textarea")].filter((textarea) => textarea.editor);
+  const editors = [...definitionForm().querySelectorAll("textarea")].filter((textarea) => textarea.editor);
   const isSameForm = detail.requestConfig.verb === "post";
   before = isSameForm && {
     rows: rowNames(),
-    scrolled: [...sheet().querySelectorAll("[data-scroll]")].map((box) => [box.id, box.scrollTop]),
+    scrolled: [...definitionForm().querySelectorAll("[data-scroll]")].map((box) => [box.id, box.scrollTop]),
     editors: editors.map(({ name, value, editor }) => ({
       name,
       value,
@@ -35,7 +35,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail, target }) => {
 
 document.addEventListener("htmx:afterSwap", ({ detail, target }) => {
   if (target.id !== "editor" || !before) return;
-  // A save numbers the rows afresh, so a name may now mean another row.
+  // Saving renumbers the rows, so a field name may now refer to another row.
   const names = rowNames();
   const renamed = new Map(names.length === before.rows.length && !detail.requestConfig.parameters.do ? before.rows.map((old, at) => [old, names[at]]) : []);
   before.nameNow = (name) => name.replace(/^(operations|loadings)\.\d+/, (row) => renamed.get(row) ?? row);
@@ -47,7 +47,7 @@ document.addEventListener("htmx:afterSwap", ({ detail, target }) => {
 });
 
 function rowNames() {
-  return [...sheet().querySelectorAll(".step")].map((card) => card.dataset.row);
+  return [...definitionForm().querySelectorAll(".step")].map((card) => card.dataset.row);
 }
 
 function typeAgain() {
@@ -60,12 +60,12 @@ function typeAgain() {
   }
 }
 
-// A copy, because HTMX has let go of the original's buttons.
+// Restores the preview as a copy, because HTMX has removed its listeners from the original's buttons.
 function keepPreview() {
   if (!before.preview) return;
   const [place, copy] = [document.getElementById("preview"), before.preview.cloneNode(true)];
-  const again = copy.querySelector("[data-part]");
-  again.dataset.part = before.nameNow(again.dataset.part);
+  const again = copy.querySelector("[data-place]");
+  again.dataset.place = before.nameNow(again.dataset.place);
   copy.querySelector("[data-field]")?.removeAttribute("data-field");
   place.append(copy);
   htmx.process(place);
@@ -76,8 +76,8 @@ function scrollBack() {
 }
 
 function focusNew() {
-  const name = sheet().dataset.focus;
-  const row = name && (field(name) ?? sheet().querySelector(`[data-row="${CSS.escape(name)}"]`));
+  const name = definitionForm().dataset.focus;
+  const row = name && (field(name) ?? definitionForm().querySelector(`[data-row="${CSS.escape(name)}"]`));
   if (!row) return;
   before.scrolled = [];
   row.scrollIntoView({ block: "nearest" });
@@ -85,7 +85,7 @@ function focusNew() {
 }
 
 document.addEventListener("editor:ready", ({ target, detail: { editor } }) => {
-  if (!before || target.form !== sheet()) return;
+  if (!before || target.form !== definitionForm()) return;
   const old = before.editors.find(({ name, value }) => before.nameNow(name) === target.name && value === target.value);
   if (old) {
     editor.session.setUndoManager(old.undo);

@@ -1,5 +1,5 @@
-// What is shown: the activity, its section, the pane and the filter. The URL holds it all.
-import { sheet } from "./sheet.js";
+// Controls which activity, section, pane and filter are shown, and stores that state in the URL.
+import { definitionForm } from "./form.js";
 
 const KEPT = ["section", "pane", "q", "env"];
 const pane = () => document.getElementById("parameters");
@@ -12,11 +12,11 @@ function remember(name, value) {
 }
 
 function resizeEditors() {
-  for (const textarea of sheet().querySelectorAll("textarea")) textarea.editor?.resize(true);
+  for (const textarea of definitionForm().querySelectorAll("textarea")) textarea.editor?.resize(true);
 }
 
 function showSection(section) {
-  for (const tab of sheet().querySelectorAll("[role=tab]")) {
+  for (const tab of definitionForm().querySelectorAll("[role=tab]")) {
     tab.ariaSelected = tab.dataset.section === section;
     document.getElementById(`section-${tab.dataset.section}`).hidden = tab.dataset.section !== section;
   }
@@ -40,12 +40,12 @@ export function reveal(element) {
 
 function markSelected() {
   for (const link of document.querySelectorAll("#activity-list a")) {
-    link.ariaCurrent = link.dataset.activity === sheet().dataset.activity ? "page" : null;
+    link.ariaCurrent = link.dataset.activity === definitionForm().dataset.activity ? "page" : null;
   }
 }
 
 document.addEventListener("click", ({ target }) => {
-  const tab = target.closest("#sheet [role=tab]");
+  const tab = target.closest("#definition-form [role=tab]");
   if (tab) showSection(tab.dataset.section);
   if (target.closest("#pane-switch")) {
     showPane(pane().hidden);
@@ -57,7 +57,7 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("keydown", ({ target, key }) => {
-  if (!target.matches("#sheet [role=tab]")) return;
+  if (!target.matches("#definition-form [role=tab]")) return;
   const next = { ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling }[key];
   next?.focus();
   next?.click();
@@ -69,20 +69,20 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (!["editor", "activity-list"].includes(detail.target.id)) return;
   const [url, now] = [new URL(detail.path, location), new URLSearchParams(location.search)];
   for (const name of KEPT) if (now.has(name) && detail.elt.name !== name) url.searchParams.set(name, now.get(name));
-  if (detail.target.id === "activity-list") url.searchParams.set("selected", sheet().dataset.activity);
+  if (detail.target.id === "activity-list") url.searchParams.set("selected", definitionForm().dataset.activity);
   detail.path = url.pathname + url.search;
 });
 
-// After a refusal the server chooses what to show. Otherwise it is what the URL says by now.
+// After a validation error, the server chooses what to show. Otherwise the current URL does.
 document.addEventListener("htmx:afterSwap", ({ detail, target }) => {
-  if (target.id !== "editor" || !sheet().dataset.activity) return;
+  if (target.id !== "editor" || !definitionForm().dataset.activity) return;
   const now = new URLSearchParams(location.search);
-  const hasErrors = sheet().querySelector(".field-error");
-  showSection(hasErrors ? sheet().dataset.section : (now.get("section") ?? "properties"));
+  const hasErrors = definitionForm().querySelector(".field-error");
+  showSection(hasErrors ? definitionForm().dataset.section : (now.get("section") ?? "properties"));
   showPane(now.has("pane") || Boolean(hasErrors && !pane().hidden));
   markSelected();
-  // The DTP's own address shows whichever activity is first, and a save may change that.
-  if (detail.requestConfig.verb === "post") history.replaceState(history.state, "", sheet().dataset.url + location.search);
+  // Use the activity's URL: the DTP's URL shows the first activity, and a save may change which that is.
+  if (detail.requestConfig.verb === "post") history.replaceState(history.state, "", definitionForm().dataset.url + location.search);
 });
 
 document.querySelector("#activity-list [aria-current]")?.scrollIntoView({ block: "center" });

@@ -1,4 +1,4 @@
-"""A DTP's backfills, and the calendar of one."""
+"""The pages that list a DTP's backfills and show the calendar of one backfill."""
 
 from calendar import Calendar
 from collections import Counter, defaultdict
@@ -25,7 +25,7 @@ MONTHS_SHOWN = 12
 class Day:
     counts: Counter[str] = field(default_factory=Counter)
     run: int = 0
-    """Its first run that has not succeeded, or else its last."""
+    """The id of the day's first run that has not succeeded, or of its last run if all have."""
 
     @property
     def state(self) -> str:
@@ -33,7 +33,7 @@ class Day:
 
 
 Week = list[tuple[int, Day | None]]
-"""Each day with its number, which is 0 in a neighbouring month."""
+"""The days of a week with their numbers. A day of a neighbouring month has the number 0."""
 
 
 @needs(Action.VIEW, Dtp)
@@ -71,7 +71,9 @@ def stop_backfill(request: Request, backfill: Backfill) -> HttpResponse:
     if request.method == "POST":
         cancel_backfill(request.user, backfill)
         return go(request, "backfill_detail", backfill.pk)
-    text = "The date that is running is stopped, and later ones do not run. Those that have succeeded stay."
+    text = (
+        "The date that is running is stopped, and later dates do not run. Dates that have succeeded keep their results."
+    )
     return ask(request, None, f"Cancel backfill {backfill}", "Cancel the backfill", text=text, danger=True)
 
 

@@ -1,4 +1,4 @@
-"""Copying production's rows to development."""
+"""The dialog that copies production's rows to development."""
 
 from typing import Any
 
@@ -36,5 +36,7 @@ def copy_production(request: Request, workspace: Workspace) -> HttpResponse:
             counts = copy_to_development(request.user, workspace, form.cleaned_data["datasets"], briefly())
             message = f"Copied {counted(sum(counts.values()), 'row')} to development."
             return go(request, "dataset_list", workspace.code, message=message)
-    text = "They replace development's rows of these datasets, and of their reporting copies. Production is only read."
+    text = (
+        "This replaces the rows of these datasets and their reporting copies in development. Production is unchanged."
+    )
     return ask(request, form, TITLE, "Replace development's rows", text=text, danger=True)

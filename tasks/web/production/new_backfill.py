@@ -1,4 +1,4 @@
-"""The form for a backfill, with the runs that it would make."""
+"""The form for a new backfill, with a preview of the runs that it would create."""
 
 from datetime import timedelta
 from typing import Any
@@ -53,14 +53,17 @@ class BackfillForm(LaunchForm):
 
 @needs(Action.RUN, Dtp)
 def create_backfill(request: Request, dtp: Dtp) -> HttpResponse:
-    """Only a POST with `start` starts it. `refresh` renews a part of the page, and `add` ticks an activity."""
-    data, part = posted(request), request.POST.get("refresh")
+    """Show the form, or start the backfill if the POST has `start`.
+
+    `refresh` names a region of the page to render again, and `add` selects an activity.
+    """
+    data, region = posted(request), request.POST.get("refresh")
     if "add" in request.POST:
         data = request.POST.copy()
         data.appendlist("only", request.POST["add"])
     form = BackfillForm(data, snapshots_to_run(dtp, request.environment)[dtp.code].summary, dtp.workspace.timezone)
     context = {"dtp": dtp, "form": form, "tab": "backfill_list"}
-    if part == "activities":
+    if region == "activities":
         offered = form.offered(request.POST.get("find", "").strip())
         return show(request, "tasks/runs/launch.html#activities", {"offered": offered})
     try:
@@ -71,14 +74,14 @@ def create_backfill(request: Request, dtp: Dtp) -> HttpResponse:
             context |= preview(request, dtp, form.backfill(request.environment))
     except Refusal as refusal:
         context["refusal"] = str(refusal)
-    if part:
+    if region:
         return show(request, f"{TEMPLATE}#preview", context, status=200)
     context |= {"offered": form.offered(""), "downstream": list(downstream_of(dtp, request.environment))}
     return show(request, TEMPLATE, context, partial="form", status=422 if data and "refusal" in context else None)
 
 
-def preview(request: Request, dtp: Dtp, wish: BackfillRequest) -> dict[str, Any]:
-    runs = plan_backfill(request.user, dtp, wish)
+def preview(request: Request, dtp: Dtp, backfill: BackfillRequest) -> dict[str, Any]:
+    runs = plan_backfill(request.user, dtp, backfill)
     borrowed = borrowed_outputs(next(run for run in runs if run.dtp_id == dtp.pk))
     page, listed = Paginator(runs, LISTED_RUNS).get_page(request.POST.get("page")), borrowed[:LISTED_OUTPUTS]
     return {
@@ -87,5 +90,5 @@ def preview(request: Request, dtp: Dtp, wish: BackfillRequest) -> dict[str, Any]
         "borrowed": listed,
         "unlisted": len(borrowed) - len(listed),
         "upstreams": list(dict.fromkeys(each.activity for each in borrowed if each.dtp == dtp.code)),
-        "with_dtps": wish.downstream,
+        "with_dtps": backfill.downstream,
     }

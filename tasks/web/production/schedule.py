@@ -1,4 +1,4 @@
-"""A DTP's schedule."""
+"""The page that shows, edits and pauses a DTP's schedule."""
 
 from itertools import islice
 from typing import Any
@@ -47,10 +47,10 @@ class ScheduleForm(forms.Form):
 
 @needs(Action.VIEW, Dtp, post=Action.EDIT)
 def edit_schedule(request: Request, dtp: Dtp) -> HttpResponse:
-    """With `?cron=` it only explains that expression."""
+    """Show or save the schedule. With `?cron=`, only explain that expression."""
     zone, saved = dtp.workspace.timezone, dtp.document.get("schedule", {}).get("cron", "")
     if "cron" in request.GET:
-        return show(request, f"{TEMPLATE}#meaning", {"meaning": meaning_of(request.GET["cron"], zone)})
+        return show(request, f"{TEMPLATE}#meaning", {"meaning": explain_cron(request.GET["cron"], zone)})
     form = ScheduleForm(posted(request), initial={"cron": saved, "revision": dtp.revision})
     if form.is_valid():
         cron = form.cleaned_data["cron"]
@@ -60,7 +60,7 @@ def edit_schedule(request: Request, dtp: Dtp) -> HttpResponse:
             message = "Saved. Publish to change production." if dtp.workspace.is_dev_prod else "Saved."
             return go(request, "schedule_edit", dtp.pk, message=message)
         except Refusal as refusal:
-            # Saving again is deliberate: it takes the rest of the DTP as it is by then.
+            # The form gets the current revision, so a second save keeps the other changes to the DTP.
             form = ScheduleForm({"cron": cron, "revision": dtp.revision})
             form.add_error(None, str(refusal))
     schedule = Schedule.objects.filter(dtp=dtp).first()
@@ -71,7 +71,7 @@ def edit_schedule(request: Request, dtp: Dtp) -> HttpResponse:
         "saved": saved,
         "schedule": schedule,
         "words": schedule and in_words(schedule.cron),
-        "meaning": {} if form.errors else meaning_of(shown, zone),
+        "meaning": {} if form.errors else explain_cron(shown, zone),
         **waits_of(dtp),
     }
     return show(request, TEMPLATE, context)
@@ -85,10 +85,10 @@ def pause_schedule(request: Request, dtp: Dtp) -> HttpResponse:
     return go(request, page, message="Paused." if schedule.is_paused else "Resumed.")
 
 
-def meaning_of(text: str, zone: str) -> dict[str, Any]:
+def explain_cron(text: str, zone: str) -> dict[str, Any]:
     form = ScheduleForm({"cron": text, "revision": 0})
     if not form.is_valid():
-        return {"fault": form.errors["cron"][0]}
+        return {"error": form.errors["cron"][0]}
     if not (cron := form.cleaned_data["cron"]):
         return {}
     slots = islice(slots_after(cron, zone, timezone.now()), LISTED)

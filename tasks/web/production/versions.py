@@ -1,4 +1,4 @@
-"""Publishing, the list of versions, and going back."""
+"""The pages that publish a DTP, list its versions and go back to an earlier version."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -30,8 +30,8 @@ LISTED = 10
 class ReleaseForm(forms.Form):
     note = forms.CharField(required=False, max_length=publishing.MAX_NOTE, help_text="What is new in this version.")
     fingerprint = forms.CharField(widget=forms.HiddenInput)
-    breaking = forms.BooleanField(required=False, label="Go ahead, although these may fail")
-    data_loss = forms.BooleanField(required=False, label="Go ahead, and lose these values for good")
+    breaking = forms.BooleanField(required=False, label="Continue, although these may fail")
+    data_loss = forms.BooleanField(required=False, label="Continue, and lose these values permanently")
     callers = forms.BooleanField(required=False, label="Publish these callers too")
     queued_runs = forms.ChoiceField(
         required=False,
@@ -85,23 +85,23 @@ def show_version(request: Request, version: Version) -> HttpResponse:
 
 @needs(Action.VIEW, Dtp, post=Action.ADMINISTER)
 def publish_dtp(request: Request, dtp: Dtp) -> HttpResponse:
-    """Everyone may see the checks, so that an editor can clear them before asking an admin."""
+    """Review and publish a DTP. Every member sees the checks, so an editor can fix errors before asking an admin."""
     if not dtp.workspace.is_dev_prod and request.method != "POST":
         return go(request, "version_list", dtp.pk)
 
-    def carry_out(form: ReleaseForm) -> str:
+    def perform(form: ReleaseForm) -> str:
         version, done = publishing.publish(request.user, dtp, form.cleaned_data["note"], form.consent(), briefly())
         outcome = "Production runs" if done.is_live else "Published"
         return f"{outcome} version {version}.{consequences(done, form.consent())}"
 
     release = publishing.next_release(dtp)
     return review(
-        request, release, carry_out, {"warnings": publishing.warnings_of(release), "empty": unfilled(release)}
+        request, release, perform, {"warnings": publishing.warnings_of(release), "empty": empty_datasets(release)}
     )
 
 
-def unfilled(release: Release) -> list[str]:
-    """The datasets that production gets anew, and that none of these activities writes."""
+def empty_datasets(release: Release) -> list[str]:
+    """Return the datasets that are new to production and that no activity of the release writes."""
     summaries = (each.summary for each in snapshots_by_code(release.snapshots).values())
     targets = {activity.get("target") for summary in summaries for activity in summary["activities"].values()}
     return [each.code for each in release.datasets if each.code not in release.shapes and each.code not in targets]
@@ -109,11 +109,11 @@ def unfilled(release: Release) -> list[str]:
 
 @needs(Action.VIEW, Version, post=Action.ADMINISTER)
 def go_back_to(request: Request, version: Version) -> HttpResponse:
-    def carry_out(form: ReleaseForm) -> str:
+    def perform(form: ReleaseForm) -> str:
         done = publishing.go_back(request.user, version, form.consent(), briefly())
         return f"Production runs version {version} again.{consequences(done, form.consent())}"
 
-    return review(request, earlier_release(version.dtp, version), carry_out, {"version": version})
+    return review(request, earlier_release(version.dtp, version), perform, {"version": version})
 
 
 def consequences(release: Release, consent: Consent) -> str:
@@ -126,18 +126,18 @@ def consequences(release: Release, consent: Consent) -> str:
 
 
 def review(
-    request: Request, release: Release, carry_out: Callable[[ReleaseForm], str], context: dict[str, Any]
+    request: Request, release: Release, perform: Callable[[ReleaseForm], str], context: dict[str, Any]
 ) -> HttpResponse:
     form = ReleaseForm(posted(request), release)
     try:
         if form.is_valid():
-            return go(request, "version_list", release.dtp.pk, message=carry_out(form))
+            return go(request, "version_list", release.dtp.pk, message=perform(form))
     except DataLoss as loss:
         context["losses"] = loss.losses
     except publishing.Breaking:
         form.add_error("breaking", "Confirm this, or change the DTP.")
     except publishing.RunsAreQueued:
-        form.add_error("queued_runs", "Choose what becomes of the queued runs.")
+        form.add_error("queued_runs", "Choose what happens to the queued runs.")
     except Refusal as refusal:
         form.add_error(None, str(refusal))
     context |= {"dtp": release.dtp, "tab": "version_list", "release": release, "form": form}

@@ -1,1 +1,1 @@
-"""The pages of runs: launching, following, listing."""
+"""The pages that launch, follow and list runs."""

@@ -1,4 +1,4 @@
-"""Cancel, Resume and Rerun from here."""
+"""The dialogs for a run's actions: Cancel, Resume and Rerun from here."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from tasks.runs.cancelling import cancel
 from tasks.runs.report import first_failure
 from tasks.runs.resuming import resume
 from tasks.runs.staleness import StaleResults
-from tasks.web.runs.failure import is_mended
+from tasks.web.runs.failure import is_edited_since
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import listed
 from workspaces.web.access import Request, needs
@@ -22,7 +22,7 @@ class ResumeForm(forms.Form):
         choices=[("frozen", "As it ran"), ("current", "Today's code, globals and uploads")],
         initial="frozen",
         widget=forms.RadioSelect,
-        help_text="Choose today's code if you have mended an activity. In production, that is the published version.",
+        help_text="Choose today's code if you have fixed an activity. In production, that is the published version.",
     )
 
     results = forms.ChoiceField(
@@ -33,25 +33,25 @@ class ResumeForm(forms.Form):
     )
 
     def offer_choice(self, names: list[str]) -> None:
-        """The choice appears only after a resume was refused, so that nobody keeps results without knowing why."""
+        """Offer to rerun or keep stale results. This follows a refused resume, so the user has seen the reason."""
         if not names:
             del self.fields["results"]
             return
         field: Any = self.fields["results"]
         field.choices = [("rerun", f"Rerun from {listed(names)}"), ("keep", "Keep the results, and record that I did")]
 
-    def advise(self, run: Run, concerned: Step | None) -> None:
-        """Offer today's code where someone has mended it. Edits reach production only by a publish."""
+    def suggest_code(self, run: Run, step: Step | None) -> None:
+        """Suggest today's code if the activity has changed. In production, a change must be published first."""
         field, live = self.fields["code"], run.dtp.live_version
         if run.version and live and live.number != run.version:
             field.initial = "current"
             field.help_text = f"It ran version {run.version}, and version {live} is live now."
-        elif concerned and is_mended(run, concerned):
+        elif step and is_edited_since(run, step):
             if run.version:
-                field.help_text = f"{concerned} has been changed in development. Publish that first, to resume with it."
+                field.help_text = f"{step} has been changed in development. Publish that first, to resume with it."
             else:
                 field.initial = "current"
-                field.help_text = f"{concerned} has been changed since this run was launched."
+                field.help_text = f"{step} has been changed since this run was launched."
 
 
 @needs(Action.RUN, Run)
@@ -71,14 +71,14 @@ def resume_run(request: Request, run: Run) -> HttpResponse:
 
 @needs(Action.RUN, Step)
 def rerun_step(request: Request, step: Step) -> HttpResponse:
-    text = f"{step} runs again, with all that follows from it or has not succeeded. Earlier attempts are kept."
+    text = f"{step} runs again, with all that depends on it or has not succeeded. Earlier attempts are kept."
     return ask_to_resume(request, step.run, step, f"Rerun from {step}", "Rerun", text)
 
 
 def ask_to_resume(request: Request, run: Run, step: Step | None, title: str, submit: str, text: str) -> HttpResponse:
     form = ResumeForm(posted(request))
     if not form.is_bound:
-        form.advise(run, step or first_failure(request.user, run))
+        form.suggest_code(run, step or first_failure(request.user, run))
     stale_names: list[str] = []
     if form.is_valid():
         with refusals_in(form):

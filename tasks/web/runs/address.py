@@ -1,4 +1,4 @@
-"""The run page keeps all its state in the URL."""
+"""The URL of the run page, which contains all of the page's state."""
 
 from urllib.parse import urlencode
 
@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from workspaces.utilities.numbers import whole_number
 
 
-class Address:
+class RunPageUrl:
     def __init__(self, request: HttpRequest) -> None:
         self.path = request.path
         self.query = {key: request.GET[key] for key in request.GET}
@@ -19,7 +19,7 @@ class Address:
         return whole_number(self.text(key))
 
     def url(self, **changes: object) -> str:
-        """None removes a key."""
+        """Return the URL with these query parameters changed. A value of None removes the parameter."""
         query = {key: value for key, value in (self.query | changes).items() if value not in (None, "")}
         return f"{self.path}?{urlencode(query)}" if query else self.path
 

@@ -1,4 +1,4 @@
-"""Placing times on the timeline."""
+"""The time axis of a run's timeline, and the position of each bar on it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ ROUND_STEPS = [
 
 @dataclass(frozen=True)
 class Bar:
-    """`x` and `width` are percentages. A step that ended before the run was resumed has only a length."""
+    """A step's bar. `x` and `width` are percentages, and are empty if the step ended before the last resume."""
 
     length: timedelta | None = None
     x: str = ""
@@ -30,14 +30,14 @@ def round_step(least: timedelta) -> timedelta:
 
 
 def length_of(started: datetime, finished: datetime, latest_start: datetime | None) -> timedelta:
-    """What goes on across a resume counts from the run's latest start, or the pause would pass for work."""
+    """Return a duration. One that spans a resume counts from the run's latest start, to exclude the pause."""
     if latest_start and started < latest_start <= finished:
         return finished - latest_start
     return max(finished - started, timedelta())
 
 
 class Axis:
-    """From the run's latest start, as a pause of hours before a resume would leave only slivers."""
+    """A time axis that begins at the run's latest start, because a long pause would make every bar too thin."""
 
     def __init__(self, start: datetime | None, end: datetime) -> None:
         self.start, self.end = start or end, end

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from tasks.execution.scope.frames import deserialize_variables
 from tasks.models import DebugPartition, Run, Step
 from tasks.runs.report import first_failure, name_in_run, pass_around, progress_of, waiting_for
-from tasks.web.runs.address import Address
+from tasks.web.runs.address import RunPageUrl
 from tasks.web.runs.failure import activity_id, excerpt_of, section_of
 from tasks.web.runs.graph import lineage
 from tasks.web.runs.panel import panel_of
@@ -25,7 +25,7 @@ STATES = ("failed", "cancelled", "running", "queued", "succeeded", "skipped", "n
 
 @needs(Action.VIEW, Run)
 def show_run(request: Request, run: Run) -> HttpResponse:
-    reader, address = request.user, Address(request)
+    reader, address = request.user, RunPageUrl(request)
     root = run.steps.get(code="", parent=None)
     chain = lineage(run, address.number("step"))
     selected = chain if len(chain) > 1 and chain[-1].kind != Step.Kind.GATE else []
@@ -48,7 +48,7 @@ def show_run(request: Request, run: Run) -> HttpResponse:
     return show(request, "tasks/runs/detail.html", context, partial="run")
 
 
-def failure_of(reader: User, run: Run, address: Address) -> dict[str, Any] | None:
+def failure_of(reader: User, run: Run, address: RunPageUrl) -> dict[str, Any] | None:
     if (step := first_failure(reader, run)) is None:
         return None
     if not step.code:
@@ -65,7 +65,7 @@ def failure_of(reader: User, run: Run, address: Address) -> dict[str, Any] | Non
 
 
 def parameters_of(reader: User, run: Run, root: Step) -> list[tuple[str, dict[str, Any]]]:
-    """A stored variable can bring a controlled value into a default."""
+    """Return the run's parameters. A value that comes from a global which the reader may not use is hidden."""
     variables = (
         deserialize_variables(root.variables["parameters"]) if root.variables else launch_arguments(run.parameters)
     )
@@ -77,6 +77,10 @@ def parameters_of(reader: User, run: Run, root: Step) -> list[tuple[str, dict[st
 
 
 def with_run_numbers(sentence: str) -> list[tuple[str, str]]:
-    """Its parts, each with the number of the run that it names, if it does."""
-    parts = re.split(r"(\brun \d+(?= of ))", sentence)
-    return [(part, part.removeprefix("run ") if index % 2 else "") for index, part in enumerate(parts) if part]
+    """Split a sentence into segments, each with the number of the run that it names, or an empty string."""
+    segments = re.split(r"(\brun \d+(?= of ))", sentence)
+    return [
+        (segment, segment.removeprefix("run ") if index % 2 else "")
+        for index, segment in enumerate(segments)
+        if segment
+    ]

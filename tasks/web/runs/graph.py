@@ -1,4 +1,4 @@
-"""The steps of one frame laid over their block of the plan: who waits for whom, and the critical path."""
+"""Match a frame's steps to their block of the plan, to find what each waits for and the critical path."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -12,7 +12,7 @@ from tasks.planning.explanation import Wait, predecessors, wait_for
 from tasks.planning.plan import Block, Plan
 from tasks.runs.context import context_of
 
-LIGHT = (
+SUMMARY_FIELDS = (
     "id",
     "parent_id",
     "pass_number",
@@ -36,16 +36,21 @@ def plan_of(run: Run) -> Plan | None:
 
 
 def lineage(run: Run, step_id: int) -> list[Any]:
-    """From the root down to the step. Empty where the run has no such step."""
+    """Return the steps from the root down to this step, or an empty list if the run has no such step."""
     found: list[Any] = []
-    while step_id and (step := Step.objects.filter(run=run, pk=step_id).values_list(*LIGHT, named=True).first()):
+    while step_id and (
+        step := Step.objects.filter(run=run, pk=step_id).values_list(*SUMMARY_FIELDS, named=True).first()
+    ):
         found.insert(0, step)
         step_id = step.parent_id
     return found
 
 
 def block_under(plan: Plan | None, containers: Iterable[Any]) -> Block:
-    """`containers` lead down from the root, without it. Today's code may have dropped one of them."""
+    """Return the block inside `containers`, the calls and loops below the root, outermost first.
+
+    The block is empty if a resume with today's code has removed one of them.
+    """
     block = plan.root if plan else NO_BLOCK
     for step in containers:
         inner = next((node.block for node in block.nodes if (node.kind, node.code) == (step.kind, step.code)), None)
@@ -58,14 +63,16 @@ class Graph:
         self.block = block
         self.positions = {(node.kind, node.code): position for position, node in enumerate(block.nodes)}
         rows = Step.objects.filter(parent=parent_id, pass_number=pass_number, superseded=False)
-        steps: Any = rows.exclude(kind=Step.Kind.GATE).order_by("position", "id").values_list(*LIGHT, named=True)
+        steps: Any = (
+            rows.exclude(kind=Step.Kind.GATE).order_by("position", "id").values_list(*SUMMARY_FIELDS, named=True)
+        )
         self.steps: list[Any] = sorted(steps, key=self.position)
         self.at = {self.position(step): step for step in self.steps}
         self.before = predecessors(block)
         self.settled: dict[int, bool] = {}
 
     def position(self, step: Any) -> int:
-        """A resume may have made the plan again, so a step's own position does not count."""
+        """Return the step's position in the block. The stored position is outdated if a resume planned again."""
         return self.positions.get((step.kind, step.code), -1)
 
     def earlier(self, step: Any) -> list[int]:
@@ -80,15 +87,15 @@ class Graph:
                 self.settled[position] = position in self.at and self.at[position].state in Step.DONE
         return self.settled[position]
 
-    def waits(self, step: Any, *, still: bool) -> Iterator[Wait]:
-        """What the step waits for directly or, with `still`, those of them that have not succeeded."""
+    def waits(self, step: Any, *, only_pending: bool) -> Iterator[Wait]:
+        """Yield what the step waits for directly. With `only_pending`, omit what is already done."""
         for earlier in self.earlier(step):
-            if not (still and self.is_done(earlier)):
+            if not (only_pending and self.is_done(earlier)):
                 yield wait_for(self.block, self.position(step), earlier)
 
     @cached_property
     def critical(self) -> set[int]:
-        """The ids of the step that ended last, of the one that it waited for longest, and so on back."""
+        """Return the ids on the critical path: the step that ended last, its latest predecessor, and so on."""
         now, path = timezone.now(), set()
 
         def end(step: Any) -> datetime:

@@ -10,7 +10,7 @@ from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Dtp, Run, Step
 from tasks.planning.order import sort_key
 from tasks.runs.report import with_latest_start
-from tasks.web.runs.graph import LIGHT
+from tasks.web.runs.graph import SUMMARY_FIELDS
 from tasks.web.runs.tags import elapsed
 from tasks.web.runs.timeline import state_of
 from workspaces.permissions import Action
@@ -34,7 +34,7 @@ def show_history(request: Request, dtp: Dtp) -> HttpResponse:
 
 
 def entries_of(runs: list[Run]) -> list[tuple[bool, str]]:
-    """Whether it is a loop, and the code, of all that these runs had. A loop stands for its members."""
+    """Return `(is_loop, code)` for each activity and loop in these runs. A loop replaces its members."""
     own = {str(run.pk): next(iter(run.snapshots.values())) for run in runs}
     levels: dict[tuple[bool, str], int] = {}
     for snapshot in {each.pk: each for each in snapshots_by_code(own).values()}.values():
@@ -48,7 +48,7 @@ def cells_of(runs: list[Any], codes: list[str]) -> dict[tuple[int, bool, str], d
     urls = {run.pk: reverse("run_detail", args=[run.pk]) for run in runs}
     starts = {run.pk: run.latest_start for run in runs}
     found = Step.objects.filter(run__in=runs, parent__in=roots, code__in=codes, superseded=False)
-    steps: Any = found.values_list(*LIGHT, named=True)
+    steps: Any = found.values_list(*SUMMARY_FIELDS, named=True)
     return {
         (roots[step.parent_id], step.kind == Step.Kind.LOOP, step.code): {
             "url": f"{urls[roots[step.parent_id]]}?step={step.id}",

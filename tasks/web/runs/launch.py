@@ -1,4 +1,4 @@
-"""Run and Run Debug."""
+"""The dialog for Run and Run Debug."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ TEMPLATE = "tasks/runs/launch.html"
 
 @needs(Action.RUN, Dtp)
 def launch_run(request: Request, dtp: Dtp) -> HttpResponse:
-    """A POST with `refresh` launches nothing: it renews that part of the form."""
+    """Show the form or launch a run. A POST with `refresh` only renders that region of the form again."""
     is_debug = bool(request.GET.get("debug"))
     if is_debug:
         require(request.user, Action.EDIT, dtp)
@@ -32,14 +32,14 @@ def launch_run(request: Request, dtp: Dtp) -> HttpResponse:
     draft, snapshots = draft_run(request.user, dtp, Launch(request.environment, trigger=trigger))
     own = snapshots[next(iter(snapshots))]
     form = LaunchForm(posted(request), own.summary, draft.timezone, initial_of(request, dtp), is_debug)
-    is_valid, part = form.is_valid(), request.POST.get("refresh")
-    if part == "activities":
+    is_valid, region = form.is_valid(), request.POST.get("refresh")
+    if region == "activities":
         return show(request, f"{TEMPLATE}#activities", {"offered": form.offered(request.POST.get("find", "").strip())})
-    if part:
+    if region:
         return show(request, f"{TEMPLATE}#defaults", {"parameters": with_defaults(form, draft, own)})
     if is_valid:
         try:
-            return go(request, "run_detail", launch(request.user, dtp, form.wish(request.environment)).pk)
+            return go(request, "run_detail", launch(request.user, dtp, form.launch_request(request.environment)).pk)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {
@@ -56,7 +56,7 @@ def launch_run(request: Request, dtp: Dtp) -> HttpResponse:
 
 
 def initial_of(request: Request, dtp: Dtp) -> dict[str, Any]:
-    """`?like=` repeats the choices of an earlier run."""
+    """Return the form's initial values. `?like=` copies them from an earlier run."""
     if run := dtp.runs.filter(pk=whole_number(request.GET.get("like", ""))).first():
         parameters = {PREFIX + name: text for name, text in run.parameters.items()}
         time = timezone.localtime(run.scheduled_at).time().replace(second=0, microsecond=0)
@@ -66,7 +66,7 @@ def initial_of(request: Request, dtp: Dtp) -> dict[str, Any]:
 
 
 def with_defaults(form: LaunchForm, draft: Run, snapshot: Snapshot) -> list[dict[str, Any]]:
-    """Each parameter's field, and what its default gives for the chosen date."""
+    """Return each parameter's field, with the value of its default for the chosen date."""
     if not (fields := form.parameters()):
         return []
     declared, given = definition_of(snapshot.pk).frozen.dtp.parameters, form.given()
@@ -76,7 +76,7 @@ def with_defaults(form: LaunchForm, draft: Run, snapshot: Snapshot) -> list[dict
         scope = StaticScope(planning_context_of(draft.workspace, draft.environment, read), {})
         values = start_parameters(snapshot.code, declared, known, scope, is_call=False)
     except Refusal as refusal:
-        return [{"field": field, "fault": str(refusal) if field is fields[0] else ""} for field in fields]
+        return [{"field": field, "error": str(refusal) if field is fields[0] else ""} for field in fields]
     return [
         {"field": field, "is_given": name in given, "value": values[name]}
         for name, field in zip(declared, fields, strict=True)

@@ -1,4 +1,4 @@
-"""What a person chooses before a run."""
+"""The form for a run's business date, parameters and activities."""
 
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -22,15 +22,15 @@ PREFIX = "parameter_"
 
 
 class ParameterField(forms.CharField):
-    """Cleans to None where the default is left alone."""
+    """A field for a DTP parameter. Its cleaned value is None if the user did not change the default."""
 
     def __init__(self, name: str, spec: dict[str, Any]) -> None:
         self.name, self.default = name, spec.get("default")
         self.kind, self.choices = spec.get("type", "text"), spec.get("choices", ())
         self.may_be_empty = "" in self.choices if self.choices else self.kind == "text"
-        # An input drops line breaks, and a date input all but 2026-03-31.
+        # An <input> drops line breaks, and a date input accepts only the format 2026-03-31.
         initial = (self.default or "").replace("\n", "").replace("\r", "")
-        if self.fault(initial) or (
+        if self.error_for(initial) or (
             self.kind == "date" and not self.choices and not (is_date(initial) and "-" in initial)
         ):
             initial = ""
@@ -46,7 +46,7 @@ class ParameterField(forms.CharField):
             return forms.TextInput({"type": "date"})
         return forms.TextInput({"autocomplete": "off", "inputmode": "decimal" if self.kind == "number" else "text"})
 
-    def fault(self, text: str) -> str:
+    def error_for(self, text: str) -> str:
         try:
             check_value(self.name, text, self.kind, self.choices)
         except Refusal as refusal:
@@ -57,8 +57,8 @@ class ParameterField(forms.CharField):
         text: str = super().clean(value)
         if value is None or text == self.initial or not (text or self.may_be_empty):
             return None
-        if fault := self.fault(text):
-            raise forms.ValidationError(fault)
+        if error := self.error_for(text):
+            raise forms.ValidationError(error)
         return text
 
 
@@ -68,7 +68,7 @@ class LaunchForm(forms.Form):
         label="Scheduled time",
         required=False,
         widget=forms.TimeInput({"type": "time"}, format="%H:%M"),
-        help_text="Optional. On the day after.",
+        help_text="Optional. A time on the next day.",
     )
     only = forms.MultipleChoiceField(
         required=False, error_messages={"invalid_choice": "There is no activity %(value)s. Untick it."}
@@ -84,7 +84,7 @@ class LaunchForm(forms.Form):
         fields |= {PREFIX + name: ParameterField(name, spec) for name, spec in summary["parameters"].items()}
         if is_debug:
             fields["stop_after"] = forms.CharField(
-                required=False, widget=self.stop_input(), help_text="What comes after it in list order does not run."
+                required=False, widget=self.stop_input(), help_text="Activities later in the list do not run."
             )
 
     @cached_property
@@ -100,7 +100,7 @@ class LaunchForm(forms.Form):
         return [self[name] for name in self.fields if name.startswith(PREFIX)]
 
     def offered(self, text: str) -> dict[str, Any]:
-        """The ticked activities, and the first that match the text."""
+        """Return the selected activities, and the first activities that match the text."""
         ticked = dict.fromkeys(self["only"].value() or ())
         matches = [code for code in self.codes if text.casefold() in code.casefold()]
         listed = matches[:LISTED]
@@ -123,14 +123,14 @@ class LaunchForm(forms.Form):
         whole_day = RunTimes.for_business_date(day, self.zone)
         earlier = self.initial
         if "scheduled_at" in earlier and (day, cleaned.get("time")) == (earlier["date"], earlier["time"]):
-            # The field shows neither seconds nor which of a repeated hour is meant.
+            # Keep the exact time: the field omits seconds, and is ambiguous when clocks go back.
             return RunTimes.at(earlier["scheduled_at"], self.zone)
         if cleaned.get("time") is not None:
             return RunTimes.at(datetime.combine(day + timedelta(days=1), cleaned["time"]), self.zone)
         is_usual = day == self.now.business.date()
         return RunTimes.at(self.now.scheduled.replace(microsecond=0), self.zone) if is_usual else whole_day
 
-    def wish(self, environment: str) -> Launch:
+    def launch_request(self, environment: str) -> Launch:
         return Launch(
             environment,
             self.times(),

@@ -1,4 +1,4 @@
-"""A workspace's runs, and finding a run by its number."""
+"""The list of a workspace's runs, and the search for a run by its number."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""An attempt's log, a page at a time. Pages are whole chunks, so they stay as they are while the log grows."""
+"""Read an attempt's log page by page. A page consists of whole chunks, so it is stable while the log grows."""
 
 import re
 from collections.abc import Iterator
@@ -18,11 +18,11 @@ CONTEXT = 200
 class Hit:
     page: int
     line: int
-    parts: list[str]
+    segments: list[str]
 
 
 class Log:
-    """It holds the chunks that there were when it was made."""
+    """A step's log, limited to the chunks that existed when this object was created."""
 
     def __init__(self, step_id: int) -> None:
         self.chunks = LogChunk.objects.filter(step=step_id).order_by("id")
@@ -38,19 +38,19 @@ class Log:
             filled += size
 
     def texts(self, first: int, count: int) -> Iterator[str]:
-        """A chunk may end within a line, so each page takes the first line of the next."""
+        """Yield the text of each page. A chunk may end mid-line, so a page includes the first line of the next."""
         pages = self.pages[first - 1 : first + count]
         chunks = dict(self.chunks.filter(id__range=(pages[0][0], pages[-1][-1])).values_list("id", "text"))
         stored = ("".join(chunks.pop(pk, "") for pk in page) for page in pages)
-        held = next(stored)
+        pending = next(stored)
         if first > 1:
-            held = held[held.find("\n") + 1 :]
+            pending = pending[pending.find("\n") + 1 :]
         for following in stored:
             cut = following.find("\n") + 1
-            yield held + following[:cut]
-            held = following[cut:]
+            yield pending + following[:cut]
+            pending = following[cut:]
         if len(pages) <= count:
-            yield held
+            yield pending
 
     def page(self, number: int) -> str:
         return next(self.texts(number, 1))
@@ -69,5 +69,5 @@ class Log:
 
 
 def marked(text: str, wanted: str) -> list[str]:
-    """Every second part is a match."""
+    """Split the text into segments, of which every second one is a match."""
     return re.split(f"({re.escape(wanted)})", text, maxsplit=MAX_HITS, flags=re.IGNORECASE) if wanted else [text]

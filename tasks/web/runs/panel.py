@@ -1,4 +1,4 @@
-"""What the run page says of the selected step."""
+"""The panel of the run page that shows the selected step."""
 
 from collections.abc import Sequence
 from itertools import islice, pairwise
@@ -8,7 +8,7 @@ from django.core.paginator import Paginator
 
 from tasks.models import Run, Step
 from tasks.runs.report import redact
-from tasks.web.runs.address import Address
+from tasks.web.runs.address import RunPageUrl
 from tasks.web.runs.failure import activity_id
 from tasks.web.runs.graph import Graph, block_under, plan_of
 from tasks.web.runs.log import MAX_HITS, Log, marked
@@ -19,9 +19,9 @@ TABS = {"": "Overview", "code": "Code as it ran", "log": "Log"}
 LISTED = 20
 
 
-def panel_of(reader: User, run: Run, address: Address, chain: Sequence[Any]) -> dict[str, Any]:
+def panel_of(reader: User, run: Run, address: RunPageUrl, chain: Sequence[Any]) -> dict[str, Any]:
     tab = address.text("tab") if address.text("tab") in TABS else ""
-    # The log comes first: a step notes the globals that it uses before it saves what they printed.
+    # Read the log first: a step records its globals before it saves output that could contain their values.
     log = Log(chain[-1].id) if tab == "log" else None
     if (step := Step.objects.filter(pk=chain[-1].id).first()) is None:
         return {}
@@ -52,14 +52,14 @@ def path_of(chain: Sequence[Any]) -> list[str]:
     ]
 
 
-def overview_of(run: Run, step: Step, address: Address, chain: Sequence[Any]) -> dict[str, Any]:
+def overview_of(run: Run, step: Step, address: RunPageUrl, chain: Sequence[Any]) -> dict[str, Any]:
     graph = Graph(block_under(plan_of(run), chain[1:-1]), chain[-2].id, step.pass_number)
     is_held_up = step.state in (Step.State.WAITING, Step.State.NOT_RUN)
-    waits = list(islice(graph.waits(step, still=is_held_up), LISTED + 1))
+    waits = list(islice(graph.waits(step, only_pending=is_held_up), LISTED + 1))
     attempts = Step.objects.filter(parent=step.parent_id, pass_number=step.pass_number, kind=step.kind, code=step.code)
     listed = attempts.only("state", "attempt", "started_at", "finished_at").order_by("-id")[:LISTED]
     return {
-        # A template would take a parameter named `items` for the method.
+        # Pass lists, because a template would confuse a parameter named `items` with the dict method.
         **{key: list((step.record or {}).get(key, {}).items()) for key in ("rows", "parameters", "outputs")},
         "waits": [
             (wait, (other := graph.at.get(wait.position)) and address.selecting(other.id)) for wait in waits[:LISTED]
@@ -69,7 +69,7 @@ def overview_of(run: Run, step: Step, address: Address, chain: Sequence[Any]) ->
     }
 
 
-def log_of(log: Log, address: Address) -> dict[str, Any]:
+def log_of(log: Log, address: RunPageUrl) -> dict[str, Any]:
     if not (count := len(log.pages)):
         return {}
     if text := address.text("find"):
@@ -79,7 +79,7 @@ def log_of(log: Log, address: Address) -> dict[str, Any]:
     number = count if is_following else min(address.number("log") or 1, count)
     return {
         "has_log": True,
-        "parts": marked(log.page(number), address.text("mark")),
+        "segments": marked(log.page(number), address.text("mark")),
         "number": number,
         "count": count,
         "is_following": is_following,

@@ -14,7 +14,7 @@ register = template.Library()
 
 @register.filter
 def elapsed(timed: Any, latest_start: datetime | None = None) -> timedelta | None:
-    """Of a run or a step: how long it took, or has taken so far."""
+    """Return how long a run or a step took, or has taken so far."""
     if timed.started_at is None:
         return None
     return length_of(timed.started_at, timed.finished_at or timezone.now(), latest_start)

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from tasks.models import LoopRow, Run, Step
 from tasks.runs.report import redact, shown_state
-from tasks.web.runs.address import Address
+from tasks.web.runs.address import RunPageUrl
 from tasks.web.runs.axis import Axis, Bar
 from tasks.web.runs.graph import Graph, block_under, lineage, plan_of
 from workspaces.models import User
@@ -52,7 +52,7 @@ class Pager:
 
 
 class Timeline:
-    def __init__(self, reader: User, run: Run, address: Address, root: Step, selected: Sequence[Any]) -> None:
+    def __init__(self, reader: User, run: Run, address: RunPageUrl, root: Step, selected: Sequence[Any]) -> None:
         self.reader, self.run, self.address, self.plan = reader, run, address, plan_of(run)
         self.axis = Axis(root.started_at, run.finished_at or timezone.now())
         self.selected = selected[-1].id if selected else None
@@ -98,7 +98,7 @@ class Timeline:
             row.note = f"loop, {step.passes:,} pass{'es' * (step.passes != 1)}"
         elif step.kind == Step.Kind.CALL or step.attempt > 1:
             row.note = "call" if step.kind == Step.Kind.CALL else f"attempt {step.attempt}"
-        if step.state == Step.State.WAITING and (wait := next(graph.waits(step, still=True), None)):
+        if step.state == Step.State.WAITING and (wait := next(graph.waits(step, only_pending=True), None)):
             row.remark = f"Waits for {wait.name} ({wait.reason})"
         elif not step.started_at:
             row.remark = str(Step.State(step.state).label).capitalize()
@@ -134,7 +134,7 @@ class Timeline:
     def paged(
         self, key: str, items: Any, size: int, index: int, depth: int, noun: str
     ) -> tuple[Page[Any], list[Pager]]:
-        """The page that the URL names, or else the one that holds `index`. Links from here on stay on it."""
+        """Return the page that the URL names, or else the page that contains `index`. Later links keep that page."""
         page = Paginator(items, size).get_page(self.address.number(key) or index // size + 1)
         if not page.has_other_pages():
             return page, []

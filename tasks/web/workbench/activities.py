@@ -14,13 +14,13 @@ from tasks.documents.nested_form import NestedForm, keyed
 from tasks.models import Activity, Dtp
 from tasks.schema.spec import ActivitySpec
 from tasks.schema.validation import validated
-from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.descriptions import DescriptionReader
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.editor import editor, findings
 from tasks.web.workbench.form_actions import ActivityFormAction
 from tasks.web.workbench.from_form import activity_document, renamed_outputs, require_complete
 from tasks.web.workbench.listing import lines_of, listing
-from tasks.web.workbench.saving import Outcome, announcing, is_editable
+from tasks.web.workbench.saving import SaveOutcome, is_editable, with_toast
 from tasks.web.workbench.template_values import update_parameters
 from tasks.web.workbench.to_form import activity_values
 from workspaces.permissions import Action
@@ -32,12 +32,12 @@ PAGE = "tasks/workbench/dtp.html"
 
 @needs(Action.VIEW, Dtp)
 def show_dtp(request: Request, dtp: Dtp) -> HttpResponse:
-    """With its first activity."""
+    """Show the DTP page with its first activity selected."""
     lines = lines_of(dtp)
     if lines and (first := dtp.activities.filter(pk=lines[0].pk).first()):
         return show_stored(request, first)
     context = {"dtp": dtp, "tab": "dtp_detail", "editable": is_editable(request)}
-    return show(request, PAGE, context | listing(request, lines, Reader(request.user), None))
+    return show(request, PAGE, context | listing(request, lines, DescriptionReader(request.user), None))
 
 
 @needs(Action.VIEW, Dtp)
@@ -45,69 +45,69 @@ def list_activities(request: Request, dtp: Dtp) -> HttpResponse:
     if not request.htmx:
         return redirect(f"{reverse('dtp_detail', args=[dtp.pk])}?{request.GET.urlencode()}")
     selected = NestedForm.posted(request.GET).number("selected")
-    context = {"dtp": dtp} | listing(request, lines_of(dtp), Reader(request.user), selected)
+    context = {"dtp": dtp} | listing(request, lines_of(dtp), DescriptionReader(request.user), selected)
     return show(request, "tasks/workbench/activity_list.html", context)
 
 
 @needs(Action.VIEW, Activity, post=Action.EDIT)
 def edit_activity(request: Request, activity: Activity) -> HttpResponse:
-    """A POST saves, unless `do` names a button that only changes the form."""
+    """Show or save an activity. A POST with `do` performs that form action and saves nothing."""
     if request.method != "POST":
         return show_stored(request, activity)
-    sheet = NestedForm.posted(request.POST)
-    outcome = Outcome(sheet, sheet.text("code").strip())
-    if sheet.text("do"):
-        action = ActivityFormAction(sheet, user=request.user, activity=activity)
+    form = NestedForm.posted(request.POST)
+    outcome = SaveOutcome(form, form.text("code").strip())
+    if form.text("do"):
+        action = ActivityFormAction(form, user=request.user, activity=activity)
         action.perform()
-        update_parameters(request.user, activity, sheet)
-        return show_sheet(request, activity, outcome, {"focus": action.focus})
-    with outcome.noting():
+        update_parameters(request.user, activity, form)
+        return show_form(request, activity, outcome, {"focus": action.focus})
+    with outcome.collect_errors():
         saved = save(request, activity, outcome)
         assert saved.activity
-        return announcing(show_stored(request, saved.activity), f"Saved {saved.activity}", saved.warnings)
-    return show_sheet(request, activity, outcome, {})
+        return with_toast(show_stored(request, saved.activity), f"Saved {saved.activity}", saved.warnings)
+    return show_form(request, activity, outcome, {})
 
 
 @needs(Action.EDIT, Activity)
 @require_POST
 def check_activity(request: Request, activity: Activity) -> HttpResponse:
-    sheet = NestedForm.posted(request.POST)
-    context = findings(request, activity, sheet, DraftAnalysis.of(request.user, activity, sheet))
+    form = NestedForm.posted(request.POST)
+    context = findings(request, activity, form, DraftAnalysis.of(request.user, activity, form))
     return show(request, "tasks/workbench/findings.html", context)
 
 
-def save(request: Request, activity: Activity, outcome: Outcome) -> Saved:
-    sheet = outcome.sheet
-    update_parameters(request.user, activity, sheet)
-    require_complete(sheet)
-    outcome.mine = spec = typed(sheet, Reader(request.user), activity)
-    revision = sheet.number("revision")
-    renames = renamed_outputs(sheet)
-    # The form has followed its templates already, so a value that it still shows is meant.
+def save(request: Request, activity: Activity, outcome: SaveOutcome) -> Saved:
+    form = outcome.form
+    update_parameters(request.user, activity, form)
+    require_complete(form)
+    outcome.submitted = spec = spec_from_form(form, DescriptionReader(request.user), activity)
+    revision = form.number("revision")
+    renames = renamed_outputs(form)
+    # The form's parameters already match its templates, so any remaining value is intentional.
     return save_activity(request.user, activity.dtp, activity.code, spec, revision, renames, follow_templates=False)
 
 
-def typed(sheet: NestedForm, read: Reader, activity: Activity) -> ActivitySpec:
-    description = read.typed(sheet, activity.document.get("description"))
-    return validated(ActivitySpec, activity_document(sheet) | {"description": description})
+def spec_from_form(form: NestedForm, read: DescriptionReader, activity: Activity) -> ActivitySpec:
+    description = read.from_form(form, activity.document.get("description"))
+    return validated(ActivitySpec, activity_document(form) | {"description": description})
 
 
 def show_stored(request: Request, activity: Activity) -> HttpResponse:
     spec = ActivitySpec.model_validate(activity.document)
-    own = {"revision": activity.revision, "description": Reader(request.user).values(spec.description)}
-    sheet = NestedForm(activity_values(spec) | own, is_editable(request))
-    return show_sheet(request, activity, Outcome(sheet), {"is_stored": True})
+    own = {"revision": activity.revision, "description": DescriptionReader(request.user).values(spec.description)}
+    form = NestedForm(activity_values(spec) | own, is_editable(request))
+    return show_form(request, activity, SaveOutcome(form), {"is_stored": True})
 
 
-def show_sheet(request: Request, activity: Activity, outcome: Outcome, context: dict[str, Any]) -> HttpResponse:
-    sheet, read, dtp = outcome.sheet, Reader(request.user), activity.dtp
+def show_form(request: Request, activity: Activity, outcome: SaveOutcome, context: dict[str, Any]) -> HttpResponse:
+    form, read, dtp = outcome.form, DescriptionReader(request.user), activity.dtp
     for key in ("after", "reads"):
-        sheet.values[key] = keyed(sheet.texts(key))
-    context |= editor(request, activity, sheet, DraftAnalysis.of(request.user, activity, sheet))
-    context |= {"dtp": dtp, "tab": "dtp_detail", "outcome": outcome, "editable": sheet.editable}
+        form.values[key] = keyed(form.texts(key))
+    context |= editor(request, activity, form, DraftAnalysis.of(request.user, activity, form))
+    context |= {"dtp": dtp, "tab": "dtp_detail", "outcome": outcome, "editable": form.editable}
     context |= {
-        "descriptions": read.fields(sheet),
-        "is_dirty": not (context.get("is_stored") or is_saved(sheet, read, activity)),
+        "descriptions": read.fields(form),
+        "is_dirty": not (context.get("is_stored") or is_saved(form, read, activity)),
     }
     was_saved = request.method == "POST" and context.get("is_stored")
     if was_saved or not request.htmx or request.htmx.history_restore_request:
@@ -115,8 +115,8 @@ def show_sheet(request: Request, activity: Activity, outcome: Outcome, context: 
     return show(request, PAGE, context, partial="swap", status=outcome.status)
 
 
-def is_saved(sheet: NestedForm, read: Reader, activity: Activity) -> bool:
+def is_saved(form: NestedForm, read: DescriptionReader, activity: Activity) -> bool:
     try:
-        return is_same(typed(sheet, read, activity), ActivitySpec.model_validate(activity.document))
+        return is_same(spec_from_form(form, read, activity), ActivitySpec.model_validate(activity.document))
     except DefinitionError:
         return False

@@ -1,4 +1,4 @@
-"""Adding, duplicating and deleting an activity."""
+"""The dialogs that add, duplicate and delete an activity."""
 
 from django import forms
 from django.http import HttpResponse
@@ -7,7 +7,7 @@ from tasks.definition import activities
 from tasks.documents.nested_form import NestedForm
 from tasks.models import Activity, Dtp
 from tasks.web.workbench.listing import lines_of
-from tasks.web.workbench.saving import Outcome, RevisionForm
+from tasks.web.workbench.saving import RevisionForm, SaveOutcome
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, posted, refusals_in, show
@@ -22,20 +22,20 @@ class CopyForm(forms.Form):
 @needs(Action.EDIT, Dtp)
 def create_activity(request: Request, dtp: Dtp) -> HttpResponse:
     lines = lines_of(dtp)
-    sheet = (
+    form = (
         NestedForm.posted(request.POST)
         if request.method == "POST"
         else NestedForm({"level": lines[-1].level if lines else 1})
     )
-    outcome = Outcome(sheet, sheet.text("code").strip())
+    outcome = SaveOutcome(form, form.text("code").strip())
     if request.method == "POST":
-        target, _, typology = sheet.text("target").partition(SEPARATOR)
+        target, _, typology = form.text("target").partition(SEPARATOR)
         document = {
             "code": outcome.activity,
-            "description": sheet.text("description"),
-            "level": sheet.text("level") or 1,
+            "description": form.text("description"),
+            "level": form.text("level") or 1,
         }
-        with outcome.noting():
+        with outcome.collect_errors():
             saved = activities.create_activity(
                 request.user, dtp, document | {"target": target or None, "typology": typology or None}
             )
@@ -44,7 +44,7 @@ def create_activity(request: Request, dtp: Dtp) -> HttpResponse:
     context = {
         "title": "New activity",
         "submit": "Create",
-        "sheet": sheet.in_dialog(),
+        "form": form.in_dialog(),
         "outcome": outcome,
         "targets": targets(dtp),
     }
@@ -52,7 +52,7 @@ def create_activity(request: Request, dtp: Dtp) -> HttpResponse:
 
 
 def targets(dtp: Dtp) -> dict[str, str]:
-    """Each dataset, or each of its typologies."""
+    """Return the choices for a target: each dataset, or each typology if the dataset has typologies."""
     datasets = dtp.workspace.datasets.filter(environment=dtp.workspace.editing_environment).order_by("code")
     return {
         f"{code}{SEPARATOR}{typology}": f"{code} ({typology})" if typology else code
@@ -80,5 +80,5 @@ def delete_activity(request: Request, activity: Activity) -> HttpResponse:
         with refusals_in(form):
             activities.delete_activity(request.user, activity.dtp, activity.code, form.cleaned_data["revision"])
             return go(request, "dtp_detail", activity.dtp_id, message=f"Deleted {activity}.")
-    text = "Its target keeps its rows. You can bring the activity back under Changes."
+    text = "Its target keeps its rows. You can restore the activity under Changes."
     return ask(request, form, f"Delete the activity {activity}?", "Delete", text=text, danger=True)

@@ -1,4 +1,4 @@
-"""A DTP's history: its changes, what each did, and going back to one."""
+"""The pages that list a DTP's changes, show their differences and restore one."""
 
 from django.http import HttpResponse
 
@@ -18,7 +18,7 @@ DIFFERENCES = 20
 
 @needs(Action.VIEW, Dtp)
 def list_changes(request: Request, dtp: Dtp) -> HttpResponse:
-    """`?change=` is the number of the one that is shown, and `?from=` the first of its differences."""
+    """List the changes. `?change=` selects one by number, and `?from=` is the index of its first difference."""
     query = NestedForm.posted(request.GET)
     page = page_of(request, dtp.changes.order_by("-number").select_related("saved_by").defer("before", "after"))
     number, first = query.number("change") or (page[0].number if page else 0), query.number("from")
@@ -48,5 +48,5 @@ def restore_change(request: Request, change: Change) -> HttpResponse:
         with refusals_in(form):
             restore(request.user, dtp, change.number, form.cleaned_data["revision"])
             return go(request, "dtp_changes", dtp.pk, message=f"Restored change {change}.")
-    text = f"The whole of {dtp} goes back to how this change left it. That is a new change, so nothing is lost."
+    text = f"The whole of {dtp} returns to its state after this change. This is saved as a new change."
     return ask(request, form, f"Restore change {change}?", "Restore", text=text)

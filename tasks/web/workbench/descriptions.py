@@ -9,8 +9,8 @@ from workspaces.models import User
 Description = str | Mapping[str, str]
 
 
-class Reader:
-    """Chooses the reader's language, else the default one."""
+class DescriptionReader:
+    """Selects the text of a description in the user's language, or else in the default language."""
 
     def __init__(self, user: User) -> None:
         self.languages = active_languages()
@@ -22,21 +22,21 @@ class Reader:
         return texts.get(self.own) or texts.get(self.default) or next(iter(texts.values()), "")
 
     def by_language(self, description: Description | None) -> dict[str, str]:
-        """A single text is in the default language."""
+        """Return the texts by language. A plain string is in the default language."""
         return {self.default: description} if isinstance(description, str) else dict(description or {})
 
     def values(self, description: Description) -> Tree:
-        """For a sheet. Texts in a language that was switched off are kept."""
+        """Return the description as form values. Texts in a language that was switched off are kept."""
         return dict.fromkeys(self.languages, "") | self.by_language(description)
 
-    def fields(self, sheet: NestedForm) -> list[tuple[str, str]]:
-        """Each language with its field's label."""
-        codes = list(dict.fromkeys([*self.languages, *sheet.part("description").values]))
+    def fields(self, form: NestedForm) -> list[tuple[str, str]]:
+        """Return each language code with the label of its field."""
+        codes = list(dict.fromkeys([*self.languages, *form.part("description").values]))
         return [(code, f"Description ({NAMES.get(code, code)})" if codes[1:] else "Description") for code in codes]
 
-    def typed(self, sheet: NestedForm, stored: Description | None) -> Description:
-        part = sheet.part("description")
-        texts = {code: part.text(code) for code in part.values if part.text(code)}
+    def from_form(self, form: NestedForm, stored: Description | None) -> Description:
+        subform = form.part("description")
+        texts = {code: subform.text(code) for code in subform.values if subform.text(code)}
         if texts == self.by_language(stored):
             return stored or ""
         return texts if texts.keys() - {self.default} else texts.get(self.default, "")

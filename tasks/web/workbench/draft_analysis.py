@@ -1,4 +1,4 @@
-"""What can be said about an activity while it is being typed: its parameters, their values, and its warnings."""
+"""Analyse an activity while it is being edited: its parameters, their values and its warnings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -27,47 +27,47 @@ from workspaces.datasets.sharing import readable_schemas
 from workspaces.errors import Refusal
 from workspaces.models import User
 
-IN_A_RUN = Variable(None, "known only in a run")
+RUNTIME_ONLY = Variable(None, "known only in a run")
 HIDDEN = Variable(None, "hidden without permission", controlled=True)
 SECRET = Variable(None, "secret", secret=True, controlled=True)
 
 
 @dataclass(frozen=True)
 class DraftAnalysis:
-    """`spec` is the form's activity without the parts that have `faults`."""
+    """The analysis of an unsaved activity. `spec` omits the entries that are invalid, and `errors` says why."""
 
     user: User
     names: Names
     spec: ActivitySpec
-    faults: list[DefinitionError] = field(default_factory=list)
+    errors: list[DefinitionError] = field(default_factory=list)
 
     @classmethod
-    def of(cls, user: User, activity: Activity, sheet: NestedForm) -> "DraftAnalysis":
-        document = activity_document(sheet) | {"code": activity.code}
+    def of(cls, user: User, activity: Activity, form: NestedForm) -> "DraftAnalysis":
+        document = activity_document(form) | {"code": activity.code}
         stored = outline_of(activity.dtp)
         return cls.lenient(user, document, lambda: unsaved(activity.dtp, document, activity.code, stored))
 
     @classmethod
     def of_template(cls, user: User, template: Template, operation: Tree, parameters: Tree) -> "DraftAnalysis":
-        """As the only operation of an activity in a DTP that has nothing else."""
+        """Analyse a template as if it were the only operation in an otherwise empty DTP."""
         names = Names(Catalog(template.workspace), Outline(DtpSpec(code=template.code), {}))
         document = {"code": template.code, "operations": [operation], "parameters": parameters}
 
-        def settled() -> tuple[Names, ActivitySpec]:
+        def read() -> tuple[Names, ActivitySpec]:
             spec = validated(ActivitySpec, document)
             return names, spec.model_copy(update={"parameters": complete_parameters(names, spec, {})})
 
-        return cls.lenient(user, document, settled)
+        return cls.lenient(user, document, read)
 
     @classmethod
     def lenient(cls, user: User, document: Tree, read: Callable[[], tuple[Names, ActivitySpec]]) -> "DraftAnalysis":
-        faults: list[DefinitionError] = []
+        errors: list[DefinitionError] = []
         while True:
             try:
-                return cls(user, *read(), faults)
-            except DefinitionError as fault:
-                faults.append(fault)
-                leave_out(document, fault)
+                return cls(user, *read(), errors)
+            except DefinitionError as error:
+                errors.append(error)
+                remove_invalid(document, error)
 
     @cached_property
     def upstreams(self) -> dict[str, ActivitySpec]:
@@ -80,11 +80,11 @@ class DraftAnalysis:
         return found
 
     def scope(self, times: RunTimes | None = None, tried: dict[str, str] | None = None) -> Scope:
-        """As in a run with the DTP's defaults, but for the `tried` values."""
+        """Return the scope of a run with the DTP's defaults, overridden by the `tried` values."""
         head = self.names.dtp.head
-        outer = BeforeRun(self, times or RunTimes.at(timezone.now(), self.names.catalog.workspace.timezone))
+        outer = DraftScope(self, times or RunTimes.at(timezone.now(), self.names.catalog.workspace.timezone))
         given = {name: Variable(text, "typed here") for name, text in (tried or {}).items()}
-        unset = {name: IN_A_RUN for name, parameter in head.parameters.items() if parameter.default is None}
+        unset = {name: RUNTIME_ONLY for name, parameter in head.parameters.items() if parameter.default is None}
         chosen = unset | {name: value for name, value in given.items() if name in head.parameters}
         try:
             parameters = start_parameters(head.code, head.parameters, chosen, outer, is_call=False)
@@ -93,9 +93,9 @@ class DraftAnalysis:
         return Layer(outer, parameters | given)
 
 
-def leave_out(document: Tree, fault: DefinitionError) -> None:
-    """Operations and loadings keep their numbers."""
-    key, below = str(fault.place.path[0]), fault.place.path[1:]
+def remove_invalid(document: Tree, error: DefinitionError) -> None:
+    """Remove the invalid entry from the document. An operation or loading is blanked, to keep the numbering."""
+    key, below = str(error.place.path[0]), error.place.path[1:]
     if key == "operations" and below:
         operation = document[key][below[0]]
         setter = operation.get("set_variables", {})
@@ -108,8 +108,8 @@ def leave_out(document: Tree, fault: DefinitionError) -> None:
         del document[key]
 
 
-class BeforeRun(Scope):
-    """What is known before a run, as far as one person may see it. A secret is never read."""
+class DraftScope(Scope):
+    """The variables that are known before a run and that the user may see. Secrets are never read."""
 
     def __init__(self, analysis: DraftAnalysis, times: RunTimes) -> None:
         self.analysis, self.times, self.catalog = analysis, times, analysis.names.catalog
@@ -125,13 +125,13 @@ class BeforeRun(Scope):
         if name == LOOP_INDEX:
             return Variable("1", "first pass")
         if name in names.own and name not in names.dtp.head.parameters:
-            return IN_A_RUN
+            return RUNTIME_ONLY
         if is_date_format(name):
             return None
         if stored := self.stored.get(name):
             return replace(HIDDEN, controlled=False) if hidden_from(self.analysis.user, stored.globals_used) else stored
         is_other = self.catalog.is_global(name) or name in self.catalog.workspace_names
-        return IN_A_RUN if not is_other and names.may_be_in_scope(name) else None
+        return RUNTIME_ONLY if not is_other and names.may_be_in_scope(name) else None
 
     def schema(self, workspace: str) -> str | None:
         is_known = workspace in self.catalog.workspace_names
@@ -151,7 +151,7 @@ class BeforeRun(Scope):
         return (
             Variable(declared.default, "the output's default")
             if declared and declared.default is not None
-            else IN_A_RUN
+            else RUNTIME_ONLY
         )
 
     def known_names(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Creating and deleting a DTP, and its properties."""
+"""The dialogs that create a DTP, delete it and edit its properties."""
 
 from collections.abc import Iterable
 from typing import get_args
@@ -14,10 +14,10 @@ from tasks.documents.nested_form import NestedForm, Tree, keyed, optional
 from tasks.models import Dtp
 from tasks.schema.spec import DtpSpec
 from tasks.schema.validation import validated
-from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.descriptions import DescriptionReader
 from tasks.web.workbench.form_actions import FormAction
 from tasks.web.workbench.order import ORDERS
-from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
+from tasks.web.workbench.saving import RevisionForm, SaveOutcome, is_editable, with_toast
 from variables.expressions import EXAMPLES
 from variables.spec import DtpParameterSpec
 from workspaces.models import Workspace
@@ -51,28 +51,28 @@ def delete_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         with refusals_in(form):
             dtps.delete_dtp(request.user, dtp, form.cleaned_data["revision"])
             return go(request, "dtp_list", request.workspace.code, message=f"Deleted {dtp}.")
-    text = "Its activities, runs, versions and changes go with it, for good. The datasets keep their rows."
+    text = "Its activities, runs, versions and changes are deleted permanently. The datasets keep their rows."
     return ask(request, form, f"Delete the DTP {dtp}?", "Delete", text=text, danger=True)
 
 
 @needs(Action.VIEW, Dtp, post=Action.EDIT)
 def edit_dtp(request: Request, dtp: Dtp) -> HttpResponse:
-    read, is_posted = Reader(request.user), request.method == "POST"
-    sheet = NestedForm.posted(request.POST) if is_posted else NestedForm(dtp_values(dtp, read), is_editable(request))
-    outcome, action = Outcome(sheet), FormAction(sheet)
+    read, is_posted = DescriptionReader(request.user), request.method == "POST"
+    form = NestedForm.posted(request.POST) if is_posted else NestedForm(dtp_values(dtp, read), is_editable(request))
+    outcome, action = SaveOutcome(form), FormAction(form)
     action.perform()
-    if is_posted and not sheet.text("do"):
-        with outcome.noting():
-            outcome.mine = spec = typed(sheet, read, dtp)
-            saved = dtps.save_dtp(request.user, dtp, spec, sheet.number("revision"))
-            return changed(request, dtp, "Saved the DTP", saved.warnings)
+    if is_posted and not form.text("do"):
+        with outcome.collect_errors():
+            outcome.submitted = spec = spec_from_form(form, read, dtp)
+            saved = dtps.save_dtp(request.user, dtp, spec, form.number("revision"))
+            return close_dialog(request, dtp, "Saved the DTP", saved.warnings)
     context = {
         "title": "DTP properties",
-        "sheet": sheet.in_dialog(),
+        "form": form.in_dialog(),
         "outcome": outcome,
         "focus": action.focus,
         "is_dirty": is_posted,
-        "descriptions": read.fields(sheet),
+        "descriptions": read.fields(form),
         "orders": ORDERS,
         "types": get_args(DtpParameterSpec.model_fields["type"].annotation),
         "date_expressions": dict(EXAMPLES),
@@ -80,7 +80,7 @@ def edit_dtp(request: Request, dtp: Dtp) -> HttpResponse:
     return show(request, "tasks/workbench/dtp_properties.html", context, status=outcome.status)
 
 
-def dtp_values(dtp: Dtp, read: Reader) -> Tree:
+def dtp_values(dtp: Dtp, read: DescriptionReader) -> Tree:
     spec = DtpSpec.model_validate(dtp.document)
     parameters = (
         {"name": name, "type": each.type, "choices": "\n".join(each.choices)} | optional("default", each.default)
@@ -95,10 +95,10 @@ def dtp_values(dtp: Dtp, read: Reader) -> Tree:
     }
 
 
-def typed(sheet: NestedForm, read: Reader, dtp: Dtp) -> DtpSpec:
-    """Its loops and its schedule stay as they are."""
-    sheet.drop_blank("parameters", "name", "default", "choices")
-    sheet.require_distinct("parameters", "parameter", ("parameters",))
+def spec_from_form(form: NestedForm, read: DescriptionReader, dtp: Dtp) -> DtpSpec:
+    """Return the DTP's definition with the form's values. Its loops and schedule are unchanged."""
+    form.drop_blank("parameters", "name", "default", "choices")
+    form.require_distinct("parameters", "parameter", ("parameters",))
     stored = dtp.document.get("parameters", {})
     parameters = {
         row.text("name").strip(): {
@@ -106,20 +106,20 @@ def typed(sheet: NestedForm, read: Reader, dtp: Dtp) -> DtpSpec:
             "default": row.optional("default"),
             "choices": choices_in(row.text("choices"), stored.get(row.text("name"), {}).get("choices", [])),
         }
-        for row in sheet.rows("parameters")
+        for row in form.rows("parameters")
     }
-    own = {"description": read.typed(sheet, dtp.document.get("description")), "parameters": parameters}
-    ordering = {"order": sheet.text("order") or None, "overlap_levels": sheet.flag("overlap_levels")}
+    own = {"description": read.from_form(form, dtp.document.get("description")), "parameters": parameters}
+    ordering = {"order": form.text("order") or None, "overlap_levels": form.flag("overlap_levels")}
     return validated(DtpSpec, dtp.document | own | ordering)
 
 
 def choices_in(text: str, stored: list[str]) -> list[str]:
-    """A file can give a choice that no line could, such as the empty text."""
+    """Return one choice for each line. Unedited choices are kept, as a file can define ones that no line can."""
     return stored if text == "\n".join(stored) else [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def changed(request: Request, dtp: Dtp, text: str, warnings: Iterable[DefinitionWarning] = ()) -> HttpResponse:
-    """Closes the dialog without loading the page afresh, as that may hold unsaved work."""
+def close_dialog(request: Request, dtp: Dtp, text: str, warnings: Iterable[DefinitionWarning] = ()) -> HttpResponse:
+    """Close the dialog without reloading the page, which may contain unsaved work."""
     if not request.htmx:
         return go(request, "dtp_detail", dtp.pk, message=f"{text}.")
-    return trigger_client_event(announcing(HttpResponse(), text, warnings), "dtp-changed", after="swap")
+    return trigger_client_event(with_toast(HttpResponse(), text, warnings), "dtp-changed", after="swap")

@@ -1,4 +1,4 @@
-"""All that the page of one activity shows."""
+"""The template context for the page of one activity."""
 
 from typing import Any, get_args
 
@@ -21,32 +21,32 @@ IN_PANE = ("parameters", "outputs")
 MAX_SUGGESTED = 1000
 
 
-def findings(request: Request, activity: Activity, sheet: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
-    """The part that follows the typing."""
+def findings(request: Request, activity: Activity, form: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
+    """Return the context that is updated while the user types: input parameters and warnings."""
     author = request.user if request.method == "POST" else activity.saved_by
-    context = inputs_of(analysis, sheet)
+    context = inputs_of(analysis, form)
     notices = review_activity(analysis.names, analysis.spec, author, {})[1]
-    return context | {"activity": activity, "sheet": sheet, "warnings": warnings_in(sheet, notices)}
+    return context | {"activity": activity, "form": form, "warnings": warnings_in(form, notices)}
 
 
-def editor(request: Request, activity: Activity, sheet: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
+def editor(request: Request, activity: Activity, form: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
     catalog, workspace = analysis.names.catalog, request.workspace
-    target = catalog.datasets.get(sheet.text("target"))
-    loadings = [loading_card(catalog, sheet, row) for row in sheet.rows("loadings")]
-    operations = [operation_card(catalog, row) for row in sheet.rows("operations")]
+    target = catalog.datasets.get(form.text("target"))
+    loadings = [loading_card(catalog, form, row) for row in form.rows("loadings")]
+    operations = [operation_card(catalog, row) for row in form.rows("operations")]
     return {
-        **findings(request, activity, sheet, analysis),
-        **view_of(request, sheet),
+        **findings(request, activity, form, analysis),
+        **view_of(request, form),
         "loadings": loadings,
         "operations": operations,
-        "arguments": call_arguments(catalog, sheet.part("call")) if sheet.flag("call") else [],
+        "arguments": call_arguments(catalog, form.part("call")) if form.flag("call") else [],
         "datasets": sorted(catalog.datasets),
         "readable": [*sorted(catalog.datasets), *sorted(catalog.shared)],
         "typologies": target.typologies if target else [],
-        "target_columns": list(target_columns(catalog, sheet)),
+        "target_columns": list(target_columns(catalog, form)),
         "query_hint": f"select {', '.join(list(target.columns)[:8]) if target else '…'} from …",
         "upstreams": possible_upstreams(activity, analysis.spec, analysis.names.dtp.activities)
-        if sheet.editable
+        if form.editable
         else [],
         "loops": analysis.names.dtp.head.loops,
         "loop_codes": [loop.code for loop in analysis.names.dtp.head.loops],
@@ -60,18 +60,18 @@ def editor(request: Request, activity: Activity, sheet: NestedForm, analysis: Dr
     }
 
 
-def view_of(request: Request, sheet: NestedForm) -> dict[str, Any]:
-    """The section and the pane that the URL asks for, unless an error stands in another."""
-    section, keys = request.GET.get("section"), [name.partition(".")[0] for name in sheet.errors]
-    faulty = [SECTION_OF.get(key, "properties") for key in keys if key not in IN_PANE]
-    if faulty and section not in faulty:
-        section = faulty[0]
+def view_of(request: Request, form: NestedForm) -> dict[str, Any]:
+    """Return the section and the pane to show: those in the URL, unless another contains an error."""
+    section, keys = request.GET.get("section"), [name.partition(".")[0] for name in form.errors]
+    invalid = [SECTION_OF.get(key, "properties") for key in keys if key not in IN_PANE]
+    if invalid and section not in invalid:
+        section = invalid[0]
     has_pane = bool(request.GET.get("pane")) or any(key in IN_PANE for key in keys)
     return {"sections": SECTIONS, "section": section if section in SECTIONS else "properties", "has_pane": has_pane}
 
 
 def possible_upstreams(activity: Activity, spec: ActivitySpec, all_of_dtp: dict[str, ActivitySpec]) -> list[str]:
-    """The nearest first. Any other can be typed."""
+    """Return the activities to suggest as upstreams, nearest first. The user can also type any other."""
     earlier = (other for other in all_of_dtp.values() if other.level <= spec.level and other is not spec)
     own = [other.code for other in sorted(earlier, key=lambda other: -other.level)][:MAX_SUGGESTED]
     others = Activity.objects.filter(dtp__workspace=activity.dtp.workspace_id).exclude(dtp=activity.dtp_id)

@@ -1,4 +1,4 @@
-"""The values that a preview takes from the loops around the code."""
+"""The values that a preview takes from the first pass of the enclosing loops."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,7 +15,7 @@ from workspaces.warehouse.queries import preview
 
 
 def in_first_pass(analysis: DraftAnalysis, place: Path, scope: Scope, tried: Collection[str]) -> Scope:
-    """A loop that cannot be read before a run gives nothing, and the preview then asks for the values."""
+    """Add each loop's first row to the scope. If it cannot be read before a run, the preview asks for values."""
     loops = {loop.code: loop for loop in analysis.names.dtp.head.loops if loop.kind == "for_each"}
     inner = analysis.spec.operations[int(place[1])].loop if place[0] == "operations" else None
     for loop in (loops[code] for code in (analysis.spec.loop, inner) if code in loops):

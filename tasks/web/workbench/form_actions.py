@@ -1,4 +1,4 @@
-"""What a form's buttons do to its unsaved values. A button's value is a verb, a field's name and perhaps more."""
+"""Buttons that change a form's unsaved values. A button's value is a verb, a field name and an argument."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ MAX_VARIABLE_LENGTH = 32
 
 
 def unused_variable(field: str, taken: Container[str]) -> str:
-    """The field's name in capitals, with a number if another field has that variable."""
+    """Return the field's name in upper case, with a number appended if that variable name is taken."""
     name = re.sub(r"[^A-Z0-9]", "_", field.upper())
     endings = chain([""], (f"_{number}" for number in count(2)))
     candidates = (name[: MAX_VARIABLE_LENGTH - len(ending)] + ending for ending in endings)
@@ -34,38 +34,38 @@ def unused_variable(field: str, taken: Container[str]) -> str:
 
 @dataclass
 class FormAction:
-    """A button was pressed. `focus` names the field, or the group of fields, where the work goes on."""
+    """Performs the action of the pressed button. `focus` names the field or group that gets the focus next."""
 
-    sheet: NestedForm
+    form: NestedForm
     focus: str = ""
 
     def perform(self) -> None:
-        verb, name, argument, *_ = *self.sheet.text("do").split(), "", "", ""
+        verb, name, argument, *_ = *self.form.text("do").split(), "", "", ""
         if action := getattr(self, f"do_{verb}", None):
             try:
                 action(name.split(".", MAX_DEPTH), argument)
             except Refusal as refusal:
-                self.sheet.errors[name].append(str(refusal))
+                self.form.errors[name].append(str(refusal))
 
     def do_add(self, path: list[str], _: str) -> None:
-        self.focus = self.sheet.part(*path).add({}).name
+        self.focus = self.form.part(*path).add({}).name
 
     def do_remove(self, path: list[str], _: str) -> None:
-        self.sheet.part(*path[:-1]).values.pop(path[-1], None)
+        self.form.part(*path[:-1]).values.pop(path[-1], None)
         self.focus = f"add {'.'.join(path[:-1])}"
 
     def do_up(self, path: list[str], _: str) -> None:
-        self.sheet.part(*path[:-1]).move(path[-1], -1)
+        self.form.part(*path[:-1]).move(path[-1], -1)
 
     def do_down(self, path: list[str], _: str) -> None:
-        self.sheet.part(*path[:-1]).move(path[-1], 1)
+        self.form.part(*path[:-1]).move(path[-1], 1)
 
     def do_retype(self, path: list[str], new_type: str) -> None:
         for row in self.selected("parameters"):
             row.values.update(type=new_type, selected=False)
 
     def selected(self, key: str) -> list[NestedForm]:
-        if rows := [row for row in self.sheet.rows(key) if row.flag("selected")]:
+        if rows := [row for row in self.form.rows(key) if row.flag("selected")]:
             return rows
         raise Refusal("Tick the parameters first.")
 
@@ -80,29 +80,29 @@ class ActivityFormAction(FormAction):
         return Catalog(self.activity.dtp.workspace)
 
     def do_operation(self, path: list[str], kind: str) -> None:
-        self.focus = self.sheet.part("operations").add({"kind": kind} | KINDS.get(kind, SqlScript).blank_form()).name
+        self.focus = self.form.part("operations").add({"kind": kind} | KINDS.get(kind, SqlScript).blank_form()).name
 
     def do_loading(self, path: list[str], kind: str) -> None:
-        self.focus = self.sheet.part("loadings").add({"kind": kind, "by_name": True}).name
+        self.focus = self.form.part("loadings").add({"kind": kind, "by_name": True}).name
 
     def do_call(self, path: list[str], _: str) -> None:
-        self.sheet.values["call"], self.focus = {"dtp": ""}, "call"
+        self.form.values["call"], self.focus = {"dtp": ""}, "call"
 
     def do_version(self, path: list[str], number: str) -> None:
-        self.sheet.part(*path).values["version"], self.focus = number, ".".join([*path, "version"])
+        self.form.part(*path).values["version"], self.focus = number, ".".join([*path, "version"])
 
     def do_changed(self, path: list[str], _: str) -> None:
-        """What was chosen for one target, template or DTP does not hold for the next."""
-        values = self.sheet.part(*path[:-1]).values
+        """Clear the typology when the target changes, and the version when the template changes."""
+        values = self.form.part(*path[:-1]).values
         if dependant := {"target": "typology", "template": "version"}.get(path[-1]):
             values.pop(dependant, None)
 
     def do_list(self, path: list[str], _: str) -> None:
-        """The typed name becomes a chip when the form is drawn."""
+        """Keep the focus in a list's input. Rendering the form adds the typed name to the list."""
         self.focus = f"{path[0]}.new"
 
     def do_field(self, path: list[str], _: str) -> None:
-        self.focus = self.sheet.part(*path).add({"scope": "root"}).name
+        self.focus = self.form.part(*path).add({"scope": "root"}).name
 
     def do_delete_outputs(self, path: list[str], _: str) -> None:
         rows = self.selected("outputs")
@@ -110,18 +110,18 @@ class ActivityFormAction(FormAction):
         for row in rows:
             if users := [f"{use.dtp}/{use.activity}" for use in uses if use.output == row.text("was")]:
                 problem = f"{row.text('was')} is still used by {', '.join(dict.fromkeys(users))}. Change that first."
-                self.sheet.errors[row.name].append(problem)
+                self.form.errors[row.name].append(problem)
             else:
                 self.do_remove(list(row.path), "")
 
     def do_get_fields(self, path: list[str], _: str) -> None:
-        """The rows that are there stay as they are."""
-        setter = self.sheet.part(*path[:-1])
+        """Add a field for each new column of the query. Existing fields are unchanged."""
+        setter = self.form.part(*path[:-1])
         setter.drop_blank("fields", "field", "variable")
         columns, known = self.columns_at(path), {row.text("field") for row in setter.rows("fields")}
         if repeated := [name for name, times in Counter(columns).items() if times > 1]:
             raise Refusal(f"The query has several columns named {repeated[0]}. Give each its own name with AS.")
-        setters = (row for row in self.sheet.rows("operations") if operation_kind(row) is SetVariables)
+        setters = (row for row in self.form.rows("operations") if operation_kind(row) is SetVariables)
         taken = {row.text("variable") for each in setters for row in each.part(SetVariables.key).rows("fields")}
         for name in columns:
             if name not in known:
@@ -129,12 +129,12 @@ class ActivityFormAction(FormAction):
                 setter.part("fields").add({"field": name, "variable": variable, "scope": "root"})
 
     def do_propose(self, path: list[str], _: str) -> None:
-        row, targets = self.sheet.part(*path[:-1]), target_columns(self.catalog, self.sheet)
+        row, targets = self.form.part(*path[:-1]), target_columns(self.catalog, self.form)
         sources = (
             self.columns_at(path) if loading_kind(row) == "connection" else source_columns(self.catalog, row, targets)
         )
         row.values["columns"] = column_values(matched_by_name(targets, sources))
 
     def columns_at(self, path: list[str]) -> list[str]:
-        analysis = DraftAnalysis.of(self.user, self.activity, self.sheet)
-        return previews.query_columns(analysis, previews.place_of(self.sheet, ".".join(path)))
+        analysis = DraftAnalysis.of(self.user, self.activity, self.form)
+        return previews.query_columns(analysis, previews.place_of(self.form, ".".join(path)))

@@ -1,4 +1,4 @@
-"""From an activity's form to its document. Whether that is valid is for the definition's schema to say."""
+"""Convert an activity's form to its document. The definition's schema validates the result."""
 
 from typing import Any
 
@@ -10,27 +10,27 @@ from tasks.operations.sql import SqlScript
 LOADINGS = {"dataset": "Dataset", "file": "Upload", "connection": "Connection"}
 
 
-def activity_document(sheet: NestedForm) -> Tree:
-    """Without its description."""
-    document: Tree = {key: sheet.text(key) for key in ("slice", "reporting_filter", "condition")}
-    document |= {key: sheet.text(key) or None for key in ("target", "typology", "loop")}
-    document |= {key: text for key in ("level", "retries", "timeout") if (text := sheet.text(key).strip())}
-    document |= {key: sheet.flag(key) for key in ("empty", "update_reporting", "distributed")}
+def activity_document(form: NestedForm) -> Tree:
+    """Return the activity's document, without its description."""
+    document: Tree = {key: form.text(key) for key in ("slice", "reporting_filter", "condition")}
+    document |= {key: form.text(key) or None for key in ("target", "typology", "loop")}
+    document |= {key: text for key in ("level", "retries", "timeout") if (text := form.text(key).strip())}
+    document |= {key: form.flag(key) for key in ("empty", "update_reporting", "distributed")}
     return document | {
-        "code": sheet.text("code").strip(),
-        "enabled": not sheet.flag("disabled"),
-        "after": sheet.texts("after"),
-        "reads": sheet.texts("reads"),
-        "parameters": parameter_documents(sheet),
-        "outputs": {row.text("name").strip(): output_document(row) for row in sheet.rows("outputs")},
-        "loadings": [loading_document(row) for row in sheet.rows("loadings")],
-        "operations": [operation_document(row) for row in sheet.rows("operations")],
-        "call": call_document(sheet.part("call")) if sheet.flag("call") else None,
+        "code": form.text("code").strip(),
+        "enabled": not form.flag("disabled"),
+        "after": form.texts("after"),
+        "reads": form.texts("reads"),
+        "parameters": parameter_documents(form),
+        "outputs": {row.text("name").strip(): output_document(row) for row in form.rows("outputs")},
+        "loadings": [loading_document(row) for row in form.rows("loadings")],
+        "operations": [operation_document(row) for row in form.rows("operations")],
+        "call": call_document(form.part("call")) if form.flag("call") else None,
     }
 
 
-def parameter_documents(sheet: NestedForm) -> Tree:
-    return {row.path[-1]: parameter_document(row) for row in sheet.rows("parameters")}
+def parameter_documents(form: NestedForm) -> Tree:
+    return {row.path[-1]: parameter_document(row) for row in form.rows("parameters")}
 
 
 def parameter_document(row: NestedForm) -> Tree:
@@ -46,8 +46,8 @@ def output_document(row: NestedForm) -> Tree:
     return {"description": row.text("description"), "default": row.optional("default")}
 
 
-def renamed_outputs(sheet: NestedForm) -> dict[str, str]:
-    return {row.text("was"): row.text("name").strip() for row in sheet.rows("outputs") if row.text("was")}
+def renamed_outputs(form: NestedForm) -> dict[str, str]:
+    return {row.text("was"): row.text("name").strip() for row in form.rows("outputs") if row.text("was")}
 
 
 def loading_kind(row: NestedForm) -> str:
@@ -67,24 +67,24 @@ def operation_document(row: NestedForm) -> Tree:
     return {"loop": row.text("loop") or None} | operation_kind(row).from_form(row)
 
 
-def call_document(part: NestedForm) -> Tree:
-    given = {row.path[-1]: row.optional("value") for row in part.rows("parameters")}
-    return {"dtp": part.text("dtp"), "parameters": {name: text for name, text in given.items() if text is not None}}
+def call_document(subform: NestedForm) -> Tree:
+    given = {row.path[-1]: row.optional("value") for row in subform.rows("parameters")}
+    return {"dtp": subform.text("dtp"), "parameters": {name: text for name, text in given.items() if text is not None}}
 
 
-def require_complete(sheet: NestedForm) -> None:
-    """Drop the rows that were left blank, and refuse what a document could not tell from something else."""
-    sheet.drop_blank("outputs", "name", "description", "default")
-    sheet.require_distinct("outputs", "output", ("outputs",))
-    for index, row in enumerate(sheet.rows("loadings")):
+def require_complete(form: NestedForm) -> None:
+    """Drop blank rows, and raise for duplicates and missing choices, which the document could not represent."""
+    form.drop_blank("outputs", "name", "description", "default")
+    form.require_distinct("outputs", "output", ("outputs",))
+    for index, row in enumerate(form.rows("loadings")):
         kind = loading_kind(row)
         require_choice(row.text(kind), f"Choose the {LOADINGS[kind].lower()} to load from.", "loadings", index, kind)
         is_mapped = row.flag("by_name") or expressions(row, "columns")
         require_choice(is_mapped, "Map a column, or match the columns by name.", "loadings", index, "columns")
-    for index, row in enumerate(sheet.rows("operations")):
+    for index, row in enumerate(form.rows("operations")):
         operation_kind(row).check_form(row, ("operations", index, operation_kind(row).key))
-    for row in sheet.rows("parameters"):
+    for row in form.rows("parameters"):
         has_source = row.text("type") != "cross_node" or row.values.setdefault("from", "")
         require_choice(has_source, f"Choose the output that {row.path[-1]} reads.", *row.path, "from")
-    if sheet.flag("call"):
-        require_choice(sheet.part("call").text("dtp"), "Choose the DTP to call.", "call", "dtp")
+    if form.flag("call"):
+        require_choice(form.part("call").text("dtp"), "Choose the DTP to call.", "call", "dtp")

@@ -1,4 +1,4 @@
-"""The table of input parameters, and the warnings that follow the typing."""
+"""The table of input parameters and the warnings, which are updated while the user types."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -36,21 +36,21 @@ class Input:
     problem: str = ""
 
 
-def inputs_of(analysis: DraftAnalysis, sheet: NestedForm, *, is_template: bool = False) -> dict[str, Any]:
-    """Gives the sheet one row for each name in the code. A row that it has already stays as typed."""
-    spec, typed = analysis.spec, sheet.part("parameters").values
-    sheet.values["parameters"] = {
+def inputs_of(analysis: DraftAnalysis, form: NestedForm, *, is_template: bool = False) -> dict[str, Any]:
+    """Return the table's context, and give the form a row for each name in the code. Existing rows are kept."""
+    spec, typed = analysis.spec, form.part("parameters").values
+    form.values["parameters"] = {
         name: typed.get(name) or parameter_values(parameter) for name, parameter in spec.parameters.items()
     }
-    rows = {row.path[-1]: row for row in sheet.rows("parameters")}
+    rows = {row.path[-1]: row for row in form.rows("parameters")}
     used = input_names(spec, analysis.names.catalog.templates)
     locked = denied(analysis.user, (name for name, row in rows.items() if row.text("type") == "global"))
     inputs = [Input(name, row, name in used, name in locked) for name, row in rows.items()]
     if inputs:
         scope = analysis.scope()
         for each in inputs:
-            # A template's value may refer to what only the activity that uses it knows.
-            evaluate(analysis, Layer(scope, given_later(each)) if is_template else scope, each)
+            # A template's value may refer to variables that only the activity defines.
+            evaluate(analysis, Layer(scope, activity_variables(each)) if is_template else scope, each)
     outputs = ((code, name) for code, upstream in analysis.upstreams.items() for name in upstream.outputs)
     return {
         "inputs": inputs,
@@ -69,8 +69,8 @@ def evaluate(analysis: DraftAnalysis, scope: Scope, entry: Input) -> None:
         entry.row.text("type") == "cross_node" and not entry.row.flag("from")
     ):
         return
-    if fault := next((each for each in analysis.faults if each.place.path[:2] == ("parameters", entry.name)), None):
-        entry.problem = fault.problem
+    if error := next((each for each in analysis.errors if each.place.path[:2] == ("parameters", entry.name)), None):
+        entry.problem = error.problem
         return
     try:
         entry.today = resolve(entry.name, parameter, scope)
@@ -79,11 +79,11 @@ def evaluate(analysis: DraftAnalysis, scope: Scope, entry: Input) -> None:
         entry.problem = str(refusal)
 
 
-def given_later(entry: Input) -> dict[str, Variable]:
+def activity_variables(entry: Input) -> dict[str, Variable]:
     names = referenced_names(entry.row.text("value")) or [entry.name]
     return {name: Variable(None, "from the activity") for name in names if name != BIZDATE and not is_date_format(name)}
 
 
-def warnings_in(sheet: NestedForm, notices: Iterable[DefinitionWarning]) -> list[tuple[str, DefinitionWarning]]:
-    """Each with the name of its field."""
-    return [(sheet.locate(notice.place.path), notice) for notice in list(notices)[:MAX_WARNINGS]]
+def warnings_in(form: NestedForm, notices: Iterable[DefinitionWarning]) -> list[tuple[str, DefinitionWarning]]:
+    """Return each warning with the name of its field."""
+    return [(form.locate(notice.place.path), notice) for notice in list(notices)[:MAX_WARNINGS]]

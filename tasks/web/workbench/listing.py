@@ -12,7 +12,7 @@ from tasks.models import Activity, Dtp
 from tasks.planning.order import list_order
 from tasks.runs.todays_plan import plan_from, todays_inputs
 from tasks.schema.spec import ActivitySpec, Description
-from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.descriptions import DescriptionReader
 from workspaces.errors import Refusal
 from workspaces.web.access import Request
 
@@ -32,7 +32,7 @@ class Line:
 
 
 def outline_of(dtp: Dtp) -> Outline:
-    """For reading alone: requests share it."""
+    """Return the DTP's cached outline. Do not modify it, because requests share it."""
     return _outline(dtp.pk, last_change_id(dtp))
 
 
@@ -60,7 +60,7 @@ def _lines(dtp_id: int, change_id: int | None) -> list[Line]:
 
 
 def in_run_order(dtp_id: int, outline: Outline) -> list[ActivitySpec]:
-    """Data flow needs a plan. While there can be none, the list goes by code."""
+    """Return the activities in run order. If data flow order cannot be planned, sort them by code."""
     if outline.head.order == "data_flow":
         dtp = Dtp.objects.select_related("workspace").get(pk=dtp_id)
         with suppress(Refusal):
@@ -69,11 +69,15 @@ def in_run_order(dtp_id: int, outline: Outline) -> list[ActivitySpec]:
     return [each for entry in list_order(list(outline.activities.values())) for each in entry.members]
 
 
-def listing(request: Request, lines: list[Line], read: Reader, selected: int | None) -> dict[str, Any]:
-    """The page that `?page=` names, or else the one that holds the selected activity."""
+def listing(request: Request, lines: list[Line], read: DescriptionReader, selected: int | None) -> dict[str, Any]:
+    """Return the list's context for the page in `?page=`, or else the page with the selected activity."""
     text = request.GET.get("q", "").strip().casefold()
     described = ((line, read(line.description)) for line in lines)
-    found = [(line, said) for line, said in described if text in f"{line.code}\n{said}\n{line.target or ''}".casefold()]
+    found = [
+        (line, description)
+        for line, description in described
+        if text in f"{line.code}\n{description}\n{line.target or ''}".casefold()
+    ]
     position = next((index for index, (line, _) in enumerate(found) if line.pk == selected), 0)
     page = Paginator(found, SHOWN).get_page(request.GET.get("page") or position // SHOWN + 1)
     return {"page": page, "selected": selected, "has_activities": bool(lines)}

@@ -1,4 +1,4 @@
-"""A DTP's loops. A URL names one by `?loop=`, because a code such as `..` cannot stand in a path."""
+"""The dialogs for a DTP's loops. URLs use `?loop=`, because a code such as `..` cannot be in a path."""
 
 from django.http import HttpResponse
 
@@ -8,36 +8,36 @@ from tasks.documents.nested_form import NestedForm
 from tasks.models import Dtp
 from tasks.schema.spec import DtpSpec, LoopSpec
 from tasks.schema.validation import validated
-from tasks.web.workbench.dtps import changed
-from tasks.web.workbench.saving import Outcome, RevisionForm
+from tasks.web.workbench.dtps import close_dialog
+from tasks.web.workbench.saving import RevisionForm, SaveOutcome
 from workspaces.errors import NotFound
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, posted, refusals_in, show
 
-KINDS = {"for_each": "For each row of a query", "count": "A number of times", "while": "While a condition holds"}
+KINDS = {"for_each": "For each row of a query", "count": "A number of times", "while": "While a condition is true"}
 
 
 @needs(Action.EDIT, Dtp)
 def edit_loop(request: Request, dtp: Dtp) -> HttpResponse:
-    """Without `?loop=`, a new one."""
+    """Edit the loop that `?loop=` names, or create one if that parameter is absent."""
     head = DtpSpec.model_validate(dtp.document)
     old = chosen_loop(request, head) if "loop" in request.GET else None
     shown = old or LoopSpec.model_construct(code="", for_each="")
     values = shown.model_dump(by_alias=True) | {"kind": shown.kind, "revision": dtp.revision}
-    sheet = NestedForm.posted(request.POST) if request.method == "POST" else NestedForm(values)
-    outcome = Outcome(sheet)
+    form = NestedForm.posted(request.POST) if request.method == "POST" else NestedForm(values)
+    outcome = SaveOutcome(form)
     if request.method == "POST":
-        with outcome.noting():
-            new = typed(sheet, [loop.code for loop in head.loops if loop is not old])
+        with outcome.collect_errors():
+            new = spec_from_form(form, [loop.code for loop in head.loops if loop is not old])
             loops = [new if loop is old else loop for loop in head.loops] if old else [*head.loops, new]
-            outcome.mine = spec = head.model_copy(update={"loops": tuple(loops)})
-            saved = save_dtp(request.user, dtp, spec, sheet.number("revision"), {old.code: new.code} if old else {})
+            outcome.submitted = spec = head.model_copy(update={"loops": tuple(loops)})
+            saved = save_dtp(request.user, dtp, spec, form.number("revision"), {old.code: new.code} if old else {})
             warnings = [each for each in saved.warnings if each.place.path[:2] == ("loops", loops.index(new))]
-            return changed(request, dtp, f"Saved the loop {new.code}", warnings)
+            return close_dialog(request, dtp, f"Saved the loop {new.code}", warnings)
     context = {
         "title": f"Loop {old.code}" if old else "New loop",
-        "sheet": sheet.in_dialog(),
+        "form": form.in_dialog(),
         "outcome": outcome,
         "kinds": KINDS,
     }
@@ -52,8 +52,8 @@ def delete_loop(request: Request, dtp: Dtp) -> HttpResponse:
         with refusals_in(form):
             spec = head.model_copy(update={"loops": tuple(loop for loop in head.loops if loop is not old)})
             save_dtp(request.user, dtp, spec, form.cleaned_data["revision"])
-            return changed(request, dtp, f"Deleted the loop {old.code}")
-    text = "No activity or operation may still belong to it."
+            return close_dialog(request, dtp, f"Deleted the loop {old.code}")
+    text = "A loop can be deleted only if no activity or operation belongs to it."
     return ask(request, form, f"Delete the loop {old.code}?", "Delete", text=text, danger=True)
 
 
@@ -63,12 +63,12 @@ def chosen_loop(request: Request, head: DtpSpec) -> LoopSpec:
     raise NotFound(f"The DTP {head.code} has no such loop. Someone may have renamed or deleted it.")
 
 
-def typed(sheet: NestedForm, taken: list[str]) -> LoopSpec:
-    kind, code = sheet.text("kind") if sheet.text("kind") in KINDS else "for_each", sheet.text("code").strip()
+def spec_from_form(form: NestedForm, taken: list[str]) -> LoopSpec:
+    kind, code = form.text("kind") if form.text("kind") in KINDS else "for_each", form.text("code").strip()
     if code in taken:
         raise DefinitionError(Place(path=("code",)), f"There is a loop {code} already. Choose another code.")
-    limit = {"max_passes": sheet.text("max_passes")} if sheet.text("max_passes") else {}
-    loop = validated(LoopSpec, {"code": code, kind: sheet.text(kind), **limit})
+    limit = {"max_passes": form.text("max_passes")} if form.text("max_passes") else {}
+    loop = validated(LoopSpec, {"code": code, kind: form.text(kind), **limit})
     if not loop.text.strip():
         raise DefinitionError(Place(path=(kind,)), "Say what the loop repeats over.")
     return loop

@@ -1,4 +1,4 @@
-"""Asking for a DTP's Order where the spelling of its codes would decide a result."""
+"""Ask for a DTP's Order when the alphabetical order of its activity codes would decide a result."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ TEMPLATE = "tasks/workbench/order.html"
 
 @needs(Action.VIEW, Dtp)
 def ask_for_order(request: Request, dtp: Dtp) -> HttpResponse:
-    """A notice with a button for each Order, or nothing. Pages load it separately, because it needs a plan."""
+    """Render the choice of Order if one is needed. Pages load this separately, because it requires a plan."""
     try:
         plan_from(todays_inputs(dtp, dtp.workspace.editing_environment))
     except OrderNotSet as refusal:
@@ -32,7 +32,7 @@ def ask_for_order(request: Request, dtp: Dtp) -> HttpResponse:
 
 
 def order_question(request: Request, refusal: OrderNotSet) -> dict[str, Any]:
-    """The DTP that needs an Order may be one that the page's DTP calls."""
+    """Return the question's context. The DTP that needs an Order may be one that the page's DTP calls."""
     unordered = request.workspace.dtps.filter(code=refusal.found.dtp).first()
     return {
         "found": refusal.found,

@@ -1,4 +1,4 @@
-"""Laying out a plan: one column for each group that can run together."""
+"""The layout of a plan's diagram, with one column for each group of nodes that can run together."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,13 +19,13 @@ class ShownNode:
     name: str
     level: int
     is_loop: bool
-    does: str
+    summary: str
     waits: list[Wait]
     why: str
 
     @property
     def brief(self) -> str:
-        """The wait that tells most."""
+        """Return a short description of the most informative wait."""
         if not self.waits:
             return "starts at once"
         wait = min(self.waits, key=lambda wait: wait.reason.startswith("to end"))
@@ -35,7 +35,7 @@ class ShownNode:
 
 
 def nodes_of(plan: Plan, block: Block) -> list[ShownNode]:
-    """In list order."""
+    """Return the block's nodes in list order, without gates."""
     wave_of = wave_numbers(block)
     return [
         ShownNode(
@@ -45,7 +45,7 @@ def nodes_of(plan: Plan, block: Block) -> list[ShownNode]:
             node.name,
             node.level,
             node.kind == "loop",
-            does(plan, node),
+            summary(plan, node),
             found,
             describe(found),
         )
@@ -54,7 +54,7 @@ def nodes_of(plan: Plan, block: Block) -> list[ShownNode]:
     ]
 
 
-def does(plan: Plan, node: Node) -> str:
+def summary(plan: Plan, node: Node) -> str:
     if node.is_disabled:
         return "is disabled"
     if node.kind == "call":
@@ -65,7 +65,7 @@ def does(plan: Plan, node: Node) -> str:
 
 
 def diagram_of(steps: list[ShownNode], ids: dict[str, int]) -> dict[str, Any] | None:
-    """The first groups, and the first of each. The table beside it has all."""
+    """Return the diagram's geometry. It shows only the first groups and their first nodes; the table has all."""
     groups: dict[int, list[ShownNode]] = {}
     for step in sorted(steps, key=lambda step: step.wave):
         groups.setdefault(step.wave, []).append(step)
@@ -107,7 +107,7 @@ def top_of(row: int) -> int:
 
 
 def arrow(from_left: int, from_top: int, to_left: int, to_top: int) -> str:
-    """One that passes a column keeps to the gap between two rows."""
+    """Return an arrow's SVG path. An arrow that crosses a column follows the gap between two rows."""
     x, y, end_x, end_y = from_left + WIDTH, from_top + HEIGHT // 2, to_left - 2, to_top + HEIGHT // 2
     if end_x - x <= GAP_X:
         return f"M{x} {y}{curve(x, y, end_x, end_y)}"

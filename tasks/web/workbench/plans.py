@@ -1,4 +1,4 @@
-"""The plan: what runs together, and for whom and over which resource each activity waits."""
+"""The Plan page: which activities run together, and what each one waits for and why."""
 
 from functools import lru_cache
 from typing import Any
@@ -19,7 +19,7 @@ from workspaces.web.responses import page_of, show
 
 @needs(Action.VIEW, Dtp)
 def show_plan(request: Request, dtp: Dtp) -> HttpResponse:
-    """`?loop=` looks inside an activity loop."""
+    """Show the DTP's plan. With `?loop=`, show one pass of that activity loop."""
     context: dict[str, Any] = {"dtp": dtp, "loop": request.GET.get("loop", "")}
     try:
         steps = _steps(todays_inputs(dtp, request.environment), context["loop"])

@@ -1,4 +1,4 @@
-"""An activity's code with today's values, or with those that someone tries."""
+"""Fill in an activity's code with today's values, or with values that the user types in the preview."""
 
 from dataclasses import dataclass
 
@@ -13,11 +13,11 @@ from workspaces.errors import Refusal
 
 
 class CodeError(Refusal):
-    """A fault in one piece of code, perhaps at a line of the author's text."""
+    """An error in one piece of code, with its line in the author's text if that is known."""
 
-    def __init__(self, piece: Piece, complaint: CodeProblem) -> None:
-        super().__init__(complaint.message)
-        self.piece, self.complaint = piece, complaint
+    def __init__(self, piece: Piece, problem: CodeProblem) -> None:
+        super().__init__(problem.message)
+        self.piece, self.problem = piece, problem
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class PreviewValues:
 
     @property
     def values(self) -> dict[str, Value]:
-        """A secret gets a stand-in, which scripts show masked and SQL refuses."""
+        """Return the known values. A secret gets a dummy value, which is masked in scripts and refused in SQL."""
         values = values_for_code(self.variables, self.analysis.spec.parameters)
         known = {name: value for name, value in values.items() if value.text is not None}
         return known | {name: Value("secret", secret=True) for name, value in values.items() if value.secret}
 
     def shown(self, piece: Piece) -> str:
-        """A name that has no value stays as typed."""
+        """Return the code to display. A placeholder that has no value stays as typed."""
         try:
             if piece.language == "sql":
                 return sql.fill(piece.text, self.values).text
@@ -61,7 +61,7 @@ class PreviewValues:
             raise CodeError(piece, CodeProblem.of(refusal)) from None
 
     def code(self, piece: Piece) -> FilledCode:
-        """One query or expression, ready to stand in parentheses."""
+        """Return one query or expression with its values, ready to be enclosed in parentheses."""
         if lacking := self.lacking:
             raise Refusal(f"There are no rows to show without a value for {', '.join(lacking)}.")
         try:

@@ -1,4 +1,4 @@
-"""The first rows that a piece of an activity reads or touches. Every query runs under the read-only login."""
+"""Fetch the first rows that a piece of code reads or changes. Every query uses the read-only login."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,20 +25,20 @@ from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted, s
 from workspaces.warehouse.queries import QueryError, Sample, preview
 
 
-def place_of(sheet: NestedForm, name: str) -> Path:
-    """Of the property, loading or operation that holds the field."""
+def place_of(form: NestedForm, name: str) -> Path:
+    """Return the path of the property, loading or operation that contains the field."""
     key, row, *_ = *name.split("."), ""
     if key not in ("loadings", "operations"):
         return (key,)
-    if row not in (keys := list(sheet.part(key).values)):
-        raise Refusal("What was previewed has been removed.")
+    if row not in (keys := list(form.part(key).values)):
+        raise Refusal("The previewed loading or operation has been removed.")
     return key, keys.index(row)
 
 
 def pieces_at(analysis: DraftAnalysis, place: Path) -> list[Piece]:
-    for fault in analysis.faults:
-        if fault.place.path[: len(place)] == place and "fields" not in fault.place.path:
-            raise Refusal(fault.problem)
+    for error in analysis.errors:
+        if error.place.path[: len(place)] == place and "fields" not in error.place.path:
+            raise Refusal(error.problem)
     is_in_slice = (
         place[0] == "operations" and KINDS[analysis.spec.operations[int(place[1])].kind].code_form == "expression"
     )
@@ -47,45 +47,45 @@ def pieces_at(analysis: DraftAnalysis, place: Path) -> list[Piece]:
 
 
 def query_columns(analysis: DraftAnalysis, place: Path) -> list[str]:
-    """Of the query of a Set Variables, or of a loading from a connection."""
+    """Return the column names of a Set Variables query, or of a loading from a connection."""
     found = [piece for piece in pieces_at(analysis, place) if piece.path[-1] == "query"]
     if not found or not found[0].text.strip():
         raise Refusal("Write the query first.")
     if columns := columns_of(found[0].text):
         return list(columns)
-    rows = Rows(PreviewValues.of(analysis, found, analysis.scope(), {}), found)
+    rows = RowPreview(PreviewValues.of(analysis, found, analysis.scope(), {}), found)
     if place[0] == "loadings":
         return list(rows.source_rows(analysis.spec.loadings[int(place[1])])[0])
-    sample = rows.fetch(["select * from ", *enclosed(rows.filling.code(found[0])), " as q limit 0"])
+    sample = rows.fetch(["select * from ", *enclosed(rows.preview_values.code(found[0])), " as q limit 0"])
     return [column.name for column in sample.columns]
 
 
 @dataclass(frozen=True)
-class Rows:
-    filling: PreviewValues
+class RowPreview:
+    preview_values: PreviewValues
     pieces: list[Piece]
 
     @property
     def analysis(self) -> DraftAnalysis:
-        return self.filling.analysis
+        return self.preview_values.analysis
 
     def at(self, place: Path) -> tuple[str, Sample] | None:
-        """With what they are. A script has none."""
+        """Return a caption and the sample rows for the code at `place`, or None for a script."""
         if place[0] == "loadings":
             return self.loaded(self.analysis.spec.loadings[int(place[1])])
         if not self.pieces:
             return None
         if place[0] == "condition":
-            return "What it gives", self.fetch(["select ", *self.enclosed(self.pieces[0]), "::boolean as runs"])
+            return "The result", self.fetch(["select ", *self.enclosed(self.pieces[0]), "::boolean as runs"])
         if self.pieces[-1].form == "expression":
-            return "The target's rows that it applies to", self.touched()
+            return "The target's rows that it applies to", self.affected_rows()
         (piece,) = self.pieces
         if piece.form == "query" or (piece.form == "script" and is_one_query(piece.text)):
-            return "The query's first rows", self.fetch([self.filling.code(piece)])
+            return "The query's first rows", self.fetch([self.preview_values.code(piece)])
         return None
 
     def check_columns(self, sample: Sample) -> None:
-        """A column that an insert would refuse."""
+        """Raise CodeError if the query returns a column that the target does not have."""
         target = self.analysis.names.catalog.datasets.get(self.analysis.spec.target or "")
         path = self.pieces[0].path if self.pieces else ()
         if target and path[:1] == ("operations",) and KINDS[str(path[2])].appends_query:
@@ -95,7 +95,7 @@ class Rows:
                     problem = f"The target {target} has no column {name}.{suggestion(name, known)}"
                     raise CodeError(self.pieces[0], CodeProblem(problem))
 
-    def touched(self) -> Sample:
+    def affected_rows(self) -> Sample:
         activity = self.analysis.spec
         if not activity.target:
             raise Refusal("Choose a target dataset first.")
@@ -103,7 +103,7 @@ class Rows:
         own = f"{TYPOLOGY_COLUMN} = {literal(activity.typology)}" if activity.typology else "true"
         source = f" from {quoted(activity.target)} where {own}"
         conditions = [piece for piece in self.pieces if piece not in new]
-        return self.fetch(["select *", *self.listed(new, "new "), source, *self.joined(conditions)])
+        return self.fetch(["select *", *self.select_list(new, "new "), source, *self.and_conditions(conditions)])
 
     def loaded(self, loading: LoadingSpec) -> tuple[str, Sample]:
         catalog = self.analysis.names.catalog
@@ -113,7 +113,7 @@ class Rows:
             raise Refusal("Choose what to load from first.")
         expressions = {str(piece.path[3]): piece for piece in self.pieces if piece.path[2] == "columns"}
         replacements: dict[str, str] = {}
-        title = "What it loads of the source's first rows"
+        title = "What it loads from the source's first rows"
         if loading.dataset:
             columns = offered_columns(catalog.workspace, catalog.workspace.editing_environment, loading, target.columns)
             title, source = "The first rows that it loads", self.table(loading.dataset)
@@ -133,7 +133,7 @@ class Rows:
         selected = mapped[1:] or [", ".join(f"{match} as {quoted(name)}" for name, match in by_name.items() if match)]
         if selected == [""]:
             raise Refusal(f"The source shares no column name with {target}. Map its columns.")
-        conditions = self.joined(piece for piece in self.pieces if piece.path[2] == "where")
+        conditions = self.and_conditions(piece for piece in self.pieces if piece.path[2] == "where")
         return title, self.fetch(["select ", *selected, f" from {source} where true", *conditions])
 
     def table(self, reference: str) -> str:
@@ -144,7 +144,7 @@ class Rows:
     def upload_rows(
         self, name: str, target: dict[str, str], expressions: dict[str, Piece]
     ) -> tuple[dict[str, str], str, dict[str, str]]:
-        """The upload's columns, its first rows as SQL, and what stands in for the expressions that map a column."""
+        """Return the upload's columns, its first rows as SQL, and the SQL that replaces each mapping expression."""
         from workspaces.sources.staging import mapped_column, upload_preview, upload_relation
         from workspaces.sources.upload_columns import upload_columns
         from workspaces.sources.uploads import version_at
@@ -152,7 +152,7 @@ class Rows:
         workspace = self.analysis.names.catalog.workspace
         version, texts = (
             version_at(workspace, name),
-            {key: self.filling.code(each).text for key, each in expressions.items()},
+            {key: self.preview_values.code(each).text for key, each in expressions.items()},
         )
         layout = upload_columns(version, target, texts)
         source = upload_relation(as_table(*upload_preview(version, layout, workspace.timezone), "staged"), layout)
@@ -165,31 +165,31 @@ class Rows:
         from workspaces.sources.staging import external_preview
 
         catalog = self.analysis.names.catalog
-        query = self.filling.code(self.pieces[0])
+        query = self.preview_values.code(self.pieces[0])
         try:
             return external_preview(catalog.workspace, loading.connection or "", query.text)
         except RemoteError as error:
-            raise self.placed(str(error), Statement("", [query]), error.position) from None
+            raise self.located_error(str(error), Statement("", [query]), error.position) from None
 
     def enclosed(self, piece: Piece) -> list[Fragment]:
-        return enclosed(self.filling.code(piece))
+        return enclosed(self.preview_values.code(piece))
 
-    def listed(self, columns: Iterable[Piece], prefix: str) -> list[Fragment]:
+    def select_list(self, columns: Iterable[Piece], prefix: str) -> list[Fragment]:
         labelled = ((piece, quoted(f"{prefix}{piece.path[-1]}")) for piece in columns)
-        return [part for piece, label in labelled for part in (", ", *self.enclosed(piece), f" as {label}")]
+        return [fragment for piece, label in labelled for fragment in (", ", *self.enclosed(piece), f" as {label}")]
 
-    def joined(self, conditions: Iterable[Piece]) -> list[Fragment]:
-        return [part for piece in conditions for part in (" and ", *self.enclosed(piece))]
+    def and_conditions(self, conditions: Iterable[Piece]) -> list[Fragment]:
+        return [fragment for piece in conditions for fragment in (" and ", *self.enclosed(piece))]
 
-    def fetch(self, parts: list[Fragment]) -> Sample:
-        workspace, query = self.analysis.names.catalog.workspace, Statement("", parts)
+    def fetch(self, fragments: list[Fragment]) -> Sample:
+        workspace, query = self.analysis.names.catalog.workspace, Statement("", fragments)
         try:
             return preview(Site.of(workspace, workspace.editing_environment), query.text)
         except QueryError as error:
-            raise self.placed(error.cause, query, error.position - 1 if error.position else None) from None
+            raise self.located_error(error.cause, query, error.position - 1 if error.position else None) from None
 
-    def placed(self, cause: str, query: Statement, offset: int | None) -> Refusal:
-        """With the line and column in the author's text."""
+    def located_error(self, cause: str, query: Statement, offset: int | None) -> Refusal:
+        """Return an error that has the line and column in the author's text, if they are known."""
         where = query.where(offset) if offset is not None else ""
         place, _, position = where.rpartition(", line ")
         if not (piece := next((piece for piece in self.pieces if piece.place == place), None)):

@@ -1,4 +1,4 @@
-"""Saving a sheet: each fault beside its field, and both versions where someone else saved first."""
+"""Report the result of saving a form: each error beside its field, or both versions after a conflict."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,18 +22,18 @@ STALE = 409
 
 
 class RevisionForm(forms.Form):
-    """A confirmation that holds only for what was shown."""
+    """A confirmation that is valid only for the revision that the user saw."""
 
     revision = forms.IntegerField(widget=forms.HiddenInput)
 
 
 @dataclass
-class Outcome:
-    """`mine` is what was to be saved. `activity` is the code that the sheet gives its activity, if it has one."""
+class SaveOutcome:
+    """The result of saving a form. `submitted` is the user's definition; `activity` is its activity's code."""
 
-    sheet: NestedForm
+    form: NestedForm
     activity: str | None = None
-    mine: Spec | None = None
+    submitted: Spec | None = None
     problems: list[str] = field(default_factory=list)
     conflict: Conflict | None = None
     diff: list[list[Line]] = field(default_factory=list)
@@ -43,25 +43,25 @@ class Outcome:
         return STALE if self.conflict else INVALID if self.problems else 200
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def collect_errors(self) -> Iterator[None]:
         try:
             yield
-        except DefinitionError as fault:
-            for each in (fault, *fault.others):
+        except DefinitionError as error:
+            for each in (error, *error.others):
                 self.note(each)
         except Conflict as conflict:
-            self.conflict, self.sheet.values["revision"] = conflict, conflict.revision
+            self.conflict, self.form.values["revision"] = conflict, conflict.revision
             theirs = as_yaml(dict(conflict.stored or {}))
-            self.diff = difference(theirs, as_yaml(self.mine.document()) if self.mine else "")
+            self.diff = difference(theirs, as_yaml(self.submitted.document()) if self.submitted else "")
 
-    def note(self, fault: DefinitionError) -> None:
-        is_mine = not isinstance(fault, StillInUse) and fault.place.activity in (None, self.activity)
-        self.problems.append(fault.problem if is_mine else str(fault))
-        if is_mine and (name := self.sheet.locate(fault.place.path)):
-            self.sheet.errors[name].append(fault.problem)
+    def note(self, error: DefinitionError) -> None:
+        is_mine = not isinstance(error, StillInUse) and error.place.activity in (None, self.activity)
+        self.problems.append(error.problem if is_mine else str(error))
+        if is_mine and (name := self.form.locate(error.place.path)):
+            self.form.errors[name].append(error.problem)
 
 
-def announcing(response: HttpResponse, text: str, warnings: Iterable[DefinitionWarning] = ()) -> HttpResponse:
+def with_toast(response: HttpResponse, text: str, warnings: Iterable[DefinitionWarning] = ()) -> HttpResponse:
     lines = [f"{capfirst(warning.label)}: {warning.message}" for warning in warnings]
     text = "\n".join(
         [f"{text}, with {len(lines)} warning{'s' * (len(lines) > 1)}." if lines else f"{text}.", *lines[:3]]
@@ -70,6 +70,6 @@ def announcing(response: HttpResponse, text: str, warnings: Iterable[DefinitionW
 
 
 def is_editable(request: Request) -> bool:
-    """Definitions are edited in development."""
+    """Return whether the user may edit definitions here. Only the editing environment allows that."""
     is_development = request.environment == request.workspace.editing_environment
     return is_development and may(request.user, Action.EDIT, request.subject)

@@ -1,4 +1,4 @@
-"""Making a form's parameters follow as soon as the analyst picks another template or version."""
+"""Update a form's parameters when the user picks another template or version."""
 
 from contextlib import suppress
 
@@ -15,23 +15,23 @@ from variables.spec import ParameterSpec
 from workspaces.models import User
 
 
-def update_parameters(user: User, activity: Activity, sheet: NestedForm) -> None:
-    """The form's hidden field `pins` names the templates that its parameters were last drawn for."""
-    drawn = sheet.text("pins").split()
-    rows = (row for row in sheet.rows("operations") if operation_kind(row) is TemplateUse and row.text("template"))
+def update_parameters(user: User, activity: Activity, form: NestedForm) -> None:
+    """Update the parameters if the templates differ from those last rendered, which the field `pins` lists."""
+    drawn = form.text("pins").split()
+    rows = (row for row in form.rows("operations") if operation_kind(row) is TemplateUse and row.text("template"))
     if drawn == [f"{row.text('template')}:{row.text('version')}" for row in rows]:
         return
-    analysis, typed = DraftAnalysis.of(user, activity, sheet), {}
-    for name, document in parameter_documents(sheet).items():
+    analysis, typed = DraftAnalysis.of(user, activity, form), {}
+    for name, document in parameter_documents(form).items():
         # A row that is not valid yet stays as typed.
         with suppress(DefinitionError):
             typed[name] = validated(ParameterSpec, document)
     old_pins = [pin for pin in drawn if analysis.names.catalog.templates.exists(pin)]
     followed = follow_templates(analysis.names, typed, old_pins, analysis.spec)
-    parameters = sheet.part("parameters").values
+    parameters = form.part("parameters").values
     for name, entry in typed.items():
         if name not in followed:
             del parameters[name]
         elif followed[name] != entry:
             parameters[name] = parameter_values(followed[name])
-    sheet.values["pins"] = " ".join(pins_of(analysis.spec))
+    form.values["pins"] = " ".join(pins_of(analysis.spec))

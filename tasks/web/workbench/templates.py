@@ -1,4 +1,4 @@
-"""A workspace's templates: their code, task parameters and versions."""
+"""The pages for a workspace's templates: their code, task parameters and versions."""
 
 from typing import Any
 
@@ -18,12 +18,12 @@ from tasks.operations.registry import TEMPLATE_KINDS
 from tasks.schema.spec import TemplateSpec
 from tasks.schema.validation import validated
 from tasks.web.workbench.cards import MODES
-from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.descriptions import DescriptionReader
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.form_actions import FormAction
 from tasks.web.workbench.from_form import parameter_documents, require_complete
 from tasks.web.workbench.inputs import inputs_of, warnings_in
-from tasks.web.workbench.saving import Outcome, RevisionForm, announcing, is_editable
+from tasks.web.workbench.saving import RevisionForm, SaveOutcome, is_editable, with_toast
 from tasks.web.workbench.to_form import parameter_values
 from workspaces.errors import NotFound
 from workspaces.models import User, Workspace
@@ -44,7 +44,7 @@ class TemplateForm(forms.Form):
 @needs(Action.VIEW, Workspace)
 def list_templates(request: Request, workspace: Workspace) -> HttpResponse:
     newest = TemplateVersion.objects.filter(template=OuterRef("template")).order_by("-number").values("pk")[:1]
-    text, read = request.GET.get("q", "").strip(), Reader(request.user)
+    text, read = request.GET.get("q", "").strip(), DescriptionReader(request.user)
     found = TemplateVersion.objects.filter(template__workspace=workspace, template__code__icontains=text, pk=newest)
     page = page_of(request, found.select_related("saved_by").order_by("template__code"))
     specs = [(version, TemplateSpec.model_validate(version.document)) for version in page]
@@ -72,25 +72,30 @@ def delete_template(request: Request, template: Template) -> HttpResponse:
             templates.delete_template(request.user, template, form.cleaned_data["revision"])
             return go(request, "template_list", request.workspace.code, message=f"Deleted {template}.")
     return ask(
-        request, form, f"Delete the template {template}?", "Delete", text="All its versions go with it.", danger=True
+        request,
+        form,
+        f"Delete the template {template}?",
+        "Delete",
+        text="All its versions are deleted too.",
+        danger=True,
     )
 
 
 @needs(Action.VIEW, Template, post=Action.EDIT)
 def edit_template(request: Request, template: Template) -> HttpResponse:
-    """`?version=` starts from an earlier version."""
+    """Show or save a template. `?version=` opens an earlier version."""
     if request.method != "POST":
         return show_version(request, template, NestedForm.posted(request.GET).number("version"))
-    sheet = NestedForm.posted(request.POST)
-    outcome = Outcome(sheet)
-    FormAction(sheet).perform()
-    if not sheet.text("do"):
-        with outcome.noting():
-            outcome.mine = spec = typed(request, template, sheet)
-            saved = templates.save_template(request.user, request.workspace, spec, sheet.number("revision"))
+    form = NestedForm.posted(request.POST)
+    outcome = SaveOutcome(form)
+    FormAction(form).perform()
+    if not form.text("do"):
+        with outcome.collect_errors():
+            outcome.submitted = spec = spec_from_form(request, template, form)
+            saved = templates.save_template(request.user, request.workspace, spec, form.number("revision"))
             text = f"Saved version {saved.version.number}" if saved.changed else "Nothing has changed"
-            return announcing(show_version(request, template, 0), text, saved.warnings)
-    return show_sheet(request, template, outcome, {"is_dirty": True})
+            return with_toast(show_version(request, template, 0), text, saved.warnings)
+    return show_form(request, template, outcome, {"is_dirty": True})
 
 
 @needs(Action.EDIT, Template)
@@ -99,17 +104,17 @@ def check_template(request: Request, template: Template) -> HttpResponse:
     return show(request, "tasks/workbench/findings.html", findings(request, template, NestedForm.posted(request.POST)))
 
 
-def kind_of(sheet: NestedForm) -> str:
-    return kind if (kind := sheet.text("kind")) in KINDS else "sql"
+def kind_of(form: NestedForm) -> str:
+    return kind if (kind := form.text("kind")) in KINDS else "sql"
 
 
-def typed(request: Request, template: Template, sheet: NestedForm) -> TemplateSpec:
-    """It lists a parameter that is only what a new name would be if the newest version does."""
-    require_complete(sheet)
+def spec_from_form(request: Request, template: Template, form: NestedForm) -> TemplateSpec:
+    """Return the form's template. A parameter with inferred settings is listed only if it was listed before."""
+    require_complete(form)
     stored = template.versions.latest("number").document
-    description = Reader(request.user).typed(sheet, stored.get("description"))
-    bare = {"code": template.code, "description": description, kind_of(sheet): sheet.text("text")}
-    spec = validated(TemplateSpec, bare | {"parameters": parameter_documents(sheet)})
+    description = DescriptionReader(request.user).from_form(form, stored.get("description"))
+    bare = {"code": template.code, "description": description, kind_of(form): form.text("text")}
+    spec = validated(TemplateSpec, bare | {"parameters": parameter_documents(form)})
     plain, listed = templates.infer_template_parameters(request.workspace, bare), stored.get("parameters", {})
     chosen = {name: each for name, each in spec.parameters.items() if each != plain.get(name) or name in listed}
     return spec.model_copy(update={"parameters": chosen})
@@ -124,28 +129,30 @@ def show_version(request: Request, template: Template, number: int) -> HttpRespo
         "revision": newest.number,
         "kind": spec.kind,
         "text": getattr(spec, spec.kind),
-        "description": Reader(request.user).values(spec.description),
+        "description": DescriptionReader(request.user).values(spec.description),
         "parameters": {name: parameter_values(each) for name, each in spec.parameters.items()},
     }
-    return show_sheet(request, template, Outcome(NestedForm(values, is_editable(request))), {"shown": version.number})
+    return show_form(
+        request, template, SaveOutcome(NestedForm(values, is_editable(request))), {"shown": version.number}
+    )
 
 
-def findings(request: Request, template: Template, sheet: NestedForm) -> dict[str, Any]:
-    kind = kind_of(sheet)
-    analysis = DraftAnalysis.of_template(request.user, template, {kind: sheet.text("text")}, parameter_documents(sheet))
+def findings(request: Request, template: Template, form: NestedForm) -> dict[str, Any]:
+    kind = kind_of(form)
+    analysis = DraftAnalysis.of_template(request.user, template, {kind: form.text("text")}, parameter_documents(form))
     spec = TemplateSpec.model_construct(code=template.code, parameters=analysis.spec.parameters)
-    notices = review_template(Catalog(request.workspace), spec.model_copy(update={kind: sheet.text("text")}))
-    warnings = [("text", notice) for _, notice in warnings_in(sheet, notices)]
-    return inputs_of(analysis, sheet, is_template=True) | {"template": template, "sheet": sheet, "warnings": warnings}
+    notices = review_template(Catalog(request.workspace), spec.model_copy(update={kind: form.text("text")}))
+    warnings = [("text", notice) for _, notice in warnings_in(form, notices)]
+    return inputs_of(analysis, form, is_template=True) | {"template": template, "form": form, "warnings": warnings}
 
 
-def show_sheet(request: Request, template: Template, outcome: Outcome, context: dict[str, Any]) -> HttpResponse:
-    sheet, users = outcome.sheet, activities_using(request.workspace, f"template:{template.code}")
-    context |= findings(request, template, sheet) | {
+def show_form(request: Request, template: Template, outcome: SaveOutcome, context: dict[str, Any]) -> HttpResponse:
+    form, users = outcome.form, activities_using(request.workspace, f"template:{template.code}")
+    context |= findings(request, template, form) | {
         "outcome": outcome,
-        "descriptions": Reader(request.user).fields(sheet),
+        "descriptions": DescriptionReader(request.user).fields(form),
         "kinds": KINDS,
-        "mode": MODES.get(kind_of(sheet), "pgsql"),
+        "mode": MODES.get(kind_of(form), "pgsql"),
         "versions": template.versions.order_by("-number").select_related("saved_by").defer("document")[:LISTED],
         "users": [(activity, pinned_by(activity.document, template)) for activity in users[:LISTED]],
         "more_users": max(0, users.count() - LISTED),

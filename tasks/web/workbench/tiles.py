@@ -1,4 +1,4 @@
-"""A workspace's DTPs as tiles, and finding DTPs and activities."""
+"""The page that shows a workspace's DTPs as tiles, and the search for DTPs and activities."""
 
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from tasks.models import Activity, Dtp, Run
-from tasks.web.workbench.descriptions import Reader
+from tasks.web.workbench.descriptions import DescriptionReader
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, GuardedQuerySet
 from workspaces.web.access import Request, needs
@@ -25,7 +25,7 @@ def list_dtps(request: Request, workspace: Workspace) -> HttpResponse:
     runs = Run.objects.filter(dtp=OuterRef("pk"), environment=request.environment).exclude(trigger=Run.Trigger.DEBUG)
     sizes = Activity.objects.filter(dtp=OuterRef("pk")).values("dtp").annotate(size=Count("pk")).values("size")
     page = page_of(request, dtps.annotate(last=Subquery(runs.order_by("-pk").values("pk")[:1]), size=sizes), TILES)
-    last_runs, read = Run.objects.in_bulk([dtp.last for dtp in page if dtp.last]), Reader(request.user)
+    last_runs, read = Run.objects.in_bulk([dtp.last for dtp in page if dtp.last]), DescriptionReader(request.user)
     tiles = [(dtp, read(dtp.document.get("description")), last_runs.get(dtp.last)) for dtp in page]
     return show(request, "tasks/workbench/tiles.html", {"page": page, "tiles": tiles}, partial="results")
 

@@ -1,4 +1,4 @@
-"""From a stored activity to the values of its form."""
+"""Convert a stored activity to the values of its form."""
 
 from tasks.definition.overrides import pins_of
 from tasks.documents.nested_form import Tree, column_values, keyed, optional

@@ -164,7 +164,7 @@ def test_the_page_asks_about_callers_and_queued_runs(shop, page):
         page.goto(reverse("version_go_back", args=[first.pk]))
         page.get_by_label("Publish these callers too").check()
         page.get_by_role("button", name="Go back in production").click()
-        expect(page.get_by_text("Choose what becomes of the queued runs.")).to_be_visible()
+        expect(page.get_by_text("Choose what happens to the queued runs.")).to_be_visible()
         assert_accessible(page)
         page.get_by_label("Move them to the restored version").check()
         page.get_by_role("button", name="Go back in production").click()

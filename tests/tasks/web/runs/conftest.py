@@ -6,5 +6,5 @@ from tests.tasks.web.runs.world import FILE, World
 
 @pytest.fixture(scope="package")
 def world(installation):
-    """Shared, so a test looks only at the runs and DTPs that it has made itself."""
+    """Return the shared workspace. A test must look only at the runs and DTPs that it creates."""
     return World(Space(FILE))

@@ -47,7 +47,7 @@ def test_the_critical_path_leads_through_the_slowest_of_each_level(world):
         for code, (level, seconds) in lengths.items()
     ]
     run = world.space.define(*activities, dtp="uneven").run("uneven").run
-    # A busy machine may hold up a quick one, so the steps' own times say which came last.
+    # A busy machine may delay a quick step, so use the recorded times to find which ended last.
     last = [run.steps.filter(kind="activity", level=level).latest("finished_at").code for level in (1, 2)]
     assert labels(world.get("viewer", "run_detail", run, show="critical")) == last
 

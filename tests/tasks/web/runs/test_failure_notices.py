@@ -97,7 +97,7 @@ def delivery(world, webhook):
     return Delivery.objects.create(webhook=webhook, workspace=world.workspace, payload={}, due_at=due_at)
 
 
-def test_a_redirect_is_a_fault_that_is_tried_again_and_then_given_up(delivery, receiver):
+def test_a_redirect_is_an_error_that_is_retried_and_then_given_up(delivery, receiver):
     receiver.status = 307
     while now := delivery.due_at:
         sending.send_due(now)

@@ -37,7 +37,7 @@ def test_launch_fail_and_resume_by_keyboard(world, page):
     expect(page.get_by_text("attempt 2")).to_be_visible()
 
 
-def test_the_dialog_says_what_a_default_gives_as_the_date_changes(world, page):
+def test_the_dialog_shows_the_value_of_a_default_as_the_date_changes(world, page):
     world.sign_in(page, "operator").goto(url("run_history", world.space.dtp()))
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_label("Business date").fill("2024-02-29")

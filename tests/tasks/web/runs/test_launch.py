@@ -39,13 +39,13 @@ def test_chosen_values_activities_and_time_reach_the_run(world):
     assert [again[name].value() for name in ("parameter_region", "only", "date")] == ["south", [ODD], date(2026, 3, 31)]
 
 
-def test_the_form_says_what_a_default_gives_and_launches_nothing(world):
+def test_the_form_shows_the_value_of_a_default_and_launches_nothing(world):
     before = world.workspace.runs.count()
     assert "gives 2024-02-29 for this date" in text_of(post(world, refresh="defaults", date="2024-02-29"))
     assert world.workspace.runs.count() == before
 
 
-def test_bad_values_stand_beside_their_fields(world):
+def test_bad_values_appear_beside_their_fields(world):
     response = post(world, parameter_rate="two", parameter_region="west", only=["gone"], date="x")
     assert response.status_code == 422
     assert set(response.context["form"].errors) == {"parameter_rate", "parameter_region", "only", "date"}
@@ -53,7 +53,7 @@ def test_bad_values_stand_beside_their_fields(world):
     assert "year from 2 to 9998" in text_of(post(world, date="9999-12-31"))
 
 
-def test_debugging_takes_an_editor_and_can_stop_early(world):
+def test_debugging_requires_an_editor_and_can_stop_early(world):
     assert post(world, query="?debug=1").status_code == 403
     run = launched(post(world, "editor", "?debug=1", stop_after=".."))
     assert world.space.wait(run).states == {"..": "succeeded"}

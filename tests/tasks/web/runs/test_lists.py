@@ -34,7 +34,7 @@ def test_filters_narrow_the_runs(world):
     assert listed(trigger="schedule") == []
 
 
-def test_search_finds_a_run_for_members_alone(world):
+def test_search_finds_a_run_for_members_only(world):
     query, link = {"q": f"run {world.bad.pk}"}, url("run_detail", world.bad)
     assert link in world.client("viewer").get(reverse("search"), query).text
     assert link not in world.client("outsider").get(reverse("search"), query).text
@@ -51,7 +51,7 @@ def test_operations_shows_a_persons_own_workspaces(world):
     schedule = Schedule.objects.create(dtp=world.space.dtp(), cron="0 2 * * *", timezone="Asia/Tokyo", next_at=next_at)
     sections, response = operations(world, "viewer")
     assert sections == {"failed": [world.bad], "running": [], "waiting": [], "due": [schedule]}
-    assert "slots busy" in text_of(response)
+    assert "processes busy" in text_of(response)
     assert "Host" not in response.text
     assert not any(operations(world, "outsider")[0].values())
     schedule.delete()

@@ -16,7 +16,7 @@ def step(world):
     return step
 
 
-def test_pages_hold_whole_lines_and_lose_none(step):
+def test_pages_contain_whole_lines_and_lose_none(step):
     log = Log(step.pk)
     pages = [log.page(number) for number in range(1, len(log.pages) + 1)]
     assert len(pages) > 3

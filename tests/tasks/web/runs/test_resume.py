@@ -12,8 +12,8 @@ def define(world, dtp, sql):
 
 
 def test_resuming_as_it_ran_and_with_todays_code_keeps_the_attempts(world):
-    run = define(world, "mended", "select 1 / 0").fail("mended").run
-    define(world, "mended", "select 1")
+    run = define(world, "fixed", "select 1 / 0").fail("fixed").run
+    define(world, "fixed", "select 1")
     for code, state in (("frozen", "failed"), ("current", "succeeded")):
         assert world.client("operator").post(url("run_resume", run), {"code": code}).status_code == 302
         assert world.space.wait(run)["state"] == state
@@ -25,7 +25,7 @@ def test_resuming_as_it_ran_and_with_todays_code_keeps_the_attempts(world):
     assert "Rerun from here" not in first
 
 
-def test_todays_code_is_offered_once_the_failed_activity_is_mended(world):
+def test_todays_code_is_offered_once_the_failed_activity_is_edited(world):
     run = define(world, "offered", "select 1 / 0").fail("offered").run
     assert world.get("operator", "run_resume", run).context["form"]["code"].value() == "frozen"
     define(world, "offered", "select 1")

@@ -1,4 +1,4 @@
-"""A workspace whose DTPs bring out all that a run's page shows."""
+"""A workspace whose DTPs cover everything that the run page shows."""
 
 from html import unescape
 

@@ -19,7 +19,7 @@ class Fields(HTMLParser):
     def __init__(self, markup):
         super().__init__()
         self.values, self.invalid, self.open = {}, [], None
-        self.feed(markup[max(markup.find('id="sheet"') - 6, 0) :])
+        self.feed(markup[max(markup.find('id="definition-form"') - 6, 0) :])
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
@@ -43,7 +43,7 @@ class Fields(HTMLParser):
 
 
 class Form:
-    """Each method sends the fields, with changes (None unticks a box), and takes up what comes back."""
+    """A form in a test. Each method sends the fields with changes (None unticks a box) and parses the response."""
 
     def __init__(self, client, url):
         self.client, self.url = client, url
@@ -72,8 +72,8 @@ class Form:
     def check(self, changes=None):
         return html.unescape(self.send(f"{self.url}check/", changes).text)
 
-    def preview(self, part, changes=None):
-        return html.unescape(self.send(f"{self.url}preview/", {"part": part} | (changes or {})).text)
+    def preview(self, place, changes=None):
+        return html.unescape(self.send(f"{self.url}preview/", {"place": place} | (changes or {})).text)
 
     @property
     def toast(self):
@@ -81,7 +81,7 @@ class Form:
 
 
 class Bench(Cast):
-    """A workspace whose DTP `main` holds these activities."""
+    """A workspace whose DTP `main` contains the given activities."""
 
     def __init__(self, space, *activities, **properties):
         super().__init__(space.workspace)

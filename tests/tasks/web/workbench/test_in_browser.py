@@ -176,7 +176,7 @@ def test_unsaved_work_survives(bench, page):
     click(page, "Activity properties", "tab")
     description, held = page.get_by_label("Description", exact=True), []
 
-    # What is typed while an answer is on its way is still there once it has come.
+    # Text that is typed during a request is still there after the response.
     page.route(re.compile(r"/activities/\d+/(\?|$)"), lambda route: held.append(route), times=1)
     with page.expect_request(re.compile(r"/activities/\d+/(\?|$)")):
         page.get_by_label("Target dataset").select_option("totals")

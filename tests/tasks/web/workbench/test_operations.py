@@ -17,7 +17,7 @@ def test_a_column_that_is_set_twice_is_refused(bench):
     assert form.submit({"operations.0.update.set.1.name": "id"}).invalid == ["operations.0.update.set.1.name"]
 
 
-def test_get_fields_adds_the_query_s_columns_and_keeps_the_rows_that_are_there(bench):
+def test_get_fields_adds_the_query_s_columns_and_keeps_existing_rows(bench):
     setter = {"query": "select * from orders", "fields": [{"field": "id", "variable": "N", "scope": "parent"}]}
     work = bench({"operations": [{"set_variables": setter}]})
     work.open().press("get_fields operations.0.set_variables.fields").save()

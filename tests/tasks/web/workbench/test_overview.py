@@ -31,7 +31,7 @@ def test_activities_are_listed_in_run_order_and_filtered(bench):
     assert listed(client.get(work.dtp_url()))[0] == "a10"
 
 
-def test_the_plan_says_for_whom_and_over_what_each_waits_and_follows_an_edit(bench):
+def test_the_plan_shows_what_each_activity_waits_for_and_follows_an_edit(bench):
     work = bench(WRITER, {"code": "B", "operations": [{"sql": "select * from orders"}]}, {"code": "C"})
     client = work.client("viewer")
     page = client.get(work.dtp_url("dtp_plan")).text

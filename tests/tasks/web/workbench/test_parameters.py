@@ -23,7 +23,7 @@ def test_parameters_appear_as_they_are_typed_with_a_new_name_s_type(bench):
     assert [value for name, value in found.items() if name.endswith(".type")] == ["local", "global", "workspace_name"]
 
 
-def test_a_local_shows_what_it_gives_today_and_when_it_hides_a_dtp_parameter(bench):
+def test_a_local_shows_its_value_today_and_when_it_hides_a_dtp_parameter(bench):
     form = bench({"operations": [{"sql": "select '${x}'"}]}, parameters={"x": {"default": "north"}}).open()
     assert "Today: <code>north</code>" in form.text
     found = form.check({"parameters.x.value": "$[yyyy+1]"})

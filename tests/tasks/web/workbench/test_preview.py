@@ -33,7 +33,7 @@ def test_an_inner_loop_sees_the_outer_one_s_first_pass_and_one_without_rows_asks
 
 
 @pytest.mark.parametrize(
-    ("changes", "part", "rows"),
+    ("changes", "place", "rows"),
     [
         ({"slice": "id = 3"}, "slice", [["3", "south", "7"]]),
         ({"condition": "exists (select from orders)"}, "condition", [["t"]]),
@@ -49,9 +49,9 @@ def test_an_inner_loop_sees_the_outer_one_s_first_pass_and_one_without_rows_asks
         ({"loadings": [{"dataset": "orders", "where": "id = 2", "columns": {"id": "-id"}}]}, "loadings.0", [["-2"]]),
     ],
 )
-def test_it_shows_the_rows_and_changes_none(bench, changes, part, rows):
+def test_it_shows_the_rows_and_changes_none(bench, changes, place, rows):
     work = bench({"target": "orders"} | changes)
-    assert cells(work.open().preview(part)) == rows
+    assert cells(work.open().preview(place)) == rows
     assert work.space.column("select sum(amount) from orders") == [22]
 
 

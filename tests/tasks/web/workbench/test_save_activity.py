@@ -87,7 +87,7 @@ def test_properties_are_saved_and_a_rename_carries_references(bench):
         ("parameters.x.type", "cross_node", ["parameters.x.from"], "Choose the output that x reads"),
     ],
 )
-def test_a_fault_stands_beside_its_field_and_keeps_what_was_typed(bench, field, value, invalid, message):
+def test_an_error_appears_beside_its_field_and_keeps_what_was_typed(bench, field, value, invalid, message):
     work = bench({"operations": [{"sql": "select '${x}'"}]}, {"code": "B", "level": 2, "after": ["A"]})
     before, form = work.stored(), work.open().submit({field: value, "description.en": "Typed"})
     assert (form.status, form.invalid, form.values["description.en"]) == (422, invalid, "Typed")

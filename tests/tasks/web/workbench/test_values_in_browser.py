@@ -19,7 +19,7 @@ def test_the_downstream_gets_what_the_editor_shows(bench, page):
         save_template(work.editor, work.workspace, document, None)
 
     def received():
-        expect(page.locator("#sheet")).not_to_have_attribute("data-dirty", "")
+        expect(page.locator("#definition-form")).not_to_have_attribute("data-dirty", "")
         return work.space.run().entry("B")["parameters"]["n"]["value"]
 
     publish(first, "100")
