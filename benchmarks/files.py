@@ -28,12 +28,13 @@ STAGE = """
 import sys
 from config.entry import set_up
 set_up("config.settings.lean")
-from workspaces.sources.staging import stage_external
+from workspaces.sources.databases import open_query
+from workspaces.sources.staging import stage_source
 from workspaces.models import Workspace
 from workspaces.warehouse.connections import connect_as_owner
 code = sys.argv[1]
 owner = connect_as_owner()
-stage_external(owner, "t", Workspace.objects.get(code=code), code, f"table {code}.flights", "UTC", bool)
+stage_source(owner, "t", open_query(Workspace.objects.get(code=code), code, f"table {code}.flights", "UTC"), bool)
 assert owner.execute(f"select (select count(*) from t) = count(*) from {code}.flights").fetchone() == (True,)
 """
 

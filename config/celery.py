@@ -1,7 +1,7 @@
 """The configuration of `celery.current_app`, which Celery loads when a process first uses it.
 
 That app has no Django fix-up, which would close the database connections after every task.
-Messages carry ids alone, and a sweep resends lost ones, so Redis need keep nothing.
+Messages contain only ids, and the scheduler resends lost ones, so Redis does not need to persist anything.
 """
 
 import socket
@@ -34,9 +34,9 @@ task_serializer = "json"
 task_ignore_result = True
 task_default_queue = "default"
 
-# A message stays in Redis, for any worker to take, until a slot is free.
+# A message stays in Redis, for any worker to take, until a worker process is free.
 worker_disable_prefetch = True
-worker_cancel_long_running_tasks_on_connection_loss = True  # none acks late, but unset it logs a warning
-worker_lost_wait = 1  # until then, the place of a slot that was killed stays empty
+worker_cancel_long_running_tasks_on_connection_loss = True  # no effect here, but Celery warns if it is unset
+worker_lost_wait = 1  # seconds until a killed worker process is replaced
 worker_enable_remote_control = False
 worker_redirect_stdouts = False

@@ -53,7 +53,7 @@ def create(cluster: psycopg.Connection, name: str) -> None:
 
 
 def _unicode_letters(cluster: psycopg.Connection) -> sql.Composable:
-    """The options with which upper, ILIKE and regular expressions know all letters, in any cluster."""
+    """Return the locale options with which upper, ILIKE and regular expressions handle all Unicode letters."""
     if cluster.info.server_version >= 170000:
         return sql.SQL("lc_ctype 'C' locale_provider builtin builtin_locale 'C.UTF-8'")
     found = cluster.execute(UNICODE_LOCALE).fetchone()
@@ -61,7 +61,7 @@ def _unicode_letters(cluster: psycopg.Connection) -> sql.Composable:
 
 
 def _check_locales() -> None:
-    """A database's locale cannot be changed, so one that was created with another must be replaced."""
+    """Raise if a database has the wrong encoding or locale. Neither can be changed, so it must be replaced."""
     for keywords in (settings.OWNER_DATABASE, settings.DATA_DATABASE):
         with psycopg.connect(**keywords) as database:
             fits = database.info.parameter_status("server_encoding") == "UTF8"

@@ -18,9 +18,9 @@ PROGRAM = [
     "-c",
     f"import sys; sys.path.insert(0, {str(ROOT)!r}); from config.entry import main; main()",
 ]
-# These render pages, or work on every app's tables. The others start sooner without the web's apps.
-FULL_COMMANDS = {"start", "web", "worker", "scheduler", "restore"}
-# Python's own 700 has it search for garbage hundreds of times while a command imports what it needs.
+# Servers and `restore` need all settings. The other commands start sooner without the web's apps.
+FULL_COMMANDS = {"start", "web", "worker", "jobs", "scheduler", "restore"}
+# With Python's default of 700, garbage is collected hundreds of times during a command's imports.
 COLLECT_AFTER_OBJECTS = 20_000
 
 
@@ -57,15 +57,15 @@ def run(name: str, arguments: list[str]) -> None:
 
 
 def guard_server_command() -> None:
-    """These run for long, so the installation may be upgraded under them."""
-    if sys.argv[1:2] in (["worker"], ["web"], ["scheduler"]):
+    """Make a server command stop if the installation is upgraded while it runs."""
+    if sys.argv[1:2] in (["worker"], ["web"], ["scheduler"], ["jobs"]):
         from config import stamp
 
         stamp.stop_when_it_differs()
 
 
 def set_up(settings_module: str) -> None:
-    # What set-up creates lives as long as the process, so collecting it is wasted time, now and at exit.
+    # Objects from the set-up live as long as the process, so collecting them wastes time, now and at exit.
     gc.disable()
     import django
 

@@ -1,4 +1,4 @@
-"""What monitoring asks: GET /healthz, which is 200 once a run would work, and GET /metrics."""
+"""The monitoring endpoints: GET /healthz, which returns 200 once a run would work, and GET /metrics."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 
 def answer_probes(get_response: Handler) -> Handler:
-    """Middleware, and the first one, because a probe comes with no session, no TLS and any host name."""
+    """Answer probes. This is the first middleware, because a probe has no session, no TLS and any host name."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path == "/metrics":

@@ -1,4 +1,4 @@
-"""The folder that holds one installation's data, keys and sockets."""
+"""The folder that contains one installation's data, keys and sockets."""
 
 import fcntl
 import hashlib
@@ -31,11 +31,11 @@ class Home:
         except OSError as error:
             raise Refusal(f"Cannot use {path} as the home: {error.strerror}. Set TIERFLOW_HOME.") from error
         if path.stat().st_mode & stat.S_IWOTH:
-            raise Refusal(f"Anybody can write in {path}, so it cannot hold keys. Set TIERFLOW_HOME to a new folder.")
+            raise Refusal(f"Anybody can write in {path}, so keys are unsafe there. Set TIERFLOW_HOME to a new folder.")
         return cls(path)
 
     def read(self, name: str) -> str:
-        """A small file's text, which is empty if there is no such file."""
+        """Return a small file's text, or an empty string if the file does not exist."""
         try:
             return (self.path / name).read_text().strip()
         except FileNotFoundError:
@@ -47,8 +47,8 @@ class Home:
         with self._draft(value) as draft:
             draft.replace(self.path / name)
 
-    def keep(self, name: str, make: Callable[[], str] = lambda: secrets.token_hex(32)) -> str:
-        """A value that is made once. Of several processes that race to make it, all get the first one's."""
+    def read_or_create(self, name: str, make: Callable[[], str] = lambda: secrets.token_hex(32)) -> str:
+        """Return a stored value, creating it if needed. If processes race, all get the first one's value."""
         if value := self.read(name):
             return value
         with self._draft(make()) as draft, suppress(FileExistsError):
@@ -73,7 +73,7 @@ class Home:
     def sockets(self) -> Path:
         if len(bytes(self.path)) <= LONGEST_HOME_WITH_SOCKETS and not set(str(self.path)) & set(",?#%"):
             return self.path / "sockets"
-        digest = hashlib.sha256(bytes(self.path) + self.keep("server-password").encode()).hexdigest()
+        digest = hashlib.sha256(bytes(self.path) + self.read_or_create("server-password").encode()).hexdigest()
         return Path("/tmp") / f"tierflow-{digest[:24]}" / "sockets"
 
     def make_folders(self) -> None:
@@ -89,7 +89,7 @@ class Home:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the home for this process. The lock ends with the process, however that ends."""
+        """Lock the home for this process. The lock is released however the process ends."""
         with (self.path / "lock").open("w") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

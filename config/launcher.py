@@ -1,6 +1,6 @@
 """The wheel's `tierflow` package: the only name that Tierflow takes in site-packages.
 
-Its folder holds `config`, `tasks` and the rest, and goes on the path for Tierflow's own processes alone.
+Its folder contains `config`, `tasks` and the rest, and is put on the path only in Tierflow's own processes.
 """
 
 import sys

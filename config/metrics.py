@@ -1,4 +1,4 @@
-"""GET /metrics for Prometheus. Every figure is read from PostgreSQL, so all web processes give the same."""
+"""GET /metrics for Prometheus. All values are read from PostgreSQL, so all web processes return the same ones."""
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -24,17 +24,17 @@ def answer_metrics(request: HttpRequest) -> HttpResponse:
     if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"):
         headers = {"WWW-Authenticate": "Bearer"}
         return HttpResponse("Send the metrics token as a bearer token.\n", "text/plain", status=401, headers=headers)
-    return HttpResponse(generate_latest(Figures()), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(Metrics()), CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def gauge(name: str, meaning: str, labels: list[str], rows: Iterable[tuple[Any, ...]]) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"tierflow_{name}", meaning, labels=labels)
-    for *values, figure in rows:
-        family.add_metric(values, figure)
+    for *label_values, value in rows:
+        family.add_metric(label_values, value)
     return family
 
 
-class Figures(Collector):
+class Metrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now, where = timezone.now(), ["workspace", "state"]
         by_state = Run.objects.values_list("workspace__code", "state")
@@ -50,10 +50,10 @@ class Figures(Collector):
         waited = (now - since).total_seconds() if since else 0
         yield gauge("oldest_queued_run_seconds", "The age of the oldest run that waits for its turn.", [], [(waited,)])
         steps = [(state, Step.objects.filter(state=state).count()) for state in ("ready", "running")]
-        yield gauge("steps", "Steps that wait for a slot (ready), or have one (running).", ["state"], steps)
+        yield gauge("steps", "Steps that wait for a worker process (ready), or have one (running).", ["state"], steps)
         alive = dict(live_leases().values_list("role").annotate(Count("id")))
         processes = [(role, alive.get(role, 0)) for role in Lease.Role.values]
-        yield gauge("processes_alive", "Worker slots of each pool, and schedulers.", ["role"], processes)
+        yield gauge("processes_alive", "Worker processes of each pool, and schedulers.", ["role"], processes)
         succeeded = Run.objects.filter(state=Run.State.SUCCEEDED, environment="prod").exclude(trigger=Run.Trigger.DEBUG)
         latest = succeeded.values_list("workspace__code", "dtp__code").annotate(Max("finished_at"))
         times = [(workspace, dtp, moment.timestamp()) for workspace, dtp, moment in latest]

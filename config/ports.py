@@ -18,7 +18,7 @@ def listen(host: str, port: int, remedy: str) -> socket.socket:
 
 
 def unused_port() -> int:
-    """A free port below the range that the system hands to outgoing connections, so that it stays free."""
+    """Return a free port below the range that the system uses for outgoing connections, so that it stays free."""
     for port in random.SystemRandom().sample(range(20000, 32000), 100):
         with suppress(OSError), socket.create_server((LOOPBACK, port)):
             return port

@@ -21,7 +21,7 @@ def folder() -> Path:
 
 
 def provide(say: Callable[[str], None], required: bool = True) -> None:
-    """With outside servers they are not required: only scripts need one of them, for their sandbox."""
+    """Install the programs if needed. With outside servers they are optional: only the scripts' sandbox needs one."""
     if _are_installed() or (not required and environment.text("BWRAP")):
         return
     say(f"Downloading {', '.join(VERSIONS)} (55 MB, only this once)…")
@@ -38,7 +38,7 @@ def _are_installed() -> bool:
 
 
 def _install() -> None:
-    usual_mask = os.umask(0o022)
+    previous_mask = os.umask(0o022)
     try:
         folder().mkdir(parents=True, exist_ok=True)
         with (folder() / "lock").open("w") as lock:
@@ -52,7 +52,7 @@ def _install() -> None:
             "Check the network, or set TIERFLOW_CACHE or TIERFLOW_CONDA_CHANNEL."
         ) from error
     finally:
-        os.umask(usual_mask)
+        os.umask(previous_mask)
 
 
 def _download() -> None:

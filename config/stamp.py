@@ -1,4 +1,4 @@
-"""The mark that `start` leaves on the database, by which other processes know that they belong with it."""
+"""The stamp that `start` writes on the database, so that other processes can check their version and secret key."""
 
 import logging
 import os
@@ -51,7 +51,7 @@ def check(database: psycopg.Connection) -> None:
 
 
 def stop_when_it_differs() -> None:
-    """Check it on each new connection of this process and its children, and end the process with SIGTERM."""
+    """Check the stamp on each new connection of this process and its children, and send SIGTERM if it differs."""
     main = os.getpid()
 
     def on_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:

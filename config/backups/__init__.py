@@ -1,1 +1,1 @@
-"""Backups: rows in PostgreSQL's COPY format, so that they fit any server version and hold no code."""
+"""Backups: rows in PostgreSQL's COPY format, so that they fit any server version and contain no code."""

@@ -37,9 +37,9 @@ class Format(BaseModel):
 class Manifest(Format):
     taken_at: datetime
     encryption_keys: list[str]
-    """The keys from the home. Those that the environment gave are left out."""
+    """The keys from the home. Keys from the environment are left out."""
     key_fingerprints: list[str] = []
-    """What identifies the keys that were left out."""
+    """Short hashes of the keys that were left out."""
     migrations: list[tuple[str, str]]
     sequences: dict[str, int]
     application: list[Rows]
@@ -73,7 +73,7 @@ def is_backup(path: Path) -> bool:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
-    """Every checksum has been verified before anything is given out."""
+    """Open a backup, after verifying every checksum in it."""
     if not path.is_file():
         raise Refusal(f"There is no file {path}.")
     try:
@@ -89,6 +89,6 @@ def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
     except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError) as error:
         # A validation error would quote the manifest, keys included.
         cause = "its manifest is not valid" if isinstance(error, ValidationError) else error
-        raise Refusal(f"{path} is damaged, or is no Tierflow backup ({cause}). Nothing was restored.") from None
+        raise Refusal(f"{path} is damaged, or is not a Tierflow backup ({cause}). Nothing was restored.") from None
     with archive:
         yield archive, manifest

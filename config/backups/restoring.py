@@ -27,20 +27,20 @@ ANY_TABLE = (
 
 
 def restore(home: Home, archive: ZipFile, manifest: Manifest, without_secrets: bool) -> None:
-    """All or nothing. The next start gives the logins their passwords and grants."""
+    """Restore everything or nothing. The next start sets the logins' passwords and grants."""
     loader = MigrationLoader(connection)
     if set(manifest.migrations) - set(loader.disk_migrations):
         raise Refusal(f"This backup is from the newer Tierflow {manifest.version}. Restore it with that version.")
     keys = (settings.ENCRYPTION_KEY_FILE and manifest.encryption_keys) or current_keys()
     with connect_as_owner() as owner:
         if loader.applied_migrations or owner.execute(ANY_TABLE).rowcount:
-            raise Refusal(f"The home {home.path} is in use: it holds an installation. Restore into an empty one.")
+            raise Refusal(f"The home {home.path} is in use: it contains an installation. Restore into an empty one.")
         with transaction.atomic(), owner.transaction():
             restore_application(archive, manifest)
             if not without_secrets:
                 require_keys(manifest, keys)
             restore_datasets(owner, archive, manifest)
-            forget_what_was_left_out()
+            clear_transient_state()
             audit.record(User.system(), "installation.restore", f"backup of {manifest.taken_at:%Y-%m-%d %H:%M} UTC")
             if manifest.encryption_keys:
                 home.write("encryption-keys", "\n".join(manifest.encryption_keys))
@@ -50,7 +50,7 @@ def require_keys(manifest: Manifest, keys: list[str]) -> None:
     if not (count := count_unreadable(keys)):
         return
     if set(manifest.encryption_keys) - set(keys):
-        remedy = "The backup holds its keys: unset TIERFLOW_ENCRYPTION_KEYS, and they are put into the home."
+        remedy = "The backup contains its keys: unset TIERFLOW_ENCRYPTION_KEYS, and they are put into the home."
     else:
         missing = [each for each in manifest.key_fingerprints if each not in map(fingerprint, keys)]
         which = f" (the SHA-256 of a missing key starts with {' or '.join(missing)})" if missing else ""
@@ -62,11 +62,11 @@ def require_keys(manifest: Manifest, keys: list[str]) -> None:
 
 
 def restore_application(archive: ZipFile, manifest: Manifest) -> None:
-    """The rows go into the tables of their own version, and are then migrated as any older data is."""
+    """Load the rows into the tables of the backup's version, and then migrate them like any older data."""
     MigrationExecutor(connection).migrate(list(dict(manifest.migrations).items()))
     connection.connection.execute("set constraints all deferred")
     for rows in manifest.application:
-        # Backups of format 1 hold sign-ins.
+        # Backups of format 1 contain sessions.
         if rows.table[1] != SESSIONS:
             read_rows(archive, connection.connection, rows)
     with connection.cursor() as cursor:
@@ -90,7 +90,7 @@ def restore_datasets(owner: Connection, archive: ZipFile, manifest: Manifest) ->
         owner.execute(";".join([*ddl.add_key(table), f"analyze {table.sql}"]))
 
 
-def forget_what_was_left_out() -> None:
+def clear_transient_state() -> None:
     Lease.objects.all().delete()
     DebugPartition.objects.all().delete()
     request_cancel(Run.objects.filter(trigger=Run.Trigger.DEBUG))

@@ -1,4 +1,4 @@
-"""Two transactions that see both databases at one moment, while runs go on."""
+"""Two transactions that see both databases at one moment, while runs continue."""
 
 import time
 from collections.abc import Iterator
@@ -20,8 +20,8 @@ DATASET_TABLES = """
 
 
 @contextmanager
-def one_moment() -> Iterator[tuple[Connection, Connection]]:
-    """The application's connection and the datasets'.
+def consistent_snapshots() -> Iterator[tuple[Connection, Connection]]:
+    """Yield connections to the application's database and the datasets' that see the same moment.
 
     A snapshot cannot span databases, so both are taken while no step can change state. A step that is running
     then has either its rows and its receipt in the copy, or neither, just as after a crash.
@@ -38,8 +38,8 @@ def take_snapshots(application: Connection, datasets: Connection) -> bool:
     tables = datasets.execute(DATASET_TABLES).fetchall()
     for connection in (application, datasets):
         connection.execute("begin isolation level repeatable read read only")
-    in_the_way = (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected, psycopg.errors.UndefinedTable)
-    with suppress(*in_the_way), connect_as_owner(database=settings.OWNER_DATABASE) as pause, pause.transaction():
+    conflicts = (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected, psycopg.errors.UndefinedTable)
+    with suppress(*conflicts), connect_as_owner(database=settings.OWNER_DATABASE) as pause, pause.transaction():
         # A later TRUNCATE would empty a table even for an older snapshot. LOCK takes no snapshot yet.
         if tables:
             datasets.execute(f"lock table {', '.join(quoted(*table) for table in tables)} in access share mode")

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from config.backups.archive import FORMAT, MANIFEST, SESSIONS, Manifest, Rows, fingerprint, is_backup, write_rows
-from config.backups.snapshots import DATASET_TABLES, one_moment
+from config.backups.snapshots import DATASET_TABLES, consistent_snapshots
 from workspaces.errors import Refusal
 from workspaces.management.output import replacing
 from workspaces.utilities.secrets import current_keys
@@ -28,18 +28,18 @@ RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), colu
 
 
 def take_backup(path: Path) -> Manifest:
-    """It reads the catalogs and no model, so it also serves data that this version has not migrated yet."""
+    """Write a backup. This reads the catalogs instead of models, so it also works on data that is not migrated yet."""
     with (
         replacing(path, mode=0o600) as file,
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
-        one_moment() as (application, datasets),
+        consistent_snapshots() as (application, datasets),
     ):
         if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_backup(path))):
-            raise Refusal(f"{path} exists and is no Tierflow backup. Choose another name.")
+            raise Refusal(f"{path} exists and is not a Tierflow backup. Choose another name.")
         manifest = describe(application, datasets)
         for rows in manifest.application:
             write_rows(archive, application, rows)
-        # An open snapshot keeps the steps' old versions from being cleared away.
+        # An open snapshot prevents vacuum from removing the steps' old row versions.
         application.rollback()
         for rows in manifest.datasets:
             write_rows(archive, datasets, rows)
@@ -51,7 +51,7 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
     tables: list[Table] = []
     for schema, found in groupby(datasets.execute(DATASET_TABLES).fetchall(), key=lambda table: table[0]):
         tables += read_tables(datasets, schema, [name for _, name in found]).values()
-    of_datasets = [
+    dataset_rows = [
         Rows(member=f"datasets/{each.schema}.{each.name}", table=(each.schema, each.name), columns=each.names)
         for each in tables
     ]
@@ -69,5 +69,5 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
             if name != SESSIONS
         ],
         tables=tables,
-        datasets=[RECEIPTS, *of_datasets],
+        datasets=[RECEIPTS, *dataset_rows],
     )

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from config.ports import LOOPBACK
 
-MOST_SLOTS = 256
+MAX_WORKER_PROCESSES = 256
 
 
 def add_address(parser: ArgumentParser) -> None:
@@ -19,6 +19,6 @@ def add_slots(parser: ArgumentParser) -> None:
 
 
 def _slots(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= MOST_SLOTS):
-        raise ArgumentTypeError(f"give a whole number from 1 to {MOST_SLOTS}")
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_WORKER_PROCESSES):
+        raise ArgumentTypeError(f"must be a whole number from 1 to {MAX_WORKER_PROCESSES}")
     return int(text)

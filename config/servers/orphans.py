@@ -1,4 +1,4 @@
-"""Ending what a killed supervisor or a killed PostgreSQL left running in this home."""
+"""Ending the processes that a killed supervisor or a killed PostgreSQL left running in this home."""
 
 import json
 import time
@@ -15,7 +15,7 @@ RECORD = "parts.json"
 
 
 def record(home: Home, services: Iterable[Service]) -> None:
-    """A process id can be given out again, so the start time is noted with it."""
+    """Record each service's process id with its start time, because ids are reused."""
     entries = {}
     for service in services:
         with suppress(psutil.NoSuchProcess):
@@ -36,7 +36,7 @@ def end_recorded(home: Home) -> None:
 
 
 def end_backends(data: Path) -> None:
-    """A backend that outlives its server keeps the shared memory, and no new server starts until it is gone."""
+    """Kill backends that outlived their server. They keep the shared memory, so no new server could start."""
     named = [process for process in psutil.process_iter(["name"]) if process.info["name"] == "postgres"]
     for process in named:
         with suppress(psutil.Error):

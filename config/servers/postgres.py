@@ -23,7 +23,7 @@ from workspaces.errors import Refusal
 from workspaces.warehouse.logins import verifier
 
 SUPERUSER = "postgres"
-CONNECTIONS_OF_A_SLOT = 8
+CONNECTIONS_PER_WORKER_PROCESS = 8
 ACCESS_RULES = f"""\
 local all all scram-sha-256
 host all {SUPERUSER} all reject
@@ -34,11 +34,11 @@ host all all all scram-sha-256
 def service(home: Home, slots: int) -> Service:
     account = ServerAccount()
     folder = home.path / "postgres"
-    reachable = account.hand_over(folder)
+    reachable = account.make_folder(folder)
     if not (folder / "data").exists():
         _create_cluster(home, folder, reachable, account)
     options = {
-        "unix_socket_directories": f'"{account.hand_over(home.sockets)}"',
+        "unix_socket_directories": f'"{account.make_folder(home.sockets)}"',
         "listen_addresses": LOOPBACK,
         "port": settings.BI_PORT,
     }
@@ -51,16 +51,16 @@ def service(home: Home, slots: int) -> Service:
         orphan_signal=signal.SIGQUIT,
         options=account.options(),
         before_start=partial(_prepare_start, folder / "data", home.sockets, slots),
-        look_after=partial(keep_reserve, folder),
+        maintain=partial(keep_reserve, folder),
     )
 
 
 def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAccount) -> None:
-    """Build it under another name, so that an interrupted first start leaves no half cluster."""
+    """Create the cluster under a temporary name, so that an interrupted first start leaves no partial one."""
     draft = folder / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     password = folder / "password"
-    password.write_text(home.keep("superuser-password"))
+    password.write_text(home.read_or_create("superuser-password"))
     password.chmod(0o644)
     command = [str(settings.PROGRAMS / "initdb"), f"--pgdata={reachable}/draft", f"--pwfile={reachable}/password"]
     command += [f"--username={SUPERUSER}", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
@@ -76,7 +76,7 @@ def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAcc
 def _prepare_start(data: Path, sockets: Path, slots: int) -> None:
     orphans.end_backends(data)
     keep_reserve(data.parent)
-    # Their process may linger as a zombie, which PostgreSQL takes for a running server.
+    # The lock files' process may remain as a zombie, which PostgreSQL mistakes for a running server.
     for lock in (data / "postmaster.pid", *sockets.glob(".s.PGSQL.*")):
         lock.unlink(missing_ok=True)
     lines = [f"{name} = '{value}'\n" for name, value in _tuning(data, slots).items()]
@@ -84,11 +84,11 @@ def _prepare_start(data: Path, sockets: Path, slots: int) -> None:
 
 
 def _tuning(data: Path, slots: int) -> dict[str, object]:
-    """postgresql.auto.conf, which is read later, overrides these."""
+    """Return the settings for this machine. postgresql.auto.conf overrides them."""
     megabytes = psutil.virtual_memory().total // 2**20
     cores = os.cpu_count() or 1
     return {
-        "max_connections": 168 + CONNECTIONS_OF_A_SLOT * slots,
+        "max_connections": 168 + CONNECTIONS_PER_WORKER_PROCESS * slots,
         "max_locks_per_transaction": 512,
         "shared_buffers": f"{min(512, megabytes // 8)}MB",
         "effective_cache_size": f"{megabytes // 2}MB",
@@ -103,7 +103,7 @@ def _tuning(data: Path, slots: int) -> dict[str, object]:
         "client_connection_check_interval": "1s",
         "timezone": "UTC",
         "log_timezone": "UTC",
-        # Statements, and the errors that they raise, hold analysts' values.
+        # Statements, and the errors that they raise, contain analysts' values.
         "log_min_error_statement": "panic",
         "log_min_messages": "log",
         "log_error_verbosity": "terse",
@@ -112,12 +112,12 @@ def _tuning(data: Path, slots: int) -> dict[str, object]:
 
 
 def superuser_keywords(home: Home, database: str = "postgres") -> dict[str, Any]:
-    login = {"dbname": database, "user": SUPERUSER, "password": home.keep("superuser-password")}
+    login = {"dbname": database, "user": SUPERUSER, "password": home.read_or_create("superuser-password")}
     return {**settings.OWNER_DATABASE, **login, "autocommit": True}
 
 
 def create_owner(home: Home) -> None:
-    """The role that Tierflow works as, with the same rights that it asks of an outside server."""
+    """Create Tierflow's role, with the same privileges that it requires on an outside server."""
     owner = settings.OWNER_DATABASE
     with psycopg.connect(**superuser_keywords(home)) as cluster, cluster.transaction():
         if not cluster.execute("select from pg_roles where rolname = %s", [owner["user"]]).rowcount:

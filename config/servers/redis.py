@@ -11,14 +11,14 @@ from config.servers.service import Service
 
 def service(home: Home) -> Service:
     account = ServerAccount()
-    sockets = account.hand_over(home.sockets)
-    folder = account.hand_over(home.path / "redis")
-    # In a file of the private folder, because any user can read a command line.
+    sockets = account.make_folder(home.sockets)
+    folder = account.make_folder(home.path / "redis")
+    # The password is in a private file, because any user can read a command line.
     configuration = home.path / "redis" / "redis.conf"
-    configuration.write_text(f"requirepass {home.keep('redis-password')}\n")
+    configuration.write_text(f"requirepass {home.read_or_create('redis-password')}\n")
     configuration.chmod(0o644)
     options = ["--port", "0", "--unixsocket", f"{sockets}/redis.sock", "--unixsocketperm", "700", "--save", ""]
-    options += ["--hz", "2"]  # its housekeeping, ten times a second by default, is what it does when idle
+    options += ["--hz", "2"]  # less housekeeping uses less processor time when idle
     return Service(
         "redis",
         [str(settings.PROGRAMS / "redis-server"), f"{folder}/redis.conf", "--dir", folder, *options],

@@ -19,7 +19,7 @@ STOP_SECONDS = 20
 
 
 def die_with_parent(parent: int, by: signal.Signals = signal.SIGKILL) -> None:
-    """Have Linux signal this process when its parent ends, however that ends."""
+    """Have Linux signal this process when its parent ends for any reason."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(by))
     if os.getppid() != parent:
@@ -35,7 +35,7 @@ class Service:
     orphan_signal: signal.Signals = signal.SIGKILL
     options: dict[str, Any] = field(default_factory=dict)
     before_start: Callable[[], None] = lambda: None
-    look_after: Callable[[], None] = lambda: None
+    maintain: Callable[[], None] = lambda: None
     process: subprocess.Popen[bytes] = field(init=False)
     started: float = field(init=False)
 
@@ -43,7 +43,7 @@ class Service:
         self.started = time.monotonic()
         self.before_start()
         with self.log.open("ab") as log:
-            # In a session of its own, Ctrl-C reaches the supervisor alone, which stops the services in order.
+            # In a session of its own, Ctrl-C reaches only the supervisor, which stops the services in order.
             self.process = subprocess.Popen(
                 self.command,
                 stdin=subprocess.DEVNULL,
@@ -71,7 +71,7 @@ class Service:
             shutil.copyfile(self.log, self.log.with_suffix(".old.log"))
             os.truncate(self.log, 0)
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - 1500))
             return log.read().decode(errors="replace").strip()

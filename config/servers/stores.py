@@ -1,4 +1,4 @@
-"""Bringing up PostgreSQL and Redis, embedded or outside, with both databases in place."""
+"""Starting or checking PostgreSQL and Redis, embedded or outside, and creating both databases."""
 
 import psycopg
 import redis

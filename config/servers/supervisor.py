@@ -33,13 +33,13 @@ class Supervisor:
         orphans.record(self.home, self.services)
 
     def wait_until(self, is_ready: Callable[[], bool], what: str) -> None:
-        """While starting, a service that ends is a failed start."""
+        """Wait until `is_ready` is true, and raise if a service ends before that."""
         deadline = time.monotonic() + READY_SECONDS
         while not is_ready():
             for service in self.services:
                 if service.has_ended():
                     raise Refusal(
-                        f"The {service.name} process did not start. {service.log} ends with:\n{service.last_words()}"
+                        f"The {service.name} process did not start. {service.log} ends with:\n{service.log_tail()}"
                     )
             if time.monotonic() > deadline:
                 raise Refusal(f"{what} did not become ready. See the logs in {self.home.path / 'logs'}.")
@@ -51,7 +51,7 @@ class Supervisor:
             for service in self.services:
                 # A full disk must not end the services that still work.
                 with suppress(OSError, Refusal):
-                    service.look_after()
+                    service.maintain()
                     if service.has_ended() and time.monotonic() > service.started + SHORTEST_RESTART_SECONDS:
                         self._restart(service)
                     service.rotate_log(LARGEST_LOG)
@@ -69,7 +69,7 @@ class Supervisor:
 
 @contextmanager
 def supervising(home: Home) -> Iterator[Supervisor]:
-    """Hold the home. Whatever ends the block, no service outlives it."""
+    """Lock the home and yield a supervisor. All services are stopped however the block ends."""
     supervisor = Supervisor(home)
     home.make_folders()
     with home.locked():

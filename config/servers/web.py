@@ -1,4 +1,4 @@
-"""The web server: gunicorn with threads, so that a long upload or export holds up nobody."""
+"""The web server: gunicorn with threads, so that a long upload or export blocks no other request."""
 
 import gc
 from importlib import import_module
@@ -40,10 +40,10 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
-        # Before the fork, so that the processes share the memory and no first request pays for it.
+        # Import before the fork, so that the processes share the memory and no first request pays for it.
         import_module(settings.ROOT_URLCONF)
         connections.close_all()
         handler = WSGIHandler()
-        # Or every full collection would walk through all that was imported, in the middle of a request.
+        # Otherwise each full garbage collection would scan everything that was imported, in the middle of a request.
         gc.freeze()
         return handler

@@ -1,4 +1,4 @@
-"""A Celery worker: one main process, and one child process for each slot."""
+"""A Celery worker: one main process, and the worker processes that it forks."""
 
 import logging
 import warnings
@@ -21,7 +21,7 @@ RECONNECT_SECONDS = 0.25
 
 
 class PromptConsumer(Consumer):  # type: ignore[misc]
-    """Celery's own waits longer after each failed attempt to reach Redis, up to half a minute."""
+    """A consumer that retries Redis at a fixed, short interval. Celery's default waits up to half a minute."""
 
     def ensure_connected(self, connection: Any) -> Any:
         def report(error: Exception, interval: float) -> None:
@@ -37,20 +37,30 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
         )
 
 
-def run(queue: str, slots: int) -> None:
+def run(queue: str, processes: int) -> None:
+    prepare()
+    # Celery's `include` would put the current folder on the path.
+    import_module("tasks.execution.worker.celery_tasks").warm_up()
+    connections.close_all()
+    consume(queue, "prefork", processes, "Worker ready")
+
+
+def prepare() -> None:
+    """Raise if this process does not match the installation, and configure Celery's logging."""
     with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as database:
         stamp.check(database)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # a receiver makes Celery leave logging alone
     warnings.filterwarnings("ignore", category=SecurityWarning)  # root with pickle, which is not accepted
-    # Celery's `include` would put the current folder on the path.
-    import_module("tasks.execution.worker.celery_tasks").warm_up()
-    connections.close_all()
-    facts = {"pool": queue, "slots": slots, "version": settings.VERSION}
-    signals.worker_ready.connect(lambda **_: logger.info("Worker ready", extra=facts), weak=False)
+
+
+def consume(queue: str, pool: str, concurrency: int, greeting: str) -> None:
+    """Run the tasks of one queue until the process is told to stop."""
+    facts = {"pool": queue, "slots": concurrency, "version": settings.VERSION}
+    signals.worker_ready.connect(lambda **_: logger.info(greeting, extra=facts), weak=False)
     worker = current_app.Worker(
         queues=[queue],
-        concurrency=slots,
-        pool_cls="prefork",
+        concurrency=concurrency,
+        pool_cls=pool,
         consumer_cls=PromptConsumer,
         without_gossip=True,
         without_mingle=True,

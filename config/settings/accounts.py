@@ -31,9 +31,9 @@ ACCOUNT_SESSION_REMEMBER = True
 
 # A whole office may share one address.
 ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "30/m/ip,5/5m/key"}
-# The web server speaks no TLS, so an https address means that a proxy stands in front of it.
+# The web server has no TLS, so an https address means that a proxy is in front of it.
 ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("PROXIES", int(SECURE_SSL_REDIRECT), least=0)
-# In Redis, so that all web processes count attempts together.
+# The cache is in Redis, so that all web processes count attempts together.
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",

@@ -1,4 +1,4 @@
-"""This installation's home, keys, address and choices."""
+"""This installation's home, keys, address and options."""
 
 import base64
 import os
@@ -17,14 +17,14 @@ DEBUG = environment.switch("DEBUG")
 
 _home = Home.open()
 HOME = _home.path
-SECRET_KEY = environment.text("SECRET_KEY") or _home.keep("secret-key")
+SECRET_KEY = environment.text("SECRET_KEY") or _home.read_or_create("secret-key")
 ENCRYPTION_KEYS = (
     environment.items("ENCRYPTION_KEYS")
-    or _home.keep("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
+    or _home.read_or_create("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
 )
 ENCRYPTION_KEY_FILE = None if environment.items("ENCRYPTION_KEYS") else HOME / "encryption-keys"
 if not all(re.fullmatch(r"[\w-]{43}=", key, re.ASCII) for key in ENCRYPTION_KEYS):
-    raise Refusal("TIERFLOW_ENCRYPTION_KEYS must hold Fernet keys: 32 random bytes each, in URL-safe base64.")
+    raise Refusal("TIERFLOW_ENCRYPTION_KEYS must contain Fernet keys: 32 random bytes each, in URL-safe base64.")
 
 BASE_URL = environment.text("BASE_URL", _home.read("url") or "http://127.0.0.1:8000").rstrip("/")
 _address = urlsplit(BASE_URL)

@@ -1,4 +1,4 @@
-"""Logs go to standard error: sentences in a terminal, and otherwise one JSON object a line."""
+"""Logs go to standard error: plain text in a terminal, and otherwise one JSON object per line."""
 
 import os
 

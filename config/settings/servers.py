@@ -25,8 +25,9 @@ EMBEDDED_REDIS = not environment.text("REDIS_URL")
 
 
 def _embedded_database() -> dict[str, Any]:
-    port = environment.number("BI_PORT", int(_home.keep("postgres-port", lambda: str(ports.unused_port()))), most=65535)
-    password = _home.keep("server-password")
+    stored_port = _home.read_or_create("postgres-port", lambda: str(ports.unused_port()))
+    port = environment.number("BI_PORT", int(stored_port), most=65535)
+    password = _home.read_or_create("server-password")
     return {"host": str(_home.sockets), "port": port, "dbname": "tierflow", "user": "tierflow", "password": password}
 
 
@@ -39,9 +40,9 @@ def _outside_database() -> dict[str, Any]:
         raise Refusal(f"TIERFLOW_DATABASE_URL is not a PostgreSQL address. {example}") from None
     if not keywords.get("dbname"):
         raise Refusal(f"TIERFLOW_DATABASE_URL names no database. {example}")
-    # A host that is cut off must notice, in place of waiting for the system's two-hour keepalive.
-    patience = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 25_000}
-    return {**patience, **keywords}
+    # A host that is cut off must notice it soon, instead of waiting for the system's two-hour keepalive.
+    keepalives = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 25_000}
+    return {**keepalives, **keywords}
 
 
 OWNER_DATABASE = {"connect_timeout": 10, **(_embedded_database() if EMBEDDED_POSTGRES else _outside_database())}
@@ -62,7 +63,7 @@ DATABASES = {
 }
 
 REDIS_URL = environment.text("REDIS_URL") or (
-    f"unix://:{_home.keep('redis-password')}@{quote(str(_home.sockets))}/redis.sock"
+    f"unix://:{_home.read_or_create('redis-password')}@{quote(str(_home.sockets))}/redis.sock"
 )
 if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
     raise Refusal("TIERFLOW_REDIS_URL is not a Redis address. Write it as redis://:password@host:6379/0.")

@@ -11,7 +11,7 @@ from tasks.definition.scope import Names
 from tasks.documents.errors import DefinitionWarning, Path, Place
 from tasks.documents.pieces import Piece
 from tasks.planning.resource_usage import loop_piece
-from tasks.schema.code import operations_of, pieces
+from tasks.schema.code import loadings_of, operations_of, pieces
 from tasks.schema.spec import ActivitySpec, KeptAnalysis, LoopSpec, TemplateSpec
 from variables.access import denied
 from variables.placeholders import Value
@@ -92,10 +92,12 @@ def review_activity(
         problem = f"{author} lacks permission to use the global variable {name}, so nobody can run the activity."
         review.warn(("parameters", name), f"parameter {name}", [CodeProblem(f"{problem} Request the permission.")])
     review.use("target", [activity.target])
-    sources = [*activity.reads, *(loading.dataset for loading in activity.loadings)]
+    loadings = loadings_of(activity)
+    sources = [*activity.reads, *(name for loading in loadings for name in loading.datasets_read)]
     review.use("reads", (catalog.dataset_name(name) for name in sources if name))
-    review.use("file", (loading.file for loading in activity.loadings))
-    review.use("connection", (loading.connection for loading in activity.loadings))
+    for loading in loadings:
+        for kind, name in loading.uses.items():
+            review.use(kind, [name])
     review.use("template", (operation.template for operation in activity.operations))
     return sorted(review.uses.union(link_uses(activity))), review.warnings
 

@@ -6,10 +6,10 @@ from typing import get_args
 
 from tasks.definition.catalog import Catalog
 from tasks.documents.errors import DefinitionError, Place
-from tasks.schema.code import operations_of
+from tasks.schema.code import loadings_of, operations_of
 from tasks.schema.spec import ActivitySpec
 from variables.spec import FieldSpec, Scope
-from workspaces.errors import suggestion
+from workspaces.errors import Refusal, suggestion
 
 TARGET_PROPERTIES = {
     "typology": "A typology",
@@ -105,13 +105,14 @@ def check_needs_no_target(catalog: Catalog, place: Place, activity: ActivitySpec
 def check_sources(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
     for index, name in enumerate(activity.reads):
         check_readable(catalog, place.at("reads", index), name)
-    for index, loading in enumerate(activity.loadings):
-        if loading.dataset is not None:
-            check_readable(catalog, place.at("loadings", index, "dataset"), loading.dataset)
-        if loading.connection is not None and loading.connection not in catalog.connections:
-            advice = " A system administrator defines connections, and says which workspaces may use each."
-            at = place.at("loadings", index, "connection")
-            raise missing(at, "connection", loading.connection, catalog.connections, advice)
+    for loading in loadings_of(activity):
+        at = place.at(*loading.path, loading.key)
+        for name in loading.datasets_read:
+            check_readable(catalog, at, name)
+        try:
+            loading.check(catalog)
+        except Refusal as refusal:
+            raise DefinitionError(at, str(refusal)) from None
 
 
 def check_readable(catalog: Catalog, place: Place, written: str) -> None:

@@ -125,7 +125,7 @@ class Planner:
         if not activity.enabled:
             return replace(node, is_disabled=True)
         usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
-        node.uploads = tuple(loading.file for loading in activity.loadings if loading.file)
+        node.uploads = tuple(name for spec in activity.loadings for name in spec.loading().uploads_read)
         if call := activity.call:
             given = dict.fromkeys(call.parameters, LATER)
             with usage.deferring_errors():

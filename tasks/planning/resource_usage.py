@@ -8,7 +8,7 @@ from tasks.documents.pieces import Piece
 from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
 from tasks.planning.static_scope import ANY_NAME, PlanningContext, StaticScope
 from tasks.planning.stored_analysis import Analysis, analysis_of
-from tasks.schema.code import loading_pieces, operations_of, property_piece
+from tasks.schema.code import loadings_of, operations_of, property_piece
 from tasks.schema.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
 from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
 from variables.spec import ParameterSpec
@@ -105,10 +105,10 @@ class ResourceUsage:
         self.decides_on = tuple(self.reads)
         for key in ("slice", "reporting_filter"):
             self.read_piece(property_piece(activity, key), activity, self.scope)
-        for index, loading in enumerate(activity.loadings):
-            if loading.dataset:
-                self.read_dataset(loading.dataset)
-            for piece in loading_pieces(index, loading):
+        for loading in loadings_of(activity):
+            for name in filter(None, loading.datasets_read):
+                self.read_dataset(name)
+            for piece in loading.pieces:
                 self.read_piece(piece, activity, self.scope)
         for operation in (operations := operations_of(activity, frozen.templates)):
             scope = self.scope.within(self.read_loop(loops[operation.loop])) if operation.loop else self.scope

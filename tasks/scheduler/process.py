@@ -22,10 +22,12 @@ from tasks.production import triggering
 from tasks.production.overdue import review_held_runs
 from tasks.production.retention import remove_expired
 from tasks.scheduler import sweep
+from tasks.scheduler.jobs import resend_lost_jobs, send_jobs
 from tasks.state import wakeups
 from tasks.state.leases import OwnLease
 from tasks.state.locks import worker_connection
 from variables import grants
+from workspaces import jobs
 from workspaces.locking.turns import WAKE_CHANNEL
 
 logger = logging.getLogger(__name__)
@@ -86,16 +88,19 @@ class Relay:
     def listen(self) -> None:
         worker_connection()
         with psycopg.connect(**settings.OWNER_DATABASE, autocommit=True) as listener:
-            listener.execute(f"listen {WAKE_CHANNEL}")
+            listener.execute(f"listen {WAKE_CHANNEL}; listen {jobs.CHANNEL}")
             while True:
                 self.lease.keep()
                 sweep.sweep(self.queued_work)
+                resend_lost_jobs(self.redis)
                 due = time.monotonic() + SWEEP_SECONDS
                 while (left := due - time.monotonic()) > 0:
                     # psycopg's own wait wakes ten times a second.
                     select.select([listener], [], [], left)
-                    if woken := {int(notice.payload) for notice in listener.notifies(timeout=0)}:
+                    notices = list(listener.notifies(timeout=0))
+                    if woken := {int(notice.payload) for notice in notices if notice.channel == WAKE_CHANNEL}:
                         sweep.forward_wakeups(sorted(woken))
+                    send_jobs(notice.payload for notice in notices if notice.channel == jobs.CHANNEL)
 
     def queued_work(self) -> set[tuple[int, bool]] | None:
         """Return the runs and pools that have a message in Redis, or None if Redis is unavailable."""

@@ -1,11 +1,12 @@
 """The code inside an activity, and the names in it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from tasks.documents.pieces import Piece
+from tasks.loadings.base import Loading
 from tasks.operations.base import Operation
-from tasks.schema.spec import ActivitySpec, LoadingSpec, TemplateSpec
+from tasks.schema.spec import ActivitySpec, TemplateSpec
 from variables.spec import FieldSpec
 
 
@@ -29,21 +30,15 @@ def property_piece(activity: ActivitySpec, key: Literal["condition", "slice", "r
     return Piece(places[key], text, "expression", (key,)) if text.strip() else None
 
 
-def loading_pieces(index: int, loading: LoadingSpec) -> Iterator[Piece]:
-    place, path = f"loading {index + 1}", ("loadings", index)
-    if loading.query:
-        yield Piece(f"{place}, query", loading.query, "external", (*path, "query"))
-    for column, expression in loading.columns.items():
-        yield Piece(f"{place}, column {column}", expression, "expression", (*path, "columns", column))
-    if loading.where.strip():
-        yield Piece(f"{place}, filter", loading.where, "expression", (*path, "where"))
+def loadings_of(activity: ActivitySpec) -> list[Loading]:
+    return [spec.loading(index) for index, spec in enumerate(activity.loadings)]
 
 
 def pieces(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Piece]:
     """List all the activity's code, in the order in which it runs."""
     found = [property_piece(activity, "condition"), property_piece(activity, "slice")]
-    for index, loading in enumerate(activity.loadings):
-        found += loading_pieces(index, loading)
+    for loading in loadings_of(activity):
+        found += loading.pieces
     for operation in operations_of(activity, templates):
         found += operation.pieces
     found.append(property_piece(activity, "reporting_filter"))

@@ -9,6 +9,8 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
 
 from tasks.documents.codes import Code
+from tasks.loadings.base import Loading
+from tasks.loadings.registry import LOADING_KINDS
 from tasks.operations.base import Operation
 from tasks.operations.registry import KINDS, TEMPLATE_KINDS
 from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec
@@ -68,13 +70,17 @@ def with_kinds(base: type[Spec], kinds: dict[str, type[Operation[Any]]]) -> type
     return model
 
 
+LOADING_FIELDS: Any = {key: field for kind in LOADING_KINDS.values() for key, field in kind.fields.items()}
+
 if TYPE_CHECKING:
+    LoadingKinds = Spec
     TemplateKinds = Described
 
     class OperationKinds(Spec):
         template: str | None = None
 else:
     OperationKinds, TemplateKinds = with_kinds(Spec, KINDS), with_kinds(Described, TEMPLATE_KINDS)
+    LoadingKinds = create_model("LoadingKinds", __base__=Spec, **LOADING_FIELDS)
 
 
 class OperationSpec(OperationKinds):
@@ -95,22 +101,26 @@ class OperationSpec(OperationKinds):
         return self
 
 
-class LoadingSpec(Spec):
-    dataset: Exact | None = Field(default=None, description="A code, or workspace.code for a shared dataset.")
-    file: Exact | None = None
-    connection: Exact | None = None
-    query: Text = ""
+class LoadingSpec(LoadingKinds):
     where: Text = ""
     columns: dict[Exact, Text] = Field(default={}, description="Target column to expression. Empty: by name.")
 
     @property
     def kind(self) -> str:
-        return the_one(self, ("dataset", "file", "connection"), "A loading")
+        return the_one(self, LOADING_KINDS, "A loading")
+
+    def loading(self, index: int = 0) -> Loading:
+        return LOADING_KINDS[self.kind](vars(self), index)
 
     @model_validator(mode="after")
     def check_kind(self) -> Self:
-        if (self.kind == "connection") != bool(self.query):
-            raise ValueError("A loading from a connection needs a query, and no other loading has one.")
+        own = LOADING_KINDS[self.kind]
+        for kind in LOADING_KINDS.values():
+            for key in kind.fields:
+                is_missing = kind is own and key in own.required and not getattr(self, key)
+                if is_missing or (key not in own.fields and getattr(self, key)):
+                    verb = "needs" if key in kind.required else "may have"
+                    raise ValueError(f"A loading from {kind.origin} {verb} a {key}, and no other loading has one.")
         return self
 
 

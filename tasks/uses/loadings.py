@@ -9,42 +9,12 @@ from typing import Any
 
 from django.db.models import Q
 
+from tasks.loadings.base import Loading
 from tasks.models import Activity, Snapshot
 from tasks.production.links import live_versions
 from tasks.schema.spec import LoadingSpec
 from workspaces.datasets.matching import Coverage, record_coverage, source_key
-from workspaces.datasets.sharing import shared_with
-from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
-from workspaces.warehouse.names import TYPOLOGY_COLUMN
-
-
-def source_of(workspace: Workspace, loading: LoadingSpec) -> str:
-    name = loading.dataset.removeprefix(f"{workspace.code}.") if loading.dataset else getattr(loading, loading.kind)
-    return source_key(loading.kind, name, loading.query)
-
-
-def offered_columns(
-    workspace: Workspace, environment: str, loading: LoadingSpec, target: dict[str, str]
-) -> dict[str, str]:
-    """Return the source's columns and types. The result is empty if the source is missing or external."""
-    if loading.file:
-        # The file readers take a tenth of a second to import, which most changes never need.
-        from workspaces.sources.upload_columns import upload_columns
-        from workspaces.sources.uploads import version_at
-
-        try:
-            layout = upload_columns(version_at(workspace, loading.file), target, loading.columns)
-        except Refusal:
-            return {}
-        return {name: column.type for name, column in layout.visible.items()}
-    host, _, code = (loading.dataset or "").removeprefix(f"{workspace.code}.").rpartition(".")
-    own = workspace.datasets.filter(environment=environment)
-    datasets = shared_with(workspace, environment).filter(workspace__code=host) if host else own
-    dataset = datasets.filter(code=code).first()
-    if not dataset:
-        return {}
-    return {**dataset.columns, TYPOLOGY_COLUMN: "text"} if dataset.typologies else dataset.columns
 
 
 def record_loadings(workspace: Workspace, dataset: str = "", upload: str = "", **signal: Any) -> None:
@@ -54,16 +24,16 @@ def record_loadings(workspace: Workspace, dataset: str = "", upload: str = "", *
         source = source_key("file", upload) if upload else source_key("dataset", name)
         for environment in home.environments:
             for code, loading in loadings_by_name(home, environment, upload or dataset):
-                if code == name or source_of(home, loading) == source:
+                if code == name or loading.source_key(home) == source:
                     _record(home.datasets.filter(environment=environment, code=code).first(), loading)
 
 
-def _record(target: Dataset | None, loading: LoadingSpec) -> None:
-    if target and (offered := offered_columns(target.workspace, target.environment, loading, target.columns)):
-        record_coverage(target, source_of(target.workspace, loading), Coverage.of(offered, target.columns))
+def _record(target: Dataset | None, loading: Loading) -> None:
+    if target and (offered := loading.offered_columns(target.workspace, target.environment, target.columns)):
+        record_coverage(target, loading.source_key(target.workspace), Coverage.of(offered, target.columns))
 
 
-def loadings_by_name(workspace: Workspace, environment: str, word: str) -> Iterator[tuple[str, LoadingSpec]]:
+def loadings_by_name(workspace: Workspace, environment: str, word: str) -> Iterator[tuple[str, Loading]]:
     """Yield each loading by name that the environment runs, with its target's code. `word` narrows the search."""
     if environment == workspace.editing_environment:
         uses = [f"target:{word}", f"reads:{word}", f"file:{word}"]
@@ -74,6 +44,6 @@ def loadings_by_name(workspace: Workspace, environment: str, word: str) -> Itera
         frozen = Snapshot.objects.filter(pk__in=ids, document__contains='"loadings"').values_list("document", flat=True)
         activities = [activity for document in frozen for activity in json.loads(document)["dtp"]["activities"]]
     for activity in activities:
-        for loading in map(LoadingSpec.model_validate, activity.get("loadings", ())):
-            if not loading.columns:
-                yield activity["target"], loading
+        for spec in map(LoadingSpec.model_validate, activity.get("loadings", ())):
+            if not spec.columns:
+                yield activity["target"], spec.loading()

@@ -5,7 +5,7 @@ from config.entry import ROOT
 from tests.installation import Installation
 
 
-def test_help_lists_only_our_commands_whatever_the_current_folder_holds(tmp_path):
+def test_help_lists_only_our_commands_whatever_the_current_folder_contains(tmp_path):
     (tmp_path / "config").mkdir()
     for name in ("tasks.py", "config/__init__.py", "django.py"):
         (tmp_path / name).write_text("raise SystemExit('an unrelated module ran')")

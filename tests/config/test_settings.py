@@ -43,5 +43,5 @@ def test_the_deploy_check_is_clean_behind_https():
 
 def test_a_kept_value_is_the_first_one_made_even_in_a_race(tmp_path):
     home = Home(tmp_path)
-    assert home.keep("key", lambda: home.keep("key", lambda: "rival") and "late") == "rival"
+    assert home.read_or_create("key", lambda: home.read_or_create("key", lambda: "rival") and "late") == "rival"
     assert [path.name for path in tmp_path.iterdir()] == ["key"]

@@ -56,7 +56,7 @@ def test_the_home_and_its_keys_are_private(tierflow):
         assert stat.S_IMODE((tierflow.home / name).stat().st_mode) & 0o077 == 0, name
 
 
-def test_everything_listens_on_loopback_alone(tierflow):
+def test_everything_listens_on_loopback_only(tierflow):
     sockets = [each for process in family(tierflow.process.pid) for each in process.net_connections("tcp")]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
@@ -69,18 +69,18 @@ def test_a_home_in_use_is_refused(tierflow):
 
 
 def test_server_logs_are_json_lines(tierflow):
-    for part in ("web", "worker"):
-        lines = (tierflow.home / "logs" / f"{part}.log").read_text().splitlines()
+    for service in ("web", "worker", "jobs"):
+        lines = (tierflow.home / "logs" / f"{service}.log").read_text().splitlines()
         assert lines
         assert all({"time", "level", "logger", "message"} <= json.loads(line).keys() for line in lines)
 
 
-def test_parts_that_die_are_restarted_and_leave_no_children(tierflow):
-    before = {part: tierflow.pid(part) for part in json.loads((tierflow.home / "parts.json").read_text())}
+def test_services_that_die_are_restarted_and_leave_no_children(tierflow):
+    before = {service: tierflow.pid(service) for service in json.loads((tierflow.home / "parts.json").read_text())}
     families = [family(pid) for pid in before.values()]
     for parent, *_ in families:
         parent.kill()
-    wait_for(lambda: all(tierflow.pid(part) != pid for part, pid in before.items()) and tierflow.is_healthy())
+    wait_for(lambda: all(tierflow.pid(service) != pid for service, pid in before.items()) and tierflow.is_healthy())
     wait_for(lambda: not any(map(alive, families)), 10)
 
 
@@ -89,7 +89,7 @@ def test_after_start_is_killed_the_next_one_finds_the_data_and_no_orphan(tierflo
         database.execute("create table kept as select 42 as answer")
     processes = family(tierflow.process.pid)
     frozen = family(tierflow.pid("postgres"))
-    for process in frozen:  # so that they cannot end by themselves
+    for process in frozen:  # so that they cannot exit on their own
         process.suspend()
     tierflow.process.kill()
     tierflow.process.wait()
@@ -99,9 +99,22 @@ def test_after_start_is_killed_the_next_one_finds_the_data_and_no_orphan(tierflo
         assert database.execute("select answer from kept").fetchone() == (42,)
 
 
+def test_a_separate_worker_keeps_a_jobs_service_running_and_stops_it(tierflow):
+    worker = tierflow.spawn("worker", "--slots", "1")
+    for starts in (1, 2):
+        wait_for(lambda starts=starts: tierflow.output("worker").count("Jobs service ready") == starts)
+        (service,) = [child for child in alive(family(worker.pid)) if child.cmdline()[-1] == "jobs"]
+        if starts == 1:
+            service.kill()
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert not alive([service])
+
+
 def test_workers_of_another_version_stop_and_refuse_to_start(tierflow):
+    earlier = tierflow.output("worker").count("Worker ready")
     running = tierflow.spawn("worker", "--slots", "1")
-    wait_for(lambda: "Worker ready" in tierflow.output("worker"))
+    wait_for(lambda: tierflow.output("worker").count("Worker ready") > earlier)
     with tierflow.connect() as database:
         stamp = "select shobj_description(oid, 'pg_database') from pg_database where datname = 'tierflow'"
         _, key = database.execute(stamp).fetchone()[0].split(maxsplit=1)

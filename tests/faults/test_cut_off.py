@@ -54,10 +54,14 @@ def start_servers(stack):
         service.command += options
         service.start()
         stack.callback(service.stop)
-    way_in = {"host": str(home.sockets), "port": settings.BI_PORT, "password": home.keep("superuser-password")}
+    way_in = {
+        "host": str(home.sockets),
+        "port": settings.BI_PORT,
+        "password": home.read_or_create("superuser-password"),
+    }
     variables = {
         "DATABASE_URL": f"postgresql://tierflow:secret@{SERVERS}:{settings.BI_PORT}/tierflow",
-        "REDIS_URL": f"redis://:{home.keep('redis-password')}@{SERVERS}/0",
+        "REDIS_URL": f"redis://:{home.read_or_create('redis-password')}@{SERVERS}/0",
     }
     return lambda dbname, user: psycopg.connect(**way_in, dbname=dbname, user=user, autocommit=True), variables
 

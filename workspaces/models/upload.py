@@ -1,6 +1,7 @@
 from django.db import models
 
 from workspaces.fields import DocumentField
+from workspaces.models.job import Job
 from workspaces.models.user import User
 from workspaces.models.workspace import Workspace
 from workspaces.permissions import GuardedQuerySet
@@ -56,16 +57,11 @@ class UploadVersion(models.Model):
         constraints = [models.UniqueConstraint(fields=["upload", "number"], name="one_upload_version_a_number")]
 
 
-class Arrival(models.Model):
-    """A file that someone sent from the browser, on its way into a dataset or an upload."""
+class Arrival(Job):
+    """A file that someone sent from the browser, and the job that loads it or stores it as an upload."""
 
-    class State(models.TextChoices):
-        REVIEW = "review"
-        WORKING = "working"
-        STOPPING = "stopping"
-        DONE = "done"
-
-    BUSY = (State.WORKING, State.STOPPING)
+    function = "workspaces.sources.arrivals.process_arrival"
+    lock_class = 6
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
@@ -73,9 +69,6 @@ class Arrival(models.Model):
     file_name = models.TextField()
     environment = models.CharField(max_length=4, blank=True, help_text="Empty when the file is to be an upload.")
     choices = DocumentField(default=dict, help_text="The form as it was last sent.")
-    state = models.CharField(max_length=8, choices=State, default=State.REVIEW)
-    percent = models.PositiveSmallIntegerField(default=0)
-    message = models.TextField(blank=True, help_text="What it does or waits for, or how it ended.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     workspace_path = "workspace"
@@ -83,7 +76,3 @@ class Arrival(models.Model):
 
     def __str__(self) -> str:
         return self.file_name
-
-    @property
-    def is_busy(self) -> bool:
-        return self.state in self.BUSY

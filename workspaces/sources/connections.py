@@ -23,11 +23,11 @@ SESSION = (
 
 @transaction.atomic
 def save_connection(actor: User, connection: Connection, password: str | None, workspaces: Iterable[Workspace]) -> None:
-    """`password` None keeps the stored one, which goes only where it was entered for."""
+    """Save a connection. A `password` of None keeps the stored one, unless the address or the user has changed."""
     require_system_administrator(actor, "define connections")
     if stored := Connection.objects.select_for_update().filter(pk=connection.pk).first():
         if stored.revision != connection.revision:
-            raise Refusal(f"Someone else has changed the connection {stored} meanwhile. Open it again.")
+            raise Refusal(f"Someone else has changed the connection {stored} in the meantime. Open it again.")
         has_moved = any(getattr(stored, name) != getattr(connection, name) for name in ADDRESS)
         if password is None and stored.password and has_moved:
             raise Refusal("The address or the user has changed, so enter the password again.")
@@ -57,7 +57,7 @@ def usable_connection(workspace: Workspace, name: str) -> Connection:
 
 
 def connect(connection: Connection, timezone: str = "UTC") -> warehouse.Connection:
-    """Inside a read-only transaction."""
+    """Connect to the external database, and begin a read-only transaction."""
     remote = None
     try:
         remote = psycopg.connect(
@@ -66,7 +66,7 @@ def connect(connection: Connection, timezone: str = "UTC") -> warehouse.Connecti
             dbname=connection.database,
             user=connection.user,
             password=password_of(connection),
-            # The server's own password file is not for these connections.
+            # These connections must not use the server's own password file.
             passfile=f"{os.devnull}/none",
             sslmode=connection.sslmode,
             connect_timeout=10,
@@ -82,7 +82,7 @@ def connect(connection: Connection, timezone: str = "UTC") -> warehouse.Connecti
     except psycopg.Error as error:
         if remote:
             remote.close()
-        raise Refusal(f"Cannot connect to {connection}: {describe(connection, error)}") from None
+        raise Refusal(f"Cannot connect to {connection}: {error_text(connection, error)}") from None
     return remote
 
 
@@ -98,7 +98,8 @@ def password_of(connection: Connection) -> str:
     return decrypt(connection.password) if connection.password else ""
 
 
-def describe(connection: Connection, error: psycopg.Error) -> str:
+def error_text(connection: Connection, error: psycopg.Error) -> str:
+    """Return the error as one line, with the password masked."""
     message = " ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
     password = password_of(connection)
     return " ".join((message.replace(password, "***") if password else message).split())

@@ -1,95 +1,63 @@
-"""Running an analyst's query on an external database."""
+"""An analyst's query on an external PostgreSQL database."""
 
 import os
 import socket
-import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
 import psycopg
-from django.db import connections
 
-from workspaces.errors import Refusal
 from workspaces.exports.results import Described, copy_out, describe_query
-from workspaces.models import Connection as Definition
-from workspaces.models import Workspace
-from workspaces.sources.connections import connect, describe, usable_connection
-from workspaces.warehouse.connections import Connection
-
-POLL_SECONDS = 0.2
+from workspaces.models import Connection
+from workspaces.sources.base import Row, Source, SourceError
+from workspaces.sources.connections import connect, error_text
 
 
-class RemoteError(Refusal):
-    def __init__(self, message: str, position: int | None = None) -> None:
-        super().__init__(message)
-        self.position = position
-        """From 0, in the query."""
+class PostgreSQLQuery(Source):
+    def __init__(self, connection: Connection, query: str, timezone: str) -> None:
+        self.connection, self.query = connection, query
+        self.remote = connect(connection, timezone)
+        # A duplicate stays valid for `cancel` even if libpq has closed its own descriptor.
+        self.socket = socket.socket(fileno=os.dup(self.remote.fileno()))
+        self.is_cancelled = False
 
-
-class Remote:
-    """Its errors are told apart from those of the local connection, which is in use at the same time."""
-
-    def __init__(self, definition: Definition, connection: Connection) -> None:
-        self.definition, self.connection = definition, connection
-        self.stopped = threading.Event()
-
-    def describe(self, query: str) -> Described:
+    @cached_property
+    def described(self) -> Described:
         with self._explaining(""):
-            return describe_query(self.connection, query)
+            return describe_query(self.remote, self.query)
 
-    def blocks(self, described: Described) -> Generator[bytes, None, None]:
+    def describe(self) -> list[tuple[str, str]]:
+        return list(zip(self.described.names, self.described.types, strict=True))
+
+    def batches(self) -> Generator[bytes, None, None]:
         with self._explaining("copy ("):
-            yield from copy_out(self.connection, described.query)
+            yield from copy_out(self.remote, self.described.query)
 
-    def first_rows(self, described: Described, count: int) -> list[tuple[str | None, ...]]:
-        statement = f"copy (select * from {described.query} t limit {count}) to stdout"
-        with self._explaining("copy (select * from ("), self.connection.cursor().copy(statement.encode()) as copy:
+    def first_rows(self, count: int) -> list[Row]:
+        statement = f"copy (select * from {self.described.query} t limit {count}) to stdout"
+        with self._explaining("copy (select * from ("), self.remote.cursor().copy(statement.encode()) as copy:
             return list(copy.rows())
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+        with suppress(psycopg.Error):
+            self.remote.cancel_safe(timeout=2)
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.socket.close()
+        self.remote.close()
 
     @contextmanager
     def _explaining(self, prefix: str) -> Iterator[None]:
+        """Convert the driver's errors. `prefix` is the text that precedes the query in the statement."""
         try:
             yield
         except psycopg.Error as error:
-            if self.stopped.is_set():
-                raise RemoteError(f"The query on {self.definition} was stopped.") from None
+            if self.is_cancelled:
+                raise SourceError(f"The query on {self.connection} was stopped.") from None
             position = int(error.diag.statement_position or 0) - 1 - len(prefix)
-            message = f"The query on {self.definition} failed: {describe(self.definition, error)}"
-            raise RemoteError(message, position if position >= 0 else None) from None
-
-
-@contextmanager
-def remote_session(workspace: Workspace, name: str, timezone: str, is_stopped: Callable[[], bool]) -> Iterator[Remote]:
-    definition = usable_connection(workspace, name)
-    with closing(connect(definition, timezone)) as connection:
-        remote = Remote(definition, connection)
-        with _watched(connection, is_stopped, remote.stopped):
-            yield remote
-
-
-@contextmanager
-def _watched(remote: Connection, is_stopped: Callable[[], bool], stopped: threading.Event) -> Iterator[None]:
-    """Asks from another thread, as this one may be waiting for a server that says nothing."""
-    finished = threading.Event()
-
-    def watch() -> None:
-        try:
-            while not finished.wait(POLL_SECONDS):
-                if is_stopped():
-                    stopped.set()
-                    with suppress(psycopg.Error):
-                        remote.cancel_safe(timeout=2)
-                    with suppress(OSError):
-                        line.shutdown(socket.SHUT_RDWR)
-                    return
-        finally:
-            connections.close_all()
-
-    with socket.socket(fileno=os.dup(remote.fileno())) as line:
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            watcher.join()
+            message = f"The query on {self.connection} failed: {error_text(self.connection, error)}"
+            raise SourceError(message, position if position >= 0 else None) from None

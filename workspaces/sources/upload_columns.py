@@ -26,13 +26,13 @@ class FileColumn(NamedTuple):
 
 class Layout(NamedTuple):
     visible: dict[str, FileColumn]
-    """By name, what the loading's filter and expressions see."""
+    """The columns that the loading's filter and expressions can use, by name."""
     mapped: dict[str, FileColumn]
-    """By key of the mapping, the columns that are read once more, as the type that they are mapped to."""
+    """The columns that are read a second time as their target's type, by key of the mapping."""
 
 
 def headers_of(version: UploadVersion) -> dict[str, tuple[int, str]]:
-    """By name, each column's position and header in the file."""
+    """Return each column's position and header in the file, by name."""
     if not version.headers:
         # Version 0.1 did not record them.
         with on_disk(version.file) as path:
@@ -44,7 +44,10 @@ def headers_of(version: UploadVersion) -> dict[str, tuple[int, str]]:
 
 
 def upload_columns(version: UploadVersion, target: Mapping[str, str], mapping: Mapping[str, str]) -> Layout:
-    """A header that matches a target's column takes its name and, unless either is mapped otherwise, its type."""
+    """Name and type the upload's columns for a loading.
+
+    A header that matches a target's column takes its name and, unless either is mapped otherwise, its type.
+    """
     headers = headers_of(version)
     matched = match_names([header for _, header in headers.values()], target)
     others = iter(plain_names([name for index, name in enumerate(headers) if index not in matched], matched.values()))
@@ -72,7 +75,7 @@ def upload_columns(version: UploadVersion, target: Mapping[str, str], mapping: M
 
 
 def _referred_column(expression: str, columns: Mapping[str, FileColumn], target_type: str) -> str | None:
-    """The column that the expression consists of. A cast of text to the target's date type adds nothing."""
+    """Return the column if the expression is only that column, or a cast of its text to the target's date type."""
     if not (found := COLUMN_REFERENCE.fullmatch(expression)) or (found["plain"] or "").lower() in RESERVED_WORDS:
         return None
     name = found["quoted"].replace('""', '"') if found["quoted"] else found["plain"].lower()

@@ -23,16 +23,17 @@ from workspaces.files.storage import store
 from workspaces.models import StoredFile, Upload, UploadVersion, User, Workspace
 from workspaces.permissions import Action, may, require
 from workspaces.sources.upload_columns import headers_of
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted, listed
 
 
 def check_upload_name(name: str) -> None:
     if not re.fullmatch(r"\w([\w .-]{0,61}\w)?", name):
-        raise Refusal(f"{name!r} cannot name an upload. Use up to 63 letters, digits, spaces and the signs _ . -")
+        raise Refusal(f"{name!r} is not a valid upload name. Use up to 63 letters, digits, spaces and _ . -")
 
 
 def require_may_change(actor: User, workspace: Workspace, name: str) -> None:
-    """Changing an upload that production reads is loading a file into production."""
+    """Raise unless the actor may change the upload. If production reads it, that requires an admin."""
     require(actor, Action.EDIT, workspace)
     if not may(actor, Action.ADMINISTER, workspace) and published_users_of(workspace, upload=name):
         raise Forbidden(
@@ -46,9 +47,9 @@ class Waivers:
     """The checks of a new version that the user has switched off."""
 
     allow_data_loss: bool = False
-    """It may have no rows, or lack columns of the current version."""
+    """The new version may have no rows, or lack columns of the current version."""
     start_over: bool = False
-    """It does not keep the current version's options and types."""
+    """The new version does not keep the current version's options and types."""
 
 
 NO_WAIVERS = Waivers()
@@ -63,11 +64,11 @@ def understand_upload(
     waivers: Waivers = NO_WAIVERS,
     progress: Progress = silent,
 ) -> Reading:
-    """How the file would be read as the next version of the upload with this name."""
+    """Work out how the file would be read as the next version of the upload with this name."""
     current = _versions(workspace, name).order_by("-number").first()
-    model = None if waivers.start_over else current
-    with _naming_model(model):
-        source = open_source(path, file_name, _inherited(options, model, path))
+    previous = None if waivers.start_over else current
+    with _mentioning_inheritance(previous):
+        source = open_source(path, file_name, _inherited(options, previous, path))
         check_size(file_name, path.stat().st_size, MAX_STORED_BYTES)
         plan = inferred_plan(source, progress)
     if current:
@@ -76,28 +77,33 @@ def understand_upload(
         if missing and not waivers.allow_data_loss:
             raise Unreadable(
                 f"{file_name} lacks {listed(missing)}, which version {current.number} of {name} has. Its header is: "
-                f"{', '.join(filter(None, source.header))}. Correct the file, or confirm with --allow-data-loss."
+                f"{', '.join(filter(None, source.header))}. Correct the file, or use {_allow_data_loss()}."
             )
-        if model:
-            plan = _with_known_columns(plan, known, model, options)
+        if previous:
+            plan = _with_known_columns(plan, known, previous, options)
     return Reading(source, plan, workspace.timezone)
 
 
+def _allow_data_loss() -> str:
+    return option("allow_data_loss", True, label="Allow missing columns or no rows")
+
+
 @contextmanager
-def _naming_model(model: UploadVersion | None) -> Iterator[None]:
+def _mentioning_inheritance(previous: UploadVersion | None) -> Iterator[None]:
+    """Add to a reading error that the options and types came from the previous version."""
     try:
         yield
     except Unreadable as refusal:
-        if model:
-            advice = f"It was read with the options and types of version {model.number}. --start-over drops them."
-            refusal.args = (f"{refusal} {advice}",)
+        if previous:
+            advice = f"It was read with the options and types of version {previous.number}."
+            refusal.args = (f"{refusal} {advice} To drop them, use {option('start_over', True)}.",)
         raise
 
 
-def _inherited(options: ReadOptions, model: UploadVersion | None, path: Path) -> ReadOptions:
-    merged = ReadOptions(**(model.kept_options if model else {}) | options.document())
+def _inherited(options: ReadOptions, previous: UploadVersion | None, path: Path) -> ReadOptions:
+    merged = ReadOptions(**(previous.kept_options if previous else {}) | options.document())
     if merged.encoding and not options.encoding:
-        # A legacy code page reads any bytes, so it would garble a file that is now saved as Unicode.
+        # A legacy code page accepts any bytes, so it would garble a file that is now saved as Unicode.
         with suppress(Unreadable):
             found = open_source(path, "", replace(merged, encoding="")).options.encoding
             if found.lower().startswith("utf"):
@@ -106,7 +112,7 @@ def _inherited(options: ReadOptions, model: UploadVersion | None, path: Path) ->
 
 
 def _known_columns(source: Source, plan: Plan, version: UploadVersion) -> dict[int, str]:
-    """By position in the new file, the name of the same column in the earlier version."""
+    """Map positions in the new file to the names of the same columns in the earlier version."""
     names: dict[str, list[str]] = {}
     for name, (_, header) in headers_of(version).items():
         names.setdefault(header or name, []).append(name)
@@ -117,11 +123,11 @@ def _known_columns(source: Source, plan: Plan, version: UploadVersion) -> dict[i
     return {index: same[header].pop(0) for index, header in headers.items() if same.get(header)}
 
 
-def _with_known_columns(plan: Plan, known: dict[int, str], model: UploadVersion, options: ReadOptions) -> Plan:
+def _with_known_columns(plan: Plan, known: dict[int, str], previous: UploadVersion, options: ReadOptions) -> Plan:
     chosen = match_names(list(options.types), [name for name, _ in plan.values()]).values()
     new_names = iter(plain_names([name for index, (name, _) in plan.items() if index not in known], known.values()))
     return {
-        index: (known[index], column_type if name in chosen else model.columns[known[index]])
+        index: (known[index], column_type if name in chosen else previous.columns[known[index]])
         if index in known
         else (next(new_names), column_type)
         for index, (name, column_type) in plan.items()
@@ -140,14 +146,16 @@ def save_upload(
 ) -> UploadVersion:
     require_may_change(actor, workspace, name)
     check_upload_name(name)
-    model = None if waivers.start_over else _versions(workspace, name).order_by("-number").first()
+    previous = None if waivers.start_over else _versions(workspace, name).order_by("-number").first()
     reading = understand_upload(workspace, path, file_name, options, name, waivers, progress)
-    with _naming_model(model):
+    with _mentioning_inheritance(previous):
         count = reading.check(progress)
     if not count and not waivers.allow_data_loss:
-        raise Refusal(f"{file_name} has no rows, so loadings would load none. If that is right, use --allow-data-loss.")
+        raise Refusal(
+            f"{file_name} has no rows, so loadings would load none. If that is intended, use {_allow_data_loss()}."
+        )
     # A layout or an encoding that was only detected is detected again. What 1.500 or 03/04 means must not change.
-    kept = reading.conventions() | (model.kept_options if model else {}) | replace(options, types={}).document()
+    kept = reading.conventions() | (previous.kept_options if previous else {}) | replace(options, types={}).document()
     progress("Storing the file", 1)
     with transaction.atomic(), path.open("rb") as file:
         return _add_version(
@@ -173,7 +181,7 @@ def restore_version(actor: User, workspace: Workspace, name: str, number: int) -
     if not 0 < number <= current.number:
         raise NotFound(f"The upload {name} has no version {number}. Its newest is {current.number}.")
     if number == current.number:
-        raise Refusal(f"Version {number} of {name} is the current one already.")
+        raise Refusal(f"Version {number} of {name} is already the current one.")
     earlier = _versions(workspace, name).get(number=number)
     same = {key: getattr(earlier, key) for key in ("file", "options", "kept_options", "columns", "headers", "rows")}
     return _add_version(
@@ -209,7 +217,7 @@ def _versions(workspace: Workspace, name: str) -> QuerySet[UploadVersion]:
 
 
 def version_at(workspace: Workspace, name: str, moment: datetime | None = None) -> UploadVersion:
-    """The one that was current then, or the first if all came later."""
+    """Return the version that was current at that moment, or the first one if all are newer."""
     versions = _versions(workspace, name)
     current = (versions.filter(created_at__lte=moment) if moment else versions).order_by("-number").first()
     if version := current or versions.order_by("number").first():

@@ -1,4 +1,4 @@
-"""Write a consistent copy of the whole installation, while runs go on."""
+"""Write a consistent copy of the whole installation, while runs continue."""
 
 from argparse import ArgumentParser
 from contextlib import ExitStack
@@ -23,8 +23,8 @@ class Command(TierflowCommand):
         with ExitStack() as stack:
             if settings.EMBEDDED_POSTGRES and not stores.postgres_answers():
                 if not (settings.HOME / "postgres" / "data").exists():
-                    raise Refusal(f"The home {settings.HOME} holds no installation. Check TIERFLOW_HOME.")
+                    raise Refusal(f"The home {settings.HOME} contains no installation. Check TIERFLOW_HOME.")
                 stores.start_postgres(stack.enter_context(supervising(Home(settings.HOME))))
             manifest = take_backup(file)
-        keys = "It holds the keys" if manifest.encryption_keys else "A restore needs TIERFLOW_ENCRYPTION_KEYS"
+        keys = "It contains the keys" if manifest.encryption_keys else "A restore needs TIERFLOW_ENCRYPTION_KEYS"
         self.stdout.write(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB). Keep it private. {keys}.")

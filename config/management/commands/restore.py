@@ -21,7 +21,7 @@ from workspaces.management.base import TierflowCommand
 class Command(TierflowCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
-        parser.add_argument("--without-secrets", action="store_true", help="go on if the key to secrets is lost")
+        parser.add_argument("--without-secrets", action="store_true", help="continue if the key to secrets is lost")
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         home = Home(settings.HOME)

@@ -19,7 +19,7 @@ from workspaces.utilities.secrets import current_keys, encrypt_again
 
 class Command(TierflowCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--drop-old", action="store_true", help="make no new key, and forget all but the newest")
+        parser.add_argument("--drop-old", action="store_true", help="create no new key, and delete all but the newest")
 
     def handle(self, *args: Any, **options: Any) -> None:
         from cryptography.fernet import Fernet
@@ -27,8 +27,8 @@ class Command(TierflowCommand):
         file, drops = settings.ENCRYPTION_KEY_FILE, options["drop_old"]
         if drops and not file:
             raise Refusal("The keys come from TIERFLOW_ENCRYPTION_KEYS. Run `rotatekeys`, then remove old ones there.")
-        with only_rotation():
-            # A key is on disk before anything is encrypted with it, and leaves only after nothing is.
+        with rotation_lock():
+            # A key is on disk before anything is encrypted with it, and is deleted only once nothing uses it.
             if file and not drops:
                 write_keys(file, [Fernet.generate_key().decode(), *current_keys()])
             count = encrypt_again()
@@ -43,7 +43,7 @@ def write_keys(file: Path, keys: list[str]) -> None:
 
 
 @contextmanager
-def only_rotation() -> Iterator[None]:
+def rotation_lock() -> Iterator[None]:
     with connection.cursor() as cursor:
         cursor.execute("select pg_advisory_lock(hashtext('rotatekeys'), 0)")
         try:

@@ -44,12 +44,13 @@ class Command(TierflowCommand):
             home.write("url", settings.BASE_URL)
             self.prepare(supervisor, slots, demo)
             supervisor.start(
-                own_service("worker", "--slots", str(slots)),
+                own_service("worker", "--slots", str(slots), "--without-jobs"),
+                own_service("jobs"),
                 own_service("scheduler"),
                 own_service("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
             )
             supervisor.wait_until(lambda: answers_healthy(address), "Tierflow")
-            self.welcome()
+            self.print_welcome()
             connections.close_all()
             supervisor.watch()
         self.say("Tierflow has stopped.")
@@ -64,7 +65,7 @@ class Command(TierflowCommand):
         if demo:
             add_demo()
 
-    def welcome(self) -> None:
+    def print_welcome(self) -> None:
         self.say(f"Tierflow {settings.VERSION} is running at {settings.BASE_URL}")
         if link := first_administrator_link():
             self.say(f"\nOpen this link to choose the administrator's password and sign in:\n\n    {link}\n")
@@ -76,7 +77,7 @@ class Command(TierflowCommand):
 
 
 def own_service(command: str, *arguments: str, **options: Any) -> Service:
-    """A service that is a Tierflow command. It is simply killed: the next start recovers what it was doing."""
+    """Return a service that runs a Tierflow command. It is stopped by SIGKILL, as the next start recovers its work."""
     options |= {"cwd": settings.HOME, "env": os.environ | {"TIERFLOW_HOME": str(settings.HOME)}}
     return Service(command, [*PROGRAM, command, *arguments], settings.HOME / "logs" / f"{command}.log", options=options)
 

@@ -16,7 +16,7 @@ from tasks.execution.scope.frames import pass_variables
 from tasks.execution.scope.upstream_outputs import NoOutput
 from tasks.operations.base import Operation
 from tasks.planning.resource_usage import LOOP_INDEX, loop_piece
-from tasks.schema.code import loading_pieces, operations_of, property_piece
+from tasks.schema.code import loadings_of, operations_of, property_piece
 from tasks.schema.spec import ActivitySpec, LoopSpec
 from tasks.transaction.record import Outcome
 from tasks.transaction.target import Target
@@ -30,11 +30,11 @@ def pieces_of(operations: Iterable[Operation[Any]]) -> list[Piece]:
 def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
     definition = attempt.frame.definition
     condition, slice, row_filter = (property_piece(activity, key) for key in ("condition", "slice", "reporting_filter"))
-    loadings = [(loading, list(loading_pieces(index, loading))) for index, loading in enumerate(activity.loadings)]
+    loadings = loadings_of(activity)
     operations = operations_of(activity, definition.frozen.templates)
     groups = [(loop, list(group)) for loop, group in groupby(operations, key=lambda operation: operation.loop)]
 
-    unlooped = [condition, slice, *(piece for _, pieces in loadings for piece in pieces)]
+    unlooped = [condition, slice, *(piece for loading in loadings for piece in loading.pieces)]
     unlooped += [*pieces_of(each for each in operations if not each.loop), row_filter]
     try:
         values = resolve_inputs(attempt, activity, filter(None, unlooped), attempt.scope)
@@ -59,8 +59,8 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
         if target:
             if activity.empty:
                 attempt.transaction.add(target.emptying())
-            for number, (loading, pieces) in enumerate(loadings, 1):
-                load(attempt, target, f"loading {number}", loading, pieces, values)
+            for loading in loadings:
+                load(attempt, target, loading, values)
         for loop, looped in groups:
             if loop:
                 repeat(attempt, activity, target, definition.loops[loop], looped)

@@ -5,11 +5,10 @@ from typing import Any
 
 from tasks.definition.catalog import Catalog
 from tasks.documents.nested_form import NestedForm, column_values, expressions
+from tasks.loadings.base import Loading
 from tasks.operations.template import TemplateUse
-from tasks.schema.spec import LoadingSpec
 from tasks.schema.yaml_text import as_yaml
-from tasks.uses.loadings import offered_columns, source_of
-from tasks.web.workbench.from_form import LOADINGS, loading_kind, operation_kind
+from tasks.web.workbench.from_form import loading_document, loading_kind, operation_kind
 from workspaces.datasets.matching import Coverage, last_coverage, match_by_name
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
@@ -46,17 +45,16 @@ def target_columns(catalog: Catalog, form: NestedForm) -> dict[str, str]:
     return target.columns if target else {}
 
 
-def loading_of(row: NestedForm) -> LoadingSpec:
-    """Return a loading with only its source and mapping. It is not validated, as the form may be incomplete."""
-    kind, columns = loading_kind(row), {} if row.flag("by_name") else expressions(row, "columns")
-    source: dict[str, Any] = {kind: row.text(kind) if row.text(kind).isprintable() else ""}
-    return LoadingSpec.model_construct(**source, columns=columns)
+def loading_of(row: NestedForm) -> Loading:
+    """Return the loading without validating it, as the form may be incomplete."""
+    kind, document = loading_kind(row), loading_document(row)
+    return kind(document if document[kind.key].isprintable() else document | {kind.key: ""})
 
 
 def source_columns(catalog: Catalog, row: NestedForm, targets: dict[str, str] | None = None) -> dict[str, str]:
     """Return the source's columns. An upload's column takes the name of the target column that it matches."""
     workspace = catalog.workspace
-    return offered_columns(workspace, workspace.editing_environment, loading_of(row), targets or {})
+    return loading_of(row).offered_columns(workspace, workspace.editing_environment, targets or {})
 
 
 def matched_by_name(targets: Collection[str], sources: Iterable[str]) -> dict[str, str]:
@@ -70,7 +68,7 @@ def lost_columns(catalog: Catalog, form: NestedForm, row: NestedForm, sources: I
     target = catalog.datasets.get(form.text("target"))
     if not (target and sources and row.flag("by_name")):
         return ""
-    before = last_coverage(target, source_of(catalog.workspace, loading_of(row)))
+    before = last_coverage(target, loading_of(row).source_key(catalog.workspace))
     return Coverage.of(sources, target.columns).loss_since(before)
 
 
@@ -89,8 +87,8 @@ def loading_card(catalog: Catalog, form: NestedForm, row: NestedForm) -> dict[st
         row.values["columns"] = column_values(complete_mapping(expressions(row, "columns"), targets) or proposal)
     return {
         "row": row,
-        "kind": kind,
-        "label": LOADINGS[kind],
+        "kind": kind.key,
+        "label": kind.label,
         "sources": {quoted_if_needed(name): column_type for name, column_type in sources.items()},
         "proposal": proposal,
         "loss": lost_columns(catalog, form, row, sources),

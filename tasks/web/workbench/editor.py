@@ -6,6 +6,7 @@ from django.conf import settings
 
 from tasks.definition.review import review_activity
 from tasks.documents.nested_form import NestedForm
+from tasks.loadings.registry import LOADING_KINDS
 from tasks.models import Activity
 from tasks.operations.registry import KINDS
 from tasks.schema.spec import ActivitySpec
@@ -33,11 +34,12 @@ def editor(request: Request, activity: Activity, form: NestedForm, analysis: Dra
     catalog, workspace = analysis.names.catalog, request.workspace
     target = catalog.datasets.get(form.text("target"))
     loadings = [loading_card(catalog, form, row) for row in form.rows("loadings")]
+    choices = {key: LOADING_KINDS[key].choices(catalog) for key in sorted({card["kind"] for card in loadings})}
     operations = [operation_card(catalog, row) for row in form.rows("operations")]
     return {
         **findings(request, activity, form, analysis),
         **view_of(request, form),
-        "loadings": loadings,
+        "loadings": [card | {"choices": choices[card["kind"]]} for card in loadings],
         "operations": operations,
         "arguments": call_arguments(catalog, form.part("call")) if form.flag("call") else [],
         "datasets": sorted(catalog.datasets),
@@ -52,8 +54,8 @@ def editor(request: Request, activity: Activity, form: NestedForm, analysis: Dra
         "loop_codes": [loop.code for loop in analysis.names.dtp.head.loops],
         "templates": sorted(catalog.templates.newest),
         "callable": sorted(catalog.rows.keys() - {activity.dtp.code}),
-        "uploads": workspace.uploads.order_by("name").values_list("name", flat=True)[:MAX_SUGGESTED],
-        "connections": sorted(catalog.connections) if loadings else [],
+        "loading_choices": choices,
+        "loading_kinds": [(key, kind.origin, kind.icon) for key, kind in LOADING_KINDS.items()],
         "may_distribute": settings.DISTRIBUTED and workspace.distributed,
         "operation_kinds": [(key, kind.label, kind.purpose) for key, kind in KINDS.items()],
         "scopes": get_args(Scope),

@@ -3,11 +3,12 @@
 from typing import Any
 
 from tasks.documents.nested_form import NestedForm, Tree, expressions, require_choice
+from tasks.loadings.base import Loading
+from tasks.loadings.dataset import DatasetLoading
+from tasks.loadings.registry import LOADING_KINDS
 from tasks.operations.base import Operation
 from tasks.operations.registry import KINDS
 from tasks.operations.sql import SqlScript
-
-LOADINGS = {"dataset": "Dataset", "file": "Upload", "connection": "Connection"}
 
 
 def activity_document(form: NestedForm) -> Tree:
@@ -50,13 +51,13 @@ def renamed_outputs(form: NestedForm) -> dict[str, str]:
     return {row.text("was"): row.text("name").strip() for row in form.rows("outputs") if row.text("was")}
 
 
-def loading_kind(row: NestedForm) -> str:
-    return kind if (kind := row.text("kind")) in LOADINGS else "dataset"
+def loading_kind(row: NestedForm) -> type[Loading]:
+    return LOADING_KINDS.get(row.text("kind"), DatasetLoading)
 
 
 def loading_document(row: NestedForm) -> Tree:
-    kind, columns = loading_kind(row), {} if row.flag("by_name") else expressions(row, "columns")
-    return {kind: row.text(kind), "query": row.text("query"), "where": row.text("where"), "columns": columns}
+    columns = {} if row.flag("by_name") else expressions(row, "columns")
+    return loading_kind(row).from_form(row) | {"where": row.text("where"), "columns": columns}
 
 
 def operation_kind(row: NestedForm) -> type[Operation[Any]]:
@@ -78,7 +79,9 @@ def require_complete(form: NestedForm) -> None:
     form.require_distinct("outputs", "output", ("outputs",))
     for index, row in enumerate(form.rows("loadings")):
         kind = loading_kind(row)
-        require_choice(row.text(kind), f"Choose the {LOADINGS[kind].lower()} to load from.", "loadings", index, kind)
+        require_choice(
+            row.text(kind.key), f"Choose the {kind.label.lower()} to load from.", "loadings", index, kind.key
+        )
         is_mapped = row.flag("by_name") or expressions(row, "columns")
         require_choice(is_mapped, "Map a column, or match the columns by name.", "loadings", index, "columns")
     for index, row in enumerate(form.rows("operations")):

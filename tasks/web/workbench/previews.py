@@ -1,7 +1,7 @@
 """Fetch the first rows that a piece of code reads or changes. Every query uses the read-only login."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tasks.definition.inspection import CodeProblem
@@ -9,19 +9,19 @@ from tasks.definition.scope import columns_of
 from tasks.documents.errors import Path
 from tasks.documents.nested_form import NestedForm
 from tasks.documents.pieces import Piece
+from tasks.loadings.base import Loading
 from tasks.operations.registry import KINDS
 from tasks.schema.code import pieces
-from tasks.schema.spec import LoadingSpec
-from tasks.transaction.statements import Fragment, Statement, enclosed
-from tasks.uses.loadings import offered_columns
+from tasks.transaction.statements import FilledCode, Fragment, Statement, enclosed
 from tasks.web.workbench.cards import matched_by_name
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.preview_values import CodeError, PreviewValues
 from variables import sql
 from workspaces.datasets.matching import find_column
-from workspaces.datasets.sharing import readable_schemas
 from workspaces.errors import Refusal, suggestion
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted, sql_type
+from workspaces.models import Workspace
+from workspaces.sources.base import SourceError
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
 from workspaces.warehouse.queries import QueryError, Sample, preview
 
 
@@ -55,7 +55,7 @@ def query_columns(analysis: DraftAnalysis, place: Path) -> list[str]:
         return list(columns)
     rows = RowPreview(PreviewValues.of(analysis, found, analysis.scope(), {}), found)
     if place[0] == "loadings":
-        return list(rows.source_rows(analysis.spec.loadings[int(place[1])])[0])
+        return list(rows.loading_at(place).preview(rows).columns)
     sample = rows.fetch(["select * from ", *enclosed(rows.preview_values.code(found[0])), " as q limit 0"])
     return [column.name for column in sample.columns]
 
@@ -69,10 +69,30 @@ class RowPreview:
     def analysis(self) -> DraftAnalysis:
         return self.preview_values.analysis
 
+    # With these four members, the class implements tasks.loadings.base.PreviewedActivity.
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.analysis.names.catalog.workspace
+
+    @property
+    def target_columns(self) -> dict[str, str]:
+        target = self.analysis.names.catalog.datasets.get(self.analysis.spec.target or "")
+        return target.columns if target else {}
+
+    def fill(self, piece: Piece) -> FilledCode:
+        return self.preview_values.code(piece)
+
+    def error_in(self, code: FilledCode, error: SourceError) -> Refusal:
+        return self.located_error(str(error), Statement("", [code]), error.position)
+
+    def loading_at(self, place: Path) -> Loading:
+        return self.analysis.spec.loadings[int(place[1])].loading(int(place[1]))
+
     def at(self, place: Path) -> tuple[str, Sample] | None:
         """Return a caption and the sample rows for the code at `place`, or None for a script."""
         if place[0] == "loadings":
-            return self.loaded(self.analysis.spec.loadings[int(place[1])])
+            return self.loaded(self.loading_at(place))
         if not self.pieces:
             return None
         if place[0] == "condition":
@@ -105,71 +125,22 @@ class RowPreview:
         conditions = [piece for piece in self.pieces if piece not in new]
         return self.fetch(["select *", *self.select_list(new, "new "), source, *self.and_conditions(conditions)])
 
-    def loaded(self, loading: LoadingSpec) -> tuple[str, Sample]:
-        catalog = self.analysis.names.catalog
-        if not (target := catalog.datasets.get(self.analysis.spec.target or "")):
+    def loaded(self, loading: Loading) -> tuple[str, Sample]:
+        if not self.target_columns:
             raise Refusal("Choose a target dataset first, under Activity properties.")
-        if not getattr(loading, loading.kind):
+        if not loading.name:
             raise Refusal("Choose what to load from first.")
-        expressions = {str(piece.path[3]): piece for piece in self.pieces if piece.path[2] == "columns"}
-        replacements: dict[str, str] = {}
-        title = "What it loads from the source's first rows"
-        if loading.dataset:
-            columns = offered_columns(catalog.workspace, catalog.workspace.editing_environment, loading, target.columns)
-            title, source = "The first rows that it loads", self.table(loading.dataset)
-        elif loading.file:
-            columns, source, replacements = self.upload_rows(loading.file, target.columns, expressions)
-        else:
-            columns, rows = self.source_rows(loading)
-            source = as_table(columns, rows, "source")
+        source = loading.preview(self)
         mapped: list[Fragment] = []
-        for name, piece in expressions.items():
-            mapped += [
-                ", ",
-                *([replacements[name]] if name in replacements else self.enclosed(piece)),
-                f" as {quoted(name)}",
-            ]
-        by_name = matched_by_name(target.columns, columns)
+        for name, piece in loading.mapping.items():
+            expression = [source.replacements[name]] if name in source.replacements else self.enclosed(piece)
+            mapped += [", ", *expression, f" as {quoted(name)}"]
+        by_name = matched_by_name(self.target_columns, source.columns)
         selected = mapped[1:] or [", ".join(f"{match} as {quoted(name)}" for name, match in by_name.items() if match)]
         if selected == [""]:
-            raise Refusal(f"The source shares no column name with {target}. Map its columns.")
-        conditions = self.and_conditions(piece for piece in self.pieces if piece.path[2] == "where")
-        return title, self.fetch(["select ", *selected, f" from {source} where true", *conditions])
-
-    def table(self, reference: str) -> str:
-        workspace, (host, _, code) = self.analysis.names.catalog.workspace, reference.rpartition(".")
-        schemas = readable_schemas(workspace, workspace.editing_environment)
-        return quoted(schemas.get(host or workspace.code, host), code)
-
-    def upload_rows(
-        self, name: str, target: dict[str, str], expressions: dict[str, Piece]
-    ) -> tuple[dict[str, str], str, dict[str, str]]:
-        """Return the upload's columns, its first rows as SQL, and the SQL that replaces each mapping expression."""
-        from workspaces.sources.staging import mapped_column, upload_preview, upload_relation
-        from workspaces.sources.upload_columns import upload_columns
-        from workspaces.sources.uploads import version_at
-
-        workspace = self.analysis.names.catalog.workspace
-        version, texts = (
-            version_at(workspace, name),
-            {key: self.preview_values.code(each).text for key, each in expressions.items()},
-        )
-        layout = upload_columns(version, target, texts)
-        source = upload_relation(as_table(*upload_preview(version, layout, workspace.timezone), "staged"), layout)
-        columns = {name: column.type for name, column in layout.visible.items()}
-        return columns, source, {key: mapped_column(layout, key) for key in layout.mapped}
-
-    def source_rows(self, loading: LoadingSpec) -> tuple[dict[str, str], list[tuple[str | None, ...]]]:
-        # The file readers take a tenth of a second to import, which most pages never need.
-        from workspaces.sources.postgresql import RemoteError
-        from workspaces.sources.staging import external_preview
-
-        catalog = self.analysis.names.catalog
-        query = self.preview_values.code(self.pieces[0])
-        try:
-            return external_preview(catalog.workspace, loading.connection or "", query.text)
-        except RemoteError as error:
-            raise self.located_error(str(error), Statement("", [query]), error.position) from None
+            raise Refusal(f"The source shares no column name with {self.analysis.spec.target}. Map its columns.")
+        conditions = self.and_conditions([loading.filter] if loading.filter else [])
+        return loading.preview_title, self.fetch(["select ", *selected, f" from {source.sql} where true", *conditions])
 
     def enclosed(self, piece: Piece) -> list[Fragment]:
         return enclosed(self.preview_values.code(piece))
@@ -201,13 +172,3 @@ class RowPreview:
 def is_one_query(script: str) -> bool:
     statements = sql.split_statements(script)
     return len(statements) == 1 and bool(re.match(r"(?is)(\s|--.*?\n|\()*+(select|values|table)\b", statements[0].text))
-
-
-def as_table(columns: dict[str, str], rows: Sequence[Sequence[str | None]], alias: str) -> str:
-    types = [sql_type(each) for each in columns.values()]
-
-    def typed(row: Sequence[str | None]) -> str:
-        return ", ".join(f"{'null' if v is None else literal(v)}::{kind}" for v, kind in zip(row, types, strict=True))
-
-    listed = ", ".join(f"({typed(row)})" for row in rows or [[None] * len(types)])
-    return f"(values {listed} limit {len(rows)}) as {alias} ({', '.join(map(quoted, columns))})"

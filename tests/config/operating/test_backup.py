@@ -31,7 +31,7 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
     assert 0 < zipfile.ZipFile(backup).read("datasets/shop.passes").count(b"\n") < 600
     copy = Installation("--slots", "2")
     shop.succeed(copy, "restore", backup)
-    assert "holds an installation" in copy.cli("restore", backup).stderr
+    assert "contains an installation" in copy.cli("restore", backup).stderr
     shop.succeed(copy, "backup", copy.folder / "while-stopped.zip")
     with copy:
         shop.succeed(copy, "status", 2, "--wait")
@@ -40,7 +40,7 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         shop.assert_whole(copy)
 
 
-def test_a_backup_holds_no_sign_in_and_no_key_from_the_environment(source):
+def test_a_backup_contains_no_sign_in_and_no_key_from_the_environment(source):
     key = (source.home / "encryption-keys").read_text().strip()
     with source.connect() as application:
         application.execute("insert into django_session values ('a-live-session', '', now() + interval '1 day')")

@@ -1,7 +1,9 @@
 import re
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
+import psutil
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
@@ -10,6 +12,7 @@ from playwright.sync_api import expect
 from tests.cast import assert_accessible, unique
 from tests.installation import wait_for
 from tests.workspaces.files.samples import sheets
+from workspaces import jobs
 from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import taking_turn
 from workspaces.models import Arrival, Connection
@@ -21,7 +24,7 @@ def send(client, store, content, page="dataset_load", query=""):
     return url, Arrival.objects.filter(pk=re.search(r"\d+", url)[0])
 
 
-def test_an_analyst_settles_a_file_loads_it_and_exports_it(store, page):
+def test_an_analyst_chooses_options_loads_it_and_exports_it(store, page):
     code = unique("d")
     store.cast.sign_in(page, "editor").goto(reverse("dataset_load", args=[store.code]))
     content = "Title;;\nCity;Day;Amount\n<b>Köln</b>;03/04/2026;1.234,50\n".encode("cp1252")
@@ -73,7 +76,56 @@ def test_work_that_died_is_noticed(store):
     assert "The server stopped" in client.get(url).text
 
 
-def test_production_takes_an_admin(dev_prod):
+def test_a_load_whose_process_is_killed_changes_nothing_and_can_be_repeated(store, installation):
+    code, client = store.dataset({"n": "integer"}), store.cast.client("editor")
+    url, arrival = send(client, store, b"n\n1\n", query=f"?dataset={code}")
+    choices = {"dataset": code, "action": client.get(url).context["view"].action}
+    with taking_turn(store.workspace, "run 8 of daily", Resources.of(reads=[Resource(store.code, code)])):
+        client.post(url, choices)
+        wait_for(lambda: "run 8 of daily" in client.get(url).text)
+        psutil.Process(installation.pid("jobs")).kill()
+        wait_for(lambda: "The server stopped" in client.get(url).text)
+    assert store.rows(code) == []
+    client.post(url, choices)
+    wait_for(arrival.filter(state="done").exists)
+    assert store.rows(code) == [(1,)]
+
+
+@contextmanager
+def paused_jobs(installation):
+    service = psutil.Process(installation.pid("jobs"))
+    service.suspend()
+    try:
+        yield
+    finally:
+        service.resume()
+
+
+def test_a_queued_load_is_cancelled_at_once_and_never_fills_a_dataset_that_appeared_later(store, installation):
+    code, client = unique("d"), store.cast.client("editor")
+    url, arrival = send(client, store, b"n\n1\n")
+    with paused_jobs(installation):
+        client.post(url, {"dataset": code, "action": "create"})
+        assert "Waiting for a worker" in client.get(url).text
+        client.post(reverse("dataset_load_cancel", args=[arrival.get().pk]))
+        assert "nothing was changed" in client.get(url).text
+        client.post(url, {"dataset": code, "action": "create"})
+        store.load(code, "n\n2\n")
+    wait_for(lambda: "in the meantime" in client.get(url).text)
+    assert store.rows(code) == [(2,)]
+
+
+def test_a_lost_message_is_sent_again_and_a_repeated_one_does_nothing(store, monkeypatch):
+    code, client = store.dataset({"n": "integer"}), store.cast.client("editor")
+    url, arrival = send(client, store, b"n\n1\n", query=f"?dataset={code}")
+    monkeypatch.setattr(jobs, "CHANNEL", "nobody_listens")
+    client.post(url, {"dataset": code, "manner": "append", "action": client.get(url).context["view"].action})
+    wait_for(arrival.filter(state="done").exists)
+    jobs.perform(f"workspaces.Arrival:{arrival.get().pk}")
+    assert (store.rows(code), arrival.get().state) == ([(1,)], "done")
+
+
+def test_production_requires_an_admin(dev_prod):
     url = reverse("dataset_load", args=[dev_prod.code]) + "?env=prod"
     assert [dev_prod.cast.client(role).get(url).status_code for role in ("editor", "admin")] == [403, 200]
 
@@ -113,7 +165,7 @@ def test_a_connection_is_defined_and_tested_and_its_password_never_shown(store, 
     edit = reverse("connection_edit", args=[connection.pk])
     assert root.post(edit, form).status_code == 302
     stale = root.post(edit, form | {"new_password": password})
-    assert "meanwhile" in stale.text
+    assert "in the meantime" in stale.text
     assert "works: PostgreSQL" in root.post(reverse("connection_test", args=[connection.pk])).text
     for shown in (stale, root.get(edit), root.get(reverse("connection_list"))):
         assert password not in shown.text
@@ -123,7 +175,7 @@ def test_a_connection_is_defined_and_tested_and_its_password_never_shown(store, 
 def test_a_word_for_missing_numbers_is_pointed_out(store):
     client = store.cast.client("editor")
     url, _ = send(client, store, b"delay,country,none\n5,NA,NA\nNA,DE,NA\n,FR,NA\n")
-    assert "“NA” stands among the numbers of delay, which" in client.get(url).text
+    assert "“NA” appears among the numbers of delay, which" in client.get(url).text
     settled = client.post(url, {"dataset": unique("d"), "null": "NA"})
     assert (settled.context["view"].columns[0]["type"], "among the numbers" in settled.text) == ("integer", False)
 
@@ -149,13 +201,13 @@ def test_a_statement_with_no_header_is_trimmed_in_the_browser(store, page):
     assert store.rows(code) == [(420, Decimal("1.234"))]
 
 
-def test_a_file_with_no_rows_needs_a_tick(store):
+def test_a_file_with_no_rows_needs_a_confirmation(store):
     code, client = store.dataset({"n": "integer"}), store.cast.client("editor")
     store.load(code, "n\n1\n")
     url, arrival = send(client, store, b"n\n", query=f"?dataset={code}")
     choices = {"dataset": code, "action": client.get(url).context["view"].action}
     client.post(url, choices)
-    wait_for(lambda: "give “Allow a file with no rows”" in client.get(url).text)
+    wait_for(lambda: "“Allow a file with no rows”" in client.get(url).text)
     assert store.rows(code) == [(1,)]
     client.post(url, choices | {"allow_data_loss": "on"})
     wait_for(arrival.filter(state="done").exists)

@@ -10,7 +10,8 @@ from tests.installation import wait_for
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import Connection
 from workspaces.sources.connections import save_connection, try_connection
-from workspaces.sources.staging import external_preview, stage_external
+from workspaces.sources.databases import open_query
+from workspaces.sources.staging import preview_source, stage_source
 from workspaces.warehouse.connections import connect
 from workspaces.warehouse.names import Login
 
@@ -25,8 +26,8 @@ def erp(store, scratch_database):
 
 def staged(store, erp, query, is_stopped=lambda: False):
     with connect(store.site(), Login.RUNNER) as connection, connection.transaction():
-        names = stage_external(connection, "source", store.workspace, erp.name, query, "UTC", is_stopped)
-        return names, connection.execute("table source").fetchall()
+        columns = stage_source(connection, "source", open_query(store.workspace, erp.name, query, "UTC"), is_stopped)
+        return list(columns), connection.execute("table source").fetchall()
 
 
 def test_rows_arrive_with_their_names_and_types(store, erp, pg):
@@ -37,7 +38,7 @@ def test_rows_arrive_with_their_names_and_types(store, erp, pg):
         ["A b", "d", "t", "m", "l", "n"],
         [(Decimal("1.50"), date(2026, 3, 4), "a\\b%", "fine", [1], None)],
     )
-    preview = external_preview(store.workspace, erp.name, "select generate_series(1, 100) as n")
+    preview = preview_source(open_query(store.workspace, erp.name, "select generate_series(1, 100) as n", "UTC"))
     assert (preview.columns, len(preview.rows), preview.rows[0]) == ({"n": "int4"}, 20, ("1",))
 
 

@@ -7,8 +7,8 @@ from tests.cast import unique
 from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.files.options import ReadOptions
 from workspaces.models import Chunk
-from workspaces.sources.staging import stage_upload, upload_relation
 from workspaces.sources.upload_columns import upload_columns
+from workspaces.sources.upload_staging import stage_upload, upload_relation
 from workspaces.sources.uploads import Waivers, delete_upload, restore_version, save_upload, version_at
 from workspaces.warehouse.connections import connect
 from workspaces.warehouse.names import Login
@@ -53,7 +53,7 @@ def test_columns_take_the_targets_names_and_types(store):
         ["Zip", "due_day", "net_amount"],
         [("420", date(2026, 3, 4), Decimal("1.50"))],
     )
-    with pytest.raises(Refusal, match=rf"{name} \(version 1\), row 4, column Net Amount: '1,50' is no whole"):
+    with pytest.raises(Refusal, match=rf"{name} \(version 1\), row 4, column Net Amount: '1,50' is not a whole"):
         staged(store, name, net_amount="integer")
 
 
@@ -65,7 +65,7 @@ def test_a_file_of_several_chunks_is_kept_and_deleted_whole(store):
 
 
 def test_what_cannot_be_read_is_not_stored(store):
-    with pytest.raises(Refusal, match="--date-order"):
+    with pytest.raises(Refusal, match="“Date order”"):
         upload(store, "unclear", "day\n03/04/2026\n")
     with pytest.raises(Forbidden):
         upload(store, "unclear", "n\n1\n", store.cast.operator)
@@ -82,7 +82,7 @@ def test_a_version_keeps_the_options_and_types_of_the_one_before(store):
         [(1500, "7", date(2026, 4, 3), "a"), (None, "8", date(2026, 4, 4), "b")],
     )
     wrong = "Amount;Code;Day;Note\n1O;7;2026-04-03;a\n"
-    with pytest.raises(Refusal, match=r"row 2, column Amount: '1O'.* version 2.*--start-over"):
+    with pytest.raises(Refusal, match=r"row 2, column Amount: '1O'.* version 2.*“Start over”"):
         upload(store, name, wrong)
     assert upload(store, name, wrong, types={"Amount": "text"}).columns["code"] == "text"
     assert upload(store, name, wrong, waivers=Waivers(start_over=True)).columns["code"] == "integer"
@@ -100,7 +100,7 @@ def test_a_chosen_code_page_is_kept_but_does_not_garble_unicode(store):
 def test_a_version_that_loses_data_needs_a_confirmation(store, installation, content, problem):
     name = unique("u")
     upload(store, name, "id,Amount\n1,2\n")
-    with pytest.raises(Refusal, match=f"{problem}.*--allow-data-loss"):
+    with pytest.raises(Refusal, match=f"{problem}.*“Allow missing columns or no rows”"):
         upload(store, name, content)
     assert "version 2" in installation.cli("upload", store.code, name, store.file(content), "--allow-data-loss").stdout
 

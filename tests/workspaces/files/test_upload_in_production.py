@@ -7,7 +7,7 @@ from workspaces.files.options import ReadOptions
 from workspaces.sources.uploads import save_upload
 
 
-def test_an_upload_that_production_reads_takes_an_admin(make_space, tmp_path):
+def test_an_upload_that_production_reads_requires_an_admin(make_space, tmp_path):
     space = make_space("mode: dev_prod\ndatasets: [{code: t, columns: {n: integer}}]")
     space.define({"target": "t", "loadings": [{"file": "Zürich"}]})
     cast = Cast(space.workspace)

@@ -1,4 +1,4 @@
-"""External databases, for system administrators."""
+"""The pages on which system administrators manage connections to external databases."""
 
 from django import forms
 from django.http import HttpResponse
@@ -20,21 +20,21 @@ class ConnectionForm(forms.ModelForm):  # type: ignore[type-arg]
         strip=False,
         max_length=1000,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="It is stored encrypted and never shown again. Left empty, a stored one is kept.",
+        help_text="It is stored encrypted and never shown again. Leave it empty to keep the stored one.",
     )
     workspaces = forms.ModelMultipleChoiceField(
         Workspace.objects.order_by("code"),
         label="Workspaces that may use it",
         required=False,
         widget=forms.CheckboxSelectMultiple({"class": "many"}),
-        help_text="Their editors can read whatever this database user can, so give it no more than that.",
+        help_text="Their editors can read all that this database user can, so grant it only what they need.",
     )
 
     class Meta:
         model = Connection
         fields = ["name", "host", "port", "database", "user", "sslmode", "workspaces", "revision"]
         widgets = {"revision": forms.HiddenInput}
-        help_texts = {"name": "Loadings know it by this name."}
+        help_texts = {"name": "The name that loadings use."}
 
 
 @system_administrator
@@ -77,7 +77,7 @@ def remove_connection(request: Request, pk: int) -> HttpResponse:
             None,
             f"Delete the connection {connection}?",
             "Delete",
-            text="Loadings that name it will fail.",
+            text="Loadings that use it will fail.",
             danger=True,
         )
     delete_connection(request.user, connection)

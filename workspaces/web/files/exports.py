@@ -32,7 +32,7 @@ def export_query(request: Request, workspace: Workspace) -> HttpResponseBase:
 
 
 def download(actor: User, workspace: Workspace, environment: str, query: str, name: str, format: str) -> FileResponse:
-    """By way of a temporary file, so that a query that fails late gives a message and not half a download."""
+    """Export to a temporary file first, so that a late error shows a message instead of a partial download."""
     from workspaces.exports.exporting import export_rows
 
     with ExitStack() as on_failure:

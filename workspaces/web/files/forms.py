@@ -1,4 +1,4 @@
-"""Choosing a file, how it is read and where it goes."""
+"""The forms for choosing a file, how it is read and where it goes."""
 
 from dataclasses import fields
 from typing import Any
@@ -80,9 +80,9 @@ class ReadingForm(forms.Form):
     def forget_types(self) -> None:
         self.data = {key: value for key, value in self.data.items() if not key.startswith(TYPE_PREFIX)}
 
-    def show_found(self, found: dict[str, Any]) -> None:
-        """Say in each control what Automatic came to."""
-        for name, value in found.items():
+    def show_detected(self, detected: dict[str, Any]) -> None:
+        """Show in each control the value that Automatic detected."""
+        for name, value in detected.items():
             if value is None:
                 continue
             widget = self.fields[name].widget
@@ -94,7 +94,7 @@ class ReadingForm(forms.Form):
 
 
 class UploadForm(ReadingForm):
-    name = forms.CharField(max_length=63, help_text="Loadings know it by this name. A name in use gets a new version.")
+    name = forms.CharField(max_length=63, help_text="The name that loadings use. An existing name gets a new version.")
     start_over = forms.BooleanField(
         label="Start over", required=False, help_text="Do not keep the current version's options and types."
     )
@@ -109,11 +109,13 @@ class LoadForm(ReadingForm):
         required=False,
         choices=[("", "Replace them"), ("append", "Keep them, and append"), ("by", "Replace those that match in…")],
     )
-    replace_by = forms.CharField(label="Columns that must match", required=False, help_text="With commas between.")
+    replace_by = forms.CharField(
+        label="Columns that must match", required=False, help_text="Separate them with commas."
+    )
     allow_data_loss = forms.BooleanField(label="Allow a file with no rows", required=False)
 
-    def fit(self, dataset: Dataset | None) -> list[str]:
-        """The fields that apply to this dataset."""
+    def adapt_to(self, dataset: Dataset | None) -> list[str]:
+        """Offer the dataset's typologies, and return the fields that apply to it."""
         if not dataset:
             return ["dataset"]
         self.fields["typology"].widget.choices = [

@@ -1,20 +1,19 @@
-"""How an arrived file is understood under the form's choices, and the work that would follow."""
+"""A preview of how a file from the browser is read with the options in its form."""
 
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from workspaces.errors import Refusal
-from workspaces.files.options import Progress, ReadOptions, Unreadable
+from workspaces.files.options import ReadOptions, Unreadable
 from workspaces.files.readers.workbook import SheetUnclear
 from workspaces.files.reading import Reading, first_rows
 from workspaces.files.storage import on_disk
-from workspaces.loads.incoming_files import Work
-from workspaces.loads.loading import Load, load_file, understand
+from workspaces.loads.loading import Load, understand
 from workspaces.loads.missing_values import likely_marker
 from workspaces.models import Arrival, Dataset, StoredFile
-from workspaces.sources.uploads import Waivers, check_upload_name, save_upload, stored_line, understand_upload
+from workspaces.sources.arrivals import start_load, start_upload
+from workspaces.sources.uploads import Waivers, check_upload_name, understand_upload
 from workspaces.web.files.forms import AUTOMATIC
 from workspaces.web.forms import Suggestions
 
@@ -41,11 +40,11 @@ class ImportPreview:
             datasets = workspace.datasets.filter(environment=environment).order_by("code")
             self.form.fields["dataset"].widget = Suggestions(lambda: datasets.values_list("code", flat=True))
             if environment != workspace.editing_environment:
-                self.form.fields["dataset"].help_text = "One that has been published."
+                self.form.fields["dataset"].help_text = "A dataset that has been published."
             self.dataset = self._load().dataset() if self.form.is_valid() else None
-            self.target_fields = self.form.fit(self.dataset)
+            self.target_fields = self.form.adapt_to(self.dataset)
 
-    def look(self, stored: StoredFile) -> None:
+    def read_sample(self, stored: StoredFile) -> None:
         if not self.form.is_valid():
             return None
         with on_disk(stored) as path:
@@ -55,7 +54,7 @@ class ImportPreview:
                 if isinstance(refusal, Unreadable) and refusal.option == "types":
                     # Another choice has changed the columns for which types were chosen.
                     self.form.forget_types()
-                    return self.look(stored)
+                    return self.read_sample(stored)
                 self.problem = str(refusal)
                 if isinstance(refusal, Unreadable) and refusal.option:
                     self.form.fields[refusal.option].widget.attrs["aria-invalid"] = "true"
@@ -75,17 +74,17 @@ class ImportPreview:
         self.reading = reading
         self._offer_sheets(source.sheets)
         self.format = source.format
-        self.form.show_found(
+        self.form.show_detected(
             {name: getattr(source.options, name) for name in FIELDS[self.format] if not self.form.data.get(name)}
         )
-        # As typed, in case the values are refused.
+        # The file's own text is shown if the conversion below fails.
         self.rows = [
             tuple(row[each.index] for each in reading.columns) for row in first_rows(source.batches(), PREVIEW_ROWS)
         ]
         self.rows = reading.first_rows(PREVIEW_ROWS)
         if not (self.dataset or source.options.null or source.declared_types):
             self.marker = likely_marker(reading)
-        self.form.show_found(
+        self.form.show_detected(
             {name: value for name, value in reading.conventions().items() if not self.form.data.get(name)}
         )
 
@@ -114,33 +113,19 @@ class ImportPreview:
             chosen["allow_data_loss"],
         )
 
-    def work(self) -> Work:
-        arrival, options = self.arrival, self._options()
-
-        def load(path: Path, progress: Progress) -> str:
-            lines = load_file(arrival.user, self._load(), path, arrival.file_name, options, progress)
-            return self._with_labels("\n".join(lines))
-
-        def store(path: Path, progress: Progress) -> str:
-            name, waivers = self.form.cleaned_data["name"], self._waivers()
-            return stored_line(
-                save_upload(arrival.user, arrival.workspace, name, path, arrival.file_name, options, progress, waivers)
-            )
-
-        return load if arrival.environment else store
+    def start_job(self) -> None:
+        if self.arrival.environment:
+            start_load(self.arrival, self._options(), self._load(), self.dataset)
+        else:
+            start_upload(self.arrival, self._options(), self.form.cleaned_data["name"], self._waivers())
 
     @property
-    def complaint(self) -> str:
-        return self._with_labels(self.problem or self.arrival.message)
-
-    def _with_labels(self, message: str) -> str:
-        """Messages name a command's options. Here they have labels."""
-        labels = {name.replace("_", "-"): self.form[name].label for name in self.form.fields} | {"type": "Type"}
-        return re.sub(rf"(?<=[ (])--({'|'.join(labels)})\b", lambda flag: f"“{labels[flag[1]]}”", message)
+    def error(self) -> str:
+        return self.problem or self.arrival.message
 
     @property
     def notes(self) -> list[str]:
-        """What was guessed or left out in the first rows."""
+        """The notes on what was guessed or left out in the first rows."""
         return self.reading.notes() if self.reading and not self.problem else []
 
     @property

@@ -1,8 +1,9 @@
-"""The second step of a load or an upload: seeing how the file is understood, and then how the work goes."""
+"""The second step of a load or an upload: reviewing how the file is read, and then following the progress."""
 
 from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
+from workspaces import jobs
 from workspaces.errors import Forbidden
 from workspaces.loads import incoming_files
 from workspaces.models import Arrival
@@ -16,9 +17,9 @@ from workspaces.web.responses import go, show
 @needs(Action.EDIT, Arrival)
 def review_file(request: Request, arrival: Arrival) -> HttpResponse:
     _require_sender(request, arrival)
-    incoming_files.notice_death(arrival)
+    jobs.recover_if_interrupted(arrival)
     if arrival.state != Arrival.State.REVIEW or not arrival.file:
-        return _show_work(request, arrival)
+        return _show_job(request, arrival)
     from workspaces.web.files.import_preview import ImportPreview
 
     choices = arrival.choices
@@ -31,9 +32,9 @@ def review_file(request: Request, arrival: Arrival) -> HttpResponse:
         Arrival.objects.filter(pk=arrival.pk, state=Arrival.State.REVIEW).update(choices=choices, message="")
     # The button says whether it creates or fills a dataset, and must not do the other.
     if action == view.action and view.form.is_valid():
-        incoming_files.start(arrival, view.work())
+        view.start_job()
         return go(request, request.path)
-    view.look(arrival.file)
+    view.read_sample(arrival.file)
     context = {"arrival": arrival, "view": view, "types": COLUMN_TYPES}
     return show(request, "files/review.html", context, partial="body")
 
@@ -43,7 +44,7 @@ def review_file(request: Request, arrival: Arrival) -> HttpResponse:
 def cancel_work(request: Request, arrival: Arrival) -> HttpResponse:
     _require_sender(request, arrival)
     if arrival.is_busy:
-        incoming_files.cancel(arrival)
+        jobs.cancel(arrival)
         return go(request, "dataset_load_review" if arrival.environment else "upload_review", arrival.pk)
     incoming_files.discard(arrival)
     return go(request, "dataset_list" if arrival.environment else "upload_list", arrival.workspace.code)
@@ -51,10 +52,10 @@ def cancel_work(request: Request, arrival: Arrival) -> HttpResponse:
 
 def _require_sender(request: Request, arrival: Arrival) -> None:
     if arrival.user_id != request.user.pk:
-        raise Forbidden("This file was sent by someone else. Only they can go on with it.")
+        raise Forbidden("This file was sent by someone else. Only they can continue with it.")
 
 
-def _show_work(request: Request, arrival: Arrival) -> HttpResponse:
+def _show_job(request: Request, arrival: Arrival) -> HttpResponse:
     workspace, choices = arrival.workspace, arrival.choices
     context = {
         "arrival": arrival,

@@ -61,7 +61,7 @@ def restore_upload(request: Request, upload: Upload) -> HttpResponse:
 @needs(Action.EDIT, Upload)
 def remove_upload(request: Request, upload: Upload) -> HttpResponse:
     if request.method != "POST":
-        text = "All its versions are deleted. A loading that names it fails until it is uploaded again."
+        text = "All its versions are deleted. A loading that uses it fails until it is uploaded again."
         return ask(request, None, f"Delete the upload {upload}?", "Delete", text=text, danger=True)
     from workspaces.sources.uploads import delete_upload
 
