@@ -68,7 +68,7 @@ class Editor:
         url, query = reverse("activity_detail", args=[self.activity.pk]), self.new_query()
         fields = self.view("", url) | {"operations.0.insert": query}
         self.post("Checking an activity while typing", f"{url}check/", fields)
-        shown = self.post("Previewing its query", f"{url}preview/", fields | {"part": "operations.0"}).text
+        shown = self.post("Previewing its query", f"{url}preview/", fields | {"place": "operations.0"}).text
         expect("the preview has rows", "NORTH" in shown, True)
         self.post("Saving an activity", url, fields)
         self.expect_saved(query)

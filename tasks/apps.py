@@ -8,7 +8,7 @@ class TasksConfig(AppConfig):
     name = "tasks"
 
     def ready(self) -> None:
-        from tasks.alerts.notices import tell_of_failure
+        from tasks.alerts.notices import notify_of_failure
         from tasks.definition.signals import dtp_saved
         from tasks.state.runs import run_failed
         from tasks.uses.datasets import find_uses
@@ -18,7 +18,7 @@ class TasksConfig(AppConfig):
 
         FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)
-        run_failed.connect(tell_of_failure)
+        run_failed.connect(notify_of_failure)
         published_users_wanted.connect(published_users)
         columns_changing.connect(columns_will_change)
         dtp_saved.connect(update_schedule)

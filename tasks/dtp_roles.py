@@ -22,11 +22,13 @@ def set_dtp_role(actor: User, dtp: Dtp, member: Member, role: str | None) -> Non
     with members.keeping_admins():
         require(actor, Action.ADMINISTER, dtp)
         if role and not _is_member(dtp, member):
-            raise Refusal(f"{members.title(member)} is no member of {dtp.workspace}. Add them as a viewer first.")
+            raise Refusal(
+                f"{members.display_name(member)} is no member of {dtp.workspace}. Add them as a viewer first."
+            )
         actions = tuple(action for action in ROLES[role] if action != Action.VIEW) if role else ()
-        if members.hold(dtp, member, actions):
+        if members.set_actions(dtp, member, actions):
             action = "dtp_role.set" if role else "dtp_role.remove"
-            audit.record(actor, action, dtp, dtp.workspace, f"{members.title(member)} {role or ''}".strip())
+            audit.record(actor, action, dtp, dtp.workspace, f"{members.display_name(member)} {role or ''}".strip())
 
 
 def _is_member(dtp: Dtp, member: Member) -> bool:

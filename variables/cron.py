@@ -54,5 +54,5 @@ def slots_on(minutes: str, hours: str, zone: str, day: date) -> tuple[datetime, 
     return tuple(sorted(slots))
 
 
-def in_words(cron: str) -> str:
+def describe_cron(cron: str) -> str:
     return CronSim(cron, ANY_TIME).explain()

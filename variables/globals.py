@@ -53,7 +53,7 @@ def read_global(name: str, *, development: bool, as_of: datetime) -> GlobalReadi
     return GlobalReading(name, text or "", entry.kind, entry.variable.controlled)
 
 
-def values_in_clear(variables: Collection[GlobalVariable]) -> dict[int, dict[str, str | None]]:
+def non_secret_values(variables: Collection[GlobalVariable]) -> dict[int, dict[str, str | None]]:
     """Return the current values of the variables that are not secrets, by variable id."""
     newest = GlobalValue.objects.filter(variable__in=variables).order_by("variable", "-pk").distinct("variable")
     return {each.variable_id: asdict(values_of(each)) for each in newest if not each.is_secret}

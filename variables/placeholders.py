@@ -53,7 +53,7 @@ def apply_edits(source: str, edits: Iterable[tuple[int, int, str]], start: int =
     return "".join([*segments, source[start:end]])
 
 
-def may_hold_placeholder(code: str) -> bool:
+def may_contain_placeholder(code: str) -> bool:
     """Return whether the code may contain a placeholder. This quick test lets most code skip the analysis."""
     return "${" in code or "%%" in code
 

@@ -29,7 +29,7 @@ MAX_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class PermissionWanted:
+class RequestDetails:
     """The details of a new request: which variables, for which account, until when and why."""
 
     names: Collection[str]
@@ -47,7 +47,7 @@ def inbox(user: User) -> QuerySet[PermissionRequest]:
 
 
 @transaction.atomic
-def request_use(actor: User, details: PermissionWanted) -> list[PermissionRequest]:
+def request_use(actor: User, details: RequestDetails) -> list[PermissionRequest]:
     check_details(actor, details)
     notices = Notices(actor)
     requests = []
@@ -70,7 +70,7 @@ def request_use(actor: User, details: PermissionWanted) -> list[PermissionReques
     return requests
 
 
-def check_details(actor: User, details: PermissionWanted) -> None:
+def check_details(actor: User, details: RequestDetails) -> None:
     if isinstance(details.account, Workspace):
         require(actor, Action.EDIT, details.account)
     elif details.account != actor:
@@ -85,7 +85,7 @@ def check_details(actor: User, details: PermissionWanted) -> None:
         raise Refusal(f"Give a reason of 1 to {MAX_REASON} characters.")
 
 
-def check_needed(variable: GlobalVariable, details: PermissionWanted) -> None:
+def check_needed(variable: GlobalVariable, details: RequestDetails) -> None:
     """Raise if the account does not need a new request for the variable."""
     who = account_name(details.account)
     if not variable.controlled:

@@ -98,10 +98,10 @@ class Scope(ABC):
         except UnknownName as unknown:
             raise self.unresolved(unknown.name, str(unknown)) from None
         is_known = all(each.text is not None for each in used)
-        return Variable(result if is_known else None, f"{origin} {text}", globals_behind(used))
+        return Variable(result if is_known else None, f"{origin} {text}", source_globals(used))
 
 
-def globals_behind(variables: Iterable[Variable]) -> tuple[str, ...]:
+def source_globals(variables: Iterable[Variable]) -> tuple[str, ...]:
     return tuple(sorted({name for variable in variables for name in variable.globals_used}))
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from config.backups.archive import FORMAT, MANIFEST, SESSIONS, Manifest, Rows, fingerprint, is_backup, write_rows
 from config.backups.snapshots import DATASET_TABLES, consistent_snapshots
 from workspaces.errors import Refusal
-from workspaces.management.output import replacing
+from workspaces.management.output import atomic_write
 from workspaces.utilities.secrets import current_keys
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection
@@ -30,7 +30,7 @@ RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), colu
 def take_backup(path: Path) -> Manifest:
     """Write a backup. This reads the catalogs instead of models, so it also works on data that is not migrated yet."""
     with (
-        replacing(path, mode=0o600) as file,
+        atomic_write(path, mode=0o600) as file,
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
         consistent_snapshots() as (application, datasets),
     ):

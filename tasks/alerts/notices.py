@@ -12,7 +12,7 @@ from workspaces.permissions import Action, may
 RUN_PATH = "/runs/{}/"
 
 
-def tell_of_failure(run: Run, **_: Any) -> None:
+def notify_of_failure(run: Run, **_: Any) -> None:
     if run.trigger != Run.Trigger.SCHEDULE:
         return
     from workspaces.accounts.notifications import notify

@@ -7,7 +7,7 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Edit, New, Number, Shown, Stored, Warned, fields_of, warnings_of
+from tasks.api.schema import Answer, Edit, New, Number, ResponseModel, Stored, WithWarnings, fields_of, warnings_of
 from tasks.definition import activities
 from tasks.definition.store import Saved
 from tasks.models import Activity, Dtp
@@ -18,7 +18,7 @@ operations = Operations("Activities")
 WORK_KEYS = {"loadings", "operations", "call"}
 
 
-class ActivitySummary(Shown):
+class ActivitySummary(ResponseModel):
     id: int
     dtp_id: int
     code: str
@@ -29,7 +29,7 @@ class ActivityDetail(ActivitySummary):
     definition: Stored[ActivitySpec]
 
 
-class SavedActivity(Warned, ActivityDetail):
+class SavedActivity(WithWarnings, ActivityDetail):
     pass
 
 

@@ -8,13 +8,13 @@ from ninja import Query, Status
 from pydantic import Field
 
 from tasks.api.auth import Request
-from tasks.api.idempotency import Key, once
-from tasks.api.launching import Choices
+from tasks.api.idempotency import Key, start_once
+from tasks.api.launching import RunOptions
 from tasks.api.lookups import row_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.runs import RunState, RunSummary, summarised
-from tasks.api.schema import Answer, Day, Named, Shown, fields_of
+from tasks.api.schema import Answer, Day, Named, ResponseModel, fields_of
 from tasks.models import Backfill, Dtp
 from tasks.production import backfills
 from workspaces.permissions import Action
@@ -23,7 +23,7 @@ operations = Operations("Backfills")
 Every = Literal["slot", "day", "month"]
 
 
-class NewBackfill(Choices):
+class NewBackfill(RunOptions):
     first_day: Day
     last_day: Day
     every: Every | None = Field(default=None, description="By default each slot of the schedule, or else each day.")
@@ -33,17 +33,17 @@ class NewBackfill(Choices):
         return backfills.BackfillRequest(environment=self.env, **self.model_dump(exclude={"env"}))
 
 
-class PlannedRun(Shown):
+class PlannedRun(ResponseModel):
     dtp: Named
     business_date: date
     scheduled_at: datetime
 
 
-class BackfillPlan(Shown):
+class BackfillPlan(ResponseModel):
     runs: list[PlannedRun]
 
 
-class BackfillDetail(Shown):
+class BackfillDetail(ResponseModel):
     id: int
     dtp_id: int
     environment: Literal["dev", "prod"]
@@ -83,7 +83,7 @@ def plan_backfill(request: Request, id: int, body: NewBackfill) -> Answer:
 def start_backfill(request: Request, id: int, key: Key, body: NewBackfill) -> Status[Answer]:
     """Queue one run for each business date, both ends included. It does not wait for them."""
     dtp = row_for(request, Dtp, id, Action.RUN)
-    status, backfill_id = once(
+    status, backfill_id = start_once(
         request, key, body, lambda: backfills.start_backfill(request.auth, dtp, body.to_request()).pk
     )
     return Status(status, read_backfill(request, backfill_id))

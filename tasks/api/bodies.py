@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from tasks.api.errors import Rejection
 from tasks.documents.errors import Place
-from tasks.schema.validation import fault_of
+from tasks.schema.validation import definition_error_from
 from workspaces.errors import Refusal
 from workspaces.files.options import MEGABYTE
 from workspaces.spec import Spec
@@ -21,7 +21,7 @@ BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "b
 TAKES_FILE = {"requestBody": {"required": True, "content": BINARY}}
 
 
-def gives_file(media_type: str) -> dict[str, Any]:
+def returns_file(media_type: str) -> dict[str, Any]:
     return {"responses": {200: {"content": {media_type: {}}}}}
 
 
@@ -57,4 +57,4 @@ def read_json(kind: type[Spec], body: bytes) -> Spec:
         if (first := error.errors()[0])["type"] == "json_invalid":
             cause = first["ctx"]["error"].replace("recursion limit exceeded", "it is nested too deeply")
             raise Refusal(f"The body cannot be read as JSON: {cause}.") from None
-        raise fault_of(kind, error, Place()) from None
+        raise definition_error_from(kind, error, Place()) from None

@@ -7,7 +7,7 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Edit, Env, Named, New, Shown, Stored, fields_of
+from tasks.api.schema import Answer, Edit, Env, Named, New, ResponseModel, Stored, fields_of
 from tasks.documents.errors import Conflict
 from tasks.schema.validation import validated
 from workspaces.datasets import definitions
@@ -21,7 +21,7 @@ from workspaces.spec import DatasetSpec, Label
 operations = Operations("Datasets")
 
 
-class DatasetSummary(Shown):
+class DatasetSummary(ResponseModel):
     id: int
     workspace: Named
     environment: Environment

@@ -8,7 +8,18 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Edit, Named, New, Number, Shown, Stored, Warned, fields_of, warnings_of
+from tasks.api.schema import (
+    Answer,
+    Edit,
+    Named,
+    New,
+    Number,
+    ResponseModel,
+    Stored,
+    WithWarnings,
+    fields_of,
+    warnings_of,
+)
 from tasks.definition import dtps
 from tasks.definition.store import Saved, last_change
 from tasks.models import Dtp
@@ -17,7 +28,7 @@ from tasks.schema.spec import DtpSpec
 operations = Operations("DTPs")
 
 
-class DtpSummary(Shown):
+class DtpSummary(ResponseModel):
     id: int
     workspace: Named
     code: str
@@ -28,7 +39,7 @@ class DtpDetail(DtpSummary):
     definition: Stored[DtpSpec]
 
 
-class SavedDtp(Warned, DtpDetail):
+class SavedDtp(WithWarnings, DtpDetail):
     pass
 
 

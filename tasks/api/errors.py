@@ -6,28 +6,28 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from pydantic import Field
 
-from tasks.api.schema import Shown
+from tasks.api.schema import ResponseModel
 from tasks.documents.errors import Conflict, DefinitionError
-from tasks.workspace_file.faults import FileFault
+from tasks.workspace_file.errors import WorkspaceFileError
 from variables.globals import StaleGlobal
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Forbidden, NotFound, Refusal
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 
 STATUSES: list[tuple[int, Any]] = [
     (403, Forbidden),
     (404, NotFound),
     (409, Conflict | StaleDataset | StaleGlobal),
-    (422, DefinitionError | FileFault | Unreadable),
+    (422, DefinitionError | WorkspaceFileError | UnreadableFile),
 ]
 
 
-class Problem(Shown):
+class Problem(ResponseModel):
     path: Sequence[str | int] = Field(description="The keys and list positions that lead to the field.")
     message: str
 
 
-class Error(Shown):
+class Error(ResponseModel):
     error: str = Field(description="What is wrong, where, and what to do.")
     problems: list[Problem] = Field(default=[], description="With 422: each field that is invalid.")
     stored: dict[str, Any] | None = Field(default=None, description="With a stale save: the definition as it is now.")

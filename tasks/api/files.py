@@ -7,7 +7,7 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from tasks.api.auth import Request
-from tasks.api.bodies import TAKES_FILE, gives_file, received_file
+from tasks.api.bodies import TAKES_FILE, received_file, returns_file
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.routing import Operations
 from tasks.api.rows import RowChoice, Sql
@@ -21,7 +21,7 @@ from workspaces.web.files.exports import download
 
 operations = Operations("Data")
 Format = Literal["csv", "xlsx", "parquet"]
-RETURNS_ROWS = gives_file("*/*")
+RETURNS_ROWS = returns_file("*/*")
 
 
 class ReadParameters(BaseModel):

@@ -8,20 +8,20 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Edit, New, Shown, Stored, fields_of
+from tasks.api.schema import Answer, Edit, New, ResponseModel, Stored, fields_of
 from tasks.documents.errors import Conflict
 from variables import globals
 from variables.access import denied, visible_globals
 from variables.global_changes import require_creator
 from variables.global_spec import GlobalSpec
 from variables.models import GlobalVariable
-from variables.web.lookups import managed_global, one_of
+from variables.web.lookups import get_or_not_found, managed_global
 from workspaces.errors import Refusal
 
 operations = Operations("Globals")
 
 
-class Global(Shown):
+class Global(ResponseModel):
     id: int
     name: str
     usable: bool = Field(description="It is not controlled, or you have permission.")
@@ -30,7 +30,7 @@ class Global(Shown):
 
 
 def described(request: Request, variables: Sequence[GlobalVariable]) -> list[Answer]:
-    values = globals.values_in_clear(variables)
+    values = globals.non_secret_values(variables)
     locked = set(denied(request.auth, [variable.name for variable in variables]))
     answers = []
     for variable in variables:
@@ -57,7 +57,7 @@ def create_global(request: Request, body: New[GlobalSpec]) -> Answer:
 
 @operations.get("globals/{int:id}", response=Global)
 def read_global(request: Request, id: int) -> Answer:
-    return described(request, [one_of(visible_globals(request.auth), id)])[0]
+    return described(request, [get_or_not_found(visible_globals(request.auth), id)])[0]
 
 
 @operations.put("globals/{int:id}", response=Global)
@@ -76,5 +76,5 @@ def save_global(request: Request, id: int, body: Edit[GlobalSpec]) -> Answer:
 
 @operations.delete("globals/{int:id}", response={204: None})
 def delete_global(request: Request, id: int) -> Status[None]:
-    globals.delete_global(request.auth, one_of(visible_globals(request.auth), id))
+    globals.delete_global(request.auth, get_or_not_found(visible_globals(request.auth), id))
     return Status(204, None)

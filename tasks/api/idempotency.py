@@ -27,7 +27,7 @@ Key = Annotated[
 ]
 
 
-def once(request: Request, key: str | None, body: Spec, start: Callable[[], int]) -> tuple[int, int]:
+def start_once(request: Request, key: str | None, body: Spec, start: Callable[[], int]) -> tuple[int, int]:
     """Call `start` at most once for a key, and return the HTTP status and the id. A refusal leaves the key unused."""
     if key is None:
         return 201, start()

@@ -6,11 +6,11 @@ from ninja import Status
 from pydantic import Field, model_validator
 
 from tasks.api.auth import Request
-from tasks.api.idempotency import Key, once
+from tasks.api.idempotency import Key, start_once
 from tasks.api.lookups import row_for
 from tasks.api.routing import Operations
 from tasks.api.runs import RunDetail, read_run
-from tasks.api.schema import Answer, Day, Env, Moment, Number, Shown, fields_of
+from tasks.api.schema import Answer, Day, Env, Moment, Number, ResponseModel, fields_of
 from tasks.models import Dtp, Run, Step
 from tasks.planning.explanation import waits, wave_numbers
 from tasks.planning.plan import Block
@@ -27,13 +27,13 @@ from workspaces.spec import Exact, Spec
 operations = Operations("Runs")
 
 
-class Choices(Spec):
+class RunOptions(Spec):
     env: Env = None
     parameters: dict[Exact, Exact] = Field(default={}, max_length=1000)
     only: tuple[Exact, ...] = Field(default=(), description="The codes of the activities to run. Empty: all.")
 
 
-class RunRequest(Choices):
+class RunRequest(RunOptions):
     date: Day | None = Field(default=None, description="The business date.")
     at: Moment | None = Field(default=None, description="The scheduled time, by default in the workspace's zone.")
     debug: bool = False
@@ -62,12 +62,12 @@ class ResumeRequest(Spec):
     keep_results: bool = Field(default=False, description="Continue even if inputs of succeeded work have changed.")
 
 
-class WaitsFor(Shown):
+class WaitsFor(ResponseModel):
     name: str
     reason: str
 
 
-class PlannedNode(Shown):
+class PlannedNode(ResponseModel):
     kind: Literal["activity", "call", "loop"]
     code: str
     level: int
@@ -76,12 +76,12 @@ class PlannedNode(Shown):
     block: int | None = Field(description="The position in `blocks` of what a call or a loop runs.")
 
 
-class PlannedBlock(Shown):
+class PlannedBlock(ResponseModel):
     dtp: str
     nodes: list[PlannedNode] = Field(description="In list order.")
 
 
-class RunPlan(Shown):
+class RunPlan(ResponseModel):
     blocks: list[PlannedBlock] = Field(description="The last one is the DTP's own.")
 
 
@@ -108,7 +108,7 @@ def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answ
 def launch_run(request: Request, id: int, key: Key, body: RunRequest = RunRequest()) -> Status[Answer]:  # noqa: B008
     """Queue a run, and return without waiting for it."""
     dtp = row_for(request, Dtp, id, Action.RUN)
-    status, run_id = once(request, key, body, lambda: launch(request.auth, dtp, body.launch_of(dtp)).pk)
+    status, run_id = start_once(request, key, body, lambda: launch(request.auth, dtp, body.launch_of(dtp)).pk)
     return Status(status, read_run(request, run_id))
 
 

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from pydantic import BaseModel, Field
 
-from tasks.api.schema import Answer, Kind, Number, Shown
+from tasks.api.schema import Answer, Kind, Number, ResponseModel
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Next = Annotated[str | None, Field(description="The path and query of the next page. Null on the last one.")]
@@ -17,7 +17,7 @@ class Window(BaseModel):
     after: Number | None = Field(default=None, description="The id of the last item that you have.")
 
 
-class Page(Shown, Generic[Kind]):
+class Page(ResponseModel, Generic[Kind]):
     items: list[Kind]
     next: Next
 

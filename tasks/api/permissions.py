@@ -11,16 +11,16 @@ from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Day, Named, Shown
-from tasks.schema.spec import the_one
+from tasks.api.schema import Answer, Day, Named, ResponseModel
+from tasks.schema.spec import only_key
 from variables.access import managed_by, require_manager, visible_globals
 from variables.accounts import accounts_of, find_person
 from variables.grants import grant, revoke
 from variables.models import GlobalVariable, Grant, PermissionRequest
 from variables.models.grant import MAX_COMMENT, MAX_REASON, account_fields
-from variables.requests import MAX_AT_ONCE, PermissionWanted, decide, request_use, withdraw
+from variables.requests import MAX_AT_ONCE, RequestDetails, decide, request_use, withdraw
 from variables.spec import Name
-from variables.web.lookups import one_of
+from variables.web.lookups import get_or_not_found
 from workspaces.errors import NotFound
 from workspaces.models import User
 from workspaces.permissions import Action
@@ -30,7 +30,7 @@ operations = Operations("Permissions")
 RequestState = Literal["pending", "approved", "rejected", "withdrawn", "lapsed"]
 
 
-class ForAccount(Shown):
+class ForAccount(ResponseModel):
     id: int
     user: Named | None
     workspace: Named | None = Field(description="The workspace, if this is for a production account.")
@@ -48,7 +48,7 @@ class RequestDetail(ForAccount):
     comment: str
 
 
-class NewRequests(Shown):
+class NewRequests(ResponseModel):
     items: list[RequestDetail] = Field(description="One for each variable, because their owners decide separately.")
 
 
@@ -80,7 +80,7 @@ class NewGrant(GrantTerms):
 
     @model_validator(mode="after")
     def check_one_account(self) -> Self:
-        the_one(self, ("user", "workspace"), "A grant")
+        only_key(self, ("user", "workspace"), "A grant")
         return self
 
 
@@ -116,12 +116,12 @@ def create_requests(request: Request, body: NewPermissionRequest) -> Answer:
     """Request permission for yourself, which requires an end date, or for a workspace's production account."""
     account = request.auth if body.workspace is None else workspace_for(request, body.workspace)
     names = [variable.name for variable in variables_named(request.auth, *body.variables)]
-    return {"items": request_use(request.auth, PermissionWanted(names, account, body.until, body.reason))}
+    return {"items": request_use(request.auth, RequestDetails(names, account, body.until, body.reason))}
 
 
 @operations.get("requests/{int:id}", response=RequestDetail)
 def read_request(request: Request, id: int) -> PermissionRequest:
-    return one_of(requests_of(request.auth), id)
+    return get_or_not_found(requests_of(request.auth), id)
 
 
 @operations.post("requests/{int:id}/withdraw", response=RequestDetail)
@@ -160,6 +160,6 @@ def give_grant(request: Request, body: NewGrant) -> Grant:
 @operations.delete("grants/{int:id}", response={204: None})
 def end_grant(request: Request, id: int) -> Status[None]:
     """Revoke a grant, or give up your own."""
-    ended = one_of(grants_of(request.auth), id)
+    ended = get_or_not_found(grants_of(request.auth), id)
     revoke(request.auth, ended.content_object, ended.account)
     return Status(204, None)

@@ -9,7 +9,7 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for
 from tasks.api.paging import Page, Window, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Named, Report, Shown, fields_of, warnings_of
+from tasks.api.schema import Answer, Named, Report, ResponseModel, fields_of, warnings_of
 from tasks.models import Dtp, Version
 from tasks.production import publishing
 from tasks.production.earlier_versions import earlier_release
@@ -50,7 +50,7 @@ class EarlierRelease(NextRelease):
     queued_runs: int = Field(description="How many runs of the live version are queued.")
 
 
-class VersionDetail(Shown):
+class VersionDetail(ResponseModel):
     id: int
     number: int
     note: str

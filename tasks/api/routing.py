@@ -56,7 +56,7 @@ def reject_unknown_parameters(parameters: list[str], view: Callable[..., Any]) -
     return checked
 
 
-class Unparsed(Parser):
+class RawBodyParser(Parser):
     """A parser that passes the raw body to `read_json`, which knows the expected schema."""
 
     def parse_body(self, request: HttpRequest) -> Any:

@@ -10,8 +10,8 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, link
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Env, Shown
-from workspaces.datasets.browsing import TESTS, Selection, browse
+from tasks.api.schema import Answer, Env, ResponseModel
+from workspaces.datasets.browsing import FILTER_TESTS, Selection, browse
 from workspaces.datasets.row_filters import requested_selection
 from workspaces.models import Dataset
 from workspaces.spec import Spec, Text
@@ -23,7 +23,7 @@ operations = Operations("Data")
 RowLimit = Annotated[int, Field(ge=1, le=10_000)]
 
 
-class Rows(Shown):
+class Rows(ResponseModel):
     columns: list[str]
     rows: list[list[str | None]] = Field(description="Each value is PostgreSQL's text for it, so no digit is lost.")
 
@@ -38,7 +38,9 @@ class QueryResult(Rows):
 
 class RowChoice(BaseModel):
     column: str = Field(default="", description="The column that the filter tests. By default, any.")
-    test: str = Field(default="", description="The filter's comparison.", json_schema_extra={"enum": ["", *TESTS]})
+    test: str = Field(
+        default="", description="The filter's comparison.", json_schema_extra={"enum": ["", *FILTER_TESTS]}
+    )
     value: str = Field(default="", description="What the filter compares with.")
     sort: str = Field(default="", description="A column. By default, the key.")
     descending: bool = False

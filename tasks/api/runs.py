@@ -12,7 +12,7 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, Page, Window, given, link, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Day, Env, Named, Number, Shown, fields_of
+from tasks.api.schema import Answer, Day, Env, Named, Number, ResponseModel, fields_of
 from tasks.models import Run, Step
 from tasks.runs.report import entry_of, latest_attempts, passes_of, progress_of, redact, run_heading
 
@@ -20,7 +20,7 @@ operations = Operations("Runs")
 RunState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
-class RunSummary(Shown):
+class RunSummary(ResponseModel):
     id: int
     workspace: Named
     dtp: Named
@@ -52,13 +52,13 @@ class RunFilter(BaseModel):
     env: Env = Field(default=None, description="By default, both.")
 
 
-class UsedValue(Shown):
+class UsedValue(ResponseModel):
     value: str
     origin: str
     run: int | None = Field(default=None, description="The earlier run that provided the value.")
 
 
-class AttemptSummary(Shown):
+class AttemptSummary(ResponseModel):
     id: int
     dtp: str
     code: str
@@ -80,7 +80,7 @@ class AttemptDetail(AttemptSummary):
     code_as_run: dict[str, str]
 
 
-class LogPage(Shown):
+class LogPage(ResponseModel):
     text: str
     hidden: bool = Field(description="The attempt used a controlled variable that you may not use.")
     after: int = Field(description="Pass it back to get what follows, also while the log still grows.")

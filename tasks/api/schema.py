@@ -39,7 +39,7 @@ Stored = Annotated[Kind, WrapValidator(lambda document, _: document), PlainSeria
 """A document of this Spec that passes as it is stored, without what is left at its default."""
 
 
-class Shown(BaseModel):
+class ResponseModel(BaseModel):
     """A response, built from a dict or a row. Only its declared fields leave the server."""
 
     model_config = ConfigDict(from_attributes=True, defer_build=True)
@@ -53,15 +53,15 @@ class Edit(New[Kind], Generic[Kind]):
     revision: Number = Field(description="The revision that you read. If it is out of date, the status is 409.")
 
 
-class Warned(Shown):
+class WithWarnings(ResponseModel):
     warnings: list[str] = Field(default=[], description="Problems in code or values. They did not prevent saving.")
 
 
-class Report(Warned):
+class Report(WithWarnings):
     changes: list[str] = Field(description="One sentence for each change. Empty if nothing changed.")
 
 
-def fields_of(row: object, kind: type[Shown], /, **others: object) -> Answer:
+def fields_of(row: object, kind: type[ResponseModel], /, **others: object) -> Answer:
     """Build a response from the row's attributes, with `others` taking precedence."""
     return {name: others[name] if name in others else getattr(row, name) for name in kind.model_fields}
 

@@ -7,7 +7,18 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Edit, Named, New, Number, Shown, Stored, Warned, fields_of, warnings_of
+from tasks.api.schema import (
+    Answer,
+    Edit,
+    Named,
+    New,
+    Number,
+    ResponseModel,
+    Stored,
+    WithWarnings,
+    fields_of,
+    warnings_of,
+)
 from tasks.definition import templates
 from tasks.models import Template, TemplateVersion
 from tasks.schema.spec import TemplateSpec
@@ -17,7 +28,7 @@ from workspaces.permissions import Action
 operations = Operations("Templates")
 
 
-class TemplateSummary(Shown):
+class TemplateSummary(ResponseModel):
     id: int
     workspace: Named
     code: str
@@ -28,7 +39,7 @@ class TemplateDetail(TemplateSummary):
     definition: Stored[TemplateSpec]
 
 
-class SavedTemplate(Warned, TemplateDetail):
+class SavedTemplate(WithWarnings, TemplateDetail):
     pass
 
 

@@ -17,7 +17,7 @@ from tasks.api.auth import PersonalToken
 from tasks.api.bodies import check_framing, too_large
 from tasks.api.errors import Error, Rejection, answer_refusal
 from tasks.api.examples import add_examples
-from tasks.api.routing import Api, Json, Unparsed
+from tasks.api.routing import Api, Json, RawBodyParser
 from workspaces.errors import Refusal
 from workspaces.utilities.option_names import messages_for
 
@@ -43,7 +43,7 @@ api = Api(
     description="Create a token under API tokens in the user menu, and enter it under Authorize.",
     urls_namespace="api",
     auth=PersonalToken(),
-    parser=Unparsed(),
+    parser=RawBodyParser(),
     renderer=Json(),
     openapi_url=None,
 )

@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from ninja import Query
 
 from tasks.api.auth import Request
-from tasks.api.bodies import TAKES_FILE, gives_file, received_file
+from tasks.api.bodies import TAKES_FILE, received_file, returns_file
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Named, Report, Shown
+from tasks.api.schema import Answer, Named, Report, ResponseModel
 from tasks.workspace_file import exporting, importing
 from tasks.workspace_file.reader import MAX_BYTES
 from workspaces.models import Workspace
@@ -19,7 +19,7 @@ from workspaces.permissions import Action
 operations = Operations("Workspaces")
 
 
-class WorkspaceSummary(Shown):
+class WorkspaceSummary(ResponseModel):
     code: str
     name: str
     timezone: str
@@ -41,7 +41,7 @@ def read_workspace(request: Request, workspace: str) -> Workspace:
     return workspace_for(request, workspace)
 
 
-@operations.get("workspaces/{slug:workspace}/file", openapi_extra=gives_file("application/yaml"))
+@operations.get("workspaces/{slug:workspace}/file", openapi_extra=returns_file("application/yaml"))
 def export_workspace(request: Request, workspace: str) -> HttpResponse:
     """Return the workspace file. It contains no secrets or controlled values."""
     text = exporting.export_workspace(request.auth, workspace_for(request, workspace))

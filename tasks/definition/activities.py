@@ -7,11 +7,11 @@ field) and Conflict for a stale `revision`, which is `Activity.revision`. A revi
 from dataclasses import replace
 
 from tasks.definition.catalog import Catalog, Outline
-from tasks.definition.dtps import opened
+from tasks.definition.dtps import locked_dtp
 from tasks.definition.editing import commit, editing
 from tasks.definition.output_names import with_outputs_renamed
-from tasks.definition.parameters import complete_parameters, remembered
-from tasks.definition.renaming import Renames, carry_along
+from tasks.definition.parameters import complete_parameters, stored_parameters
+from tasks.definition.renaming import Renames, propagate_renames
 from tasks.definition.scope import Names
 from tasks.definition.store import Draft, Saved
 from tasks.definition.structure import missing, pin_templates
@@ -52,7 +52,7 @@ def save_activity(
     summary = f"Changed {code}" if spec.code == code else f"Renamed {code} to {spec.code}"
     with editing(dtp.workspace) as catalog:
         require_current(dtp, code, revision)
-        stored, place = opened(catalog, dtp)[1], Place(dtp.code, spec.code)
+        stored, place = locked_dtp(catalog, dtp)[1], Place(dtp.code, spec.code)
         spec = pin_templates(catalog, place, spec)
         spec = with_outputs_renamed(Names(catalog, stored), place, spec, stored.activities[code], outputs)
         return commit_activity(actor, catalog, dtp, spec, code, summary, outputs, follow_templates)
@@ -62,7 +62,7 @@ def duplicate_activity(actor: User, dtp: Dtp, code: str, new_code: str) -> Saved
     """Copy an activity under a new code, with its loadings, operations, parameters and outputs."""
     require(actor, Action.EDIT, dtp)
     with editing(dtp.workspace) as catalog:
-        activities = opened(catalog, dtp)[1].activities
+        activities = locked_dtp(catalog, dtp)[1].activities
         if code not in activities:
             raise missing(Place(dtp.code), "activity", code, activities)
         copy = validated(ActivitySpec, activities[code].document() | {"code": new_code})
@@ -74,12 +74,12 @@ def delete_activity(actor: User, dtp: Dtp, code: str, revision: int | None) -> S
     require(actor, Action.EDIT, dtp)
     with editing(dtp.workspace) as catalog:
         require_current(dtp, code, revision)
-        stored = opened(catalog, dtp)[1]
+        stored = locked_dtp(catalog, dtp)[1]
         rest = {other: activity for other, activity in stored.activities.items() if other != code}
         return commit(actor, catalog, [Draft(Outline(stored.head, rest), f"Deleted {code}", "activity.delete")])[0]
 
 
-def unsaved(
+def unsaved_activity(
     dtp: Dtp, document: ActivitySpec | Document, code: str | None, stored: Outline | None = None
 ) -> tuple[Names, ActivitySpec]:
     """Return the activity as a save would store it.
@@ -87,11 +87,13 @@ def unsaved(
     `code` is its stored code, and `stored` is its DTP if that has already been read.
     """
     catalog, spec = Catalog(dtp.workspace), validated(ActivitySpec, document)
-    stored = stored or opened(catalog, dtp)[1]
+    stored = stored or locked_dtp(catalog, dtp)[1]
     spec = pin_templates(catalog, Place(dtp.code, spec.code), spec)
     catalog.drafts[dtp.code] = outline = with_activity(stored, code, spec)
     names, old = Names(catalog, outline), stored.activities.get(code or "")
-    return names, spec.model_copy(update={"parameters": complete_parameters(names, spec, remembered(names, old, spec))})
+    return names, spec.model_copy(
+        update={"parameters": complete_parameters(names, spec, stored_parameters(names, old, spec))}
+    )
 
 
 def with_activity(dtp: Outline, code: str | None, activity: ActivitySpec) -> Outline:
@@ -109,7 +111,7 @@ def commit_activity(
     outputs: Renames,
     follow_templates: bool = False,
 ) -> Saved:
-    stored = opened(catalog, dtp)[1]
+    stored = locked_dtp(catalog, dtp)[1]
     if spec.code != code and spec.code in stored.activities:
         problem = f"There is an activity {spec.code} in {dtp} already. Choose another code."
         raise DefinitionError(Place(path=("code",)), problem)
@@ -122,7 +124,7 @@ def commit_activity(
     )
     draft.follows_templates = follow_templates
     draft.renames = {code: spec.code} if code and code != spec.code else {}
-    others = carry_along(catalog, draft, {code: outputs}) if code else []
+    others = propagate_renames(catalog, draft, {code: outputs}) if code else []
     saved = commit(actor, catalog, [draft, *others])[0]
     return replace(saved, activity=saved.dtp.activities.get(code=spec.code))
 

@@ -47,7 +47,7 @@ def save_dtp(
             Place(dtp.code, path=("activities",)), "Activities are saved one by one, or with the whole DTP."
         )
     with editing(dtp.workspace) as catalog:
-        row, stored = opened(catalog, dtp)
+        row, stored = locked_dtp(catalog, dtp)
         if revision not in (None, row.revision):
             raise Conflict(f"the DTP {dtp}", row.document, row.revision)
         activities = {code: with_loops_renamed(one, renamed_loops or {}) for code, one in stored.activities.items()}
@@ -59,7 +59,7 @@ def replace_dtp(actor: User, dtp: Dtp, document: DtpSpec | Document, revision: i
     require(actor, Action.EDIT, dtp)
     spec = spec_for(dtp, document)
     with editing(dtp.workspace) as catalog:
-        require_latest(opened(catalog, dtp)[0], revision)
+        require_latest(locked_dtp(catalog, dtp)[0], revision)
         draft = entry_draft(catalog, spec, "Replaced the DTP")
         draft.follows_templates = True
         return commit(actor, catalog, [draft])[0]
@@ -69,7 +69,7 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
     """Delete the DTP with its runs, versions and history. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp.workspace)
     with editing(dtp.workspace) as catalog:
-        pk = opened(catalog, dtp)[0].pk
+        pk = locked_dtp(catalog, dtp)[0].pk
         # Lock the schedule before the DTP, as the scheduler does.
         Schedule.objects.filter(pk=pk).delete()
         row = Dtp.objects.select_for_update().get(pk=pk)
@@ -101,7 +101,7 @@ def spec_for(dtp: Dtp, document: DtpSpec | Document) -> DtpSpec:
     return spec
 
 
-def opened(catalog: Catalog, dtp: Dtp) -> tuple[Dtp, Outline]:
+def locked_dtp(catalog: Catalog, dtp: Dtp) -> tuple[Dtp, Outline]:
     """Return the DTP's row and outline, as read under the editing lock."""
     row, stored = catalog.rows.get(dtp.code), catalog.stored(dtp.code)
     if not (row and stored and row.pk == dtp.pk):

@@ -9,7 +9,13 @@ from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.graph import check_between_dtps, check_shape
 from tasks.definition.output_names import check_still_assigned
 from tasks.definition.overrides import check_disagreements
-from tasks.definition.parameters import check_choices, complete_parameters, inheriting, remembered, with_copies_updated
+from tasks.definition.parameters import (
+    check_choices,
+    complete_parameters,
+    inherited_parameters,
+    stored_parameters,
+    with_copies_updated,
+)
 from tasks.definition.references import check_references
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
@@ -89,7 +95,7 @@ def stored_form(
         activity = with_copies_updated(names, old, activity)
     earlier = old.parameters if old else {}
     parameters = complete_parameters(
-        names, activity, (remembered if draft.remembers else inheriting)(names, old, activity)
+        names, activity, (stored_parameters if draft.remembers else inherited_parameters)(names, old, activity)
     )
     check_choices(names, place, parameters, earlier)
     unused = {name: entry for name, entry in activity.parameters.items() if name not in parameters}

@@ -82,7 +82,7 @@ def take_snapshot(dtp_id: int) -> Snapshot:
         "author": dtp.saved_by_id,
     }
     activities = {row.document["code"]: summarise(row.document, row.uses, row.saved_by_id) for row in rows}
-    authors: dict[str, set[int]] = {name: set() for name in referred(dtp.uses, "global")}
+    authors: dict[str, set[int]] = {name: set() for name in used_names(dtp.uses, "global")}
     for activity in activities.values():
         for name in activity.get("globals", ()):
             authors.setdefault(name, set()).add(activity["author"])
@@ -110,14 +110,14 @@ def pinned_templates(dtp: Dtp, activities: list[dict[str, Any]]) -> dict[str, An
     return {f"{code}:{number}": document for code, number, document in versions if (code, number) in pins}
 
 
-def referred(uses: list[str], kind: str) -> list[str]:
+def used_names(uses: list[str], kind: str) -> list[str]:
     return [use.removeprefix(f"{kind}:") for use in uses if use.startswith(f"{kind}:")]
 
 
 def summarise(document: dict[str, Any], uses: list[str], author: int) -> ActivitySummary:
     facts: Any = {key: document.get(key) for key in ("target", "typology", "update_reporting", "loop")}
     facts["call"] = document.get("call", {}).get("dtp")
-    facts["globals"] = referred(uses, "global") if document.get("enabled", True) else []
+    facts["globals"] = used_names(uses, "global") if document.get("enabled", True) else []
     facts["upstream_dtps"] = sorted({code.partition("/")[0] for code in document.get("after", ()) if "/" in code})
     summary: Any = {"level": document.get("level", 1), "author": author} | {k: v for k, v in facts.items() if v}
     return summary  # type: ignore[no-any-return]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Any
 
-from tasks.definition.dtps import opened, require_latest
+from tasks.definition.dtps import locked_dtp, require_latest
 from tasks.definition.editing import commit, editing, whole_draft
-from tasks.definition.renaming import carry_along
+from tasks.definition.renaming import propagate_renames
 from tasks.definition.store import HEAD, Saved
 from tasks.models import Change, Dtp
 from tasks.schema.spec import DtpSpec
@@ -59,7 +59,7 @@ def restore(actor: User, dtp: Dtp, number: int, revision: int | None) -> Saved:
     """Restore the DTP to its state after the given change, as a new change. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp)
     with editing(dtp.workspace) as catalog:
-        row, stored = opened(catalog, dtp)
+        row, stored = locked_dtp(catalog, dtp)
         require_latest(row, revision)
         draft = whole_draft(validated(DtpSpec, document_at(row, number)), f"Restored change {number}")
         draft.action = "dtp.restore"
@@ -68,7 +68,7 @@ def restore(actor: User, dtp: Dtp, number: int, revision: int | None) -> Saved:
             for now, then in earlier_codes(row, number).items()
             if now in stored.activities and then in draft.dtp.activities and now != then
         }
-        return commit(actor, catalog, [draft, *carry_along(catalog, draft, {})])[0]
+        return commit(actor, catalog, [draft, *propagate_renames(catalog, draft, {})])[0]
 
 
 def earlier_codes(dtp: Dtp, number: int) -> dict[str, str]:

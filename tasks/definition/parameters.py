@@ -10,12 +10,12 @@ from variables.scope import BIZDATE
 from variables.spec import ParameterSpec
 
 
-def remembered(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
+def stored_parameters(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
     """Return the stored activity's parameters, updated to the templates that the activity has now."""
     return follow_templates(names, stored.parameters, pins_of(stored), activity) if stored else {}
 
 
-def inheriting(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
+def inherited_parameters(names: Names, stored: ActivitySpec | None, activity: ActivitySpec) -> Parameters:
     """Return the stored Locals that take their value from the run. A newer global must not replace them."""
     copied = task_parameters(names.catalog.templates, pins_of(activity))
     return {

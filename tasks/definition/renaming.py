@@ -11,7 +11,7 @@ Renames = Mapping[str, str]
 """A mapping from old names to new names."""
 
 
-def carry_along(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) -> list[Draft]:
+def propagate_renames(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) -> list[Draft]:
     """Update the references in the draft, and return drafts for other DTPs. `outputs` is keyed by old code."""
     for code, activity in draft.dtp.activities.items():
         if code not in draft.submitted:

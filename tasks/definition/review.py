@@ -105,7 +105,7 @@ def review_activity(
 def review_code(review: Review, names: Names, activity: ActivitySpec, code: list[Piece]) -> None:
     catalog = names.catalog
     variables = {name: entry for name, entry in activity.parameters.items() if entry.type != "non_variable"}
-    sample_values = {name: values.stand_in(names, name, entry) for name, entry in variables.items()}
+    sample_values = {name: values.static_value(names, name, entry) for name, entry in variables.items()}
     may_create_tables = any(each.may_create_tables and each.body for each in operations_of(activity, catalog.templates))
     for piece in code:
         tables = review.code(catalog, piece, sample_values)

@@ -20,7 +20,7 @@ def is_fixed(text: str) -> bool:
     return "${" not in text and "$[" not in text
 
 
-def stand_in(names: Names, name: str, parameter: ParameterSpec) -> Value:
+def static_value(names: Names, name: str, parameter: ParameterSpec) -> Value:
     """Return what is known about a parameter's value at editing time."""
     variable = names.catalog.globals.get(name) if parameter.type == "global" else None
     text = name if parameter.type == "workspace_name" else parameter.value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from variables import python, shell, sql
-from variables.placeholders import may_hold_placeholder
+from variables.placeholders import may_contain_placeholder
 
 CodeForm = Literal["query", "expression", "script", "external", "python", "shell"]
 Language = Literal["sql", "python", "shell"]
@@ -29,4 +29,4 @@ class Piece:
         return self.form if self.form == "python" or self.form == "shell" else "sql"
 
     def names(self, listed: Collection[str]) -> list[str]:
-        return NAME_FINDERS[self.language](self.text, listed) if may_hold_placeholder(self.text) else []
+        return NAME_FINDERS[self.language](self.text, listed) if may_contain_placeholder(self.text) else []

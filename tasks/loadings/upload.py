@@ -14,7 +14,7 @@ from tasks.loadings.base import (
 )
 from tasks.transaction.statements import FilledCode, Statement, enclosed
 from workspaces.errors import Refusal
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 from workspaces.models import UploadVersion, Workspace
 from workspaces.spec import Exact
 from workspaces.warehouse.names import quoted
@@ -59,7 +59,7 @@ class UploadLoading(Loading):
             try:
                 with connection.transaction():
                     notes = stage_upload(connection, table, version, layout, activity.timezone)
-            except Unreadable:
+            except UnreadableFile:
                 if not (self.filter and layout.mapped):
                     raise
                 # A row that the filter rejects, such as a subtotal, need not fit the target.

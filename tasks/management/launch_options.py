@@ -7,7 +7,7 @@ from typing import Any
 from tasks.models import Dtp
 from variables.dates import RunTimes
 from workspaces.errors import NotFound, Refusal, suggestion
-from workspaces.management.base import day_of, workspace_of
+from workspaces.management.base import parse_date_option, workspace_of
 from workspaces.models import User
 from workspaces.permissions import Action
 
@@ -52,7 +52,7 @@ def parameters_of(options: dict[str, Any]) -> dict[str, str]:
 
 def times_of(options: dict[str, Any], zone: str) -> RunTimes | None:
     if options["date"]:
-        return RunTimes.for_business_date(day_of("--date", options["date"]), zone)
+        return RunTimes.for_business_date(parse_date_option("--date", options["date"]), zone)
     if not options["at"]:
         return None
     try:

@@ -8,7 +8,7 @@ from tasks.production.publishing import require_dev_prod
 from workspaces import audit
 from workspaces.datasets.changes import both_layers
 from workspaces.datasets.losses import cause_of
-from workspaces.datasets.parts import note_change
+from workspaces.datasets.parts import record_part_change
 from workspaces.datasets.retyping import converted, kept_rows
 from workspaces.errors import Refusal
 from workspaces.locking.resources import Resources
@@ -49,7 +49,7 @@ def copy_to_development(
                     typology = next(iter(dataset.typologies), "")
                     counts[dataset.code] = copy_rows(owner, sources[dataset.code], targets[dataset.code], typology)
         for dataset in datasets:
-            note_change(dataset)
+            record_part_change(dataset)
         audit.record(actor, "dataset.copy_to_development", ", ".join(counts), workspace)
     return counts
 

@@ -11,7 +11,7 @@ from django.db.models import Max, QuerySet
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import editing
-from tasks.definition.freezing import freeze, referred
+from tasks.definition.freezing import freeze, used_names
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
 from tasks.documents.errors import DefinitionWarning
@@ -86,7 +86,7 @@ def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
     snapshots = {code: snapshot.pk for code, snapshot in freeze(dtp).items()}
     dtps = dtp.workspace.dtps.filter(code__in=snapshots)
     rows = [*dtps.values_list("uses", flat=True), *Activity.objects.filter(dtp__in=dtps).values_list("uses", flat=True)]
-    named = {code for uses in rows for kind in ("target", "reads") for code in referred(uses, kind)}
+    named = {code for uses in rows for kind in ("target", "reads") for code in used_names(uses, kind)}
     datasets = dtp.workspace.datasets.filter(environment=Environment.DEV, code__in=named).order_by("code")
     release = Release(dtp, snapshots, [spec_of(dataset) for dataset in datasets], renames or {})
     check_renames(release)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from tasks.definition.freezing import referred, snapshot_by_id
+from tasks.definition.freezing import snapshot_by_id, used_names
 from tasks.models import Activity, Dtp, Run, Schedule
 from variables.access import HOW_TO_ASK, denied
 from variables.cron import slots_after, slots_of_date
@@ -35,8 +35,8 @@ def require_may_schedule(actor: User, dtp: Dtp) -> None:
         seen |= wanted
         activities = Activity.objects.filter(dtp__workspace=dtp.workspace_id, dtp__code__in=wanted)
         rows = list(activities.values_list("uses", "saved_by"))
-        names.update(name for uses, author in rows if author != actor.pk for name in referred(uses, "global"))
-        wanted = {code for uses, _ in rows for code in referred(uses, "call")} - seen
+        names.update(name for uses, author in rows if author != actor.pk for name in used_names(uses, "global"))
+        wanted = {code for uses, _ in rows for code in used_names(uses, "call")} - seen
     if lacking := denied(actor, names):
         raise Forbidden(
             f"{actor} lacks permission to use {', '.join(lacking)}, so cannot schedule {dtp}. " + HOW_TO_ASK

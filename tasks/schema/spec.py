@@ -49,7 +49,7 @@ Description = Annotated[
 ]
 
 
-def the_one(spec: Spec, keys: Collection[str], what: str) -> str:
+def only_key(spec: Spec, keys: Collection[str], what: str) -> str:
     """Return the one key of `keys` that the spec has. Raise if it has none or several."""
     present = [key for key in keys if getattr(spec, key) is not None]
     if len(present) != 1:
@@ -89,7 +89,7 @@ class OperationSpec(OperationKinds):
 
     @property
     def kind(self) -> str:
-        return the_one(self, KINDS, "An operation")
+        return only_key(self, KINDS, "An operation")
 
     def operation(self, index: int = 0, loop: str | None = None) -> Operation[Any]:
         return KINDS[kind := self.kind](getattr(self, kind), index, loop)
@@ -107,7 +107,7 @@ class LoadingSpec(LoadingKinds):
 
     @property
     def kind(self) -> str:
-        return the_one(self, LOADING_KINDS, "A loading")
+        return only_key(self, LOADING_KINDS, "A loading")
 
     def loading(self, index: int = 0) -> Loading:
         return LOADING_KINDS[self.kind](vars(self), index)
@@ -163,7 +163,7 @@ class LoopSpec(Spec):
 
     @property
     def kind(self) -> str:
-        return the_one(self, ("for_each", "count", "while_"), "A loop").rstrip("_")
+        return only_key(self, ("for_each", "count", "while_"), "A loop").rstrip("_")
 
     @property
     def text(self) -> str:
@@ -195,7 +195,7 @@ class TemplateSpec(TemplateKinds):
 
     @property
     def kind(self) -> str:
-        return the_one(self, TEMPLATE_KINDS, "A template")
+        return only_key(self, TEMPLATE_KINDS, "A template")
 
     def operation(self, index: int = 0, loop: str | None = None) -> Operation[Any]:
         return KINDS[kind := self.kind](getattr(self, kind), index, loop)

@@ -42,10 +42,10 @@ def validated(kind: type[AnySpec], document: AnySpec | Document, place: Place = 
     try:
         return kind.model_validate(document, by_name=False)
     except ValidationError as error:
-        raise fault_of(kind, error, place) from None
+        raise definition_error_from(kind, error, place) from None
 
 
-def fault_of(kind: type[Spec], error: ValidationError, place: Place) -> DefinitionError:
+def definition_error_from(kind: type[Spec], error: ValidationError, place: Place) -> DefinitionError:
     # A misspelt key is the cause of the missing one, so it comes first.
     details = sorted(error.errors(include_url=False), key=lambda detail: detail["type"] != "extra_forbidden")
     first, *others = (

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.db.models.lookups import Regex
 
-from tasks.definition.freezing import referred
+from tasks.definition.freezing import used_names
 from tasks.definition.links import reachable
 from tasks.models import Activity, Dtp, Run, Snapshot, TemplateVersion, Version
 from tasks.schema.code import input_names
@@ -29,14 +29,14 @@ def find_uses(names: Names, workspace: Workspace | None) -> Iterator[Use]:
 def saved_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
     named = Q(uses__icontains="global:") if names is None else Q(uses__overlap=[f"global:{name}" for name in names])
     for dtp in Dtp.objects.filter(named, workspace__in=workspaces):
-        for name in referred(dtp.uses, "global"):
+        for name in used_names(dtp.uses, "global"):
             yield Use(name, workspaces[dtp.workspace_id], dtp.code, "DTP", needs_no_control=True)
     activities = Activity.objects.filter(named, dtp__workspace__in=workspaces).select_related("dtp")
     rows = list(activities.defer("dtp__document"))
     scheduled = scheduled_dtps({row.dtp.workspace_id for row in rows})
     for activity in rows:
         workspace = workspaces[activity.dtp.workspace_id]
-        for name in referred(activity.uses, "global"):
+        for name in used_names(activity.uses, "global"):
             yield Use(
                 name,
                 workspace,
@@ -60,7 +60,7 @@ def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
     calls: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     callers = Activity.objects.filter(dtp__in=dtps, uses__icontains="call:")
     for workspace_id, code, uses in callers.values_list("dtp__workspace", "dtp__code", "uses"):
-        calls[workspace_id][code] += referred(uses, "call")
+        calls[workspace_id][code] += used_names(uses, "call")
     scheduled: dict[int, set[str]] = defaultdict(set)
     for workspace_id, code, document in dtps.values_list("workspace", "code", "document"):
         if document.get("schedule"):

@@ -69,9 +69,7 @@ def import_datasets(
     return changes
 
 
-def refuse_unfit_writers(
-    catalog: Catalog, file: WorkspaceFile, changed: Mapping[str, object], locator: Locator
-) -> None:
+def check_writers(catalog: Catalog, file: WorkspaceFile, changed: Mapping[str, object], locator: Locator) -> None:
     """Raise if an activity no longer fits its changed target: the typologies, or the key that a merge needs."""
     indexes = {entry.code: index for index, entry in enumerate(file.datasets)}
     for row in activities_using(catalog.workspace, *(f"target:{code}" for code in changed)):

@@ -10,7 +10,7 @@ from tasks.definition.editing import commit, editing, entry_draft
 from tasks.definition.history import differences
 from tasks.definition.store import HEAD, Saved
 from tasks.schema.spec import DtpSpec
-from tasks.workspace_file.datasets import dataset_specs, import_datasets, refuse_unfit_writers
+from tasks.workspace_file.datasets import check_writers, dataset_specs, import_datasets
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.reader import read_yaml
 from tasks.workspace_file.schema import WorkspaceFile, parse_file
@@ -59,7 +59,7 @@ def import_workspace(
             dataset_changes = import_datasets(change, actor, workspace, file, locator, allow_data_loss)
             report.changes += [line for lines in dataset_changes.values() for line in lines]
             import_definitions(actor, catalog, file, report, locator)
-            refuse_unfit_writers(catalog, file, dataset_changes, locator)
+            check_writers(catalog, file, dataset_changes, locator)
         import_members(actor, file, report, locator)
         if report.changes:
             audit.record(actor, "workspace.import", workspace, workspace, "\n".join(report.changes))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tasks.documents.errors import DefinitionError, DefinitionWarning, Path, Place
-from tasks.workspace_file.faults import FileFault
+from tasks.workspace_file.errors import WorkspaceFileError
 from tasks.workspace_file.reader import line_of
 from workspaces.errors import Refusal
 
@@ -42,11 +42,11 @@ class Locator:
         """Add a line number to a refusal: that of its own place if the file has it, or else that of `path`."""
         try:
             yield
-        except FileFault:
+        except WorkspaceFileError:
             raise
         except DefinitionError as error:
             line = self.line(error.place) or line_of(self.document, path)
-            raise FileFault(line, "\n".join([str(error), *map(self.describe, error.others)])) from None
+            raise WorkspaceFileError(line, "\n".join([str(error), *map(self.describe, error.others)])) from None
         except Refusal as refusal:
             # Keep the exception's class, so that the API can tell a missing permission from invalid input.
             refusal.args = (f"Line {line_of(self.document, path)}: {refusal}",)

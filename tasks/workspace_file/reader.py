@@ -12,7 +12,7 @@ import yaml
 from yaml.reader import ReaderError
 
 from tasks.documents.errors import Path
-from tasks.workspace_file.faults import FileFault, syntax_fault
+from tasks.workspace_file.errors import WorkspaceFileError, syntax_error
 from workspaces.errors import Refusal
 
 MAX_BYTES = 64 * 2**20
@@ -46,7 +46,7 @@ def read_yaml(text: str | bytes) -> Any:
     try:
         return Reader(yaml.parse(source, yaml.CBaseLoader)).document()
     except (yaml.MarkedYAMLError, ReaderError) as error:
-        raise syntax_fault(error, source) from None
+        raise syntax_error(error, source) from None
 
 
 def line_of(document: Any, path: Path) -> int:
@@ -72,14 +72,18 @@ class Reader:
             if isinstance(event, yaml.DocumentStartEvent) and (value := self.value(next(self.events), 1)) != "":
                 documents.append(value)
                 if len(documents) > 1:
-                    raise FileFault(line(event), "A second YAML document begins here. A file contains one workspace.")
+                    raise WorkspaceFileError(
+                        line(event), "A second YAML document begins here. A file contains one workspace."
+                    )
         return documents[0] if documents else ""
 
     def value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self.aliased(event, depth)
         if event.tag not in STANDARD_TAGS:
-            raise FileFault(line(event), "YAML tags are not supported. Put quotes around a text that starts with !.")
+            raise WorkspaceFileError(
+                line(event), "YAML tags are not supported. Put quotes around a text that starts with !."
+            )
         if event.anchor is None:
             return self.content(event, depth)
         nodes, characters, deepest, self.deepest = self.nodes, self.characters, self.deepest, depth
@@ -100,7 +104,7 @@ class Reader:
             problem = (
                 "This alias names no anchor that is complete above it. Put quotes around a text that starts with *."
             )
-            raise FileFault(line(event), problem)
+            raise WorkspaceFileError(line(event), problem)
         self.count(event, anchored.nodes, anchored.characters, depth + anchored.height)
         return anchored.value
 
@@ -110,10 +114,12 @@ class Reader:
         if depth > self.deepest:
             self.deepest = depth
         if depth > MAX_DEPTH:
-            raise FileFault(line(event), f"The file is nested deeper than {MAX_DEPTH} levels. Check its brackets.")
+            raise WorkspaceFileError(
+                line(event), f"The file is nested deeper than {MAX_DEPTH} levels. Check its brackets."
+            )
         if self.nodes > MAX_NODES or self.characters > MAX_BYTES:
             limits = f"{MAX_NODES:,} keys and values, and {MAX_BYTES >> 20} MiB"
-            raise FileFault(
+            raise WorkspaceFileError(
                 line(event), f"With its aliases written out, the file is too large. The limits are {limits}."
             )
 
@@ -134,7 +140,9 @@ class Reader:
             has_no_colon = following.start_mark.index == event.end_mark.index
             if has_no_colon and next(reversed(entries.values()), ""):
                 problem = "Inside {…} a comma ends a text, and here no key follows it."
-                raise FileFault(line(event), f'{problem} Put quotes around a text with a comma, as in "numeric(12,2)".')
+                raise WorkspaceFileError(
+                    line(event), f'{problem} Put quotes around a text with a comma, as in "numeric(12,2)".'
+                )
             check_key(entries, key, line(event))
             entries.lines[key] = line(event)
             if key == "<<" and not getattr(event, "style", None):
@@ -148,14 +156,14 @@ class Reader:
 
 def check_key(entries: Mapping, key: Any, at: int) -> None:
     if not isinstance(key, str):
-        raise FileFault(at, "A key must be a text. Put quotes around a text that contains { or [.")
+        raise WorkspaceFileError(at, "A key must be a text. Put quotes around a text that contains { or [.")
     if key in entries.lines:
-        raise FileFault(at, f"The key {key[:80]} already appears on line {entries.lines[key]}. Remove one.")
+        raise WorkspaceFileError(at, f"The key {key[:80]} already appears on line {entries.lines[key]}. Remove one.")
 
 
 def merge(entries: Mapping, other: Any) -> None:
     if not isinstance(other, Mapping):
-        raise FileFault(entries.lines["<<"], "<< takes a mapping, or a list of mappings.")
+        raise WorkspaceFileError(entries.lines["<<"], "<< takes a mapping, or a list of mappings.")
     for key in (key for key in other if key not in entries):
         entries[key], entries.lines[key] = other[key], other.lines[key]
 

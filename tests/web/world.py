@@ -18,7 +18,7 @@ from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, new_user, unique
 from variables.globals import find_global
 from variables.grants import grant
-from variables.requests import PermissionWanted, request_use
+from variables.requests import RequestDetails, request_use
 from workspaces.accounts.tokens import create_token
 from workspaces.loads import incoming_files
 from workspaces.models import Connection, User
@@ -107,7 +107,7 @@ class World(Cast):
         until = timezone.now().date() + timedelta(days=9)
         grant(User.system(), [self.variable], self.workspace, until)
         create_token(self.admin, MARKUP, 7)
-        request_use(self.editor, PermissionWanted([name], account=self.editor, until=until, reason=MARKUP))
+        request_use(self.editor, RequestDetails([name], account=self.editor, until=until, reason=MARKUP))
 
     def command(self, name, *arguments):
         done = self.installation.cli(name, self.workspace, *arguments, timeout=30)

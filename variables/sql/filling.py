@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from hashlib import sha256
 
-from variables.placeholders import Edit, Value, apply_edits, may_hold_placeholder, names_of
+from variables.placeholders import Edit, Value, apply_edits, may_contain_placeholder, names_of
 from variables.sql.filled import Filled
 from variables.sql.rendering import render
 from variables.sql.substitutions import Analysis, analyse
@@ -11,7 +11,7 @@ from variables.sql.substitutions import Analysis, analyse
 
 def find_names(code: str, listed: Collection[str] = ()) -> list[str]:
     """Return the names of the placeholders outside comments, in order of first use."""
-    if not may_hold_placeholder(code):
+    if not may_contain_placeholder(code):
         return []
     return names_of(
         found for substitution in _analysis(code, listed).substitutions for found in substitution.placeholders
@@ -20,7 +20,7 @@ def find_names(code: str, listed: Collection[str] = ()) -> list[str]:
 
 def fill(code: str, values: Mapping[str, Value]) -> Filled:
     """Insert each value as data, or raise ValueRefused. A name that is not in `values` is left unchanged."""
-    if not may_hold_placeholder(code):
+    if not may_contain_placeholder(code):
         return Filled(code, code)
     analysis = _analysis(code, values)
     edits = [

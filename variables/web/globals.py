@@ -11,7 +11,7 @@ from variables.access import denied, hidden_from, live_grants, manages, permitte
 from variables.global_changes import for_today, may_create
 from variables.models import GlobalValue, GlobalVariable, PermissionRequest
 from variables.usage import uses_of, visible_to
-from variables.web.lookups import one_of
+from variables.web.lookups import get_or_not_found
 from workspaces.models import User
 from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, Source
@@ -66,7 +66,7 @@ def for_reader(user: User, variables: QuerySet[GlobalVariable]) -> QuerySet[Glob
 @signed_in
 def show_global(request: Request, pk: int) -> HttpResponse:
     user = request.user
-    variable = one_of(for_reader(user, visible_globals(user)), pk)
+    variable = get_or_not_found(for_reader(user, visible_globals(user)), pk)
     is_manager = manages(user, variable)
     tabs = {"uses": uses_tab, "history": history_tab} | ({"access": access_tab} if is_manager else {})
     tab = request.GET["tab"] if request.GET.get("tab") in tabs else "uses"

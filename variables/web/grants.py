@@ -12,7 +12,7 @@ from variables.accounts import accounts_of, active_people
 from variables.grants import grant, revoke
 from variables.models import GlobalVariable, Grant
 from variables.web.fields import DayField, SuggestingInput, VariablesField
-from variables.web.lookups import one_of
+from variables.web.lookups import get_or_not_found
 from workspaces.errors import Forbidden
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
@@ -83,7 +83,7 @@ def show_person(request: Request, pk: int) -> HttpResponse:
     """Show the controlled variables that a person can use, among those that the reader manages."""
     reader = request.user
     holders = User.people().filter(Q(pk=reader.pk) | Q(pk__in=managed_by(reader).values("grants__user")))
-    person = one_of(User.people() if reader.is_superuser else holders, pk)
+    person = get_or_not_found(User.people() if reader.is_superuser else holders, pk)
     variables = GlobalVariable.objects.all() if person == reader else managed_by(reader)
     until = live_grants().filter(content_object=OuterRef("pk"), user=person).values("until")
     usable = variables.filter(permitted_filter(person), controlled=True).annotate(until=until).order_by("name")
@@ -108,7 +108,7 @@ def create_grant(request: Request) -> HttpResponse:
 
 @signed_in
 def renew_grant(request: Request, pk: int) -> HttpResponse:
-    existing = one_of(Grant.objects.filter(content_object__in=managed_by(request.user)), pk)
+    existing = get_or_not_found(Grant.objects.filter(content_object__in=managed_by(request.user)), pk)
     form = EndDateForm(posted(request), initial={"until": existing.until})
     if form.is_valid():
         with refusals_in(form):
@@ -120,7 +120,7 @@ def renew_grant(request: Request, pk: int) -> HttpResponse:
 @signed_in
 def end_grant(request: Request, pk: int) -> HttpResponse:
     user = request.user
-    existing = one_of(
+    existing = get_or_not_found(
         Grant.objects.filter(Q(content_object__in=managed_by(user)) | accounts_of(user, Action.ADMINISTER)), pk
     )
     is_manager = manages(user, existing.content_object)

@@ -12,13 +12,13 @@ from workspaces.models import User
 Row = TypeVar("Row", bound=Model)
 
 
-def one_of(rows: QuerySet[Row], pk: int) -> Row:
+def get_or_not_found(rows: QuerySet[Row], pk: int) -> Row:
     if found := rows.filter(pk=pk).first():
         return found
     raise NotFound(f"There is no {rows.model._meta.verbose_name} {pk}. It may have just been removed.")
 
 
 def managed_global(user: User, pk: int, purpose: str) -> GlobalVariable:
-    variable = one_of(visible_globals(user), pk)
+    variable = get_or_not_found(visible_globals(user), pk)
     require_manager(user, variable, purpose)
     return variable

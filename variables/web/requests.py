@@ -15,9 +15,9 @@ from variables.access import visible_globals
 from variables.accounts import accounts_of
 from variables.models import PermissionRequest
 from variables.models.grant import MAX_REASON
-from variables.requests import PermissionWanted, request_use, withdraw
+from variables.requests import RequestDetails, request_use, withdraw
 from variables.web.fields import DayField, VariablesField
-from variables.web.lookups import one_of
+from variables.web.lookups import get_or_not_found
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.numbers import whole_number
@@ -63,7 +63,7 @@ def create_request(request: Request) -> HttpResponse:
             names = [variable.name for variable in cleaned["variables"]]
             request_use(
                 user,
-                PermissionWanted(
+                RequestDetails(
                     names, cleaned["account"] or user, cleaned["until"], cleaned["reason"], workspace, activity
                 ),
             )
@@ -93,7 +93,7 @@ def list_requests(request: Request) -> HttpResponse:
 @signed_in
 @require_POST
 def withdraw_request(request: Request, pk: int) -> HttpResponse:
-    withdraw(request.user, one_of(PermissionRequest.objects.filter(requester=request.user), pk).pk)
+    withdraw(request.user, get_or_not_found(PermissionRequest.objects.filter(requester=request.user), pk).pk)
     return go(request, "request_list", message="Withdrawn.")
 
 

@@ -53,8 +53,10 @@ def set_roles(actor: User, workspace: Workspace, roles: Mapping[Member, str | No
         for member, role in roles.items():
             if role is not None and role not in ROLES:
                 raise Refusal(f"There is no role {role}. Choose one of {', '.join(ROLES)}.{suggestion(role, ROLES)}")
-            if hold(workspace, member, ROLES[role] if role else ()):
-                audit.record(actor, "member.set" if role else "member.remove", title(member), workspace, role or "")
+            if set_actions(workspace, member, ROLES[role] if role else ()):
+                audit.record(
+                    actor, "member.set" if role else "member.remove", display_name(member), workspace, role or ""
+                )
             if role is None:
                 _drop_dtp_roles(workspace, member)
 
@@ -108,7 +110,7 @@ def strongest_role(actions: set[str]) -> str:
     return next(role for role in reversed(ROLES) if ROLES[role][-1] in actions)
 
 
-def hold(instance: Any, member: Member, actions: tuple[Action, ...]) -> bool:
+def set_actions(instance: Any, member: Member, actions: tuple[Action, ...]) -> bool:
     """Grant the member exactly these actions on a workspace or a DTP. Return whether anything changed."""
     field = _kind(member)
     rows = getattr(instance, f"{field}_permissions")
@@ -149,5 +151,5 @@ def active_names() -> list[str]:
     return list(people.values_list("username", flat=True)[:MAX_SUGGESTED])
 
 
-def title(member: Member) -> str:
+def display_name(member: Member) -> str:
     return GROUP_PREFIX + member.name if isinstance(member, Group) else str(member)

@@ -11,7 +11,7 @@ from workspaces.warehouse.queries import Sample, reading, sample
 
 PAGE_ROWS = 50
 MAX_PAGE = 2000
-TESTS = {
+FILTER_TESTS = {
     "contains": "strpos(lower({column}::text), lower({value})) > 0",
     "is": "{column} = {value}",
     "is not": "{column} is distinct from {value}",
@@ -35,7 +35,7 @@ class Selection:
 
     @property
     def is_filtered(self) -> bool:
-        return bool(self.value) or "{value}" not in TESTS[self.test]
+        return bool(self.value) or "{value}" not in FILTER_TESTS[self.test]
 
     @property
     def offset(self) -> int:
@@ -66,7 +66,7 @@ def selected_query(site: Site, table: Table, selection: Selection, extra_conditi
 def _condition(site: Site, table: Table, selection: Selection) -> str:
     if not selection.is_filtered:
         return "true"
-    test = TESTS[selection.test]
+    test = FILTER_TESTS[selection.test]
     if not selection.column:
         if selection.test in ("at least", "at most"):
             # Across columns it would compare text, in which 9 is more than 10.

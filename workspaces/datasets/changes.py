@@ -13,9 +13,9 @@ from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import taking_turn
 from workspaces.models import Workspace
 from workspaces.warehouse.access import sync_access
-from workspaces.warehouse.catalog import Declared, compare_tables
+from workspaces.warehouse.catalog import DatasetDefinition, compare_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
-from workspaces.warehouse.locks import PATIENCE_SECONDS, OnWait, lock_against_readers
+from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
 
 
@@ -54,7 +54,7 @@ class Change:
 def changing(
     workspace: Workspace | None,
     environment: str | None = None,
-    touching: Iterable[Declared | str | Resource] = (),
+    touching: Iterable[DatasetDefinition | str | Resource] = (),
     purpose: str = "a change of datasets",
     on_wait: OnWait = None,
 ) -> Iterator[Change]:
@@ -71,7 +71,7 @@ def changing(
             stack.enter_context(taking_turn(workspace, purpose, Resources.of(writes=held), on_wait))
         with _explaining_errors(), transaction.atomic(durable=True), owner.transaction():
             # PostgreSQL cannot see a deadlock that spans the two connections.
-            owner.execute(f"set local lock_timeout = '{PATIENCE_SECONDS}s'")
+            owner.execute(f"set local lock_timeout = '{LOCK_WAIT_SECONDS}s'")
             change = Change(owner, on_wait, held)
             yield change
             change.finish()
@@ -84,7 +84,7 @@ def both_layers(site: Site, code: str) -> set[Resource]:
 
 
 def _resources_to_lock(
-    owner: Connection, workspace: Workspace, environment: str | None, touching: list[Declared | str | Resource]
+    owner: Connection, workspace: Workspace, environment: str | None, touching: list[DatasetDefinition | str | Resource]
 ) -> set[Resource]:
     site = Site.of(workspace, environment or workspace.editing_environment)
     specs = [each for each in touching if not isinstance(each, str | Resource)]

@@ -7,7 +7,7 @@ from django.db import IntegrityError
 
 from workspaces import audit
 from workspaces.datasets.changes import Change
-from workspaces.datasets.parts import note_change
+from workspaces.datasets.parts import record_part_change
 from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile
 from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
 from workspaces.errors import Refusal
@@ -83,7 +83,7 @@ def save_dataset(
         change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
         dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
-        note_change(dataset)
+        record_part_change(dataset)
     if lines:
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
     if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):

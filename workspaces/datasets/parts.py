@@ -5,7 +5,7 @@ from django.db.models.functions import Now
 from workspaces.models import Dataset, Part
 
 
-def note_change(dataset: Dataset, typology: str | None = None) -> None:
+def record_part_change(dataset: Dataset, typology: str | None = None) -> None:
     """Record a change that was made outside a run. Without a typology, all parts are marked as changed."""
     typologies = [typology] if typology else dataset.typologies or [""]
     Part.objects.bulk_create(

@@ -8,7 +8,7 @@ from workspaces.datasets.losses import DataLoss, find_losses
 from workspaces.datasets.retyping import read_text_columns
 from workspaces.errors import Refusal
 from workspaces.warehouse import ddl
-from workspaces.warehouse.catalog import Declared, Table, compare_tables, layers, read_tables
+from workspaces.warehouse.catalog import DatasetDefinition, Table, compare_tables, layers, read_tables
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.names import Site
 
@@ -18,7 +18,7 @@ class StaleDataset(Refusal):
         super().__init__(f"Someone else has changed the dataset {code}. Review it, and try again.")
 
 
-def create_tables(change: Change, site: Site, specs: Collection[Declared], allow_data_loss: bool) -> None:
+def create_tables(change: Change, site: Site, specs: Collection[DatasetDefinition], allow_data_loss: bool) -> None:
     present, statements = compare_tables(change.owner, site, specs), []
     for spec in specs:
         change.held |= both_layers(site, spec.code)
@@ -31,7 +31,9 @@ def create_tables(change: Change, site: Site, specs: Collection[Declared], allow
     change.owner.execute(";".join(statements))
 
 
-def reconcile(change: Change, site: Site, spec: Declared, allow_data_loss: bool, renames: Mapping[str, str]) -> bool:
+def reconcile(
+    change: Change, site: Site, spec: DatasetDefinition, allow_data_loss: bool, renames: Mapping[str, str]
+) -> bool:
     """Make the dataset's tables match the spec, and return whether anything had to change."""
     wanted = layers(site.schema, site.reporting_schema, spec)
     if any(table.sql in change.postponed for table in wanted):
@@ -50,7 +52,11 @@ def reconcile(change: Change, site: Site, spec: Declared, allow_data_loss: bool,
 
 
 def _reshape(
-    change: Change, site: Site, spec: Declared, differing: list[tuple[Table, Table, ddl.Sources]], allow_data_loss: bool
+    change: Change,
+    site: Site,
+    spec: DatasetDefinition,
+    differing: list[tuple[Table, Table, ddl.Sources]],
+    allow_data_loss: bool,
 ) -> None:
     _require_turn(change, site, spec.code)
     owner = change.owner
@@ -69,7 +75,7 @@ def _reshape(
                 owner.execute(";".join(statements))
 
 
-def drop_tables(change: Change, site: Site, dataset: Declared, allow_data_loss: bool) -> None:
+def drop_tables(change: Change, site: Site, dataset: DatasetDefinition, allow_data_loss: bool) -> None:
     _require_turn(change, site, dataset.code)
     for table in layers(site.schema, site.reporting_schema, dataset):
         if read_tables(change.owner, table.schema, [table.name]):

@@ -9,7 +9,7 @@ from pyarrow import csv as arrow_csv
 from workspaces import audit
 from workspaces.datasets.browsing import Selection, selected_query
 from workspaces.errors import Refusal
-from workspaces.exports.results import Described, copy_out, describe_query
+from workspaces.exports.results import QueryDescription, copy_out, describe_query
 from workspaces.exports.writers import FORMATS
 from workspaces.files.readers.delimited import text_columns
 from workspaces.models import Dataset, User, Workspace
@@ -41,7 +41,7 @@ def export_rows(actor: User, workspace: Workspace, environment: str, query: str,
         raise Refusal(f"Rows cannot be exported as {format!r}. The formats are {', '.join(FORMATS)}.")
     count = 0
 
-    def counted(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:
+    def counted(connection: Connection, described: QueryDescription) -> Iterator[list[pa.Array]]:
         nonlocal count
         for columns in _batches(connection, described):
             count += len(columns[0])
@@ -54,7 +54,7 @@ def export_rows(actor: User, workspace: Workspace, environment: str, query: str,
     return count
 
 
-def _batches(connection: Connection, described: Described) -> Iterator[list[pa.Array]]:
+def _batches(connection: Connection, described: QueryDescription) -> Iterator[list[pa.Array]]:
     names = list(map(str, range(len(described.names))))
     for block in copy_out(connection, described.query, "format csv, force_quote *"):
         table = arrow_csv.read_csv(

@@ -14,7 +14,7 @@ from workspaces.warehouse.queries import describe
 TRAILING_SEMICOLON = re.compile(r""";(?:[\s;]|--[^\n'"$]*+|/\*[^'"$*]*+\*/)*+\Z""")
 
 
-class Described(NamedTuple):
+class QueryDescription(NamedTuple):
     query: str
     """The query in parentheses, for use inside another statement."""
     names: list[str]
@@ -26,14 +26,16 @@ def is_number(column_type: str) -> bool:
     return bool(re.fullmatch(r"int\d|float\d|numeric(\(.*\))?", column_type))
 
 
-def describe_query(connection: Connection, query: str) -> Described:
+def describe_query(connection: Connection, query: str) -> QueryDescription:
     """Return the query's columns. Parsing it alone proves that it is one statement, safe to put in parentheses."""
     ending = TRAILING_SEMICOLON.search(query, len(query) - 2000)
     cut = query[: ending.start()] if ending else query
     result = describe(connection, query)
     fields = range(result.nfields)
     names = [(result.fname(field) or b"").decode() for field in fields]
-    return Described(f"({cut}\n)", names, [_type_name(result.ftype(field), result.fmod(field)) for field in fields])
+    return QueryDescription(
+        f"({cut}\n)", names, [_type_name(result.ftype(field), result.fmod(field)) for field in fields]
+    )
 
 
 def _type_name(oid: int, modifier: int) -> str:

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
 from workspaces.errors import Refusal
-from workspaces.exports.results import Described, is_number
-from workspaces.exports.survey import Batches, DigitCounts, inspected
+from workspaces.exports.inspection import Batches, DigitCounts, inspected
+from workspaces.exports.results import QueryDescription, is_number
 from workspaces.exports.xlsx import write_xlsx
 from workspaces.files.copying import join_rows
 from workspaces.files.formulas import escape_formulas
@@ -40,7 +40,7 @@ def _booleans(texts: pa.Array) -> pa.Array:
     return pc.equal(texts, "t")
 
 
-def write_csv(file: IO[bytes], described: Described, batches: Batches) -> None:
+def write_csv(file: IO[bytes], described: QueryDescription, batches: Batches) -> None:
     """Write CSV. The byte-order mark declares UTF-8, and with the quoted header it identifies an export."""
     file.write(f"{BOM}{quoted_header(escape_formulas(pa.array(described.names)).to_pylist())}\r\n".encode())
     for columns in batches:
@@ -55,7 +55,7 @@ def _csv_cells(texts: pa.Array, column_type: str) -> pa.Array:
     return pc.binary_join_element_wise('"', pc.replace_substring(escape_formulas(texts), '"', '""'), '"', "")
 
 
-def write_parquet(file: IO[bytes], described: Described, batches: Batches) -> None:
+def write_parquet(file: IO[bytes], described: QueryDescription, batches: Batches) -> None:
     """Write Parquet. Its decimals have a fixed scale, so a plain numeric column gets its values' largest scale."""
     types = described.types
     digits = {
@@ -119,7 +119,7 @@ def _typed(texts: pa.Array, field: pa.Field) -> pa.Array:
     )
 
 
-FORMATS: dict[str, Callable[[IO[bytes], Described, Batches], None]] = {
+FORMATS: dict[str, Callable[[IO[bytes], QueryDescription, Batches], None]] = {
     "csv": write_csv,
     "xlsx": write_xlsx,
     "parquet": write_parquet,

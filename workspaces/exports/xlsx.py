@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import xlsxwriter
 
 from workspaces.errors import Refusal
-from workspaces.exports.results import Described, is_number
-from workspaces.exports.survey import Batches, DigitCounts, inspected
+from workspaces.exports.inspection import Batches, DigitCounts, inspected
+from workspaces.exports.results import QueryDescription, is_number
 from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY
 
 MAX_CELL_CHARACTERS = 32_767
@@ -67,7 +67,7 @@ class Column:
         return partial(sheet.write_number) if self.fits_type and is_number(self.type) else partial(_write_text, sheet)
 
 
-def write_xlsx(file: IO[bytes], described: Described, batches: Batches) -> None:
+def write_xlsx(file: IO[bytes], described: QueryDescription, batches: Batches) -> None:
     columns, count = list(map(Column, described.types)), 0
 
     def inspect(batch: list[pa.Array]) -> None:

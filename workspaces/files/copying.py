@@ -7,7 +7,7 @@ from contextvars import copy_context
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workspaces.files.options import Progress, silent
+from workspaces.files.options import Progress, ignore_progress
 from workspaces.files.parsing.cells import Batch
 from workspaces.files.parsing.columns import may_contain
 from workspaces.warehouse.connections import Connection
@@ -25,7 +25,11 @@ def create_temporary(connection: Connection, table: str, types: Mapping[str, str
 
 
 def copy_in(
-    connection: Connection, table: str, names: Sequence[str], batches: Iterable[Batch], progress: Progress = silent
+    connection: Connection,
+    table: str,
+    names: Sequence[str],
+    batches: Iterable[Batch],
+    progress: Progress = ignore_progress,
 ) -> int:
     """Copy the batches into the table and return the number of rows."""
     blocks = ((copy_text(batch.columns), batch.done) for batch in batches if len(batch.rows))
@@ -41,9 +45,9 @@ def _prefetch(blocks: Iterator[tuple[bytes, float]]) -> Iterator[tuple[bytes, fl
     """Yield the blocks, reading the next one in a thread while PostgreSQL receives the current one."""
     context = copy_context()  # Error messages depend on the caller's interface.
     with ThreadPoolExecutor(1) as reader:
-        upcoming = reader.submit(context.run, next, blocks, None)
+        upcoming = reader.submit(context.run, lambda: next(blocks, None))
         while block := upcoming.result():
-            upcoming = reader.submit(context.run, next, blocks, None)
+            upcoming = reader.submit(context.run, lambda: next(blocks, None))
             yield block
 
 

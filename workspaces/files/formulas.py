@@ -12,7 +12,7 @@ FORMULA_START = r"'*(?:[\t\r]|\s*[=+\-@])"
 _looks_like_formula = re.compile(FORMULA_START).match
 
 
-def guard_one(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Escape one text. This does not import Arrow, which is slow to load."""
     return f"'{text}" if _looks_like_formula(text) else text
 

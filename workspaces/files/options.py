@@ -23,7 +23,7 @@ Progress = Callable[[str, float], None]
 """A callback that receives the current activity and the completed fraction, from 0 to 1."""
 
 
-def silent(activity: str, done: float) -> None:
+def ignore_progress(activity: str, done: float) -> None:
     pass
 
 
@@ -49,15 +49,15 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.header_row is not None and not 1 <= self.header_row <= MAX_HEADER_ROW:
-            raise Unreadable(f"{option('header_row')} must be from 1 to {MAX_HEADER_ROW:,}.", "header_row")
+            raise UnreadableFile(f"{option('header_row')} must be from 1 to {MAX_HEADER_ROW:,}.", "header_row")
         if not 0 <= (self.skip_last or 0) <= MAX_SKIPPED_ROWS:
-            raise Unreadable(f"{option('skip_last')} must be from 0 to {MAX_SKIPPED_ROWS:,}.", "skip_last")
+            raise UnreadableFile(f"{option('skip_last')} must be from 0 to {MAX_SKIPPED_ROWS:,}.", "skip_last")
 
     def document(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value or type(value) is int}
 
 
-class Unreadable(Refusal):
+class UnreadableFile(Refusal):
     """An error in a file. `option` names the field of ReadOptions that can resolve it, if there is one."""
 
     def __init__(self, message: str, option: str = "") -> None:
@@ -67,9 +67,9 @@ class Unreadable(Refusal):
 
 def check_size(name: str, size: int, limit: int) -> None:
     if size > limit:
-        raise Unreadable(f"{name} has {size // MEGABYTE:,} MB. The limit is {limit // MEGABYTE:,} MB, so split it.")
+        raise UnreadableFile(f"{name} has {size // MEGABYTE:,} MB. The limit is {limit // MEGABYTE:,} MB, so split it.")
 
 
-def shown(value: str) -> str:
+def quote_value(value: str) -> str:
     """Return the value quoted and shortened for a message."""
     return repr(value if len(value) <= 80 else f"{value[:80]}…")

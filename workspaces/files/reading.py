@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pyarrow.compute as pc
 
 from workspaces.errors import Refusal, suggestion
-from workspaces.files.options import Progress, Unreadable, shown, silent
+from workspaces.files.options import Progress, UnreadableFile, ignore_progress, quote_value
 from workspaces.files.parsing.cells import Batch, Source, first_true
 from workspaces.files.parsing.columns import Column, describe_value, distinct
 from workspaces.files.parsing.header_names import match_key, match_names, name_with_symbols, plain_name, plain_names
@@ -17,14 +17,14 @@ from workspaces.spec import check_column_type
 from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 
-Plan = dict[int, tuple[str, str]]
+ColumnPlan = dict[int, tuple[str, str]]
 """The name and type of each column, by its position in the file. Columns that are not listed must be empty."""
 
 
 class Reading:
     """A file together with its column plan. It yields the rows as text that PostgreSQL accepts."""
 
-    def __init__(self, source: Source, plan: Plan, timezone: str) -> None:
+    def __init__(self, source: Source, plan: ColumnPlan, timezone: str) -> None:
         self.source, self.zone = source, _zone(source.options.timezone or timezone)
         # timestamptz uses the file's zone. Other types convert a time with an offset to the workspace's zone.
         self.columns = [
@@ -45,7 +45,7 @@ class Reading:
                 [column.convert(batch, self._resolve_ambiguity) for column in self.columns], batch.rows, batch.done
             )
 
-    def check(self, progress: Progress = silent) -> int:
+    def check(self, progress: Progress = ignore_progress) -> int:
         """Read every value, and count the rows."""
         count = 0
         for batch in self.batches():
@@ -75,7 +75,7 @@ class Reading:
             position = first_true(filled)
             raise self.source.error_at(
                 batch.rows[position].as_py(),
-                f"{shown(batch.columns[index][position].as_py())} is in a column that has no name. "
+                f"{quote_value(batch.columns[index][position].as_py())} is in a column that has no name. "
                 f"Name the column, or leave it out with {option('ignore_column', f'column_{index + 1}')}.",
                 f"number {index + 1}",
                 "ignore_column",
@@ -104,7 +104,7 @@ class Reading:
             column.conventions, column.reason = {convention}, "the rest of the file"
             if not self.source.is_export and (meaning := column.kind.read(text).get(convention)):
                 column.notes["guess"] = (
-                    f"{shown(text)} is ambiguous, and was read as {describe_value(meaning)}, {reason}."
+                    f"{quote_value(text)} is ambiguous, and was read as {describe_value(meaning)}, {reason}."
                 )
 
     @cached_property
@@ -134,10 +134,10 @@ def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise Unreadable(f"There is no time zone {name}. Write it like Europe/Berlin or UTC.", "timezone") from None
+        raise UnreadableFile(f"There is no time zone {name}. Write it like Europe/Berlin or UTC.", "timezone") from None
 
 
-def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
+def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> ColumnPlan:
     """Match the file's columns with the dataset's. Raise if a named column has no match."""
     if source.options.no_header and not source.declared_types:
         return _plan_by_position(source, dataset, columns)
@@ -148,10 +148,10 @@ def plan_for(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
     return {index: (name, columns[name]) for index, name in matched.items()}
 
 
-def _plan_by_position(source: Source, dataset: str, columns: Mapping[str, str]) -> Plan:
+def _plan_by_position(source: Source, dataset: str, columns: Mapping[str, str]) -> ColumnPlan:
     positions = [index for index in range(len(source.header)) if index not in source.ignored]
     if len(positions) < len(columns):
-        raise Unreadable(
+        raise UnreadableFile(
             f"{source.name} has {counted(len(positions), 'column')}. With {option('no_header', True)}, it must "
             f"have all the columns of the dataset {dataset}, in this order: {', '.join(columns)}.",
             "no_header",
@@ -161,33 +161,33 @@ def _plan_by_position(source: Source, dataset: str, columns: Mapping[str, str]) 
 
 def _unmatched(
     source: Source, header: str, dataset: str, columns: Mapping[str, str], nothing_matched: bool
-) -> Unreadable:
+) -> UnreadableFile:
     """Return the error for a header that matches no column of the dataset."""
     remedy = f"Rename it in the file or in the dataset, or leave it out with {option('ignore_column')}"
     layout_options = f"{option('separator')}, {option('header_row')} and {option('no_header')}"
     if match_key(header) not in map(match_key, columns):
-        return Unreadable(
-            f"{source.name} has a column {shown(header)}, which the dataset {dataset} lacks."
+        return UnreadableFile(
+            f"{source.name} has a column {quote_value(header)}, which the dataset {dataset} lacks."
             f"{suggestion(header, columns)} Its columns are {', '.join(columns)}. {remedy}."
             + (f" If this is not the header, check {layout_options}." if nothing_matched else ""),
             "header_row" if nothing_matched else "ignore_column",
         )
     if name_with_symbols(header) == plain_name(header):
-        return Unreadable(f"{source.name} has the column {header} twice. {remedy}.", "ignore_column")
-    return Unreadable(
-        f"It is unclear which column of the dataset {dataset} is meant by {shown(header)} in {source.name}. "
+        return UnreadableFile(f"{source.name} has the column {header} twice. {remedy}.", "ignore_column")
+    return UnreadableFile(
+        f"It is unclear which column of the dataset {dataset} is meant by {quote_value(header)} in {source.name}. "
         f"Its columns are {', '.join(columns)}. Rename the right one to {name_with_symbols(header)}, "
         "or write its name in the file.",
         "ignore_column",
     )
 
 
-def inferred_plan(source: Source, progress: Progress = silent) -> Plan:
+def inferred_plan(source: Source, progress: Progress = ignore_progress) -> ColumnPlan:
     names = plain_names(source.header)
     types = infer_types(source, source.batches(), progress)
     for name, chosen in source.options.types.items():
         if not (found := match_names([name], names)):
-            raise Unreadable(
+            raise UnreadableFile(
                 f"{option('type')} names {name}, which is not a column of {source.name}.{suggestion(name, names)}",
                 "types",
             )

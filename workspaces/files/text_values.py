@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from workspaces.files.options import ReadOptions, Unreadable
+from workspaces.files.options import ReadOptions, UnreadableFile
 from workspaces.files.parsing.cells import Batch, Source
 from workspaces.files.reading import Reading
 
@@ -25,10 +25,10 @@ class TextSource(Source):
             column = pa.array(texts, pa.string())
             yield Batch([column, column], pa.array(range(len(texts))), 0)
 
-    def error_at(self, row: int, problem: str, column: str = "", option: str = "") -> Unreadable:
+    def error_at(self, row: int, problem: str, column: str = "", option: str = "") -> UnreadableFile:
         """Return the error without its remedy, which names options that only apply to files."""
         cause = VALUE_AND_CAUSE.match(problem)
-        return Unreadable(cause[0] if cause else problem, option)
+        return UnreadableFile(cause[0] if cause else problem, option)
 
 
 def read_values(texts: Texts, sql_type: str, timezone: str) -> Iterator[Batch]:

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 from workspaces import audit
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import require_editor, save_dataset
-from workspaces.datasets.parts import note_change
+from workspaces.datasets.parts import record_part_change
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal, suggestion
-from workspaces.files.options import Progress, ReadOptions, silent
+from workspaces.files.options import Progress, ReadOptions, ignore_progress
 from workspaces.files.parsing.header_names import match_names
 from workspaces.files.readers.opening import open_source
 from workspaces.files.reading import Reading, inferred_plan, plan_for
@@ -43,13 +43,13 @@ class Load:
 
 
 def load_file(
-    actor: User, load: Load, path: Path, name: str, options: ReadOptions, progress: Progress = silent
+    actor: User, load: Load, path: Path, name: str, options: ReadOptions, progress: Progress = ignore_progress
 ) -> list[str]:
     """Load the file and return the lines of a report for the user."""
     workspace, schema = load.workspace, load.workspace.schema(load.environment)
     require_editor(actor, workspace, load.environment)
     known = load.dataset()
-    reading = understand(load, known, path, name, options, progress)
+    reading = prepare_reading(load, known, path, name, options, progress)
     replace_by = _replace_by(load, reading)
     resource = Resource(schema, load.code, load.typology or EVERY)
     purpose = f"the load of a file into {load.code}"
@@ -68,14 +68,19 @@ def load_file(
                 f"{option('allow_data_loss', True, label='Allow a file with no rows')}."
             )
         for typology in written.typologies:
-            note_change(dataset, typology)
+            record_part_change(dataset, typology)
         lines = _report(load, dataset, reading, written, is_new=not known)
         audit.record(actor, "dataset.load", f"{schema}.{load.code}", workspace, lines[0])
     return lines
 
 
-def understand(
-    load: Load, dataset: Dataset | None, path: Path, name: str, options: ReadOptions, progress: Progress = silent
+def prepare_reading(
+    load: Load,
+    dataset: Dataset | None,
+    path: Path,
+    name: str,
+    options: ReadOptions,
+    progress: Progress = ignore_progress,
 ) -> Reading:
     """Open the file and match its columns with the dataset's, without loading anything."""
     if not dataset:

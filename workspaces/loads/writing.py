@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from psycopg import errors
 
 from workspaces.files.copying import copy_in, create_temporary
-from workspaces.files.options import Progress, Unreadable, shown
+from workspaces.files.options import Progress, UnreadableFile, quote_value
 from workspaces.files.parsing.cells import Batch, first_true
 from workspaces.files.reading import Reading
 from workspaces.models import Dataset
@@ -112,11 +112,13 @@ class DatasetWriter:
                 values = batch.columns[self.names.index(TYPOLOGY_COLUMN)]
                 if (unexpected := pc.invert(pc.is_in(values, pa.array(allowed)))).true_count:
                     position = first_true(unexpected)
-                    problem = f"{shown(values[position].as_py() or '')} is not the typology {' or '.join(allowed)}."
+                    problem = (
+                        f"{quote_value(values[position].as_py() or '')} is not the typology {' or '.join(allowed)}."
+                    )
                     raise self.reading.source.error_at(batch.rows[position].as_py(), problem, TYPOLOGY_COLUMN)
             yield batch
 
-    def _duplicate_key_error(self, replace_by: Sequence[str]) -> Unreadable:
+    def _duplicate_key_error(self, replace_by: Sequence[str]) -> UnreadableFile:
         stage, source = self._stage(), self.reading.source
         key, row = column_list([*self.dataset.key, *self.scope_columns]), quoted(ROW_NUMBER)
         values = f"array[{', '.join(f'{quoted(name)}::text' for name in self.dataset.key)}]"
@@ -135,11 +137,11 @@ class DatasetWriter:
             remedy = option("replace_by", ",".join(self.dataset.key))
             problem = f"is in {self.dataset} already. To replace that row, use {remedy}."
         shown_key = ", ".join(
-            f"{name} = {shown(value)}" for name, value in zip(self.dataset.key, repeated[1], strict=True)
+            f"{name} = {quote_value(value)}" for name, value in zip(self.dataset.key, repeated[1], strict=True)
         )
         return source.error_at(repeated[0], f"the key {shown_key} {problem}")
 
 
-def refused_by_postgresql(reading: Reading, error: errors.Error) -> Unreadable:
+def refused_by_postgresql(reading: Reading, error: errors.Error) -> UnreadableFile:
     detail = f" {error.diag.message_detail}" if error.diag.message_detail else ""
-    return Unreadable(f"PostgreSQL refuses a value of {reading.source.name}: {error.diag.message_primary}.{detail}")
+    return UnreadableFile(f"PostgreSQL refuses a value of {reading.source.name}: {error.diag.message_primary}.{detail}")

@@ -88,7 +88,7 @@ def workspace_of(options: dict[str, Any], actor: User) -> Workspace:
     return Workspace.objects.get_permitted(actor, Action.VIEW, code=options["workspace"])
 
 
-def day_of(option: str, written: str) -> date:
+def parse_date_option(option: str, written: str) -> date:
     try:
         return date.fromisoformat(written)
     except ValueError:

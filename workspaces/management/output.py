@@ -11,7 +11,7 @@ from workspaces.errors import Refusal
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
+def atomic_write(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Open a temporary file that atomically replaces `path` when the block succeeds."""
     try:
         with TemporaryDirectory(prefix=".tierflow-", dir=path.parent) as folder:

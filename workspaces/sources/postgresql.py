@@ -8,7 +8,7 @@ from functools import cached_property
 
 import psycopg
 
-from workspaces.exports.results import Described, copy_out, describe_query
+from workspaces.exports.results import QueryDescription, copy_out, describe_query
 from workspaces.models import Connection
 from workspaces.sources.base import Row, Source, SourceError
 from workspaces.sources.connections import connect, error_text
@@ -23,7 +23,7 @@ class PostgreSQLQuery(Source):
         self.is_cancelled = False
 
     @cached_property
-    def described(self) -> Described:
+    def described(self) -> QueryDescription:
         with self._explaining(""):
             return describe_query(self.remote, self.query)
 

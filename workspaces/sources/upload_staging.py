@@ -12,7 +12,7 @@ from psycopg import errors
 from workspaces.files.copying import copy_in, create_temporary
 from workspaces.files.options import ReadOptions
 from workspaces.files.parsing.cells import Batch
-from workspaces.files.parsing.columns import Column, Settle
+from workspaces.files.parsing.columns import AmbiguityResolver, Column
 from workspaces.files.readers.opening import open_source
 from workspaces.files.reading import Reading, first_rows
 from workspaces.files.storage import on_disk
@@ -35,7 +35,7 @@ class MappedColumn(Column):
         self.rejected = pa.Array.from_buffers(pa.uint8(), len(rejected), [None, pa.py_buffer(rejected)])
         """One item for each row number: 1 if the row is rejected. The last item is 0 and covers all later rows."""
 
-    def convert(self, batch: Batch, resolve: Settle) -> pa.Array:
+    def convert(self, batch: Batch, resolve: AmbiguityResolver) -> pa.Array:
         marks = self.rejected.take(pc.min_element_wise(batch.rows, len(self.rejected) - 1))
         columns = list(batch.columns)
         columns[self.index] = pc.if_else(pc.equal(marks, 1), None, columns[self.index])

@@ -14,11 +14,18 @@ from django.db.models import Max, QuerySet
 from workspaces import audit
 from workspaces.datasets.uses import columns_changing, published_users_of
 from workspaces.errors import Forbidden, NotFound, Refusal, suggestion
-from workspaces.files.options import MAX_STORED_BYTES, Progress, ReadOptions, Unreadable, check_size, silent
+from workspaces.files.options import (
+    MAX_STORED_BYTES,
+    Progress,
+    ReadOptions,
+    UnreadableFile,
+    check_size,
+    ignore_progress,
+)
 from workspaces.files.parsing.cells import Source
 from workspaces.files.parsing.header_names import match_names, plain_names
 from workspaces.files.readers.opening import open_source
-from workspaces.files.reading import Plan, Reading, inferred_plan
+from workspaces.files.reading import Reading, inferred_plan
 from workspaces.files.storage import store
 from workspaces.models import StoredFile, Upload, UploadVersion, User, Workspace
 from workspaces.permissions import Action, may, require
@@ -62,7 +69,7 @@ def understand_upload(
     options: ReadOptions,
     name: str = "",
     waivers: Waivers = NO_WAIVERS,
-    progress: Progress = silent,
+    progress: Progress = ignore_progress,
 ) -> Reading:
     """Work out how the file would be read as the next version of the upload with this name."""
     current = _versions(workspace, name).order_by("-number").first()
@@ -75,7 +82,7 @@ def understand_upload(
         known = _known_columns(source, plan, current)
         missing = [header or name for name, (_, header) in headers_of(current).items() if name not in known.values()]
         if missing and not waivers.allow_data_loss:
-            raise Unreadable(
+            raise UnreadableFile(
                 f"{file_name} lacks {listed(missing)}, which version {current.number} of {name} has. Its header is: "
                 f"{', '.join(filter(None, source.header))}. Correct the file, or use {_allow_data_loss()}."
             )
@@ -93,7 +100,7 @@ def _mentioning_inheritance(previous: UploadVersion | None) -> Iterator[None]:
     """Add to a reading error that the options and types came from the previous version."""
     try:
         yield
-    except Unreadable as refusal:
+    except UnreadableFile as refusal:
         if previous:
             advice = f"It was read with the options and types of version {previous.number}."
             refusal.args = (f"{refusal} {advice} To drop them, use {option('start_over', True)}.",)
@@ -104,14 +111,14 @@ def _inherited(options: ReadOptions, previous: UploadVersion | None, path: Path)
     merged = ReadOptions(**(previous.kept_options if previous else {}) | options.document())
     if merged.encoding and not options.encoding:
         # A legacy code page accepts any bytes, so it would garble a file that is now saved as Unicode.
-        with suppress(Unreadable):
+        with suppress(UnreadableFile):
             found = open_source(path, "", replace(merged, encoding="")).options.encoding
             if found.lower().startswith("utf"):
                 return replace(merged, encoding="")
     return merged
 
 
-def _known_columns(source: Source, plan: Plan, version: UploadVersion) -> dict[int, str]:
+def _known_columns(source: Source, plan: ColumnPlan, version: UploadVersion) -> dict[int, str]:
     """Map positions in the new file to the names of the same columns in the earlier version."""
     names: dict[str, list[str]] = {}
     for name, (_, header) in headers_of(version).items():
@@ -123,7 +130,9 @@ def _known_columns(source: Source, plan: Plan, version: UploadVersion) -> dict[i
     return {index: same[header].pop(0) for index, header in headers.items() if same.get(header)}
 
 
-def _with_known_columns(plan: Plan, known: dict[int, str], previous: UploadVersion, options: ReadOptions) -> Plan:
+def _with_known_columns(
+    plan: ColumnPlan, known: dict[int, str], previous: UploadVersion, options: ReadOptions
+) -> ColumnPlan:
     chosen = match_names(list(options.types), [name for name, _ in plan.values()]).values()
     new_names = iter(plain_names([name for index, (name, _) in plan.items() if index not in known], known.values()))
     return {
@@ -141,7 +150,7 @@ def save_upload(
     path: Path,
     file_name: str,
     options: ReadOptions,
-    progress: Progress = silent,
+    progress: Progress = ignore_progress,
     waivers: Waivers = NO_WAIVERS,
 ) -> UploadVersion:
     require_may_change(actor, workspace, name)

@@ -83,7 +83,7 @@ def count_unreadable(keys: list[str]) -> int:
     return count
 
 
-def encrypt_again() -> int:
+def reencrypt_all() -> int:
     """Encrypt every stored token with the first key, and return their number.
 
     A token that changes in the meantime is skipped.

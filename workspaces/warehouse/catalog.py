@@ -8,7 +8,7 @@ from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, partition_name, quoted, sql_type
 
 
-class Declared(Protocol):
+class DatasetDefinition(Protocol):
     """A Dataset or a DatasetSpec."""
 
     @property
@@ -31,7 +31,7 @@ class Table:
     typologies: frozenset[str]
 
     @classmethod
-    def declared(cls, schema: str, dataset: Declared, keyed: bool = True) -> Self:
+    def declared(cls, schema: str, dataset: DatasetDefinition, keyed: bool = True) -> Self:
         columns = [(name, sql_type(kind)) for name, kind in dataset.columns.items()]
         key = list(dataset.key) if keyed else []
         if dataset.typologies:
@@ -91,7 +91,7 @@ def read_tables(owner: Connection, schema: str, names: Collection[str]) -> dict[
     }
 
 
-def layers(schema: str, reporting_schema: str, dataset: Declared) -> tuple[Table, Table]:
+def layers(schema: str, reporting_schema: str, dataset: DatasetDefinition) -> tuple[Table, Table]:
     """Return a dataset's table and its reporting copy.
 
     The copy has no key, because a filter may publish the same row again.
@@ -99,7 +99,7 @@ def layers(schema: str, reporting_schema: str, dataset: Declared) -> tuple[Table
     return Table.declared(schema, dataset), Table.declared(reporting_schema, dataset, keyed=False)
 
 
-def compare_tables(owner: Connection, site: Site, datasets: Collection[Declared]) -> dict[str, list[bool]]:
+def compare_tables(owner: Connection, site: Site, datasets: Collection[DatasetDefinition]) -> dict[str, list[bool]]:
     """Return, by dataset code, whether each existing table of the dataset matches its definition."""
     codes = [dataset.code for dataset in datasets]
     found = {schema: read_tables(owner, schema, codes) for schema in (site.schema, site.reporting_schema)}

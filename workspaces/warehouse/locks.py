@@ -11,7 +11,7 @@ from workspaces.warehouse.connections import Connection
 OnWait = Callable[[str], None] | None
 """A callback that receives the reason for a wait. It may raise to stop waiting."""
 
-PATIENCE_SECONDS = 120
+LOCK_WAIT_SECONDS = 120
 # Each pair is a lock mode and a timeout in milliseconds. The first timeout exceeds deadlock_timeout, after which
 # autovacuum releases its lock. Readers do not wait for the first mode.
 AGAINST_CHANGES = ("share update exclusive", 2000)
@@ -34,7 +34,7 @@ def lock_against_readers(owner: Connection, tables: Collection[str], on_wait: On
 
 
 def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, on_wait: OnWait) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
     names = ", ".join(sorted(tables)[:3]).replace('"', "")
     while tables:
         try:
@@ -46,7 +46,7 @@ def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, o
         except (LockNotAvailable, DeadlockDetected):
             if time.monotonic() > deadline:
                 raise Refusal(
-                    f"A query or a run has been using {names} for over {PATIENCE_SECONDS} seconds, so nothing was "
+                    f"A query or a run has been using {names} for over {LOCK_WAIT_SECONDS} seconds, so nothing was "
                     "changed. Try again when it has ended."
                 ) from None
             if on_wait:

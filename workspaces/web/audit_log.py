@@ -12,7 +12,7 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 from django.urls import path
 
 from workspaces.errors import Refusal
-from workspaces.files.formulas import guard_one
+from workspaces.files.formulas import escape_formula
 from workspaces.models import AuditEvent, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs, system_administrator
@@ -83,7 +83,9 @@ def _csv(events: QuerySet[AuditEvent]) -> Iterator[str]:
     rows = events.values_list(*COLUMNS).iterator(ROWS_PER_CHUNK)
     while chunk := list(islice(rows, ROWS_PER_CHUNK)):
         text = StringIO()
-        csv.writer(text).writerows([at.astimezone(UTC).isoformat(), *map(guard_one, texts)] for at, *texts in chunk)
+        csv.writer(text).writerows(
+            [at.astimezone(UTC).isoformat(), *map(escape_formula, texts)] for at, *texts in chunk
+        )
         yield text.getvalue()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.accounts.members import Member, all_display_names, find_member, title
+from workspaces.accounts.members import Member, all_display_names, display_name, find_member
 from workspaces.errors import Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, may
@@ -50,7 +50,7 @@ class RolesPage:
 
     def show(self, template: str, held: dict[Member, str], context: dict[str, Any]) -> HttpResponse:
         text = self.request.GET.get("q", "").strip().casefold()
-        rows = [(title(member), member, role) for member, role in held.items() if text in _search_text(member)]
+        rows = [(display_name(member), member, role) for member, role in held.items() if text in _search_text(member)]
         rows.sort(key=lambda row: (isinstance(row[1], User), row[0].casefold()))
         meanings = {role: ROLE_DESCRIPTIONS[role] for role in self.roles}
         context |= {"page": page_of(self.request, rows), "meanings": meanings, "add_url": self.add_url}
@@ -76,9 +76,9 @@ class RolesPage:
         member = find_member(name)
         self.set_role(member, role)
         has_left = not may(self.request.user, Action.VIEW, self.request.workspace)
-        message = f"{title(member)} is now {role}." if role else f"Removed {title(member)}."
+        message = f"{display_name(member)} is now {role}." if role else f"Removed {display_name(member)}."
         return go(self.request, "home" if has_left else next_url, message=message)
 
 
 def _search_text(member: Member) -> str:
-    return f"{title(member)} {getattr(member, 'first_name', '')}".casefold()
+    return f"{display_name(member)} {getattr(member, 'first_name', '')}".casefold()

@@ -14,7 +14,7 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.management.base import TierflowCommand
 from workspaces.models import User
-from workspaces.utilities.secrets import current_keys, encrypt_again
+from workspaces.utilities.secrets import current_keys, reencrypt_all
 
 
 class Command(TierflowCommand):
@@ -31,7 +31,7 @@ class Command(TierflowCommand):
             # A key is on disk before anything is encrypted with it, and is deleted only once nothing uses it.
             if file and not drops:
                 write_keys(file, [Fernet.generate_key().decode(), *current_keys()])
-            count = encrypt_again()
+            count = reencrypt_all()
             if file and drops:
                 write_keys(file, current_keys()[:1])
             audit.record(User.system(), "keys.drop" if drops else "keys.rotate", "encryption keys")

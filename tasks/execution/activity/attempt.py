@@ -24,7 +24,7 @@ from tasks.transaction.transaction import Transaction
 from variables import sql
 from variables.masking import Masker
 from variables.placeholders import Value
-from variables.scope import Variable, globals_behind
+from variables.scope import Variable, source_globals
 from workspaces.errors import Refusal
 from workspaces.warehouse.connections import Connection
 
@@ -94,7 +94,7 @@ class Attempt:
         ):
             return outcome
         # The message may quote a value that was looked up but not yet used.
-        seen = globals_behind(filter(None, [*self.scope.seen.values(), *self.scope.outputs.values()]))
+        seen = source_globals(filter(None, [*self.scope.seen.values(), *self.scope.outputs.values()]))
         self.watch.globals_used = sorted({*self.watch.globals_used, *seen})
         self.record.pop("rows", None)
         self.record.pop("variables", None)
@@ -128,7 +128,7 @@ class Attempt:
 
     def use(self, variables: Mapping[str, Variable]) -> None:
         """Check the permission for values that are about to be used, and record them."""
-        if fresh := [name for name in globals_behind(variables.values()) if name not in self.watch.globals_used]:
+        if fresh := [name for name in source_globals(variables.values()) if name not in self.watch.globals_used]:
             require_globals(self.context, self.authors(), fresh)
             self.watch.globals_used += fresh
         for name, variable in variables.items():

@@ -17,7 +17,7 @@ from tasks.state import admission, runs, steps
 from tasks.state.admission import TurnAnswer
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Handover, Transition
-from variables.scope import globals_behind, launch_arguments
+from variables.scope import launch_arguments, source_globals
 from workspaces.errors import Refusal
 from workspaces.locking import turns
 from workspaces.locking.resources import Resource, Resources
@@ -85,7 +85,7 @@ def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
         parameters = dtp_parameters_at_start(outside, context.dtp, given, is_call=False)
     except Refusal:
         # The message may quote a stored variable.
-        steps.save_details(claim, globals_used=list(globals_behind(filter(None, outside.seen.values()))))
+        steps.save_details(claim, globals_used=list(source_globals(filter(None, outside.seen.values()))))
         raise
     return {"parameters": serialize_variables(parameters), "stored": serialize_variables(stored)}
 

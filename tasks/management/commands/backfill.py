@@ -13,7 +13,7 @@ from tasks.management.launch_options import add_choices, add_dtp, dtp_of, parame
 from tasks.models import Backfill, Run
 from tasks.production.backfills import BackfillRequest, plan_backfill, start_backfill
 from tasks.runs.waiting import with_reconnect
-from workspaces.management.base import actor_of, add_actor, add_environment, day_of
+from workspaces.management.base import actor_of, add_actor, add_environment, parse_date_option
 from workspaces.models import User
 
 BATCH = 200
@@ -36,8 +36,8 @@ class Command(RunCommand):
         actor = actor_of(options)
         dtp = dtp_of(options, actor)
         request = BackfillRequest(
-            day_of("--from", options["from"]),
-            day_of("--to", options["to"]),
+            parse_date_option("--from", options["from"]),
+            parse_date_option("--to", options["to"]),
             options["every"],
             options["env"],
             parameters_of(options),

@@ -12,7 +12,7 @@ from typing import Any
 from tasks.debug.copies import partition_of
 from tasks.models import Run
 from workspaces.errors import Refusal
-from workspaces.files.formulas import guard_one
+from workspaces.files.formulas import escape_formula
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, add_json, workspace_of
 from workspaces.permissions import Action
 from workspaces.warehouse.names import Site
@@ -77,5 +77,5 @@ class Command(TierflowCommand):
 def cell(value: str | None) -> str:
     if value is None:
         return ""
-    value = guard_one(value)
+    value = escape_formula(value)
     return '"' + value.replace('"', '""') + '"' if NEEDS_QUOTES.search(value) else value

@@ -10,7 +10,7 @@ from workspaces.models import Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import counted
 from workspaces.web.access import Request, needs
-from workspaces.web.datasets.waiting import briefly
+from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 TITLE = "Copy production's rows"
@@ -33,7 +33,7 @@ def copy_production(request: Request, workspace: Workspace) -> HttpResponse:
     form = CopyForm(posted(request), codes)
     if form.is_valid():
         with refusals_in(form):
-            counts = copy_to_development(request.user, workspace, form.cleaned_data["datasets"], briefly())
+            counts = copy_to_development(request.user, workspace, form.cleaned_data["datasets"], short_wait())
             message = f"Copied {counted(sum(counts.values()), 'row')} to development."
             return go(request, "dataset_list", workspace.code, message=message)
     text = (

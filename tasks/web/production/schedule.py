@@ -15,7 +15,7 @@ from tasks.production.links import awaits_in
 from tasks.production.schedules import set_paused
 from tasks.runs.report import waiting_for
 from tasks.schema.spec import check_cron
-from variables.cron import in_words, slots_after
+from variables.cron import describe_cron, slots_after
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Environment
@@ -70,7 +70,7 @@ def edit_schedule(request: Request, dtp: Dtp) -> HttpResponse:
         "form": form,
         "saved": saved,
         "schedule": schedule,
-        "words": schedule and in_words(schedule.cron),
+        "words": schedule and describe_cron(schedule.cron),
         "meaning": {} if form.errors else explain_cron(shown, zone),
         **waits_of(dtp),
     }
@@ -92,7 +92,7 @@ def explain_cron(text: str, zone: str) -> dict[str, Any]:
     if not (cron := form.cleaned_data["cron"]):
         return {}
     slots = islice(slots_after(cron, zone, timezone.now()), LISTED)
-    return {"words": in_words(cron), "slots": [RunTimes.at(slot, zone) for slot in slots]}
+    return {"words": describe_cron(cron), "slots": [RunTimes.at(slot, zone) for slot in slots]}
 
 
 def waits_of(dtp: Dtp) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from workspaces.errors import Refusal
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import listed
 from workspaces.web.access import Request, needs
-from workspaces.web.datasets.waiting import briefly
+from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.diff import difference
 from workspaces.web.responses import go, page_of, posted, show
 
@@ -90,7 +90,7 @@ def publish_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         return go(request, "version_list", dtp.pk)
 
     def perform(form: ReleaseForm) -> str:
-        version, done = publishing.publish(request.user, dtp, form.cleaned_data["note"], form.consent(), briefly())
+        version, done = publishing.publish(request.user, dtp, form.cleaned_data["note"], form.consent(), short_wait())
         outcome = "Production runs" if done.is_live else "Published"
         return f"{outcome} version {version}.{consequences(done, form.consent())}"
 
@@ -110,7 +110,7 @@ def empty_datasets(release: Release) -> list[str]:
 @needs(Action.VIEW, Version, post=Action.ADMINISTER)
 def go_back_to(request: Request, version: Version) -> HttpResponse:
     def perform(form: ReleaseForm) -> str:
-        done = publishing.go_back(request.user, version, form.consent(), briefly())
+        done = publishing.go_back(request.user, version, form.consent(), short_wait())
         return f"Production runs version {version} again.{consequences(done, form.consent())}"
 
     return review(request, earlier_release(version.dtp, version), perform, {"version": version})

@@ -14,7 +14,7 @@ from tasks.web.runs.graph import lineage
 from tasks.web.runs.panel import panel_of
 from tasks.web.runs.timeline import FILTERS, Timeline
 from variables.access import hidden_from
-from variables.scope import globals_behind, launch_arguments
+from variables.scope import launch_arguments, source_globals
 from workspaces.models import User
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
@@ -69,7 +69,7 @@ def parameters_of(reader: User, run: Run, root: Step) -> list[tuple[str, dict[st
     variables = (
         deserialize_variables(root.variables["parameters"]) if root.variables else launch_arguments(run.parameters)
     )
-    hidden = set(hidden_from(reader, globals_behind(variables.values())))
+    hidden = set(hidden_from(reader, source_globals(variables.values())))
     return [
         (name, {"is_hidden": True} if hidden & set(each.globals_used) else {"value": each.text, "origin": each.origin})
         for name, each in variables.items()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.utils import timezone
 
-from tasks.definition.activities import unsaved
+from tasks.definition.activities import unsaved_activity
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.parameters import complete_parameters
 from tasks.definition.scope import Names
@@ -45,7 +45,7 @@ class DraftAnalysis:
     def of(cls, user: User, activity: Activity, form: NestedForm) -> "DraftAnalysis":
         document = activity_document(form) | {"code": activity.code}
         stored = outline_of(activity.dtp)
-        return cls.lenient(user, document, lambda: unsaved(activity.dtp, document, activity.code, stored))
+        return cls.lenient(user, document, lambda: unsaved_activity(activity.dtp, document, activity.code, stored))
 
     @classmethod
     def of_template(cls, user: User, template: Template, operation: Tree, parameters: Tree) -> "DraftAnalysis":

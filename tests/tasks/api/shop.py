@@ -10,7 +10,7 @@ from tests.tasks.api.calling import Caller
 from tests.tasks.api.world import operations
 from variables.globals import find_global
 from variables.grants import grant
-from variables.requests import PermissionWanted, request_use
+from variables.requests import RequestDetails, request_use
 from workspaces.models import User
 
 FILE = """
@@ -42,7 +42,7 @@ class Shop(Cast):
         self.space.update({"globals": [{"name": name, "controlled": True} for name in names]}, self.admin)
         grant(self.admin, [find_global(self.granted)], self.workspace, None)
         self.own, self.others = (
-            request_use(actor, PermissionWanted([name], self.workspace, None, "Tax"))[0]
+            request_use(actor, RequestDetails([name], self.workspace, None, "Tax"))[0]
             for actor, name in zip((self.admin, self.editor), asked, strict=True)
         )
         system, daily = User.system(), self.space.dtp("daily")

@@ -11,7 +11,7 @@ from tests.spaces import Space
 from tests.tasks.api.calling import Caller
 from variables.globals import find_global
 from variables.grants import grant
-from variables.requests import PermissionWanted, request_use
+from variables.requests import RequestDetails, request_use
 from workspaces.models import User
 
 CONTROLLED, SECRET = "planted-controlled-value", "Hush4Now9Xy7Zq"
@@ -70,7 +70,7 @@ class World(Cast):
         self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
-        self.requests = request_use(self.editor, PermissionWanted([self.rate, self.key], self.workspace, UNTIL, "Tax"))
+        self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.callers = {role: Caller(getattr(self, role)) for role in ROLES}
         self.callers["editor"].send("POST", f"workspaces/{self.workspace.code}/uploads?name=rows", b"id\n0\n")
 

@@ -31,7 +31,7 @@ def test_the_example_in_the_docs(installation, tmp_path):
     assert "Created the DTP daily with 2 activities." in first.stdout
     assert "Warning" not in first.stdout
     again = installation.cli("import", "-", input=installation.cli("export", code).stdout)
-    assert again.stdout == f"Nothing changed: the workspace {code} is as the file says.\n"
+    assert again.stdout == f"Nothing changed: the workspace {code} already matches the file.\n"
 
 
 def test_a_refusal_on_the_command_line(installation, tmp_path):
@@ -49,7 +49,7 @@ def test_other_files(installation, text, message):
         import_workspace(User.system(), text)
 
 
-def test_a_late_fault_undoes_everything(desk):
+def test_a_late_error_undoes_everything(desk):
     name, before = unique("g"), (desk.export(), tables(desk.code))
     body = f"""
         name: Other
@@ -104,7 +104,7 @@ def test_unchanged_activities_keep_row_revision_and_author(desk):
     assert (desk.activity("b").revision, desk.activity("b").saved_by) == (2, desk.editor)
 
 
-def test_each_part_takes_its_permission_only_when_it_changes(desk):
+def test_each_section_requires_its_permission_only_when_it_changes(desk):
     desk.load(TWO % 1 + "\ntemplates: [{code: t, sql: select 1}]")
     assert import_workspace(desk.viewer, desk.export(desk.viewer)).changes == []
     for actor, body in [
@@ -151,7 +151,7 @@ def test_queries_do_not_grow_with_activities(desk, django_assert_max_num_queries
         desk.load(f"dtps: [{{code: d, activities: [{', '.join(activity % n for n in range(300))}]}}]")
 
 
-def test_losing_data_takes_a_confirmation(new_desk):
+def test_losing_data_requires_a_confirmation(new_desk):
     own, body = new_desk(), "datasets: [{code: log, columns: {m: text}}]"
     with connect_as_owner("UTC") as owner:
         owner.execute(f"insert into {own.code}.log values (1)")

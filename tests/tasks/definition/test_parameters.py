@@ -1,4 +1,4 @@
-from tasks.definition.activities import save_activity, unsaved
+from tasks.definition.activities import save_activity, unsaved_activity
 from tasks.definition.templates import infer_template_parameters, save_template
 from tests.cast import unique
 
@@ -38,7 +38,7 @@ def test_choices_survive_edits_and_typed_values_are_not_lost(desk):
     chosen = {"i": {"type": "non_variable"}, "j": {"type": "non_variable"}, "typed": {"value": "7"}}
     save_activity(desk.editor, desk.dtp(), "a", coded("select '${i} ${j} ${typed}'", parameters=chosen), 1)
     edited = coded("select '${new} ${i}'")
-    assert list(unsaved(desk.dtp(), edited, "a")[1].parameters) == ["new", "i", "typed"]
+    assert list(unsaved_activity(desk.dtp(), edited, "a")[1].parameters) == ["new", "i", "typed"]
     saved = save_activity(desk.editor, desk.dtp(), "a", edited, 2)
     assert saved.activity.document["parameters"] == {"new": {}, "i": chosen["i"], "typed": chosen["typed"]}
 

@@ -8,7 +8,7 @@ from tasks.definition.store import last_change
 from tasks.definition.uses import OutputUse, output_uses
 from tasks.documents.errors import Conflict, DefinitionError, StillInUse
 from tasks.models import Snapshot
-from workspaces.accounts.members import hold
+from workspaces.accounts.members import set_actions
 from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.models import AuditEvent
 from workspaces.permissions import ROLES
@@ -83,7 +83,7 @@ def test_permissions(desk, dtp):
         activities.create_activity(desk.outsider, dtp, {"code": "new"})
     with pytest.raises(Forbidden):
         activities.create_activity(desk.viewer, dtp, {"code": "new"})
-    hold(dtp, desk.viewer, ROLES["editor"])
+    set_actions(dtp, desk.viewer, ROLES["editor"])
     activities.save_activity(desk.viewer, dtp, "up", desk.activity("up").document | {"code": "top"}, 1)
     with pytest.raises(Forbidden):
         activities.create_activity(desk.viewer, desk.dtp("e"), {"code": "new"})

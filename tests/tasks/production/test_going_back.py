@@ -116,7 +116,7 @@ def test_queued_runs_are_moved_or_cancelled_and_none_starts_while_it_waits_for_i
     assert logged(shop, environment="prod") == expected
 
 
-def test_runs_go_on_if_going_back_is_given_up_and_one_that_does_not_fit_is_not_moved(shop):
+def test_runs_continue_if_going_back_is_aborted_and_one_that_does_not_fit_is_not_moved(shop):
     def give_up(reason):
         raise Refusal(reason)
 

@@ -15,7 +15,7 @@ def url(name, thing, query=""):
     return reverse(name, args=[thing.pk]) + query
 
 
-def test_edit_publish_backfill_fail_mend_and_resume(shop, page):
+def test_edit_publish_backfill_fail_fix_and_resume(shop, page):
     Cast(shop.define(note()).workspace).sign_in(page, "admin")
     dtp = shop.dtp()
 
@@ -32,7 +32,7 @@ def test_edit_publish_backfill_fail_mend_and_resume(shop, page):
         )
         with page.expect_response(lambda answer: answer.url == page.url.partition("?")[0] and answer.ok):
             page.locator("#save").click()
-        expect(page.locator("#sheet .unsaved")).to_be_hidden()
+        expect(page.locator("#definition-form .unsaved")).to_be_hidden()
         press("Publish", "link")
         expect(page.locator(".diff .added").filter(has_text=share)).to_have_count(1)
         assert_accessible(page)

@@ -21,7 +21,7 @@ def reshape(space, code="log", **dataset):
     space.update({"datasets": [{"code": code, **dataset}]}, allow_data_loss=True)
 
 
-def test_a_version_holds_what_it_calls_and_the_datasets_that_it_needs(shop):
+def test_a_version_contains_what_it_calls_and_the_datasets_that_it_needs(shop):
     cast = Cast(shop.define(note("one"), dtp="inner").define({"call": {"dtp": "inner"}}).workspace)
     with pytest.raises(Forbidden):
         publish(cast.editor, shop.dtp())
@@ -126,7 +126,7 @@ def test_going_back_drops_no_column_and_brings_back_those_that_it_needs(shop):
     assert published(shop, data_loss=True).number == 3
 
 
-def test_copying_productions_rows_meets_columns_by_name_and_is_all_or_nothing(shop):
+def test_copying_productions_rows_matches_columns_by_name_and_is_all_or_nothing(shop):
     published(shop.define(note("7", update_reporting=True), {"code": "B", "target": "broken"}))
     shop.run(environment="prod")
     shop.define({"target": "broken", "operations": [{"insert": "select 'mine' as day"}]}).run()
@@ -143,7 +143,7 @@ def test_copying_productions_rows_meets_columns_by_name_and_is_all_or_nothing(sh
     assert shop.column("select v from $WS_dev_reporting.log") == [7]
 
 
-def test_the_warnings_are_those_of_the_save_without_parsing_sound_queries_again(shop):
+def test_the_warnings_are_those_of_the_save_without_parsing_valid_queries_again(shop):
     sound = [{"insert": "select n from lgo"}, {"insert": "select ${word} as n"}, {"sql": "select 1; commit"}]
     activity = {"code": "new", "target": "log", "parameters": {"word": {"value": "two words"}}}
     dtp = shop.define(note()).dtp()

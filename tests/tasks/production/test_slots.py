@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from variables.cron import in_words, slots_after
+from variables.cron import describe_cron, slots_after
 
 ZONES = ["Europe/Berlin", "America/New_York", "America/Santiago", "Australia/Lord_Howe"]
 
@@ -51,4 +51,4 @@ def test_continuing_from_inside_the_repeated_hour_repeats_nothing():
 def test_days_and_words():
     slots = islice(slots_after("0 4 L * *", "UTC", datetime(2028, 1, 31, 4, tzinfo=UTC)), 2)
     assert [f"{slot:%m-%d}" for slot in slots] == ["02-29", "03-31"]
-    assert in_words("30 2 * * *") == "At 02:30 every day"
+    assert describe_cron("30 2 * * *") == "At 02:30 every day"

@@ -12,7 +12,7 @@ from tasks.models import Activity
 from tasks.workspace_file.importing import import_workspace
 from variables.global_spec import GlobalSpec
 from variables.globals import find_global, read_global, save_global
-from variables.requests import PermissionWanted, request_use
+from variables.requests import RequestDetails, request_use
 from workspaces.accounts.members import set_role
 from workspaces.lifecycle import create_workspace
 from workspaces.models import Notification, User
@@ -53,7 +53,7 @@ class GlobalsCast:
     def ask(self, *variables, by=None, **fields):
         by = by or self.ana
         fields = {"account": by, "until": self.next_month, "reason": "Year-end close"} | fields
-        return request_use(by, PermissionWanted([variable.name for variable in variables], **fields))
+        return request_use(by, RequestDetails([variable.name for variable in variables], **fields))
 
     def notifications(self, user):
         return list(Notification.objects.filter(user=user).order_by("pk").values_list("text", flat=True))

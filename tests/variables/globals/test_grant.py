@@ -71,7 +71,7 @@ def test_the_commands(cast, installation):
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        (["--until=soon"], "no day"),
+        (["--until=soon"], "not a date"),
         (["--until=2020-01-01"], "has passed"),
         (["--until=9999-12-31"], "too far"),
         (["--user=nobody-at-all"], "no user"),

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.workspaces.files.samples import read, sheets
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 
 pytestmark = pytest.mark.usefixtures("command_messages")
 
@@ -50,7 +50,7 @@ def test_a_short_table_is_found_under_a_preamble(preamble, save, columns):
     ids=range(15),
 )
 def test_data_and_notes_are_not_mistaken_for_the_header(content):
-    with pytest.raises(Unreadable, match=r"--header-row|where the table has"):
+    with pytest.raises(UnreadableFile, match=r"--header-row|where the table has"):
         read(content)
 
 
@@ -58,7 +58,7 @@ def test_data_and_notes_are_not_mistaken_for_the_header(content):
     "content", ["2026-01-01,Rent,5\nday,text,amount\n", "day,text\n2026-01-01,a\n\nday,text,amount\n"]
 )
 def test_data_above_a_known_header_is_not_dropped(content):
-    with pytest.raises(Unreadable, match="--header-row"):
+    with pytest.raises(UnreadableFile, match="--header-row"):
         read(content, COLUMNS)
 
 
@@ -79,7 +79,7 @@ def test_ordinary_headers_raise_no_doubt(content, names):
 @pytest.mark.parametrize("columns", [None, {"v": "numeric"}])
 def test_one_column_of_decimal_commas(columns):
     assert read("v\n1,50\n  \n2\n-1.002,75\n", columns)[1] == [("1.50",), ("2",), ("-1002.75",)]
-    with pytest.raises(Unreadable, match="--decimal"):
+    with pytest.raises(UnreadableFile, match="--decimal"):
         read("v\n1,500\n", columns)
 
 
@@ -107,7 +107,7 @@ def test_spaces_at_some_separators_belong_to_the_values():
     ids=range(4),
 )
 def test_a_last_row_that_adds_up_the_others_needs_a_decision(content):
-    with pytest.raises(Unreadable, match="it is the total of the rows above"):
+    with pytest.raises(UnreadableFile, match="it is the total of the rows above"):
         read(content)
     assert len(read(content, skip_last=0)[1]) == len(read(content, skip_last=1)[1]) + 1
 

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from tests.workspaces.files.samples import parquet_file, read, sheets
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 from workspaces.files.parsing.header_names import match_names, plain_names, recorded_names
 
 pytestmark = pytest.mark.usefixtures("command_messages")
@@ -26,9 +26,9 @@ def test_without_a_header_columns_go_by_position(content):
 
 def test_without_a_header_the_number_of_columns_must_agree():
     assert read("1,50\n2,75\n", {"v": "numeric"}, no_header=True)[1] == [("1.50",), ("2.75",)]
-    with pytest.raises(Unreadable, match="has 1 column"):
+    with pytest.raises(UnreadableFile, match="has 1 column"):
         read("a\nb\n", COLUMNS, no_header=True)
-    with pytest.raises(Unreadable, match="--ignore-column column_3"):
+    with pytest.raises(UnreadableFile, match="--ignore-column column_3"):
         read("a,1,x\nb,2,y\n", COLUMNS, no_header=True)
     assert read("Title\nx,a,1\ny,b,2\n", COLUMNS, no_header=True, header_row=1, ignore_column=["column_1"])[1] == ROWS
 
@@ -50,7 +50,7 @@ def test_last_rows_are_skipped_whatever_they_contain(content, columns):
 
 
 def test_skipping_hides_no_error_above_and_spans_batches():
-    with pytest.raises(Unreadable, match="row 3: it has 1 cell"):
+    with pytest.raises(UnreadableFile, match="row 3: it has 1 cell"):
         read("item,amount\na,1\nb\nEnd\n", COLUMNS, skip_last=1)
     assert len(read("item,amount\n" + f"{'a' * 1000},1\n" * 3000, COLUMNS, skip_last=2500)[1]) == 500
 
@@ -80,7 +80,7 @@ def test_similar_headers_keep_their_columns_in_any_order(headers):
 
 @pytest.mark.parametrize("header", ["Amount ($),Amount (€)", "Amount (€),Amount ($)", "Amount ($),id"])
 def test_numbered_columns_are_not_matched_by_position(header):
-    with pytest.raises(Unreadable, match="Rename the right one to amount_"):
+    with pytest.raises(UnreadableFile, match="Rename the right one to amount_"):
         read(f"{header}\n1,2\n", dict.fromkeys(["id", "amount", "amount_2"], "integer"))
 
 

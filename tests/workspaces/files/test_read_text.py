@@ -4,7 +4,7 @@ import tempfile
 import pytest
 
 from tests.workspaces.files.samples import read
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 from workspaces.files.readers import opening
 
 pytestmark = pytest.mark.usefixtures("command_messages")
@@ -62,7 +62,7 @@ def test_legacy_encodings(encoding, words):
 @pytest.mark.parametrize(("encoding", "word"), [("cp1254", "Muğla"), ("cp1250", "Čech"), ("cp1251", "Ян")])
 def test_a_code_page_that_is_unclear_is_asked_for(encoding, word):
     content = f"id,name\n1,{word}\n".encode(encoding)
-    with pytest.raises(Unreadable, match="--encoding"):
+    with pytest.raises(UnreadableFile, match="--encoding"):
         read(content)
     assert read(content, encoding=encoding)[1] == [("1", word)]
 
@@ -113,7 +113,7 @@ def test_headers_become_distinct_plain_names():
     ids=range(14),
 )
 def test_errors_name_their_position(content, message):
-    with pytest.raises(Unreadable, match=message):
+    with pytest.raises(UnreadableFile, match=message):
         read(content, COLUMNS)
 
 
@@ -126,13 +126,13 @@ def test_errors_name_their_position(content, message):
     ],
 )
 def test_an_unclear_layout_names_the_option_that_resolves_it(content, flag, options, names):
-    with pytest.raises(Unreadable, match=flag):
+    with pytest.raises(UnreadableFile, match=flag):
         read(content)
     assert list(read(content, **options)[0]) == names
 
 
 def test_a_wrong_encoding_names_the_line():
-    with pytest.raises(Unreadable, match=r"line 2: the byte 0xf6 .* --encoding"):
+    with pytest.raises(UnreadableFile, match=r"line 2: the byte 0xf6 .* --encoding"):
         read(saved().encode("cp1252"), encoding="utf-8")
 
 
@@ -141,10 +141,10 @@ def test_a_gzip_file_is_refused_when_damaged_or_too_large_and_leaves_no_copy(mon
     packed = gzip.compress(saved().encode())
     assert read(packed)[1] == ROWS
     assert not list(tmp_path.iterdir())
-    with pytest.raises(Unreadable, match="damaged or incomplete"):
+    with pytest.raises(UnreadableFile, match="damaged or incomplete"):
         read(packed[:-9])
-    with pytest.raises(Unreadable, match="twice"):
+    with pytest.raises(UnreadableFile, match="twice"):
         read(gzip.compress(packed))
     monkeypatch.setattr(opening, "MAX_STORED_BYTES", 20)
-    with pytest.raises(Unreadable, match="unpacks to over"):
+    with pytest.raises(UnreadableFile, match="unpacks to over"):
         read(packed)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.workspaces.files.samples import column, read, report
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 
 pytestmark = pytest.mark.usefixtures("command_messages")
 
@@ -71,7 +71,7 @@ def test_number_and_date_formats(column_type, values, expected):
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_refused(column_type, values, message):
-    with pytest.raises(Unreadable, match=message):
+    with pytest.raises(UnreadableFile, match=message):
         column(values, column_type, zone="Europe/Berlin")
 
 
@@ -95,7 +95,7 @@ def test_the_deciding_value_may_be_in_the_last_row():
 def test_commas_between_cells_suggest_a_decimal_point_unless_the_file_contradicts():
     assert column(["1.234"], "numeric", ",")[1] == ["1.234"]
     assert column(["1.234", "1,5"], "numeric", ",")[1] == ["1234", "1.5"]
-    with pytest.raises(Unreadable, match="ambiguous"):
+    with pytest.raises(UnreadableFile, match="ambiguous"):
         read('a,b\n1.234,"1,5"\n')
 
 
@@ -114,7 +114,7 @@ def test_another_column_decides_the_decimal_mark_only_if_it_is_usual_for_the_sep
     if expected:
         assert read(content)[1][0][1] == expected
     else:
-        with pytest.raises(Unreadable, match="--decimal"):
+        with pytest.raises(UnreadableFile, match="--decimal"):
             read(content)
 
 

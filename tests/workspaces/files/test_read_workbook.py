@@ -7,7 +7,7 @@ import pytest
 from pyarrow import parquet
 
 from tests.workspaces.files.samples import read, rewritten, sheets, workbook
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 
 pytestmark = pytest.mark.usefixtures("command_messages")
 
@@ -20,13 +20,13 @@ def test_cells_keep_their_meaning():
 
 
 def test_an_error_names_the_row_of_the_sheet():
-    with pytest.raises(Unreadable, match=r"sheet S, row 5, column n: 'x'"):
+    with pytest.raises(UnreadableFile, match=r"sheet S, row 5, column n: 'x'"):
         read(sheets(S=[[], [], [None, "n"], [None, 1], [None, "x"]]), {"n": "integer"})
 
 
 def test_several_sheets_need_a_choice():
     content = sheets(One=[["a"], [1]], Two=[["a"], [2]])
-    with pytest.raises(Unreadable, match="--sheet: One, Two"):
+    with pytest.raises(UnreadableFile, match="--sheet: One, Two"):
         read(content)
     assert read(content, sheet="two")[1] == [("2",)]
 
@@ -42,12 +42,12 @@ def with_formula(result):
 
 def test_a_formula_loads_as_its_saved_result():
     assert read(with_formula(42))[1] == [("42",)]
-    with pytest.raises(Unreadable, match="row 2, column n: the formula has not been calculated"):
+    with pytest.raises(UnreadableFile, match="row 2, column n: the formula has not been calculated"):
         read(rewritten(with_formula(42), b"<v>42</v>", b"<v/>"))
 
 
 def test_an_error_cell_does_not_silently_become_null():
-    with pytest.raises(Unreadable, match="row 2, column n: the cell shows the error #N/A"):
+    with pytest.raises(UnreadableFile, match="row 2, column n: the cell shows the error #N/A"):
         read(with_formula("#N/A"))
     assert read(with_formula("#N/A"), null="#N/A")[1] == [(None,)]
 
@@ -62,14 +62,14 @@ def test_an_error_cell_does_not_silently_become_null():
     ids=["bomb", "far cell", "damaged"],
 )
 def test_workbooks_beyond_the_limits_are_refused(old, new, message):
-    with pytest.raises(Unreadable, match=message):
+    with pytest.raises(UnreadableFile, match=message):
         read(rewritten(sheets(S=[["a"], [1]]), old, new))
 
 
 def test_a_text_counts_against_the_limit_for_each_cell_that_shows_it():
     long = "x" * 32_000
     assert read(sheets(S=[["a"], [long], [long]]))[1] == [(long,), (long,)]
-    with pytest.raises(Unreadable, match="contain over 1,024 MB of text"):
+    with pytest.raises(UnreadableFile, match="contain over 1,024 MB of text"):
         read(sheets(S=[["a"], *[[long] * 100] * 340]))
 
 
@@ -87,5 +87,5 @@ def test_parquet_keeps_its_types():
     types, rows = read(file.getvalue())
     assert list(types.values()) == ["text", "numeric", "numeric(4,3)", "double", "timestamptz", "jsonb"]
     assert rows == [("12", str(2**63), "1.234", "1.234", "2026-01-01 10:00:00.000000Z", '{"a": [1]}')]
-    with pytest.raises(Unreadable, match="not a readable Parquet"):
+    with pytest.raises(UnreadableFile, match="not a readable Parquet"):
         read(file.getvalue()[:-20])

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from tests.workspaces.files.samples import parquet_file, read, repacked, report, rewritten, sheets, workbook
-from workspaces.files.options import Unreadable
+from workspaces.files.options import UnreadableFile
 
 PLAIN = sheets(S=[["item", "day", "n"], ["a", date(2026, 4, 3), 1.5]])
 ASKS = b'fullCalcOnLoad="1"'
@@ -65,7 +65,7 @@ def with_cell(xml, settings=b""):
 )
 def test_a_formula_that_was_not_calculated_is_refused(xml, settings, change):
     content = repacked(with_cell(xml, settings), change)
-    with pytest.raises(Unreadable, match="row 2, column n: the formula has not been calculated"):
+    with pytest.raises(UnreadableFile, match="row 2, column n: the formula has not been calculated"):
         read(content)
     assert read(content, ignore_column=["n"])[1] == [("1",)]
 
@@ -76,7 +76,7 @@ def test_a_calculated_zero_loads_unless_the_sheet_asks_to_be_calculated():
     assert read(with_cell(b'<c r="B2" t="str"><f>""</f><v></v></c>'), {"id": "text", "n": "integer"})[1] == [
         ("1", None)
     ]
-    with pytest.raises(Unreadable, match="not been calculated"):
+    with pytest.raises(UnreadableFile, match="not been calculated"):
         read(rewritten(content, b"</sheetData>", b"</sheetData><sheetCalcPr %b/>" % ASKS))
 
 
@@ -124,7 +124,7 @@ def test_binary_noise_is_removed_but_nothing_else_is_rounded(saved, column_type,
     if expected:
         assert read(content, columns)[1] == [("1", expected)]
     else:
-        with pytest.raises(Unreadable, match="would be rounded"):
+        with pytest.raises(UnreadableFile, match="would be rounded"):
             read(content, columns)
 
 
@@ -185,12 +185,12 @@ def test_a_footers_row_counts_lose_no_rows():
     # In Thrift's encoding: the file's count before its list of row groups, and a group's count before its offset.
     assert content.count(b"\x16\x72\x19\x1c") == content.count(b"\x16\x72\x26") == 1
     assert len(read(content.replace(b"\x16\x72\x19\x1c", b"\x16\x00\x19\x1c"))[1]) == 57
-    with pytest.raises(Unreadable, match="footer disagrees"):
+    with pytest.raises(UnreadableFile, match="footer disagrees"):
         read(content.replace(b"\x16\x72\x26", b"\x16\x02\x26"))
 
 
 def test_parquets_nan_is_not_an_amount_and_its_bytes_can_be_ignored():
     content = parquet_file({"n": [float("nan"), 1234.56 - 1234.5], "raw": [b"\xff", b""]})
-    with pytest.raises(Unreadable, match="not an amount"):
+    with pytest.raises(UnreadableFile, match="not an amount"):
         read(content, {"n": "numeric"}, ignore_column=["raw"])
     assert read(content, {"n": "numeric(9,2)"}, null="NaN", ignore_column=["raw"])[1] == [(None,), ("0.06",)]

@@ -7,7 +7,7 @@ from variables.globals import find_global
 from variables.grants import describe_end_date, grant
 from variables.management.accounts import account_of, add_variable_and_account
 from variables.models.grant import account_name
-from workspaces.management.base import TierflowCommand, actor_of, day_of
+from workspaces.management.base import TierflowCommand, actor_of, parse_date_option
 
 
 class Command(TierflowCommand):
@@ -16,7 +16,7 @@ class Command(TierflowCommand):
         parser.add_argument("--until", metavar="DAY", help="the last day, as 2027-03-31 (default: no end)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        until = None if options["until"] is None else day_of("--until", options["until"])
+        until = None if options["until"] is None else parse_date_option("--until", options["until"])
         actor = actor_of(options)
         variable, account = find_global(options["variable"]), account_of(options, actor)
         grant(actor, [variable], account, until)

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workspaces.files.options import ReadOptions, Unreadable
+from workspaces.files.options import ReadOptions, UnreadableFile
 from workspaces.files.parsing.header_names import match_names, plain_names
 from workspaces.files.parsing.totals import is_total
 from workspaces.utilities.option_names import option
@@ -152,9 +152,9 @@ class Source(ABC):
     def locate(self, row: int) -> str:
         return f"row {row}"
 
-    def error_at(self, row: int, problem: str, column: str = "", option: str = "") -> Unreadable:
+    def error_at(self, row: int, problem: str, column: str = "", option: str = "") -> UnreadableFile:
         where = f"{self.name}, {self.locate(row)}" + (f", column {column}" if column else "")
-        return Unreadable(f"{where}: {problem}", option)
+        return UnreadableFile(f"{where}: {problem}", option)
 
 
 def filled_rows(columns: list[pa.Array]) -> pa.Array | None:

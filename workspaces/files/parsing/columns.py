@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workspaces.files.options import shown
+from workspaces.files.options import quote_value
 from workspaces.files.parsing.cells import Batch, Source, first_true
 from workspaces.files.parsing.column_types import ColumnType, InvalidValue, Number, column_type_of
 from workspaces.files.parsing.date_parsing import ParsedTime
 from workspaces.utilities.option_names import option
 
-Settle = Callable[["Column", str], None]
+AmbiguityResolver = Callable[["Column", str], None]
 """A callback that uses the rest of the file to narrow a column's conventions when a text is ambiguous."""
 LEADING_ZERO = r"^[^\w.,]*0\d"
 
@@ -37,7 +37,7 @@ class Column:
         self.notes: dict[str, str] = {}
         """Notes, by topic, on what was guessed or dropped."""
 
-    def convert(self, batch: Batch, resolve: Settle) -> pa.Array:
+    def convert(self, batch: Batch, resolve: AmbiguityResolver) -> pa.Array:
         texts = batch.columns[self.index]
         if self.kind is None:
             if may_contain(texts, b"\0") and (has_nul := pc.match_substring(texts, "\0")).true_count:
@@ -57,9 +57,9 @@ class Column:
 
     def narrow(self, text: str, readings: dict[str, Any]) -> None:
         if (remaining := self.conventions & readings.keys()) and remaining != self.conventions:
-            self.conventions, self.reason = remaining, f"{shown(text)} in the same column"
+            self.conventions, self.reason = remaining, f"{quote_value(text)} in the same column"
 
-    def _convert(self, kind: ColumnType, texts: pa.Array, batch: Batch, resolve: Settle | None) -> pa.Array:
+    def _convert(self, kind: ColumnType, texts: pa.Array, batch: Batch, resolve: AmbiguityResolver | None) -> pa.Array:
         """Convert the cells. If `resolve` is None, the file stores them as numbers."""
         values = distinct(texts)
         conventions = self.conventions if resolve else {"."}
@@ -76,7 +76,7 @@ class Column:
                 written.append(self._write(kind, text.strip(), resolve))
             except InvalidValue as invalid:
                 row = batch.rows[pc.index(texts, text).as_py()].as_py()
-                raise self.source.error_at(row, f"{shown(text)} {invalid}", self.header, invalid.option) from None
+                raise self.source.error_at(row, f"{quote_value(text)} {invalid}", self.header, invalid.option) from None
             if resolve and conventions != self.conventions:
                 return self._convert(kind, texts, batch, resolve)
         converted = pc.replace_with_mask(converted, converted.is_null(), pa.array(written, pa.string()))
@@ -85,10 +85,10 @@ class Column:
 
     def _note_zeros(self, values: pa.Array) -> None:
         if (padded := pc.match_substring_regex(values, LEADING_ZERO)).true_count:
-            example = shown(values[first_true(padded)].as_py())
+            example = quote_value(values[first_true(padded)].as_py())
             self.notes["zeros"] = f"leading zeros were dropped, as in {example}. A text column would keep them."
 
-    def _write(self, kind: ColumnType, text: str, resolve: Settle | None) -> str | None:
+    def _write(self, kind: ColumnType, text: str, resolve: AmbiguityResolver | None) -> str | None:
         null = self.source.options.null
         if text in ("", null) or text.lower() == null.lower() == "nan":
             return None
@@ -114,7 +114,7 @@ class Column:
         meaning = meanings.pop()
         if isinstance(meaning, ParsedTime) and f"{meaning.value.year:04}" not in text:
             self.notes.setdefault(
-                "century", f"years have two digits, and {shown(text)} was read as {describe_value(meaning)}."
+                "century", f"years have two digits, and {quote_value(text)} was read as {describe_value(meaning)}."
             )
         return kind.write(meaning, text)
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from workspaces.files.formulas import unescape_formulas
-from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable, shown
+from workspaces.files.options import MEGABYTE, ReadOptions, UnreadableFile, quote_value
 from workspaces.files.parsing.cells import Batch, RowError, Source, filled_rows
 from workspaces.files.readers.dialect import MAX_ROW_CHARACTERS, QUOTED, SEPARATOR_LINE, find_layout, quoted_header
 from workspaces.files.readers.encoding import find_encoding
@@ -76,7 +76,9 @@ class Delimited(Source):
     def _line(self, file: TextIO) -> str:
         line = file.readline(MAX_ROW_CHARACTERS)
         if len(line) == MAX_ROW_CHARACTERS:
-            raise Unreadable(f"{self.name} has a row of over {MAX_ROW_CHARACTERS:,} characters, which is the limit.")
+            raise UnreadableFile(
+                f"{self.name} has a row of over {MAX_ROW_CHARACTERS:,} characters, which is the limit."
+            )
         return line
 
     @contextmanager
@@ -84,19 +86,19 @@ class Delimited(Source):
         try:
             file = self.path.open(encoding=self.encoding, newline="")
         except LookupError:
-            raise Unreadable(f"There is no encoding {self.encoding}. Try utf-8 or cp1252.", "encoding") from None
+            raise UnreadableFile(f"There is no encoding {self.encoding}. Try utf-8 or cp1252.", "encoding") from None
         try:
             with file:
                 yield file
         except UnicodeDecodeError as error:
             raise self._undecodable(error) from None
         except (csv.Error, UnicodeError) as error:
-            raise Unreadable(f"{self.name} cannot be read as {self.encoding} text: {error}.", "encoding") from None
+            raise UnreadableFile(f"{self.name} cannot be read as {self.encoding} text: {error}.", "encoding") from None
 
-    def _undecodable(self, error: UnicodeDecodeError) -> Unreadable:
+    def _undecodable(self, error: UnicodeDecodeError) -> UnreadableFile:
         with self.path.open(encoding=self.encoding, errors="replace") as file:
             line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), 1)
-        return Unreadable(
+        return UnreadableFile(
             f"{self.name}, line {line}: the byte {error.object[error.start]:#04x} is not valid {self.encoding} text. "
             f"Set the file's encoding with {option('encoding')}, or save it again as UTF-8.",
             "encoding",
@@ -157,8 +159,8 @@ class Delimited(Source):
         rows_before = len(re.findall(r"\r\n?|\n", re.sub(rf'(?<![^{edge}]){QUOTED}"', "", text[:end])))
         raise self.error_at(
             row + rows_before,
-            f"the quote that opens {shown(text[end : end + 80].splitlines()[0])} is not closed at the end of a cell. "
-            "Put the whole cell in quotes, and double each quote inside it.",
+            f"the quote that opens {quote_value(text[end : end + 80].splitlines()[0])} is not closed at the end "
+            "of a cell. Put the whole cell in quotes, and double each quote inside it.",
         )
 
     def _parse(self, text: str, first_row: int, null: str) -> tuple[list[pa.Array], list[int], list[RowError]]:
@@ -171,7 +173,7 @@ class Delimited(Source):
             if row.text.strip(f" \t\x1a{self.separator}"):
                 problem = (
                     f"it has {counted(row.actual_columns, 'cell')} where the table has {row.expected_columns}: "
-                    f"{shown(row.text)}. Correct the row, put quotes around a value that contains the separator, "
+                    f"{quote_value(row.text)}. Correct the row, put quotes around a value that contains the separator, "
                     f"or set {option('separator')}. Leave out a closing note with {option('skip_last')}."
                 )
                 errors.append(RowError(skipped[-1], problem, "separator"))

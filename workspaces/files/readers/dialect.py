@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from workspaces.files.options import MEGABYTE, ReadOptions, Unreadable
+from workspaces.files.options import MEGABYTE, ReadOptions, UnreadableFile
 from workspaces.files.parsing.number_parsing import read_number
 from workspaces.files.readers.encoding import not_text_error
 from workspaces.files.readers.header import Header, Row, guess_header, sample_of, used_width
@@ -72,11 +72,11 @@ def find_layout(lines: list[str], name: str, options: ReadOptions, expected: Col
         lines = ["\n", *lines[1:]]
     given = options.separator or (declared[1] if declared else "")
     if len(given) > 1 or not given.isascii() or given in ('"', "\n", "\r", "\0"):
-        raise Unreadable(f"{given!r} cannot be a separator. Use one character, or the word tab.", "separator")
+        raise UnreadableFile(f"{given!r} cannot be a separator. Use one character, or the word tab.", "separator")
     layouts = [_layout(lines, separator, options, expected) for separator in given or SEPARATORS]
     best, *others = sorted(layouts, key=lambda layout: layout.score, reverse=True)
     if others and best.width > 1 and best.score[1] and others[0].score == best.score and not _is_quoted(lines, best):
-        raise Unreadable(
+        raise UnreadableFile(
             f"The columns of {name} may be separated by {SEPARATORS[best.dialect.separator]} or by "
             f"{SEPARATORS[others[0].dialect.separator]}. Choose one with {option('separator')}.",
             "separator",

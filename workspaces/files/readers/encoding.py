@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chardet
 
-from workspaces.files.options import MEGABYTE, Unreadable, shown
+from workspaces.files.options import MEGABYTE, UnreadableFile, quote_value
 from workspaces.utilities.option_names import option
 
 WESTERN = "cp1252"
@@ -45,9 +45,9 @@ def find_encoding(path: Path, name: str) -> str:
     if score > max(MIN_CONFIDENCE, second_score * _required_margin(encoding, sample)):
         return encoding
     one, other = next(pair for pair in zip(text.split(" "), second_text.split(" "), strict=False) if len(set(pair)) > 1)
-    raise Unreadable(
-        f"The encoding of {name} is unclear. It contains {shown(one.strip())} as {encoding}, "
-        f"and {shown(other.strip())} as {second}. Choose the right one with {option('encoding')}, "
+    raise UnreadableFile(
+        f"The encoding of {name} is unclear. It contains {quote_value(one.strip())} as {encoding}, "
+        f"and {quote_value(other.strip())} as {second}. Choose the right one with {option('encoding')}, "
         "or save the file as UTF-8.",
         "encoding",
     )
@@ -62,8 +62,8 @@ def _required_margin(encoding: str, sample: bytes) -> float:
     return 1 + 0.15 / letters**2 if encoding == WESTERN else 1.1 + 10 / letters
 
 
-def not_text_error(name: str) -> Unreadable:
-    return Unreadable(
+def not_text_error(name: str) -> UnreadableFile:
+    return UnreadableFile(
         f"{name} is not a CSV, TSV, XLSX or Parquet file. If it is text, set {option('encoding')}.", "encoding"
     )
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from workspaces.files.options import ReadOptions, Unreadable, shown
+from workspaces.files.options import ReadOptions, UnreadableFile, quote_value
 from workspaces.files.parsing.date_parsing import parse_time
 from workspaces.files.parsing.header_names import match_key
 from workspaces.files.parsing.number_parsing import MISSING_WORDS, read_number
@@ -72,13 +72,13 @@ def guess_header(rows: Sequence[Row], expected: Collection[str], options: ReadOp
 def confirm_header(name: str, rows: Sequence[Row], header: Header, options: ReadOptions) -> tuple[list[str], int]:
     """Return the column names and the number of rows above the data. Raise if the header is in doubt."""
     if not any(map(used_width, rows)):
-        raise Unreadable(f"{name} is empty. It needs a row of column names within its first {SAMPLE_ROWS} rows.")
+        raise UnreadableFile(f"{name} is empty. It needs a row of column names within its first {SAMPLE_ROWS} rows.")
     if header.position >= len(rows) or not used_width(rows[header.position]):
-        raise Unreadable(
+        raise UnreadableFile(
             f"Row {header.position + 1} of {name} is empty. Choose another {option('header_row')}.", "header_row"
         )
     if header.doubt:
-        raise Unreadable(
+        raise UnreadableFile(
             f"{name}, row {header.position + 1}: this may not be the header, because {header.doubt}. "
             f"Set {option('header_row')} to the row that contains the column names, "
             f"or use {option('no_header', True)} if there is none.",
@@ -131,13 +131,13 @@ def _doubts_about_known(rows: Sequence[Row], position: int, known: Sequence[int]
 
 def _signs_of_data(rows: Sequence[Row], position: int) -> Iterator[str]:
     if value := _value_in(rows[position]):
-        yield f"{shown(value)} looks like a value"
+        yield f"{quote_value(value)} looks like a value"
     below = [row for row in _below(rows, position) if row != rows[position]]
     for index in _filled(rows[position]):
         name, cells = rows[position][index].strip(), _column(below, index)
         is_alike = re.search(r"\d", name) and {_shape(name)} == set(map(_shape, cells))
         if is_alike or cells.count(name) * 2 > len(cells):
-            yield f"{shown(name)} looks like the values below it"
+            yield f"{quote_value(name)} looks like the values below it"
 
 
 def _signs_of_note(rows: Sequence[Row], position: int, options: ReadOptions) -> Iterator[str]:

@@ -13,7 +13,7 @@ from workspaces.files.options import (
     MAX_STORED_BYTES,
     MEGABYTE,
     ReadOptions,
-    Unreadable,
+    UnreadableFile,
     check_size,
 )
 from workspaces.files.parsing.cells import Source
@@ -31,20 +31,20 @@ def open_source(path: Path, name: str, options: ReadOptions, expected: Collectio
     """Open the file with the reader for its format. The `expected` column names help to find the header."""
     try:
         if path.exists() and not path.is_file():
-            raise Unreadable(f"{name} is a folder or a pipe. Give the path of a file.")
+            raise UnreadableFile(f"{name} is a folder or a pipe. Give the path of a file.")
         check_size(name, path.stat().st_size, MAX_FILE_BYTES)
         unpacked = _unpack(path, name) if _start_of(path).startswith(GZIP) else None
         path = Path(unpacked.name) if unpacked else path
         start = _start_of(path)
     except OSError as error:
-        raise Unreadable(f"Cannot read {name}: {error.strerror}.") from None
+        raise UnreadableFile(f"Cannot read {name}: {error.strerror}.") from None
     source = _reader(start, path, name, options, expected)
     source.temporary_file = unpacked
     if not 0 < len(source.header) <= MAX_FILE_COLUMNS:
-        raise Unreadable(f"{name} has {len(source.header):,} columns. The limit is 1 to {MAX_FILE_COLUMNS:,}.")
+        raise UnreadableFile(f"{name} has {len(source.header):,} columns. The limit is 1 to {MAX_FILE_COLUMNS:,}.")
     source.ignore_columns()
     if len(source.ignored) == len(source.header):
-        raise Unreadable(f"{option('ignore_column')} leaves no column of {name} to read.", "ignore_column")
+        raise UnreadableFile(f"{option('ignore_column')} leaves no column of {name} to read.", "ignore_column")
     return source
 
 
@@ -61,9 +61,11 @@ def _unpack(path: Path, name: str) -> IO[bytes]:
             while block := packed.read(MEGABYTE):
                 unpacked.write(block)
                 if unpacked.tell() > MAX_STORED_BYTES:
-                    raise Unreadable(f"{name} unpacks to over {MAX_STORED_BYTES // MEGABYTE:,} MB. Unpack it first.")
+                    raise UnreadableFile(
+                        f"{name} unpacks to over {MAX_STORED_BYTES // MEGABYTE:,} MB. Unpack it first."
+                    )
     except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise Unreadable(f"{name} is a damaged or incomplete gzip file. Fetch it again.") from None
+        raise UnreadableFile(f"{name} is a damaged or incomplete gzip file. Fetch it again.") from None
     unpacked.flush()
     return unpacked
 
@@ -72,7 +74,7 @@ def _reader(start: bytes, path: Path, name: str, options: ReadOptions, expected:
     """Return the reader for the file's format. Its library is imported only when needed."""
     for signature, explanation in UNSUPPORTED_FORMATS.items():
         if start.startswith(signature):
-            raise Unreadable(f"{name} is {explanation}.")
+            raise UnreadableFile(f"{name} is {explanation}.")
     if start.startswith(b"PK\x03\x04"):
         from workspaces.files.readers.workbook import Workbook
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 from pyarrow.parquet import ParquetFile
 
-from workspaces.files.options import MAX_FILE_BYTES, MEGABYTE, ReadOptions, Unreadable, check_size
+from workspaces.files.options import MAX_FILE_BYTES, MEGABYTE, ReadOptions, UnreadableFile, check_size
 from workspaces.files.parsing.cells import Batch, Source, with_nulls
 from workspaces.utilities.option_names import option
 
@@ -40,10 +40,10 @@ class Parquet(Source):
                 raise self._row_count_error()
         check_size(f"Unpacked, {name}", self.unpacked, MAX_FILE_BYTES)
         if self.row_count > MAX_ROWS:
-            raise Unreadable(f"{name} has {self.row_count:,} rows. The limit is {MAX_ROWS:,}, so split it.")
+            raise UnreadableFile(f"{name} has {self.row_count:,} rows. The limit is {MAX_ROWS:,}, so split it.")
 
-    def _row_count_error(self) -> Unreadable:
-        return Unreadable(f"{self.name} is damaged: its footer disagrees with its rows. Write or fetch it again.")
+    def _row_count_error(self) -> UnreadableFile:
+        return UnreadableFile(f"{self.name} is damaged: its footer disagrees with its rows. Write or fetch it again.")
 
     @contextmanager
     def _opened(self) -> Iterator[ParquetFile]:
@@ -54,7 +54,7 @@ class Parquet(Source):
             ) as file:
                 yield file
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise Unreadable(f"{self.name} is not a readable Parquet file: {error}") from None
+            raise UnreadableFile(f"{self.name} is not a readable Parquet file: {error}") from None
 
     def _read(self) -> Iterator[Batch]:
         size = max(1, min(20_000, 4 * MEGABYTE * self.row_count // max(self.unpacked, 1)))
@@ -88,7 +88,7 @@ class Parquet(Source):
                 return pa.array([None if each is None else f"{each:f}" for each in values.to_pylist()], pa.string())
             return values.cast(pa.string())
         except pa.ArrowException:
-            raise Unreadable(
+            raise UnreadableFile(
                 f"{self.name}, column {column}: no column type can store its {values.type} values. "
                 f"Leave it out with {option('ignore_column')}.",
                 "ignore_column",

@@ -18,7 +18,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from workspaces.errors import suggestion
-from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY, ReadOptions, Unreadable
+from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY, ReadOptions, UnreadableFile
 from workspaces.files.parsing.cells import Batch, RowError, Source, filled_rows, with_nulls
 from workspaces.files.readers.header import confirm_header, guess_header, sample_of
 from workspaces.files.readers.workbook_archive import Sheet, WorkbookArchive
@@ -51,7 +51,7 @@ class Workbook(Source):
             with ZipFile(path) as zip_file:
                 self._open(WorkbookArchive(zip_file, name))
         except READ_ERRORS as error:
-            raise Unreadable(f"{name} is not a readable XLSX workbook ({error}). Save it as XLSX or CSV.") from None
+            raise UnreadableFile(f"{name} is not a readable XLSX workbook ({error}). Save it as XLSX or CSV.") from None
         rows = sample_of(([cell_text(cell) or "" for cell in row] for row in self._rows()), options)
         self.header, self.header_row = confirm_header(name, rows, guess_header(rows, expected, options), options)
         if NOT_CALCULATED in self.header:
@@ -92,14 +92,16 @@ class Workbook(Source):
         if wanted := self.options.sheet:
             sheets = [each for each in archive.sheets if each.name.casefold() == wanted.casefold()]
             if not sheets:
-                raise SheetUnclear(f"{self.name} has no sheet {wanted}.{suggestion(wanted, self.sheets)}", self.sheets)
+                raise SheetChoiceRequired(
+                    f"{self.name} has no sheet {wanted}.{suggestion(wanted, self.sheets)}", self.sheets
+                )
         else:
             sheets = [each for each in archive.sheets if each.is_visible]
         filled = list(islice(((each, found) for each in sheets if (found := archive.summarize(each)).has_content), 2))
         if len(filled) > 1:
-            raise SheetUnclear(f"{self.name} has several sheets with data.", self.sheets)
+            raise SheetChoiceRequired(f"{self.name} has several sheets with data.", self.sheets)
         if not filled:
-            raise Unreadable(f"{self.name} is empty" + (f" in the sheet {wanted}." if wanted else "."), "sheet")
+            raise UnreadableFile(f"{self.name} is empty" + (f" in the sheet {wanted}." if wanted else "."), "sheet")
         return filled[0]
 
     def _rows(self, below: int | None = None) -> Iterator[list[Any]]:
@@ -164,7 +166,7 @@ def _explain(error: str) -> tuple[str, str]:
     return f"the cell shows the error {error}. Correct it, or use {option('null', error)}.", "null"
 
 
-class SheetUnclear(Unreadable):
+class SheetChoiceRequired(UnreadableFile):
     def __init__(self, problem: str, sheets: tuple[str, ...]) -> None:
         super().__init__(f"{problem} Choose one with {option('sheet')}: {', '.join(sheets)}.", "sheet")
         self.sheets = sheets

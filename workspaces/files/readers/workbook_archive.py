@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
-from workspaces.files.options import MEGABYTE, Unreadable
+from workspaces.files.options import MEGABYTE, UnreadableFile
 from workspaces.files.readers.number_formats import cell_styles
 from workspaces.files.readers.worksheet import (
     FormulaResults,
@@ -133,14 +133,14 @@ class WorkbookArchive:
         unpacked = sum(member.file_size for member in self.archive.infolist())
         packed = Path(self.archive.filename or "").stat().st_size
         if unpacked > min(MAX_UNPACKED_BYTES, max(16 * MEGABYTE, MAX_PACKING_RATIO * packed)):
-            raise Unreadable(
+            raise UnreadableFile(
                 f"{self.name} unpacks to {unpacked // MEGABYTE:,} MB. The limit is {MAX_PACKING_RATIO} times a "
                 f"workbook's size, and {MAX_UNPACKED_BYTES // MEGABYTE:,} MB. Save the sheet as CSV."
             )
 
     def _check_size(self, sheet: Sheet, found: SheetSummary, shared: bytes) -> None:
         if found.width * found.height > MAX_CELLS:
-            raise Unreadable(
+            raise UnreadableFile(
                 f"The sheet {sheet.name} of {self.name} reaches row {found.height:,} and column {found.width:,}. The "
                 f"limit is {MAX_CELLS:,} cells. Delete stray cells far from the table, or save the sheet as CSV."
             )
@@ -153,7 +153,7 @@ class WorkbookArchive:
             sum(sizes[int(each)] for block in self._blocks(sheet) for each in SHARED_CELL.findall(block))
             > MAX_TEXT_BYTES
         ):
-            raise Unreadable(
+            raise UnreadableFile(
                 f"The cells of the sheet {sheet.name} of {self.name} contain over {MAX_TEXT_BYTES // MEGABYTE:,} MB of "
                 "text, which is the limit. Save the sheet as CSV."
             )

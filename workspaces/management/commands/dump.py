@@ -4,12 +4,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from workspaces.datasets.browsing import TESTS
+from workspaces.datasets.browsing import FILTER_TESTS
 from workspaces.datasets.row_filters import requested_selection
 from workspaces.errors import Refusal
 from workspaces.exports.exporting import dataset_query, export_rows
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
-from workspaces.management.output import replacing
+from workspaces.management.output import atomic_write
 from workspaces.models import Dataset
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import counted
@@ -27,7 +27,7 @@ class Command(TierflowCommand):
         parser.add_argument("--typology", default="", help="only this part of the dataset")
         parser.add_argument("--reporting", action="store_true", help="the dataset's reporting copy")
         parser.add_argument("--column", default="", help="the column that the filter tests (default: any)")
-        parser.add_argument("--test", default="", choices=TESTS, help="the filter's comparison")
+        parser.add_argument("--test", default="", choices=FILTER_TESTS, help="the filter's comparison")
         parser.add_argument("--value", default="", help="what the filter compares with")
         parser.add_argument("--sort", default="", metavar="COLUMN", help="the column to sort by (default: the key)")
         parser.add_argument("--descending", action="store_true")
@@ -49,6 +49,6 @@ class Command(TierflowCommand):
             dataset = Dataset.objects.get_permitted(actor, Action.VIEW, **place)
             selection = requested_selection(*(options[name] for name in SELECTION))
             query = dataset_query(dataset, options["typology"], options["reporting"], selection)
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             count = export_rows(actor, workspace, environment, query, path.suffix[1:].lower(), file)
         self.stdout.write(f"Wrote {counted(count, 'row')} to {path}.")

@@ -16,7 +16,7 @@ from workspaces.spec import COLUMN_TYPES, DatasetSpec
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.form import ColumnRow, DatasetForm
 from workspaces.web.datasets.viewing import url_in
-from workspaces.web.datasets.waiting import briefly
+from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.diff import difference
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
@@ -53,7 +53,7 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
 def _save(request: Request, dataset: Dataset, form: DatasetForm) -> HttpResponse:
     place, spec = (request.workspace, dataset.environment), form.spec
     is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
-    with changing(*place, [spec.code if form.renames else spec], f"a change of {spec.code}", briefly()) as change:
+    with changing(*place, [spec.code if form.renames else spec], f"a change of {spec.code}", short_wait()) as change:
         lines = save_dataset(
             change, request.user, *place, spec, is_confirmed, form.renames, form.cleaned_data["revision"]
         )
@@ -87,7 +87,7 @@ def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
         with refusals_in(form):
             try:
                 with changing(
-                    workspace, dataset.environment, [dataset.code], f"deleting {dataset}", briefly()
+                    workspace, dataset.environment, [dataset.code], f"deleting {dataset}", short_wait()
                 ) as change:
                     delete_dataset(change, request.user, dataset, form.cleaned_data["with_rows"])
                 return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")

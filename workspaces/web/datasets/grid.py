@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.utils.safestring import SafeString
 
-from workspaces.datasets.browsing import MAX_PAGE, TESTS, Selection, browse
+from workspaces.datasets.browsing import FILTER_TESTS, MAX_PAGE, Selection, browse
 from workspaces.errors import Refusal
 from workspaces.utilities.numbers import whole_number
 from workspaces.warehouse.catalog import Table
@@ -38,7 +38,7 @@ def selection_of(request: Request) -> Selection:
     page = given.get("page", "")
     return Selection(
         column=given.get("column", ""),
-        test=given["test"] if given.get("test") in TESTS else "contains",
+        test=given["test"] if given.get("test") in FILTER_TESTS else "contains",
         value=given.get("q", ""),
         sort=given.get("sort", ""),
         descending=given.get("order") == "desc",
@@ -54,7 +54,7 @@ def grid_of(sample: Sample) -> dict[str, Any]:
 
 def rows_of(request: Request, site: Site, table: Table) -> dict[str, Any]:
     selection = selection_of(request)
-    context = {"selection": selection, "table": table, "tests": list(TESTS)}
+    context = {"selection": selection, "table": table, "tests": list(FILTER_TESTS)}
     try:
         return context | grid_of(browse(site, table, selection))
     except Refusal as refusal:

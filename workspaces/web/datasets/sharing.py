@@ -12,7 +12,7 @@ from workspaces.warehouse.catalog import Table
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import rows_of
 from workspaces.web.datasets.viewing import show_tab, site_of, url_in
-from workspaces.web.datasets.waiting import briefly
+from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.responses import go, posted, refusals_in, show
 
 
@@ -29,7 +29,7 @@ def list_guests(request: Request, dataset: Dataset) -> HttpResponse:
     if form.is_valid():
         guest = {form.cleaned_data["guest"]}
         with refusals_in(form, "guest"):
-            with changing(workspace, on_wait=briefly()) as change:
+            with changing(workspace, on_wait=short_wait()) as change:
                 # Lock the workspace, or this could restore a share that is being removed at the same time.
                 guests = guests_of(Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk), dataset.code)
                 wanted = guests - guest if form.cleaned_data["take_back"] else guests | guest

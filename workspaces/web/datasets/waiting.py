@@ -8,7 +8,7 @@ from workspaces.errors import Refusal
 SECONDS = 5
 
 
-def briefly() -> Callable[[str], None]:
+def short_wait() -> Callable[[str], None]:
     deadline = None
 
     def on_wait(reason: str) -> None:

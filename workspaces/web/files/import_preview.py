@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from workspaces.errors import Refusal
-from workspaces.files.options import ReadOptions, Unreadable
-from workspaces.files.readers.workbook import SheetUnclear
+from workspaces.files.options import ReadOptions, UnreadableFile
+from workspaces.files.readers.workbook import SheetChoiceRequired
 from workspaces.files.reading import Reading, first_rows
 from workspaces.files.storage import on_disk
-from workspaces.loads.loading import Load, understand
+from workspaces.loads.loading import Load, prepare_reading
 from workspaces.loads.missing_values import likely_marker
 from workspaces.models import Arrival, Dataset, StoredFile
 from workspaces.sources.arrivals import start_load, start_upload
@@ -51,14 +51,14 @@ class ImportPreview:
             try:
                 self._read(path)
             except Refusal as refusal:
-                if isinstance(refusal, Unreadable) and refusal.option == "types":
+                if isinstance(refusal, UnreadableFile) and refusal.option == "types":
                     # Another choice has changed the columns for which types were chosen.
                     self.form.forget_types()
                     return self.read_sample(stored)
                 self.problem = str(refusal)
-                if isinstance(refusal, Unreadable) and refusal.option:
+                if isinstance(refusal, UnreadableFile) and refusal.option:
                     self.form.fields[refusal.option].widget.attrs["aria-invalid"] = "true"
-                if isinstance(refusal, SheetUnclear):
+                if isinstance(refusal, SheetChoiceRequired):
                     self._offer_sheets(refusal.sheets)
                 elif self.form.cleaned_data["sheet"] and not self.reading:
                     self._offer_sheets((self.form.cleaned_data["sheet"],))
@@ -66,7 +66,7 @@ class ImportPreview:
     def _read(self, path: Path) -> None:
         name = self.arrival.file_name
         if self.arrival.environment:
-            reading = understand(self._load(), self.dataset, path, name, self._options())
+            reading = prepare_reading(self._load(), self.dataset, path, name, self._options())
         else:
             check_upload_name(upload := self.form.cleaned_data["name"])
             reading = understand_upload(self.arrival.workspace, path, name, self._options(), upload, self._waivers())

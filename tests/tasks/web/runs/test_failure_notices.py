@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from tasks.alerts import sending
-from tasks.alerts.notices import tell_of_failure
+from tasks.alerts.notices import notify_of_failure
 from tasks.models import Delivery, Run, Webhook
 from tests.cast import client_of, new_user, unique
 from tests.installation import wait_for
@@ -72,7 +72,7 @@ def test_subscribers_who_may_still_see_the_run_are_told(world):
 
 def test_a_manual_run_tells_nobody(world):
     with CaptureQueriesContext(connection) as queries:
-        tell_of_failure(run=Run(trigger="manual"))
+        notify_of_failure(run=Run(trigger="manual"))
     assert not queries
 
 

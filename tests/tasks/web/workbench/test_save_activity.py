@@ -76,7 +76,7 @@ def test_properties_are_saved_and_a_rename_carries_references(bench):
 @pytest.mark.parametrize(
     ("field", "value", "invalid", "message"),
     [
-        ("code", "a b", ["code"], "is no code"),
+        ("code", "a b", ["code"], "is not a valid code"),
         ("code", "B", ["code"], "already"),
         ("level", "high", ["level"], "whole number"),
         ("target", "totals", ["typology"], "Choose a typology"),

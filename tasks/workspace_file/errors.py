@@ -13,20 +13,20 @@ CHARACTER_ADVICE = {
 }
 
 
-class FileFault(Refusal):
+class WorkspaceFileError(Refusal):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"Line {line}: {problem}")
         self.line = line
 
 
-def syntax_fault(error: yaml.MarkedYAMLError | ReaderError, source: bytes) -> FileFault:
+def syntax_error(error: yaml.MarkedYAMLError | ReaderError, source: bytes) -> WorkspaceFileError:
     if isinstance(error, ReaderError):
         problem = f"This is not readable text ({error.reason}). Save the file as UTF-8, without control characters."
-        return FileFault(source.count(b"\n", 0, error.position) + 1, problem)
+        return WorkspaceFileError(source.count(b"\n", 0, error.position) + 1, problem)
     mark, start = error.problem_mark, error.context_mark
     assert mark
     nearby = b"".join(source.split(b"\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
     advice = next((advice for characters, advice in CHARACTER_ADVICE.items() if characters in nearby), QUOTING)
     context = f" {error.context} from line {start.line + 1}" if start and start.line != mark.line else ""
     problem = f"This is not valid YAML: {error.problem} (column {mark.column + 1}){context}."
-    return FileFault(mark.line + 1, f"{problem} {advice}")
+    return WorkspaceFileError(mark.line + 1, f"{problem} {advice}")
