@@ -25,7 +25,7 @@ from workspaces.files.options import (
 from workspaces.files.parsing.cells import Source
 from workspaces.files.parsing.header_names import match_names, plain_names
 from workspaces.files.readers.opening import open_source
-from workspaces.files.reading import Reading, inferred_plan
+from workspaces.files.reading import ColumnPlan, Reading, inferred_plan
 from workspaces.files.storage import store
 from workspaces.models import StoredFile, Upload, UploadVersion, User, Workspace
 from workspaces.permissions import Action, may, require
