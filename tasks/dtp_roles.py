@@ -6,7 +6,7 @@ from workspaces.accounts import members
 from workspaces.accounts.members import Member
 from workspaces.errors import Refusal
 from workspaces.models import User
-from workspaces.permissions import ROLES, Action, may, require
+from workspaces.permissions import ROLES, Action, require
 
 DTP_ROLES = ("operator", "editor")
 
@@ -21,17 +21,9 @@ def set_dtp_role(actor: User, dtp: Dtp, member: Member, role: str | None) -> Non
         raise Refusal(f"A role for one DTP is {' or '.join(DTP_ROLES)}, not {role}.")
     with members.keeping_admins():
         require(actor, Action.ADMINISTER, dtp)
-        if role and not _is_member(dtp, member):
-            raise Refusal(
-                f"{members.display_name(member)} is no member of {dtp.workspace}. Add them as a viewer first."
-            )
+        if role:
+            members.require_member(dtp.workspace, member)
         actions = tuple(action for action in ROLES[role] if action != Action.VIEW) if role else ()
         if members.set_actions(dtp, member, actions):
             action = "dtp_role.set" if role else "dtp_role.remove"
             audit.record(actor, action, dtp, dtp.workspace, f"{members.display_name(member)} {role or ''}".strip())
-
-
-def _is_member(dtp: Dtp, member: Member) -> bool:
-    if isinstance(member, User):
-        return may(member, Action.VIEW, dtp)
-    return dtp.workspace.group_permissions.filter(group=member).exists()

@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.test import Client
 
-from workspaces.accounts import members
+from workspaces.accounts import members, stewards
 from workspaces.lifecycle import create_workspace
 from workspaces.models import User
 
@@ -53,6 +53,12 @@ class Cast:
             setattr(self, role, new_user(role))
         self.root = new_user("root", is_superuser=True)
         members.set_roles(User.system(), self.workspace, {getattr(self, role): role for role in ROLES})
+
+    def add_steward(self, code):
+        """Add the user `steward`, a viewer who is a steward of this dataset."""
+        self.steward = new_user("steward")
+        members.set_role(User.system(), self.workspace, self.steward, "viewer")
+        stewards.change_stewards(User.system(), self.workspace, code, [self.steward])
 
     def client(self, role):
         return client_of(getattr(self, role))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from django.apps import apps
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.expressions import RawSQL
 
 from workspaces.errors import Forbidden, NotFound
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from workspaces.models import User, Workspace
 
 Model = TypeVar("Model", bound=models.Model)
+DATASET = "workspaces.Dataset"
 
 
 class Action(StrEnum):
@@ -26,6 +27,8 @@ class Action(StrEnum):
     RUN = "run"
     EDIT = "edit"
     ADMINISTER = "administer"
+    WRITE = "write"
+    """Load or edit a dataset's rows. It is in no role, because it depends on the environment and on the stewards."""
 
 
 ROLES: dict[str, tuple[Action, ...]] = {
@@ -57,6 +60,24 @@ def _granting_objects(user_id: int, action: Action, label: str) -> RawSQL:
     return RawSQL(*both.query.sql_with_params())
 
 
+def _writable(user: User, model: Any) -> Q:
+    """Return a filter for the datasets whose rows the user may change.
+
+    For another model, it passes the rows of each workspace in which the user is an editor or a steward.
+    """
+    path = model.workspace_path
+    is_member, is_editor, is_admin = (
+        granted(user, action, "workspaces.Workspace", path) for action in (Action.VIEW, Action.EDIT, Action.ADMINISTER)
+    )
+    stewardships = apps.get_model("workspaces.Stewardship").objects.filter(
+        granted(user, Action.WRITE, "workspaces.Stewardship", "pk"), workspace=OuterRef(path)
+    )
+    if model._meta.label == DATASET:
+        stewardships = stewardships.filter(dataset=OuterRef("code"))
+        is_editor = is_admin | is_editor & ~Q(workspace__mode="dev_prod", environment="prod")
+    return is_editor | is_member & Q(Exists(stewardships))
+
+
 class GuardedQuerySet(models.QuerySet[Model]):
     """A queryset that can be filtered by permission.
 
@@ -68,6 +89,8 @@ class GuardedQuerySet(models.QuerySet[Model]):
             return self.none()
         if user.is_superuser:
             return self.all()
+        if action == Action.WRITE:
+            return self.filter(_writable(user, self.model))
         workspace_path = self.model.workspace_path  # type: ignore[attr-defined]
         rule = granted(user, action, "workspaces.Workspace", workspace_path)
         dtp_path = getattr(self.model, "dtp_path", None)
@@ -85,11 +108,28 @@ class GuardedQuerySet(models.QuerySet[Model]):
             return found
         kind = self.model._meta.verbose_name
         if visible := self.permitted(user, Action.VIEW).filter(**lookup).first():
-            role = next(role for role, actions in ROLES.items() if action in actions)
+            if action == Action.WRITE:
+                raise _forbidden_to_write(user, visible)
+            role = _least_role(action)
             raise Forbidden(
                 f"{user} lacks permission to {action} the {kind} {visible}. Ask a workspace admin for the {role} role."
             )
         raise NotFound(f"There is no {kind} {list(lookup.values())[-1]}.")
+
+
+def _least_role(action: Action) -> str:
+    return next(role for role, actions in ROLES.items() if action in actions)
+
+
+def _forbidden_to_write(user: User | AnonymousUser, subject: Any) -> Forbidden:
+    rows, action = "rows in this workspace", Action.EDIT
+    if subject._meta.label == DATASET:
+        action = action_to_change(subject.workspace, subject.environment)
+        rows = f"the rows of {subject}{' in production' if action == Action.ADMINISTER else ''}"
+    return Forbidden(
+        f"{user} lacks permission to load or edit {rows}. Ask a workspace admin for the {_least_role(action)} role, "
+        "or to make you a steward of the dataset."
+    )
 
 
 def action_to_change(workspace: Workspace, environment: str) -> Action:
@@ -107,6 +147,14 @@ def may(user: User | AnonymousUser, action: Action, instance: models.Model) -> b
 def require(user: User, action: Action, instance: models.Model) -> None:
     if not (user.is_superuser and user.is_active):
         GuardedQuerySet(type(instance)).get_permitted(user, action, pk=instance.pk)
+
+
+def require_loader(user: User, workspace: Workspace, environment: str, code: str) -> None:
+    """Require the permission to load a file into the dataset, or to create it if it does not exist."""
+    if dataset := workspace.datasets.filter(environment=environment, code=code).first():
+        require(user, Action.WRITE, dataset)
+    else:
+        require(user, action_to_change(workspace, environment), workspace)
 
 
 def require_system_administrator(user: User, purpose: str) -> None:

@@ -27,6 +27,7 @@ BODIES: dict[str, object] = {
     "import_workspace": "tierflow: 1\nworkspace: shop\ndatasets:\n  - {code: regions, columns: {region: text}}\n",
     "create_dataset": {"definition": {"code": "targets", "columns": _COLUMNS, "key": ["region"]}},
     "save_dataset": {"definition": {"code": "returns", "columns": _COLUMNS | {"reason": "text"}}, "revision": 1},
+    "save_stewards": {"stewards": ["ana", "group Controlling"]},
     "run_query": _QUERY | {"limit": 100},
     "export_query": _QUERY,
     "load_file": _ROWS,

@@ -16,7 +16,8 @@ from workspaces.errors import Refusal
 from workspaces.files.options import MAX_FILE_BYTES, MAX_STORED_BYTES, ReadOptions
 from workspaces.management.files import reading_options
 from workspaces.models import Dataset
-from workspaces.permissions import Action, action_to_change, require
+from workspaces.permissions import Action, require_loader
+from workspaces.spec import Exact
 from workspaces.web.files.exports import download
 
 operations = Operations("Data")
@@ -48,7 +49,7 @@ class ReadParameters(BaseModel):
 
 
 class LoadParameters(ReadParameters):
-    dataset: str = Field(description="The dataset's code. A dataset that does not exist is created from the file.")
+    dataset: Exact = Field(description="The dataset's code. A dataset that does not exist is created from the file.")
     env: Env = None
     typology: str = ""
     append: bool = False
@@ -68,7 +69,7 @@ def load_file(request: Request, workspace: str, query: Query[LoadParameters]) ->
 
     home = workspace_for(request, workspace)
     environment = home.environment(query.env)
-    require(request.auth, action_to_change(home, environment), home)
+    require_loader(request.auth, home, environment, query.dataset)
     if query.append and query.replace_by:
         raise Refusal("Give append or replace_by, but not both.")
     load = loading.Load(

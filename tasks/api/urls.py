@@ -24,6 +24,7 @@ from workspaces.utilities.option_names import messages_for
 MODULES = (
     "workspaces",
     "datasets",
+    "stewards",
     "rows",
     "files",
     "dtps",

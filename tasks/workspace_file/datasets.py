@@ -28,7 +28,7 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
     stored, specs = stored_specs(workspace), []
     for index, entry in enumerate(file.datasets):
         kept = stored[entry.code].document() if entry.code in stored else {}
-        document = kept | entry.model_dump(exclude={"shared_with"}, exclude_none=True)
+        document = kept | entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
         place = Place(path=("datasets", index))
         with locator.at():
             if entry.key is None and (lost := set(kept.get("key", ())) - set(document.get("columns", ()))):

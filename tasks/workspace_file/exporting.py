@@ -14,6 +14,7 @@ from tasks.workspace_file.schema import FORMAT
 from variables.globals import document_of
 from workspaces import audit
 from workspaces.accounts.members import roles_of
+from workspaces.accounts.stewards import steward_names
 from workspaces.datasets.definitions import spec_of
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
@@ -65,8 +66,9 @@ def dataset_documents(catalog: Catalog) -> list[Document]:
     guests = defaultdict(list)
     for code, guest in catalog.workspace.shares.values_list("dataset", "guest__code"):
         guests[code].append(guest)
+    stewards = steward_names(catalog.workspace)
     return [
-        without_empty(spec_of(dataset).document() | {"shared_with": sorted(guests[code])})
+        without_empty(spec_of(dataset).document() | {"shared_with": sorted(guests[code]), "stewards": stewards[code]})
         for code, dataset in sorted(catalog.datasets.items())
     ]
 

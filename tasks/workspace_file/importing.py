@@ -1,7 +1,7 @@
 """Creating or updating a workspace from its file, all or nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from tasks.workspace_file.templates import import_template
 from variables.globals import save_global
 from workspaces import audit
 from workspaces.accounts.members import Member, roles_of, set_roles
+from workspaces.accounts.stewards import set_stewards
 from workspaces.datasets.changes import Change, changing
 from workspaces.errors import NotFound, Refusal
 from workspaces.lifecycle import create_workspace, update_workspace
@@ -60,7 +61,7 @@ def import_workspace(
             report.changes += [line for lines in dataset_changes.values() for line in lines]
             import_definitions(actor, catalog, file, report, locator)
             check_writers(catalog, file, dataset_changes, locator)
-        import_members(actor, file, report, locator)
+        import_people(actor, file, report, locator)
         if report.changes:
             audit.record(actor, "workspace.import", workspace, workspace, "\n".join(report.changes))
     return report
@@ -141,10 +142,20 @@ def removed_settings(before: dict[str, Any], after: dict[str, Any]) -> list[str]
     ]
 
 
-def import_members(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:
-    """Set the members' roles. This is done last, so that an admin who gives up the role can finish the import."""
+def import_people(actor: User, file: WorkspaceFile, report: Report, locator: Locator) -> None:
+    """Set the members and the stewards. An admin who gives up the role does so last, to be able to finish."""
+    own = {name: role for name, role in file.members.items() if name == actor.username and role != "admin"}
+    import_members(actor, {name: role for name, role in file.members.items() if name not in own}, report, locator)
+    for index, entry in enumerate(file.datasets):
+        if entry.stewards is not None:
+            with locator.at("datasets", index, "stewards"):
+                report.changes += set_stewards(actor, report.workspace, entry.code, entry.stewards)
+    import_members(actor, own, report, locator)
+
+
+def import_members(actor: User, members: Mapping[str, str], report: Report, locator: Locator) -> None:
     current = {member.username: role for member, role in roles_of(report.workspace).items() if isinstance(member, User)}
-    wanted = {name: role for name, role in file.members.items() if current.get(name) != role}
+    wanted = {name: role for name, role in members.items() if current.get(name) != role}
     if not wanted:
         return
     with locator.at("members"):

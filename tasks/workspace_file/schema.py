@@ -22,6 +22,7 @@ class DatasetEntry(Spec):
     key: tuple[Exact, ...] | None = None
     typologies: tuple[str, ...] | None = None
     shared_with: tuple[Exact, ...] | None = None
+    stewards: tuple[Exact, ...] | None = None
 
 
 class VersionEntry(TemplateSpec):

@@ -7,9 +7,12 @@ from django.test import Client
 
 from tests.cast import HTMX
 from tests.web.world import MARKUP, World, routes
-from workspaces.permissions import ROLES
+from workspaces.permissions import ROLES, Action
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+# The workspace is basic, so its editors may write rows. Its only dataset has a steward.
+ALLOWED = {role: {*actions, *[Action.WRITE] * (Action.EDIT in actions)} for role, actions in ROLES.items()}
+ALLOWED["steward"] = {Action.VIEW, Action.WRITE}
 COMMON_FIELDS = {"id", "ids", "pk", "workspace", "dtp", "dataset", "activity", "run"}
 
 
@@ -34,7 +37,7 @@ def expected_refusal(route, method, role):
         return 405
     if role == "outsider":
         return 404
-    return None if role == "root" or route.needs.actions[method] in ROLES[role] else 403
+    return None if role == "root" or route.needs.actions[method] in ALLOWED[role] else 403
 
 
 def test_every_view_declares_what_it_needs():
@@ -61,7 +64,7 @@ def test_a_visitor_is_sent_to_sign_in(world):
                 assert (answer.status_code, answer.url.partition("?")[0]) == (302, "/accounts/login/"), (method, url)
 
 
-@pytest.mark.parametrize("role", ["outsider", *ROLES, "root"])
+@pytest.mark.parametrize("role", ["outsider", *ALLOWED, "root"])
 def test_each_role_gets_what_is_declared_and_no_more(world, role):
     urls, client = world.urls, world.client(role)
     before = world.contents()

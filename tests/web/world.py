@@ -31,12 +31,12 @@ tierflow: 1
 workspace: {code}
 name: "{code} {markup}"
 globals: [{{name: {name}, value: 7, controlled: true, description: "{markup}"}}]
-datasets: [{{code: orders, columns: {{id: integer, "{markup}": text}}}}]
+datasets: [{{code: orders, columns: {{id: integer, "{markup}": text}}, key: [id]}}]
 templates: [{{code: shared, sql: select 1}}]
 dtps:
   - code: ".."
     activities:
-      - {{code: "$(x);#%s", description: "{markup}", target: orders, operations: [{{insert: select 1 as id}}]}}
+      - {{code: "$(x);#%s", description: "{markup}", target: orders, operations: [{{merge: select 1 as id}}]}}
 """
 
 # Factories for the models that a view `needs` and that the file above does not create.
@@ -98,6 +98,7 @@ class World(Cast):
         name = unique("rate")
         text = FILE.format(code=unique("ws"), name=name, markup=MARKUP)
         super().__init__(import_workspace(User.system(), text).workspace)
+        self.add_steward("orders")
         self.variable = find_global(name)
         self.bystander = new_user(first_name=MARKUP)
         self.group = Group.objects.create(name=unique(MARKUP))

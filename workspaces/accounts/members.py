@@ -14,7 +14,7 @@ from django.db.models import Q
 from workspaces import audit
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import User, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
-from workspaces.permissions import ROLES, Action, require
+from workspaces.permissions import ROLES, Action, may, require
 
 Member = User | Group
 # This prefix marks a group's name. It is unambiguous, because a user name cannot contain a space.
@@ -58,13 +58,24 @@ def set_roles(actor: User, workspace: Workspace, roles: Mapping[Member, str | No
                     actor, "member.set" if role else "member.remove", display_name(member), workspace, role or ""
                 )
             if role is None:
-                _drop_dtp_roles(workspace, member)
+                _drop_further_roles(workspace, member)
 
 
-def _drop_dtp_roles(workspace: Workspace, member: Member) -> None:
-    """Delete the member's roles on single DTPs. Otherwise they would apply again if the member returned as a viewer."""
-    model = apps.get_model("tasks", f"dtp{_kind(member)}permission")
-    model.objects.filter(content_object__workspace=workspace, **{_kind(member): member}).delete()
+def _drop_further_roles(workspace: Workspace, member: Member) -> None:
+    """Delete the member's roles on single DTPs and datasets, which would apply again if the member returned."""
+    for label in ("tasks.Dtp", "workspaces.Stewardship"):
+        model = apps.get_model(f"{label}{_kind(member)}permission")
+        model.objects.filter(content_object__workspace=workspace, **{_kind(member): member}).delete()
+
+
+def require_member(workspace: Workspace, member: Member) -> None:
+    """Raise unless the user or group is a member, which a role on a single DTP or dataset requires."""
+    if isinstance(member, User):
+        is_member = may(member, Action.VIEW, workspace)
+    else:
+        is_member = workspace.group_permissions.filter(group=member).exists()
+    if not is_member:
+        raise Refusal(f"{display_name(member)} is no member of {workspace}. Add them as a viewer first.")
 
 
 @contextmanager
@@ -92,7 +103,7 @@ def _administered_workspaces() -> set[str]:
 
 
 def held_actions(instance: Any) -> dict[Member, set[str]]:
-    """Return the actions granted to each user and group on a workspace or a DTP."""
+    """Return the actions granted to each user and group on a workspace, a DTP or a stewardship."""
     return _actions_by_member(User, instance.user_permissions, "user") | _actions_by_member(
         Group, instance.group_permissions, "group"
     )
@@ -111,7 +122,7 @@ def strongest_role(actions: set[str]) -> str:
 
 
 def set_actions(instance: Any, member: Member, actions: tuple[Action, ...]) -> bool:
-    """Grant the member exactly these actions on a workspace or a DTP. Return whether anything changed."""
+    """Grant the member exactly these actions on the object. Return whether anything changed."""
     field = _kind(member)
     rows = getattr(instance, f"{field}_permissions")
     own = rows.filter(**{field: member})

@@ -2,6 +2,7 @@ from workspaces.models.audit import AuditEvent
 from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, FilledColumns, Part, Share
 from workspaces.models.notification import Notification
+from workspaces.models.stewardship import Stewardship
 from workspaces.models.system import SystemSettings
 from workspaces.models.token import Token
 from workspaces.models.turn import Turn
@@ -20,6 +21,7 @@ __all__ = [
     "Notification",
     "Part",
     "Share",
+    "Stewardship",
     "StoredFile",
     "SystemSettings",
     "Token",

@@ -73,6 +73,13 @@ def test_no_response_contains_a_secret_or_a_controlled_value(world):
     assert showing("admin", CONTROLLED) == showing("root", SECRET) == set()
 
 
+def test_a_steward_of_another_dataset_gets_only_what_a_viewer_gets(world, calls):
+    for name, call in calls.items():
+        if ROLES.index(call.role) > ROLES.index("viewer"):
+            answer = world.callers["steward"].send(call.method, call.path, call.body)
+            assert answer.status_code == (404 if "viewer" in call.unseen else 403), (name, content_of(answer))
+
+
 def test_each_role_gets_what_it_may_and_no_more(world, calls):
     for name, call in calls.items():
         deeds = AuditEvent.objects.filter(actor__in=[getattr(world, role).username for role in ROLES])

@@ -20,7 +20,10 @@ mode: dev_prod
 globals:
   - {{name: {rate}, value: {controlled}, dev_value: {controlled}-dev, controlled: true}}
   - {{name: {key}, kind: secret, value: {secret}}}
-datasets: [{{code: orders, columns: {{id: integer}}}}, {{code: spare, columns: {{id: integer}}}}]
+datasets:
+  - {{code: orders, columns: {{id: integer}}}}
+  - {{code: spare, columns: {{id: integer}}}}
+  - {{code: mapping, columns: {{id: integer}}, key: [id]}}
 templates: [{{code: shared, sql: select 1}}]
 dtps:
   - code: ".."
@@ -71,7 +74,8 @@ class World(Cast):
         self.run = self.space.fail("leaky").run
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
-        self.callers = {role: Caller(getattr(self, role)) for role in ROLES}
+        self.add_steward("mapping")
+        self.callers = {role: Caller(getattr(self, role)) for role in (*ROLES, "steward")}
         self.callers["editor"].send("POST", f"workspaces/{self.workspace.code}/uploads?name=rows", b"id\n0\n")
 
     def calls(self):
@@ -106,6 +110,8 @@ class World(Cast):
             "save_dataset": Call("editor", "PUT", dataset, edit("spare", columns={"id": "bigint"})),
             "read_rows": Call("viewer", "GET", f"{dataset}/rows"),
             "export_dataset": Call("viewer", "GET", f"{dataset}/export"),
+            "read_stewards": Call("viewer", "GET", f"{dataset}/stewards"),
+            "save_stewards": Call("admin", "PUT", f"{dataset}/stewards", {"stewards": [self.viewer.username]}),
             "delete_dataset": Call("editor", "DELETE", dataset),
             "run_query": Call("viewer", "POST", f"{home}/query", {"sql": "table orders"}),
             "export_query": Call("viewer", "POST", f"{home}/query/export", {"sql": "table orders"}),

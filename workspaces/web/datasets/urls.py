@@ -1,6 +1,6 @@
 from django.urls import path
 
-from workspaces.web.datasets import console, editing, reporting, sharing, viewing
+from workspaces.web.datasets import console, editing, reporting, sharing, stewards, viewing
 from workspaces.web.navigation import SEARCH, TABS, Link, Source
 
 urlpatterns = [
@@ -15,6 +15,7 @@ urlpatterns = [
     path("datasets/<int:pk>/usage/", viewing.show_usage, name="dataset_usage"),
     path("datasets/<int:pk>/reporting/", reporting.show_published, name="dataset_reporting"),
     path("datasets/<int:pk>/sharing/", sharing.list_guests, name="dataset_sharing"),
+    path("datasets/<int:pk>/stewards/", stewards.list_stewards, name="dataset_stewards"),
     path("datasets/<int:pk>/edit/", editing.edit_dataset, name="dataset_edit"),
     path("datasets/<int:pk>/delete/", editing.remove_dataset, name="dataset_delete"),
 ]
