@@ -17,6 +17,7 @@ if broker_url.startswith("unix://"):
 task_publish_retry_policy = {"max_retries": 1, "interval_start": 0}
 broker_transport_options = {
     "ack_emulation": False,
+    "queue_order_strategy": "sorted",
     "socket_connect_timeout": 2,
     "socket_timeout": 5,
     # A worker that waits for a message sends nothing, so it would never learn that its connection is gone.

@@ -9,7 +9,7 @@ from config.entry import ROOT
 from tasks.state.wakeups import ENDED_CHANNEL
 from workspaces.locking.turns import GRANT_CHANNEL, WAKE_CHANNEL
 
-SOURCES = ("workspaces/locking/queue.sql", "tasks/state/steps.sql", "tasks/state/runs.sql")
+SOURCES = ("workspaces/locking/queue.sql", "tasks/state/steps.sql", "tasks/state/twins.sql", "tasks/state/runs.sql")
 # The SQL files write these as :name.
 CONSTANTS = {
     "wake_channel": f"'{WAKE_CHANNEL}'",

@@ -20,7 +20,7 @@ THREADS = 16
 def run() -> None:
     prepare()
     current_app.task(name=jobs.TASK)(jobs.perform)
-    consume(jobs.QUEUE, "threads", THREADS, "Jobs service ready")
+    consume([jobs.QUEUE], "threads", THREADS, "Jobs service ready")
 
 
 def run_beside_worker() -> None:

@@ -1,7 +1,12 @@
 """A Celery worker: one main process, and the worker processes that it forks."""
 
 import logging
+import multiprocessing
+import os
+import signal
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +19,9 @@ from django.conf import settings
 from django.db import connections
 
 from config import stamp
+from config.servers.service import die_with_parent
+from tasks.models import Lease
+from tasks.state import reserve, wakeups
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +50,36 @@ def run(queue: str, processes: int) -> None:
     # Celery's `include` would put the current folder on the path.
     import_module("tasks.execution.worker.celery_tasks").warm_up()
     connections.close_all()
-    consume(queue, "prefork", processes, "Worker ready")
+    is_distributed = queue == wakeups.QUEUES[True]
+    with nullcontext() if is_distributed else running_reserve():
+        consume([queue, wakeups.AHEAD_QUEUES[is_distributed]], "prefork", processes, "Worker ready")
+
+
+@contextmanager
+def running_reserve() -> Iterator[None]:
+    """Run the reserve beside this worker. It is forked, so that it shares the memory of all that has been imported."""
+    parent = os.getpid()
+
+    def run_reserve() -> None:
+        die_with_parent(parent)
+        current_app.steps["worker"].clear()
+        settings.POOL = os.environ["TIERFLOW_POOL"] = Lease.Role.RESERVE.value
+        consume([wakeups.RESERVE_QUEUE], "prefork", reserve.PROCESSES, "Reserve ready")
+
+    def stop_without_it(**_: Any) -> None:
+        # Whatever restarts this worker then restarts the reserve too.
+        if not child.is_alive():
+            os.kill(parent, signal.SIGTERM)
+
+    child = multiprocessing.get_context("fork").Process(target=run_reserve)
+    child.start()
+    signals.worker_ready.connect(lambda sender, **_: sender.timer.call_repeatedly(2, stop_without_it), weak=False)
+    signals.worker_shutting_down.connect(lambda **_: child.terminate(), weak=False)
+    try:
+        yield
+    finally:
+        child.terminate()
+        child.join()
 
 
 def prepare() -> None:
@@ -53,12 +90,12 @@ def prepare() -> None:
     warnings.filterwarnings("ignore", category=SecurityWarning)  # root with pickle, which is not accepted
 
 
-def consume(queue: str, pool: str, concurrency: int, greeting: str) -> None:
-    """Run the tasks of one queue until the process is told to stop."""
-    facts = {"pool": queue, "slots": concurrency, "version": settings.VERSION}
+def consume(queues: list[str], pool: str, concurrency: int, greeting: str) -> None:
+    """Run the tasks of these queues until the process is told to stop."""
+    facts = {"pool": queues[0], "slots": concurrency, "version": settings.VERSION}
     signals.worker_ready.connect(lambda **_: logger.info(greeting, extra=facts), weak=False)
     worker = current_app.Worker(
-        queues=[queue],
+        queues=queues,
         concurrency=concurrency,
         pool_cls=pool,
         consumer_cls=PromptConsumer,

@@ -40,6 +40,7 @@ BODIES: dict[str, object] = {
     "save_template": {"definition": {"code": "some_orders", **_TEMPLATE}, "revision": 1},
     "plan_run": _RUN,
     "launch_run": _RUN,
+    "cancel_backlog": {"keep_latest": True},
     "resume_run": {"current": True},
     "plan_backfill": _BACKFILL,
     "start_backfill": _BACKFILL,

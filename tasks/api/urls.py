@@ -32,6 +32,7 @@ MODULES = (
     "templates",
     "launching",
     "runs",
+    "backlog",
     "backfills",
     "publishing",
     "globals",

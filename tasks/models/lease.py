@@ -8,6 +8,7 @@ class Lease(models.Model):
     class Role(models.TextChoices):
         DEFAULT = "default", "Worker"
         DISTRIBUTED = "distributed", "Distributed worker"
+        RESERVE = "reserve", "Reserve worker"
         SCHEDULER = "scheduler", "Scheduler"
 
     role = models.TextField(choices=Role)

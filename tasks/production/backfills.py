@@ -15,7 +15,7 @@ from tasks.models import Backfill, Dtp, Run
 from tasks.production.links import downstream_of
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, at_times, checked_run, draft_run, queue_runs
-from tasks.state.runs import cancel_parked, chain
+from tasks.state.runs import cancel_waiting, chain
 from tasks.state.same_slot import summary_of
 from variables.cron import slots_of_date
 from variables.dates import RunTimes
@@ -107,7 +107,7 @@ def cancel_backfill(actor: User, backfill: Backfill) -> None:
         require(actor, Action.RUN, dtp)
     if active.exists():
         audit.record(actor, "backfill.cancel", f"backfill {backfill} of {backfill.dtp}", backfill.workspace)
-    cancel_parked(active)
+    cancel_waiting(active)
     for run in active.order_by("-pk"):
         cancel(actor, run)
 

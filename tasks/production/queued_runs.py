@@ -11,7 +11,7 @@ from tasks.models import Dtp, Run, Version
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import check_parameters
 from tasks.state.admission import parking, release, replace_code, roots_of
-from tasks.state.runs import cancel_parked
+from tasks.state.runs import cancel_waiting
 from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.locking.turns import changing_queue
@@ -55,7 +55,7 @@ def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int
         same = Run.objects.filter(pk__in=[pk for pk, _ in found])
         dtps = Dtp.objects.select_related("workspace", "live_version").in_bulk({dtp for _, dtp in found})
         if choice == "cancel":
-            cancel_parked(same)
+            cancel_waiting(same)
             for run in same.filter(state__in=Run.ACTIVE):
                 cancel(actor, run)
         else:

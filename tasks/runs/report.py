@@ -108,7 +108,20 @@ def waiting_for(run: Run) -> str:
         return "Waits for a worker: none is alive."
     if Lease.Role.DISTRIBUTED not in alive and run.steps.filter(distributed=True, state=Step.State.READY).exists():
         return "Waits for a distributed worker: none is alive. Start one with `tierflow worker --distributed`."
-    return ""
+    return waiting_for_process(run)
+
+
+def waiting_for_process(run: Run) -> str:
+    """Explain a wait for a worker process, without naming the work of other workspaces."""
+    if not (ready := run.steps.filter(state=Step.State.READY).only("distributed").first()):
+        return ""
+    running = Step.objects.filter(state=Step.State.RUNNING, distributed=ready.distributed)
+    workspaces = list(running.values_list("run__workspace", flat=True))
+    processes = live_leases().filter(role=Lease.Role.DISTRIBUTED if ready.distributed else Lease.Role.DEFAULT).count()
+    if len(workspaces) < processes:
+        return "Waits for a worker process to take it." if run.state == Run.State.QUEUED else ""
+    own = workspaces.count(run.workspace_id)
+    return f"Waits for a free worker process: this workspace is using {own}, and others {len(workspaces) - own}."
 
 
 def progress_of(run: Run) -> dict[str, int]:

@@ -5,6 +5,7 @@ import select
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import psycopg
 import redis
@@ -22,6 +23,7 @@ from tasks.production import triggering
 from tasks.production.overdue import review_held_runs
 from tasks.production.retention import remove_expired
 from tasks.scheduler import sweep
+from tasks.scheduler.fair_share import share_workers
 from tasks.scheduler.jobs import resend_lost_jobs, send_jobs
 from tasks.state import wakeups
 from tasks.state.leases import OwnLease
@@ -33,6 +35,8 @@ from workspaces.locking.turns import WAKE_CHANNEL
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1
+SHARE_SECONDS = 0.34
+"""How often the scheduler looks whether messages wait."""
 
 PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
@@ -94,13 +98,19 @@ class Relay:
                 sweep.sweep(self.queued_work)
                 resend_lost_jobs(self.redis)
                 due = time.monotonic() + SWEEP_SECONDS
-                while (left := due - time.monotonic()) > 0:
-                    # psycopg's own wait wakes ten times a second.
-                    select.select([listener], [], [], left)
-                    notices = list(listener.notifies(timeout=0))
-                    if woken := {int(notice.payload) for notice in notices if notice.channel == WAKE_CHANNEL}:
-                        sweep.forward_wakeups(sorted(woken))
-                    send_jobs(notice.payload for notice in notices if notice.channel == jobs.CHANNEL)
+                while time.monotonic() < due:
+                    self.forward_notifications(listener, min(due, time.monotonic() + SHARE_SECONDS))
+                    with suppress(redis.RedisError):
+                        share_workers(self.redis)
+
+    def forward_notifications(self, listener: psycopg.Connection, until: float) -> None:
+        while (left := until - time.monotonic()) > 0:
+            # psycopg's own wait wakes ten times a second.
+            select.select([listener], [], [], left)
+            notices = list(listener.notifies(timeout=0))
+            if woken := {int(notice.payload) for notice in notices if notice.channel == WAKE_CHANNEL}:
+                sweep.forward_wakeups(sorted(woken))
+            send_jobs(notice.payload for notice in notices if notice.channel == jobs.CHANNEL)
 
     def queued_work(self) -> set[tuple[int, bool]] | None:
         """Return the runs and pools that have a message in Redis, or None if Redis is unavailable."""

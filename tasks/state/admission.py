@@ -5,6 +5,7 @@ them, ahead of any work that would overwrite their rows. Until then it is held: 
 one of those runs does not succeed, it leaves the queue again, so it never blocks the upstream's later runs.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import Enum
@@ -24,6 +25,7 @@ from workspaces.models import Turn
 from workspaces.utilities.prepared import fetch
 from workspaces.warehouse.names import Site
 
+FOLLOW_TWIN = "select tierflow.follow_twin(%s, %s)"
 WAKE_GRANTED_ROOTS = """
     update tasks_step set state = 'ready' where state = 'waiting' and kind = 'root' and code = '' and run_id in (
         select run_id from workspaces_turn where granted and run_id = any(%s)
@@ -53,6 +55,17 @@ def request_turn(run: Run, root: Claim, new_plan: str | None, labels: Mapping[st
         # What it waits for may have changed since this process first read it.
         current = Run.objects.select_related("workspace").get(pk=run.pk)
         return request(turn_arguments(current, labels) if keep_place(current) else [None] * 4)
+
+
+def has_twins(run: Run) -> bool:
+    """Return whether the run is of the kind that can have twins, which twins.sql explains."""
+    return run.trigger == Run.Trigger.SCHEDULE and not run.resumes
+
+
+def narrow_twins(run: Run, is_plan_shared: bool) -> None:
+    """Tell the twins of a run that has been planned whether its plan holds for them too."""
+    if has_twins(run):
+        fetch("select tierflow.narrow_twins(%s, %s)", [run.pk, is_plan_shared])
 
 
 def wake_granted_roots(run_ids: list[int]) -> None:
@@ -147,7 +160,8 @@ def join_queue(runs: Sequence[Run]) -> None:
                     continue
                 roots_of([run.pk]).filter(state=Step.State.WAITING).update(state=Step.State.READY)
             take_turn(run, reservation_of(run))
-            wake(run.pk)
+            if not (has_twins(run) and fetch(FOLLOW_TWIN, [run.pk, json.dumps(run.snapshots)])[0][0]):
+                wake(run.pk)
             pending += reversed(parked_behind(run))
 
 
@@ -176,7 +190,12 @@ def parked(runs: QuerySet[Run]) -> list[int]:
 
     A run that is already locked is skipped: it is being cancelled by a process that needs the queue's lock next.
     """
-    roots = roots_of(runs).filter(run__is_held=True, state=Step.State.WAITING)
+    return waiting(runs.filter(is_held=True))
+
+
+def waiting(runs: QuerySet[Run]) -> list[int]:
+    """Lock the runs whose roots wait, for other runs or for their turn, and return their ids, as `parked` does."""
+    roots = roots_of(runs).filter(state=Step.State.WAITING)
     locked = roots.select_related("run").select_for_update(skip_locked=True, no_key=True, of=["self", "run"])
     return [root.run_id for root in locked.only("run__id").order_by("run_id")]
 
@@ -195,11 +214,13 @@ def replace_code(runs: QuerySet[Run], **fields: object) -> None:
 @contextmanager
 def parking(runs: QuerySet[Run]) -> Iterator[None]:
     """Park the runs that have not begun, in a transaction that holds the queue's lock."""
-    not_parked = roots_of(runs).exclude(run__is_held=True, state=Step.State.WAITING)
+    # No worker has a root that waits, and a backlog has more runs than PostgreSQL has locks.
+    with_workers = roots_of(runs).exclude(state=Step.State.WAITING)
     with ExitStack() as locks:
-        for run_id in (ids := sorted(not_parked.values_list("run", flat=True))):
+        for run_id in (ids := sorted(with_workers.values_list("run", flat=True))):
             locks.enter_context(changing_run(run_id))
         with changing_queue():
+            ids += waiting(runs.filter(is_held=False))
             not_begun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
             # A worker that is planning one finds that its root has been taken away.
             roots_of(not_begun).update(state=Step.State.WAITING)

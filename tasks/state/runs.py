@@ -11,11 +11,12 @@ from django.dispatch import Signal
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Run, Step
-from tasks.state.admission import join_queue, parked, parked_behind, roots_of
+from tasks.state.admission import join_queue, parked_behind, roots_of, waiting
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Handover, Transition
 from tasks.state.wakeups import wake
 from workspaces.locking.turns import changing_queue
+from workspaces.models import Turn
 from workspaces.utilities.prepared import fetch
 
 BATCH = 500
@@ -114,10 +115,11 @@ def complete_cancel(run_id: int) -> None:
             end_run(run, Run.State.CANCELLED)
 
 
-def cancel_parked(runs: QuerySet[Run]) -> None:
-    """Cancel the parked ones among these runs in one statement. They have changed nothing, and no worker has them."""
+def cancel_waiting(runs: QuerySet[Run]) -> None:
+    """Cancel, in one statement, those of these runs that wait for other runs or for their turn. No worker has them."""
     with changing_queue():
-        request_cancel(Run.objects.filter(pk__in=(ids := parked(runs))))
+        request_cancel(Run.objects.filter(pk__in=(ids := waiting(runs))))
+        Turn.objects.filter(run_id__in=ids).delete()
         fetch("select from unnest(%s::bigint[]) as id, tierflow.end_run(id, null, null, 'cancelled', '', '[]')", [ids])
 
 

@@ -89,6 +89,9 @@ declare
     ended record;
     began timestamptz;
     next_root bigint;
+    turn workspaces_turn;
+    turn_behind bigint;
+    run_behind bigint;
 begin
     if root is not null and not tierflow.holds(run, root, held) then
         handover.was_taken_away := true;
@@ -100,8 +103,14 @@ begin
     update tasks_step set state = outcome, finished_at = clock_timestamp(), error = message
     where run_id = run and code = '' and kind = 'root' returning started_at into began;
     perform tierflow.record_changed_parts(run, ended.workspace_id, ended.environment, began, writers);
-    delete from workspaces_turn where run_id = run;
+    select * into turn from workspaces_turn where run_id = run;
     if found then
+        turn_behind := (select id from workspaces_turn where waits_for = turn.id limit 1);
+        delete from workspaces_turn where id = turn.id;
+        if turn.is_reservation then
+            -- Its twins were waiting for its plan.
+            perform tierflow.wake_roots(array(select run_id from workspaces_turn where twin_key = turn.twin_key order by id limit 1));
+        end if;
         perform tierflow.admit();
     end if;
     if outcome = 'succeeded' then
@@ -126,6 +135,16 @@ begin
     else
         -- Inside a backfill, the next activity's commit flushes this one too. Until then, receipts can restore it.
         perform pg_catalog.set_config('synchronous_commit', 'on', true);
+        -- The worker goes on to a run that has just got its turn, so that a backlog needs no messages.
+        select parked.id, parked.run_id into next_root, run_behind from workspaces_turn as granted_turn, lateral (
+            select id, run_id from tasks_step where run_id = granted_turn.run_id and code = '' and kind = 'root' and state = 'waiting'
+            for no key update skip locked
+        ) as parked
+        where granted_turn.id = turn_behind and granted and root is not null;
+        if found and pg_try_advisory_xact_lock(2, run_behind::int) then
+            update tasks_step set state = 'ready' where id = next_root;
+            handover := tierflow.claim_next(run_behind, (select lease_id from tasks_step where id = root), false, true, 1);
+        end if;
     end if;
     -- Notifying every listener would slow a fast backfill by 5%, and its command polls anyway.
     if next_run is null or ended.resumes > 0 then

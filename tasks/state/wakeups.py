@@ -13,6 +13,9 @@ from workspaces.locking.turns import WAKE_CHANNEL
 logger = logging.getLogger(__name__)
 
 QUEUES = {False: "default", True: "distributed"}
+AHEAD_QUEUES = {distributed: f"ahead-{name}" for distributed, name in QUEUES.items()}
+"""A worker serves its queues in the order of their names."""
+RESERVE_QUEUE = "reserve"
 ENDED_CHANNEL = "tierflow_ended"
 
 

@@ -1,14 +1,21 @@
 -- The queue of turns. Whoever changes it holds the advisory lock (1, 0), so that ids follow the order of commits.
 
--- Returns the last turn before `place` that has one of the conflicting labels.
-create function tierflow.obstacle(place bigint, conflicts text[]) returns bigint language plpgsql stable :index_plans as $$
+-- Returns the last turn before `place` that has one of the conflicting labels. Only workspaces that share datasets can
+-- conflict, so another workspace's long queue costs nothing.
+create function tierflow.obstacle(workspace bigint, place bigint, conflicts text[])
+returns bigint language plpgsql stable :index_plans as $$
 begin
     return (
-        select id from workspaces_turn where id < place and case
-            -- && compares every pair, which is too slow for two runs with thousands of datasets.
-            when cardinality(conflicts) < 100 then labels && conflicts
-            else exists (select unnest(labels) intersect select unnest(conflicts))
-        end order by id desc limit 1
+        select max(last.id) from (
+            select workspace as id union select guest_id from workspaces_share where workspace_id = workspace
+            union select workspace_id from workspaces_share where guest_id = workspace
+        ) as related, lateral (
+            select id from workspaces_turn where workspace_id = related.id and id < place and case
+                -- && compares every pair, which is too slow for two runs with thousands of datasets.
+                when cardinality(conflicts) < 100 then labels && conflicts
+                else exists (select unnest(labels) intersect select unnest(conflicts))
+            end order by id desc limit 1
+        ) as last
     );
 end $$;
 
@@ -18,9 +25,6 @@ declare
     turn record;
     obstacle bigint;
 begin
-    if not exists (select from workspaces_turn where not granted or run_id is null) then
-        return;
-    end if;
     -- A holder other than a run keeps an advisory lock on its turn's id, so its death is detected at once.
     delete from workspaces_turn where run_id is null and id not in (
         select classid::bigint << 32 | objid::bigint from pg_locks
@@ -28,12 +32,12 @@ begin
             select oid from pg_database where datname = current_database()
         )
     );
-    -- A turn is checked again only when the last turn that blocked it has gone, so a long queue costs little.
+    -- A turn is checked again only when the last turn that blocked it has gone, which a foreign key records.
     for turn in
-        select id, run_id, conflicting_labels from workspaces_turn waiting
-        where not granted and not exists (select from workspaces_turn where id = waiting.waits_for) order by id
+        select id, workspace_id, run_id, conflicting_labels from workspaces_turn
+        where not granted and waits_for is null order by id
     loop
-        obstacle := tierflow.obstacle(turn.id, turn.conflicting_labels);
+        obstacle := tierflow.obstacle(turn.workspace_id, turn.id, turn.conflicting_labels);
         update workspaces_turn set granted = obstacle is null, waits_for = obstacle where id = turn.id;
         if obstacle is null and turn.run_id is null then
             perform pg_notify(:granted_channel, '');
@@ -48,7 +52,7 @@ create function tierflow.take_turn(run bigint, workspace bigint, for_what text, 
 returns boolean language plpgsql :index_plans as $$
 declare
     place bigint := (select id from workspaces_turn where run_id = run);
-    obstacle bigint := tierflow.obstacle(coalesce(place, 9223372036854775807), conflicts);
+    obstacle bigint := tierflow.obstacle(workspace, coalesce(place, 9223372036854775807), conflicts);
     is_granted boolean := obstacle is null;
 begin
     if place is null then
@@ -57,7 +61,7 @@ begin
     else
         update workspaces_turn set labels = own_labels, conflicting_labels = conflicts, granted = granted or is_granted, waits_for = obstacle
         where id = place returning granted into is_granted;
-        update workspaces_turn set waits_for = null where id > place and waits_for = place;
+        update workspaces_turn set waits_for = null where waits_for = place;
     end if;
     return is_granted;
 end $$;

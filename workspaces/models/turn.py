@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models import Q
 
 from workspaces.models.workspace import Workspace
 
@@ -16,3 +17,13 @@ class Turn(models.Model):
     conflicting_labels = ArrayField(models.TextField())
     granted = models.BooleanField(default=False)
     waits_for = models.BigIntegerField(null=True, help_text="The last turn in its way, when it was last judged.")
+    twin_key = models.TextField(null=True, help_text="The same for scheduled runs that use the same resources.")
+    is_reservation = models.BooleanField(db_default=False, help_text="No run with its twin key has been planned yet.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "id"], name="turns_of_workspace"),
+            models.Index(fields=["waits_for"], condition=Q(waits_for__isnull=False), name="turns_behind"),
+            models.Index(fields=["id"], condition=Q(granted=False, waits_for=None), name="turns_to_check"),
+            models.Index(fields=["twin_key", "id"], condition=Q(twin_key__isnull=False), name="twin_turns"),
+        ]

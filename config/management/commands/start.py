@@ -19,6 +19,7 @@ from config.servers import postgres, stores
 from config.servers.service import Service
 from config.servers.supervisor import Supervisor, supervising
 from tasks.demo import add_demo
+from tasks.state import reserve
 from workspaces.accounts.users import first_administrator_link
 from workspaces.management.base import TierflowCommand
 
@@ -58,7 +59,7 @@ class Command(TierflowCommand):
     def prepare(self, supervisor: Supervisor, slots: int, demo: bool) -> None:
         programs.provide(self.say, required=settings.EMBEDDED_POSTGRES or settings.EMBEDDED_REDIS)
         stores.start_redis(supervisor)
-        stores.start_postgres(supervisor, slots)
+        stores.start_postgres(supervisor, slots + reserve.PROCESSES)
         databases.upgrade()
         if settings.EMBEDDED_POSTGRES:
             postgres.restrict_logins(supervisor.home)

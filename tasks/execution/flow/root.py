@@ -29,6 +29,8 @@ def advance_root(context: RunContext, root: Claim) -> Transition | Handover:
         return end_root(context, root, root.error)
     try:
         answer = admission.request_turn(context.run, root, *plan_once(context))
+        if answer != TurnAnswer.TAKEN_AWAY:
+            admission.narrow_twins(context.run, not context.plan.depends_on_values)
         if answer == TurnAnswer.GRANTED:
             return start(context, root)
         return steps.applied(TAKEN_AWAY if answer == TurnAnswer.TAKEN_AWAY else 0)

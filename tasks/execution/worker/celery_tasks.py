@@ -54,6 +54,12 @@ def work(run_id: int) -> None:
         work_on(this_process(), run_id)
 
 
+@shared_task(name="extra_work")
+def extra_work(run_id: int) -> None:
+    with resetting_after_errors(f"run {run_id} to the sweep"):
+        work_on(this_process(), run_id, is_extra=True)
+
+
 @shared_task(name="tidy")
 def tidy(dataset_id: int, typology_index: int | None, changed: int, is_analysed: bool, is_published: bool) -> None:
     with resetting_after_errors(f"dataset {dataset_id} to autovacuum"):

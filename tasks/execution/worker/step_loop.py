@@ -16,11 +16,13 @@ from tasks.execution.process.receipts import outcome_from_receipt
 from tasks.execution.process.worker_process import DATABASE_ERRORS, WorkerProcess
 from tasks.execution.scope.frames import frame_of
 from tasks.execution.worker.caches import forget_runs
+from tasks.models import Lease
 from tasks.runs.context import RunContext, context_of
 from tasks.state import wakeups
 from tasks.state.locks import worker_connection
+from tasks.state.reserve import claim_in_reserve
 from tasks.state.runs import complete_cancel
-from tasks.state.steps import Claim, Handover, Transition, claim_next
+from tasks.state.steps import Claim, Handover, Transition, applied, claim_next
 from tasks.transaction.record import Outcome
 
 logger = logging.getLogger(__name__)
@@ -29,14 +31,15 @@ TIME_SLICE_SECONDS = 0.5
 """After this time with one run, a process takes the next message, so that a large run cannot starve a small one."""
 
 
-def work_on(process: WorkerProcess, run_id: int) -> None:
+def work_on(process: WorkerProcess, run_id: int, is_extra: bool = False) -> None:
+    """Run the run's ready steps. An extra message, unlike the run's own, is not replaced once it has been used."""
     until = time.monotonic() + TIME_SLICE_SECONDS
     process.session = worker_connection().info.backend_pid
     done: Transition | Handover | None = None
     while True:
         if not isinstance(done, Handover):
             wanted = done is None or time.monotonic() < until
-            handover = claim_next(run_id, process.lease.current(), process.distributed, wanted, done)
+            handover = claim_step(process, run_id, wanted, done or (applied(0) if is_extra else None))
         elif done.run_id:
             # A backfill's next date need not wait for a message.
             handover, run_id = done, done.run_id
@@ -52,11 +55,17 @@ def work_on(process: WorkerProcess, run_id: int) -> None:
         is_sent = wakeups.send_work(run_id, process.distributed, handover.workers_wanted)
         if handover.claim:
             done = advance(process, context_of(run_id, handover.resumes), handover.claim)
-        elif is_sent:
+        elif is_sent or process.lease.role == Lease.Role.RESERVE:
             return
         else:
             # Without Redis, no other worker would be called, so this process continues.
             done, until = None, time.monotonic() + TIME_SLICE_SECONDS
+
+
+def claim_step(process: WorkerProcess, run_id: int, wanted: bool, after: Transition | None) -> Handover:
+    if process.lease.role == Lease.Role.RESERVE:
+        return claim_in_reserve(run_id, process.lease.current(), wanted, after)
+    return claim_next(run_id, process.lease.current(), process.distributed, wanted, after)
 
 
 def advance(process: WorkerProcess, context: RunContext, claim: Claim) -> Transition | Handover:

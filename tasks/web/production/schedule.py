@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from tasks.definition.dtps import save_dtp
 from tasks.models import Dtp, Run, Schedule
+from tasks.production.backlog import backlog_of, cancel_backlog
 from tasks.production.links import awaits_in
 from tasks.production.schedules import set_paused
 from tasks.runs.report import waiting_for
@@ -20,8 +21,9 @@ from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.models import Environment
 from workspaces.permissions import Action
+from workspaces.utilities.phrases import counted
 from workspaces.web.access import Request, needs
-from workspaces.web.responses import go, posted, show
+from workspaces.web.responses import ask, go, posted, show
 
 TEMPLATE = "tasks/production/schedule.html"
 LISTED = 6
@@ -72,6 +74,7 @@ def edit_schedule(request: Request, dtp: Dtp) -> HttpResponse:
         "schedule": schedule,
         "words": schedule and describe_cron(schedule.cron),
         "meaning": {} if form.errors else explain_cron(shown, zone),
+        "backlog": backlog_of(dtp).count(),
         **waits_of(dtp),
     }
     return show(request, TEMPLATE, context)
@@ -83,6 +86,26 @@ def pause_schedule(request: Request, dtp: Dtp) -> HttpResponse:
     schedule = set_paused(request.user, dtp, paused="resume" not in request.POST)
     page = f"{reverse('schedule_edit', args=[dtp.pk])}?env={request.environment}"
     return go(request, page, message="Paused." if schedule.is_paused else "Resumed.")
+
+
+class BacklogForm(forms.Form):
+    keep = forms.ChoiceField(
+        label="What to cancel",
+        choices=[("latest", "All but the latest slot"), ("none", "All of them")],
+        initial="latest",
+        widget=forms.RadioSelect,
+    )
+
+
+@needs(Action.RUN, Dtp)
+def skip_backlog(request: Request, dtp: Dtp) -> HttpResponse:
+    form = BacklogForm(posted(request))
+    if form.is_valid():
+        cancelled = cancel_backlog(request.user, dtp, keep_latest=form.cleaned_data["keep"] == "latest")
+        page = f"{reverse('schedule_edit', args=[dtp.pk])}?env={request.environment}"
+        return go(request, page, message=f"Cancelled {counted(cancelled, 'run')}.")
+    text = "The schedule continues with its next slot. You can backfill the cancelled slots later."
+    return ask(request, form, f"Skip the backlog of {dtp}?", "Cancel the runs", text=text, danger=True)
 
 
 def explain_cron(text: str, zone: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from tasks.web.production import backfills, copying, new_backfill, schedule, ver
 urlpatterns = [
     path("dtps/<int:pk>/schedule/", schedule.edit_schedule, name="schedule_edit"),
     path("dtps/<int:pk>/schedule/pause/", schedule.pause_schedule, name="schedule_pause"),
+    path("dtps/<int:pk>/schedule/backlog/", schedule.skip_backlog, name="schedule_backlog"),
     path("dtps/<int:pk>/backfills/", backfills.list_backfills, name="backfill_list"),
     path("dtps/<int:pk>/backfills/new/", new_backfill.create_backfill, name="backfill_create"),
     path("backfills/<int:pk>/", backfills.show_backfill, name="backfill_detail"),

@@ -140,6 +140,7 @@ class World(Cast):
             "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
             "read_attempt": Call("viewer", "GET", attempt),
             "read_log": Call("viewer", "GET", f"{attempt}/log"),
+            "cancel_backlog": Call("operator", "POST", f"{dtp}/backlog/cancel"),
             "cancel_run": Call("operator", "POST", f"{run}/cancel"),
             # An operator may resume, but this run needs permission for its globals.
             "resume_run": Call("root", "POST", f"{run}/resume"),

@@ -10,7 +10,7 @@ from tasks.models import Dtp, Schedule
 from tasks.production.publishing import go_back, publish
 from tasks.production.schedules import set_paused
 from tasks.production.triggering import start_due
-from tasks.state.runs import cancel_parked
+from tasks.state.runs import cancel_waiting
 from tests.cast import Cast
 from tests.installation import wait_for
 from tests.tasks.production.clock import at, scheduled, schedules_of, tick
@@ -59,7 +59,7 @@ def test_every_slot_of_a_year_runs_once_with_two_schedulers_and_an_outage(make_s
     walls = [datetime(*day.timetuple()[:3], hour, 30, tzinfo=ZoneInfo(zone)) for day in days for hour in hours]
     expected = [(wall.astimezone(UTC), wall.date() - timedelta(days=1)) for wall in walls]
     assert list(runs.values_list("scheduled_at", "business_date")) == expected
-    cancel_parked(runs)
+    cancel_waiting(runs)
 
 
 def test_missed_slots_of_all_schedules_are_caught_up_in_order(space):
