@@ -16,6 +16,12 @@ class NotFound(Refusal):
     """The object does not exist, or is hidden from this user."""
 
 
+class Busy(Refusal):
+    """Too much other work is in progress. The same request may succeed later."""
+
+    RETRY_SECONDS = 5
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean …?" with the closest known name, or an empty string if none is close."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

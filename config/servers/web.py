@@ -12,6 +12,8 @@ from gunicorn.app.base import BaseApplication
 from config import environment
 from config.servers.service import die_with_parent
 
+THREADS_FOR_QUICK_REQUESTS = 8
+
 
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, socket: int) -> None:
@@ -28,7 +30,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "bind": f"fd://{self.socket}",
             "workers": environment.number("WEB_PROCESSES", 2, most=64),
             "worker_class": "gthread",
-            "threads": 8,
+            "threads": settings.SLOW_REQUESTS + THREADS_FOR_QUICK_REQUESTS,
             "preload_app": True,
             "graceful_timeout": 10,
             "limit_request_line": 8190,

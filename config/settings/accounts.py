@@ -33,14 +33,20 @@ ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "30/m/ip,5/5m/key"}
 # The web server has no TLS, so an https address means that a proxy is in front of it.
 ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("PROXIES", int(SECURE_SSL_REDIRECT), least=0)
-# The cache is in Redis, so that all web processes count attempts together.
 CACHES = {
+    # Attempts to sign in are counted in PostgreSQL, which signing in needs anyway. A full cache would drop counters.
     "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "workspaces_cache",
+        "OPTIONS": {"MAX_ENTRIES": 20_000},
+    },
+    # This cache counts the API's requests, which go on without it.
+    "redis": {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
         "LOCATION": [REDIS_URL],
         "KEY_PREFIX": SESSION_COOKIE_NAME,
-        "OPTIONS": {"serializer": json, "socket_timeout": 5},
-    }
+        "OPTIONS": {"serializer": json, "socket_timeout": 0.5, "socket_connect_timeout": 0.5},
+    },
 }
 
 OIDC_URL = environment.text("OIDC_URL").rstrip("/")

@@ -1,8 +1,12 @@
 """Middleware, templates, static files and the content security policy."""
 
+from config import environment
 from config.settings.installation import BASE_DIR, DEBUG
 
 ROOT_URLCONF = "config.urls"
+
+SLOW_REQUESTS = environment.number("SLOW_REQUESTS", 12, most=200)
+SLOW_REQUESTS_PER_PERSON = environment.number("SLOW_REQUESTS_PER_PERSON", 4, most=200)
 
 MIDDLEWARE = [
     "config.health.answer_probes",
@@ -16,6 +20,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "workspaces.web.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "workspaces.web.slow_requests.limit_slow_requests",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "workspaces.web.middleware.ShowRefusals",

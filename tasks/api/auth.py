@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from time import time
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from django.core.cache import cache
+from django.core.cache import caches
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 from redis import RedisError
@@ -24,9 +24,10 @@ class PersonalToken(HttpBearer):
     def __call__(self, request: HttpRequest) -> object:
         return super().__call__(request) or self.refuse("Send a token in the header Authorization: Bearer TOKEN.")
 
-    def authenticate(self, request: HttpRequest, token: str) -> User:
+    def authenticate(self, request: Any, token: str) -> User:
         found = use_token(token.strip()) or self.refuse("The token is unknown, expired or revoked.")
         count_request(found)
+        request.supervisor.identify(found.user)
         return found.user
 
     def refuse(self, cause: str) -> NoReturn:
@@ -35,7 +36,7 @@ class PersonalToken(HttpBearer):
 
 def count_request(token: Token) -> None:
     minute, second = divmod(int(time()), 60)
-    counter = f"api:{token.pk}:{minute}"
+    cache, counter = caches["redis"], f"api:{token.pk}:{minute}"
     # Redis may be unavailable, or emptied between the two calls. The API does not depend on it.
     with suppress(RedisError, ValueError):
         if not cache.add(counter, 1, timeout=120) and cache.incr(counter) > REQUESTS_A_MINUTE:

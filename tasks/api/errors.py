@@ -11,7 +11,7 @@ from tasks.documents.errors import Conflict, DefinitionError
 from tasks.workspace_file.errors import WorkspaceFileError
 from variables.globals import StaleGlobal
 from workspaces.datasets.tables import StaleDataset
-from workspaces.errors import Forbidden, NotFound, Refusal
+from workspaces.errors import Busy, Forbidden, NotFound, Refusal
 from workspaces.files.options import UnreadableFile
 
 STATUSES: list[tuple[int, Any]] = [
@@ -46,6 +46,8 @@ def answer_refusal(request: HttpRequest, refusal: Any) -> HttpResponse:
     body: dict[str, Any] = {"error": str(refusal)}
     if isinstance(refusal, Rejection):
         return JsonResponse(body, status=refusal.status, headers=refusal.headers)
+    if isinstance(refusal, Busy):
+        return JsonResponse(body, status=429, headers={"Retry-After": str(Busy.RETRY_SECONDS)})
     if isinstance(refusal, DefinitionError):
         body["problems"] = [{"path": each.place.path, "message": str(each)} for each in (refusal, *refusal.others)]
     if isinstance(refusal, Conflict):

@@ -11,9 +11,10 @@ TRY_EACH_CLIENT = """
 import django
 django.setup()
 from celery import current_app
-from django.core.cache import cache
+from django.core.cache import caches
 from config.health import ping_redis
 
+cache = caches["redis"]
 for client in (lambda: current_app.connection_for_write().default_channel, lambda: cache.get("a"), ping_redis):
     try:
         client()

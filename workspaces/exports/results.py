@@ -2,24 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
-
-from psycopg.postgres import types
 
 from workspaces.files.options import MEGABYTE
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.queries import describe
-
-# A final semicolon and the comments after it. Quotes are excluded, because one could end a string.
-TRAILING_SEMICOLON = re.compile(r""";(?:[\s;]|--[^\n'"$]*+|/\*[^'"$*]*+\*/)*+\Z""")
-
-
-class QueryDescription(NamedTuple):
-    query: str
-    """The query in parentheses, for use inside another statement."""
-    names: list[str]
-    types: list[str]
-    """The columns' types. A type that is not built into PostgreSQL is reported as text."""
+from workspaces.warehouse.wrapping import QueryDescription as QueryDescription
+from workspaces.warehouse.wrapping import description_of
 
 
 def is_number(column_type: str) -> bool:
@@ -27,26 +15,7 @@ def is_number(column_type: str) -> bool:
 
 
 def describe_query(connection: Connection, query: str) -> QueryDescription:
-    """Return the query's columns. Parsing it alone proves that it is one statement, safe to put in parentheses."""
-    ending = TRAILING_SEMICOLON.search(query, len(query) - 2000)
-    cut = query[: ending.start()] if ending else query
-    result = describe(connection, query)
-    fields = range(result.nfields)
-    names = [(result.fname(field) or b"").decode() for field in fields]
-    return QueryDescription(
-        f"({cut}\n)", names, [_type_name(result.ftype(field), result.fmod(field)) for field in fields]
-    )
-
-
-def _type_name(oid: int, modifier: int) -> str:
-    info = types.get(oid)
-    if not info or info.name in ("record", "char", '"char"', "bit", "varbit") or info.name.startswith("reg"):
-        return "text"
-    is_array = oid == info.array_oid
-    if info.name == "numeric" and modifier >= 0 and not is_array:
-        precision, scale = divmod(modifier - 4, 1 << 16)
-        return f"numeric({precision},{scale})" if scale <= precision else "numeric"
-    return info.name + "[]" * is_array
+    return description_of(query, describe(connection, query))
 
 
 def copy_out(connection: Connection, query: str, options: str = "format text") -> Iterator[bytes]:

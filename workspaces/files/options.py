@@ -8,6 +8,8 @@ from workspaces.errors import Refusal
 from workspaces.utilities.option_names import option
 
 MEGABYTE = 1024 * 1024
+LARGE_BYTES = 4 * MEGABYTE
+"""A request that reads or sends more than this counts as slow."""
 MAX_FILE_BYTES = 10 * 1024 * MEGABYTE
 MAX_STORED_BYTES = 1024 * MEGABYTE
 MAX_FILE_COLUMNS = 1000

@@ -10,13 +10,14 @@ from typing import IO
 from django.db import transaction
 
 from workspaces.errors import Refusal
-from workspaces.files.options import MAX_STORED_BYTES, MEGABYTE, check_size
+from workspaces.files.options import LARGE_BYTES, MAX_STORED_BYTES, MEGABYTE, check_size
 from workspaces.models import Chunk, StoredFile, Workspace
+from workspaces.utilities.supervision import expect_slow_work
 
 
 @transaction.atomic
-def store(workspace: Workspace, file: IO[bytes], name: str, size: int) -> StoredFile:
-    check_size(name, size, MAX_STORED_BYTES)
+def store(workspace: Workspace, file: IO[bytes], name: str, size: int, limit: int = MAX_STORED_BYTES) -> StoredFile:
+    check_size(name, size, limit)
     stored = StoredFile.objects.create(workspace=workspace, name=name, size=size)
     for number, data in enumerate(iter(partial(file.read, MEGABYTE), b"")):
         Chunk.objects.create(file=stored, number=number, data=data)
@@ -34,6 +35,8 @@ def content(stored: StoredFile) -> Iterator[bytes]:
 @contextmanager
 def on_disk(stored: StoredFile) -> Iterator[Path]:
     """Yield the path of a temporary copy, because readers need to seek and read the file again."""
+    if stored.size > LARGE_BYTES:
+        expect_slow_work()
     with NamedTemporaryFile(prefix="tierflow-") as file:
         file.writelines(content(stored))
         file.flush()

@@ -1,25 +1,20 @@
 """Runs, loads and changes that conflict take turns, in order of arrival."""
 
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import psycopg
 from django.conf import settings
 from django.db import transaction
 
-from workspaces.errors import Refusal
 from workspaces.locking.resources import Resources
 from workspaces.models import Turn, Workspace
 from workspaces.utilities.prepared import fetch
+from workspaces.utilities.supervision import checkpoint
 
 WAKE_CHANNEL = "tierflow_wake"
 """This channel carries the id of a run that has work. The scheduler forwards it to the workers."""
 GRANT_CHANNEL = "tierflow_granted"
-LONG_WAITS = threading.BoundedSemaphore(4)
-"""This limits the threads that wait a long time, so that a web process keeps some for other requests."""
-SHORT_WAIT_SECONDS = 5
 LOCK_QUEUE = "select pg_advisory_xact_lock(1, 0), set_config('idle_in_transaction_session_timeout', %s, true)"
 
 
@@ -88,17 +83,8 @@ def taking_turn(
 
 
 def wait_until_granted(turn: Turn, holder: psycopg.Connection, on_wait: Callable[[str], None] | None) -> None:
-    short_wait_ends = time.monotonic() + SHORT_WAIT_SECONDS
-    with ExitStack() as cleanup:
-        while not Turn.objects.get(pk=turn.pk).granted:
-            if on_wait and (reason := describe_wait(turn)):
-                on_wait(reason)
-            if time.monotonic() > short_wait_ends:
-                if not LONG_WAITS.acquire(blocking=False):
-                    raise Refusal(
-                        f"Nothing was changed, as too many changes wait for their turn. {describe_wait(turn)} "
-                        "Try again after that."
-                    )
-                cleanup.callback(LONG_WAITS.release)
-                short_wait_ends = float("inf")
-            list(holder.notifies(timeout=1, stop_after=1))
+    while not Turn.objects.get(pk=turn.pk).granted:
+        checkpoint()
+        if on_wait and (reason := describe_wait(turn)):
+            on_wait(reason)
+        list(holder.notifies(timeout=1, stop_after=1))

@@ -1,21 +1,24 @@
 """Read-only queries under a workspace's reader login. Nothing is ever committed."""
 
-import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
 import psycopg
+from django.conf import settings
 from psycopg import errors, postgres
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
 
 from workspaces.errors import Refusal
+from workspaces.utilities.supervision import Deadline, interruptible, supervised
+from workspaces.warehouse import wrapping
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
 from workspaces.warehouse.logins import repair_login
 from workspaces.warehouse.names import Login, Site
+from workspaces.warehouse.priority import LowPriority
 
 PAGE_SECONDS = 30
 PAGE_LOCK_SECONDS = 2
@@ -70,28 +73,23 @@ def guarded(
 ) -> Iterator[Connection]:
     """Run a read-only transaction with a time limit, and then close the connection.
 
-    A timer enforces the limit from outside, because a query can change its own settings.
+    The limit is enforced from outside, because a query can change its own settings. Any other supervisor of the
+    caller can end the query in the same way.
     """
-    expired, backend = threading.Event(), (connection.info.backend_pid, connection.info.user)
+    pid, login = connection.info.backend_pid, connection.info.user
+    deadline = Deadline(seconds, QueryError(f"The query was ended after {seconds:g} seconds. Narrow it down."))
+    priority = [LowPriority(pid)] if settings.EMBEDDED_POSTGRES else []
 
-    def expire() -> None:
-        expired.set()
+    def end() -> None:
         with connect_as_owner() as owner:
-            end_backend(owner, *backend)
+            end_backend(owner, pid, login)
 
-    timer = threading.Timer(seconds, expire)
-    timer.start()
     try:
-        connection.execute(f"begin read only; set local lock_timeout = '{0 if patient else PAGE_LOCK_SECONDS}s'")
-        yield connection
+        with closing(connection), supervised(deadline, *priority), interruptible(end):
+            connection.execute(f"begin read only; set local lock_timeout = '{0 if patient else PAGE_LOCK_SECONDS}s'")
+            yield connection
     except psycopg.Error as error:
-        if expired.is_set():
-            raise QueryError(f"The query was ended after {seconds:g} seconds. Narrow it down.") from None
         raise _as_query_error(error, sql) from None
-    finally:
-        timer.cancel()
-        connection.close()
-        timer.join()
 
 
 def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Column], Generator[Row, None, None]]:
@@ -99,28 +97,13 @@ def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Colum
 
     No server-side cursor is used, so the query can get a parallel plan. Close the generator before the connection.
     """
-    result = describe(connection, sql)
-    columns = [
-        Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)
-    ]
-    cursor = connection.cursor()
-    for kind in postgres.types:
-        cursor.adapters.register_loader(kind.oid, TextLoader)
-        cursor.adapters.register_loader(kind.array_oid, TextLoader)
-
-    def rows() -> Generator[Row, None, None]:
-        yield from cursor.stream(sql, size=chunk if psycopg.capabilities.has_stream_chunked() else 1)
-
-    return columns, rows()
+    return _columns(describe(connection, sql)), _rows(connection, sql, chunk)
 
 
 def sample(connection: Connection, sql: str, limit: int, whole: bool = False) -> Sample:
-    """Return the first `limit` rows of a query. Long values are truncated unless `whole` is set."""
-    columns, rows = stream(connection, sql)
-    with closing(rows):
-        head = islice(rows, limit + 1)
-        first = list(_within_limit(head)) if whole else [tuple(map(_shortened, row)) for row in head]
-    return Sample(columns, first[:limit], len(first) > limit)
+    """Return the first `limit` rows of a query. Long values are truncated, or with `whole` refused, by the server."""
+    result = describe(connection, sql)
+    return _sample(connection, _bounded(sql, result, limit, whole), result, limit, whole)
 
 
 def first_rows(site: Site, sql: str, limit: int) -> Sample:
@@ -134,8 +117,39 @@ def preview(site: Site, sql: str, limit: int = 20) -> Sample:
     The SQL is sent as a parameter, so that the login's other connections cannot read it.
     """
     with reading(site, sql) as connection:
-        connection.execute("select tierflow.open('preview', %s)", [sql])
-        return sample(connection, f"fetch {limit + 1} from preview", limit)
+        # The first cursor only describes the columns. Nothing is fetched from it.
+        connection.execute("select tierflow.open('described', %s)", [sql])
+        result = describe(connection, "fetch described")
+        connection.execute("select tierflow.open('preview', %s)", [_bounded(sql, result, limit)])
+        return _sample(connection, f"fetch {limit + 1} from preview", result, limit)
+
+
+def _bounded(sql: str, result: PGresult, limit: int, whole: bool = False) -> str:
+    if not wrapping.can_be_wrapped(sql):
+        return sql
+    described = wrapping.description_of(sql, result)
+    if whole:
+        return f"{wrapping.without_large_rows(described)} limit {limit + 1}"
+    return f"{wrapping.with_short_values(described, MAX_SHOWN_LENGTH + 1)} limit {limit + 1}"
+
+
+def _sample(connection: Connection, sql: str, result: PGresult, limit: int, whole: bool = False) -> Sample:
+    with closing(_rows(connection, sql)) as rows:
+        head = islice(rows, limit + 1)
+        first = list(_within_limit(head)) if whole else [tuple(map(_shortened, row)) for row in head]
+    return Sample(_columns(result), first[:limit], len(first) > limit)
+
+
+def _columns(result: PGresult) -> list[Column]:
+    return [Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)]
+
+
+def _rows(connection: Connection, sql: str, chunk: int = 1) -> Generator[Row, None, None]:
+    cursor = connection.cursor()
+    for kind in postgres.types:
+        cursor.adapters.register_loader(kind.oid, TextLoader)
+        cursor.adapters.register_loader(kind.array_oid, TextLoader)
+    yield from cursor.stream(sql, size=chunk if psycopg.capabilities.has_stream_chunked() else 1)
 
 
 def _connect(site: Site) -> Connection:
@@ -175,6 +189,11 @@ def _as_query_error(error: psycopg.Error, sql: str) -> QueryError:
     if isinstance(error, errors.LockNotAvailable):
         return QueryError("A run or a change is rewriting this dataset. Try again when it has ended.")
     details = error.diag
+    if wrapping.ROW_TOO_LARGE in (details.message_primary or ""):
+        return QueryError(
+            f"A row contains over {wrapping.MAX_ROW_BYTES:,} bytes. Leave out its longest column, or select a part "
+            "of it, as in left(note, 1000)."
+        )
     if "multiple commands" in (details.message_primary or ""):
         return QueryError("A query must be one statement. Remove the others.")
     message = " ".join(

@@ -4,11 +4,13 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
+from workspaces.errors import Busy, Forbidden, NotFound, Refusal
+
 TITLES = {
     400: "That did not work",
     403: "You lack a permission",
     404: "Not found",
-    429: "Too many attempts",
+    429: "Too many requests",
     500: "Something went wrong",
 }
 
@@ -23,6 +25,15 @@ def explain(request: HttpRequest, status: int, message: str) -> HttpResponse:
     if status != 500 and hasattr(request, "user") and request.user.is_authenticated:
         return render(request, "error.html", context | {"frame": "base.html"}, status=status)
     return HttpResponse(render_to_string("error.html", context | {"frame": "entrance.html"}), status=status)
+
+
+def explain_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    if isinstance(refusal, Busy):
+        response = explain(request, 429, str(refusal))
+        response["Retry-After"] = Busy.RETRY_SECONDS
+        return response
+    status = 404 if isinstance(refusal, NotFound) else 403 if isinstance(refusal, Forbidden) else 400
+    return explain(request, status, str(refusal))
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
-from workspaces.errors import Forbidden, NotFound, Refusal
-from workspaces.web.failures import explain
+from workspaces.errors import Refusal
+from workspaces.web.failures import explain, explain_refusal
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -24,10 +24,7 @@ class ShowRefusals(MiddlewareMixin):
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, Refusal):
-            return None
-        status = 404 if isinstance(error, NotFound) else 403 if isinstance(error, Forbidden) else 400
-        return explain(request, status, str(error))
+        return explain_refusal(request, error) if isinstance(error, Refusal) else None
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         # One URL returns both a page and its fragment, and Back must never show the fragment alone.

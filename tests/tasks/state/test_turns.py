@@ -1,5 +1,4 @@
 from random import Random
-from threading import Semaphore
 
 import pytest
 from django.db import transaction
@@ -10,8 +9,6 @@ from tasks.runs.report import waiting_for
 from tasks.state.admission import take_turn
 from tests.installation import wait_for
 from tests.tasks.activities import note, on, setting, sql
-from workspaces.errors import Refusal
-from workspaces.locking import turns
 from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import changing_queue, taking_turn
 from workspaces.models import Turn, User
@@ -97,14 +94,6 @@ def test_a_turn_is_granted_exactly_when_no_earlier_one_conflicts(space, seed):
             free = {pk for at, pk in enumerate(order) if not any(claims[pk].contested(claims[e]) for e in order[:at])}
             assert set(Turn.objects.filter(run_id__lt=0, granted=True).values_list("run_id", flat=True)) == free
         transaction.set_rollback(True)
-
-
-def test_a_process_lets_only_a_few_changes_wait_for_long(space, monkeypatch):
-    monkeypatch.setattr(turns, "SHORT_WAIT_SECONDS", -1)
-    monkeypatch.setattr(turns, "LONG_WAITS", Semaphore(0))
-    with holding(space, "log"), pytest.raises(Refusal, match="too many changes wait"), holding(space, "log"):
-        pass
-    assert not Turn.objects.filter(workspace=space.workspace).exists()
 
 
 def test_a_run_ends_when_a_crash_undoes_what_an_idle_worker_process_had_recorded(space, installation):
