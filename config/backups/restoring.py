@@ -16,7 +16,7 @@ from workspaces import audit
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
 from workspaces.utilities.secrets import count_unreadable, current_keys
-from workspaces.warehouse import ddl, logins
+from workspaces.warehouse import ddl, logins, versions
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.install import install_functions
 from workspaces.warehouse.names import Site, quoted
@@ -88,6 +88,9 @@ def restore_datasets(owner: Connection, archive: ZipFile, manifest: Manifest) ->
         read_rows(archive, owner, rows)
     for table in manifest.tables:
         owner.execute(";".join([*ddl.add_key(table), f"analyze {table.sql}"]))
+        if table.schema == versions.HISTORY_SCHEMA:
+            owner.execute("select tierflow.index_kept_table(%s)", [table.name])
+    owner.execute("select setval('tierflow.version_ids', max(id)) from tierflow.versions")
 
 
 def clear_transient_state() -> None:

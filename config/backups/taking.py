@@ -12,6 +12,7 @@ from config.backups.snapshots import DATASET_TABLES, consistent_snapshots
 from workspaces.errors import Refusal
 from workspaces.management.output import atomic_write
 from workspaces.utilities.secrets import current_keys
+from workspaces.warehouse import versions
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection
 
@@ -25,6 +26,7 @@ APPLICATION_TABLES = """
 """
 SEQUENCES = "select sequencename::text, last_value from pg_sequences where schemaname = 'public' and last_value > 0"
 RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), columns=["token", "content", "written_at"])
+VERSIONS = Rows(member="datasets/versions", table=("tierflow", "versions"), columns=versions.COLUMNS)
 
 
 def take_backup(path: Path) -> Manifest:
@@ -55,6 +57,9 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
         Rows(member=f"datasets/{each.schema}.{each.name}", table=(each.schema, each.name), columns=each.names)
         for each in tables
     ]
+    # Data that is not upgraded yet has no versions.
+    if datasets.execute("select where to_regclass('tierflow.versions') is not null").rowcount:
+        dataset_rows.append(VERSIONS)
     return Manifest(
         format=FORMAT,
         version=settings.VERSION,

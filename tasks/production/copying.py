@@ -9,6 +9,7 @@ from workspaces import audit
 from workspaces.datasets.changes import both_layers
 from workspaces.datasets.losses import cause_of
 from workspaces.datasets.parts import record_part_change
+from workspaces.datasets.recording import Origin, recording
 from workspaces.datasets.retyping import converted, kept_rows
 from workspaces.errors import Refusal
 from workspaces.locking.resources import Resources
@@ -20,6 +21,7 @@ from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, quoted
+from workspaces.warehouse.versions import Kind
 
 
 def copyable(workspace: Workspace) -> list[str]:
@@ -43,11 +45,13 @@ def copy_to_development(
         datasets = list(workspace.datasets.filter(environment=Environment.DEV, code__in=codes).order_by("code"))
         counts = {}
         with connect_as_owner(workspace.timezone) as owner, owner.transaction():
-            for layer in ((prod.reporting_schema, dev.reporting_schema), (prod.schema, dev.schema)):
-                sources, targets = (read_tables(owner, schema, codes) for schema in layer)
-                for dataset in datasets:
-                    typology = next(iter(dataset.typologies), "")
-                    counts[dataset.code] = copy_rows(owner, sources[dataset.code], targets[dataset.code], typology)
+            for dataset in datasets:
+                code, typology = dataset.code, next(iter(dataset.typologies), "")
+                with recording(owner, Origin(Kind.COPY, str(actor))) as recorded:
+                    for layer in ((prod.reporting_schema, dev.reporting_schema), (prod.schema, dev.schema)):
+                        source, target = (read_tables(owner, schema, [code])[code] for schema in layer)
+                        recorded.will_write(target, replaces=True)
+                        counts[code] = copy_rows(owner, source, target, typology)
         for dataset in datasets:
             record_part_change(dataset)
         audit.record(actor, "dataset.copy_to_development", ", ".join(counts), workspace)

@@ -8,7 +8,7 @@ import psycopg
 from tasks.transaction.tables import RunTables
 from workspaces.errors import suggestion
 from workspaces.locking.resources import Resource
-from workspaces.warehouse.names import partition_name
+from workspaces.warehouse.names import partition_name, quoted
 
 
 class AllowedTables:
@@ -23,6 +23,9 @@ class AllowedTables:
         tables = [target, partition_name(target, typology)] if target else []
         self.writable = [f"{context.target_schema}.{table}" for table in tables]
         self.published = [f"{site.reporting_schema}.{table}" for table in tables]
+        # A debug run's copies have no versions.
+        self.part = quoted(site.schema, tables[1]) if target and not site.debug_run else None
+        self.copy = quoted(site.reporting_schema, tables[1]) if target else None
 
     def describe_violation(self, error: psycopg.Error) -> str:
         schema, table = error.diag.schema_name, error.diag.table_name or ""

@@ -17,6 +17,13 @@ class SetVariable(TypedDict):
     scope: str
 
 
+class Versions(TypedDict):
+    """The id of each part's version, keyed by `schema.dataset` and then by typology."""
+
+    read: dict[str, dict[str, int]]
+    written: dict[str, dict[str, int]]
+
+
 class Record(TypedDict, total=False):
     parameters: dict[str, ParameterRecord]
     code: dict[str, str]
@@ -26,6 +33,11 @@ class Record(TypedDict, total=False):
     outputs: dict[str, str]
     variables: list[SetVariable]
     warnings: list[str]
+    versions: Versions
+    uploads: dict[str, int]
+    """The number of each upload's version that was read, keyed by the upload's name."""
+    reused: int
+    """The run whose result was kept, if the activity did not run again."""
     dtp_parameters: dict[str, tuple[str, bool]]
     """The value of each DTP parameter used, and whether a launch or a call chose it. The look-back compares these."""
 
@@ -59,6 +71,8 @@ def add_row_counts(record: Record, tallies: list[str | None], counts: list[int |
 def committed(draft: PendingReceipt, result: dict[str, Any]) -> Outcome:
     record = draft["record"]
     add_row_counts(record, draft["tallies"], result["counts"])
+    if any(result.get("versions", {}).values()):
+        record["versions"] = result["versions"]
     for name, value in result["outputs"].items():
         if name not in draft["declared"]:
             record.setdefault("warnings", []).append(f"setv of {name} was ignored: no such output is declared.")

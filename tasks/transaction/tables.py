@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
+from tasks.models import Run
 from workspaces.warehouse.names import Site
 
 
@@ -16,6 +17,7 @@ class Shape(NamedTuple):
 
 
 class RunTables(Protocol):
+    run: Run
     site: Site
     target_schema: str
     """The schema that the run writes. For a debug run, it contains the copies."""

@@ -18,6 +18,8 @@ from tasks.transaction.record import Outcome, PendingReceipt, Record, add_row_co
 from tasks.transaction.statements import Statement, explain
 from workspaces.errors import Refusal
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import literal
+from workspaces.warehouse.versions import Kind
 
 MAX_QUEUED = 200
 MARK = re.compile(r"/\*(?:counts )?tf(\d+)\*/")
@@ -48,8 +50,12 @@ def tallies(statements: Sequence[Statement]) -> list[str | None]:
 
 
 class Transaction:
-    def __init__(self, connect: Callable[[], Connection], allowed_tables: AllowedTables, record: Record) -> None:
-        self.connect, self.allowed_tables, self.record = connect, allowed_tables, record
+    def __init__(
+        self, connect: Callable[[], Connection], allowed_tables: AllowedTables, record: Record, activity: str = ""
+    ) -> None:
+        self.connect, self.allowed_tables, self.record, self.activity = connect, allowed_tables, record, activity
+        self.write_counts: str | None = None
+        """The target's write counts from before the first statement, if that ran before the commit."""
         self.queue: list[Statement] = []
         self.has_begun = False
         self.has_temporary_objects = False
@@ -93,8 +99,11 @@ class Transaction:
     def flush(self) -> Connection:
         """Run the queued statements, and return the connection with its transaction open."""
         if not self.has_begun:
-            self.connect().execute("begin")
+            part = literal(self.allowed_tables.part) if self.allowed_tables.part else "null"
+            begun = self.connect().execute(f"begin; select tierflow.write_counts({part})::text")
             self.has_begun = True
+            begun.nextset()
+            [(self.write_counts,)] = begun
         if self.queue:
             queue, self.queue, known = self.queue, [], list[Statement]()
             add_row_counts(
@@ -143,6 +152,7 @@ class Transaction:
             "writable": self.allowed_tables.writable,
             "token": str(token),
             "draft": json.dumps(draft),
+            **self.version(),
         }
         if reporting:
             job |= {"reporting": batch(reporting, known), "published": self.allowed_tables.published}
@@ -151,6 +161,22 @@ class Transaction:
             with self.explaining([]):
                 self.connect().execute("commit")
         return committed(draft, json.loads(result))
+
+    def version(self) -> dict[str, Any]:
+        """Return the keys of the job with which tierflow.end_activity records the target's version."""
+        tables = self.allowed_tables
+        if not tables.part:
+            return {}
+        version = {
+            "schema": tables.context.site.schema,
+            "dataset": tables.target,
+            "typology": tables.typology or "",
+            "kind": Kind.ACTIVITY,
+            "run": tables.context.run.pk,
+            "activity": self.activity,
+            "file": ", ".join(self.record.get("uploads", ())),
+        }
+        return {"version": version, "part": tables.part, "copy": tables.copy, "before": self.write_counts}
 
 
 class Rows:

@@ -8,6 +8,7 @@ from django.db import IntegrityError
 from workspaces import audit
 from workspaces.datasets.changes import Change
 from workspaces.datasets.parts import record_part_change
+from workspaces.datasets.recording import Origin, recording
 from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile
 from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
 from workspaces.errors import Refusal
@@ -16,6 +17,7 @@ from workspaces.permissions import action_to_change, require
 from workspaces.spec import DatasetSpec
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.versions import Kind
 
 
 def spec_of(dataset: Dataset) -> DatasetSpec:
@@ -41,7 +43,7 @@ def create_datasets(
         )
     except IntegrityError:
         raise StaleDataset(listed(codes)) from None
-    create_tables(change, site, specs, allow_data_loss)
+    create_tables(change, site, specs, allow_data_loss, str(actor))
     change.stale_access[workspace.pk].update(codes)
     lines = {code: f"Created the dataset {code}." for code in codes}
     audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
@@ -79,7 +81,9 @@ def save_dataset(
         if not same.update(**_shape(spec), revision=dataset.revision + 1):
             raise StaleDataset(spec.code)
         dataset.refresh_from_db()
-    if reconcile(change, site, spec, allow_data_loss, renames):
+    with recording(change.owner, Origin(Kind.COLUMNS, str(actor), comment="\n".join(lines))) as recorded:
+        is_changed = reconcile(change, site, spec, allow_data_loss, renames, recorded)
+    if is_changed:
         change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
         dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
@@ -103,7 +107,8 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
     if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
         raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must stop sharing it first.")
-    drop_tables(change, site, dataset, allow_data_loss)
+    with recording(change.owner, Origin(Kind.DROP, str(actor))) as recorded:
+        drop_tables(change, site, dataset, allow_data_loss, recorded)
     audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace)
     dataset.delete()
 

@@ -5,12 +5,14 @@ from collections.abc import Collection, Mapping
 from workspaces.datasets import reshaping
 from workspaces.datasets.changes import Change, both_layers
 from workspaces.datasets.losses import DataLoss, find_losses
+from workspaces.datasets.recording import Origin, Recording, record_creation, recording
 from workspaces.datasets.retyping import read_text_columns
 from workspaces.errors import Refusal
 from workspaces.warehouse import ddl
 from workspaces.warehouse.catalog import DatasetDefinition, Table, compare_tables, layers, read_tables
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.versions import Kind
 
 
 class StaleDataset(Refusal):
@@ -18,21 +20,33 @@ class StaleDataset(Refusal):
         super().__init__(f"Someone else has changed the dataset {code}. Review it, and try again.")
 
 
-def create_tables(change: Change, site: Site, specs: Collection[DatasetDefinition], allow_data_loss: bool) -> None:
-    present, statements = compare_tables(change.owner, site, specs), []
+def create_tables(
+    change: Change, site: Site, specs: Collection[DatasetDefinition], allow_data_loss: bool, actor: str
+) -> None:
+    present, created = compare_tables(change.owner, site, specs), list[Table]()
     for spec in specs:
         change.held |= both_layers(site, spec.code)
         if present[spec.code]:
             # A crash between a change's two commits leaves tables without a dataset.
-            reconcile(change, site, spec, allow_data_loss, {})
+            with recording(change.owner, Origin(Kind.COLUMNS, actor)) as recorded:
+                reconcile(change, site, spec, allow_data_loss, {}, recorded)
         else:
-            for table in layers(site.schema, site.reporting_schema, spec):
-                statements += [*ddl.create(table), *ddl.add_key(table)]
-    change.owner.execute(";".join(statements))
+            created += layers(site.schema, site.reporting_schema, spec)
+    _create(change, created, actor)
+
+
+def _create(change: Change, tables: list[Table], actor: str) -> None:
+    change.owner.execute(";".join(each for table in tables for each in (*ddl.create(table), *ddl.add_key(table))))
+    record_creation(change.owner, tables, Origin(Kind.CREATE, actor))
 
 
 def reconcile(
-    change: Change, site: Site, spec: DatasetDefinition, allow_data_loss: bool, renames: Mapping[str, str]
+    change: Change,
+    site: Site,
+    spec: DatasetDefinition,
+    allow_data_loss: bool,
+    renames: Mapping[str, str],
+    recorded: Recording,
 ) -> bool:
     """Make the dataset's tables match the spec, and return whether anything had to change."""
     wanted = layers(site.schema, site.reporting_schema, spec)
@@ -41,13 +55,13 @@ def reconcile(
     missing, differing = [], []
     for new in wanted:
         if not (old := read_tables(change.owner, new.schema, [new.name]).get(new.name)):
-            missing += [*ddl.create(new), *ddl.add_key(new)]
+            missing.append(new)
         elif old != new or renames:
             differing.append((old, new, reshaping.sources_of(old, new, renames)))
     if differing:
-        _reshape(change, site, spec, differing, allow_data_loss)
+        _reshape(change, site, spec, differing, allow_data_loss, recorded)
     if missing:
-        change.owner.execute(";".join(missing))
+        _create(change, missing, recorded.origin.actor)
     return bool(missing or differing)
 
 
@@ -57,6 +71,7 @@ def _reshape(
     spec: DatasetDefinition,
     differing: list[tuple[Table, Table, ddl.Sources]],
     allow_data_loss: bool,
+    recorded: Recording,
 ) -> None:
     _require_turn(change, site, spec.code)
     owner = change.owner
@@ -66,6 +81,7 @@ def _reshape(
     if losses and not allow_data_loss:
         raise DataLoss(losses)
     for old, new, sources in differing:
+        recorded.will_reshape(old, new, sources)
         with reshaping.explaining_key(new):
             statements = reshaping.prepare(owner, old, new, sources, retyped, next(iter(spec.typologies), ""))
             if new.schema == site.reporting_schema:
@@ -75,12 +91,15 @@ def _reshape(
                 owner.execute(";".join(statements))
 
 
-def drop_tables(change: Change, site: Site, dataset: DatasetDefinition, allow_data_loss: bool) -> None:
+def drop_tables(
+    change: Change, site: Site, dataset: DatasetDefinition, allow_data_loss: bool, recorded: Recording
+) -> None:
     _require_turn(change, site, dataset.code)
     for table in layers(site.schema, site.reporting_schema, dataset):
-        if read_tables(change.owner, table.schema, [table.name]):
+        if found := read_tables(change.owner, table.schema, [table.name]):
             if not allow_data_loss and change.owner.execute(f"select from {table.sql} limit 1").rowcount:
                 raise DataLoss([f"There are rows in {_label(site, table)}."])
+            recorded.will_reshape(found[table.name], None, {})
             change.postponed[table.sql] = [f"drop table {table.sql}"]
 
 

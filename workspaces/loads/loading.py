@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from workspaces import audit
 from workspaces.datasets.changes import changing
-from workspaces.datasets.definitions import require_editor, save_dataset
+from workspaces.datasets.definitions import save_dataset
 from workspaces.datasets.parts import record_part_change
+from workspaces.datasets.recording import Origin
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal, suggestion
 from workspaces.files.options import Progress, ReadOptions, ignore_progress
@@ -19,10 +20,12 @@ from workspaces.loads.missing_values import likely_marker
 from workspaces.loads.writing import DatasetWriter, WriteResult
 from workspaces.locking.resources import EVERY, Resource
 from workspaces.models import Dataset, User, Workspace
+from workspaces.permissions import require_loader
 from workspaces.spec import DatasetSpec, check_dataset_code
 from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import counted
 from workspaces.warehouse.names import TYPOLOGY_COLUMN
+from workspaces.warehouse.versions import Kind
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def load_file(
 ) -> list[str]:
     """Load the file and return the lines of a report for the user."""
     workspace, schema = load.workspace, load.workspace.schema(load.environment)
-    require_editor(actor, workspace, load.environment)
+    require_loader(actor, workspace, load.environment, load.code)
     known = load.dataset()
     reading = prepare_reading(load, known, path, name, options, progress)
     replace_by = _replace_by(load, reading)
@@ -60,7 +63,7 @@ def load_file(
         if not dataset or (known and known.revision != dataset.revision):
             raise StaleDataset(load.code)
         writer = DatasetWriter(change.owner, schema, dataset, reading, load.typology, progress)
-        written = writer.write(load.append, replace_by)
+        written = writer.write(load.append, replace_by, Origin(Kind.LOAD, str(actor), name))
         if written.removed and not written.added and not load.allow_data_loss:
             raise Refusal(
                 f"{name} has no rows, so loading it would only delete {counted(written.removed, 'row')} of {dataset}. "

@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from psycopg import errors
 
+from workspaces.datasets.recording import Origin, Recording, recording
 from workspaces.files.copying import copy_in, create_temporary
 from workspaces.files.options import Progress, UnreadableFile, quote_value
 from workspaces.files.parsing.cells import Batch, first_true
 from workspaces.files.reading import Reading
 from workspaces.models import Dataset
 from workspaces.utilities.option_names import option
+from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted
@@ -33,18 +35,19 @@ class DatasetWriter:
     ) -> None:
         self.owner, self.schema, self.dataset = owner, schema, dataset
         self.reading, self.typology, self.progress = reading, typology, progress
+        self.table = Table.declared(schema, dataset)
         self.names = list(reading.types)
         self.is_mixed = bool(dataset.typologies) and not typology
         """Whether the file says which typology each row has."""
         self.scope_columns = [TYPOLOGY_COLUMN] if self.is_mixed else []
 
-    def write(self, append: bool, replace_by: Sequence[str]) -> WriteResult:
+    def write(self, append: bool, replace_by: Sequence[str], origin: Origin) -> WriteResult:
         try:
-            with self.owner.transaction():
+            with self.owner.transaction(), recording(self.owner, origin) as recorded:
                 written = (
-                    self._write_staged(append, replace_by)
+                    self._write_staged(recorded, append, replace_by)
                     if replace_by or self.is_mixed
-                    else self._write_directly(append)
+                    else self._write_directly(recorded, append)
                 )
         except errors.UniqueViolation:
             raise self._duplicate_key_error(replace_by) from None
@@ -57,18 +60,20 @@ class DatasetWriter:
     def _table(self, typology: str) -> str:
         return quoted(self.schema, partition_name(self.dataset.code, typology))
 
-    def _write_directly(self, append: bool) -> WriteResult:
+    def _write_directly(self, recorded: Recording, append: bool) -> WriteResult:
+        recorded.will_write(self.table, [self.typology], replaces=not append)
         removed = 0 if append else self._empty(self.typology)
         added = copy_in(self.owner, self._table(self.typology), self.names, self._checked_batches(), self.progress)
         return WriteResult(added, removed, [self.typology])
 
-    def _write_staged(self, append: bool, replace_by: Sequence[str]) -> WriteResult:
+    def _write_staged(self, recorded: Recording, append: bool, replace_by: Sequence[str]) -> WriteResult:
         """Write through a staging table, because the file's rows determine which rows are removed."""
         stage, table, typologies = self._stage(), self._table(self.typology), [self.typology]
         self.progress("Writing the rows", 1)
         if self.is_mixed:
             found = self.owner.execute(f"select distinct {TYPOLOGY_COLUMN} from {stage} order by 1".encode())
             typologies = [typology for (typology,) in found]
+        recorded.will_write(self.table, typologies, replaces=not (append or replace_by))
         if replace_by:
             statement = f"delete from {table} old where {self._matches_staged_row(stage, replace_by)}"
             removed = self.owner.execute(statement.encode()).rowcount

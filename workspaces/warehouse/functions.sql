@@ -153,6 +153,8 @@ begin
         from pg_class c where c.oid = l.relation and c.relkind in ('r', 'p') offset 0
     ) t
     where not writable ? array_to_string(t.name, '.')
+        -- Logins reach Tierflow's other tables only through functions that may be called at any time.
+        and (t.name[1] not in ('tierflow', 'tierflow$history') or l.writes and t.name[2] in ('receipts', 'versions'))
         and (l.writes or not readable ?| array[array_to_string(t.root, '.'), t.root[1] || '.*'])
     order by l.writes desc, t.name desc limit 1;
     if found then
@@ -161,9 +163,12 @@ begin
     end if;
 end $$;
 
--- Ends an activity: runs its last statements and its reporting step, verifies after each, and writes the receipt.
+-- Ends an activity: runs its last statements and its reporting step, verifies after each, and writes the versions and
+-- the receipt. The job has the target's write counts if earlier statements have run.
 create or replace function tierflow.end_activity(job jsonb) returns text language plpgsql as $$
 declare
+    before bigint[] := coalesce((job ->> 'before')::bigint[], tierflow.write_counts((job ->> 'part')::regclass));
+    copy_before bigint[];
     counts bigint[] := tierflow.perform(job -> 'statements');
     outputs jsonb := tierflow.outputs();
     result text;
@@ -174,10 +179,13 @@ begin
     end if;
     perform tierflow.verify(job -> 'readable', job -> 'writable');
     if job ? 'reporting' then
+        copy_before := tierflow.write_counts((job ->> 'copy')::regclass);
         counts := array_cat(counts, tierflow.perform(job -> 'reporting'));
         perform tierflow.verify(job -> 'readable', (job -> 'writable') || (job -> 'published'));
     end if;
-    result := json_build_object('counts', counts, 'outputs', outputs)::text;
+    result := json_build_object(
+        'counts', counts, 'outputs', outputs, 'versions', tierflow.record_activity(job, before, copy_before)
+    )::text;
     insert into tierflow.receipts (token, content) values ((job ->> 'token')::uuid, result || E'\n' || (job ->> 'draft'));
     return result;
 end $$;

@@ -51,6 +51,7 @@ def create_groups(owner: Connection) -> None:
             owner.execute(f"create role {quoted(group)}")
         owner.execute(f"grant {right} on database {quoted(owner.info.dbname)} to {quoted(group)}")
     owner.execute(f"grant insert on tierflow.receipts to {quoted(temp_group())}")
+    owner.execute(f"grant execute on function tierflow.record_activity to {quoted(temp_group())}")
 
 
 def create_login(owner: Connection, login: str, groups: Collection[str]) -> None:
