@@ -189,3 +189,26 @@ begin
     insert into tierflow.receipts (token, content) values ((job ->> 'token')::uuid, result || E'\n' || (job ->> 'draft'));
     return result;
 end $$;
+
+-- Makes `action` see every write of the table, with the rows in tierflow_old and tierflow_new. Collecting them costs
+-- time, so only tables that need the triggers get them.
+create or replace function tierflow.add_write_triggers(target regclass, name text, action text, condition text default 'true')
+returns void language plpgsql as $$
+declare
+    event record;
+begin
+    if exists (select from pg_trigger where tgrelid = target and tgname = name || '_insert') then
+        return;
+    end if;
+    for event in select * from (values
+        ('insert', 'after', 'referencing new table as tierflow_new'),
+        ('delete', 'after', 'referencing old table as tierflow_old'),
+        ('update', 'after', 'referencing old table as tierflow_old new table as tierflow_new'),
+        ('truncate', 'before', '')
+    ) as events(verb, timing, rows) loop
+        execute format(
+            'create or replace trigger %I %s %s on %s %s for each statement when (%s) execute function %s',
+            name || '_' || event.verb, event.timing, event.verb, target, event.rows, condition, action
+        );
+    end loop;
+end $$;
