@@ -49,6 +49,10 @@ def tallies(statements: Sequence[Statement]) -> list[str | None]:
     return [sql.place if sql.tally else None for sql in statements]
 
 
+def send_call(connection: Connection, function: str, parameters: Sequence[str]) -> Any:
+    return connection.execute(f"select tierflow.{function}", parameters).fetchall()[0][0]
+
+
 class Transaction:
     def __init__(
         self, connect: Callable[[], Connection], allowed_tables: AllowedTables, record: Record, activity: str = ""
@@ -56,6 +60,8 @@ class Transaction:
         self.connect, self.allowed_tables, self.record, self.activity = connect, allowed_tables, record, activity
         self.write_counts: str | None = None
         """The target's write counts from before the first statement, if that ran before the commit."""
+        self.send: Callable[[Connection, str, Sequence[str]], Any] = send_call
+        """Reuse replaces this function, so that its own calls share the round trips of the transaction."""
         self.queue: list[Statement] = []
         self.has_begun = False
         self.has_temporary_objects = False
@@ -85,7 +91,7 @@ class Transaction:
 
     def call(self, function: str, parameters: Sequence[str], known: Sequence[Statement]) -> Any:
         with self.explaining(known):
-            return self.connect().execute(f"select tierflow.{function}", parameters).fetchall()[0][0]
+            return self.send(self.connect(), function, parameters)
 
     def add(self, sql: Statement) -> None:
         self.probe(sql)
