@@ -42,7 +42,10 @@ def service(home: Home, slots: int) -> Service:
         "listen_addresses": LOOPBACK,
         "port": settings.BI_PORT,
     }
-    command = [str(settings.PROGRAMS / "postgres"), "-D", f"{reachable}/data"]
+    # Each backend inherits this limit on its private memory. An allocation beyond it fails one query, whereas a kill by
+    # the kernel restarts the whole server. Shared memory does not count.
+    limited = ["/bin/sh", "-c", f'ulimit -d {settings.QUERY_MEMORY_MB * 1024}; exec "$@"', "sh"]
+    command = [*limited, str(settings.PROGRAMS / "postgres"), "-D", f"{reachable}/data"]
     return Service(
         "postgres",
         [*command, *(f"--{name}={value}" for name, value in options.items())],
@@ -92,9 +95,11 @@ def _tuning(data: Path, slots: int) -> dict[str, object]:
         "max_locks_per_transaction": 512,
         "shared_buffers": f"{min(512, megabytes // 8)}MB",
         "effective_cache_size": f"{megabytes // 2}MB",
-        "work_mem": f"{min(64, max(4, megabytes // 128))}MB",
-        "maintenance_work_mem": f"{min(256, megabytes // 16)}MB",
-        "temp_buffers": "64MB",
+        # Sorts, hashes and index builds must move to the disk well before they reach the memory limit.
+        "work_mem": f"{min(64, max(4, megabytes // 128), settings.QUERY_MEMORY_MB // 32)}MB",
+        "maintenance_work_mem": f"{min(256, megabytes // 16, settings.QUERY_MEMORY_MB // 4)}MB",
+        "temp_buffers": f"{min(64, settings.QUERY_MEMORY_MB // 8)}MB",
+        "temp_file_limit": f"{settings.TEMP_SPACE_MB}MB",
         "max_wal_size": f"{min(4096, max(96, shutil.disk_usage(data).total // 2**20 // 16))}MB",
         "checkpoint_timeout": "15min",
         "max_parallel_workers_per_gather": max(2, min(8, cores // 2)),
@@ -126,6 +131,8 @@ def create_owner(home: Home) -> None:
             cluster.execute(create.format(sql.Identifier(owner["user"]), verifier(str(owner["password"]), rounds=1)))
             cluster.execute("revoke all on database postgres, template1 from public")
             cluster.execute(sql.SQL("grant connect on database postgres to {}").format(sql.Identifier(owner["user"])))
+        # The limit is for analysts' queries. Building the key of a large dataset may need more.
+        cluster.execute(sql.SQL("alter role {} set temp_file_limit = -1").format(sql.Identifier(owner["user"])))
 
 
 def restrict_logins(home: Home) -> None:

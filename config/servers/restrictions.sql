@@ -11,7 +11,7 @@ declare
     );
     routine record;
 begin
-    -- Large objects, other connections' SQL, any table's statistics and size, and locks that could block a start.
+    -- Large objects, other connections' SQL, any table's statistics and size, and advisory locks.
     for routine in
         select oid::regprocedure as name, proname ~ 'advisory' as is_lock from pg_proc
         where pronamespace = 'pg_catalog'::regnamespace and has_function_privilege('public', oid, 'execute')
@@ -23,6 +23,9 @@ begin
             'grant execute on function %s to %s', routine.name, case when routine.is_lock then workers else owner::text end
         );
     end loop;
+
+    -- This right would let a login lock the view, which many clients read when they connect.
+    revoke update on pg_catalog.pg_settings from public;
 
     -- BI tools read this view when they list tables, so it is filtered and not revoked.
     if to_regproc('pg_catalog.tierflow_table_statistics') is null then

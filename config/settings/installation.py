@@ -38,5 +38,8 @@ RETENTION_DAYS = environment.number("RETENTION_DAYS", 90)
 LEASE_SECONDS = environment.number("LEASE_SECONDS", 8)
 TRUST_SCRIPTS = environment.switch("TRUST_SCRIPTS")
 SCRIPT_MEMORY_MB = environment.number("SCRIPT_MEMORY_MB", 1024)
+_memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+QUERY_MEMORY_MB = environment.number("QUERY_MEMORY_MB", min(2048, max(512, _memory_mb // 8)), least=64)
+TEMP_SPACE_MB = environment.number("TEMP_SPACE_MB", 20_480)
 SCRIPT_PACKAGES = Path(_folder).resolve() if (_folder := environment.text("SCRIPT_PACKAGES")) else None
 METRICS_TOKEN = environment.text("METRICS_TOKEN")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from django.utils.crypto import salted_hmac
 from psycopg.errors import LockNotAvailable
 
 from tasks.debug.logins import create_logins, drop_logins, grant_copies
@@ -23,7 +24,9 @@ def make_copies(run: Run, datasets: Collection[str]) -> None:
     """Copy the datasets for a debug run, while holding a turn to read them. After a success, a repeat does nothing."""
     with connect_as_owner() as owner:
         # A frozen worker process loses this lock with its connection, so it cannot drop its successor's copies.
-        owner.execute("select pg_advisory_lock(2, %s::integer)", [run.pk % 2**31])
+        # Any login can take an advisory lock, so the key is a secret of this run.
+        key = int.from_bytes(salted_hmac("debug copies", str(run.pk)).digest()[:4], signed=True)
+        owner.execute("select pg_advisory_lock(2, %s::integer)", [key])
         # The row comes first, so a schema without one is always a leftover.
         partition, is_new = DebugPartition.objects.get_or_create(run=run, defaults={"datasets": sorted(datasets)})
         site = partition.site

@@ -23,6 +23,7 @@ from tasks.production import triggering
 from tasks.production.overdue import review_held_runs
 from tasks.production.retention import remove_expired
 from tasks.scheduler import sweep
+from tasks.scheduler.disk_guard import GUARD_SECONDS, DiskGuard
 from tasks.scheduler.fair_share import share_workers
 from tasks.scheduler.jobs import resend_lost_jobs, send_jobs
 from tasks.state import wakeups
@@ -42,6 +43,7 @@ PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
     (300, lambda: review_held_runs(timezone.now())),
     (2, sweep.end_stalled_sessions),
+    (GUARD_SECONDS, DiskGuard().check),
     (60, sweep.remove_old_leases_and_receipts),
     (60, lambda: grants.sweep(timezone.now())),
     (3600, lambda: call_command("clearsessions")),

@@ -1,4 +1,4 @@
-"""Detecting a full disk. PostgreSQL shuts down if it cannot write its log, so activities are stopped before that."""
+"""Detecting a full disk. PostgreSQL shuts down if it cannot write its log, so a query is stopped before that."""
 
 import shutil
 
@@ -8,6 +8,10 @@ LEAST_FREE_BYTES = 128 * 2**20
 DISK_IS_FULL = "The database's disk is full, so the activity changed nothing. Make room on it, then resume the run."
 
 
+def free_bytes() -> int:
+    return shutil.disk_usage(settings.HOME / "postgres").free
+
+
 def is_disk_full() -> bool:
     """Return whether the embedded server's disk is nearly full. An external server's disk cannot be checked."""
-    return settings.EMBEDDED_POSTGRES and shutil.disk_usage(settings.HOME / "postgres").free < LEAST_FREE_BYTES
+    return settings.EMBEDDED_POSTGRES and free_bytes() < LEAST_FREE_BYTES

@@ -7,6 +7,7 @@ from typing import Any
 import psycopg
 
 from variables.sql import Filled
+from workspaces.warehouse.limits import advice_on_limit
 
 ADVICE = {
     "23502": "A key cannot be NULL.",
@@ -111,5 +112,6 @@ def explain(error: psycopg.Error, sql: Statement | None, advice: str = "") -> st
         advice = (
             f"The text contains the invisible character U+{ord(unseen[0]):04X}, perhaps from pasting. Type it again."
         )
+    advice = advice_on_limit(error) or advice
     more = [diagnosis.message_detail, advice.strip() or ADVICE.get(error.sqlstate or "") or diagnosis.message_hint]
     return "\n".join([cause + where, *filter(None, more)])

@@ -10,6 +10,7 @@ from psycopg import errors
 from workspaces.datasets.recording import Origin, Recording, recording
 from workspaces.files.copying import copy_in, create_temporary
 from workspaces.files.options import Progress, UnreadableFile, quote_value
+from workspaces.files.oversized_rows import oversized_row_error
 from workspaces.files.parsing.cells import Batch, first_true
 from workspaces.files.reading import Reading
 from workspaces.models import Dataset
@@ -17,6 +18,7 @@ from workspaces.utilities.option_names import option
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
+from workspaces.warehouse.limits import is_row_too_big
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted
 
 ROW_NUMBER = " row"
@@ -148,5 +150,7 @@ class DatasetWriter:
 
 
 def refused_by_postgresql(reading: Reading, error: errors.Error) -> UnreadableFile:
+    if is_row_too_big(error):
+        return oversized_row_error(reading)
     detail = f" {error.diag.message_detail}" if error.diag.message_detail else ""
     return UnreadableFile(f"PostgreSQL refuses a value of {reading.source.name}: {error.diag.message_primary}.{detail}")

@@ -55,7 +55,7 @@ def stage_upload(
     with _reading(version, layout, timezone, rejected_rows) as reading:
         try:
             copy_in(connection, create_temporary(connection, table, types), list(types), _numbered(reading))
-        except errors.DataError as error:
+        except (errors.DataError, errors.ProgramLimitExceeded) as error:
             raise refused_by_postgresql(reading, error) from None
         return reading.notes()
 

@@ -17,7 +17,12 @@ def create(table: Table) -> list[str]:
     """Return the statements that create the table without its key, which is faster to build after loading."""
     columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in table.columns)
     partitioning = f" partition by list ({TYPOLOGY_COLUMN})" if table.typologies else ""
-    return [f"create table {table.sql} ({columns}){partitioning}", *create_partitions(table, table.typologies)]
+    statement = f"create table {table.sql} ({columns}){partitioning}"
+    return [statement, *create_partitions(table, table.typologies), report_large_rows(table)]
+
+
+def report_large_rows(table: Table) -> str:
+    return f"select tierflow.report_large_rows_of({literal(table.sql)})"
 
 
 def create_partitions(table: Table, typologies: Iterable[str]) -> list[str]:
@@ -58,5 +63,5 @@ def alter(old: Table, new: Table, sources: Sources) -> list[str]:
     statements += [f'{start} rename {quoted(source)} to " {number}"' for number, (source, _) in renamed]
     statements += [f'{start} rename " {number}" to {quoted(name)}' for number, (_, name) in renamed]
     statements += [f"{start} add {quoted(name)} {kind}" for name, kind in new.columns if name not in sources]
-    statements += create_partitions(new, new.typologies - old.typologies)
+    statements += [*create_partitions(new, new.typologies - old.typologies), report_large_rows(new)]
     return statements + ([] if is_same_key else add_key(new))

@@ -1,4 +1,4 @@
-"""Locking tables without making their readers queue behind the request."""
+"""Locking tables without making their readers queue behind the request, and Tierflow's own named locks."""
 
 import time
 from collections.abc import Callable, Collection
@@ -18,6 +18,14 @@ AGAINST_CHANGES = ("share update exclusive", 2000)
 AGAINST_READERS = ("access exclusive", 50)
 MAX_LOCK_TIMEOUT_MS = 500
 """The lock timeout grows to this limit. Otherwise overlapping readers could block a change forever."""
+
+
+def lock_name(owner: Connection, name: str) -> None:
+    """Take a named lock until the transaction ends.
+
+    It is a row that no login may touch. An advisory lock would not do, because any login can take any of those.
+    """
+    owner.execute("insert into tierflow.locks values (%s) on conflict (name) do update set name = %s", [name, name])
 
 
 def lock_against_changes(owner: Connection, tables: Collection[str], on_wait: OnWait = None) -> None:

@@ -8,6 +8,7 @@ from functools import cached_property
 import psycopg
 
 from tasks.documents.pieces import Piece
+from tasks.execution.process.losses import Losses, record_crash, server_has_crashed
 from tasks.execution.process.receipts import outcome_from_receipt
 from tasks.execution.process.watch import Watch
 from tasks.execution.process.worker_process import WorkerProcess
@@ -15,6 +16,7 @@ from tasks.execution.scope.frames import Frame
 from tasks.execution.scope.run_scope import RunScope, require_globals
 from tasks.planning.plan import Node
 from tasks.runs.context import RunContext
+from tasks.state.locks import worker_connection
 from tasks.state.steps import Claim
 from tasks.transaction.allowed_tables import AllowedTables
 from tasks.transaction.disk import DISK_IS_FULL, is_disk_full
@@ -27,6 +29,7 @@ from variables.placeholders import Value
 from variables.scope import Variable, source_globals
 from workspaces.errors import Refusal
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.limits import ROW_REMEDY, reason_for_stop
 
 DEFAULT_TIMEOUT = 3600
 MAX_RECORDED_PIECES = 2000
@@ -53,10 +56,14 @@ class Attempt:
     def connect(self) -> Connection:
         if self.connection is None:
             self.connection = self.process.connection(self.context.site, self.claim)
+            # If a parallel worker dies, nothing shows whose it was. Without any, the step's own backend would die.
+            if Losses.of(self.context, self.claim, self.claim.losses).unexplained > 1:
+                self.connection.execute("set max_parallel_workers_per_gather = 0")
         return self.connection
 
     def run(self, work: Callable[[], Outcome]) -> Outcome:
         """Do the work while the watchdog monitors it. The outcome always shows correctly whether it committed."""
+        witness = worker_connection()
         with self.process.watching(self.watch):
             try:
                 # The previous attempt may have crashed PostgreSQL by filling its disk. Do not repeat that.
@@ -66,14 +73,24 @@ class Attempt:
             except Refusal as refusal:
                 outcome = self.outcome_after_error(str(refusal), is_certain=True)
             except psycopg.Error as error:
-                outcome = self.outcome_after_error(
-                    f"The connection to the datasets was lost: {error}", is_certain=False
-                )
+                if self.has_lost_backend_silently(error) and server_has_crashed(witness):
+                    record_crash(self.context, self.claim)
+                if reason := reason_for_stop(error, self.process.backend[0] if self.connection else None):
+                    outcome = self.outcome_after_error(reason, is_certain=True)
+                else:
+                    cause = f"The connection to the datasets was lost: {error}"
+                    outcome = self.outcome_after_error(cause, is_certain=False)
             except BaseException:
                 self.disconnect()
                 raise
         self.watch.close_log()
         return outcome
+
+    def has_lost_backend_silently(self, error: psycopg.Error) -> bool:
+        if self.connection is None or not self.connection.broken or error.sqlstate or self.watch.has_shutdown_notice:
+            return False
+        # Code that turns warnings off would not have received PostgreSQL's.
+        return not any("client_min_messages" in code.lower() for code in self.record.get("code", {}).values())
 
     def disconnect(self) -> bool:
         """Close the connection, as a failure can leave session state behind. Return whether the rollback succeeded."""
@@ -98,11 +115,11 @@ class Attempt:
         self.watch.globals_used = sorted({*self.watch.globals_used, *seen})
         self.record.pop("rows", None)
         self.record.pop("variables", None)
+        if ROW_REMEDY in cause and self.watch.large_row:
+            cause = cause.replace(ROW_REMEDY, f"The row begins with {self.watch.large_row}.\n{ROW_REMEDY}")
         outcome = Outcome("failed", self.watch.mask(cause)[:MAX_ERROR_CHARACTERS], self.record, self.watch.globals_used)
         if self.watch.stop_reason == "timeout":
             return replace(outcome, error=f"It reached its timeout of {self.watch.timeout} s, and changed nothing.")
-        if self.watch.stop_reason == "disk":
-            return replace(outcome, error=DISK_IS_FULL)
         if self.watch.stop_reason == "cancelled":
             return replace(outcome, state="cancelled", error="")
         if self.watch.stop_reason == "lost" or not is_certain:

@@ -2,6 +2,7 @@
 
 import json
 
+from tasks.execution.process.losses import Losses
 from tasks.execution.scope.frames import Frame
 from tasks.runs.context import RunContext
 from tasks.state import steps
@@ -11,7 +12,6 @@ from tasks.transaction.record import Outcome, SetVariable
 from variables.models import StoredVariable
 from workspaces.utilities.prepared import fetch
 
-MAX_LOSSES = 25
 SCOPE_DEPTH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
 ASSIGN = """
     insert into tasks_assignment (holder_id, set_by_id, name, value, origin, globals_used)
@@ -22,13 +22,15 @@ ASSIGN = """
 def end_step(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) -> Transition:
     run_id, node = context.run.pk, frame.block.nodes[claim.position]
     record = json.dumps(outcome.record, ensure_ascii=False) if outcome.record else None
-    state, is_lost = outcome.state, outcome.state == "lost"
+    state, error, is_lost = outcome.state, outcome.error, outcome.state == "lost"
     if node.kind == "activity" and state in ("failed", "lost"):
         retries = frame.definition.activities[node.code].retries
-        if claim.losses < MAX_LOSSES if is_lost else claim.failures < retries:
-            return steps.retry(claim, outcome.error, record, outcome.globals_used, uses_a_retry=not is_lost)
+        if reason := Losses.of(context, claim, claim.losses + is_lost).reason_to_stop:
+            error = reason
+        elif is_lost or claim.failures < retries:
+            return steps.retry(claim, error, record, outcome.globals_used, uses_a_retry=not is_lost)
     affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
-    ending = steps.end(claim, "failed" if is_lost else state, outcome.error, record, outcome.globals_used, affected)
+    ending = steps.end(claim, "failed" if is_lost else state, error, record, outcome.globals_used, affected)
     if not (variables := outcome.record.get("variables")):
         return ending
     with changing_run(run_id):

@@ -21,7 +21,10 @@ def outcome_from_receipt(token: UUID, backend_pid: int | None, backend_login: st
 
 
 def discard_receipts(in_use: list[UUID]) -> None:
-    """Delete old receipts that are not in use. Empty ones are kept for a year, to outlast any frozen worker."""
+    """Delete old receipts that are not in use. Empty ones are kept for a year, to outlast any frozen worker.
+
+    Old records of crashes and of stopped queries are deleted too.
+    """
     with connect_as_owner() as owner:
         owner.execute(
             """
@@ -30,3 +33,5 @@ def discard_receipts(in_use: list[UUID]) -> None:
             """,
             [in_use],
         )
+        owner.execute("delete from tierflow.stopped_queries where stopped_at < now() - interval '1 hour'")
+        owner.execute("delete from tierflow.crashes where crashed_at < now() - interval '30 days'")

@@ -13,7 +13,7 @@ from variables.masking import Masker
 MAX_LOG_CHARACTERS = 20_000_000
 CHUNK_CHARACTERS = 64_000
 
-StopReason = Literal["timeout", "cancelled", "lost", "disk"]
+StopReason = Literal["timeout", "cancelled", "lost"]
 
 
 @dataclass(slots=True)
@@ -25,6 +25,10 @@ class Watch:
     globals_used: list[str] = field(default_factory=list)
     masker: Masker | None = None
     stop_reason: StopReason | None = None
+    has_shutdown_notice: bool = False
+    """Whether PostgreSQL announced the end of the connection."""
+    large_row: str = ""
+    """The first values of the latest row that PostgreSQL might refuse as too big."""
     unsaved: list[str] = field(default_factory=list)
     logged: int = 0
     is_shown: bool = False

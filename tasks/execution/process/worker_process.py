@@ -16,9 +16,9 @@ from tasks.execution.process.watch import Watch
 from tasks.models import Lease
 from tasks.state.leases import OwnLease
 from tasks.state.steps import Claim, held
-from tasks.transaction.disk import is_disk_full
 from workspaces.utilities.prepared import fetch
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
+from workspaces.warehouse.limits import LARGE_ROW
 from workspaces.warehouse.logins import repair_login
 from workspaces.warehouse.names import Login, Site
 
@@ -28,9 +28,11 @@ DATABASE_ERRORS = (db.OperationalError, db.InterfaceError, psycopg.OperationalEr
 KEPT_CONNECTIONS = 3
 TICK_SECONDS = 0.2
 SESSION_EXISTS = "select from pg_stat_get_activity(%s::int)"
+SHUTDOWN_CODES = (psycopg.errors.AdminShutdown.sqlstate, psycopg.errors.CrashShutdown.sqlstate)
 NOTE_BACKEND = """
     update tasks_lease set backend_pid = %s, backend_login = %s
-    where expires_at > now() and id = (select lease_id from tasks_step where id = %s and token = %s) returning id
+    where expires_at > now() and id = (select lease_id from tasks_step where id = %s and token = %s)
+    returning id, set_config('synchronous_commit', %s, true)
 """
 
 
@@ -64,8 +66,10 @@ class WorkerProcess:
 
     def connection(self, site: Site, claim: Claim) -> Connection:
         connection = self.connections.pop(site, None)
+        synchronous_commit = "off"
         if connection is None or not is_usable(connection):
-            connection = self.open(site)
+            # This follows every crash. If the next one undid the claim, a step could crash the server without end.
+            connection, synchronous_commit = self.open(site), "local"
         self.connections[site] = connection
         if self.noted != (connection, self.lease.id):
             if len(self.connections) > KEPT_CONNECTIONS:
@@ -73,7 +77,7 @@ class WorkerProcess:
             # The process that recovers this step must know which backend to end.
             self.backend = (connection.info.backend_pid, connection.info.user)
             self.noted = None
-            if not (leases := fetch(NOTE_BACKEND, [*self.backend, claim.id, claim.token])):
+            if not (leases := fetch(NOTE_BACKEND, [*self.backend, claim.id, claim.token, synchronous_commit])):
                 raise psycopg.OperationalError("the worker's lease ran out")
             self.noted = (connection, leases[0][0])
         return connection
@@ -95,8 +99,14 @@ class WorkerProcess:
         return connection
 
     def log_notice(self, notice: psycopg.errors.Diagnostic) -> None:
-        if self.watch and notice.severity_nonlocalized not in ("FATAL", "PANIC"):
-            self.watch.log(f"{notice.severity}: {notice.message_primary}\n")
+        if (watch := self.watch) is None:
+            return
+        if notice.sqlstate == LARGE_ROW:
+            watch.large_row = notice.message_primary or ""
+        elif notice.sqlstate in SHUTDOWN_CODES or notice.severity_nonlocalized in ("FATAL", "PANIC"):
+            watch.has_shutdown_notice = True
+        else:
+            watch.log(f"{notice.severity}: {notice.message_primary}\n")
 
     @contextmanager
     def watching(self, watch: Watch) -> Iterator[None]:
@@ -146,8 +156,6 @@ class WorkerProcess:
     def check_attempt(self, watch: Watch) -> None:
         if watch.seconds > watch.timeout:
             watch.stop("timeout")
-        if is_disk_full():
-            watch.stop("disk")
         if not watch.stop_reason:
             watch.save()
             is_cancelled = held(watch.claim).values_list("run__cancel_requested", flat=True).first()

@@ -11,7 +11,8 @@ from tasks.execution.activity.maintenance import maintain_target
 from tasks.execution.activity.sequence import run_activity
 from tasks.execution.flow.calls_and_loops import advance_call, advance_loop
 from tasks.execution.flow.root import advance_root, end_root
-from tasks.execution.flow.step_end import MAX_LOSSES, end_step
+from tasks.execution.flow.step_end import end_step
+from tasks.execution.process.losses import Losses
 from tasks.execution.process.receipts import outcome_from_receipt
 from tasks.execution.process.worker_process import DATABASE_ERRORS, WorkerProcess
 from tasks.execution.scope.frames import frame_of
@@ -69,8 +70,8 @@ def claim_step(process: WorkerProcess, run_id: int, wanted: bool, after: Transit
 
 
 def advance(process: WorkerProcess, context: RunContext, claim: Claim) -> Transition | Handover:
-    if claim.losses > MAX_LOSSES:
-        return give_up(context, claim, f"Its worker or its connection was lost {claim.losses} times in a row.")
+    if reason := Losses.of(context, claim, claim.losses).reason_to_stop:
+        return give_up(context, claim, reason)
     try:
         return do_step(process, context, claim)
     except DATABASE_ERRORS:
