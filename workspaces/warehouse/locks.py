@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from workspaces.errors import Refusal
+from workspaces.utilities.supervision import checkpoint
 from workspaces.warehouse.connections import Connection
 
 OnWait = Callable[[str], None] | None
@@ -25,6 +26,8 @@ def lock_name(owner: Connection, name: str) -> None:
 
     It is a row that no login may touch. An advisory lock would not do, because any login can take any of those.
     """
+    # The first start takes a lock before it has installed anything.
+    owner.execute("create schema if not exists tierflow; create table if not exists tierflow.locks (name text unique)")
     owner.execute("insert into tierflow.locks values (%s) on conflict (name) do update set name = %s", [name, name])
 
 
@@ -57,6 +60,7 @@ def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, o
                     f"A query or a run has been using {names} for over {LOCK_WAIT_SECONDS} seconds, so nothing was "
                     "changed. Try again when it has ended."
                 ) from None
+            checkpoint()
             if on_wait:
                 on_wait(f"Waits for a query or a run that is using {names}.")
             time.sleep(0.25)

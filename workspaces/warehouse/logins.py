@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Collection
 
 from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.locks import lock_name
 from workspaces.warehouse.names import Login, Site, literal, password_of, quoted, role_prefix
 
 OWN_LOGINS = (Login.RUNNER, Login.READER)
@@ -135,4 +136,4 @@ def repair_login(site: Site, kind: Login) -> None:
 
 def lock_roles(owner: Connection) -> None:
     """Take the lock for changing roles. PostgreSQL fails the second of two transactions that alter one role."""
-    owner.execute("select pg_advisory_xact_lock(0)")
+    lock_name(owner, "roles")

@@ -16,6 +16,7 @@ from workspaces.errors import Refusal
 from workspaces.utilities.supervision import Deadline, interruptible, supervised
 from workspaces.warehouse import wrapping
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
+from workspaces.warehouse.limits import advice_on_limit, reason_for_stop
 from workspaces.warehouse.logins import repair_login
 from workspaces.warehouse.names import Login, Site
 from workspaces.warehouse.priority import LowPriority
@@ -89,6 +90,8 @@ def guarded(
             connection.execute(f"begin read only; set local lock_timeout = '{0 if patient else PAGE_LOCK_SECONDS}s'")
             yield connection
     except psycopg.Error as error:
+        if reason := reason_for_stop(error, pid):
+            raise QueryError(reason) from None
         raise _as_query_error(error, sql) from None
 
 
@@ -196,8 +199,7 @@ def _as_query_error(error: psycopg.Error, sql: str) -> QueryError:
         )
     if "multiple commands" in (details.message_primary or ""):
         return QueryError("A query must be one statement. Remove the others.")
-    message = " ".join(
-        filter(None, [f"{details.message_primary or error}.", details.message_detail, details.message_hint])
-    )
+    advice = advice_on_limit(error) or details.message_hint
+    message = " ".join(filter(None, [f"{details.message_primary or error}.", details.message_detail, advice]))
     position = details.internal_position if details.internal_query == sql else details.statement_position
     return QueryError(message, sql, int(position or 0) if sql else 0)
