@@ -1,6 +1,6 @@
 from django.urls import path
 
-from workspaces.web.datasets import console, editing, reporting, sharing, stewards, viewing
+from workspaces.web.datasets import console, editing, reporting, sharing, sheet, stewards, viewing
 from workspaces.web.navigation import SEARCH, TABS, Link, Source
 
 urlpatterns = [
@@ -11,6 +11,9 @@ urlpatterns = [
     path("w/<slug:code>/reporting/", reporting.list_parts, name="dataset_reporting_layer"),
     path("w/<slug:code>/reporting/login/", reporting.renew_login, name="dataset_bi_login"),
     path("datasets/<int:pk>/", viewing.show_rows, name="dataset_detail"),
+    path("datasets/<int:pk>/rows/edit/", sheet.show_sheet, name="dataset_sheet"),
+    path("datasets/<int:pk>/rows/check/", sheet.check_draft, name="dataset_sheet_check"),
+    path("datasets/<int:pk>/rows/review/", sheet.review_draft, name="dataset_sheet_review"),
     path("datasets/<int:pk>/columns/", viewing.show_columns, name="dataset_columns"),
     path("datasets/<int:pk>/usage/", viewing.show_usage, name="dataset_usage"),
     path("datasets/<int:pk>/reporting/", reporting.show_published, name="dataset_reporting"),

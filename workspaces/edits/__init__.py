@@ -1,0 +1,1 @@
+"""Editing the rows of a dataset that has a key."""
