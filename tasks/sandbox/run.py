@@ -4,6 +4,7 @@ import marshal
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
 from typing import Literal
 
 from django.conf import settings
@@ -20,6 +21,8 @@ from workspaces.errors import Refusal
 Language = Literal["python", "shell"]
 Start = Callable[[Sequence[int], int, Limits], AbstractContextManager[Launcher]]
 _LONGEST_QUOTED_LINE = 2000
+APPARMOR_RESTRICTION = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+APPARMOR_PROFILE = "/etc/apparmor.d/tierflow-bwrap"
 
 
 def run_script(
@@ -37,12 +40,24 @@ def run_script(
         if not settings.TRUST_SCRIPTS:
             raise Refusal(
                 f"Scripts cannot run on this worker, because no sandbox starts there: {reason}. A system "
-                "administrator can fix that, or set TIERFLOW_TRUST_SCRIPTS=1 to run scripts without one."
+                f"administrator can {_remedy()}, or set TIERFLOW_TRUST_SCRIPTS=1 to run scripts without one."
             ) from None
         try:
             _run(processes.trusted, job, host, limits)
         except NoSandbox as error:
             raise Refusal(f"The script could not start: {error}") from None
+
+
+def _remedy() -> str:
+    with suppress(OSError):
+        if settings.BWRAP and APPARMOR_RESTRICTION.read_text().strip() == "1":
+            # AppArmor matches a profile by the program's real path.
+            profile = f'profile tierflow-bwrap "{Path(settings.BWRAP).resolve()}" flags=(unconfined) {{ userns, }}'
+            return (
+                "allow the user namespaces that AppArmor restricts on this host: write "
+                f"`abi <abi/4.0>, {profile}` to {APPARMOR_PROFILE} and run `apparmor_parser -r {APPARMOR_PROFILE}`"
+            )
+    return "fix that"
 
 
 def _run(start: Start, job: dict[str, object], host: Host, limits: Limits) -> None:

@@ -54,6 +54,19 @@ def test_without_a_sandbox_scripts_are_refused_unless_trusted(printed, settings,
     assert printed("python", "print(1)") == "1\n"
 
 
+@pytest.mark.parametrize("restriction", ["0", "1"])
+def test_the_refusal_gives_an_apparmor_profile_where_one_is_needed(
+    printed, settings, monkeypatch, tmp_path, restriction
+):
+    (tmp_path / "switch").write_text(f"{restriction}\n")
+    monkeypatch.setattr("tasks.sandbox.run.APPARMOR_RESTRICTION", tmp_path / "switch")
+    settings.BWRAP = tmp_path / "link"
+    settings.BWRAP.symlink_to("/missing/bwrap")
+    with pytest.raises(Refusal) as refusal:
+        printed("shell", "echo ran")
+    assert ('"/missing/bwrap" flags=(unconfined) { userns, }' in str(refusal.value)) == (restriction == "1")
+
+
 def test_trust_does_not_replace_a_sandbox_that_works(printed, settings):
     settings.TRUST_SCRIPTS = True
     assert printed("shell", "echo $HOSTNAME") == "sandbox\n"
