@@ -32,9 +32,12 @@ def create_missing() -> None:
         _check_locales()
     except psycopg.Error as error:
         reason = str(error).splitlines()[0]
-        raise Refusal(
-            f"Cannot use PostgreSQL: {reason}. TIERFLOW_DATABASE_URL needs a role with CREATEDB and CREATEROLE."
-        ) from error
+        remedy = (
+            "Check the address, the login and, for a verified certificate, `sslrootcert` in TIERFLOW_DATABASE_URL."
+            if isinstance(error, psycopg.OperationalError)
+            else "TIERFLOW_DATABASE_URL needs a role with CREATEDB and CREATEROLE."
+        )
+        raise Refusal(f"Cannot use PostgreSQL: {reason}. {remedy}") from error
 
 
 def _connect_to_cluster() -> psycopg.Connection:

@@ -2,13 +2,17 @@
 
 import ast
 import gc
+import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 from config import VERSION
 from workspaces.errors import Refusal, suggestion
+from workspaces.management.process import REFUSED, unix_process
 
 ROOT = Path(__file__).resolve().parent.parent
 # -P keeps the current folder, with its unrelated tasks.py or config/, off the path.
@@ -24,20 +28,32 @@ FULL_COMMANDS = {"start", "web", "worker", "jobs", "scheduler", "restore"}
 COLLECT_AFTER_OBJECTS = 20_000
 
 
+@contextmanager
+def command_process() -> Iterator[None]:
+    """Run a command as a Unix tool, and report a refusal that comes before the command can do so itself."""
+    with unix_process():
+        try:
+            yield
+        except Refusal as refusal:
+            if "--json" in sys.argv:
+                print(json.dumps({"error": str(refusal)}))
+            else:
+                print(refusal, file=sys.stderr)
+            sys.exit(REFUSED)
+
+
+@command_process()
 def main() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
-    try:
-        if name == "--version":
-            print(f"tierflow {VERSION}")
-        elif name in ("-h", "--help", "help"):
-            print(overview())
-        else:
-            run(name, sys.argv[2:])
-    except Refusal as refusal:
-        print(refusal, file=sys.stderr)
-        sys.exit(2)
+    if name == "--version":
+        print(f"tierflow {VERSION}")
+    elif name in ("-h", "--help", "help"):
+        print(overview())
+    else:
+        run(name, sys.argv[2:])
 
 
+@command_process()
 def manage() -> None:
     from django.core.management import execute_from_command_line
 

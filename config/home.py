@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from config import environment
@@ -16,6 +17,16 @@ from workspaces.errors import Refusal
 
 # A Unix socket's whole path has at most 103 bytes on macOS, and 107 on Linux.
 LONGEST_HOME_WITH_SOCKETS = 103 - len("/sockets/.s.PGSQL.65535.lock")
+BI_PORT_FILE = "postgres-port"
+RESTORED_PORT_FILE = "restored-port"
+"""The BI port of a restored installation, until its first start has taken it or chosen another."""
+
+_proposed: dict[Path, str] = {}
+"""The values that this process's settings use for files that do not exist yet."""
+
+
+def _random_key() -> str:
+    return secrets.token_hex(32)
 
 
 @dataclass(frozen=True)
@@ -23,22 +34,37 @@ class Home:
     path: Path
 
     @classmethod
-    def open(cls) -> "Home":
+    def locate(cls) -> "Home":
+        """Return the home that the environment names. It need not exist."""
         default = "/var/lib/tierflow" if os.geteuid() == 0 else "~/.local/share/tierflow"
         path = Path(environment.text("HOME", default)).expanduser().resolve()
-        try:
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise Refusal(f"Cannot use {path} as the home: {error.strerror}. Set TIERFLOW_HOME.") from error
-        if path.stat().st_mode & stat.S_IWOTH:
+        if os.path.isdir(path) and path.stat().st_mode & stat.S_IWOTH:  # noqa: PTH112 (is_dir raises without access)
             raise Refusal(f"Anybody can write in {path}, so keys are unsafe there. Set TIERFLOW_HOME to a new folder.")
         return cls(path)
+
+    def create(self) -> None:
+        """Create the home if necessary, and store the values that were proposed for it."""
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"Cannot use {self.path} as the home: {error.strerror}. Set TIERFLOW_HOME.") from error
+        for name in self.missing():
+            value = _proposed.pop(self.path / name)
+            if self.read_or_create(name, partial(str, value)) != value:
+                raise Refusal(f"Another Tierflow has just set up the home {self.path}. Try again.")
+
+    def read_or_propose(self, name: str, make: Callable[[], str] = _random_key) -> str:
+        """Return a stored value, or a new one that only `create` stores. Reading settings thus changes no file."""
+        return self.read(name) or _proposed.setdefault(self.path / name, make())
+
+    def missing(self) -> list[str]:
+        return [path.name for path in _proposed if path.parent == self.path]
 
     def read(self, name: str) -> str:
         """Return a small file's text, or an empty string if the file does not exist."""
         try:
             return (self.path / name).read_text().strip()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return ""
         except OSError as error:
             raise Refusal(f"Cannot read {self.path / name}: {error.strerror}. Run as the home's owner.") from error
@@ -47,7 +73,7 @@ class Home:
         with self._draft(value) as draft:
             draft.replace(self.path / name)
 
-    def read_or_create(self, name: str, make: Callable[[], str] = lambda: secrets.token_hex(32)) -> str:
+    def read_or_create(self, name: str, make: Callable[[], str] = _random_key) -> str:
         """Return a stored value, creating it if needed. If processes race, all get the first one's value."""
         if value := self.read(name):
             return value
@@ -73,7 +99,7 @@ class Home:
     def sockets(self) -> Path:
         if len(bytes(self.path)) <= LONGEST_HOME_WITH_SOCKETS and not set(str(self.path)) & set(",?#%"):
             return self.path / "sockets"
-        digest = hashlib.sha256(bytes(self.path) + self.read_or_create("server-password").encode()).hexdigest()
+        digest = hashlib.sha256(bytes(self.path) + self.read_or_propose("server-password").encode()).hexdigest()
         return Path("/tmp") / f"tierflow-{digest[:24]}" / "sockets"
 
     def make_folders(self) -> None:

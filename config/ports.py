@@ -17,9 +17,11 @@ def listen(host: str, port: int, remedy: str) -> socket.socket:
         raise Refusal(f"Cannot listen on port {port} of {host}: {reason}. {remedy}") from error
 
 
-def unused_port() -> int:
-    """Return a free port below the range that the system uses for outgoing connections, so that it stays free."""
-    for port in random.SystemRandom().sample(range(20000, 32000), 100):
+def unused_port(preferred: str = "") -> int:
+    """Return the preferred port if it is free, or else a random one."""
+    # These are below the range that the system uses for outgoing connections, so they stay free.
+    candidates = random.SystemRandom().sample(range(20000, 32000), 100)
+    for port in [int(preferred), *candidates] if preferred else candidates:
         with suppress(OSError), socket.create_server((LOOPBACK, port)):
             return port
     raise Refusal(f"No port from 20000 to 31999 is free on {LOOPBACK}. Set TIERFLOW_BI_PORT.")

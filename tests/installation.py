@@ -42,6 +42,8 @@ class Installation:
         self.program = program
         self.folder = Path(tempfile.mkdtemp(prefix="tierflow-test-")).resolve()
         self.home = Path(variables.get("HOME", self.folder / "home"))
+        self.temporary = self.folder / "tmp"
+        self.temporary.mkdir()
         self.port = unused_port()
         self.url = f"http://127.0.0.1:{self.port}"
         variables = {"HOME": self.home, "BASE_URL": self.url, "WEB_PROCESSES": 1} | variables
@@ -59,7 +61,7 @@ class Installation:
     @property
     def environment(self):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
-        return inherited | {"COLUMNS": "1000"} | self.variables
+        return inherited | {"COLUMNS": "1000", "TMPDIR": str(self.temporary)} | self.variables
 
     def cli(self, *arguments, timeout=120, input="", **options):
         options = {"env": self.environment, "capture_output": True, "text": True} | options

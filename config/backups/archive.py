@@ -40,6 +40,8 @@ class Manifest(Format):
     """The keys from the home. Keys from the environment are left out."""
     key_fingerprints: list[str] = []
     """Short hashes of the keys that were left out."""
+    bi_port: int | None = None
+    """The port of the embedded PostgreSQL."""
     migrations: list[tuple[str, str]]
     sequences: dict[str, int]
     application: list[Rows]

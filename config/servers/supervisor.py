@@ -11,10 +11,11 @@ from config.home import Home
 from config.servers import orphans
 from config.servers.service import Service
 from workspaces.errors import Refusal
+from workspaces.management.process import STOP_SIGNALS, Stopped
+from workspaces.utilities.temporary import remove_abandoned
 
 logger = logging.getLogger(__name__)
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 WATCH_SECONDS = 0.5
 SHORTEST_RESTART_SECONDS = 2  # a service that cannot start must not take a whole core by trying
 READY_SECONDS = 600  # PostgreSQL's recovery after a crash may have gigabytes to replay
@@ -84,13 +85,14 @@ def supervising(home: Home) -> Iterator[Supervisor]:
             _ignore_stop_signals()
             supervisor.stop()
             home.remove_sockets()
+            remove_abandoned()
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     _ignore_stop_signals()
-    raise KeyboardInterrupt
+    raise Stopped(number)
 
 
 def _ignore_stop_signals() -> None:

@@ -15,12 +15,12 @@ VERSION = config.VERSION
 BASE_DIR = Path(config.__file__).resolve().parent.parent
 DEBUG = environment.switch("DEBUG")
 
-_home = Home.open()
+_home = Home.locate()
 HOME = _home.path
-SECRET_KEY = environment.text("SECRET_KEY") or _home.read_or_create("secret-key")
+SECRET_KEY = environment.text("SECRET_KEY") or _home.read_or_propose("secret-key")
 ENCRYPTION_KEYS = (
     environment.items("ENCRYPTION_KEYS")
-    or _home.read_or_create("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
+    or _home.read_or_propose("encryption-keys", lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()).split()
 )
 ENCRYPTION_KEY_FILE = None if environment.items("ENCRYPTION_KEYS") else HOME / "encryption-keys"
 if not all(re.fullmatch(r"[\w-]{43}=", key, re.ASCII) for key in ENCRYPTION_KEYS):

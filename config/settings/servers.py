@@ -1,6 +1,7 @@
 """Where PostgreSQL, Redis and the sandbox program are: embedded, unless a variable names an outside one."""
 
 import os
+import ssl
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from config import environment, ports, programs
-from config.home import Home
+from config.home import BI_PORT_FILE, RESTORED_PORT_FILE, Home
 from config.settings.installation import HOME
 from workspaces.errors import Refusal
 from workspaces.warehouse.session import startup_options
@@ -25,9 +26,9 @@ EMBEDDED_REDIS = not environment.text("REDIS_URL")
 
 
 def _embedded_database() -> dict[str, Any]:
-    stored_port = _home.read_or_create("postgres-port", lambda: str(ports.unused_port()))
+    stored_port = _home.read_or_propose(BI_PORT_FILE, lambda: str(ports.unused_port(_home.read(RESTORED_PORT_FILE))))
     port = environment.number("BI_PORT", int(stored_port), most=65535)
-    password = _home.read_or_create("server-password")
+    password = _home.read_or_propose("server-password")
     return {"host": str(_home.sockets), "port": port, "dbname": "tierflow", "user": "tierflow", "password": password}
 
 
@@ -63,7 +64,7 @@ DATABASES = {
 }
 
 REDIS_URL = environment.text("REDIS_URL") or (
-    f"unix://:{_home.read_or_create('redis-password')}@{quote(str(_home.sockets))}/redis.sock"
+    f"unix://:{_home.read_or_propose('redis-password')}@{quote(str(_home.sockets))}/redis.sock"
 )
 if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
     raise Refusal("TIERFLOW_REDIS_URL is not a Redis address. Write it as redis://:password@host:6379/0.")
@@ -71,6 +72,23 @@ if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
 _redis_query = urlsplit(REDIS_URL).query
 if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs" not in parse_qs(_redis_query):
     REDIS_URL = f"{REDIS_URL.removesuffix('?')}{'&' if _redis_query else '?'}ssl_cert_reqs=required"
+
+
+def _home_problem() -> str:
+    """Return why only `start` and `restore` can run with these settings, or an empty string."""
+    variables = {"secret-key": "TIERFLOW_SECRET_KEY", "encryption-keys": "TIERFLOW_ENCRYPTION_KEYS"}
+    if EMBEDDED_POSTGRES and "server-password" in _home.missing():
+        return f"There is no installation in {HOME}. Correct TIERFLOW_HOME, or create one with `tierflow start`."
+    if unset := " and ".join(variable for name, variable in variables.items() if name in _home.missing()):
+        return f"The installation's keys are not in {HOME}. Correct TIERFLOW_HOME, or set {unset}."
+    return ""
+
+
+HOME_PROBLEM = _home_problem()
+
+# requests has a list of authorities of its own. Webhooks and single sign-on trust the same ones as mail and Redis.
+if SYSTEM_CA_FILE := ssl.get_default_verify_paths().cafile:
+    os.environ.setdefault("REQUESTS_CA_BUNDLE", SYSTEM_CA_FILE)
 
 # Celery and libpq obey these variables first, and any that are set were meant for another program.
 for _name in [name for name in os.environ if name.startswith("CELERY_") or name in ("PGTZ", "PGDATESTYLE")]:

@@ -16,7 +16,6 @@ from workspaces.models import User
 from workspaces.permissions import Action
 
 RUN_FAILED = 1
-INTERRUPTED = 130
 
 
 def add_run(parser: ArgumentParser) -> None:
@@ -34,7 +33,7 @@ class RunCommand(TierflowCommand):
             self.wait(run, as_json)
         except KeyboardInterrupt:
             self.stderr.write(f"Run {run.pk} continues. `tierflow cancel {run.pk}` stops it.")
-            sys.exit(INTERRUPTED)
+            raise
         if self.show(reader, run, as_json) != Run.State.SUCCEEDED:
             sys.exit(RUN_FAILED)
 

@@ -21,8 +21,9 @@ def test_help_explains_each_command_and_makes_no_home():
     overview = installation.cli("--help").stdout
     assert sentence in overview
     assert "None" not in overview
-    assert not installation.home.exists()
     assert sentence in installation.cli("grant", "--help").stdout
+    assert installation.cli("start", "--help").returncode == 0
+    assert not installation.home.exists()
 
 
 def test_a_mistyped_command_gets_a_suggestion():

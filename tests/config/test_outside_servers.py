@@ -31,7 +31,7 @@ def outside(installation):
 
 def worker_host(outside, **variables):
     shared = {name: outside.variables[f"TIERFLOW_{name}"] for name in ("DATABASE_URL", "REDIS_URL")}
-    return Installation(**shared, **variables)
+    return Installation(**shared, ENCRYPTION_KEYS=(outside.home / "encryption-keys").read_text(), **variables)
 
 
 def test_no_embedded_server_starts(outside):
@@ -63,7 +63,7 @@ def test_a_datasets_database_that_treats_text_differently_is_refused(installatio
 
 
 def test_a_worker_with_another_secret_key_refuses_work(outside):
-    result = worker_host(outside).cli("worker", "--distributed")
+    result = worker_host(outside, SECRET_KEY="another").cli("worker", "--distributed")
     assert result.returncode == 2
     assert "TIERFLOW_SECRET_KEY" in result.stderr
 
@@ -74,6 +74,8 @@ def test_a_worker_needs_only_its_settings_and_ends_on_sigterm(outside):
     wait_for(lambda: '"pool": "distributed"' in host.output("worker"))
     worker.terminate()
     assert worker.wait(30) == 0
+    assert not host.home.exists()
+    assert not list(host.temporary.iterdir())
 
 
 def test_an_unreachable_server_is_refused_in_one_line(installation):

@@ -72,6 +72,7 @@ def test_a_worker_that_is_cut_off_stops_and_comes_back(stack):
     stack.enter_context(centre.entered())
     connect, variables = start_servers(stack)
     variables |= {"SECRET_KEY": "a key that every host has been given " * 2, "LEASE_SECONDS": 3}
+    variables["ENCRYPTION_KEYS"] = ",".join(settings.ENCRYPTION_KEYS)
     site = Site("--slots", "1", DISTRIBUTED=1, **variables)
     site.connect = connect
     site.sql("create role tierflow login createdb createrole password 'secret'", database="postgres")

@@ -1,5 +1,6 @@
 """The base of all Tierflow commands: acting as a user, reporting errors and exit statuses."""
 
+import errno
 import json
 import sys
 from argparse import ArgumentParser
@@ -7,15 +8,19 @@ from datetime import date
 from typing import Any, NoReturn
 
 import psycopg
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
 from workspaces.errors import Refusal
+from workspaces.management.arguments import text_of
+from workspaces.management.process import REFUSED
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.option_names import Interface, messages_for
+from workspaces.utilities.temporary import collecting_temporary_files
 
-REFUSED = 2
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class TierflowCommand(BaseCommand):
@@ -32,10 +37,12 @@ class TierflowCommand(BaseCommand):
 
     def run_from_argv(self, argv: list[str]) -> None:
         self.wants_json = "--json" in argv
-        super().run_from_argv(argv)
+        with collecting_temporary_files():
+            super().run_from_argv(argv)
 
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **options)
+        parser.register("type", None, text_of)
         parser.description = sys.modules[self.__module__].__doc__
         if self.wants_json:
             advice = f"See `{parser.prog} --help`."
@@ -44,6 +51,7 @@ class TierflowCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> None:
         try:
+            self.check_home()
             with messages_for(self.interface):
                 super().execute(*args, **options)
         except Refusal as refusal:
@@ -51,6 +59,14 @@ class TierflowCommand(BaseCommand):
         except (OperationalError, psycopg.OperationalError) as error:
             cause = str(error).partition("\n")[0]
             self.refuse(f"Cannot reach the database. Is `tierflow start` running for this home? ({cause})", options)
+        except OSError as error:
+            if error.errno not in NO_SPACE:
+                raise
+            self.refuse(f"Cannot write a temporary file: {error.strerror}. Free some space, or set TMPDIR.", options)
+
+    def check_home(self) -> None:
+        if settings.HOME_PROBLEM:
+            raise Refusal(settings.HOME_PROBLEM)
 
     def refuse(self, message: str, options: dict[str, Any]) -> NoReturn:
         if options.get("json"):

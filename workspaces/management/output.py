@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from workspaces.errors import Refusal
+from workspaces.utilities.temporary import temporary_folder
 
 
 @contextmanager
 def atomic_write(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Open a temporary file that atomically replaces `path` when the block succeeds."""
     try:
-        with TemporaryDirectory(prefix=".tierflow-", dir=path.parent) as folder:
-            draft = Path(folder, "draft")
+        with temporary_folder(path.parent) as folder:
+            draft = folder / "draft"
             draft.touch(mode)
             with draft.open("wb") as file:
                 yield file
@@ -23,4 +23,4 @@ def atomic_write(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
                 os.fsync(file.fileno())
             draft.replace(path)
     except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
+        raise Refusal(f"Cannot write {path}: {error.strerror or error}.") from None

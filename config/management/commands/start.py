@@ -13,7 +13,7 @@ from django.db import connections
 
 from config import databases, environment, ports, programs
 from config.entry import PROGRAM
-from config.home import Home
+from config.home import RESTORED_PORT_FILE, Home
 from config.management.options import add_address, add_slots
 from config.servers import postgres, stores
 from config.servers.service import Service
@@ -31,6 +31,9 @@ class Command(TierflowCommand):
         add_address(parser)
         add_slots(parser)
         parser.add_argument("--demo", action="store_true", help="add the demo workspaces, once")
+
+    def check_home(self) -> None:
+        Home(settings.HOME).create()
 
     def handle(self, *args: Any, host: str, port: int, slots: int, demo: bool, **options: Any) -> None:
         logging.disable(logging.INFO)
@@ -60,11 +63,21 @@ class Command(TierflowCommand):
         programs.provide(self.say, required=settings.EMBEDDED_POSTGRES or settings.EMBEDDED_REDIS)
         stores.start_redis(supervisor)
         stores.start_postgres(supervisor, slots + reserve.PROCESSES)
+        self.report_changed_port(supervisor.home)
         databases.upgrade()
         if settings.EMBEDDED_POSTGRES:
             postgres.restrict_logins(supervisor.home)
         if demo:
             add_demo()
+
+    def report_changed_port(self, home: Home) -> None:
+        restored = home.read(RESTORED_PORT_FILE)
+        if restored not in ("", str(settings.BI_PORT)) and not environment.text("BI_PORT"):
+            self.say(
+                f"The backup's BI port {restored} is in use, so BI tools must connect to {settings.BI_PORT}. "
+                "TIERFLOW_BI_PORT chooses another."
+            )
+        (home.path / RESTORED_PORT_FILE).unlink(missing_ok=True)
 
     def print_welcome(self) -> None:
         self.say(f"Tierflow {settings.VERSION} is running at {settings.BASE_URL}")

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from tasks.management.following import INTERRUPTED, RUN_FAILED, RunCommand
+from tasks.management.following import RUN_FAILED, RunCommand
 from tasks.management.launch_options import add_choices, add_dtp, dtp_of, parameters_of
 from tasks.models import Backfill, Run
 from tasks.production.backfills import BackfillRequest, plan_backfill, start_backfill
@@ -55,7 +55,7 @@ class Command(RunCommand):
             self.follow_backfill(actor, backfill, request.downstream)
         except KeyboardInterrupt:
             self.stderr.write(f"Backfill {backfill} continues. Cancel it on the Backfill page of {dtp}.")
-            sys.exit(INTERRUPTED)
+            raise
 
     def follow_backfill(self, reader: User, backfill: Backfill, with_dtps: bool) -> None:
         total = backfill.runs.count()

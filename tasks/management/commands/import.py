@@ -17,7 +17,7 @@ class Command(TierflowCommand):
     last_wait = ""
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", metavar="FILE", help="a workspace file, or - for standard input")
+        parser.add_argument("file", type=str, metavar="FILE", help="a workspace file, or - for standard input")
         parser.add_argument("--allow-data-loss", action="store_true", help="confirm changes of columns that lose data")
         add_actor(parser)
 

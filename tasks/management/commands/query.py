@@ -14,6 +14,7 @@ from tasks.models import Run
 from workspaces.errors import Refusal
 from workspaces.files.formulas import escape_formula
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, add_json, workspace_of
+from workspaces.management.process import printing_result
 from workspaces.permissions import Action
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.queries import Column, Row, reading, stream
@@ -38,7 +39,7 @@ class Command(TierflowCommand):
         site, sql = self.site_and_sql(options)
         with reading(site, sql, options["timeout"], patient=True) as connection:
             columns, rows = stream(connection, sql, chunk=200)
-            with closing(rows):
+            with closing(rows), printing_result():
                 (self.write_json if options["json"] else self.write_csv)(columns, rows)
 
     def site_and_sql(self, options: dict[str, Any]) -> tuple[Site, str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from workspaces.loads.loading import Load, load_file
+from workspaces.management.arguments import name_of
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, workspace_of
 from workspaces.management.files import add_reading_options, reading_options, showing_progress
 
@@ -38,5 +39,5 @@ class Command(TierflowCommand):
             options["allow_data_loss"],
         )
         with showing_progress() as progress:
-            lines = load_file(actor, load, path, path.name, reading_options(options), progress)
+            lines = load_file(actor, load, path, name_of(path), reading_options(options), progress)
         self.stdout.write("\n".join(lines))

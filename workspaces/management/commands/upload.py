@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from workspaces.errors import Refusal
+from workspaces.management.arguments import name_of
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, workspace_of
 from workspaces.management.files import add_reading_options, reading_options, showing_progress
 from workspaces.sources.uploads import Waivers, restore_version, save_upload, stored_line
@@ -36,6 +37,6 @@ class Command(TierflowCommand):
             waivers = Waivers(options["allow_data_loss"], options["start_over"])
             with showing_progress() as progress:
                 version = save_upload(
-                    actor, workspace, name, path, path.name, reading_options(options), progress, waivers
+                    actor, workspace, name, path, name_of(path), reading_options(options), progress, waivers
                 )
         self.stdout.write(stored_line(version))
