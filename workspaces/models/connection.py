@@ -19,6 +19,7 @@ class Connection(models.Model):
     user = models.CharField(max_length=63)
     password = models.TextField(blank=True, help_text="Encrypted.")
     sslmode = models.CharField("encryption", max_length=16, choices=Encryption, default=Encryption.REQUIRE)
+    ca_certificate = models.TextField("CA certificate", max_length=1_000_000, blank=True, default="")
     workspaces = models.ManyToManyField(Workspace, related_name="connections", blank=True)
     revision = models.PositiveIntegerField(default=1)
 

@@ -32,9 +32,13 @@ class ConnectionForm(forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Connection
-        fields = ["name", "host", "port", "database", "user", "sslmode", "workspaces", "revision"]
-        widgets = {"revision": forms.HiddenInput}
-        help_texts = {"name": "The name that loadings use."}
+        fields = ["name", "host", "port", "database", "user", "sslmode", "ca_certificate", "workspaces", "revision"]
+        widgets = {"revision": forms.HiddenInput, "ca_certificate": forms.Textarea({"rows": 3, "spellcheck": "false"})}
+        help_texts = {
+            "name": "The name that loadings use.",
+            "ca_certificate": "For a verified certificate: the authority that signed the server's, in PEM format. "
+            "Leave it empty to trust the system's authorities.",
+        }
 
 
 @system_administrator
