@@ -7,6 +7,10 @@ REQUIRED_PARAMETERS = {"workspace": "shop", "id": 1, "dataset": "orders", "name"
 _ROWS = "region,amount\nnorth,20.50\n"
 _COLUMNS = {"region": "text", "amount": "numeric"}
 _QUERY = {"sql": "select region, sum(amount) from orders group by 1"}
+_EDIT = {
+    "rows": [{"after": {"region": "west", "amount": "20.50"}}, {"before": {"region": "east", "amount": "7"}}],
+    "comment": "West replaces east",
+}
 _SUM = {
     "code": "sum",
     "target": "totals",
@@ -27,7 +31,9 @@ BODIES: dict[str, object] = {
     "import_workspace": "tierflow: 1\nworkspace: shop\ndatasets:\n  - {code: regions, columns: {region: text}}\n",
     "create_dataset": {"definition": {"code": "targets", "columns": _COLUMNS, "key": ["region"]}},
     "save_dataset": {"definition": {"code": "returns", "columns": _COLUMNS | {"reason": "text"}}, "revision": 1},
-    "save_stewards": {"stewards": ["ana", "group Controlling"]},
+    "save_stewards": {"stewards": ["ana"]},
+    "edit_rows": _EDIT,
+    "review_edit": _EDIT,
     "run_query": _QUERY | {"limit": 100},
     "export_query": _QUERY,
     "load_file": _ROWS,

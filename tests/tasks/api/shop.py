@@ -20,6 +20,7 @@ datasets:
   - {code: totals, columns: *columns}
   - {code: returns, columns: *columns}
   - {code: spare, columns: *columns}
+  - {code: quotas, columns: *columns, key: [region]}
 templates: [{code: some_orders, insert: table orders}, {code: spare, insert: table orders}]
 dtps:
   - code: daily
@@ -37,6 +38,8 @@ class Shop(Cast):
         self.space = Space(FILE, "shop")
         super().__init__(self.space.workspace)
         self.caller = Caller(self.admin)
+        User.objects.get_or_create(username="ana")
+        self.space.update({"members": {"ana": "viewer"}})
         self.spare, self.granted, *asked = (unique("g") for _ in range(4))
         names = ["staff_discount", "trade_margin", self.spare, self.granted, *asked]
         self.space.update({"globals": [{"name": name, "controlled": True} for name in names]}, self.admin)
@@ -69,6 +72,8 @@ class Shop(Cast):
         }
         apart = {
             "delete_dataset": dataset("spare"),
+            "edit_rows": dataset("quotas"),
+            "review_edit": dataset("quotas"),
             "save_dtp": dtp("weekly"),
             "delete_dtp": dtp("spare"),
             "create_activity": dtp("edited"),
