@@ -1,5 +1,6 @@
 // The editable grid: its toolbar, and its requests to check, review and save the draft.
 import { csrfToken } from "../requests.js";
+import { clearErrors } from "../toasts.js";
 import { asRequest, Draft, reverted } from "./draft.js";
 import { Input } from "./input.js";
 import { Sheet } from "./sheet.js";
@@ -189,6 +190,7 @@ formats.addEventListener("change", () => {
 byId("results").addEventListener("htmx:afterSwap", showPage);
 sheet.addEventListener("show", show);
 sheet.addEventListener("change", () => {
+  clearErrors();
   draft.store();
   view.fitColumns();
   clearTimeout(timer);

@@ -12,6 +12,7 @@ from workspaces.files.storage import on_disk
 from workspaces.loads.loading import Load, prepare_reading
 from workspaces.loads.missing_values import likely_marker
 from workspaces.models import Arrival, Dataset, StoredFile
+from workspaces.permissions import Action, require_loader
 from workspaces.sources.arrivals import start_load, start_upload
 from workspaces.sources.uploads import Waivers, check_upload_name, understand_upload
 from workspaces.web.files.forms import AUTOMATIC
@@ -37,7 +38,8 @@ class ImportPreview:
         workspace, environment = self.arrival.workspace, self.arrival.environment
         self.form.fields["timezone"].widget.attrs["placeholder"] = workspace.timezone
         if environment:
-            datasets = workspace.datasets.filter(environment=environment).order_by("code")
+            writable = workspace.datasets.permitted(self.arrival.user, Action.WRITE)
+            datasets = writable.filter(environment=environment).order_by("code")
             self.form.fields["dataset"].widget = Suggestions(lambda: datasets.values_list("code", flat=True))
             if environment != workspace.editing_environment:
                 self.form.fields["dataset"].help_text = "A dataset that has been published."
@@ -66,7 +68,9 @@ class ImportPreview:
     def _read(self, path: Path) -> None:
         name = self.arrival.file_name
         if self.arrival.environment:
-            reading = prepare_reading(self._load(), self.dataset, path, name, self._options())
+            load = self._load()
+            require_loader(self.arrival.user, load.workspace, load.environment, load.code)
+            reading = prepare_reading(load, self.dataset, path, name, self._options())
         else:
             check_upload_name(upload := self.form.cleaned_data["name"])
             reading = understand_upload(self.arrival.workspace, path, name, self._options(), upload, self._waivers())

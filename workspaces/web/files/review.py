@@ -14,7 +14,7 @@ from workspaces.web.files.forms import LoadForm, UploadForm
 from workspaces.web.responses import go, show
 
 
-@needs(Action.EDIT, Arrival)
+@needs(Action.WRITE, Arrival)
 def review_file(request: Request, arrival: Arrival) -> HttpResponse:
     _require_sender(request, arrival)
     jobs.recover_if_interrupted(arrival)
@@ -39,7 +39,7 @@ def review_file(request: Request, arrival: Arrival) -> HttpResponse:
     return show(request, "files/review.html", context, partial="body")
 
 
-@needs(Action.EDIT, Arrival)
+@needs(Action.WRITE, Arrival)
 @require_POST
 def cancel_work(request: Request, arrival: Arrival) -> HttpResponse:
     _require_sender(request, arrival)

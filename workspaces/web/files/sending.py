@@ -12,9 +12,10 @@ from workspaces.web.files.forms import FileForm
 from workspaces.web.responses import go, posted, refusals_in, show
 
 
-@needs(Action.EDIT, Workspace)
+@needs(Action.WRITE, Workspace)
 def send_for_dataset(request: Request, workspace: Workspace) -> HttpResponse:
-    require(request.user, action_to_change(workspace, request.environment), workspace)
+    if not workspace.datasets.permitted(request.user, Action.WRITE).filter(environment=request.environment).exists():
+        require(request.user, action_to_change(workspace, request.environment), workspace)
     return _send(request, request.environment, "dataset", "dataset_load_review")
 
 
