@@ -18,5 +18,5 @@ def test_a_start_keeps_the_functions_of_its_version_and_replaces_those_of_anothe
         )
         install_functions()
         assert functions().keys() == before.keys()
-        assert functions()["claim"] != before["claim"]
+        assert functions()["claim_next"] != before["claim_next"]
         transaction.set_rollback(True)

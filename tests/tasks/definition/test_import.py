@@ -42,7 +42,7 @@ def test_a_refusal_on_the_command_line(installation, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "no workspace file"), ("[1]", "no workspace file"), ("tierflow: 2\nnew_key: x", "Line 1: .*upgrade")],
+    [("", "not a workspace file"), ("[1]", "not a workspace file"), ("tierflow: 2\nnew_key: x", "Line 1: .*upgrade")],
 )
 def test_other_files(installation, text, message):
     with pytest.raises(Refusal, match=message):

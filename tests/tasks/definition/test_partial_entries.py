@@ -39,4 +39,4 @@ def test_a_template_entry_without_code_changes_only_the_keys_that_it_has(desk):
     desk.load("templates: [{code: t, description: Shared}]")
     assert versions.get(number=2).document == versions.get(number=1).document | {"description": "Shared"}
     assert "Template t: removed the parameter low." in desk.load("templates: [{code: t, sql: select 1}]").changes
-    assert "exactly one of sql" in desk.refusal("templates: [{code: unknown, description: Shared}]")
+    assert "exactly one of insert, sql" in desk.refusal("templates: [{code: unknown, description: Shared}]")

@@ -39,7 +39,7 @@ def test_aliases_and_merges():
         ("a:\xa01\nb: 2", "no-break space"),
         ("```yaml\na: 1\n```", "Remove the ```"),
         ("a: 1\nset: {n: coalesce(n, 0), m: 1}", "Line 2: Inside {…} a comma ends a text"),
-        ("a: \ud800", "no readable text"),
+        ("a: \ud800", "not readable text"),
         ("a: 1\n---\nb: 2", "Line 2: A second YAML document"),
         ("a: !!python/name:os.getcwd x", "tags are not supported"),
         ("a: &a [*a]", "names no anchor"),
