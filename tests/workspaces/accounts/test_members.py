@@ -15,7 +15,7 @@ from workspaces.permissions import ROLES, Action, may
 
 
 def abilities(user, thing):
-    return tuple(action for action in Action if may(user, action, thing))
+    return tuple(action for action in ROLES["admin"] if may(user, action, thing))
 
 
 def group_of(*people):

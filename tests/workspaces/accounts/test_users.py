@@ -37,7 +37,7 @@ def test_a_system_administrator_always_remains(cast):
     other = new_user(is_superuser=True)
     with pytest.raises(Refusal, match="yourself"):
         users.set_active(cast.root, cast.root, False)
-    with pytest.raises(Refusal, match="yourself"):
+    with pytest.raises(Refusal, match="your own"):
         users.update_user(cast.root, cast.root, "", "", is_administrator=False)
     as_their_request_loaded_them = User.objects.get(pk=other.pk)
     users.update_user(cast.root, other, "", "", is_administrator=False)
