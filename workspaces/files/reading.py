@@ -1,13 +1,16 @@
 """Assigning names and types to a file's columns, and converting its rows for PostgreSQL."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from workspaces.errors import Refusal, suggestion
+from workspaces.files.arrow_values import from_text
 from workspaces.files.options import Progress, UnreadableFile, ignore_progress, quote_value
 from workspaces.files.parsing.cells import Batch, Source, first_true
 from workspaces.files.parsing.columns import Column, describe_value, distinct
@@ -38,7 +41,20 @@ class Reading:
         return {column.name: column.type for column in self.columns}
 
     def batches(self) -> Iterator[Batch]:
-        for batch in self.source.batches():
+        return self._converted(self.source.batches())
+
+    def typed_batches(self) -> Iterator[Batch]:
+        """Yield the same rows for a binary COPY. Texts stay texts if an Arrow type cannot hold all of them."""
+        for batch in self._converted(self.source.typed_batches({each.index: each.type for each in self.columns})):
+            typed = []
+            for column, values in zip(self.columns, batch.columns, strict=True):
+                if (cast := from_text(values, column.type) if values.type == pa.string() else values) is None:
+                    break
+                typed.append(cast)
+            yield replace(batch, columns=typed) if len(typed) == len(self.columns) else batch
+
+    def _converted(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
             for index in self.left_out:
                 self._require_empty(batch, index)
             yield Batch(

@@ -1,6 +1,7 @@
 """Writing a file's rows to a dataset's table, inside the caller's transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -20,9 +21,14 @@ from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.limits import is_row_too_big
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted
+from workspaces.warehouse.refilling import lock_for_refill, refilling
 
+MANY_ROWS = 50_000
+"""From this number on, it pays to build a table's key after its rows."""
 ROW_NUMBER = " row"
 """The staging column for row numbers. It cannot clash, because no dataset column starts with a space."""
+Observer = Callable[[pa.RecordBatch], None]
+"""Receives each batch of the file, from another thread. A column has its Arrow type, or is PostgreSQL's text."""
 
 
 class WriteResult(NamedTuple):
@@ -33,8 +39,16 @@ class WriteResult(NamedTuple):
 
 class DatasetWriter:
     def __init__(
-        self, owner: Connection, schema: str, dataset: Dataset, reading: Reading, typology: str, progress: Progress
+        self,
+        owner: Connection,
+        schema: str,
+        dataset: Dataset,
+        reading: Reading,
+        typology: str,
+        progress: Progress,
+        observer: Observer | None = None,
     ) -> None:
+        self.observer = observer
         self.owner, self.schema, self.dataset = owner, schema, dataset
         self.reading, self.typology, self.progress = reading, typology, progress
         self.table = Table.declared(schema, dataset)
@@ -64,8 +78,19 @@ class DatasetWriter:
 
     def _write_directly(self, recorded: Recording, append: bool) -> WriteResult:
         recorded.will_write(self.table, [self.typology], replaces=not append)
-        removed = 0 if append else self._empty(self.typology)
-        added = copy_in(self.owner, self._table(self.typology), self.names, self._checked_batches(), self.progress)
+        table, rest = self._table(self.typology), self._checked_batches()
+        first = list(islice(rest, 1))
+        batches = chain(first, rest)
+        is_large = any(len(batch.rows) >= MANY_ROWS * batch.done for batch in first)
+        removed = 0 if append else self._count(self.typology)
+        if not append and is_large and lock_for_refill(self.owner, table, is_empty=not removed):
+            with refilling(self.owner, table) as may_freeze:
+                added = copy_in(self.owner, table, self.names, batches, self.progress, may_freeze)
+                self.progress("Building the key and the indexes", 1)
+        else:
+            if not append:
+                self._empty(self.typology)
+            added = copy_in(self.owner, table, self.names, batches, self.progress)
         return WriteResult(added, removed, [self.typology])
 
     def _write_staged(self, recorded: Recording, append: bool, replace_by: Sequence[str]) -> WriteResult:
@@ -80,7 +105,10 @@ class DatasetWriter:
             statement = f"delete from {table} old where {self._matches_staged_row(stage, replace_by)}"
             removed = self.owner.execute(statement.encode()).rowcount
         else:
-            removed = 0 if append else sum(map(self._empty, typologies))
+            emptied = [] if append else typologies
+            removed = sum(map(self._count, emptied))
+            for typology in emptied:
+                self._empty(typology)
         columns = column_list(self.names)
         added = self.owner.execute(f"insert into {table} ({columns}) select {columns} from {stage}".encode()).rowcount
         return WriteResult(added, removed, typologies)
@@ -92,17 +120,18 @@ class DatasetWriter:
         )
         return f"exists (select from {stage} new where {same})"
 
-    def _empty(self, typology: str) -> int:
-        # Count first, because a large table is truncated and TRUNCATE reports no row count.
+    def _count(self, typology: str) -> int:
+        """Count the rows before emptying, because a large table is truncated and TRUNCATE reports no row count."""
         [(count,)] = self.owner.execute(f"select count(*) from {self._table(typology)}".encode())
-        self.owner.execute("select tierflow.empty(%s)", [self._table(typology)])
         return int(count)
+
+    def _empty(self, typology: str) -> None:
+        self.owner.execute("select tierflow.empty(%s)", [self._table(typology)])
 
     def _stage(self) -> str:
         stage = create_temporary(self.owner, "file", self.reading.types | {ROW_NUMBER: "bigint"})
         numbered = (
-            Batch([*each.columns, each.rows.cast(pa.string())], each.rows, each.done)
-            for each in self._checked_batches()
+            Batch([*each.columns, each.rows.cast(pa.int64())], each.rows, each.done) for each in self._checked_batches()
         )
         copy_in(self.owner, stage, [*self.names, ROW_NUMBER], numbered, self.progress)
         self.owner.execute(f"analyze {stage}".encode())
@@ -110,7 +139,7 @@ class DatasetWriter:
 
     def _checked_batches(self) -> Iterator[Batch]:
         allowed = [self.typology] if self.typology else self.dataset.typologies
-        for batch in self.reading.batches():
+        for batch in self.reading.typed_batches():
             for name in self.dataset.key:
                 if (values := batch.columns[self.names.index(name)]).null_count:
                     row = batch.rows[first_true(values.is_null())].as_py()
@@ -123,9 +152,12 @@ class DatasetWriter:
                         f"{quote_value(values[position].as_py() or '')} is not the typology {' or '.join(allowed)}."
                     )
                     raise self.reading.source.error_at(batch.rows[position].as_py(), problem, TYPOLOGY_COLUMN)
+            if self.observer:
+                self.observer(pa.record_batch(batch.columns, names=self.names))
             yield batch
 
     def _duplicate_key_error(self, replace_by: Sequence[str]) -> UnreadableFile:
+        self.observer = None
         stage, source = self._stage(), self.reading.source
         key, row = column_list([*self.dataset.key, *self.scope_columns]), quoted(ROW_NUMBER)
         values = f"array[{', '.join(f'{quoted(name)}::text' for name in self.dataset.key)}]"

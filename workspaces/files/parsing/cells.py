@@ -1,7 +1,7 @@
 """The base class of all file readers, which provide a header and batches of cells as text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import IO, NamedTuple
@@ -74,11 +74,21 @@ class Source(ABC):
     def _read(self) -> Iterator[Batch]:
         """Yield all non-blank rows below the header."""
 
+    def _read_typed(self, column_types: Mapping[int, str]) -> Iterator[Batch]:
+        """Yield the same rows. Values that already have their column's type need not become text."""
+        return self._read()
+
     def batches(self) -> Iterator[Batch]:
         """Yield the rows to load. Each call starts from the beginning."""
+        return self._selected(self._read())
+
+    def typed_batches(self, column_types: Mapping[int, str]) -> Iterator[Batch]:
+        return self._selected(self._read_typed(column_types))
+
+    def _selected(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         end = self._skipped_rows[0] if self._skipped_rows else None
         last = None
-        for batch in self._read():
+        for batch in batches:
             found = (*batch.errors, *self._repeated_header(batch))
             errors = [each for each in found if each.column not in self.ignored and (not end or each.row < end)]
             if errors:

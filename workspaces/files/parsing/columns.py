@@ -39,6 +39,8 @@ class Column:
 
     def convert(self, batch: Batch, resolve: AmbiguityResolver) -> pa.Array:
         texts = batch.columns[self.index]
+        if texts.type != pa.string():
+            return texts
         if self.kind is None:
             if may_contain(texts, b"\0") and (has_nul := pc.match_substring(texts, "\0")).true_count:
                 row = batch.rows[first_true(has_nul)].as_py()

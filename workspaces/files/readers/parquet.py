@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 from pyarrow.parquet import ParquetFile
 
+from workspaces.files.arrow_values import from_stored
 from workspaces.files.options import MAX_FILE_BYTES, MEGABYTE, ReadOptions, UnreadableFile, check_size
 from workspaces.files.parsing.cells import Batch, Source, with_nulls
 from workspaces.utilities.option_names import option
@@ -57,12 +58,20 @@ class Parquet(Source):
             raise UnreadableFile(f"{self.name} is not a readable Parquet file: {error}") from None
 
     def _read(self) -> Iterator[Batch]:
+        return self._read_typed({})
+
+    def _read_typed(self, column_types: Mapping[int, str]) -> Iterator[Batch]:
+        # The marker for a missing value is compared with each value's text.
+        column_types = {} if self.options.null else column_types
         size = max(1, min(20_000, 4 * MEGABYTE * self.row_count // max(self.unpacked, 1)))
         row = 1
         with self._opened() as file:
             for records in file.iter_batches(size, use_threads=False):
                 batch = Batch([], pa.arange(row, row + len(records)), (row + len(records) - 1) / max(self.row_count, 1))
                 for index, values in enumerate(records.columns):
+                    if index in column_types and (typed := from_stored(values, column_types[index])) is not None:
+                        batch.columns.append(typed)
+                        continue
                     texts = self._to_text(
                         pa.nulls(len(records)) if index in self.ignored else values, self.header[index]
                     )
