@@ -113,8 +113,8 @@ class Installation:
         return psycopg.connect(**address, dbname=dbname, user=user, password=password, autocommit=True)
 
     def pid(self, service):
-        """Return the process id of postgres, redis, web, worker or scheduler."""
-        return json.loads((self.home / "parts.json").read_text())[service]["pid"]
+        """Return the process id of a service, such as postgres or worker. Wait if it is being restarted."""
+        return wait_for(lambda: json.loads((self.home / "parts.json").read_text()).get(service), what=service)["pid"]
 
     def output(self, command="start"):
         path = self.folder / f"{command}.out"
