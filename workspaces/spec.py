@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from workspaces.errors import suggestion
 from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TYPOLOGY_COLUMN, UNSTORABLE
@@ -81,11 +81,20 @@ def check_column_type(written: str) -> str:
     return name
 
 
+def check_history(written: object) -> int | str:
+    if written == "forever":
+        return "forever"
+    if not re.fullmatch("[0-9]{1,5}", str(written)):
+        raise ValueError(f"{written!r} is not a time to keep history. Use a number of days, forever, or 0 for none.")
+    return int(str(written))
+
+
 Exact = Annotated[str, AfterValidator(check_storable)]
 Text = Annotated[str, Field(max_length=MAX_CODE_LENGTH), AfterValidator(check_text)]
 DatasetCode = Annotated[str, AfterValidator(check_dataset_code), documented(DATASET_CODE)]
 Label = Annotated[str, AfterValidator(check_label)]
 ColumnType = Annotated[str, AfterValidator(check_column_type)]
+History = Annotated[int | Literal["forever"], BeforeValidator(check_history)]
 
 
 class DatasetSpec(Spec):
@@ -93,6 +102,7 @@ class DatasetSpec(Spec):
     columns: dict[Label, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
     key: tuple[str, ...] = Field(default=(), max_length=31)
     typologies: tuple[Label, ...] = Field(default=(), max_length=MAX_TYPOLOGIES)
+    history: History = Field(default=0, description="For how many days it keeps what activities change.")
 
     @model_validator(mode="after")
     def check_names(self) -> Self:

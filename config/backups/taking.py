@@ -27,6 +27,7 @@ APPLICATION_TABLES = """
 SEQUENCES = "select sequencename::text, last_value from pg_sequences where schemaname = 'public' and last_value > 0"
 RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), columns=["token", "content", "written_at"])
 VERSIONS = Rows(member="datasets/versions", table=("tierflow", "versions"), columns=versions.COLUMNS)
+KEPT_DATASETS = Rows(member="datasets/kept", table=("tierflow", "kept_datasets"), columns=["schema", "dataset", "days"])
 
 
 def take_backup(path: Path) -> Manifest:
@@ -59,7 +60,7 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
     ]
     # Data that is not upgraded yet has no versions.
     if datasets.execute("select where to_regclass('tierflow.versions') is not null").rowcount:
-        dataset_rows.append(VERSIONS)
+        dataset_rows += [VERSIONS, KEPT_DATASETS]
     return Manifest(
         format=FORMAT,
         version=settings.VERSION,

@@ -8,7 +8,6 @@ from tasks.production.publishing import require_dev_prod
 from workspaces import audit
 from workspaces.datasets.changes import both_layers
 from workspaces.datasets.losses import cause_of
-from workspaces.datasets.parts import record_part_change
 from workspaces.datasets.recording import Origin, recording
 from workspaces.datasets.retyping import converted, kept_rows
 from workspaces.errors import Refusal
@@ -52,8 +51,6 @@ def copy_to_development(
                         source, target = (read_tables(owner, schema, [code])[code] for schema in layer)
                         recorded.will_write(target, replaces=True)
                         counts[code] = copy_rows(owner, source, target, typology)
-        for dataset in datasets:
-            record_part_change(dataset)
         audit.record(actor, "dataset.copy_to_development", ", ".join(counts), workspace)
     return counts
 

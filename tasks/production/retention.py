@@ -1,4 +1,4 @@
-"""Removing old runs, and files that were sent but not loaded. Runs are deleted whole. The audit log is kept."""
+"""Removing old runs, expired history and unused files. Runs are deleted whole. The audit log is kept."""
 
 from datetime import datetime, timedelta
 
@@ -7,6 +7,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
 from tasks.models import Backfill, Run, Snapshot
+from workspaces.datasets.history.keeping import expire_history
 from workspaces.loads import incoming_files
 from workspaces.utilities.bulk_delete import delete_in_bulk
 
@@ -15,7 +16,7 @@ SNAPSHOT_GRACE = timedelta(minutes=30)
 """How long an unused snapshot is kept, because a launch may not have saved its run yet."""
 
 # An open run may still continue: it is active, or it can be resumed and is recent or has no later success.
-# A run is cited while it is its DTP's latest success, or present rows or a stored variable come from it.
+# A run is cited while it is its DTP's latest success, or present rows, kept rows or a stored variable come from it.
 # The runs whose rows and outputs it used are kept with it.
 EXPIRED = """
     with recursive open as materialized (
@@ -39,7 +40,7 @@ EXPIRED = """
             select distinct on (dtp_id, environment) id from successes
             order by dtp_id, environment, business_date desc, id desc
         )
-        union select unnest(array[changed_by_run, published_by_run]) from workspaces_part
+        union select unnest(%(in_history)s::bigint[])
         union select substring(origin from ' in run ([0-9]+)$')::bigint from variables_storedvariable
     ), kept as (
         select id from cited
@@ -75,7 +76,8 @@ def remove_expired(now: datetime) -> None:
     cutoff = now - timedelta(days=settings.RETENTION_DAYS)
     # The business date is yesterday's, which in the westernmost zones is two days before the date in UTC.
     earliest = now.date() - timedelta(days=settings.LOOKBACK_DAYS + 2)
-    expired = ids_of(EXPIRED, {"cutoff": cutoff, "earliest": earliest, "look_back": settings.LOOKBACK_DAYS})
+    limits = {"cutoff": cutoff, "earliest": earliest, "look_back": settings.LOOKBACK_DAYS}
+    expired = ids_of(EXPIRED, {**limits, "in_history": expire_history(now, cutoff)})
     for start in range(0, len(expired), BATCH):
         with transaction.atomic():
             # One may have been resumed meanwhile.

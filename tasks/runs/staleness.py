@@ -5,17 +5,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Min, Q
+from django.db.models import Max, Min, Q
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Run, Step
 from tasks.planning.plan import Block, Node, Plan
+from workspaces.datasets.sharing import shared_with
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource, Resources
-from workspaces.models import Part, UploadVersion
+from workspaces.models import Dataset, UploadVersion
 from workspaces.utilities.phrases import listed
+from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.versions import Kind, Version, latest_versions
 
 MAX_NAMED = 5
+AUTHORS: dict[str, str] = {Kind.EDIT: "an edit", Kind.UNDO: "an undo", Kind.COPY: "a copy from production"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,12 @@ def refuse_if_stale(run: Run, *plans: Plan) -> None:
         raise StaleResults(run, changes)
 
 
-def author_of(run_id: int | None) -> str:
-    return f"run {run_id}" if run_id else "a load or a change of columns"
+def author_of(version: Version) -> str:
+    return f"run {version.run}" if version.run else AUTHORS.get(version.kind, "a load or a change of columns")
+
+
+def is_change_by_other(version: Version, run: Run, since: datetime) -> bool:
+    return version.at > since and version.run != run.pk and version.kind != Kind.FIRST
 
 
 def remaining(plan: Plan, block: Block, container: Step) -> Iterator[Node]:
@@ -75,19 +83,19 @@ def refuse_if_overwritten(run: Run, plan: Plan) -> None:
     revised = Resources.of(writes=[each for node in nodes for each in node.revises]).conflicting_labels()
     summaries = {code: each.summary["activities"] for code, each in snapshots_by_code(run.snapshots).items()}
     done = run.steps.filter(kind=Step.Kind.ACTIVITY, state=Step.State.SUCCEEDED, superseded=False)
-    writers = [summaries.get(dtp, {}).get(code, {}) for dtp, code in done.values_list("dtp", "code").distinct()]
-    written = {(each["target"], each.get("typology", "")) for each in writers if "target" in each}
-    parts = Part.objects.filter(dataset__workspace_id=run.workspace_id, dataset__environment=run.environment)
-    for part in parts.filter(dataset__code__in={code for code, _ in written}).select_related("dataset"):
-        labels = Resources.of(writes=[Resource(schema, part.dataset.code, part.typology or EVERY)]).labels()
-        if (
-            (part.dataset.code, part.typology) in written
-            and part.changed_by_run != run.pk
-            and labels & (wanted | revised)
-        ):
+    written = {}
+    for dtp, code, at in done.values_list("dtp", "code").annotate(at=Max("started_at")).order_by("at"):
+        if "target" in (writer := summaries.get(dtp, {}).get(code, {})):
+            written[writer["target"], writer.get("typology", "")] = at
+    with connect_as_owner() as owner:
+        versions = latest_versions(owner, {(schema, code) for code, _ in written})
+    for version in versions:
+        labels = Resources.of(writes=[Resource(schema, version.dataset, version.typology or EVERY)]).labels()
+        since = written.get((version.dataset, version.typology))
+        if since and is_change_by_other(version, run, since) and labels & (wanted | revised):
             raise Refusal(
-                f"The rest of run {run.pk} reads {part.dataset}, which this run wrote and "
-                f"{author_of(part.changed_by_run)} has changed since. "
+                f"The rest of run {run.pk} reads {version.dataset}, which this run wrote and "
+                f"{author_of(version)} has changed since. "
                 "Rerun from the activity that writes it, or start a new run."
             )
 
@@ -116,21 +124,24 @@ def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
 
 def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
     """Yield the changes that others made since the run began, oldest first, once for each matching resource."""
-    hosts = [run.workspace_id, *run.workspace.shares_received.values_list("workspace", flat=True)]
-    shared = set(run.workspace.shares_received.values_list("workspace", "dataset"))
-    parts = Part.objects.filter(dataset__workspace__in=hosts, changed_at__gt=run.started_at or run.created_at)
-    for part in parts.select_related("dataset__workspace").order_by("changed_at"):
-        dataset, host = part.dataset, part.dataset.workspace
-        schema, is_own = host.schema(dataset.environment), host.pk == run.workspace_id
-        if part.changed_by_run != run.pk and (is_own or (host.pk, dataset.code) in shared):
-            name = dataset.code if is_own else f"{host.code}.{dataset.code}"
-            change = InputChange(name, part.changed_at, author_of(part.changed_by_run) if is_own else host.code)
-            yield from ((Resource(schema, each), change) for each in (dataset.code, EVERY))
-        if is_own and part.published_at and part.published_by_run != run.pk:
-            change = InputChange(
-                f"the reporting copy of {dataset}", part.published_at, author_of(part.published_by_run)
-            )
-            yield Resource(f"{schema}_reporting", dataset.code), change
+    schema = run.workspace.schema(run.environment)
+    authors, names = {}, {}
+    for code in Dataset.objects.filter(workspace=run.workspace_id, environment=run.environment).values_list(
+        "code", flat=True
+    ):
+        names |= {(schema, code): code, (f"{schema}_reporting", code): f"the reporting copy of {code}"}
+    for dataset in shared_with(run.workspace, run.environment).select_related("workspace"):
+        table = dataset.workspace.schema(dataset.environment), dataset.code
+        names[table], authors[table] = f"{dataset.workspace}.{dataset}", dataset.workspace.code
+    with connect_as_owner() as owner:
+        versions = latest_versions(owner, names)
+    for version in sorted(versions, key=lambda version: version.at):
+        if is_change_by_other(version, run, run.started_at or run.created_at):
+            table = version.schema, version.dataset
+            change = InputChange(names[table], version.at, authors.get(table) or author_of(version))
+            yield Resource(*table), change
+            if version.kind != Kind.CREATE:
+                yield Resource(version.schema), change
 
 
 def upload_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:

@@ -17,7 +17,8 @@ from tasks.state.upstream_runs import latest_success, repeats_of
 from variables.dates import RunTimes
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource, Resources
-from workspaces.models import Part
+from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.versions import latest_versions
 
 
 def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
@@ -43,12 +44,13 @@ def require_upstream_rows(run: Run, nodes: Iterable[Node]) -> None:
 def replacement(upstream: Run, wanted: set[str], accepted_until: datetime | None) -> tuple[str, Run] | None:
     """Find a needed dataset that the upstream wrote and another run of its DTP replaced. Return it with that run."""
     schema, keys = upstream.workspace.schema(upstream.environment), slot_keys(upstream)
-    parts = Part.objects.filter(dataset__workspace_id=upstream.workspace_id, dataset__environment=upstream.environment)
+    parts = writers_by_part(upstream)
+    with connect_as_owner() as owner:
+        versions = latest_versions(owner, {(schema, target) for target, _ in parts})
     # A resumed run may have written a part both before and after another run did.
-    last_written = parts.filter(changed_by_run=upstream.pk) if not upstream.resumes else parts.none()
-    intact = set(last_written.values_list("dataset__code", "typology"))
+    intact = {(each.dataset, each.typology) for each in versions if each.run == upstream.pk and not upstream.resumes}
     others = Run.objects.filter(dtp_id=upstream.dtp_id, environment=upstream.environment).exclude(pk=upstream.pk)
-    for (target, typology), writers in writers_by_part(upstream).items():
+    for (target, typology), writers in parts.items():
         labels = Resources.of(writes=[Resource(schema, target, typology or EVERY)]).labels()
         if (target, typology) in intact or not labels & wanted:
             continue

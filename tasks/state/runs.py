@@ -1,6 +1,5 @@
 """The transitions of a run: queued, running, and its end. admission.py covers the wait between the first two."""
 
-import json
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -9,7 +8,6 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.dispatch import Signal
 
-from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Run, Step
 from tasks.state.admission import join_queue, parked_behind, roots_of, waiting
 from tasks.state.locks import changing_run
@@ -67,32 +65,15 @@ def end_run(run: Run, state: str, error: str = "", root: Claim | None = None) ->
     A worker passes the root that it holds, and may get the root of the backfill's next run in return. Any other caller
     must be inside `changing_run`.
     """
-    arguments = [run.pk, root and root.id, root and root.token, str(state), error, writers_of(run)]
+    arguments = [run.pk, root and root.id, root and root.token, str(state), error]
     [(*handover, next_run_id, is_awaited)] = fetch(
-        "select (handover).*, next_run, is_awaited from tierflow.end_run(%s, %s, %s, %s, %s, %s)", arguments
+        "select (handover).*, next_run, is_awaited from tierflow.end_run(%s, %s, %s, %s, %s)", arguments
     )
     if state == Run.State.FAILED and not Handover.of(handover).was_taken_away:
         run_failed.send(Run, run=run)
     if is_awaited:
         join_queue([*parked_behind(run), *Run.objects.filter(pk=next_run_id)])
     return Handover.of(handover)
-
-
-def writers_of(run: Run) -> str:
-    """List the run's activities that have a target, as JSON, so that its end can record which parts it changed."""
-    writers = [
-        {
-            "dtp": dtp,
-            "code": code,
-            "target": each["target"],
-            "typology": each.get("typology", ""),
-            "publishes": "update_reporting" in each,
-        }
-        for dtp, snapshot in snapshots_by_code(run.snapshots).items()
-        for code, each in snapshot.summary["activities"].items()
-        if "target" in each
-    ]
-    return json.dumps([] if run.is_debug else writers)
 
 
 def request_cancel(runs: QuerySet[Run]) -> int:

@@ -51,43 +51,14 @@ create function tierflow.downstream(run bigint) returns setof bigint language sq
     select id from tasks_run where previous_id = run and is_held and upstream_runs <> '{}'
 $$;
 
--- Records which parts a run has changed and published. `writers` are its activities that have a target.
-create function tierflow.record_changed_parts(run bigint, workspace bigint, run_environment text, began timestamptz, writers json)
-returns void language plpgsql :index_plans as $$
-begin
-    -- Only steps that succeeded since the root last started count, so a resumed run does not record old changes again.
-    insert into workspaces_part as part
-        (dataset_id, typology, changed_at, changed_by_run, published_at, published_by_run)
-    select dataset.id, writer.typology, max(step.finished_at), run,
-        max(step.finished_at) filter (where writer.publishes), max(run) filter (where writer.publishes)
-    from json_to_recordset(writers) as writer(dtp text, code text, target text, typology text, publishes boolean)
-    cross join lateral (
-        select finished_at from tasks_step
-        where run_id = run and code = writer.code and dtp = writer.dtp and kind = 'activity' and state = 'succeeded'
-            and finished_at >= began
-        order by finished_at desc limit 1
-    ) as step
-    cross join lateral (
-        select id from workspaces_dataset
-        where workspace_id = workspace and environment = run_environment and code = writer.target offset 0
-    ) as dataset
-    group by 1, 2
-    on conflict (dataset_id, typology) do update set changed_at = excluded.changed_at, changed_by_run = run,
-        published_at = coalesce(excluded.published_at, part.published_at),
-        published_by_run = coalesce(excluded.published_by_run, part.published_by_run)
-    where excluded.changed_at > part.changed_at;
-
-end $$;
-
 -- Ends a run; nothing else does. A worker passes the root that it holds, and any other caller must have locked the run.
 -- `next_run` is the next run of a backfill. If `is_awaited`, the caller must queue it and the held runs that waited.
 create function tierflow.end_run(
-    run bigint, root bigint, held uuid, outcome text, message text, writers json,
+    run bigint, root bigint, held uuid, outcome text, message text,
     out handover tierflow.handover, out next_run bigint, out is_awaited boolean
 ) language plpgsql :index_plans as $$
 declare
     ended record;
-    began timestamptz;
     next_root bigint;
     turn workspaces_turn;
     turn_behind bigint;
@@ -99,10 +70,9 @@ begin
     end if;
     perform pg_advisory_xact_lock(1, 0);
     update tasks_run set state = outcome, finished_at = clock_timestamp(), is_held = false where id = run
-    returning workspace_id, environment, resumes into ended;
+    returning resumes into ended;
     update tasks_step set state = outcome, finished_at = clock_timestamp(), error = message
-    where run_id = run and code = '' and kind = 'root' returning started_at into began;
-    perform tierflow.record_changed_parts(run, ended.workspace_id, ended.environment, began, writers);
+    where run_id = run and code = '' and kind = 'root';
     select * into turn from workspaces_turn where run_id = run;
     if found then
         turn_behind := (select id from workspaces_turn where waits_for = turn.id limit 1);

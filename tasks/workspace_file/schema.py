@@ -21,6 +21,7 @@ class DatasetEntry(Spec):
     columns: dict[str, str] | None = None
     key: tuple[Exact, ...] | None = None
     typologies: tuple[str, ...] | None = None
+    history: str | None = None
     shared_with: tuple[Exact, ...] | None = None
     stewards: tuple[Exact, ...] | None = None
 

@@ -1,8 +1,10 @@
 """Reading a sorted and filtered page of a table. Rows are never counted, so a large table opens quickly."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
+from workspaces.datasets.history.as_of import table_as_of
 from workspaces.errors import Refusal
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
@@ -32,6 +34,7 @@ class Selection:
     descending: bool = False
     page: int = 1
     size: int = PAGE_ROWS
+    as_of: datetime | None = None
 
     @property
     def is_filtered(self) -> bool:
@@ -51,7 +54,7 @@ def browse(site: Site, table: Table, selection: Selection, whole: bool = False) 
         return Sample([], [], False)
     sql = f"{selected_query(site, table, selection)} {selection.window}"
     with reading(site) as connection:
-        if not _order(table, selection):
+        if not (selection.as_of or _order(table, selection)):
             # Otherwise the order on disk would differ from one page to the next.
             connection.execute("set local synchronize_seqscans = off; set local max_parallel_workers_per_gather = 0")
         return sample(connection, sql, selection.size, whole)
@@ -59,8 +62,13 @@ def browse(site: Site, table: Table, selection: Selection, whole: bool = False) 
 
 def selected_query(site: Site, table: Table, selection: Selection, extra_condition: str = "true") -> str:
     """Return the query for all rows that pass the filter and the condition `extra_condition`, in the chosen order."""
+    source = table.sql
+    if selection.as_of:
+        table, source = table_as_of(site, table, selection.as_of)
+        # Earlier rows have no place on disk, so without a key their values give the order.
+        table = replace(table, key=table.key or tuple(table.names))
     condition = _condition(site, table, selection)
-    return f"select * from {table.sql} where ({condition}) and {extra_condition} {_order(table, selection)}"
+    return f"select * from {source} where ({condition}) and {extra_condition} {_order(table, selection)}"
 
 
 def _condition(site: Site, table: Table, selection: Selection) -> str:

@@ -1,28 +1,34 @@
 """Creating, changing and deleting datasets, inside a `changing` block."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from django.db import IntegrityError
 
 from workspaces import audit
 from workspaces.datasets.changes import Change
-from workspaces.datasets.parts import record_part_change
-from workspaces.datasets.recording import Origin, recording
+from workspaces.datasets.recording import Origin, Recording, recording
 from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile
 from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Environment, Share, User, Workspace
-from workspaces.permissions import action_to_change, require
+from workspaces.permissions import Action, action_to_change, require
 from workspaces.spec import DatasetSpec
-from workspaces.utilities.phrases import listed
+from workspaces.utilities.phrases import counted, listed
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.history import set_history
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.versions import Kind
 
 
 def spec_of(dataset: Dataset) -> DatasetSpec:
     return DatasetSpec.model_construct(
-        code=dataset.code, columns=dataset.columns, key=tuple(dataset.key), typologies=tuple(dataset.typologies)
+        code=dataset.code,
+        columns=dataset.columns,
+        key=tuple(dataset.key),
+        typologies=tuple(dataset.typologies),
+        history=dataset.history,
     )
 
 
@@ -44,6 +50,12 @@ def create_datasets(
     except IntegrityError:
         raise StaleDataset(listed(codes)) from None
     create_tables(change, site, specs, allow_data_loss, str(actor))
+    # A deleted dataset of the same code may have left its setting.
+    change.owner.execute(
+        "delete from tierflow.kept_datasets where schema = %s and dataset = any(%s)", [site.schema, codes]
+    )
+    for spec in (spec for spec in specs if spec.history):
+        set_history(change.owner, Table.declared(site.schema, spec), spec.history)
     change.stale_access[workspace.pk].update(codes)
     lines = {code: f"Created the dataset {code}." for code in codes}
     audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
@@ -59,10 +71,12 @@ def save_dataset(
     allow_data_loss: bool = False,
     renames: Mapping[str, str] | None = None,
     revision: int | None = None,
+    recorded: Recording | None = None,
 ) -> list[str]:
     """Create or change a dataset, and return sentences that describe the changes.
 
-    `renames` maps old column names to new ones. `revision` is 0 for a new dataset.
+    `renames` maps old column names to new ones. `revision` is 0 for a new dataset. Pass `recorded` to make this part
+    of a larger change in the history.
     """
     require_editor(actor, workspace, environment)
     dataset = workspace.datasets.filter(environment=environment, code=spec.code).first()
@@ -71,6 +85,9 @@ def save_dataset(
     if not dataset:
         return create_datasets(change, actor, workspace, environment, [spec], allow_data_loss)
     site, renames = Site.of(workspace, environment), renames or {}
+    if _days(spec.history) < _days(dataset.history):
+        # Shortening the time removes kept rows, as a purge does.
+        require(actor, Action.ADMINISTER, workspace)
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
     if lines := differences(spec_of(dataset), spec, renames):
         if environment == workspace.editing_environment:
@@ -81,14 +98,14 @@ def save_dataset(
         if not same.update(**_shape(spec), revision=dataset.revision + 1):
             raise StaleDataset(spec.code)
         dataset.refresh_from_db()
-    with recording(change.owner, Origin(Kind.COLUMNS, str(actor), comment="\n".join(lines))) as recorded:
+    origin = Origin(Kind.COLUMNS, str(actor), comment="\n".join(lines))
+    with nullcontext(recorded) if recorded else recording(change.owner, origin) as recorded:
         is_changed = reconcile(change, site, spec, allow_data_loss, renames, recorded)
     if is_changed:
         change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
-        dataset.parts.exclude(typology__in=spec.typologies or [""]).delete()
-        record_part_change(dataset)
     if lines:
+        set_history(change.owner, Table.declared(site.schema, spec), spec.history)
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
     if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):
         lines.append(f"Dataset {spec.code}: check the code that uses its columns, in {listed(uses)}.")
@@ -133,6 +150,11 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
         )
         if not old.typologies and "typology" not in old.columns:
             found.append(f"its rows now belong to {new.typologies[0]}")
+    if old.history != new.history:
+        span = "forever" if new.history == "forever" else f"for {counted(new.history, 'day')}"
+        found.append(
+            f"keeps what activities change {span}" if new.history else "no longer keeps what activities change"
+        )
     return [f"Dataset {new.code}: {each}." for each in found]
 
 
@@ -141,7 +163,16 @@ def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
 
 
 def _shape(spec: DatasetSpec) -> dict[str, object]:
-    return {"columns": dict(spec.columns), "key": list(spec.key), "typologies": list(spec.typologies)}
+    return {
+        "columns": dict(spec.columns),
+        "key": list(spec.key),
+        "typologies": list(spec.typologies),
+        "history": spec.history,
+    }
+
+
+def _days(history: int | str) -> float:
+    return float("inf" if history == "forever" else history)
 
 
 def _check_writers_still_fit(workspace: Workspace, spec: DatasetSpec) -> None:

@@ -9,6 +9,7 @@ from psycopg.types.json import Jsonb
 
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.history import add_history_triggers
 from workspaces.warehouse.versions import Kind
 
 RECORD = "select tierflow.record_version(jsonb_populate_record(null::tierflow.versions, %s), to_regclass(%s), %s, %s)"
@@ -70,7 +71,9 @@ class Recording:
             version = {"id": self.id, "schema": schema, "dataset": table.name, "typology": typology, "old_shape": shape}
             # A table that was rebuilt has no counts to compare.
             part = None if shape else table.partition(typology)
-            self.owner.execute(RECORD, [Jsonb(version | asdict(self.origin)), part, counts, bool(shape)])
+            # An undo that finds the rows as they were must still become the latest change.
+            always = bool(shape) or self.origin.kind == Kind.UNDO
+            self.owner.execute(RECORD, [Jsonb(version | asdict(self.origin)), part, counts, always])
 
 
 @contextmanager
@@ -97,10 +100,3 @@ def record_creation(owner: Connection, tables: Sequence[Table], origin: Origin) 
 
 def parts_of(table: Table) -> list[str]:
     return sorted(table.typologies) or [""]
-
-
-def add_history_triggers(owner: Connection, tables: Collection[str]) -> None:
-    owner.execute(
-        "select tierflow.add_write_triggers(name, 'history', 'tierflow.keep_rows()') from unnest(%s::regclass[]) name",
-        [list(tables)],
-    )

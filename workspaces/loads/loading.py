@@ -8,7 +8,6 @@ from pydantic import ValidationError
 from workspaces import audit
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import save_dataset
-from workspaces.datasets.parts import record_part_change
 from workspaces.datasets.recording import Origin
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal, suggestion
@@ -70,8 +69,6 @@ def load_file(
                 "Check the file. To delete them, use "
                 f"{option('allow_data_loss', True, label='Allow a file with no rows')}."
             )
-        for typology in written.typologies:
-            record_part_change(dataset, typology)
         lines = _report(load, dataset, reading, written, is_new=not known)
         audit.record(actor, "dataset.load", f"{schema}.{load.code}", workspace, lines[0])
     return lines

@@ -1,6 +1,6 @@
 from workspaces.models.audit import AuditEvent
 from workspaces.models.connection import Connection
-from workspaces.models.dataset import Dataset, FilledColumns, Part, Share
+from workspaces.models.dataset import Dataset, FilledColumns, Share
 from workspaces.models.notification import Notification
 from workspaces.models.stewardship import Stewardship
 from workspaces.models.system import SystemSettings
@@ -19,7 +19,6 @@ __all__ = [
     "Environment",
     "FilledColumns",
     "Notification",
-    "Part",
     "Share",
     "Stewardship",
     "StoredFile",

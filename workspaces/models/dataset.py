@@ -15,6 +15,7 @@ class Dataset(models.Model):
     columns = DocumentField(default=dict, help_text="Name to type, in order, without the typology column.")
     key = ArrayField(models.TextField(), default=list)
     typologies = ArrayField(models.TextField(), default=list)
+    history = models.JSONField(default=int, help_text="For how many days it keeps what activities change, or forever.")
     revision = models.PositiveIntegerField(default=1)
 
     workspace_path = "workspace"
@@ -51,17 +52,3 @@ class FilledColumns(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "source"], name="one_coverage_a_source")]
-
-
-class Part(models.Model):
-    """When a typology (or a dataset that has none) last changed and was last published, and by which run."""
-
-    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="parts", db_index=False)
-    typology = models.TextField(blank=True)
-    changed_at = models.DateTimeField()
-    changed_by_run = models.BigIntegerField(null=True, help_text="None for a file load or a change of columns.")
-    published_at = models.DateTimeField(null=True)
-    published_by_run = models.BigIntegerField(null=True)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["dataset", "typology"], name="one_part_a_typology")]

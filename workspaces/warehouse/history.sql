@@ -4,8 +4,8 @@
 
 create schema if not exists "tierflow$history";
 
--- The datasets that keep what activities change too.
-create table if not exists tierflow.kept_datasets (schema text, dataset text, primary key (schema, dataset));
+-- The datasets that keep what activities change too, for a number of days or, with NULL, forever.
+create table if not exists tierflow.kept_datasets (schema text, dataset text, days integer, primary key (schema, dataset));
 
 -- The parts whose rows a transaction is keeping. tierflow.record_version moves each row into the part's version.
 create unlogged table if not exists "tierflow$history".open_changes (
@@ -69,7 +69,7 @@ begin
     if not found then
         return;
     elsif pg_relation_size(part) > 0 then
-        change.kept_in := tierflow.kept_table(part);
+        change.kept_in := coalesce(change.kept_in, tierflow.kept_table(part));
         execute format('insert into "tierflow$history".%I select $1, 1, * from %s', change.kept_in, part) using change.id;
         get diagnostics copied = row_count;
     end if;
@@ -138,3 +138,34 @@ end $$;
 
 -- Otherwise a login could put the trigger on a temporary table. A trigger fires without this privilege.
 revoke all on function tierflow.keep_rows from public;
+
+-- Queries for earlier states. Tierflow writes them, and the login for which one was written may run it.
+create unlogged table if not exists tierflow.past_queries (
+    token uuid primary key default gen_random_uuid(),
+    login text not null,
+    source text not null,
+    guard text not null,
+    query text not null,
+    made_at timestamptz not null default now()
+);
+
+create or replace function tierflow.past_rows(wanted uuid) returns setof record language plpgsql
+security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    past tierflow.past_queries;
+    is_right boolean;
+begin
+    select * into past from tierflow.past_queries where token = wanted and login = session_user;
+    if not found then
+        raise 'This query for an earlier state has expired. Ask for that state again';
+    end if;
+    execute 'select ' || past.guard into is_right;
+    if is_right then
+        return query execute past.query;
+        -- Versions are only added and kept rows only removed, so the guard also held between its two tests.
+        execute 'select ' || past.guard into is_right;
+    end if;
+    if not is_right then
+        raise '% changed while its earlier state was read. Try again', past.source;
+    end if;
+end $$;

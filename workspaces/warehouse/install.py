@@ -8,6 +8,7 @@ from workspaces.models import Workspace
 from workspaces.warehouse import logins
 from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.history import repair_history
 from workspaces.warehouse.names import Login, Site, role_prefix
 
 
@@ -16,6 +17,7 @@ def install() -> None:
     with connect_as_owner() as owner, transaction.atomic(), owner.transaction():
         install_functions(owner)
         repair_logins(owner)
+        repair_history(owner)
 
 
 def install_functions(owner: Connection) -> None:

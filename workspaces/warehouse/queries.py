@@ -26,6 +26,8 @@ PAGE_LOCK_SECONDS = 2
 MAX_SQL_LENGTH = 1_000_000
 MAX_SHOWN_LENGTH = 500
 MAX_SAMPLE_LENGTH = 32_000_000
+AUTHOR_START = "/*tierflow*/"
+"""Marks where the author's text starts in a query that Tierflow has wrapped."""
 NUMBER_TYPES = {postgres.types[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
 
 Row = tuple[str | None, ...]
@@ -35,7 +37,7 @@ Row = tuple[str | None, ...]
 class QueryError(Refusal):
     def __init__(self, message: str, sql: str = "", position: int = 0) -> None:
         self.cause, self.position = message, position
-        before = sql[: position - 1].split("\n")
+        before = sql[: position - 1].rpartition(AUTHOR_START)[2].split("\n")
         self.line = len(before) if position else None
         self.column = len(before[-1]) + 1 if position else None
         super().__init__(f"Line {self.line}, column {self.column}: {message}" if position else message)

@@ -1,6 +1,6 @@
 """Reading the versions that versions.sql records."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
@@ -16,6 +16,8 @@ HISTORY_SCHEMA = "tierflow$history"
 class Kind(StrEnum):
     FIRST = "first"
     """The state in which a dataset was when versions began."""
+    EARLIER = "earlier"
+    """A person's change from before there were versions."""
     CREATE = "create"
     ACTIVITY = "activity"
     LOAD = "load"
@@ -58,11 +60,11 @@ LATEST = """(schema, dataset, typology, id) in (
 )"""
 
 
-def find_versions(owner: Connection, condition: str, values: Collection[Any] | Mapping[str, Any]) -> list[Version]:
+def find_versions(owner: Connection, condition: str, values: Sequence[Any] | Mapping[str, Any]) -> list[Version]:
     """Return the versions that meet an SQL condition, oldest first."""
     query = f"select {', '.join(COLUMNS)} from tierflow.versions where {condition} order by id, schema, typology"
     with owner.cursor(row_factory=class_row(Version)) as cursor:
-        return cursor.execute(query, values if isinstance(values, Mapping) else list(values)).fetchall()
+        return cursor.execute(query, values or None).fetchall()
 
 
 def latest_versions(owner: Connection, tables: Collection[tuple[str, str]]) -> list[Version]:

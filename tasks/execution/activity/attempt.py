@@ -51,7 +51,8 @@ class Attempt:
     @cached_property
     def transaction(self) -> Transaction:
         target = (self.activity.target, self.activity.typology) if self.activity else ()
-        return Transaction(self.connect, AllowedTables(self.context, self.node.reads, *target), self.record)
+        tables = AllowedTables(self.context, self.node.reads, *target)
+        return Transaction(self.connect, tables, self.record, f"{self.frame.block.dtp}/{self.node.code}")
 
     def connect(self) -> Connection:
         if self.connection is None:

@@ -3,6 +3,9 @@ from datetime import date
 import pytest
 
 from tests.tasks.activities import on, sql
+from workspaces.datasets.parts import parts_of_datasets
+from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.names import Site
 
 
 def test_columns_match_by_name_and_literals_take_the_columns_type(space):
@@ -54,8 +57,9 @@ def test_the_reporting_layer_takes_only_its_typology_and_filter(space):
         ("actual", 1, 1),
         ("actual", 2, 5),
     ]
-    parts = space.workspace.datasets.get(code="plan").parts
-    assert dict(parts.values_list("typology", "published_by_run")) == {"actual": run.pk, "budget": None}
+    with connect_as_owner() as owner:
+        parts = parts_of_datasets(owner, Site.of(space.workspace, "prod"), space.workspace.datasets.filter(code="plan"))
+    assert {part.typology: part.published_by_run for part in parts} == {"actual": run.pk, "budget": None}
 
 
 def test_a_large_aggregate_gives_the_same_rows_by_way_of_a_parallel_plan(space):

@@ -4,7 +4,6 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
-from django.utils import timezone
 
 from tasks.models import Activity, Dtp
 from tests.cast import HTMX, Cast
@@ -12,8 +11,7 @@ from tests.workspaces.datasets.house import House
 from workspaces.errors import Refusal
 from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import taking_turn
-from workspaces.models import Part
-from workspaces.warehouse.connections import connect
+from workspaces.warehouse.connections import connect, connect_as_owner
 from workspaces.warehouse.names import Login
 from workspaces.web.datasets import waiting
 
@@ -204,8 +202,10 @@ def test_query_counts_do_not_grow(house, cast):
             host.share(code, house)
             house.debug(code)
             use(house, code, "reads:t")
-            now = timezone.now()
-            Part.objects.create(dataset=house.workspace.datasets.get(code=code), changed_at=now, published_at=now)
+            with connect_as_owner() as owner:
+                owner.execute(
+                    "update tierflow.versions set kind = 'activity' where schema = %s", [f"{house.code}_reporting"]
+                )
         with CaptureQueriesContext(connection) as queries:
             assert {client.get(page).status_code for page in pages} == {200}
         return len(queries)

@@ -9,7 +9,7 @@ from workspaces.errors import Forbidden, Refusal
 from workspaces.files.options import ReadOptions
 from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import taking_turn
-from workspaces.models import AuditEvent, Part, Turn
+from workspaces.models import AuditEvent, Turn
 
 pytestmark = pytest.mark.usefixtures("command_messages")
 
@@ -26,7 +26,6 @@ def test_the_command_creates_a_dataset_and_refuses_a_wrong_file(store, installat
     assert "row 2, column id: 'x'" in refused.stderr
     assert store.sql(f"select id, full_name from {code} order by 1") == [(1, "a\\b"), (2, None)]
     assert AuditEvent.objects.filter(action="dataset.load", subject=f"{store.code}.{code}").count() == 1
-    assert Part.objects.filter(dataset__code=code).exists()
     assert store.sql(f"select count(*) > 0 from pg_stats where tablename = '{code}'") == [(True,)]
 
 

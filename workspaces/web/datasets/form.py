@@ -37,12 +37,17 @@ class DatasetForm(forms.Form):
         widget=forms.Textarea({"rows": 3}),
         help_text="Optional, one per line, such as actual and budget. Each is written and emptied separately.",
     )
+    history = forms.CharField(
+        required=False,
+        help_text="Optional. A number of days, or forever, to keep the rows that activities change. "
+        "What people change is always kept for 30 days.",
+    )
     revision = forms.IntegerField(widget=forms.HiddenInput)
     confirmed = forms.CharField(required=False)
 
     def __init__(self, data: QueryDict | None, dataset: Dataset) -> None:
         initial = {"code": dataset.code, "typologies": "\n".join(dataset.typologies), "revision": dataset.revision}
-        super().__init__(data, initial=initial)
+        super().__init__(data, initial=initial | {"history": dataset.history or ""})
         self.dataset = dataset
         self.fields["code"].disabled = bool(dataset.pk)
         self.rows = self._stored_rows() if data is None else self._posted_rows(data)
@@ -86,6 +91,7 @@ class DatasetForm(forms.Form):
                 columns={row.name: row.full_type for row in self.rows},
                 key=tuple(row.name for row in key),
                 typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
+                history=self.cleaned_data["history"] or 0,
             )
         except ValidationError as error:
             first_error = error.errors()[0]

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Exists, Max, OuterRef
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
 from workspaces.datasets.browsing import estimate_rows
+from workspaces.datasets.parts import parts_of_datasets
 from workspaces.datasets.sharing import shared_with
 from workspaces.datasets.uses import uses_of
 from workspaces.models import Dataset, Environment, Share, User, Workspace
@@ -47,15 +48,18 @@ def show_tab(request: Request, dataset: Dataset, tab: str, context: dict[str, An
 def list_datasets(request: Request, workspace: Workspace) -> HttpResponse:
     text = request.GET.get("q", "").strip()
     datasets = workspace.datasets.filter(environment=request.environment, code__icontains=text).annotate(
-        changed_at=Max("parts__changed_at"),
         is_shared=Exists(Share.objects.filter(workspace=workspace, dataset=OuterRef("code"))),
     )
     page = page_of(request, datasets.order_by("code"))
     with connect_as_owner() as owner:
         estimates = estimate_rows(owner, [Table.declared(site_of(request).schema, dataset) for dataset in page])
+        parts = parts_of_datasets(owner, site_of(request), list(page))
+    changed = [
+        max(filter(None, (part.changed_at for part in parts if part.dataset == each)), default=None) for each in page
+    ]
     received = shared_with(workspace, request.environment).filter(code__icontains=text)
     shown = list(received.order_by("workspace__code", "code")[: PAGE_SIZE + 1])
-    context = {"page": page, "rows": list(zip(page, estimates, strict=True)), "received": shown[:PAGE_SIZE]}
+    context = {"page": page, "rows": list(zip(page, estimates, changed, strict=True)), "received": shown[:PAGE_SIZE]}
     return show(request, "datasets/list.html", context | {"has_more": len(shown) > PAGE_SIZE}, partial="results")
 
 

@@ -1,0 +1,179 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from tests.cast import Cast
+from tests.workspaces.history.ledger import COLUMNS, Ledger
+from workspaces.datasets.changes import changing
+from workspaces.datasets.definitions import delete_dataset
+from workspaces.datasets.history import keeping
+from workspaces.datasets.history.differences import row_history
+from workspaces.errors import Forbidden, Refusal
+from workspaces.models import AuditEvent, User
+from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.queries import QueryError
+
+SCRIPTS = [
+    "insert into $T values (1, 1.0), (2, 2), (2, 2), (3, null)",
+    "update $T set amount = 1.00 where id = 1",
+    "do $$ begin reset all; delete from $T where id = 3; insert into $T values (4, 4); end $$",
+    "insert into $T values (5, 5); delete from $T where id = 4; truncate $T; insert into $T values (6, 6)",
+    "do $$ begin delete from $T; raise 'undone'; exception when others then insert into $T values (7, 7); end $$",
+    "with gone as (delete from $T returning *) insert into $T select id + 1, amount from gone",
+]
+
+
+def assert_states(ledger, code, snapshots):
+    assert [(moment, ledger.state(code, moment)) for moment, _ in snapshots] == snapshots
+
+
+def test_history_sees_every_kind_of_write(ledger):
+    code, snapshots = ledger.new(history="forever"), []
+    for script in SCRIPTS:
+        snapshots.append(ledger.snapshot(code))
+        ledger.write(code, script)
+    assert_states(ledger, code, snapshots)
+    for change, (_, rows) in zip(ledger.changes(code)[1:], reversed(snapshots), strict=True):
+        ledger.undo(code, change.id)
+        assert ledger.state(code) == rows
+    assert_states(ledger, code, snapshots)
+
+
+def test_typologies_have_versions_of_their_own(ledger):
+    code = ledger.new(history=7, key=["id"], typologies=["actual", "it's"])
+    ledger.load(code, "1,1,actual 1,2,it's", "id,amount,typology")
+    loaded = ledger.snapshot(code)
+    run = ledger.write(code, "update $T set amount = 5 where typology = 'it''s'", typology="it's")
+    change, load, _ = ledger.changes(code)
+    assert (change.run, change.typologies, change.counts) == (run["id"], ["it's"], "1 changed")
+    assert (load.file, load.counts) == ("rows.csv", "2 added")
+    assert ledger.latest_rows(code) == [(["1", "2", "it's"], ["1", "5", "it's"])]
+    name, versions = f"{ledger.code}.{code}", run.run.steps.get(code="A").record["versions"]
+    assert versions == {"read": {name: {"actual": load.id, "it's": load.id}}, "written": {name: {"it's": change.id}}}
+    assert_states(ledger, code, [loaded])
+    ledger.write(code, "delete from $T where typology = 'actual' and id = 9", typology="actual")
+    assert ledger.changes(code)[0] == change
+
+
+def test_states_survive_changes_of_columns_and_a_deletion(ledger):
+    code = ledger.new(key=["id"])
+    ledger.load(code, "1,1.5 2,2")
+    first, snapshots = ledger.changes(code)[0].id, []
+
+    def delete():
+        with changing(ledger.workspace, "prod", [code]) as change:
+            delete_dataset(change, User.system(), ledger.dataset(code), True)
+
+    for step in (
+        lambda: ledger.load(code, "2,3", replace_by=("id",)),
+        lambda: ledger.change(code, columns={"note": "text", **COLUMNS}),
+        lambda: ledger.load(code, "3,3,x", "id,amount,note", append=True),
+        lambda: ledger.change(code, typologies=["a", "b"]),
+        lambda: ledger.change(code, columns={"id": "bigint", "note": "text"}),
+        lambda: ledger.undo(code),
+        delete,
+    ):
+        snapshots.append(ledger.snapshot(code))
+        step()
+    deleted = timezone.now()
+    assert_states(ledger, code, snapshots)
+    ledger.undo(code)
+    assert ledger.state(code) == snapshots[-1][1] == snapshots[-3][1]
+    with pytest.raises(QueryError, match="did not exist"):
+        ledger.state(code, deleted)
+    ledger.undo(code, first)
+    dataset = ledger.dataset(code)
+    assert (dataset.columns, dataset.key, dataset.typologies) == (COLUMNS, ["id"], [])
+    assert ledger.state(code) == snapshots[0][1]
+    assert_states(ledger, code, snapshots)
+
+
+def test_a_state_that_was_not_kept_is_refused(ledger):
+    code = ledger.new()
+    ledger.load(code, "1,1")
+    loaded, first = ledger.snapshot(code), ledger.changes(code)[0].id
+    ledger.load(code, "2,2")
+    before_run = timezone.now()
+    run = ledger.write(code, "insert into $T values (3, 3)")
+    for ask in (lambda: ledger.state(code, before_run), lambda: ledger.undo(code)):
+        with pytest.raises(Refusal, match=f"not kept: run {run['id']} changed it"):
+            ask()
+    with pytest.raises(Refusal, match="changed meanwhile"):
+        ledger.undo(code, first, latest=first)
+    assert ledger.query(f"select 1 as {code}", before_run) == [("1",)]
+    ledger.undo(code, first)
+    assert ledger.state(code) == loaded[1]
+
+
+def test_every_way_to_name_a_dataset_reads_its_past(ledger):
+    code = ledger.new()
+    ledger.load(code, "1,1")
+    moment, full = timezone.now(), f"{ledger.code}.{code}"
+    ledger.load(code, "2,2")
+    for sql in (
+        f"select {full}.id from {full};",
+        f'select x.id from "{ledger.code}" . "{code}" x join {code.upper()} using (id) -- end',
+        f"with {code} as (select 9 as id) select id from {full} where '{full}' like '%.%'",
+    ):
+        assert ledger.query(sql, moment) == [("1",)]
+    with pytest.raises(QueryError, match="Line 1, column 8"):
+        ledger.query(f"select nothing from {code}", moment)
+
+
+def test_one_row_is_followed_by_its_key(ledger):
+    code = ledger.new(key=["id"])
+    for rows in ("1,1 2,2", "1,1 2,3", "1,4 2,3", "1,4"):
+        ledger.load(code, rows)
+    entries = row_history(ledger.dataset(code), ["2"], 10).entries
+    assert [found.rows for _, found in entries] == [
+        [(["2", "3"], None)],
+        [(["2", "2"], ["2", "3"])],
+        [(None, ["2", "2"])],
+    ]
+
+
+def test_analysts_sql_cannot_reach_versions_or_history(ledger):
+    code, other = ledger.new(history="forever"), Ledger()
+    secret = f"{other.code}.{other.new()}"
+    version = f'"version": {{"schema": "{ledger.code}", "dataset": "{code}", "typology": "", "kind": "edit"}}'
+    before = ledger.changes(code)
+    for sql, error in (
+        ("select from tierflow.versions", "permission denied"),
+        ('delete from "tierflow$history".open_changes', "permission denied"),
+        (f"select tierflow.current_versions('{other.code}', 't')", "permission denied"),
+        (f"select tierflow.record_activity('{{\"readable\": [], {version}}}', null, null)", "leave nothing behind"),
+        (f'select tierflow.record_activity(\'{{"readable": ["{secret}"]}}\', null, null)', "permission denied"),
+    ):
+        assert error in ledger.define({"target": code, "operations": [{"sql": sql}]}).fail()["error"]
+    assert ledger.changes(code) == before
+
+
+def test_rows_expire_and_can_be_purged_on_the_record(ledger):
+    brief, lasting = ledger.new(), ledger.new(history="forever")
+    for code in (brief, lasting):
+        ledger.load(code, "1,1")
+    moment = timezone.now()
+    ledger.load(brief, "2,2")
+    run = ledger.write(lasting, "delete from $T")
+    ledger.write(lasting, "insert into $T values (2, 2)")
+    with connect_as_owner() as owner:
+        owner.execute(
+            "update tierflow.versions set at = at - interval '31 days' where dataset = any(%s)", [[brief, lasting]]
+        )
+    moment -= timedelta(days=31)
+    assert run["id"] in keeping.expire_history(timezone.now(), moment)
+    assert ledger.query(f"select id from {lasting}", moment) == [("1",)]
+    assert {each.dataset for each in keeping.space_of(ledger.workspace, "prod") if each.bytes} & {brief, lasting} == {
+        lasting
+    }
+    cast = Cast(ledger.workspace)
+    with pytest.raises(Forbidden):
+        keeping.purge(cast.editor, ledger.workspace, "prod", lasting, "tidy")
+    with pytest.raises(Refusal, match="permission"):
+        ledger.update({"datasets": [{"code": lasting, "history": 1}]}, cast.editor)
+    keeping.purge(cast.admin, ledger.workspace, "prod", lasting, "Personal data")
+    assert "Personal data" in AuditEvent.objects.get(action="history.purge", subject__endswith=lasting).detail
+    for code in (brief, lasting):
+        with pytest.raises(QueryError, match="not kept"):
+            ledger.state(code, moment)

@@ -1,0 +1,155 @@
+"""Reading datasets as they were at an earlier time. The result is SQL that a workspace's reader login can run."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+
+from workspaces.datasets.history.states import NotKept, State, plain_rows, without
+from workspaces.errors import Refusal
+from workspaces.models import Workspace
+from workspaces.utilities.option_names import option
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.names import RESERVED_WORDS, Login, Site, literal, quoted
+from workspaces.warehouse.queries import AUTHOR_START
+from workspaces.warehouse.versions import find_versions, latest_versions
+
+CLOCK_DIFFERENCE = timedelta(minutes=1)
+MAY_READ = "select where has_table_privilege(%s, to_regclass(%s), 'select')"
+
+
+class Word(NamedTuple):
+    name: str
+    """The name that the token stands for, or an empty string if it is no name."""
+    text: str
+    start: int
+    end: int
+
+
+def requested_moment(workspace: Workspace, as_of: str | None, before_run: int | None) -> datetime | None:
+    """Return the time that a user asks for, or None for the present. Without an offset, it is the workspace's."""
+    if as_of and before_run is not None:
+        raise Refusal(f"Give {option('as_of')} or {option('before_run')}, but not both.")
+    if before_run is not None:
+        if not (run := workspace.runs.filter(pk=before_run).values("started_at").first()):
+            raise Refusal(f"The workspace {workspace} has no run {before_run}. Check {option('before_run')}.")
+        if not run["started_at"]:
+            raise Refusal(f"Run {before_run} has not started, so there is no state before it.")
+        return run["started_at"]
+    if not as_of:
+        return None
+    try:
+        moment = datetime.fromisoformat(as_of.strip())
+        moment = (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(workspace.timezone))).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise Refusal(f"{option('as_of')} needs a time such as 2026-03-31 18:00, and got {as_of!r}.") from None
+    if moment > timezone.now() + CLOCK_DIFFERENCE:
+        raise Refusal(f"{option('as_of')} is in the future. Leave it out to see the present rows.")
+    return moment
+
+
+def table_as_of(site: Site, table: Table, moment: datetime) -> tuple[Table, str]:
+    """Return the table's shape at that time, and SQL for its rows that can stand after FROM."""
+    with connect_as_owner() as owner, timezone.override(site.timezone):
+        state, guard = _state_at(owner, site, table.schema, table.name, moment)
+        terms = state.terms()
+        assert state.table
+        return state.table, _publish(owner, site, state.table, plain_rows(state.table, terms), guard)
+
+
+def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
+    """Return the query with each dataset that it names replaced by that dataset's rows at the given time."""
+    if moment is None:
+        return sql
+    words = list(_words(sql))
+    while words and words[-1].text == ";":
+        sql = sql[: words.pop().start]
+    qualified = [
+        index
+        for index, (schema, dot, code) in enumerate(zip(words, words[1:], words[2:], strict=False))
+        if schema.name and dot.text == "." and code.name
+    ]
+    # A word may also be a column or an alias. Its definition is then never read.
+    wanted = {(site.schema, word.name) for word in words if word.name}
+    wanted |= {(words[index].name, words[index + 2].name) for index in qualified}
+    with connect_as_owner() as owner, timezone.override(site.timezone):
+        known = sorted({(each.schema, each.dataset) for each in latest_versions(owner, wanted)})
+        sources = {each: _source(owner, site, *each, moment) for each in known if _may_read(owner, site, *each)}
+    aliases = {each: quoted(f"as of {number}") for number, each in enumerate(sources)}
+    for index in reversed(qualified):
+        schema, _, code, following = [*words[index : index + 4], Word("", "", 0, 0)][:4]
+        if alias := aliases.get((schema.name, code.name)):
+            has_alias = following.text == "as" or (following.name and following.text not in RESERVED_WORDS)
+            name = quoted(code.name)
+            replacement = name if following.text == "." else alias if has_alias else f"{alias} as {name}"
+            sql = sql[: schema.start] + replacement + sql[code.end :]
+    definitions = [f"{aliases[each]} as (select * from {source})" for each, source in sources.items()]
+    definitions += [
+        f"{quoted(code)} as (table {aliases[schema, code]})" for schema, code in sources if schema == site.schema
+    ]
+    return f"with {', '.join(definitions)} select * from ({AUTHOR_START}{sql}\n) as q" if definitions else sql
+
+
+def _words(sql: str) -> Iterator[Word]:
+    # sqlglot takes a fifth of a second to import, which most queries never need.
+    from sqlglot import TokenType, tokenize
+    from sqlglot.errors import TokenError
+
+    try:
+        tokens = tokenize(sql, "postgres")
+    except TokenError:
+        raise Refusal("The query has a quote or a comment that is not closed. Correct it, and try again.") from None
+    for token in tokens:
+        text = re.sub("[A-Z]", lambda letter: letter[0].lower(), sql[token.start : token.end + 1])
+        name = token.text if token.token_type == TokenType.IDENTIFIER else text if text.isidentifier() else ""
+        yield Word(name, text, token.start, token.end + 1)
+
+
+def _is_own(site: Site, schema: str) -> bool:
+    return schema in (site.schema, site.reporting_schema)
+
+
+def _may_read(owner: Connection, site: Site, schema: str, code: str) -> bool:
+    return _is_own(site, schema) or bool(
+        owner.execute(MAY_READ, [site.login(Login.READER), quoted(schema, code)]).rowcount
+    )
+
+
+def _state_at(owner: Connection, site: Site, schema: str, code: str, moment: datetime) -> tuple[State, str]:
+    """Return the table's state, and a condition that holds for as long as that state's SQL is right."""
+    later = f"schema = {literal(schema)} and dataset = {literal(code)} and at > '{moment.isoformat()}'"
+    versions = find_versions(owner, later, [])
+    state = State.present(owner, schema, code)
+    if versions and not _is_own(site, schema):
+        raise NotKept(f"{state.label} has changed since then, and only its own workspace can read its history.")
+    counts = f"{len(versions)}, {sum(bool(each.kept) for each in versions)}"
+    return without(
+        state, versions
+    ), f"(select (count(*), count(kept)) = ({counts}) from tierflow.versions where {later})"
+
+
+def _source(owner: Connection, site: Site, schema: str, code: str, moment: datetime) -> str:
+    """Return SQL for the table's earlier rows. If they are unknown, it fails when it is read."""
+    table = State.present(owner, schema, code).table or Table(schema, code, (), (), frozenset())
+    try:
+        state, guard = _state_at(owner, site, schema, code, moment)
+        table = state.table or table
+        return _publish(owner, site, table, plain_rows(table, state.terms()), guard)
+    except NotKept as refusal:
+        return _publish(owner, site, table, plain_rows(table, []), f"tierflow.refuse({literal(str(refusal)[:-1])})")
+
+
+def _publish(owner: Connection, site: Site, table: Table, rows: str, guard: str) -> str:
+    """Store a query that only this site's reader may run, with the owner's rights, and return the call that does."""
+    if not table.columns:
+        rows = f"select 1 from ({rows}) as q"
+    [(token,)] = owner.execute(
+        "insert into tierflow.past_queries (login, source, guard, query) values (%s, %s, %s, %s) returning token",
+        [site.login(Login.READER), table.name, guard, rows],
+    )
+    columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in table.columns) or '" " integer'
+    return f"tierflow.past_rows('{token}') as {quoted(table.name)}({columns})"

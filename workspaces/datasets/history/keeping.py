@@ -1,0 +1,120 @@
+"""How long history keeps rows, the space that they take, and removing them."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from workspaces import audit
+from workspaces.errors import Refusal
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
+from workspaces.utilities.phrases import counted
+from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.names import Site, quoted
+from workspaces.warehouse.versions import HISTORY_SCHEMA
+
+UNDO_DAYS = 30
+FORGET = """
+    with chosen as (
+        select schema, dataset, typology, id, kept_in from tierflow.versions version
+        where kept is not null and {condition} for update
+    ), forgotten as (
+        update tierflow.versions version set kept = null, kept_in = null, kept_rows = 0 from chosen
+        where (version.schema, version.dataset, version.typology, version.id)
+            = (chosen.schema, chosen.dataset, chosen.typology, chosen.id)
+    )
+    select kept_in, array_agg(id) from chosen group by 1
+"""
+EXPIRED = """extract(epoch from %(now)s - at) / 86400 > greatest(
+    case when kind <> 'activity' then %(undo_days)s else 0 end,
+    (
+        select coalesce(days::numeric, 'infinity') from tierflow.kept_datasets kept
+        where version.schema in (kept.schema, kept.schema || '_reporting') and kept.dataset = version.dataset
+    )
+)"""
+# The next version stays and has no rows either, so it still marks that no earlier state can be built.
+DELETE_OLD_VERSIONS = """
+    delete from tierflow.versions version where kind = 'activity' and kept is null and at < %s and (
+        select kind = 'activity' and kept is null from tierflow.versions next
+        where (next.schema, next.dataset, next.typology) = (version.schema, version.dataset, version.typology)
+            and next.id > version.id
+        order by id limit 1
+    )
+"""
+CITED_RUNS = """
+    select run from tierflow.versions where kept is not null and run is not null
+    union (
+        select distinct on (schema, dataset, typology) run from tierflow.versions where run is not null
+        order by schema, dataset, typology, id desc
+    )
+"""
+SPACE = """
+    select dataset, count(distinct id), sum(kept_rows)::bigint, min(at), (
+        select coalesce(sum(pg_total_relation_size(format('%%I.%%I', %(history)s::text, name))), 0)::bigint
+        from unnest(array_agg(distinct kept_in)) as name where name is not null
+    ) as bytes
+    from tierflow.versions where schema = any(%(schemas)s) and kept is not null group by 1 order by bytes desc, 1
+"""
+
+
+class Space(NamedTuple):
+    dataset: str
+    changes: int
+    rows: int
+    since: datetime
+    bytes: int
+
+
+def stored_setting(owner: Connection, schema: str, code: str) -> int | str:
+    """Return a dataset's `history`. It outlives the dataset, so that deleting one does not shorten its history."""
+    query = "select days from tierflow.kept_datasets where schema = %s and dataset = %s"
+    return next((days or "forever" for (days,) in owner.execute(query, [schema, code])), 0)
+
+
+def space_of(workspace: Workspace, environment: str) -> list[Space]:
+    """Return what history keeps for each dataset, deleted ones included, largest first."""
+    site = Site.of(workspace, environment)
+    with connect_as_owner() as owner:
+        found = owner.execute(SPACE, {"history": HISTORY_SCHEMA, "schemas": [site.schema, site.reporting_schema]})
+        return list(map(Space._make, found))
+
+
+def purge(
+    actor: User, workspace: Workspace, environment: str, code: str, reason: str, before: datetime | None = None
+) -> str:
+    """Delete the kept rows of a dataset, or those of its changes before a time. The list of changes stays."""
+    require(actor, Action.ADMINISTER, workspace)
+    if not reason.strip():
+        raise Refusal("A purge needs a reason, which goes into the audit log.")
+    site = Site.of(workspace, environment)
+    condition = "schema = any(%(schemas)s) and dataset = %(code)s and at < coalesce(%(before)s, now())"
+    with connect_as_owner() as owner:
+        with owner.transaction():
+            values = {"schemas": [site.schema, site.reporting_schema], "code": code, "before": before}
+            if not (forgotten := _forget(owner, condition, values)):
+                raise Refusal(f"History keeps no rows of {code}{' from before that time' if before else ''}.")
+            line = f"Purged the rows of {counted(len(set().union(*forgotten.values())), 'change')} of {code}."
+            # The record commits first, so a crash cannot leave a purge without one.
+            audit.record(actor, "history.purge", f"{site.schema}.{code}", workspace, f"{line} {reason.strip()}")
+        for table in filter(None, forgotten):
+            owner.execute(f"vacuum (skip_locked) {quoted(HISTORY_SCHEMA, table)}")
+    return line
+
+
+def expire_history(now: datetime, cutoff: datetime) -> list[int]:
+    """Delete expired rows, and the versions from before `cutoff` that tell nothing. Return the runs still cited."""
+    with connect_as_owner() as owner:
+        with owner.transaction():
+            _forget(owner, EXPIRED, {"now": now, "undo_days": UNDO_DAYS})
+        owner.execute(DELETE_OLD_VERSIONS, [cutoff])
+        owner.execute("delete from tierflow.past_queries where made_at < now() - interval '1 day'")
+        return [run for (run,) in owner.execute(CITED_RUNS)]
+
+
+def _forget(owner: Connection, condition: str, values: dict[str, Any]) -> dict[str | None, Collection[int]]:
+    """Delete the kept rows of some versions. Return the ids of those versions by the table that had their rows."""
+    forgotten = dict(owner.execute(FORGET.format(condition=condition), values).fetchall())
+    for table, ids in forgotten.items():
+        if table:
+            owner.execute(f"delete from {quoted(HISTORY_SCHEMA, table)} where version = any(%s)", [ids])
+    return forgotten

@@ -1,0 +1,166 @@
+"""Building a table's earlier states, as SQL, from its present rows and the rows that history.sql has kept."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from workspaces.datasets.recording import parts_of
+from workspaces.errors import Refusal
+from workspaces.warehouse.catalog import Table, read_tables
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import quoted
+from workspaces.warehouse.versions import HISTORY_SCHEMA, Kind, Version
+
+
+class NotKept(Refusal):
+    """The state that was asked for cannot be built."""
+
+
+class Term(NamedTuple):
+    """Rows with weights. A state is the sum of its terms."""
+
+    table: str
+    columns: tuple[str, ...]
+    version: int | None = None
+    """The version whose kept rows these are. Without one, they are the table's present rows."""
+
+
+Part = tuple[Term, ...] | Version
+"""The terms of a part's rows, or the version before which they are unknown."""
+
+
+@dataclass(frozen=True)
+class State:
+    schema: str
+    code: str
+    table: Table | None
+    """The table's columns, key and typologies, or None while it did not exist."""
+    parts: Mapping[str, Part]
+    names: Mapping[str, str]
+    """The name that each of today's columns had, if it existed."""
+
+    @classmethod
+    def present(cls, owner: Connection, schema: str, code: str) -> "State":
+        if not (table := read_tables(owner, schema, [code]).get(code)):
+            return cls(schema, code, None, {}, {})
+        parts = {each: (Term(table.partition(each), tuple(map(quoted, table.names))),) for each in parts_of(table)}
+        return cls(schema, code, table, parts, {name: name for name in table.names})
+
+    def before(self, change: Sequence[Version]) -> "State":
+        """Return the state before a change, if this is the state after it."""
+        table, parts, names = self.table, dict(self.parts), self.names
+        if change[0].kind == Kind.CREATE:
+            return replace(self, table=None, parts={}, names={})
+        if shape := change[0].old_shape:
+            columns = tuple((name, kind) for name, kind in shape["columns"])
+            table = Table(self.schema, self.code, columns, tuple(shape["key"]), frozenset(shape["typologies"]))
+            old_names = {new: old for old, new in shape["names"].items()}
+            names = {today: old_names[name] for today, name in names.items() if name in old_names}
+        for version in change:
+            after = parts.get(version.typology, version)
+            if version.kept == "whole":
+                parts[version.typology] = kept_terms(version, table)
+            elif not version.kept:
+                parts[version.typology] = version
+            elif isinstance(after, Version):
+                parts[version.typology] = after
+            elif shape and table and self.table:
+                places = [self.table.names.index(shape["names"][name]) for name in table.names]
+                parts[version.typology] = tuple(
+                    term._replace(columns=tuple(term.columns[place] for place in places)) for term in after
+                )
+            else:
+                parts[version.typology] = after + kept_terms(version, table)
+        return replace(self, table=table, parts=parts, names=names)
+
+    def terms(self, typologies: Collection[str] | None = None) -> list[Term]:
+        """Return the terms of these parts, by default of all. Raise NotKept if one is unknown."""
+        if not self.table:
+            raise NotKept(f"The dataset {self.label} did not exist at that time.")
+        terms: list[Term] = []
+        for typology in parts_of(self.table) if typologies is None else typologies:
+            if isinstance(part := self.parts.get(typology, ()), Version):
+                raise NotKept(f"That state of {self.label} was not kept: {why_unknown(part)}")
+            terms += part
+        return terms
+
+    @property
+    def label(self) -> str:
+        return f"{self.schema}.{self.code}"
+
+
+def kept_terms(version: Version, table: Table | None) -> tuple[Term, ...]:
+    if not (version.kept_in and table):
+        return ()
+    return (Term(quoted(HISTORY_SCHEMA, version.kept_in), tuple(numbered(table)), version.id),)
+
+
+def why_unknown(version: Version) -> str:
+    at = f"{timezone.localtime(version.at):%Y-%m-%d %H:%M:%S %Z}"
+    if version.kind in (Kind.FIRST, Kind.EARLIER):
+        return f"its history begins at {at}."
+    if version.kind == Kind.ACTIVITY:
+        return (
+            f"run {version.run} changed it at {at}, and the rows from before are not stored. A dataset keeps what "
+            "activities change only while its history is switched on, and for as long as that says."
+        )
+    return f"the rows from before change {version.id} ({at}) have expired or were purged."
+
+
+def walk_back(state: State, versions: Sequence[Version]) -> Iterator[tuple[list[Version], State, State]]:
+    """Yield each change with the states before and after it, newest first. `versions` are the table's latest."""
+    for _, group in groupby(reversed(versions), key=lambda version: version.id):
+        change, after = list(group), state
+        state = after.before(change)
+        yield change, state, after
+
+
+def without(state: State, versions: Sequence[Version]) -> State:
+    """Return the state before all of these versions, which are the table's latest."""
+    for _, before, _ in walk_back(state, versions):
+        state = before
+    return state
+
+
+def numbered(table: Table) -> list[str]:
+    """Return the names that the table's columns have among weighted rows."""
+    return [f"c{place}" for place in range(1, len(table.columns) + 1)]
+
+
+def weighted_rows(table: Table, plus: Collection[Term], minus: Collection[Term] = ()) -> str:
+    """Return a query for the distinct rows of `plus` less `minus`, each with how often it occurs as `weight`.
+
+    Terms on both sides cancel out, so the difference of two near states reads only the rows that were changed.
+    """
+    names = numbered(table)
+    versions: dict[tuple[int, str, tuple[str, ...]], list[int | None]] = defaultdict(list)
+    for sign, terms in ((1, set(plus) - set(minus)), (-1, set(minus) - set(plus))):
+        for term in terms:
+            versions[sign, term.table, term.columns].append(term.version)
+    selects = [f"select {', '.join(['0', *(f'null::{kind}' for _, kind in table.columns)])} where false"]
+    for (sign, source, columns), found in versions.items():
+        ids = sorted(filter(None, found))
+        weight = f"{sign} * weight" if ids else str(sign)
+        condition = f"version between {ids[0]} and {ids[-1]} and version in ({str(ids)[1:-1]})" if ids else "true"
+        selects.append(f"select {', '.join([weight, *columns])} from {source} where {condition}")
+    # The text tells 1.0 from 1.00, which are equal as numbers.
+    return (
+        f"select {', '.join(['sum(weight) as weight', *names])} "
+        f"from ({' union all '.join(selects)}) as term({', '.join(['weight', *names])}) "
+        f"group by {', '.join([*names, as_text(names)])} having sum(weight) <> 0"
+    )
+
+
+def as_text(columns: Sequence[str]) -> str:
+    return f"row({', '.join(columns)})::text"
+
+
+def plain_rows(table: Table, terms: Collection[Term]) -> str:
+    """Return a query for a state's rows."""
+    if terms and not any(term.version for term in terms):
+        return " union all ".join(f"select {', '.join(term.columns)} from {term.table}" for term in terms)
+    return f"select {', '.join(numbered(table))} from ({weighted_rows(table, terms)}) net, generate_series(1, weight)"

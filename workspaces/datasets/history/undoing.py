@@ -1,0 +1,165 @@
+"""Taking changes back. An undo is a new change, so it can be undone too."""
+
+from contextlib import suppress
+from uuid import uuid4
+
+from django.utils import timezone
+
+from workspaces import audit
+from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.definitions import create_datasets, require_editor, save_dataset
+from workspaces.datasets.history.keeping import stored_setting
+from workspaces.datasets.history.states import NotKept, State, Term, as_text, numbered, weighted_rows, without
+from workspaces.datasets.recording import Origin, Recording, parts_of, recording
+from workspaces.errors import NotFound, Refusal
+from workspaces.models import User, Workspace
+from workspaces.spec import DatasetSpec
+from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.locks import OnWait
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, quoted
+from workspaces.warehouse.versions import Kind, Version, find_versions, latest_versions
+
+
+def undo(
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    code: str,
+    to: int | None = None,
+    latest: int | None = None,
+    comment: str = "",
+    on_wait: OnWait = None,
+) -> str:
+    """Take back the dataset's latest change, or all after the change `to`, and return a sentence for the user.
+
+    `latest` is the change that the user saw as the latest. Nothing is undone if there is a newer one.
+    """
+    require_editor(actor, workspace, environment)
+    site = Site.of(workspace, environment)
+    with changing(workspace, environment, [code], f"an undo in {code}", on_wait) as change:
+        owner = change.owner
+        undone = _versions_to_undo(owner, site, code, to, latest)
+        with timezone.override(workspace.timezone):
+            targets = _targets(owner, site, code, undone)
+        ids = sorted({each.id for each in undone if each.schema == site.schema})
+        what = f"change {ids[0]}" if len(ids) == 1 else f"the {len(ids):,} changes after change {to}"
+        dataset = workspace.datasets.filter(environment=environment, code=code).first()
+        spec = _spec_of(targets[0], stored_setting(owner, site.schema, code), dataset.typologies if dataset else [])
+        if not dataset:
+            create_datasets(change, actor, workspace, environment, [spec])
+        with recording(owner, Origin(Kind.UNDO, str(actor), comment=f"Undid {what}. {comment}".strip())) as recorded:
+            if State.present(owner, site.schema, code).table == targets[0].table:
+                _restore_rows(recorded, targets, undone)
+            elif environment == workspace.editing_environment:
+                _restore_columns(change, actor, workspace, recorded, targets, spec)
+            else:
+                raise Refusal(
+                    f"That would change the columns of {code}, and production's change only by publishing. Undo it in "
+                    "development and publish. The earlier values can be exported as of a time before the change."
+                )
+        line = f"Undid {what} of {code}, as change {recorded.id}."
+        audit.record(actor, "dataset.undo", f"{site.schema}.{code}", workspace, f"{line} {comment}".strip())
+    if len(targets) == 1 and any(each.schema == site.reporting_schema for each in undone):
+        line += " Its reporting copy stays as it was last published."
+    return line
+
+
+def _versions_to_undo(owner: Connection, site: Site, code: str, to: int | None, latest: int | None) -> list[Version]:
+    if not (current := latest_versions(owner, [(site.schema, code)])):
+        raise NotFound(f"There is no dataset {code}, and none was deleted under that code.")
+    newest = current[-1].id
+    if latest not in (None, newest):
+        raise Refusal(f"{code} has changed meanwhile, so nothing was undone. Look at its history again.")
+    if to is not None and not find_versions(owner, "schema = %s and dataset = %s and id = %s", [site.schema, code, to]):
+        raise NotFound(f"The dataset {code} has no change {to}. Its history lists their numbers.")
+    if to == newest or (to is None and current[-1].kind in (Kind.CREATE, Kind.FIRST)):
+        raise Refusal(f"{code} has not changed since change {newest}, so there is nothing to undo.")
+    schemas = [site.schema, site.reporting_schema]
+    return find_versions(owner, "schema = any(%s) and dataset = %s and id > %s", [schemas, code, to or newest - 1])
+
+
+def _targets(owner: Connection, site: Site, code: str, undone: list[Version]) -> list[State]:
+    """Return the state to restore, followed by that of the reporting copy if it has changed and was kept."""
+    data, reporting = (
+        without(State.present(owner, schema, code), [each for each in undone if each.schema == schema])
+        for schema in (site.schema, site.reporting_schema)
+    )
+    try:
+        data.terms()
+    except NotKept as refusal:
+        raise NotKept(f"Nothing was undone. {refusal}") from None
+    if any(each.schema == site.reporting_schema for each in undone):
+        with suppress(NotKept):
+            reporting.terms()
+            return [data, reporting]
+    return [data]
+
+
+def _spec_of(state: State, history: int | str, order: list[str]) -> DatasetSpec:
+    """Return the definition of a state. Typologies that are in `order` keep that order."""
+    assert state.table
+    built_in = [TYPOLOGY_COLUMN] if state.table.typologies else []
+    columns = {name: kind.removesuffix(" precision") for name, kind in state.table.columns if name not in built_in}
+    key = [name for name in state.table.key if name not in built_in]
+    typologies = sorted(state.table.typologies, key=lambda each: ([*order, each].index(each), each))
+    return DatasetSpec.model_validate(
+        {"code": state.code, "columns": columns, "key": key, "typologies": typologies, "history": history}
+    )
+
+
+def _restore_rows(recorded: Recording, targets: list[State], undone: list[Version]) -> None:
+    for target in targets:
+        assert target.table
+        present = State.present(recorded.owner, target.schema, target.code)
+        touched = {each.typology for each in undone if each.schema == target.schema}
+        for typology in touched.intersection(parts_of(target.table)):
+            rows = _stage(recorded.owner, target.table, target.terms([typology]), present.terms([typology]))
+            recorded.will_write(target.table, [typology])
+            _apply(recorded.owner, target.table, typology, rows)
+
+
+def _restore_columns(
+    change: Change, actor: User, workspace: Workspace, recorded: Recording, targets: list[State], spec: DatasetSpec
+) -> None:
+    """Empty the tables, give them their earlier definition, and fill them with their earlier rows."""
+    owner, staged = change.owner, []
+    for target in targets:
+        present = State.present(owner, target.schema, target.code).table
+        assert target.table
+        assert present
+        for typology in parts_of(target.table):
+            staged.append((target.table, typology, _stage(owner, target.table, target.terms([typology]), [])))
+        recorded.will_write(present, replaces=True)
+        owner.execute(f"delete from {present.sql}")
+    renames = {today: then for today, then in targets[0].names.items() if today != then}
+    save_dataset(change, actor, workspace, workspace.editing_environment, spec, True, renames, recorded=recorded)
+    change.run_postponed()
+    for table, typology, rows in staged:
+        _apply(owner, table, typology, rows)
+
+
+def _stage(owner: Connection, table: Table, wanted: list[Term], present: list[Term]) -> str:
+    """Store the rows to add and to remove in a temporary table, and return its name."""
+    name = quoted("pg_temp", f"undo_{uuid4().hex}")
+    owner.execute(f"create table {name} on commit drop as {weighted_rows(table, wanted, present)}; analyze {name}")
+    return name
+
+
+def _apply(owner: Connection, table: Table, typology: str, rows: str) -> None:
+    part = table.partition(typology)
+    columns = {name: f"net.{each}" for name, each in zip(table.names, numbered(table), strict=True)}
+    tests = [f"stored.{quoted(name)} = {columns[name]}" for name in table.key]
+    tests.append(f"{as_text([f'stored.{quoted(name)}' for name in columns])} = {as_text(list(columns.values()))}")
+    owner.execute(
+        f"""
+        delete from {part} where ctid in (
+            select place from (
+                select stored.ctid, row_number() over (partition by net.ctid), -net.weight
+                from {part} stored join {rows} net on net.weight < 0 and {" and ".join(tests)}
+            ) as found(place, copy, surplus) where copy <= surplus
+        );
+        insert into {part} select {", ".join(columns.values())} from {rows} net, generate_series(1, net.weight);
+        analyze {part}
+        """
+    )
