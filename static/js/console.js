@@ -21,4 +21,5 @@ document.querySelector("#results").addEventListener("htmx:afterSwap", ({ current
 
 document.querySelector("#export").addEventListener("submit", ({ target }) => {
   target.elements.sql.value = textarea.value;
+  target.elements.as_of.value = textarea.form.elements.as_of.value;
 });

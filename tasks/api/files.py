@@ -108,7 +108,7 @@ def export_dataset(
     from workspaces.exports.exporting import dataset_query
 
     dataset = row_for(request, Dataset, id)
-    query = dataset_query(dataset, typology, choice.layer == "reporting", choice.selection())
+    query = dataset_query(dataset, typology, choice.layer == "reporting", choice.selection(dataset.workspace))
     return download(request.auth, dataset.workspace, dataset.environment, query, dataset.code, format)
 
 
@@ -116,4 +116,4 @@ def export_dataset(
 def export_query(request: Request, workspace: str, body: Sql, format: Format = "csv") -> HttpResponseBase:
     """Export all rows of one read-only statement as a file."""
     home = workspace_for(request, workspace)
-    return download(request.auth, home, home.environment(body.env), body.sql, f"{home}_query", format)
+    return download(request.auth, home, home.environment(body.env), body.query(home), f"{home}_query", format)

@@ -10,10 +10,11 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, link
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Env, ResponseModel
+from tasks.api.schema import Answer, Env, Number, ResponseModel
 from workspaces.datasets.browsing import FILTER_TESTS, Selection, browse
+from workspaces.datasets.history.as_of import query_as_of, requested_moment
 from workspaces.datasets.row_filters import requested_selection
-from workspaces.models import Dataset
+from workspaces.models import Dataset, Workspace
 from workspaces.spec import Spec, Text
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.names import Site
@@ -21,6 +22,8 @@ from workspaces.warehouse.queries import Sample, reading, sample
 
 operations = Operations("Data")
 RowLimit = Annotated[int, Field(ge=1, le=10_000)]
+AsOf = Annotated[str, Field(description="Read the rows as they were at this time, such as 2026-03-31T18:00.")]
+BeforeRun = Annotated[Number | None, Field(description="Read the rows as they were when this run started.")]
 
 
 class Rows(ResponseModel):
@@ -45,9 +48,12 @@ class RowChoice(BaseModel):
     sort: str = Field(default="", description="A column. By default, the key.")
     descending: bool = False
     layer: Literal["data", "reporting"] = "data"
+    as_of: AsOf = ""
+    before_run: BeforeRun = None
 
-    def selection(self) -> Selection:
-        return requested_selection(self.column, self.test, self.value, self.sort, self.descending)
+    def selection(self, workspace: Workspace) -> Selection:
+        selection = requested_selection(self.column, self.test, self.value, self.sort, self.descending)
+        return replace(selection, as_of=requested_moment(workspace, self.as_of, self.before_run))
 
 
 class RowWindow(RowChoice):
@@ -58,6 +64,12 @@ class RowWindow(RowChoice):
 class Sql(Spec):
     sql: Text
     env: Env = None
+    as_of: AsOf = ""
+    before_run: BeforeRun = None
+
+    def query(self, workspace: Workspace) -> str:
+        site = Site.of(workspace, workspace.environment(self.env))
+        return query_as_of(site, self.sql, requested_moment(workspace, self.as_of, self.before_run))
 
 
 class LimitedSql(Sql):
@@ -74,7 +86,7 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
     dataset = row_for(request, Dataset, id)
     site = Site.of(dataset.workspace, dataset.environment)
     table = layers(site.schema, site.reporting_schema, dataset)[window.layer == "reporting"]
-    selection = replace(window.selection(), page=window.page, size=window.limit)
+    selection = replace(window.selection(dataset.workspace), page=window.page, size=window.limit)
     found = browse(site, table, selection, whole=True)
     return rows_of(found) | {"next": link(request, "page", window.page + 1) if found.has_more else None}
 
@@ -83,6 +95,7 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
 def run_query(request: Request, workspace: str, body: LimitedSql) -> Answer:
     """Run one read-only statement under the workspace's login."""
     home = workspace_for(request, workspace)
-    with reading(Site.of(home, home.environment(body.env)), body.sql) as connection:
-        found = sample(connection, body.sql, body.limit, whole=True)
+    sql = body.query(home)
+    with reading(Site.of(home, home.environment(body.env)), sql) as connection:
+        found = sample(connection, sql, body.limit, whole=True)
     return rows_of(found) | {"has_more": found.has_more}

@@ -26,6 +26,7 @@ MODULES = (
     "datasets",
     "stewards",
     "rows",
+    "history",
     "files",
     "dtps",
     "activities",

@@ -65,6 +65,21 @@ class Workload:
             self.expect(both, dict.fromkeys(tags, CLEAN_ROWS))
         in_order = {tag: sorted(diary_of(days)) for tag, days in self.days.items()}
         self.expect(f"select tag, place || ' ' || what as what from {home}.diary", in_order)
+        self.check_history()
+
+    def check_history(self):
+        """Each commit has exactly one version, and the kept rows of `journal` add up to its rows."""
+        home = self.workspace
+        for code in ("journal", "side", "diary"):
+            versions = f"tierflow.versions where schema = '{home}' and dataset = '{code}' and kind = 'activity'"
+            counts = f"select coalesce(sum(added), 0), (select count(*) from {home}.{code}) from {versions}"
+            [(added, present)] = self.site.rows(counts)
+            assert added == present, f"the versions of {code} count {added} rows, and it has {present}"
+        journal = f"tierflow.versions where schema = '{home}' and dataset = 'journal'"
+        for (table,) in self.site.rows(f"select distinct kept_in from {journal} and kept_in is not null"):
+            kept = f'select c1 as tag, c2 as what from "tierflow$history".{table}'
+            self.expect(f"{kept} union all table {home}.side", dict.fromkeys(self.real_tags, CLEAN_ROWS))
+        assert not self.site.rows(f"select id from {journal} and kind = 'activity' and kept_rows <> added")
 
     def expect(self, rows, wanted):
         found = self.site.rows(f"select tag, array_agg(what) from ({rows}) as found group by 1")

@@ -1,7 +1,7 @@
 # Every activity appends rows, so one that is lost or repeated shows. So does a lost output or variable.
 distributed: true
 datasets:
-  - {code: journal, columns: &columns {tag: text, what: text}}
+  - {code: journal, columns: &columns {tag: text, what: text}, history: forever}
   - {code: side, columns: *columns}
   - {code: diary, columns: {tag: text, place: integer, what: text}}
 dtps:

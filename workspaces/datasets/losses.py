@@ -16,7 +16,7 @@ class DataLoss(Refusal):
     """A change that needs an explicit confirmation."""
 
     def __init__(self, losses: list[str]) -> None:
-        confirmation = option("allow_data_loss", True, label="Lose these values permanently")
+        confirmation = option("allow_data_loss", True, label="Remove these values")
         super().__init__(f"This change would lose data. {' '.join(losses)} To continue, use {confirmation}.")
         self.losses = losses
 

@@ -87,6 +87,12 @@ def add_environment(parser: ArgumentParser) -> None:
     parser.add_argument("--env", choices=["dev", "prod"], help="in a Dev-Prod workspace (default: dev)")
 
 
+def add_moment(parser: ArgumentParser) -> None:
+    moment = parser.add_mutually_exclusive_group()
+    moment.add_argument("--as-of", metavar="TIME", help="read the datasets as they were at this time")
+    moment.add_argument("--before-run", type=int, metavar="RUN", help="read them as they were when this run started")
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -141,7 +141,7 @@ def _bounded(sql: str, result: PGresult, limit: int, whole: bool = False) -> str
 def _sample(connection: Connection, sql: str, result: PGresult, limit: int, whole: bool = False) -> Sample:
     with closing(_rows(connection, sql)) as rows:
         head = islice(rows, limit + 1)
-        first = list(_within_limit(head)) if whole else [tuple(map(_shortened, row)) for row in head]
+        first = list(_within_limit(head)) if whole else [tuple(map(shortened, row)) for row in head]
     return Sample(_columns(result), first[:limit], len(first) > limit)
 
 
@@ -186,7 +186,7 @@ def _within_limit(rows: Iterator[Row]) -> Iterator[Row]:
         yield row
 
 
-def _shortened(value: str | None) -> str | None:
+def shortened(value: str | None) -> str | None:
     return value[:MAX_SHOWN_LENGTH] + "…" if value and len(value) > MAX_SHOWN_LENGTH else value
 
 

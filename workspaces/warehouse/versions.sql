@@ -102,6 +102,8 @@ declare
     name text;
     source regclass;
 begin
+    -- This lock shows tierflow.verify every call, even one that records nothing.
+    lock table tierflow.versions in row exclusive mode;
     if strpos(names::text, '.*"') > 0 then
         names := names || (
             select coalesce(jsonb_agg(distinct nspname || '.' || split_part(relname, '$', 1)), '[]')

@@ -11,9 +11,18 @@ from typing import Any
 
 from tasks.debug.copies import partition_of
 from tasks.models import Run
+from workspaces.datasets.history.as_of import query_as_of, requested_moment
 from workspaces.errors import Refusal
 from workspaces.files.formulas import escape_formula
-from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, add_json, workspace_of
+from workspaces.management.base import (
+    TierflowCommand,
+    actor_of,
+    add_actor,
+    add_environment,
+    add_json,
+    add_moment,
+    workspace_of,
+)
 from workspaces.management.process import printing_result
 from workspaces.permissions import Action
 from workspaces.warehouse.names import Site
@@ -29,6 +38,7 @@ class Command(TierflowCommand):
         parser.add_argument("sql")
         parser.add_argument("--debug-run", type=int, metavar="RUN", help="read this debug run's copies")
         parser.add_argument("--timeout", type=float, default=3600, metavar="SECONDS", help="default: 3600")
+        add_moment(parser)
         add_environment(parser)
         add_actor(parser)
         add_json(parser)
@@ -45,8 +55,12 @@ class Command(TierflowCommand):
     def site_and_sql(self, options: dict[str, Any]) -> tuple[Site, str]:
         actor = actor_of(options)
         workspace = workspace_of(options, actor)
+        moment = requested_moment(workspace, options["as_of"], options["before_run"])
         if options["debug_run"] is None:
-            return Site.of(workspace, workspace.environment(options["env"])), options["sql"]
+            site = Site.of(workspace, workspace.environment(options["env"]))
+            return site, query_as_of(site, options["sql"], moment)
+        if moment:
+            raise Refusal("A debug run's copies have no history. Leave out --debug-run to read an earlier state.")
         from variables.sql import Filled, requalify
 
         run = Run.objects.get_permitted(actor, Action.VIEW, workspace=workspace, pk=options["debug_run"])

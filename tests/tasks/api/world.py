@@ -83,6 +83,9 @@ class World(Cast):
         home, dtp, run = f"workspaces/{self.workspace}", f"dtps/{self.dtp.pk}", f"runs/{self.run.pk}"
         spare, backfill = self.space.dtp("spare"), f"backfills/{self.backfill.pk}"
         dataset = f"datasets/{self.workspace.datasets.get(code='spare', environment='dev').pk}"
+        loaded, keyed = (
+            f"datasets/{self.workspace.datasets.get(code=code, environment='dev').pk}" for code in ("orders", "mapping")
+        )
         activity = f"activities/{spare.activities.get().pk}"
         template = f"templates/{self.workspace.templates.get().pk}"
         attempt = f"attempts/{self.run.steps.get(code='a').pk}"
@@ -118,6 +121,12 @@ class World(Cast):
             "load_file": Call("editor", "POST", f"{home}/loads?dataset=orders", b"id\n1\n"),
             "upload_file": Call("editor", "POST", f"{home}/uploads?name=rows", b"id\n1\n"),
             "restore_upload": Call("editor", "POST", f"{home}/uploads/restore?name=rows&version=1"),
+            "list_dataset_changes": Call("viewer", "GET", f"{loaded}/history"),
+            "read_changed_rows": Call("viewer", "GET", f"{loaded}/history/rows"),
+            "read_row_history": Call("viewer", "GET", f"{keyed}/history/row?key=1"),
+            "undo_changes": Call("editor", "POST", f"{home}/undo", {"dataset": "orders"}),
+            "read_history_space": Call("viewer", "GET", f"{home}/history"),
+            "purge_history": Call("admin", "POST", f"{home}/history/purge", {"dataset": "orders", "reason": "Tidy"}),
             "list_dtps": Call("viewer", "GET", f"{home}/dtps"),
             "create_dtp": Call("editor", "POST", f"{home}/dtps", new("made")),
             "read_dtp": Call("viewer", "GET", dtp),

@@ -44,7 +44,7 @@ def test_typologies_have_versions_of_their_own(ledger):
     code = ledger.new(history=7, key=["id"], typologies=["actual", "it's"])
     ledger.load(code, "1,1,actual 1,2,it's", "id,amount,typology")
     loaded = ledger.snapshot(code)
-    run = ledger.write(code, "update $T set amount = 5 where typology = 'it''s'", typology="it's")
+    run = ledger.write(code, "update $T set amount = 5 where typology = 'it''s'", typology="it's", reads=[code])
     change, load, _ = ledger.changes(code)
     assert (change.run, change.typologies, change.counts) == (run["id"], ["it's"], "1 changed")
     assert (load.file, load.counts) == ("rows.csv", "2 added")
@@ -143,10 +143,12 @@ def test_analysts_sql_cannot_reach_versions_or_history(ledger):
         ('delete from "tierflow$history".open_changes', "permission denied"),
         (f"select tierflow.current_versions('{other.code}', 't')", "permission denied"),
         (f"select tierflow.record_activity('{{\"readable\": [], {version}}}', null, null)", "leave nothing behind"),
-        (f'select tierflow.record_activity(\'{{"readable": ["{secret}"]}}\', null, null)', "permission denied"),
+        (f'select tierflow.record_activity(\'{{"readable": ["{secret}"]}}\', null, null)', "leave nothing behind"),
     ):
         assert error in ledger.define({"target": code, "operations": [{"sql": sql}]}).fail()["error"]
     assert ledger.changes(code) == before
+    peek = f"do $$ begin raise '%', tierflow.record_activity('{{\"readable\": [\"{secret}\"]}}', null, null); end $$"
+    assert '{"read": {}' in ledger.define({"operations": [{"sql": peek}]}).fail()["error"]
 
 
 def test_rows_expire_and_can_be_purged_on_the_record(ledger):

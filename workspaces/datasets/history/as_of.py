@@ -30,13 +30,18 @@ class Word(NamedTuple):
     end: int
 
 
-def requested_moment(workspace: Workspace, as_of: str | None, before_run: int | None) -> datetime | None:
-    """Return the time that a user asks for, or None for the present. Without an offset, it is the workspace's."""
+def requested_moment(workspace: Workspace, as_of: str | None, before_run: int | None = None) -> datetime | None:
+    """Return the time that a user asks for, or None for the present. Without an offset, it is the workspace's.
+
+    Pages have one field, so `as_of` may also be "before run 12".
+    """
     if as_of and before_run is not None:
         raise Refusal(f"Give {option('as_of')} or {option('before_run')}, but not both.")
+    if named := re.fullmatch(r"\s*(?:before\s+)?run\s*([0-9]{1,18})\s*", as_of or "", re.IGNORECASE):
+        before_run = int(named[1])
     if before_run is not None:
         if not (run := workspace.runs.filter(pk=before_run).values("started_at").first()):
-            raise Refusal(f"The workspace {workspace} has no run {before_run}. Check {option('before_run')}.")
+            raise Refusal(f"The workspace {workspace} has no run {before_run}. Look up its number under Runs.")
         if not run["started_at"]:
             raise Refusal(f"Run {before_run} has not started, so there is no state before it.")
         return run["started_at"]

@@ -52,7 +52,7 @@ SPACE = """
     select dataset, count(distinct id), sum(kept_rows)::bigint, min(at), (
         select coalesce(sum(pg_total_relation_size(format('%%I.%%I', %(history)s::text, name))), 0)::bigint
         from unnest(array_agg(distinct kept_in)) as name where name is not null
-    ) as bytes
+    ) as bytes, max(id)
     from tierflow.versions where schema = any(%(schemas)s) and kept is not null group by 1 order by bytes desc, 1
 """
 
@@ -63,6 +63,7 @@ class Space(NamedTuple):
     rows: int
     since: datetime
     bytes: int
+    latest: int
 
 
 def stored_setting(owner: Connection, schema: str, code: str) -> int | str:

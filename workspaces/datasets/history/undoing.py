@@ -141,8 +141,8 @@ def _restore_columns(
 
 def _stage(owner: Connection, table: Table, wanted: list[Term], present: list[Term]) -> str:
     """Store the rows to add and to remove in a temporary table, and return its name."""
-    name = quoted("pg_temp", f"undo_{uuid4().hex}")
-    owner.execute(f"create table {name} on commit drop as {weighted_rows(table, wanted, present)}; analyze {name}")
+    name = f"pg_temp.undo_{uuid4().hex}"
+    owner.execute(f"create temp table {name} on commit drop as {weighted_rows(table, wanted, present)}; analyze {name}")
     return name
 
 

@@ -44,7 +44,7 @@ class Command(TierflowCommand):
         if not code and (options["purge"] or options["key"] or options["change"] is not None):
             raise Refusal("Name the dataset too.")
         if options["purge"]:
-            before = requested_moment(workspace, options["before"], None)
+            before = requested_moment(workspace, options["before"])
             line = purge(actor, workspace, environment, code, options["reason"], before)
             reply, lines = dict[str, Any](message=line), [line]
         elif not code:

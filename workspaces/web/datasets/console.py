@@ -6,9 +6,11 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from workspaces.datasets.history.as_of import query_as_of, requested_moment
+from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.permissions import Action
-from workspaces.warehouse.queries import PAGE_SECONDS, QueryError, first_rows
+from workspaces.warehouse.queries import PAGE_SECONDS, first_rows
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import grid_of
 from workspaces.web.datasets.viewing import site_of
@@ -24,6 +26,7 @@ class QueryForm(forms.Form):
         error_messages={"required": "Write a query first."},
         help_text=f"Read-only, for up to {PAGE_SECONDS} seconds. Ctrl-Space completes, Ctrl-Enter runs.",
     )
+    as_of = forms.CharField(required=False)
 
 
 @needs(Action.VIEW, Workspace, post=Action.VIEW)
@@ -34,12 +37,14 @@ def run_query(request: Request, workspace: Workspace) -> HttpResponse:
     if form.is_valid():
         started = time.monotonic()
         try:
-            context |= grid_of(first_rows(site_of(request), form.cleaned_data["sql"], SHOWN_ROWS))
-        except QueryError as error:
+            context["as_of"] = moment = requested_moment(workspace, form.cleaned_data["as_of"])
+            sql = query_as_of(site_of(request), form.cleaned_data["sql"], moment)
+            context |= grid_of(first_rows(site_of(request), sql, SHOWN_ROWS))
+        except Refusal as error:
             context["problem"] = error
         context["seconds"] = time.monotonic() - started
     elif form.is_bound:
-        context["problem"] = form.errors["sql"][0]
+        context["problem"] = next(iter(form.errors.values()))[0]
     if not request.htmx:
         names = workspace.datasets.filter(environment=request.environment).order_by("code")[:1000]
         context["names"] = {dataset.code: list(dataset.columns) for dataset in names}

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import delete_dataset, require_editor, save_dataset, spec_of
+from workspaces.datasets.history.keeping import UNDO_DAYS
 from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal
@@ -76,7 +77,7 @@ def _as_text(spec: DatasetSpec) -> str:
 
 
 class DeleteForm(forms.Form):
-    with_rows = forms.BooleanField(required=False, label="Delete its rows and its reporting copy permanently")
+    with_rows = forms.BooleanField(required=False, label="Delete its rows and its reporting copy")
 
 
 @needs(Action.EDIT, Dataset)
@@ -93,4 +94,5 @@ def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
                 return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")
             except DataLoss as loss:
                 form.add_error("with_rows", f"{loss.losses[0]} Tick this to continue.")
-    return ask(request, form, f"Delete the dataset {dataset}?", "Delete", danger=True)
+    text = f"For {UNDO_DAYS} days, it can be restored under Datasets, History."
+    return ask(request, form, f"Delete the dataset {dataset}?", "Delete", text=text, danger=True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.utils.safestring import SafeString
 
 from workspaces.datasets.browsing import FILTER_TESTS, MAX_PAGE, Selection, browse
+from workspaces.datasets.history.as_of import requested_moment
 from workspaces.errors import Refusal
 from workspaces.utilities.numbers import whole_number
 from workspaces.warehouse.catalog import Table
@@ -19,11 +20,14 @@ class Cell(NamedTuple):
     is_number: bool
     is_changed: bool = False
     before: str | None = None
+    history_url: str = ""
 
     @property
     def html(self) -> SafeString:
         """Return the cell's HTML. A template would take several times as long for thousands of cells."""
         content = _text(self.value)
+        if self.history_url:
+            content = f'<a href="{escape(self.history_url)}" title="History of this row">{content}</a>'
         if self.is_changed:
             content = f"<del>{_text(self.before)}</del> <ins>{content}</ins>"
         return SafeString(f'<td class="number">{content}</td>' if self.is_number else f"<td>{content}</td>")
@@ -43,6 +47,7 @@ def selection_of(request: Request) -> Selection:
         sort=given.get("sort", ""),
         descending=given.get("order") == "desc",
         page=min(whole_number(page) or 1, MAX_PAGE),
+        as_of=requested_moment(request.workspace, given.get("as_of")),
     )
 
 
@@ -53,9 +58,9 @@ def grid_of(sample: Sample) -> dict[str, Any]:
 
 
 def rows_of(request: Request, site: Site, table: Table) -> dict[str, Any]:
-    selection = selection_of(request)
-    context = {"selection": selection, "table": table, "tests": list(FILTER_TESTS)}
+    context = {"selection": Selection(), "table": table, "tests": list(FILTER_TESTS)}
     try:
+        context["selection"] = selection = selection_of(request)
         return context | grid_of(browse(site, table, selection))
     except Refusal as refusal:
         return context | {"problem": str(refusal)}

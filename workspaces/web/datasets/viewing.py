@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
@@ -66,7 +67,15 @@ def list_datasets(request: Request, workspace: Workspace) -> HttpResponse:
 @needs(Action.VIEW, Dataset)
 def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
     site = site_of(request)
-    return show_tab(request, dataset, "rows", rows_of(request, site, Table.declared(site.schema, dataset)), "results")
+    table = Table.declared(site.schema, dataset)
+    context = rows_of(request, site, table)
+    names = [column.name for column in context.get("columns", ())]
+    if table.key and set(table.key) <= set(names):
+        url, places = reverse("dataset_row_history", args=[dataset.pk]), list(map(names.index, table.key))
+        for row in context["rows"]:
+            key = urlencode([("key", row[place].value) for place in places])
+            row[places[0]] = row[places[0]]._replace(history_url=f"{url}?{key}")
+    return show_tab(request, dataset, "rows", context, "results")
 
 
 @needs(Action.VIEW, Dataset)

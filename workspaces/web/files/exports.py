@@ -5,10 +5,12 @@ from tempfile import TemporaryFile
 
 from django.http import FileResponse, HttpResponseBase
 
+from workspaces.datasets.history.as_of import query_as_of, requested_moment
 from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import selection_of
+from workspaces.web.datasets.viewing import site_of
 from workspaces.web.responses import show
 
 
@@ -27,6 +29,7 @@ def export_dataset(request: Request, dataset: Dataset) -> HttpResponseBase:
 @needs(Action.VIEW, Workspace, post=Action.VIEW)
 def export_query(request: Request, workspace: Workspace) -> HttpResponseBase:
     query = request.POST.get("sql", "").replace("\r\n", "\n")
+    query = query_as_of(site_of(request), query, requested_moment(workspace, request.POST.get("as_of")))
     name, format = f"{workspace}_query", request.POST.get("format", "csv")
     return download(request.user, workspace, request.environment, query, name, format)
 

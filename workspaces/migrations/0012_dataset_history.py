@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("workspaces", "0010_cache_table")]
+    dependencies = [("workspaces", "0011_connection_ca_certificate")]
 
     operations = [
         migrations.AddField(
