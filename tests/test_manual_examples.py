@@ -31,6 +31,7 @@ HEADER = "id,day,region,amount\n"
 # Tests share an installation, so each of these names is replaced by a unique one.
 NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
 RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "production.md", "globals.md"}
+RUN_HERE |= {"history.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
 RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
 
@@ -113,6 +114,15 @@ def test_datasets(reader):
     password = renew_bi_login(User.system(), workspace, "prod")
     environment = {"PATH": f"{settings.PROGRAMS}:{os.defpath}", "PGPASSWORD": password}
     assert re.search(r"^ +3$", subprocess.check_output(line, shell=True, env=environment, text=True), re.MULTILINE)
+
+
+def test_history(reader):
+    Path("december.csv").write_text(f"{HEADER}4,2026-12-01,north,5\n")
+    _, changes, row, _, space, _ = reader.follow("history.md")
+    assert "december.csv" in changes.splitlines()[0] and "1 added, 3 removed" in changes.splitlines()[0]
+    assert re.findall(r"^  (\w+) +id=2", row, re.MULTILINE) == ["removed", "added"]
+    assert reader.space.column("select id from orders order by 1") == [1, 2, 3]
+    assert "orders: " in space and "orders: " not in reader.type("history", "sales")
 
 
 def test_debugging(reader):

@@ -13,7 +13,7 @@ from tasks.planning.plan import Block, Node, Plan
 from workspaces.datasets.sharing import shared_with
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource, Resources
-from workspaces.models import Dataset, UploadVersion
+from workspaces.models import UploadVersion
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.versions import Kind, Version, latest_versions
@@ -27,6 +27,14 @@ class InputChange:
     name: str
     at: datetime
     by: str
+    version: Version | None = None
+
+    def is_unseen(self, step: Step, started_at: datetime) -> bool:
+        """Compare with the version that the step read. Its start decides where it has recorded none."""
+        if (version := self.version) and (seen := (step.record or {}).get("versions", {}).get("read", {})):
+            if (parts := seen.get(f"{version.schema}.{version.dataset}")) is not None:
+                return bool(version.id > parts.get(version.typology, 0))
+        return self.at > started_at
 
 
 class StaleResults(Refusal):
@@ -110,25 +118,28 @@ def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
             nodes[block.dtp, node.kind, node.code].append(node)
     kept = run.steps.filter(Q(state__in=Step.DONE) | Q(passes__gt=0), superseded=False).exclude(code="")
     firsts = kept.values_list("dtp", "kind", "code", "state").annotate(Min("id"), Min("started_at"))
-    found = {}
+    suspects: dict[int, list[tuple[InputChange, datetime]]] = defaultdict(list)
     for dtp, kind, code, state, step_id, started_at in firsts:
         # A call, a loop or a skipped activity has only decided what runs. Children are checked separately.
         has_run = kind == Step.Kind.ACTIVITY and state == Step.State.SUCCEEDED
-        since = max(started_at, run.results_kept_at or started_at)
         for node in nodes[dtp, kind, code]:
             inputs = [*node.reads, *(Resource("", name) for name in node.uploads)] if has_run else node.decides_on
-            for change in (changes[each] for each in inputs if each in changes and changes[each].at > since):
-                found[step_id] = change
-    return {step: found[step.pk] for step in Step.objects.filter(pk__in=found).defer("record").order_by("pk")}
+            for change in filter(None, map(changes.get, inputs)):
+                if not run.results_kept_at or change.at > run.results_kept_at:
+                    suspects[step_id].append((change, started_at))
+    return {
+        step: change
+        for step in Step.objects.filter(pk__in=suspects).order_by("pk")
+        for change, started_at in suspects[step.pk]
+        if change.is_unseen(step, started_at)
+    }
 
 
 def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
     """Yield the changes that others made since the run began, oldest first, once for each matching resource."""
     schema = run.workspace.schema(run.environment)
     authors, names = {}, {}
-    for code in Dataset.objects.filter(workspace=run.workspace_id, environment=run.environment).values_list(
-        "code", flat=True
-    ):
+    for code in run.workspace.datasets.filter(environment=run.environment).values_list("code", flat=True):
         names |= {(schema, code): code, (f"{schema}_reporting", code): f"the reporting copy of {code}"}
     for dataset in shared_with(run.workspace, run.environment).select_related("workspace"):
         table = dataset.workspace.schema(dataset.environment), dataset.code
@@ -138,7 +149,7 @@ def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
     for version in sorted(versions, key=lambda version: version.at):
         if is_change_by_other(version, run, run.started_at or run.created_at):
             table = version.schema, version.dataset
-            change = InputChange(names[table], version.at, authors.get(table) or author_of(version))
+            change = InputChange(names[table], version.at, authors.get(table) or author_of(version), version)
             yield Resource(*table), change
             if version.kind != Kind.CREATE:
                 yield Resource(version.schema), change

@@ -16,8 +16,8 @@ from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action, action_to_change, require
 from workspaces.spec import DatasetSpec
 from workspaces.utilities.phrases import counted, listed
-from workspaces.warehouse.catalog import Table
-from workspaces.warehouse.history import set_history
+from workspaces.warehouse.catalog import layers
+from workspaces.warehouse.history import inherited_settings, set_history
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.versions import Kind
 
@@ -43,6 +43,11 @@ def create_datasets(
     """Create the datasets with a fixed number of statements, and return a sentence for each dataset."""
     require_editor(actor, workspace, environment)
     site, codes = Site.of(workspace, environment), [spec.code for spec in specs]
+    # Otherwise deleting a dataset and creating it again would shorten its history, which only an admin may do.
+    inherited = inherited_settings(change.owner, site.schema, codes)
+    specs = [
+        spec.model_copy(update={"history": max(spec.history, inherited.get(spec.code, 0), key=_days)}) for spec in specs
+    ]
     try:
         Dataset.objects.bulk_create(
             Dataset(workspace=workspace, environment=environment, code=spec.code, **_shape(spec)) for spec in specs
@@ -52,10 +57,11 @@ def create_datasets(
     create_tables(change, site, specs, allow_data_loss, str(actor))
     # A deleted dataset of the same code may have left its setting.
     change.owner.execute(
-        "delete from tierflow.kept_datasets where schema = %s and dataset = any(%s)", [site.schema, codes]
+        "delete from tierflow.kept_datasets where schema in (%s, %s) and dataset = any(%s)",
+        [site.schema, site.reporting_schema, codes],
     )
     for spec in (spec for spec in specs if spec.history):
-        set_history(change.owner, Table.declared(site.schema, spec), spec.history)
+        _set_history(change, site, spec)
     change.stale_access[workspace.pk].update(codes)
     lines = {code: f"Created the dataset {code}." for code in codes}
     audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
@@ -105,7 +111,7 @@ def save_dataset(
         change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
     if lines:
-        set_history(change.owner, Table.declared(site.schema, spec), spec.history)
+        _set_history(change, site, spec)
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
     if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):
         lines.append(f"Dataset {spec.code}: check the code that uses its columns, in {listed(uses)}.")
@@ -169,6 +175,11 @@ def _shape(spec: DatasetSpec) -> dict[str, object]:
         "typologies": list(spec.typologies),
         "history": spec.history,
     }
+
+
+def _set_history(change: Change, site: Site, spec: DatasetSpec) -> None:
+    for table in layers(site.schema, site.reporting_schema, spec):
+        set_history(change.owner, table, spec.history, change.postponed.get(table.sql))
 
 
 def _days(history: int | str) -> float:

@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
-from workspaces.warehouse.history import add_history_triggers
+from workspaces.warehouse.history import history_triggers
 from workspaces.warehouse.versions import Kind
 
 RECORD = "select tierflow.record_version(jsonb_populate_record(null::tierflow.versions, %s), to_regclass(%s), %s, %s)"
@@ -42,7 +42,7 @@ class Recording:
             is_whole = replaces or not has_pages
             self._open(table, typology, is_whole)
             if not is_whole:
-                add_history_triggers(self.owner, [table.sql, table.partition(typology)])
+                self.owner.execute(history_triggers([table.sql, table.partition(typology)]))
 
     def will_reshape(self, old: Table, new: Table | None, sources: Mapping[str, str]) -> None:
         """Announce a change of columns, or a drop. Rows are kept only where the new table cannot give them back."""
@@ -66,14 +66,17 @@ class Recording:
             self.owner.execute("select tierflow.keep_whole(%s, %s, %s, %s)", [*part, name])
 
     def finish(self) -> None:
+        # All parts get one time, so that no moment shows half of the change.
+        [(now,)] = self.owner.execute("select clock_timestamp()")
+        shared = asdict(self.origin) | {"id": self.id, "at": now.isoformat()}
         for (schema, typology), (table, counts) in self.parts.items():
             shape = self.old_shapes.get(schema)
-            version = {"id": self.id, "schema": schema, "dataset": table.name, "typology": typology, "old_shape": shape}
+            version = {"schema": schema, "dataset": table.name, "typology": typology, "old_shape": shape}
             # A table that was rebuilt has no counts to compare.
             part = None if shape else table.partition(typology)
             # An undo that finds the rows as they were must still become the latest change.
             always = bool(shape) or self.origin.kind == Kind.UNDO
-            self.owner.execute(RECORD, [Jsonb(version | asdict(self.origin)), part, counts, always])
+            self.owner.execute(RECORD, [Jsonb(version | shared), part, counts, always])
 
 
 @contextmanager
@@ -90,8 +93,8 @@ def record_creation(owner: Connection, tables: Sequence[Table], origin: Origin) 
     owner.execute(
         """
         with part as (select * from jsonb_to_recordset(%s) as part(schema text, dataset text, typology text))
-        insert into tierflow.versions (id, schema, dataset, typology, kind, actor)
-        select id, schema, dataset, typology, %s, %s from part
+        insert into tierflow.versions (id, schema, dataset, typology, at, kind, actor)
+        select id, schema, dataset, typology, statement_timestamp(), %s, %s from part
         join (select dataset, nextval('tierflow.version_ids') as id from part group by 1) as ids using (dataset)
         """,
         [Jsonb(parts), origin.kind, origin.actor],

@@ -82,9 +82,9 @@ begin
         version.changed := greatest(after[3] - before[3], 0);
     end if;
     insert into tierflow.versions values (
-        version.id, version.schema, version.dataset, version.typology, clock_timestamp(), version.kind,
-        coalesce(version.actor, ''), version.run, coalesce(version.activity, ''), coalesce(version.file, ''),
-        coalesce(version.comment, ''), version.added, version.removed, version.changed,
+        version.id, version.schema, version.dataset, version.typology, coalesce(version.at, clock_timestamp()),
+        version.kind, coalesce(version.actor, ''), version.run, coalesce(version.activity, ''),
+        coalesce(version.file, ''), coalesce(version.comment, ''), version.added, version.removed, version.changed,
         kept.kept, kept.kept_in, coalesce(kept.kept_rows, 0), version.old_shape
     );
     return version.id;

@@ -8,11 +8,23 @@ from config.backups.archive import fingerprint
 from tests.config.operating import shop
 from tests.installation import Installation, wait_for
 
+PAST = """
+tierflow: 1
+workspace: past
+datasets: [{code: rates, columns: {rate: integer}, history: forever}]
+dtps: [{code: raise, activities: [{code: a, target: rates, operations: [{update: {set: {rate: rate + 1}}}]}]}]
+"""
+
 
 @pytest.fixture(scope="module")
 def source():
     with Installation("--slots", "2") as tierflow:
         shop.stock(tierflow)
+        (tierflow.folder / "past.yaml").write_text(PAST)
+        shop.succeed(tierflow, "import", tierflow.folder / "past.yaml")
+        for number in (1, 2):
+            (tierflow.folder / "rates.csv").write_text(f"rate\n{number}\n")
+            shop.succeed(tierflow, "load", "past", "rates", tierflow.folder / "rates.csv")
         yield tierflow
 
 
@@ -38,6 +50,12 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         assert shop.rows(copy, "select count(*), count(distinct n) from passes") == [["600", "600"]]
         assert shop.succeed(copy, "export", "shop") == shop.succeed(source, "export", "shop")
         shop.assert_whole(copy)
+        run = json.loads(shop.succeed(copy, "run", "past", "raise", "--json"))["id"]
+        assert shop.succeed(copy, "query", "past", "table rates", "--before-run", run).split() == ["rate", "2"]
+        changes = json.loads(shop.succeed(copy, "history", "past", "rates", "--json"))["changes"]
+        assert [change["kind"] for change in changes] == ["activity", "load", "load", "create"]
+        shop.succeed(copy, "undo", "past", "rates", "--to", changes[2]["id"])
+        assert shop.succeed(copy, "query", "past", "table rates").split() == ["rate", "1"]
 
 
 def test_a_backup_contains_no_sign_in_and_no_key_from_the_environment(source):

@@ -26,7 +26,7 @@ def test_create_change_browse_and_query_a_dataset(page, house):
     page.get_by_label("Type", exact=True).last.select_option("integer")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("1.50 becomes 2")).to_be_visible()
-    page.get_by_label("Lose these values").check()
+    page.get_by_label("Remove these values").check()
     page.get_by_role("button", name="Save").click()
     page.get_by_role("link", name="Rows").click()
     page.wait_for_load_state()

@@ -30,7 +30,7 @@ def url(house, name, code="t"):
 
 
 def first_cells(response):
-    return [int(cell) for cell in re.findall(r'<tr><td class="number">(\d+)', response.text)]
+    return [int(cell) for cell in re.findall(r'<tr><td class="number">(?:<a [^>]*>)?(\d+)', response.text)]
 
 
 def form(*columns, **fields):

@@ -7,6 +7,8 @@ from django.utils import timezone
 
 from tests.cast import unique
 from tests.spaces import Space
+from workspaces.datasets.changes import changing
+from workspaces.datasets.definitions import delete_dataset
 from workspaces.datasets.history.as_of import query_as_of
 from workspaces.datasets.history.differences import difference_of
 from workspaces.datasets.history.log import list_changes
@@ -32,6 +34,10 @@ class Ledger(Space):
 
     def change(self, code, **entry):
         self.update({"datasets": [{"code": code, **entry}]}, allow_data_loss=True)
+
+    def delete(self, code):
+        with changing(self.workspace, "prod", [code]) as change:
+            delete_dataset(change, User.system(), self.dataset(code), True)
 
     def dataset(self, code):
         return self.workspace.datasets.get(code=code)

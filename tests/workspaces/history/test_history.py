@@ -5,12 +5,10 @@ from django.utils import timezone
 
 from tests.cast import Cast
 from tests.workspaces.history.ledger import COLUMNS, Ledger
-from workspaces.datasets.changes import changing
-from workspaces.datasets.definitions import delete_dataset
 from workspaces.datasets.history import keeping
 from workspaces.datasets.history.differences import row_history
 from workspaces.errors import Forbidden, Refusal
-from workspaces.models import AuditEvent, User
+from workspaces.models import AuditEvent
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.queries import QueryError
 
@@ -50,8 +48,12 @@ def test_typologies_have_versions_of_their_own(ledger):
     assert (load.file, load.counts) == ("rows.csv", "2 added")
     assert ledger.latest_rows(code) == [(["1", "2", "it's"], ["1", "5", "it's"])]
     name, versions = f"{ledger.code}.{code}", run.run.steps.get(code="A").record["versions"]
-    assert versions == {"read": {name: {"actual": load.id, "it's": load.id}}, "written": {name: {"it's": change.id}}}
+    assert versions["read"][name] == {"actual": load.id, "it's": load.id}
+    assert versions["written"] == {name: {"it's": change.id}}
     assert_states(ledger, code, [loaded])
+    for sql in (f"table {code}$actual", f'table U&"{code}"', f"select table_to_xml('{code}', true, true, '')"):
+        with pytest.raises(Refusal, match="Name each dataset by its code"):
+            ledger.query(sql, loaded[0])
     ledger.write(code, "delete from $T where typology = 'actual' and id = 9", typology="actual")
     assert ledger.changes(code)[0] == change
 
@@ -61,10 +63,6 @@ def test_states_survive_changes_of_columns_and_a_deletion(ledger):
     ledger.load(code, "1,1.5 2,2")
     first, snapshots = ledger.changes(code)[0].id, []
 
-    def delete():
-        with changing(ledger.workspace, "prod", [code]) as change:
-            delete_dataset(change, User.system(), ledger.dataset(code), True)
-
     for step in (
         lambda: ledger.load(code, "2,3", replace_by=("id",)),
         lambda: ledger.change(code, columns={"note": "text", **COLUMNS}),
@@ -72,7 +70,7 @@ def test_states_survive_changes_of_columns_and_a_deletion(ledger):
         lambda: ledger.change(code, typologies=["a", "b"]),
         lambda: ledger.change(code, columns={"id": "bigint", "note": "text"}),
         lambda: ledger.undo(code),
-        delete,
+        lambda: ledger.delete(code),
     ):
         snapshots.append(ledger.snapshot(code))
         step()
@@ -87,6 +85,29 @@ def test_states_survive_changes_of_columns_and_a_deletion(ledger):
     assert (dataset.columns, dataset.key, dataset.typologies) == (COLUMNS, ["id"], [])
     assert ledger.state(code) == snapshots[0][1]
     assert_states(ledger, code, snapshots)
+
+
+def test_the_reporting_copy_has_history_too_and_keeps_it_when_rebuilt(ledger):
+    code, snapshots = ledger.new(history="forever"), []
+    copy = f"{ledger.code}_reporting.{code}"
+    ledger.write(code, "insert into $T values (1, 1)", update_reporting=True)
+    snapshots.append(ledger.snapshot(copy))
+    ledger.change(code, columns={"amount": "numeric", "id": "bigint"})
+    for number in (2, 3):
+        snapshots.append(ledger.snapshot(copy))
+        ledger.write(code, f"insert into $T values ({number}, {number})", update_reporting=True)
+    assert_states(ledger, copy, snapshots)
+    ledger.undo(code)
+    assert ledger.state(copy) == ledger.state(code) == snapshots[-1][1] != snapshots[-2][1]
+
+
+def test_creating_a_deleted_dataset_again_does_not_shorten_its_history(ledger):
+    code = ledger.new(history="forever")
+    ledger.load(code, "1,1")
+    for create in (ledger.undo, lambda code: ledger.change(code, columns=COLUMNS)):
+        ledger.delete(code)
+        create(code)
+        assert ledger.dataset(code).history == "forever"
 
 
 def test_a_state_that_was_not_kept_is_refused(ledger):
@@ -122,6 +143,9 @@ def test_every_way_to_name_a_dataset_reads_its_past(ledger):
 
 
 def test_one_row_is_followed_by_its_key(ledger):
+    code = ledger.new(columns={"id": "boolean", "amount": "numeric"}, key=["id"])
+    ledger.load(code, "true,1")
+    assert len(row_history(ledger.dataset(code), ["t"], 10).entries) == 1
     code = ledger.new(key=["id"])
     for rows in ("1,1 2,2", "1,1 2,3", "1,4 2,3", "1,4"):
         ledger.load(code, rows)

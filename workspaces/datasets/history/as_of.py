@@ -18,8 +18,10 @@ from workspaces.warehouse.names import RESERVED_WORDS, Login, Site, literal, quo
 from workspaces.warehouse.queries import AUTHOR_START
 from workspaces.warehouse.versions import find_versions, latest_versions
 
+NAME = re.compile(r"[^\W\d][\w$]*")
 CLOCK_DIFFERENCE = timedelta(minutes=1)
 MAY_READ = "select where has_table_privilege(%s, to_regclass(%s), 'select')"
+INDIRECT_READER = re.compile(r"(query|table|schema|database|cursor)_to_xml\w*|ts_stat|ts_rewrite")
 
 
 class Word(NamedTuple):
@@ -82,6 +84,7 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
     wanted = {(site.schema, word.name) for word in words if word.name}
     wanted |= {(words[index].name, words[index + 2].name) for index in qualified}
     with connect_as_owner() as owner, timezone.override(site.timezone):
+        _refuse_indirect_reads(owner, words)
         known = sorted({(each.schema, each.dataset) for each in latest_versions(owner, wanted)})
         sources = {each: _source(owner, site, *each, moment) for each in known if _may_read(owner, site, *each)}
     aliases = {each: quoted(f"as of {number}") for number, each in enumerate(sources)}
@@ -99,6 +102,18 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
     return f"with {', '.join(definitions)} select * from ({AUTHOR_START}{sql}\n) as q" if definitions else sql
 
 
+def _refuse_indirect_reads(owner: Connection, words: list[Word]) -> None:
+    """Raise if the query could reach a dataset without its name, because it would then get the present rows."""
+    found = [word.name for word in words if INDIRECT_READER.fullmatch(word.name)]
+    for first, second, third in zip(words, words[1:], words[2:], strict=False):
+        if (first.text, second.text, third.text[0]) == ("u", "&", '"'):
+            found.append(f"U&{third.text}")
+    partitions = "select relname from pg_class where relispartition and relname = any(%s)"
+    found += [name for (name,) in owner.execute(partitions, [[word.name for word in words if "$" in word.name]])]
+    if found:
+        raise Refusal(f"{found[0]} cannot be used to read an earlier state. Name each dataset by its code.")
+
+
 def _words(sql: str) -> Iterator[Word]:
     # sqlglot takes a fifth of a second to import, which most queries never need.
     from sqlglot import TokenType, tokenize
@@ -110,7 +125,7 @@ def _words(sql: str) -> Iterator[Word]:
         raise Refusal("The query has a quote or a comment that is not closed. Correct it, and try again.") from None
     for token in tokens:
         text = re.sub("[A-Z]", lambda letter: letter[0].lower(), sql[token.start : token.end + 1])
-        name = token.text if token.token_type == TokenType.IDENTIFIER else text if text.isidentifier() else ""
+        name = token.text if token.token_type == TokenType.IDENTIFIER else text if NAME.fullmatch(text) else ""
         yield Word(name, text, token.start, token.end + 1)
 
 

@@ -89,8 +89,10 @@ def row_history(dataset: Dataset, key: Sequence[str], searched: int, before: int
             if dataset.typologies and key[-1] not in {each.typology for each in versions}:
                 continue
             columns = dict(zip(old.table.names, numbered(old.table), strict=True))
+            # A boolean is "t" in the grid and "true" as text.
             tests = (
-                f"{columns[old.names[name]]}::text = {literal(text)}" for name, text in zip(names, key, strict=True)
+                f"{literal(text)} in ({columns[old.names[name]]}::text, concat({columns[old.names[name]]}))"
+                for name, text in zip(names, key, strict=True)
             )
             try:
                 if (difference := _compare(owner, versions, old, new, " and ".join(tests), "limit 100")).rows:

@@ -29,7 +29,7 @@ EXPIRED = """extract(epoch from %(now)s - at) / 86400 > greatest(
     case when kind <> 'activity' then %(undo_days)s else 0 end,
     (
         select coalesce(days::numeric, 'infinity') from tierflow.kept_datasets kept
-        where version.schema in (kept.schema, kept.schema || '_reporting') and kept.dataset = version.dataset
+        where (kept.schema, kept.dataset) = (version.schema, version.dataset)
     )
 )"""
 # The next version stays and has no rows either, so it still marks that no earlier state can be built.
@@ -64,12 +64,6 @@ class Space(NamedTuple):
     since: datetime
     bytes: int
     latest: int
-
-
-def stored_setting(owner: Connection, schema: str, code: str) -> int | str:
-    """Return a dataset's `history`. It outlives the dataset, so that deleting one does not shorten its history."""
-    query = "select days from tierflow.kept_datasets where schema = %s and dataset = %s"
-    return next((days or "forever" for (days,) in owner.execute(query, [schema, code])), 0)
 
 
 def space_of(workspace: Workspace, environment: str) -> list[Space]:

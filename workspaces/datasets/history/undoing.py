@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
-from workspaces.datasets.definitions import create_datasets, require_editor, save_dataset
-from workspaces.datasets.history.keeping import stored_setting
+from workspaces.datasets.definitions import create_datasets, require_editor, save_dataset, spec_of
 from workspaces.datasets.history.states import NotKept, State, Term, as_text, numbered, weighted_rows, without
 from workspaces.datasets.recording import Origin, Recording, parts_of, recording
 from workspaces.errors import NotFound, Refusal
@@ -44,14 +43,14 @@ def undo(
             targets = _targets(owner, site, code, undone)
         ids = sorted({each.id for each in undone if each.schema == site.schema})
         what = f"change {ids[0]}" if len(ids) == 1 else f"the {len(ids):,} changes after change {to}"
-        dataset = workspace.datasets.filter(environment=environment, code=code).first()
-        spec = _spec_of(targets[0], stored_setting(owner, site.schema, code), dataset.typologies if dataset else [])
-        if not dataset:
-            create_datasets(change, actor, workspace, environment, [spec])
+        datasets = workspace.datasets.filter(environment=environment, code=code)
+        if not datasets.exists():
+            create_datasets(change, actor, workspace, environment, [_reshaped(DatasetSpec(code=code), targets[0])])
         with recording(owner, Origin(Kind.UNDO, str(actor), comment=f"Undid {what}. {comment}".strip())) as recorded:
             if State.present(owner, site.schema, code).table == targets[0].table:
                 _restore_rows(recorded, targets, undone)
             elif environment == workspace.editing_environment:
+                spec = _reshaped(spec_of(datasets.get()), targets[0])
                 _restore_columns(change, actor, workspace, recorded, targets, spec)
             else:
                 raise Refusal(
@@ -96,16 +95,14 @@ def _targets(owner: Connection, site: Site, code: str, undone: list[Version]) ->
     return [data]
 
 
-def _spec_of(state: State, history: int | str, order: list[str]) -> DatasetSpec:
-    """Return the definition of a state. Typologies that are in `order` keep that order."""
+def _reshaped(spec: DatasetSpec, state: State) -> DatasetSpec:
+    """Return the definition with the columns, key and typologies of a state. Its other settings stay."""
     assert state.table
     built_in = [TYPOLOGY_COLUMN] if state.table.typologies else []
     columns = {name: kind.removesuffix(" precision") for name, kind in state.table.columns if name not in built_in}
     key = [name for name in state.table.key if name not in built_in]
-    typologies = sorted(state.table.typologies, key=lambda each: ([*order, each].index(each), each))
-    return DatasetSpec.model_validate(
-        {"code": state.code, "columns": columns, "key": key, "typologies": typologies, "history": history}
-    )
+    typologies = sorted(state.table.typologies, key=lambda each: ([*spec.typologies, each].index(each), each))
+    return DatasetSpec.model_validate(spec.document() | {"columns": columns, "key": key, "typologies": typologies})
 
 
 def _restore_rows(recorded: Recording, targets: list[State], undone: list[Version]) -> None:

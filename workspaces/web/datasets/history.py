@@ -40,7 +40,7 @@ class PurgeForm(forms.Form):
 
 
 def number_in(request: Request, name: str) -> int | None:
-    return whole_number(request.GET.get(name, ""))
+    return whole_number(request.GET.get(name, "")) or None
 
 
 def may_undo(request: Request) -> bool:
