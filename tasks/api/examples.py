@@ -2,7 +2,14 @@
 
 from typing import Any
 
-REQUIRED_PARAMETERS = {"workspace": "shop", "id": 1, "dataset": "orders", "name": "corrections", "version": 1}
+REQUIRED_PARAMETERS = {
+    "workspace": "shop",
+    "id": 1,
+    "dataset": "orders",
+    "name": "corrections",
+    "version": 1,
+    "key": ["north"],
+}
 
 _ROWS = "region,amount\nnorth,20.50\n"
 _COLUMNS = {"region": "text", "amount": "numeric"}
@@ -34,6 +41,8 @@ BODIES: dict[str, object] = {
     "save_stewards": {"stewards": ["ana"]},
     "edit_rows": _EDIT,
     "review_edit": _EDIT,
+    "undo_changes": {"dataset": "rates", "comment": "Wrong file"},
+    "purge_history": {"dataset": "customers", "reason": "Personal data was loaded by mistake"},
     "run_query": _QUERY | {"limit": 100},
     "export_query": _QUERY,
     "load_file": _ROWS,

@@ -31,9 +31,9 @@ class InputChange:
 
     def is_unseen(self, step: Step, started_at: datetime) -> bool:
         """Compare with the version that the step read. Its start decides where it has recorded none."""
-        if (version := self.version) and (seen := (step.record or {}).get("versions", {}).get("read", {})):
-            if (parts := seen.get(f"{version.schema}.{version.dataset}")) is not None:
-                return bool(version.id > parts.get(version.typology, 0))
+        version, seen = self.version, (step.record or {}).get("versions", {}).get("read", {})
+        if version and (parts := seen.get(f"{version.schema}.{version.dataset}")) is not None:
+            return bool(version.id > parts.get(version.typology, 0))
         return self.at > started_at
 
 

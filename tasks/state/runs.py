@@ -101,7 +101,7 @@ def cancel_waiting(runs: QuerySet[Run]) -> None:
     with changing_queue():
         request_cancel(Run.objects.filter(pk__in=(ids := waiting(runs))))
         Turn.objects.filter(run_id__in=ids).delete()
-        fetch("select from unnest(%s::bigint[]) as id, tierflow.end_run(id, null, null, 'cancelled', '', '[]')", [ids])
+        fetch("select from unnest(%s::bigint[]) as id, tierflow.end_run(id, null, null, 'cancelled', '')", [ids])
 
 
 def queue_again(run: Run, has_begun: bool) -> None:

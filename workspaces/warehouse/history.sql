@@ -44,12 +44,16 @@ begin
     execute format('create index on "tierflow$history".%I using brin (version) with (autosummarize)', name);
 end $$;
 
--- Starts keeping a part's rows in this transaction, unless that has begun.
+-- Starts keeping a part's rows in this transaction, unless that has begun. Both layers of a dataset share an id.
 create or replace function tierflow.open_change(of_schema text, of_dataset text, of_typology text, version bigint)
 returns void language plpgsql as $$
 begin
     insert into "tierflow$history".open_changes (xact, schema, dataset, typology, id)
-    select pg_current_xact_id(), of_schema, of_dataset, of_typology, coalesce(version, nextval('tierflow.version_ids'))
+    select pg_current_xact_id(), of_schema, of_dataset, of_typology, coalesce(
+        version,
+        (select min(id) from "tierflow$history".open_changes where (xact, dataset) = (pg_current_xact_id(), of_dataset)),
+        nextval('tierflow.version_ids')
+    )
     where not exists (
         select from "tierflow$history".open_changes
         where (xact, schema, dataset, typology) = (pg_current_xact_id(), of_schema, of_dataset, of_typology)

@@ -75,7 +75,8 @@ begin
     if after = before and is_counted and not always then
         return null;
     end if;
-    version.id := coalesce(version.id, kept.id, nextval('tierflow.version_ids'));
+    -- Kept rows carry the id of their open change, so that one must win.
+    version.id := coalesce(kept.id, version.id, nextval('tierflow.version_ids'));
     if is_counted and after is not null then
         version.added := greatest(after[1] - before[1], 0);
         version.removed := case when after[4] = before[4] then after[2] - before[2] else kept.removed end;

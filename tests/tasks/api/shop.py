@@ -8,6 +8,7 @@ from tests.cast import Cast, unique
 from tests.spaces import Space
 from tests.tasks.api.calling import Caller
 from tests.tasks.api.world import operations
+from tests.workspaces.history.ledger import load_rows
 from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import RequestDetails, request_use
@@ -21,6 +22,8 @@ datasets:
   - {code: returns, columns: *columns}
   - {code: spare, columns: *columns}
   - {code: quotas, columns: *columns, key: [region]}
+  - {code: rates, columns: *columns, key: [region]}
+  - {code: customers, columns: *columns}
 templates: [{code: some_orders, insert: table orders}, {code: spare, insert: table orders}]
 dtps:
   - code: daily
@@ -38,6 +41,8 @@ class Shop(Cast):
         self.space = Space(FILE, "shop")
         super().__init__(self.space.workspace)
         self.caller = Caller(self.admin)
+        for code in ("rates", "customers"):
+            load_rows(self.workspace, "dev", code, "region,amount\nnorth,1\n")
         User.objects.get_or_create(username="ana")
         self.space.update({"members": {"ana": "viewer"}})
         self.spare, self.granted, *asked = (unique("g") for _ in range(4))
@@ -74,6 +79,8 @@ class Shop(Cast):
             "delete_dataset": dataset("spare"),
             "edit_rows": dataset("quotas"),
             "review_edit": dataset("quotas"),
+            "read_changed_rows": dataset("rates"),
+            "read_row_history": dataset("rates"),
             "save_dtp": dtp("weekly"),
             "delete_dtp": dtp("spare"),
             "create_activity": dtp("edited"),

@@ -22,6 +22,13 @@ from workspaces.warehouse.queries import first_rows
 COLUMNS = {"id": "integer", "amount": "numeric"}
 
 
+def load_rows(workspace, environment, code, text, **manner):
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "rows.csv")
+        path.write_text(text)
+        load_file(User.system(), Load(workspace, environment, code, **manner), path, path.name, ReadOptions())
+
+
 class Ledger(Space):
     def __init__(self):
         super().__init__({"timezone": "Europe/Berlin"})
@@ -43,10 +50,7 @@ class Ledger(Space):
         return self.workspace.datasets.get(code=code)
 
     def load(self, code, rows, header="id,amount", **manner):
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "rows.csv")
-            path.write_text("\n".join([header, *rows.split()]) + "\n")
-            load_file(User.system(), Load(self.workspace, "prod", code, **manner), path, path.name, ReadOptions())
+        load_rows(self.workspace, "prod", code, "\n".join([header, *rows.split()]) + "\n", **manner)
 
     def write(self, code, sql, **activity):
         return self.define({"target": code, "operations": [{"sql": sql.replace("$T", code)}], **activity}).run()

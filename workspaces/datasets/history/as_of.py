@@ -104,10 +104,7 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
 
 def _refuse_indirect_reads(owner: Connection, words: list[Word]) -> None:
     """Raise if the query could reach a dataset without its name, because it would then get the present rows."""
-    found = [word.name for word in words if INDIRECT_READER.fullmatch(word.name)]
-    for first, second, third in zip(words, words[1:], words[2:], strict=False):
-        if (first.text, second.text, third.text[0]) == ("u", "&", '"'):
-            found.append(f"U&{third.text}")
+    found = [word.text for word in words if INDIRECT_READER.fullmatch(word.name) or word.text.startswith('u&"')]
     partitions = "select relname from pg_class where relispartition and relname = any(%s)"
     found += [name for (name,) in owner.execute(partitions, [[word.name for word in words if "$" in word.name]])]
     if found:
