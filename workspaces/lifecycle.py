@@ -12,6 +12,7 @@ from workspaces.models.user import SYSTEM_NAME
 from workspaces.permissions import Action, require, require_system_administrator
 from workspaces.warehouse import logins
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.locks import lock_name
 from workspaces.warehouse.names import SCHEMA_ENDINGS, Site
 
 SYSTEM_SCHEMAS = ("public", "tierflow", "information_schema")
@@ -36,7 +37,7 @@ def create_workspace(
     workspace = Workspace(code=code, name=name or code, timezone=timezone, mode=mode, distributed=distributed)
     with _join_or_start_change(change) as change:
         # Create one workspace at a time, because the schemas of two different codes can collide.
-        change.owner.execute("select pg_advisory_xact_lock(1)")
+        lock_name(change.owner, "workspaces")
         check_code(code)
         _check_settings(change.owner, workspace)
         workspace.save()
