@@ -67,6 +67,7 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
         taken_at=timezone.now(),
         encryption_keys=current_keys() if settings.ENCRYPTION_KEY_FILE else [],
         key_fingerprints=[] if settings.ENCRYPTION_KEY_FILE else [fingerprint(key) for key in current_keys()],
+        bi_port=settings.BI_PORT if settings.EMBEDDED_POSTGRES else None,
         migrations=application.execute("select app, name from django_migrations order by id").fetchall(),
         sequences=dict(application.execute(SEQUENCES).fetchall()),
         application=[

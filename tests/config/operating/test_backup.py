@@ -4,7 +4,8 @@ import zipfile
 import pytest
 from cryptography.fernet import Fernet
 
-from config.backups.archive import fingerprint
+from config.backups.archive import MANIFEST, fingerprint
+from config.ports import unused_port
 from tests.config.operating import shop
 from tests.installation import Installation, wait_for
 
@@ -46,6 +47,7 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
     assert "contains an installation" in copy.cli("restore", backup).stderr
     shop.succeed(copy, "backup", copy.folder / "while-stopped.zip")
     with copy:
+        assert f"BI port {(source.home / 'postgres-port').read_text().strip()} is in use" in copy.output()
         shop.succeed(copy, "status", 2, "--wait")
         assert shop.rows(copy, "select count(*), count(distinct n) from passes") == [["600", "600"]]
         assert shop.succeed(copy, "export", "shop") == shop.succeed(source, "export", "shop")
@@ -79,6 +81,19 @@ def test_a_backup_contains_no_sign_in_and_no_key_from_the_environment(source):
     shop.succeed(Installation(), "restore", path, "--without-secrets")
 
 
+def test_a_restore_keeps_the_bi_port(backup, tmp_path):
+    # The source still listens on its own port.
+    port, moved = unused_port(), tmp_path / "moved.zip"
+    with zipfile.ZipFile(backup) as old, zipfile.ZipFile(moved, "w") as new:
+        for name in set(old.namelist()) - {MANIFEST}:
+            new.writestr(name, old.read(name))
+        new.writestr(MANIFEST, json.dumps(json.loads(old.read(MANIFEST)) | {"bi_port": port}))
+    copy = Installation("--slots", "1")
+    shop.succeed(copy, "restore", moved)
+    with copy, copy.connect() as database:
+        assert database.execute("show port").fetchone() == (str(port),)
+
+
 def test_a_home_in_use_is_refused(source, backup):
     refused = source.cli("restore", backup)
     assert (refused.returncode, "in use" in refused.stderr) == (2, True)
@@ -96,7 +111,7 @@ def test_a_damaged_file_is_refused_before_anything_is_made(backup, damage):
     (empty.folder / "bad.zip").write_bytes(damage(backup.read_bytes(), backup))
     refused = empty.cli("restore", empty.folder / "bad.zip")
     assert (refused.returncode, "damaged" in refused.stderr) == (2, True)
-    assert not (empty.home / "postgres").exists()
+    assert not empty.home.exists()
 
 
 def test_a_newer_format_is_refused(tmp_path):
