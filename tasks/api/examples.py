@@ -32,6 +32,7 @@ _CHECK = {
 _DTP = {"parameters": {"floor": {"default": "0"}}, "activities": [_SUM]}
 _TEMPLATE = {"insert": "select * from orders where amount > ${floor}", "parameters": {"floor": {"value": "100"}}}
 _RUN = {"date": "2026-03-01", "parameters": {"floor": "10"}}
+_CONNECTION = {"host": "db.example.com", "database": "erp", "user": "reader", "password": "…", "sslmode": "verify-full"}
 _BACKFILL = {"first_day": "2026-03-01", "last_day": "2026-03-03", "every": "day"}
 
 BODIES: dict[str, object] = {
@@ -61,6 +62,8 @@ BODIES: dict[str, object] = {
     "start_backfill": _BACKFILL,
     "publish_dtp": {"note": "Leave out small orders"},
     "go_back": {"allow_data_loss": False},
+    "create_connection": {"definition": {"name": "erp", **_CONNECTION, "workspaces": ["shop"]}},
+    "save_connection": {"definition": {"name": "crm", **_CONNECTION}, "revision": 1},
     "create_global": {"definition": {"name": "shipping_fee", "value": "4.90", "controlled": True}},
     "save_global": {"definition": {"name": "staff_discount", "value": "0.15"}, "revision": 1},
     "create_requests": {"variables": ["trade_margin"], "workspace": "shop", "reason": "For the monthly close"},

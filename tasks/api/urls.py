@@ -38,6 +38,7 @@ MODULES = (
     "publishing",
     "globals",
     "permissions",
+    "connections",
 )
 
 api = Api(

@@ -12,7 +12,7 @@ from tests.workspaces.history.ledger import load_rows
 from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import RequestDetails, request_use
-from workspaces.models import User
+from workspaces.models import Connection, User
 
 FILE = """
 mode: dev_prod
@@ -34,6 +34,7 @@ dtps:
   - {code: edited, parameters: {floor: {default: 0}}, activities: [{code: sum}, {code: spare}]}
   - {code: broken, activities: [{code: a, operations: [{sql: select 1 / 0}]}]}
 """
+ADDRESS = {"host": "127.0.0.1", "database": "erp", "user": "reader"}
 
 
 class Shop(Cast):
@@ -56,6 +57,7 @@ class Shop(Cast):
         system, daily = User.system(), self.space.dtp("daily")
         self.version = publish(system, daily)[0]
         self.backfill = start_backfill(system, daily, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
+        self.connections = [Connection.objects.create(name=name, **ADDRESS) for name in ("crm", unique("spare"))]
         self.run, self.failed = self.space.run("daily").run, self.space.fail("broken").run
 
     def ids(self):
@@ -75,7 +77,9 @@ class Shop(Cast):
             "requests": self.own,
             "grants": find_global(self.granted).grants.get(),
         }
+        by_path["connections"] = self.connections[0]
         apart = {
+            "delete_connection": self.connections[1],
             "delete_dataset": dataset("spare"),
             "edit_rows": dataset("quotas"),
             "review_edit": dataset("quotas"),

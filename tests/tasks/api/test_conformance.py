@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.tasks.api.calling import ROOT
+from tests.tasks.api.calling import ROOT, Caller
 from tests.tasks.api.shop import Shop
 from tests.tasks.api.world import operations
 from variables.globals import delete_global
@@ -36,13 +36,15 @@ def shop(installation):
 
 def configuration(shop):
     """Real ids, so that requests get past the look-up."""
-    lines = ["[parameters]", f'"path.workspace" = "{shop.workspace}"']
+    authorization = 'headers = {{ Authorization = "Bearer {}" }}'.format
+    lines = [authorization(shop.caller.key), "[parameters]", f'"path.workspace" = "{shop.workspace}"']
     # Schemathesis's list lacks 413, which a body with too many items may get.
     lines += ["[checks.negative_data_rejection]", 'expected-statuses = ["4xx"]']
     # Otherwise Schemathesis would send each example again for every id that it has seen in an answer.
     lines += ["[phases.examples.extra-data-sources]", "responses = false"]
     for name, pk in shop.ids().items():
         lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
+    lines += ["[[operations]]", 'include-tag = "Connections"', authorization(Caller(shop.root).key)]
     return "\n".join(lines)
 
 
@@ -63,7 +65,7 @@ def refused_operations(traffic):
 def test_every_operation_succeeds_with_no_server_error_and_no_mismatch(installation, shop, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(configuration(shop))
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{installation.url}{ROOT}openapi.json"]
-    command += ["--header", f"Authorization: Bearer {shop.caller.key}", "--checks", CHECKS, "--seed", SEED]
+    command += ["--checks", CHECKS, "--seed", SEED]
     command += ["--phases", PHASES, "--max-examples", EXAMPLES, "--no-shrink", "--generation-database", "none"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
     command += ["--report-har-path", "traffic.har"]

@@ -44,7 +44,7 @@ def test_an_admin_of_another_workspace_finds_nothing(world, calls):
     for name, call in calls.items():
         answer = stranger.send(call.method, call.path, call.body) if name != "create_global" else None
         # The names of globals are for the members of any workspace.
-        if name in ("save_global", "delete_global", "give_grant"):
+        if name in ("save_global", "delete_global", "give_grant") or "connection" in name:
             assert answer.status_code == 403, name
         elif call.unseen and name != "read_global":
             assert answer.status_code == 404, name

@@ -12,7 +12,7 @@ from tests.tasks.api.calling import Caller
 from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import RequestDetails, request_use
-from workspaces.models import User
+from workspaces.models import Connection, User
 
 CONTROLLED, SECRET = "planted-controlled-value", "Hush4Now9Xy7Zq"
 FILE = """
@@ -102,7 +102,16 @@ class World(Cast):
         def edit(code, revision=1, **definition):
             return new(code, **definition) | {"revision": revision}
 
+        address = {"host": "127.0.0.1", "database": "erp", "user": "reader"}
+        connection = f"connections/{Connection.objects.create(name=unique('erp'), **address).pk}"
+        defined, renamed = ({"definition": {"name": unique("erp"), **address}} for _ in range(2))
+
         return {
+            "list_connections": Call("root", "GET", "connections", unseen=()),
+            "create_connection": Call("root", "POST", "connections", defined, ()),
+            "read_connection": Call("root", "GET", connection, unseen=()),
+            "save_connection": Call("root", "PUT", connection, renamed | {"revision": 1}, ()),
+            "delete_connection": Call("root", "DELETE", connection, unseen=()),
             "list_workspaces": Call("outsider", "GET", "workspaces", unseen=()),
             "read_workspace": Call("viewer", "GET", home),
             "export_workspace": Call("viewer", "GET", f"{home}/file"),
