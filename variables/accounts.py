@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from variables.models import GlobalVariable
 from variables.models.grant import Account
 from workspaces.accounts.notifications import notify
+from workspaces.accounts.role_holders import active_people, members
 from workspaces.errors import Refusal
-from workspaces.models import User, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
+from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import listed
 
@@ -39,22 +40,10 @@ def holders(account: Account) -> list[User]:
     return [account] if isinstance(account, User) else list(members([account], Action.ADMINISTER))
 
 
-def members(workspaces: Iterable[Workspace], action: Action) -> QuerySet[User]:
-    """Return the active users who may perform `action` in any of the workspaces."""
-    role = {"content_object__in": list(workspaces), "permission__codename": f"{action}_workspace"}
-    direct = Q(pk__in=WorkspaceUserPermission.objects.filter(**role).values("user"))
-    by_group = Q(groups__in=WorkspaceGroupPermission.objects.filter(**role).values("group"))
-    return active_people().filter(direct | by_group).distinct()
-
-
 def approvers(variable: GlobalVariable, requester: User | None = None) -> list[User]:
     """Return who decides a request: the owner, or the system administrators if the owner cannot."""
     others = active_people().exclude(pk=requester.pk) if requester else active_people()
     return list(others.filter(pk=variable.owner_id) or others.filter(is_superuser=True))
-
-
-def active_people() -> QuerySet[User]:
-    return User.people().filter(is_active=True)
 
 
 class Notices:

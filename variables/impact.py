@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from variables.access import live_grants
-from variables.accounts import members
 from variables.models import GlobalVariable
 from variables.usage import Use, uses_of, visible_to
+from workspaces.accounts.role_holders import members
 from workspaces.models import User
 from workspaces.permissions import Action
 

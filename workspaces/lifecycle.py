@@ -4,6 +4,8 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 
 from workspaces import audit
+from workspaces.accounts.notifications import notify
+from workspaces.accounts.role_holders import all_admins
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets, spec_of
 from workspaces.errors import Refusal, suggestion
@@ -58,6 +60,7 @@ def update_workspace(
     timezone: str | None = None,
     mode: str | None = None,
     distributed: bool | None = None,
+    four_eyes: bool | None = None,
     revision: int | None = None,
     change: Change | None = None,
 ) -> list[str]:
@@ -65,7 +68,7 @@ def update_workspace(
 
     `workspace` is updated in place. The admin role is required only if a setting differs.
     """
-    given = {"name": name, "timezone": timezone, "mode": mode, "distributed": distributed}
+    given = {"name": name, "timezone": timezone, "mode": mode, "distributed": distributed, "four_eyes": four_eyes}
     if all(value in (None, getattr(workspace, setting)) for setting, value in given.items()):
         return []
     require(actor, Action.ADMINISTER, workspace)
@@ -86,6 +89,8 @@ def update_workspace(
             logins.set_bi_defaults(change.owner, Site.of(saved, environment))
         lines = [f"Workspace {saved}: set {setting} to {value}." for setting, value in changed.items()]
         audit.record(actor, "workspace.save", saved, saved, "\n".join(lines))
+        if changed.get("four_eyes") is False:
+            _announce_end_of_four_eyes(actor, saved)
     workspace.refresh_from_db()
     return lines
 
@@ -118,6 +123,11 @@ def _check_settings(owner: Connection, workspace: Workspace) -> None:
         raise Refusal(f"The name of a workspace must be one line of 1 to {MAX_NAME_LENGTH} characters.")
     if workspace.mode not in Workspace.Mode.values:
         raise Refusal(f"{workspace.mode!r} is not a mode. Use {' or '.join(Workspace.Mode.values)}.")
+    if workspace.four_eyes and not workspace.is_dev_prod:
+        raise Refusal(
+            "Four eyes require a Dev-Prod workspace, because in a basic one every saved change runs at once. "
+            "Change the mode too."
+        )
     if workspace.timezone == "UTC":
         return
     zones = available_timezones() - {"localtime"}
@@ -135,6 +145,12 @@ def _check_settings_may_change(actor: User, workspace: Workspace, settings: set[
         )
     if "distributed" in settings:
         require_system_administrator(actor, "change whether a workspace uses distributed workers")
+
+
+def _announce_end_of_four_eyes(actor: User, workspace: Workspace) -> None:
+    audit.record(actor, "workspace.four_eyes_off", workspace, workspace)
+    text = f"{actor} switched four eyes off in {workspace}. Admins can now publish their own changes."
+    notify(all_admins(workspace), text, f"/w/{workspace}/settings/")
 
 
 def _add_development(change: Change, actor: User, workspace: Workspace) -> None:

@@ -9,6 +9,7 @@ from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, Env, Named, New, ResponseModel, Stored, fields_of
 from tasks.documents.errors import Conflict
+from tasks.production.four_eyes import refuse_unreviewed_change
 from tasks.schema.validation import validated
 from workspaces.datasets import definitions
 from workspaces.datasets.changes import changing
@@ -80,6 +81,7 @@ def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
     The rows stay. The change waits for its turn among the runs.
     """
     dataset = editable(request, id)
+    refuse_unreviewed_change(dataset)
     stored_key = [body.renames.get(name, name) for name in dataset.key]
     spec = validated(DatasetSpec, body.definition.over(definitions.spec_of(dataset).document() | {"key": stored_key}))
     if spec.code != dataset.code:

@@ -2,17 +2,19 @@
 
 from datetime import datetime
 
-from ninja import Query
+from ninja import Query, Status
 from pydantic import Field
 
 from tasks.api.auth import Request
-from tasks.api.lookups import row_for
+from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, page_of
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Named, Report, ResponseModel, fields_of, warnings_of
-from tasks.models import Dtp, Version
-from tasks.production import publishing
+from tasks.api.schema import Answer, Named, Number, Report, ResponseModel, fields_of, warnings_of
+from tasks.models import Dtp, PublishRequest, Version
+from tasks.production import publish_requests, publishing
+from tasks.production.authors import authors_of
 from tasks.production.earlier_versions import earlier_release
+from tasks.production.publish_requests import MAX_NOTE
 from tasks.production.queued_runs import Choice
 from tasks.production.releases import Release
 from workspaces.permissions import Action
@@ -32,7 +34,7 @@ class Withdrawal(Consent):
 
 
 class Publication(Consent):
-    note: Exact = Field(default="", max_length=publishing.MAX_NOTE)
+    note: Exact = Field(default="", max_length=MAX_NOTE)
     renames: dict[DatasetCode, dict[Label, Label]] = Field(default={}, description="Old names of columns to new.")
     fingerprint: Exact | None = Field(default=None, description="Identifies the release that you reviewed.")
 
@@ -44,6 +46,7 @@ class NextRelease(Report):
         description="Callers whose live versions have different code of this DTP. See with_callers."
     )
     fingerprint: str
+    authors: list[str] = Field(description="Who wrote the changes. With four eyes, they cannot put them live.")
 
 
 class EarlierRelease(NextRelease):
@@ -64,12 +67,35 @@ class Published(Report, VersionDetail):
     settled_runs: list[int] = Field(description="The queued runs that were cancelled or moved.")
 
 
-def changes_of(release: Release) -> list[str]:
-    return [*(f"{change.kind} {change.code}" for change in release.changes), *release.dataset_changes]
+class NewPublishRequest(Spec):
+    note: Exact = Field(default="", max_length=MAX_NOTE)
+    back_to: Number | None = Field(default=None, description="The number of a version to go back to instead.")
+    with_callers: bool = False
+
+
+class Decline(Spec):
+    comment: Exact = Field(default="", max_length=MAX_NOTE)
+
+
+class PublishRequestDetail(ResponseModel):
+    id: int
+    dtp: Named
+    dtp_id: int
+    version_id: int | None = Field(description="The version to go back to, if any.")
+    requester: Named
+    note: str
+    changes: list[str]
+    with_callers: bool
+    fingerprint: str = Field(description="Pass it to publish_dtp to publish exactly what was requested.")
+    created_at: datetime
 
 
 def findings_of(release: Release) -> Answer:
-    return {"changes": changes_of(release), "callers": [each.dtp.code for each in release.callers]}
+    return {"changes": release.summary, "callers": [each.dtp.code for each in release.callers]}
+
+
+def review_of(release: Release) -> Answer:
+    return findings_of(release) | {"authors": sorted(authors_of(release, with_callers=False))}
 
 
 def published(version: Version, release: Release) -> Answer:
@@ -80,7 +106,7 @@ def published(version: Version, release: Release) -> Answer:
 def review_release(request: Request, id: int) -> Answer:
     """Show what publishing would change, and the problems that prevent it."""
     release = publishing.next_release(row_for(request, Dtp, id))
-    return fields_of(release, NextRelease, **findings_of(release), **warnings_of(publishing.warnings_of(release)))
+    return fields_of(release, NextRelease, **review_of(release), **warnings_of(publishing.warnings_of(release)))
 
 
 @operations.post("dtps/{int:id}/publish", response=Published)
@@ -109,7 +135,7 @@ def review_going_back(request: Request, id: int) -> Answer:
     version = row_for(request, Version, id)
     release = earlier_release(version.dtp, version)
     return fields_of(
-        release, EarlierRelease, **findings_of(release), warnings=[], queued_runs=release.queued_runs.count()
+        release, EarlierRelease, **review_of(release), warnings=[], queued_runs=release.queued_runs.count()
     )
 
 
@@ -121,3 +147,27 @@ def go_back(request: Request, id: int, body: Withdrawal = Withdrawal()) -> Answe
         body.allow_data_loss, body.allow_breaking, callers=body.with_callers, queued_runs=body.queued_runs
     )
     return published(version, publishing.go_back(request.auth, version, consent))
+
+
+@operations.post("dtps/{int:id}/publish-requests", response={201: PublishRequestDetail})
+def ask_to_publish(request: Request, id: int, body: NewPublishRequest = NewPublishRequest()) -> Status[PublishRequest]:  # noqa: B008
+    """Ask an admin to publish the DTP. This replaces its open request. Publishing or going back approves it."""
+    dtp = row_for(request, Dtp, id, Action.EDIT)
+    version = None if body.back_to is None else publishing.version_of(dtp, body.back_to)
+    release = earlier_release(dtp, version) if version else publishing.next_release(dtp)
+    return Status(201, publish_requests.ask_to_publish(request.auth, release, body.note, body.with_callers))
+
+
+@operations.get("workspaces/{slug:workspace}/publish-requests", response=Page[PublishRequestDetail])
+def list_publish_requests(request: Request, workspace: str, window: Query[Window]) -> Answer:
+    """List the workspace's open requests to publish."""
+    requests = PublishRequest.objects.filter(dtp__workspace=workspace_for(request, workspace))
+    return page_of(request, requests.select_related("dtp", "requester"), window)
+
+
+@operations.post("dtps/{int:id}/publish-requests/decline", response={204: None})
+def decline_publish_request(request: Request, id: int, body: Decline = Decline()) -> Status[None]:  # noqa: B008
+    """Withdraw your open request for the DTP or, as an admin, reject another person's."""
+    asked = publish_requests.request_of(row_for(request, Dtp, id, Action.EDIT))
+    publish_requests.decline(request.auth, asked, body.comment)
+    return Status(204, None)

@@ -27,6 +27,7 @@ MODULES = (
     "stewards",
     "rows",
     "history",
+    "locks",
     "files",
     "dtps",
     "activities",

@@ -25,6 +25,7 @@ class WorkspaceSummary(ResponseModel):
     timezone: str
     mode: Workspace.Mode
     distributed: bool
+    four_eyes: bool
 
 
 class Imported(Report):

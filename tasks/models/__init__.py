@@ -4,7 +4,7 @@ from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPe
 from tasks.models.history import Change
 from tasks.models.idempotency import IdempotencyKey
 from tasks.models.lease import Lease
-from tasks.models.production import Backfill, Schedule
+from tasks.models.production import Backfill, PublishRequest, Schedule
 from tasks.models.run import Run, RunPlan
 from tasks.models.snapshot import Snapshot, Version
 from tasks.models.step import Assignment, LogChunk, LoopRow, Step
@@ -23,6 +23,7 @@ __all__ = [
     "Lease",
     "LogChunk",
     "LoopRow",
+    "PublishRequest",
     "Run",
     "RunPlan",
     "Schedule",

@@ -57,3 +57,24 @@ class Backfill(models.Model):
     @property
     def workspace(self) -> Workspace:
         return self.dtp.workspace
+
+
+class PublishRequest(models.Model):
+    """An open request that an admin publish a DTP, or go back to one of its versions."""
+
+    dtp = models.OneToOneField(Dtp, models.CASCADE, related_name="+")
+    version = models.ForeignKey("Version", models.CASCADE, null=True, related_name="+", help_text="To go back to.")
+    requester = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    note = models.TextField(blank=True)
+    changes = ArrayField(models.TextField(), default=list, help_text="The difference when the request was made.")
+    with_callers = models.BooleanField(default=False)
+    authors = ArrayField(models.TextField(), default=list, help_text="Who may not decide it, under four eyes.")
+    fingerprint = models.CharField(max_length=64)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    workspace_path = "dtp__workspace"
+    dtp_path = "dtp"
+    objects = GuardedQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"go back to version {self.version} of {self.dtp}" if self.version_id else f"publish {self.dtp}"

@@ -16,6 +16,7 @@ from workspaces.locking.turns import taking_turn
 from workspaces.models import Environment, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.warehouse.catalog import Table, read_tables
+from workspaces.warehouse.closed_rows import explaining_closed_rows
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.locks import OnWait
@@ -43,7 +44,7 @@ def copy_to_development(
             raise Refusal(f"The dataset {min(missing)} is not in both environments. Publish a DTP that uses it first.")
         datasets = list(workspace.datasets.filter(environment=Environment.DEV, code__in=codes).order_by("code"))
         counts = {}
-        with connect_as_owner(workspace.timezone) as owner, owner.transaction():
+        with explaining_closed_rows(), connect_as_owner(workspace.timezone) as owner, owner.transaction():
             for dataset in datasets:
                 code, typology = dataset.code, next(iter(dataset.typologies), "")
                 with recording(owner, Origin(Kind.COPY, str(actor))) as recorded:

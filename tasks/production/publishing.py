@@ -18,13 +18,15 @@ from tasks.documents.errors import DefinitionWarning
 from tasks.models import Activity, Dtp, Run, Version
 from tasks.production.column_changes import note_column_changes
 from tasks.production.earlier_versions import earlier_release
+from tasks.production.four_eyes import require_four_eyes
+from tasks.production.publish_requests import check_note, fulfil
 from tasks.production.queued_runs import Choice, cancel_or_move, holding_back, require_movable
 from tasks.production.releases import Release, Renames
 from tasks.production.schedules import follow_live_version
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
-from workspaces.errors import Refusal
+from workspaces.errors import NotFound, Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.spec import DatasetSpec
@@ -33,8 +35,6 @@ from workspaces.utilities.phrases import counted
 from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import Site
-
-MAX_NOTE = 500
 
 
 class Breaking(Refusal):
@@ -78,6 +78,12 @@ def require_dev_prod(workspace: Workspace) -> None:
             f"{workspace} is a basic workspace: what is saved is what runs, so there is nothing to publish. "
             "An admin can make it Dev-Prod in its settings."
         )
+
+
+def version_of(dtp: Dtp, number: int) -> Version:
+    if version := dtp.versions.filter(number=number).first():
+        return version
+    raise NotFound(f"{dtp} has no version {number}.")
 
 
 def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
@@ -140,8 +146,7 @@ def publish(
 ) -> tuple[Version, Release]:
     """Publish the DTP, and return the live version and the release. If `release.is_live`, nothing changed."""
     require_dev_prod(dtp.workspace)
-    if len(note) > MAX_NOTE or not note.isprintable():
-        raise Refusal(f"The note is one line of at most {MAX_NOTE} characters.")
+    check_note(note)
     with releasing(actor, dtp, lambda fresh: next_release(fresh, consent.renames), consent, on_wait) as release:
         version = release.dtp.live_version
         if not (release.is_live and version):
@@ -163,6 +168,7 @@ def releasing(
     workspace, dtps = dtp.workspace, Dtp.objects.select_related("workspace", "live_version")
     require(actor, Action.ADMINISTER, workspace)
     seen = prepare(dtps.get(pk=dtp.pk))
+    require_four_eyes(actor, seen, consent.callers)
     check(seen, consent, consent.fingerprint)
     purpose = f"the publishing of {dtp}"
     # Columns that swap their names leave the shape as it is.
@@ -174,9 +180,12 @@ def releasing(
         stack.enter_context(editing(workspace))
         # Prepare again, because things may have changed during the wait.
         release = prepare(dtps.get_permitted(actor, Action.VIEW, pk=dtp.pk))
+        require_four_eyes(actor, release, consent.callers)
         check(release, consent, seen.fingerprint)
         update_production_datasets(change, actor, release, consent.data_loss)
         yield release
+        if consent.callers or not release.is_live:
+            fulfil(actor, release)
         for caller in release.callers if consent.callers else ():
             publish_caller(actor, caller, release)
         if consent.queued_runs and (withdrawn := replacing_releases(release, consent)):

@@ -43,8 +43,26 @@ def by_name(documents: Mapping[str, Any]) -> dict[str, Any]:
     return named
 
 
+def pins_of(documents: Mapping[str, Any]) -> dict[str, dict[int, Any]]:
+    """Return the documents of the pinned templates, by code and version."""
+    pins: dict[str, dict[int, Any]] = defaultdict(dict)
+    for frozen in documents.values():
+        for pin, document in frozen.get("templates", {}).items():
+            code, _, number = pin.rpartition(":")
+            pins[code][int(number)] = document
+    return pins
+
+
+def templates_by_name(documents: Mapping[str, Any]) -> dict[str, Any]:
+    """Index the pinned templates. No DTP's code contains a space."""
+    return {
+        f"template {code}": {"code": code, "versions": [{"version": n} | pinned[n] for n in sorted(pinned)]}
+        for code, pinned in pins_of(documents).items()
+    }
+
+
 def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
-    before, after = by_name(old), by_name(new)
+    before, after = (by_name(each) | templates_by_name(each) for each in (old, new))
     found = (Difference(code, before.get(code), after.get(code)) for code in after | before)
     return [each for each in found if json.dumps(each.before) != json.dumps(each.after)]
 
@@ -146,6 +164,11 @@ class Release:
                 else [f"Created the dataset {spec.code}."]
             )
         ]
+
+    @property
+    def summary(self) -> list[str]:
+        """One line for each change."""
+        return [*(f"{change.kind} {change.code}" for change in self.changes), *self.dataset_changes]
 
     @property
     def is_live(self) -> bool:

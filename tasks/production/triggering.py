@@ -12,13 +12,12 @@ from psycopg.errors import LockNotAvailable
 
 from tasks.models import Run, Schedule
 from tasks.runs.launching import Launch, at_times, draft_run, queue_runs
-from variables.accounts import active_people, members
 from variables.cron import slots_after
 from variables.dates import RunTimes
 from workspaces.accounts.notifications import notify
+from workspaces.accounts.role_holders import all_admins
 from workspaces.errors import Refusal
 from workspaces.models import User
-from workspaces.permissions import Action
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +87,6 @@ def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) ->
 def postpone(schedule: Schedule, problem: str, now: datetime) -> None:
     dtp = schedule.dtp
     if problem != schedule.problem:
-        admins = {*members([dtp.workspace], Action.ADMINISTER), *active_people().filter(is_superuser=True)}
         text = f"The schedule of {dtp} in {dtp.workspace} cannot start. {problem}"
-        notify(admins, text, reverse("schedule_edit", args=[dtp.pk]))
+        notify(all_admins(dtp.workspace), text, reverse("schedule_edit", args=[dtp.pk]))
     schedule.problem, schedule.retry_at = problem, now + RETRY

@@ -38,6 +38,7 @@ def export_workspace(actor: User, workspace: Workspace) -> str:
             "timezone": workspace.timezone,
             "mode": workspace.mode,
             "distributed": workspace.distributed,
+            "four_eyes": workspace.four_eyes,
             "members": dict(sorted((member.username, role) for member, role in roles if isinstance(member, User))),
             "globals": global_documents(catalog, templates),
             "datasets": dataset_documents(catalog),

@@ -78,7 +78,8 @@ def find_workspace(actor: User, code: str) -> Workspace | None:
 def import_settings(
     change: Change, actor: User, file: WorkspaceFile, workspace: Workspace | None, locator: Locator
 ) -> Report:
-    settings: dict[str, Any] = file.model_dump(include={"name", "timezone", "mode", "distributed"}, exclude_none=True)
+    keys = {"name", "timezone", "mode", "distributed", "four_eyes"}
+    settings: dict[str, Any] = file.model_dump(include=keys, exclude_none=True)
     if is_new := workspace is None:
         with locator.at("workspace"):
             shape = {key: settings.pop(key) for key in ("mode", "distributed") if key in settings}

@@ -56,6 +56,7 @@ class WorkspaceFile(Spec):
     timezone: Exact | None = None
     mode: Literal["basic", "dev_prod"] | None = None
     distributed: bool | None = None
+    four_eyes: bool | None = None
     members: dict[Exact, Literal["viewer", "operator", "editor", "admin"]] = {}
     globals: tuple[GlobalSpec, ...] = ()
     datasets: tuple[DatasetEntry, ...] = ()

@@ -13,7 +13,7 @@ from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
 from tasks.definition.freezing import freeze
-from tasks.models import Dtp, Webhook
+from tasks.models import Dtp, PublishRequest, Webhook
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, new_user, unique
 from variables.globals import find_global
@@ -44,6 +44,10 @@ MAKERS = {
     "tasks.Backfill": lambda world: world.command("backfill", "..", "--from", "2026-03-01", "--to", "2026-03-01"),
     "tasks.Version": lambda world: world.version(),
     "tasks.DebugPartition": lambda world: world.run("--debug"),
+    "tasks.PublishRequest": lambda world: PublishRequest.objects.create(
+        dtp=world.sample(Dtp), requester=world.editor, note=MARKUP, changes=[MARKUP]
+    ),
+    "workspaces.RowLock": lambda world: world.command("lock", "early", "--where", "id=0", "--reason", MARKUP),
     "tasks.Run": lambda world: world.run(),
     "tasks.Step": lambda world: world.run(),
     "variables.StoredVariable": lambda world: world.workspace.stored_variables.create(

@@ -11,9 +11,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from variables.access import managed_by, visible_globals
-from variables.accounts import active_people
 from variables.models import GlobalVariable
 from variables.requests import MAX_AT_ONCE
+from workspaces.accounts.role_holders import active_people
 from workspaces.web.access import Request, signed_in
 
 SUGGESTIONS = 10

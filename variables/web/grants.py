@@ -8,11 +8,12 @@ from django.http import HttpResponse
 from django.urls import path
 
 from variables.access import live_grants, managed_by, manages, permitted_filter, visible_globals
-from variables.accounts import accounts_of, active_people
+from variables.accounts import accounts_of
 from variables.grants import grant, revoke
 from variables.models import GlobalVariable, Grant
 from variables.web.fields import DayField, SuggestingInput, VariablesField
 from variables.web.lookups import get_or_not_found
+from workspaces.accounts.role_holders import active_people
 from workspaces.errors import Forbidden
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action

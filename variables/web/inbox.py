@@ -1,11 +1,12 @@
 """Views in which approvers see and decide permission requests."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.template.defaultfilters import pluralize
 from django.urls import path
@@ -19,10 +20,21 @@ from variables.usage import Use, uses_of, visible_to
 from workspaces.models import User
 from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import NAVBAR, Link
-from workspaces.web.responses import go, page_of, posted, refusals_in, show
+from workspaces.web.responses import PAGE_SIZE, go, page_of, posted, refusals_in, show
 
 USES_SHOWN = 3
 RELATED = ("variable__owner", "requester", "user", "workspace", "needed_in", "decided_by")
+
+
+@dataclass(frozen=True)
+class Section:
+    """Another kind of request in the inbox. The template gets the user's oldest requests as `waiting`."""
+
+    template: str
+    waiting: Callable[[User], QuerySet[Any]]
+
+
+SECTIONS: list[Section] = []
 
 
 class DecisionForm(forms.Form):
@@ -59,7 +71,9 @@ def show_inbox(request: Request) -> HttpResponse:
             done = f"{'Approved' if approve else 'Rejected'} {len(ids)} request{pluralize(len(ids))}."
             return go(request, "request_inbox", message=done)
     page = page_of(request, inbox(request.user).select_related(*RELATED).order_by("pk"))
+    sections = ((each.template, each.waiting(request.user).order_by("pk")[:PAGE_SIZE]) for each in SECTIONS)
     context = {
+        "sections": [(template, waiting) for template, waiting in sections if waiting],
         "form": form,
         "page": page,
         "rows": rows_of(request.user, list(page)),
@@ -98,11 +112,14 @@ def list_decided(request: Request) -> HttpResponse:
 
 
 def is_approver(user: User) -> bool:
-    return user.is_superuser or managed_by(user).filter(controlled=True).exists()
+    if user.is_superuser:
+        return True
+    others = (each.waiting(user).values("pk") for each in SECTIONS)
+    return managed_by(user).filter(controlled=True).values("pk").union(*others, all=True).exists()
 
 
 def waiting_count(user: User) -> int:
-    return inbox(user).count()
+    return inbox(user).values("pk").union(*(each.waiting(user).values("pk") for each in SECTIONS), all=True).count()
 
 
 NAVBAR.append(Link("Requests to decide", "request_inbox", "inbox", 10, shown=is_approver, count=waiting_count))

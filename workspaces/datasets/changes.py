@@ -14,6 +14,7 @@ from workspaces.locking.turns import taking_turn
 from workspaces.models import Workspace
 from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.catalog import DatasetDefinition, compare_tables
+from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_closed_rows
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
@@ -31,7 +32,7 @@ class Change:
     postponed: dict[str, list[str]] = field(default_factory=dict)
     """Statements by table. They block the table's readers until the commit, so they run last."""
     stale_access: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """The codes of the datasets whose grants must be updated at the end, by workspace id."""
+    """The codes of the datasets whose grants and row locks must be updated at the end, by workspace id."""
 
     def run_postponed(self) -> None:
         lock_against_readers(self.owner, self.postponed, self.on_wait)
@@ -48,6 +49,7 @@ class Change:
         self.run_postponed()
         for workspace in workspaces:
             sync_access(self.owner, workspace, self.stale_access[workspace.pk], self.on_wait)
+            enforce_in_workspace(self.owner, workspace, self.stale_access[workspace.pk])
 
 
 @contextmanager
@@ -69,7 +71,7 @@ def changing(
         held = _resources_to_lock(owner, workspace, environment, list(touching)) if workspace else set()
         if workspace and held:
             stack.enter_context(taking_turn(workspace, purpose, Resources.of(writes=held), on_wait))
-        with _explaining_errors(), transaction.atomic(durable=True), owner.transaction():
+        with _explaining_errors(), explaining_closed_rows(), transaction.atomic(durable=True), owner.transaction():
             # PostgreSQL cannot see a deadlock that spans the two connections.
             owner.execute(f"set local lock_timeout = '{LOCK_WAIT_SECONDS}s'")
             change = Change(owner, on_wait, held)

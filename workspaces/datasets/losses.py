@@ -40,15 +40,20 @@ def find_losses(owner: Connection, old: Table, new: Table, sources: Sources, ret
     return losses
 
 
+def differs(column: str, value: str, old: str, new: str) -> str:
+    """Return a condition that is true where converting a column from the old type to the new changes its value."""
+    common = "numeric" if old.startswith(NUMBERS) and new.startswith(NUMBERS) else old
+    return f"{cast(value, new, common)} is distinct from {cast(column, old, common)}"
+
+
 def _changed_values(
     owner: Connection, rows: str, subject: str, column: str, value: str, old: str, new: str
 ) -> list[str]:
-    common = "numeric" if old.startswith(NUMBERS) and new.startswith(NUMBERS) else old
-    differs = f"{cast(value, new, common)} is distinct from {cast(column, old, common)}"
+    is_changed = differs(column, value, old, new)
     example = f"min(array[left({column}::text, 80), left({value}::text, 80)])"
     try:
         with owner.transaction():
-            [(count, pair)] = owner.execute(f"select count(*), {example} from {rows} and {differs}")
+            [(count, pair)] = owner.execute(f"select count(*), {example} from {rows} and {is_changed}")
     except (psycopg.DataError, psycopg.NotSupportedError) as error:
         raise Refusal(f"{subject} cannot become {new}: {cause_of(error)} Correct such values first.") from None
     return [f"{subject} changes {counted(count, 'value')} as {new}: {pair[0]} becomes {pair[1]}."] if count else []

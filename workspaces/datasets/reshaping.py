@@ -25,16 +25,8 @@ def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Source
     return {name: name for name in old.names if name in new.names and name not in renamed.values()} | renamed
 
 
-def prepare(
-    owner: Connection, old: Table, new: Table, sources: ddl.Sources, retyped: Retyped, first_typology: str
-) -> list[str]:
-    """Do the slow work on a copy, so that the table stays readable. Return the statements that finish the change.
-
-    Rows that have no typology yet get `first_typology`.
-    """
-    if ddl.can_alter(old, new, sources):
-        return ddl.alter(old, new, sources)
-    draft = replace(new, schema=f"draft${uuid4().hex}")
+def new_values(old: Table, new: Table, sources: ddl.Sources, retyped: Retyped, first_typology: str) -> dict[str, str]:
+    """Return the SQL for each new column's value. Rows that have no typology yet get `first_typology`."""
     types = dict(old.columns)
     values = {
         name: (retyped.get(sources[name]) or converted(quoted(sources[name]), types[sources[name]], kind))
@@ -44,6 +36,14 @@ def prepare(
     }
     if new.typologies and TYPOLOGY_COLUMN not in sources:
         values[TYPOLOGY_COLUMN] = f"{literal(first_typology)}::text"
+    return values
+
+
+def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, values: Mapping[str, str]) -> list[str]:
+    """Do the slow work on a copy, so that the table stays readable. Return the statements that finish the change."""
+    if ddl.can_alter(old, new, sources):
+        return ddl.alter(old, new, sources)
+    draft = replace(new, schema=f"draft${uuid4().hex}")
     selection = ", ".join(f"{value} as {quoted(name)}" for name, value in values.items())
     rows = f"select {selection} from {old.sql} where {kept_rows(old, new)}"
     if new.typologies and not old.typologies:

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping
 
 from workspaces.datasets import reshaping
 from workspaces.datasets.changes import Change, both_layers
+from workspaces.datasets.closed_columns import refuse_dropping_closed_rows, refuse_reshaping_closed_rows
 from workspaces.datasets.losses import DataLoss, find_losses
 from workspaces.datasets.recording import Origin, Recording, record_creation, recording
 from workspaces.datasets.retyping import read_text_columns
 from workspaces.errors import Refusal
-from workspaces.warehouse import ddl
+from workspaces.warehouse import closed_rows, ddl
 from workspaces.warehouse.catalog import DatasetDefinition, Table, compare_tables, layers, read_tables
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.names import Site
@@ -33,6 +34,7 @@ def create_tables(
         else:
             created += layers(site.schema, site.reporting_schema, spec)
     _create(change, created, actor)
+    closed_rows.enforce(change.owner, site, [spec.code for spec in specs])
 
 
 def _create(change: Change, tables: list[Table], actor: str) -> None:
@@ -62,6 +64,8 @@ def reconcile(
         _reshape(change, site, spec, differing, allow_data_loss, recorded)
     if missing:
         _create(change, missing, recorded.origin.actor)
+    if missing or differing:
+        closed_rows.enforce(change.owner, site, [spec.code])
     return bool(missing or differing)
 
 
@@ -78,12 +82,16 @@ def _reshape(
     owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
     retyped = read_text_columns(owner, differing, site.timezone)
     losses = [loss for each in differing for loss in find_losses(owner, *each, retyped, _label(site, each[0]))]
+    first_typology = next(iter(spec.typologies), "")
+    steps = [(*each, reshaping.new_values(*each, retyped, first_typology)) for each in differing]
+    for step in steps:
+        refuse_reshaping_closed_rows(owner, site, *step)
     if losses and not allow_data_loss:
         raise DataLoss(losses)
-    for old, new, sources in differing:
+    for old, new, sources, values in steps:
         recorded.will_reshape(old, new, sources)
         with reshaping.explaining_key(new):
-            statements = reshaping.prepare(owner, old, new, sources, retyped, next(iter(spec.typologies), ""))
+            statements = reshaping.prepare(owner, old, new, sources, values)
             if new.schema == site.reporting_schema:
                 change.postponed[new.sql] = statements
             else:
@@ -97,6 +105,7 @@ def drop_tables(
     _require_turn(change, site, dataset.code)
     for table in layers(site.schema, site.reporting_schema, dataset):
         if found := read_tables(change.owner, table.schema, [table.name]):
+            refuse_dropping_closed_rows(change.owner, site, found[table.name])
             if not allow_data_loss and change.owner.execute(f"select from {table.sql} limit 1").rowcount:
                 raise DataLoss([f"There are rows in {_label(site, table)}."])
             recorded.will_reshape(found[table.name], None, {})

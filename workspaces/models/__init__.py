@@ -2,6 +2,7 @@ from workspaces.models.audit import AuditEvent
 from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, FilledColumns, Share
 from workspaces.models.notification import Notification
+from workspaces.models.row_lock import RowLock
 from workspaces.models.stewardship import Stewardship
 from workspaces.models.system import SystemSettings
 from workspaces.models.token import Token
@@ -19,6 +20,7 @@ __all__ = [
     "Environment",
     "FilledColumns",
     "Notification",
+    "RowLock",
     "Share",
     "Stewardship",
     "StoredFile",

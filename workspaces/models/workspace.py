@@ -22,6 +22,7 @@ class Workspace(models.Model):
     timezone = models.CharField(max_length=64, default="UTC")
     mode = models.CharField(max_length=16, choices=Mode, default=Mode.BASIC)
     distributed = models.BooleanField(default=False)
+    four_eyes = models.BooleanField(default=False, help_text="Whether an admin may not publish their own changes.")
     revision = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -7,6 +7,7 @@ from django.db import transaction
 from workspaces.models import Workspace
 from workspaces.warehouse import logins
 from workspaces.warehouse.access import sync_access
+from workspaces.warehouse.closed_rows import enforce_in_workspace
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.history import repair_history
 from workspaces.warehouse.names import Login, Site, role_prefix
@@ -18,6 +19,9 @@ def install() -> None:
         install_functions(owner)
         repair_logins(owner)
         repair_history(owner)
+        # A restore, or a crash between a change's two commits, leaves triggers that do not match the row locks.
+        for workspace in Workspace.objects.all():
+            enforce_in_workspace(owner, workspace)
 
 
 def install_functions(owner: Connection) -> None:

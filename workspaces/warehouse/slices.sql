@@ -36,19 +36,8 @@ end $$;
 -- The timeout is longer than deadlock_timeout, after which autovacuum releases its lock.
 create or replace function tierflow.add_slice_triggers(tables regclass[]) returns void language plpgsql
 set lock_timeout = '1500ms' as $$
-declare
-    target regclass;
-    definition text := 'create or replace trigger %I %s on %s %s for each statement '
-        'when (current_setting(''tierflow.slice'', true) <> '''') execute function tierflow.check_slice()';
 begin
-    foreach target in array tables loop
-        continue when exists (select from pg_trigger where tgrelid = target and tgname = 'slice_insert');
-        execute format(definition, 'slice_insert', 'after insert', target, 'referencing new table as tierflow_new');
-        execute format(definition, 'slice_delete', 'after delete', target, 'referencing old table as tierflow_old');
-        execute format(
-            definition, 'slice_update', 'after update', target,
-            'referencing old table as tierflow_old new table as tierflow_new'
-        );
-        execute format(definition, 'slice_truncate', 'before truncate', target, '');
-    end loop;
+    perform tierflow.add_write_triggers(
+        target, 'slice', 'tierflow.check_slice()', 'current_setting(''tierflow.slice'', true) <> '''''
+    ) from unnest(tables) as target;
 end $$;

@@ -5,6 +5,7 @@ urlpatterns = [
     path("", include("workspaces.web.audit_log")),
     path("", include("workspaces.web.datasets.history")),
     path("", include("workspaces.web.datasets.urls")),
+    path("", include("workspaces.web.datasets.row_locks")),
     path("", include("workspaces.web.files.urls")),
     path("", include("workspaces.web.languages")),
     path("", include("workspaces.web.members")),

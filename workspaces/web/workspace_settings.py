@@ -66,6 +66,11 @@ class NewWorkspaceForm(WorkspaceForm):
 
 
 class SettingsForm(WorkspaceForm):
+    four_eyes = forms.BooleanField(
+        required=False,
+        help_text="In Dev-Prod, a version goes live only when an admin who wrote none of its changes publishes it. "
+        "All admins are told if this is switched off.",
+    )
     revision = forms.IntegerField(widget=forms.HiddenInput)
 
 

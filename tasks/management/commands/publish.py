@@ -8,10 +8,11 @@ from typing import Any, get_args
 from tasks.management.following import printable
 from tasks.management.launch_options import add_dtp, dtp_of
 from tasks.production.earlier_versions import earlier_release
-from tasks.production.publishing import Consent, check, go_back, next_release, publish, warnings_of
+from tasks.production.publish_requests import ask_to_publish, decline, request_of
+from tasks.production.publishing import Consent, check, go_back, next_release, publish, version_of, warnings_of
 from tasks.production.queued_runs import Choice
 from tasks.production.releases import Release, Renames
-from workspaces.errors import NotFound, Refusal
+from workspaces.errors import Refusal
 from workspaces.management.base import TierflowCommand, actor_of, add_actor
 from workspaces.utilities.phrases import listed
 
@@ -21,7 +22,10 @@ class Command(TierflowCommand):
         add_dtp(parser)
         add_actor(parser)
         parser.add_argument("--note", default="", help="what is new in this version")
-        parser.add_argument("--dry-run", action="store_true", help="check it and show the difference")
+        instead = parser.add_mutually_exclusive_group()
+        instead.add_argument("--dry-run", action="store_true", help="check it and show the difference")
+        instead.add_argument("--ask", action="store_true", help="ask an admin to publish it")
+        instead.add_argument("--decline", action="store_true", help="withdraw or reject the open request")
         parser.add_argument("--back-to", type=int, metavar="VERSION", help="make an earlier version live instead")
         parser.add_argument(
             "--rename", action="append", default=[], metavar="DATASET.OLD=NEW", help="keep a renamed column's values"
@@ -38,6 +42,9 @@ class Command(TierflowCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)
         dtp, number = dtp_of(options, actor), options["back_to"]
+        if options["decline"]:
+            self.stdout.write(decline(actor, request_of(dtp), options["note"]))
+            return
         consent = Consent(
             options["allow_data_loss"],
             options["allow_breaking"],
@@ -49,9 +56,13 @@ class Command(TierflowCommand):
             raise Refusal("--queued-runs needs --back-to. After a publish, queued runs keep their version.")
         if number is not None and consent.renames:
             raise Refusal("Going back undoes renames automatically. Leave --rename out.")
-        version = None if number is None else dtp.versions.filter(number=number).first()
-        if number is not None and version is None:
-            raise NotFound(f"{dtp} has no version {number}.")
+        version = None if number is None else version_of(dtp, number)
+        if options["ask"]:
+            release = earlier_release(dtp, version) if version else next_release(dtp)
+            asked = ask_to_publish(actor, release, options["note"], consent.callers)
+            self.describe(release)
+            self.stdout.write(f"Asked an admin to {asked}.")
+            return
         say_once = cache(self.stderr.write)
         if options["dry_run"]:
             release = earlier_release(dtp, version) if version else next_release(dtp, consent.renames)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tasks.web.production import backfills, copying, new_backfill, schedule, versions
+from tasks.web.production import backfills, copying, new_backfill, publish_requests, schedule, versions
 
 urlpatterns = [
     path("dtps/<int:pk>/schedule/", schedule.edit_schedule, name="schedule_edit"),
@@ -14,5 +14,8 @@ urlpatterns = [
     path("dtps/<int:pk>/publish/", versions.publish_dtp, name="version_create"),
     path("versions/<int:pk>/", versions.show_version, name="version_detail"),
     path("versions/<int:pk>/go-back/", versions.go_back_to, name="version_go_back"),
+    path("dtps/<int:pk>/publish/ask/", publish_requests.ask_to_publish, name="version_ask"),
+    path("versions/<int:pk>/go-back/ask/", publish_requests.ask_to_go_back, name="version_ask_back"),
+    path("publish-requests/<int:pk>/delete/", publish_requests.decline_request, name="version_decline"),
     path("w/<slug:code>/copy-production/", copying.copy_production, name="dataset_copy_production"),
 ]

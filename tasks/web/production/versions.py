@@ -12,12 +12,14 @@ from tasks.definition.history import Difference
 from tasks.models import Dtp, Version
 from tasks.production import publishing
 from tasks.production.earlier_versions import earlier_release
+from tasks.production.four_eyes import objection_to
+from tasks.production.publish_requests import MAX_NOTE, open_request
 from tasks.production.publishing import Consent
 from tasks.production.releases import Release, compare, documents_of
 from tasks.schema.yaml_text import as_yaml
 from workspaces.datasets.losses import DataLoss
 from workspaces.errors import Refusal
-from workspaces.permissions import Action
+from workspaces.permissions import Action, may
 from workspaces.utilities.phrases import listed
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.waiting import short_wait
@@ -28,7 +30,7 @@ LISTED = 10
 
 
 class ReleaseForm(forms.Form):
-    note = forms.CharField(required=False, max_length=publishing.MAX_NOTE, help_text="What is new in this version.")
+    note = forms.CharField(required=False, max_length=MAX_NOTE, help_text="What is new in this version.")
     fingerprint = forms.CharField(widget=forms.HiddenInput)
     breaking = forms.BooleanField(required=False, label="Continue, although these may fail")
     data_loss = forms.BooleanField(required=False, label="Continue, and lose these values permanently")
@@ -128,7 +130,9 @@ def consequences(release: Release, consent: Consent) -> str:
 def review(
     request: Request, release: Release, perform: Callable[[ReleaseForm], str], context: dict[str, Any]
 ) -> HttpResponse:
-    form = ReleaseForm(posted(request), release)
+    form, asked = ReleaseForm(posted(request), release), open_request(release.dtp, release.restored)
+    if asked:
+        form.initial = {"note": asked.note, "callers": asked.with_callers}
     try:
         if form.is_valid():
             return go(request, "version_list", release.dtp.pk, message=perform(form))
@@ -141,6 +145,9 @@ def review(
     except Refusal as refusal:
         form.add_error(None, str(refusal))
     context |= {"dtp": release.dtp, "tab": "version_list", "release": release, "form": form}
+    is_admin = may(request.user, Action.ADMINISTER, release.dtp)
+    objection = objection_to(request.user, release, with_callers=release.is_live) if is_admin else ""
+    context |= {"asked": asked, "objection": objection, "may_publish": is_admin and not objection}
     if release.restored:
         context["queued"] = [(each.dtp, n) for each in [release, *release.callers] if (n := each.queued_runs.count())]
     status = 422 if form.is_bound else None

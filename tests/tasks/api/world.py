@@ -29,6 +29,7 @@ dtps:
   - code: ".."
     activities: [{{code: "$(x);#%s", target: orders, empty: true, operations: [{{insert: select 1 as id}}]}}]
   - {{code: spare, activities: [{{code: a}}]}}
+  - {{code: draft, activities: [{{code: a}}]}}
   - code: leaky
     activities:
       - code: a
@@ -69,6 +70,7 @@ class World(Cast):
         super().__init__(self.space.workspace)
         self.space.update({"globals": [{"name": self.unused, "controlled": True}]})
         system, self.dtp = User.system(), self.space.dtp("..")
+        self.draft = self.space.dtp("draft")
         self.version = publish(system, self.dtp)[0]
         self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
@@ -136,6 +138,9 @@ class World(Cast):
             "undo_changes": Call("editor", "POST", f"{home}/undo", {"dataset": "orders"}),
             "read_history_space": Call("viewer", "GET", f"{home}/history"),
             "purge_history": Call("admin", "POST", f"{home}/history/purge", {"dataset": "orders", "reason": "Tidy"}),
+            "lock_rows": Call("admin", "POST", f"{home}/locks", {"name": "a", "where": {"id": ["0"]}, "reason": "Tax"}),
+            "list_locks": Call("viewer", "GET", f"{home}/locks"),
+            "unlock_rows": Call("admin", "POST", f"{home}/locks/unlock", {"name": "a", "reason": "Late"}),
             "list_dtps": Call("viewer", "GET", f"{home}/dtps"),
             "create_dtp": Call("editor", "POST", f"{home}/dtps", new("made")),
             "read_dtp": Call("viewer", "GET", dtp),
@@ -170,6 +175,9 @@ class World(Cast):
             "cancel_backfill": Call("operator", "POST", f"{backfill}/cancel"),
             "review_release": Call("viewer", "GET", f"dtps/{self.run.dtp_id}/release"),
             "list_versions": Call("viewer", "GET", f"{dtp}/versions"),
+            "ask_to_publish": Call("editor", "POST", f"dtps/{self.draft.pk}/publish-requests"),
+            "list_publish_requests": Call("viewer", "GET", f"{home}/publish-requests"),
+            "decline_publish_request": Call("editor", "POST", f"dtps/{self.draft.pk}/publish-requests/decline"),
             "publish_dtp": Call("admin", "POST", f"{dtp}/publish"),
             "review_going_back": Call("viewer", "GET", f"versions/{self.version.pk}/release"),
             "go_back": Call("admin", "POST", f"versions/{self.version.pk}/go-back"),
