@@ -16,6 +16,7 @@ from tests.installation import Installation
 
 # Benchmarks of the whole installation run first, and those that leave much data behind run last.
 NAMES = ("start", "commands", "steps", "pages", "neighbour", "scale", "files", "history", "heavy")
+NAMES = ("start", "commands", "steps", "pages", "neighbour", "locks", "scale", "files", "heavy")
 
 
 def main() -> int:

@@ -27,6 +27,7 @@ MODULES = (
     "stewards",
     "rows",
     "history",
+    "edits",
     "locks",
     "files",
     "dtps",

@@ -14,8 +14,9 @@ from workspaces.datasets.matching import find_column
 from workspaces.errors import NotFound, Refusal, suggestion
 from workspaces.locking.resources import Resources
 from workspaces.locking.turns import taking_turn
-from workspaces.models import Dataset, RowLock, User, Workspace
+from workspaces.models import Dataset, Environment, RowLock, User, Workspace
 from workspaces.permissions import Action, require
+from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.closed_rows import enforce_in_workspace, match, matches
@@ -86,6 +87,9 @@ def lock_rows(
         enforce_in_workspace(change.owner, workspace)
         report = f"Closed the rows with {lock.condition} in {listed(covered, 20)}{_place(lock)}."
         audit.record(actor, "lock.close", name, workspace, f"{report} Reason: {reason}")
+    if environment == Environment.DEV:
+        remedy = option("env", Environment.PROD, label="Environment")
+        omissions.insert(0, f"This closes nothing in production. For that, make a lock with {remedy}.")
     return lock, [report, *omissions]
 
 

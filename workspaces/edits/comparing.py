@@ -9,7 +9,7 @@ from workspaces.errors import suggestion
 from workspaces.files.options import ReadOptions, quote_value
 from workspaces.utilities.phrases import counted
 from workspaces.warehouse.catalog import Table
-from workspaces.warehouse.names import TYPOLOGY_COLUMN
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site
 
 WHOLE_ROW = ""
 """The column name under which a problem of a whole row is reported."""
@@ -95,14 +95,15 @@ def describe_values(values: Values) -> str:
     return ", ".join(f"{name} = {'NULL' if value is None else quote_value(value)}" for name, value in values.items())
 
 
-def compare(stored: StoredRows, edit: RowsEdit, timezone: str) -> Review:
-    review = _parsed(stored.table, edit, timezone)
+def compare(stored: StoredRows, edit: RowsEdit, site: Site) -> Review:
+    review = _parsed(stored.table, edit, site.timezone)
     # A column's cells are not parsed any further once it has many errors.
     valid = [row for row in review.rows if not row.problems and len(row.values) == len(row.edit.after or ())]
     for row, values in zip(valid, stored.normalized([row.values for row in valid]), strict=True):
         row.values = values
     _compare_existing(stored, [row for row in valid if row.edit.before is not None])
     _compare_new_keys(stored, review, [row for row in valid if row.edit.after is not None and not row.problems])
+    _mark_closed(stored, review, site)
     return review
 
 
@@ -164,3 +165,14 @@ def _compare_new_keys(stored: StoredRows, review: Review, rows: list[RowReview])
                 row.outcome = Outcome.ADDED
             continue
         row.outcome, row.problems[review.table.key[0]] = Outcome.INVALID, problem
+
+
+def _mark_closed(stored: StoredRows, review: Review, site: Site) -> None:
+    """Mark the rows that a lock closes. PostgreSQL would refuse them too, but only at the commit."""
+    sides = [(row, side) for row in review.changes for side in (row.stored, row.result) if side]
+    for lock, index in stored.closing_locks([side for _, side in sides], site):
+        row = sides[index][0]
+        row.outcome = Outcome.INVALID
+        row.problems[WHOLE_ROW] = (
+            f"The lock {lock} closes this row. Leave it as it is, or ask a workspace admin to reopen it."
+        )

@@ -49,7 +49,7 @@ def review_edit(actor: User, dataset: Dataset, edit: RowsEdit) -> Review:
     """Compare the edit with the stored rows, without changing them or taking a turn."""
     table, site = editable_table(actor, dataset), Site.of(dataset.workspace, dataset.environment)
     with reading(site) as connection, _explaining_values():
-        return compare(StoredRows(connection, table), edit, site.timezone)
+        return compare(StoredRows(connection, table), edit, site)
 
 
 def require_savable(review: Review) -> Review:
@@ -69,7 +69,7 @@ def save_edit(actor: User, dataset: Dataset, edit: RowsEdit, on_wait: OnWait = N
             raise StaleDataset(dataset.code)
         stored = StoredRows(change.owner, table)
         with _explaining_values():
-            review = require_savable(compare(stored, edit, workspace.timezone))
+            review = require_savable(compare(stored, edit, Site.of(workspace, dataset.environment)))
             if not review.changes:
                 return []
             with recording(change.owner, Origin(Kind.EDIT, str(actor), comment=comment)) as recorded:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from workspaces.edits.spec import Values
 from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.closed_rows import closing_query, locks_of
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
-from workspaces.warehouse.names import literal, quoted
+from workspaces.warehouse.names import Site, literal, quoted
 
 POSITION = quoted(" position")
 """The column that numbers the given rows. It cannot clash, because no dataset column starts with a space."""
@@ -35,6 +36,13 @@ class StoredRows:
         )
         found = self.connection.execute(query.encode())
         return [(self._named(texts) if exists else None, is_repeated) for exists, texts, is_repeated in found]
+
+    def closing_locks(self, rows: Sequence[Values], site: Site) -> list[tuple[str, int]]:
+        """Return a lock's name and a row's index for each of these rows that a lock closes."""
+        if not (query := closing_query(locks_of(site), self.table, f"r.{POSITION} - 1")):
+            return []
+        given = self._given(rows, self.table.names)
+        return self.connection.execute(f"with tierflow_rows as (select * from {given}) {query}".encode()).fetchall()
 
     def delete(self, rows: Sequence[Values]) -> None:
         given = self._given(rows, self.table.key)

@@ -68,7 +68,13 @@ def matches(lock: RowLock, table: Table) -> list[tuple[Match, ...]]:
     return list(product(*choices))
 
 
-def closing_query(locks: Iterable[RowLock], table: Table, content: str = "row(r.*)::text") -> str:
+def row_text(table: Table) -> str:
+    """Return SQL that spells the row `r` by name and without its NULLs, so that it outlasts a change of columns."""
+    cells = (f"{literal(f'{name} = ')} || quote_literal(r.{quoted(name)}::text)" for name in sorted(table.names))
+    return f"array_to_string(array[{', '.join(cells)}], ', ')"
+
+
+def closing_query(locks: Iterable[RowLock], table: Table, content: str) -> str:
     """Return a query for the lock's name and `content` of each closed row in `tierflow_rows`, or an empty string.
 
     Locks on the same columns share one join, so the cost of a row does not grow with the number of closed periods.
@@ -100,7 +106,7 @@ def enforce(owner: Connection, site: Site, codes: Collection[str]) -> None:
     stored = "select schema, dataset, query from tierflow.closing_queries where schema = any(%s) and dataset = any(%s)"
     present = set(owner.execute(stored, [schemas, list(codes)]))
     tables = [table for schema in schemas for table in read_tables(owner, schema, codes).values()] if locks else []
-    guarded = {table: query for table in tables if (query := closing_query(locks, table))}
+    guarded = {table: query for table in tables if (query := closing_query(locks, table, row_text(table)))}
     wanted = {(table.schema, table.name, query) for table, query in guarded.items()}
     # Only what differs is written, so that changes of different datasets do not wait for each other.
     with owner.cursor() as cursor:

@@ -7,7 +7,7 @@ create schema if not exists tierflow;
 create table if not exists tierflow.closing_queries (schema text, dataset text, query text not null, primary key (schema, dataset));
 
 -- A transaction deletes its rows of these two tables before it commits, so it never sees another's.
-create unlogged table if not exists tierflow.closed_writes (target regclass, lock text, content text collate "C", weight smallint);
+create unlogged table if not exists tierflow.closed_writes (target text, lock text, content text collate "C", weight smallint);
 create unlogged table if not exists tierflow.pending_checks ();
 
 -- Rows are compared as text, so the settings that shape that text are fixed.
@@ -15,11 +15,8 @@ create or replace function tierflow.note_closed_rows() returns trigger language 
 set search_path = pg_catalog, pg_temp set jit = off set timezone = 'UTC' set datestyle = 'ISO,YMD'
 set extra_float_digits = 1 set standard_conforming_strings = on as $$
 declare
-    root regclass := coalesce(pg_partition_root(tg_relid), tg_relid);
-    closing text := (
-        select query from tierflow.closing_queries
-        where schema = tg_table_schema and dataset = (select relname::text collate "default" from pg_class where oid = root)
-    );
+    code text := (select relname from pg_class where oid = coalesce(pg_partition_root(tg_relid), tg_relid));
+    closing text := (select query from tierflow.closing_queries where (schema, dataset) = (tg_table_schema, code));
     source text;
     noted bigint;
 begin
@@ -35,7 +32,7 @@ begin
         execute format(
             'with tierflow_rows as not materialized (select * from %s) '
             'insert into tierflow.closed_writes select $1, *, $2 from (%s) as closed', source, closing
-        ) using root, case source when 'tierflow_new' then 1 else -1 end;
+        ) using tg_table_schema || '.' || code, case source when 'tierflow_new' then 1 else -1 end;
         get diagnostics noted = row_count;
         if noted > 0 and not exists (select from tierflow.pending_checks) then
             -- Earlier statements may have made all constraints immediate.
@@ -59,10 +56,12 @@ begin
     into change from net group by target order by target limit 1;
     if found then
         raise 'This would change rows of % that are closed by the % %, so nothing was changed.',
-            replace(change.target::text, '"', ''), case cardinality(change.locks) when 1 then 'lock' else 'locks' end,
+            change.target, case cardinality(change.locks) when 1 then 'lock' else 'locks' end,
             array_to_string(change.locks, ', ')
         using errcode = 'TF003', hint = 'Leave those rows as they are, or ask a workspace admin to reopen them.',
-            detail = format('For example, it would %s.', concat_ws(' and ', 'remove ' || change.removed, 'add ' || change.added));
+            detail = format('For example, it would %s.', concat_ws(
+                ' and ', 'remove (' || change.removed || ')', 'add (' || change.added || ')'
+            ));
     end if;
     return null;
 end $$;

@@ -32,6 +32,7 @@ def source():
 @pytest.fixture(scope="module")
 def backup(source):
     """Taken in the middle of a run that appends a row with each pass."""
+    shop.succeed(source, "lock", "shop", "audited_budget", "--where", "id=1", "typology=budget", "--reason", "Audit")
     shop.succeed(source, "run", "shop", "count_up", "--no-wait")
     with source.connect("tierflow_data") as datasets:
         wait_for(lambda: datasets.execute("select from shop.passes limit 1").rowcount)
@@ -51,6 +52,8 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         shop.succeed(copy, "status", 2, "--wait")
         assert shop.rows(copy, "select count(*), count(distinct n) from passes") == [["600", "600"]]
         assert shop.succeed(copy, "export", "shop") == shop.succeed(source, "export", "shop")
+        (rows := copy.folder / "rows.csv").write_text("id\n2\n")
+        assert "lock audited_budget" in copy.cli("load", "shop", "kinds", rows, "--typology", "budget").stderr
         shop.assert_whole(copy)
         run = json.loads(shop.succeed(copy, "run", "past", "raise", "--json"))["id"]
         assert shop.succeed(copy, "query", "past", "table rates", "--before-run", run).split() == ["rate", "2"]

@@ -5,7 +5,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from tasks.production.copying import copy_to_development
-from tasks.production.publishing import publish
+from tasks.production.publishing import Consent, publish
 from tests.cast import Cast, assert_accessible
 from tests.spaces import Space
 from tests.tasks.api.calling import Caller
@@ -187,9 +187,20 @@ def test_each_environment_has_its_own_locks(make_space):
     )
     assert "lock a" in space.fail(environment="prod")["error"]
     space.run()
-    close(space, environment="dev", period="dec")
+    assert "nothing in production" in close(space, environment="dev", period="dec")[1]
     with pytest.raises(ClosedRows, match=NAME):
         copy_to_development(User.system(), space.workspace, ["j"])
+
+
+def test_publishing_keeps_production_s_closed_rows(make_space):
+    space = make_space({"mode": "dev_prod", "datasets": [{"code": "j", "columns": COLUMNS}]})
+    publish(User.system(), space.define({"target": "j", "operations": [{"insert": ROWS}]}).dtp())
+    space.run(environment="prod")
+    close(space, period="nov")
+    space.update({"datasets": [{"code": "j", "columns": COLUMNS | {"amount": "integer"}}]})
+    with pytest.raises(ClosedRows, match=NAME):
+        publish(User.system(), space.dtp(), consent=Consent(True, True))
+    assert space.dtp().live_version.number == 1
 
 
 def test_an_admin_reopens_and_closes_again_in_the_browser(space, page):
