@@ -96,7 +96,6 @@ class World(Cast):
         granted = f"grants/{find_global(self.rate).grants.get().pk}"
         days, strangers = {"first_day": "2026-01-02", "last_day": "2026-01-02"}, ("outsider", "viewer", "operator")
         file = f"tierflow: 1\nworkspace: {self.workspace}\ndtps: [{{code: imported}}]".encode()
-        keyed = self.workspace.datasets.get(code="mapping", environment="dev")
         rows = {"rows": [{"after": {"id": "1"}}], "comment": "New"}
         wish = {"variables": [self.unused], "workspace": self.workspace.code, "reason": "Tax"}
 
@@ -126,8 +125,8 @@ class World(Cast):
             "save_dataset": Call("editor", "PUT", dataset, edit("spare", columns={"id": "bigint"})),
             "read_rows": Call("viewer", "GET", f"{dataset}/rows"),
             "export_dataset": Call("viewer", "GET", f"{dataset}/export"),
-            "review_edit": Call("editor", "POST", f"datasets/{keyed.pk}/edits/review", rows),
-            "edit_rows": Call("editor", "POST", f"datasets/{keyed.pk}/edits", rows),
+            "review_edit": Call("editor", "POST", f"{keyed}/edits/review", rows),
+            "edit_rows": Call("editor", "POST", f"{keyed}/edits", rows),
             "read_stewards": Call("viewer", "GET", f"{dataset}/stewards"),
             "save_stewards": Call("admin", "PUT", f"{dataset}/stewards", {"stewards": [self.viewer.username]}),
             "delete_dataset": Call("editor", "DELETE", dataset),

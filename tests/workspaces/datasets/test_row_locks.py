@@ -11,6 +11,7 @@ from tests.spaces import Space
 from tests.tasks.api.calling import Caller
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import delete_dataset, save_dataset
+from workspaces.datasets.history.undoing import undo
 from workspaces.datasets.row_locks import find_lock, lock_rows, unlock_rows
 from workspaces.errors import Refusal
 from workspaces.files.options import ReadOptions
@@ -146,6 +147,41 @@ def test_a_change_of_columns_must_keep_closed_rows(space):
     kept = {"period": "text", "net": "numeric(9,2)", "at": "timestamptz", "share": "double", "more": "date"}
     reshape(space, kept, ("actual",), {"amount": "net"})
     assert NAME in write(space, {"update": {"set": {"more": "current_date"}}}).fail()["error"]
+
+
+def test_an_undo_must_keep_closed_rows(make_space, tmp_path):
+    columns = {"period": "text", "debit": "integer", "credit": "integer"}
+    space = make_space({"datasets": [{"code": "j", "columns": columns, "history": 30}]})
+
+    def take_back():
+        undo(User.system(), space.workspace, "prod", "j")
+
+    load(space, tmp_path, "j", "period,debit,credit\nnov,1,2\n")
+    space.define({"target": "j", "operations": [], "update_reporting": True}).run()
+    reshape(space, columns, (), {"debit": "credit", "credit": "debit"})
+    close(space, period="nov")
+    with pytest.raises(ClosedRows, match=r"remove \(credit = '1', debit = '2', period = 'nov'\) and add"):
+        take_back()
+    load(space, tmp_path, "j", "period,debit,credit\nnov,2,1\ndec,3,4\n")
+    take_back()
+    reshape(space, {"note": "text"} | columns, ())
+    take_back()
+    assert space.rows("table j union all table $WS_reporting.j") == [("nov", 2, 1)] * 2
+    load(space, tmp_path, "j", "period\ndec\n", append=True)
+    close(space, "december", period="dec")
+    with pytest.raises(ClosedRows, match="december"):
+        take_back()
+
+
+def test_an_undo_brings_no_closed_rows_back(make_space, tmp_path):
+    space = make_space({"datasets": [{"code": "other", "columns": COLUMNS}]})
+    load(space, tmp_path, "j", "period\nnov\n")
+    with changing(space.workspace, "prod", ["j"]) as change:
+        delete_dataset(change, User.system(), space.workspace.datasets.get(code="j"), True)
+    close(space, period="nov")
+    with pytest.raises(ClosedRows, match=NAME):
+        undo(User.system(), space.workspace, "prod", "j")
+    assert not space.workspace.datasets.filter(code="j")
 
 
 def test_values_are_matched_by_type(make_space, tmp_path):

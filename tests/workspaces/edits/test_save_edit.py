@@ -6,6 +6,7 @@ import pytest
 
 from tests.cast import HTMX
 from tests.tasks.api.calling import Caller
+from workspaces.datasets.history.undoing import undo
 from workspaces.datasets.row_locks import lock_rows
 from workspaces.edits.saving import EditRefused, save_edit
 from workspaces.edits.spec import MAX_ROWS, RowsEdit, parse_edit
@@ -29,7 +30,8 @@ def delete(**before):
     return {"before": before}
 
 
-def test_an_edit_adds_changes_and_deletes_once_with_its_comment(mapping):
+def test_an_edit_is_one_change_with_its_comment_and_can_be_undone(mapping):
+    before = mapping.rows()
     rows = add(account="007", line="O'Neil \\ %s"), change({"account": "1"}, share="(1,200.5)"), delete(account="2")
     report = mapping.save(*rows, comment="Ticket 12")
     assert report == [f"Edited {mapping.code}: 1 row added, 1 row changed, 1 row deleted."]
@@ -42,6 +44,8 @@ def test_an_edit_adds_changes_and_deletes_once_with_its_comment(mapping):
         (version,) = latest_versions(owner, [(mapping.books.workspace.code, mapping.code)])
     assert (version.kind, version.actor, version.comment) == ("edit", event.actor, "Ticket 12")
     assert (version.added, version.changed, version.removed) == (1, 1, 1)
+    undo(mapping.books.editor, mapping.books.workspace, "prod", mapping.code)
+    assert mapping.rows() == before
 
 
 def test_every_type_is_read_as_in_a_file_and_can_be_edited_as_it_was_read(editable):

@@ -59,6 +59,7 @@ def test_a_steward_loads_and_edits_in_production_and_nothing_else(cast):
     assert "make you a steward" in caller.refused(403, "POST", f"{report}/edits", edit)["error"]
     caller.refused(403, "PUT", mapping, {"definition": {"code": "mapping", "key": []}, "revision": 1})
     caller.refused(403, "PUT", f"{mapping}/stewards", {"stewards": []})
+    caller.refused(403, "POST", f"workspaces/{cast.workspace}/undo", {"dataset": "mapping", "env": "prod"})
     caller.refused(403, "DELETE", f"{mapping}?allow_data_loss=true")
 
 

@@ -13,6 +13,7 @@ from workspaces.datasets.recording import Origin, Recording, parts_of, recording
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User, Workspace
 from workspaces.spec import DatasetSpec
+from workspaces.warehouse import closed_rows
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.locks import OnWait
@@ -132,6 +133,8 @@ def _restore_columns(
     renames = {today: then for today, then in targets[0].names.items() if today != then}
     save_dataset(change, actor, workspace, workspace.editing_environment, spec, True, renames, recorded=recorded)
     change.run_postponed()
+    # Only now does the reporting copy have its earlier columns.
+    closed_rows.enforce(owner, Site.of(workspace, workspace.editing_environment), [spec.code])
     for table, typology, rows in staged:
         _apply(owner, table, typology, rows)
 
