@@ -10,7 +10,7 @@ from workspaces.datasets.changes import changing
 from workspaces.datasets.recording import Origin, recording
 from workspaces.datasets.tables import StaleDataset
 from workspaces.edits.comparing import Outcome, Review, RowReview, compare, describe_values
-from workspaces.edits.spec import RowsEdit
+from workspaces.edits.spec import RowsEdit, Values
 from workspaces.edits.stored_rows import StoredRows
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource
@@ -82,7 +82,7 @@ def save_edit(actor: User, dataset: Dataset, edit: RowsEdit, on_wait: OnWait = N
 
 def _write(stored: StoredRows, review: Review) -> None:
     # A row whose key changes is deleted and inserted, so that two rows can swap their keys.
-    leaving, staying, arriving = [], [], []
+    leaving, staying, arriving = list[Values](), list[Values](), list[Values]()
     for row in review.changes:
         if row.stored and review.leaves_key(row):
             leaving.append(row.stored)

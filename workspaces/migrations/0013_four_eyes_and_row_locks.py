@@ -2,9 +2,10 @@
 
 import django.contrib.postgres.fields
 import django.db.models.deletion
-import workspaces.fields
 from django.conf import settings
 from django.db import migrations, models
+
+import workspaces.fields
 
 
 class Migration(migrations.Migration):

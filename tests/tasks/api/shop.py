@@ -3,7 +3,8 @@
 from datetime import date
 
 from tasks.production.backfills import BackfillRequest, start_backfill
-from tasks.production.publishing import publish
+from tasks.production.publish_requests import ask_to_publish
+from tasks.production.publishing import next_release, publish
 from tests.cast import Cast, unique
 from tests.spaces import Space
 from tests.tasks.api.calling import Caller
@@ -12,6 +13,7 @@ from tests.workspaces.history.ledger import load_rows
 from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import RequestDetails, request_use
+from workspaces.datasets.row_locks import lock_rows
 from workspaces.models import Connection, User
 
 FILE = """
@@ -31,6 +33,8 @@ dtps:
     activities: [{code: sum, target: totals, operations: [{insert: table orders}]}]
   - {code: weekly}
   - {code: spare}
+  - {code: proposed, activities: [{code: a}]}
+  - {code: declined, activities: [{code: a}]}
   - {code: edited, parameters: {floor: {default: 0}}, activities: [{code: sum}, {code: spare}]}
   - {code: broken, activities: [{code: a, operations: [{sql: select 1 / 0}]}]}
 """
@@ -54,6 +58,8 @@ class Shop(Cast):
             request_use(actor, RequestDetails([name], self.workspace, None, "Tax"))[0]
             for actor, name in zip((self.admin, self.editor), asked, strict=True)
         )
+        lock_rows(self.admin, self.workspace, "dev", "central", {"region": ["central"]}, "Audited", ["totals"])
+        ask_to_publish(self.editor, next_release(self.space.dtp("declined")), "", False)
         system, daily = User.system(), self.space.dtp("daily")
         self.version = publish(system, daily)[0]
         self.backfill = start_backfill(system, daily, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
@@ -90,6 +96,8 @@ class Shop(Cast):
             "create_activity": dtp("edited"),
             "delete_activity": dtp("edited").activities.get(code="spare"),
             "delete_template": home.templates.get(code="spare"),
+            "ask_to_publish": dtp("proposed"),
+            "decline_publish_request": dtp("declined"),
             "resume_run": self.failed,
             "delete_global": find_global(self.spare),
             "decide_request": self.others,

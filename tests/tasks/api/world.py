@@ -23,6 +23,7 @@ globals:
 datasets:
   - {{code: orders, columns: {{id: integer}}}}
   - {{code: spare, columns: {{id: integer}}}}
+  - {{code: accounts, columns: {{id: integer}}, key: [id]}}
   - {{code: mapping, columns: {{id: integer}}, key: [id]}}
 templates: [{{code: shared, sql: select 1}}]
 dtps:
@@ -86,7 +87,8 @@ class World(Cast):
         spare, backfill = self.space.dtp("spare"), f"backfills/{self.backfill.pk}"
         dataset = f"datasets/{self.workspace.datasets.get(code='spare', environment='dev').pk}"
         loaded, keyed = (
-            f"datasets/{self.workspace.datasets.get(code=code, environment='dev').pk}" for code in ("orders", "mapping")
+            f"datasets/{self.workspace.datasets.get(code=code, environment='dev').pk}"
+            for code in ("orders", "accounts")
         )
         activity = f"activities/{spare.activities.get().pk}"
         template = f"templates/{self.workspace.templates.get().pk}"
