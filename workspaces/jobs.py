@@ -28,6 +28,7 @@ CHANNEL = "tierflow_job"
 QUEUE = "jobs"
 TASK = "job"
 REPORT_SECONDS = 0.3
+WAITING = "Waiting for other loads or exports to end"
 CANCELLED = "It was cancelled, and nothing was changed."
 INTERRUPTED = "The server stopped during the work, which is all or nothing. Check the result before you try again."
 FAILED = "An unexpected error occurred. The server's log has the details."
@@ -67,11 +68,20 @@ def perform(reference: str) -> None:
     label, _, pk = reference.partition(":")
     try:
         job = apps.get_model(label)._default_manager.filter(pk=pk).first()
-        if job and _call("pg_try_advisory_lock", job.lock_class, job.pk):
+        if job and _call("pg_try_advisory_lock", job.lock_class, job.pk) and _take_places(job):
             _run(job)
     finally:
-        # This also releases the lock.
+        # This also releases the locks.
         connections.close_all()
+
+
+def _take_places(job: Job) -> bool:
+    """Return whether the job may run now. If not, it stays queued, and the scheduler sends it again."""
+    with connection.cursor() as cursor:
+        if all(quota.take(cursor) for quota in job.quotas()):
+            return True
+    _row(job).filter(state=Job.State.QUEUED).exclude(message=WAITING).update(message=WAITING)
+    return False
 
 
 def _run(job: Job) -> None:

@@ -7,6 +7,7 @@ ROOT_URLCONF = "config.urls"
 
 SLOW_REQUESTS = environment.number("SLOW_REQUESTS", 12, most=200)
 SLOW_REQUESTS_PER_PERSON = environment.number("SLOW_REQUESTS_PER_PERSON", 4, most=200)
+EXPORT_MB = environment.number("EXPORT_MB", 2048)
 
 MIDDLEWARE = [
     "config.health.answer_probes",

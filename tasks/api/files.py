@@ -1,28 +1,22 @@
-"""Loading, uploading and exporting files. Their libraries are imported when the first one is handled."""
+"""Loading and uploading files. Their libraries are imported when the first one is handled."""
 
 from typing import Annotated, Literal
 
-from django.http import HttpResponseBase
 from ninja import Query
 from pydantic import BaseModel, Field
 
 from tasks.api.auth import Request
-from tasks.api.bodies import TAKES_FILE, received_file, returns_file
-from tasks.api.lookups import row_for, workspace_for
+from tasks.api.bodies import TAKES_FILE, received_file
+from tasks.api.lookups import workspace_for
 from tasks.api.routing import Operations
-from tasks.api.rows import RowChoice, Sql
 from tasks.api.schema import Answer, Env, Report
 from workspaces.errors import Refusal
 from workspaces.files.options import MAX_FILE_BYTES, MAX_STORED_BYTES, ReadOptions
 from workspaces.management.files import reading_options
-from workspaces.models import Dataset
 from workspaces.permissions import Action, require_loader
 from workspaces.spec import Exact
-from workspaces.web.files.exports import download
 
 operations = Operations("Data")
-Format = Literal["csv", "xlsx", "parquet"]
-RETURNS_ROWS = returns_file("*/*")
 
 
 class ReadParameters(BaseModel):
@@ -98,22 +92,3 @@ def restore_upload(request: Request, workspace: str, name: str, version: int) ->
 
     home = workspace_for(request, workspace, Action.EDIT)
     return {"changes": stored_line(restore_version(request.auth, home, name, version)).splitlines()}
-
-
-@operations.get("datasets/{int:id}/export", openapi_extra=RETURNS_ROWS)
-def export_dataset(
-    request: Request, id: int, choice: Query[RowChoice], format: Format = "csv", typology: str = ""
-) -> HttpResponseBase:
-    """Export the rows that match the filter, in the chosen order, as a file."""
-    from workspaces.exports.exporting import dataset_query
-
-    dataset = row_for(request, Dataset, id)
-    query = dataset_query(dataset, typology, choice.layer == "reporting", choice.selection(dataset.workspace))
-    return download(request.auth, dataset.workspace, dataset.environment, query, dataset.code, format)
-
-
-@operations.post("workspaces/{slug:workspace}/query/export", openapi_extra=RETURNS_ROWS)
-def export_query(request: Request, workspace: str, body: Sql, format: Format = "csv") -> HttpResponseBase:
-    """Export all rows of one read-only statement as a file."""
-    home = workspace_for(request, workspace)
-    return download(request.auth, home, home.environment(body.env), body.query(home), f"{home}_query", format)

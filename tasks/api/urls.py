@@ -30,6 +30,7 @@ MODULES = (
     "edits",
     "locks",
     "files",
+    "exports",
     "dtps",
     "activities",
     "templates",

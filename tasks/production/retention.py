@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 
 from tasks.models import Backfill, Run, Snapshot
 from workspaces.datasets.history.keeping import expire_history
+from workspaces.exports import downloads
 from workspaces.loads import incoming_files
 from workspaces.utilities.bulk_delete import delete_in_bulk
 
@@ -87,6 +88,7 @@ def remove_expired(now: datetime) -> None:
     Backfill.objects.filter(~Exists(Run.objects.filter(backfill=OuterRef("pk")))).delete()
     remove_unused_snapshots(now)
     incoming_files.discard_old(now)
+    downloads.discard_expired(now)
 
 
 def remove_unused_snapshots(now: datetime) -> None:

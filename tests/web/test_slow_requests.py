@@ -5,6 +5,7 @@ import os
 import select
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
@@ -122,7 +123,7 @@ def test_a_huge_value_never_reaches_the_web_process(visitors, installation):
         return sum(peak_memory(each.pid) for each in processes)
 
     def peak_memory(pid):
-        with open(f"/proc/{pid}/status") as status:
+        with Path(f"/proc/{pid}/status").open() as status:
             return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024
 
     sql = "select 1 as n, repeat(repeat('x', 1000), size) as note from generate_series(150000, 150000) size"

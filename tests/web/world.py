@@ -21,7 +21,7 @@ from variables.grants import grant
 from variables.requests import RequestDetails, request_use
 from workspaces.accounts.tokens import create_token
 from workspaces.loads import incoming_files
-from workspaces.models import Connection, User
+from workspaces.models import Connection, Export, User
 from workspaces.web.access import Needs
 
 # Every name that allows it contains this markup. No page may render it as an element.
@@ -55,6 +55,9 @@ MAKERS = {
     ),
     "workspaces.Arrival": lambda world: incoming_files.receive(
         world.admin, world.workspace, "prod", BytesIO(b"id\n1\n"), MARKUP, 5, {"dataset": "orders"}
+    ),
+    "workspaces.Export": lambda world: Export.objects.create(
+        workspace=world.workspace, environment="prod", user=world.admin, file_name=MARKUP, message=MARKUP
     ),
     "workspaces.Upload": lambda world: world.upload(),
 }

@@ -9,15 +9,19 @@ from pyarrow import csv as arrow_csv
 from workspaces import audit
 from workspaces.datasets.browsing import Selection, selected_query
 from workspaces.errors import Refusal
+from workspaces.exports.read_tables import tables_read_by
 from workspaces.exports.results import QueryDescription, copy_out, describe_query
+from workspaces.exports.tally import Tally
 from workspaces.exports.writers import FORMATS
 from workspaces.files.readers.delimited import text_columns
 from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import Action, require
+from workspaces.utilities.supervision import checkpoint
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal
 from workspaces.warehouse.queries import reading
+from workspaces.warehouse.wrapping import without_large_rows
 
 EXPORT_SECONDS = 1800
 ALL_ROWS = Selection()
@@ -34,24 +38,40 @@ def dataset_query(
     return selected_query(site, table, selection, f"{TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "true")
 
 
-def export_rows(actor: User, workspace: Workspace, environment: str, query: str, format: str, file: IO[bytes]) -> int:
-    """Write the query's rows to the file, using the workspace's read-only login. Return the number of rows."""
+def export_rows(
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    query: str,
+    format: str,
+    file: IO[bytes],
+    tally: Tally | None = None,
+) -> int:
+    """Write the query's rows to the file, using the workspace's read-only login. Return the number of rows.
+
+    A server passes a `tally` to follow the export. Its memory is shared, so a very large row is then refused.
+    """
     require(actor, Action.VIEW, workspace)
     if format not in FORMATS:
         raise Refusal(f"Rows cannot be exported as {format!r}. The formats are {', '.join(FORMATS)}.")
-    count = 0
+    so_far = tally or Tally()
 
     def counted(connection: Connection, described: QueryDescription) -> Iterator[list[pa.Array]]:
-        nonlocal count
         for columns in _batches(connection, described):
-            count += len(columns[0])
+            so_far.rows += len(columns[0])
+            so_far.cells += len(columns[0]) * len(columns)
+            so_far.size += sum(column.nbytes for column in columns)
+            checkpoint()
             yield columns
+        so_far.tables, so_far.is_complete = tables_read_by(connection), True
 
     with reading(Site.of(workspace, environment), query, EXPORT_SECONDS, patient=True) as connection:
         described = describe_query(connection, query)
+        if tally:
+            described = described._replace(query=f"({without_large_rows(described)})")
         FORMATS[format](file, described, counted(connection, described))
-    audit.record(actor, "rows.export", f"{count:,} rows as {format}", workspace, query[:2000])
-    return count
+    audit.record(actor, "rows.export", f"{so_far.rows:,} rows as {format}", workspace, query[:2000])
+    return so_far.rows
 
 
 def _batches(connection: Connection, described: QueryDescription) -> Iterator[list[pa.Array]]:

@@ -12,22 +12,40 @@ from tempfile import TemporaryFile
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workspaces.exports.space import check_free_space, check_temporary_space
+from workspaces.utilities.supervision import checkpoint
+
 Batches = Iterable[list[pa.Array]]
 NOT_FINITE = pa.array(["NaN", "Infinity", "-Infinity"])
 
 
 @contextmanager
-def inspected(batches: Batches, width: int, inspect: Callable[[list[pa.Array]], None]) -> Iterator[Batches]:
-    """Pass every batch of text columns to `inspect`, and then provide the same batches again."""
+def inspected(
+    batches: Batches, width: int, inspect: Callable[[list[pa.Array]], None], cell_bytes: int = 0
+) -> Iterator[Batches]:
+    """Pass every batch of text columns to `inspect`, and then provide the same batches again.
+
+    `cell_bytes` is the temporary space that the caller will need for each value, besides that of its text.
+    """
+    cells = 0
     schema = pa.schema((str(index), pa.string()) for index in range(width))
     with TemporaryFile(prefix="tierflow-") as file:
         with pa.ipc.new_stream(file, schema) as writer:
             for columns in batches:
                 inspect(columns)
                 writer.write_batch(pa.record_batch(columns, schema))
+                cells += width * len(columns[0])
+                check_temporary_space(2 * file.tell() + cells * cell_bytes if cell_bytes else file.tell())
         file.seek(0)
         with pa.ipc.open_stream(file) as reader:
-            yield (batch.columns for batch in reader)
+            yield _replayed(reader)
+
+
+def _replayed(batches: Iterable[pa.RecordBatch]) -> Batches:
+    for batch in batches:
+        checkpoint()
+        check_free_space()
+        yield batch.columns
 
 
 @dataclass

@@ -16,6 +16,7 @@ from workspaces.exports.results import QueryDescription, is_number
 from workspaces.files.options import MAX_SHEET_ROWS, ROWS_PROPERTY
 
 MAX_CELL_CHARACTERS = 32_767
+CELL_MARKUP_BYTES = 50
 EXACT_DIGITS = 15
 MAX_EXPONENT = 307
 DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss"}
@@ -80,7 +81,7 @@ def write_xlsx(file: IO[bytes], described: QueryDescription, batches: Batches) -
             column.add(texts)
 
     with (
-        inspected(batches, len(columns), inspect) as texts,
+        inspected(batches, len(columns), inspect, CELL_MARKUP_BYTES) as texts,
         TemporaryDirectory(prefix="tierflow-") as folder,
         xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as book,
     ):

@@ -1,6 +1,7 @@
 from workspaces.models.audit import AuditEvent
 from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, FilledColumns, Share
+from workspaces.models.export import Export
 from workspaces.models.notification import Notification
 from workspaces.models.row_lock import RowLock
 from workspaces.models.stewardship import Stewardship
@@ -18,6 +19,7 @@ __all__ = [
     "Connection",
     "Dataset",
     "Environment",
+    "Export",
     "FilledColumns",
     "Notification",
     "RowLock",

@@ -3,6 +3,7 @@ from typing import ClassVar
 from django.db import models
 
 from workspaces.fields import DocumentField
+from workspaces.utilities.quotas import Quota
 
 
 class Job(models.Model):
@@ -23,6 +24,8 @@ class Job(models.Model):
     lock_class: ClassVar[int]
     """The first key of the advisory lock that a running job holds. Each subclass needs its own."""
 
+    workspace_id: int
+
     state = models.CharField(max_length=8, choices=State, default=State.REVIEW)
     percent = models.PositiveSmallIntegerField(default=0)
     message = models.TextField(blank=True, help_text="What it does or waits for, or how it ended.")
@@ -34,3 +37,7 @@ class Job(models.Model):
     @property
     def is_busy(self) -> bool:
         return self.state in (self.State.QUEUED, *self.RUNNING)
+
+    def quotas(self) -> list[Quota]:
+        """Return the limits that the job runs within, so that one workspace cannot take all of the service."""
+        return [Quota(f"jobs of {self.workspace_id}", 4)]

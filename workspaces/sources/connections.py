@@ -15,6 +15,7 @@ from workspaces.errors import Forbidden, Refusal, suggestion
 from workspaces.models import Connection, User, Workspace
 from workspaces.permissions import require_system_administrator
 from workspaces.utilities.secrets import decrypt, encrypt
+from workspaces.utilities.supervision import expect_slow_work
 from workspaces.warehouse import connections as warehouse
 
 ADDRESS = ("host", "port", "database", "user")
@@ -83,6 +84,7 @@ def usable_connection(workspace: Workspace, name: str) -> Connection:
 
 def connect(connection: Connection, timezone: str = "UTC") -> warehouse.Connection:
     """Connect to the external database, and begin a read-only transaction."""
+    expect_slow_work()
     remote = None
     try:
         with _trusted_authorities(connection) as authorities:

@@ -12,6 +12,8 @@ from workspaces.exports.results import QueryDescription, copy_out, describe_quer
 from workspaces.models import Connection
 from workspaces.sources.base import Row, Source, SourceError
 from workspaces.sources.connections import connect, error_text
+from workspaces.warehouse.queries import MAX_SHOWN_LENGTH
+from workspaces.warehouse.wrapping import with_short_values
 
 
 class PostgreSQLQuery(Source):
@@ -35,8 +37,10 @@ class PostgreSQLQuery(Source):
             yield from copy_out(self.remote, self.described.query)
 
     def first_rows(self, count: int) -> list[Row]:
-        statement = f"copy (select * from {self.described.query} t limit {count}) to stdout"
-        with self._explaining("copy (select * from ("), self.remote.cursor().copy(statement.encode()) as copy:
+        values = with_short_values(self.described, MAX_SHOWN_LENGTH + 1)
+        statement = f"copy ({values} limit {count}) to stdout"
+        prefix = statement[: statement.index(self.described.query) + 1]
+        with self._explaining(prefix), self.remote.cursor().copy(statement.encode()) as copy:
             return list(copy.rows())
 
     def cancel(self) -> None:

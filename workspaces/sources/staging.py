@@ -1,7 +1,6 @@
 """Reading an outside source: into a temporary table for a loading, or its first rows for a preview."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +10,7 @@ from django.db import connections
 from workspaces.errors import Refusal
 from workspaces.files.copying import create_temporary
 from workspaces.sources.base import PREVIEW_ROWS, Preview, Source
+from workspaces.utilities.supervision import Deadline, interruptible, supervised
 from workspaces.warehouse.connections import Connection
 
 POLL_SECONDS = 0.2
@@ -37,8 +37,8 @@ def stage_source(connection: Connection, table: str, source: Source, is_stopped:
 
 def preview_source(source: Source) -> Preview:
     """Return the source's columns and first rows, and close it."""
-    deadline = time.monotonic() + PREVIEW_SECONDS
-    with closing(source), _cancelling(source, lambda: time.monotonic() > deadline):
+    late = Refusal(f"The preview was ended after {PREVIEW_SECONDS} seconds. Narrow the query down.")
+    with closing(source), supervised(Deadline(PREVIEW_SECONDS, late)), interruptible(source.cancel):
         return Preview(_columns(source), source.first_rows(PREVIEW_ROWS))
 
 

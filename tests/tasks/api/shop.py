@@ -8,7 +8,7 @@ from tasks.production.publishing import next_release, publish
 from tests.cast import Cast, unique
 from tests.spaces import Space
 from tests.tasks.api.calling import Caller
-from tests.tasks.api.world import operations
+from tests.tasks.api.world import finished_export, operations
 from tests.workspaces.history.ledger import load_rows
 from variables.globals import find_global
 from variables.grants import grant
@@ -76,6 +76,7 @@ class Shop(Cast):
             "activities": dtp("edited").activities.get(code="sum"),
             "templates": home.templates.get(code="some_orders"),
             "runs": self.run,
+            "exports": finished_export(self.admin, home),
             "attempts": self.run.steps.get(code="sum"),
             "backfills": self.backfill,
             "versions": self.version,
@@ -98,6 +99,7 @@ class Shop(Cast):
             "delete_template": home.templates.get(code="spare"),
             "ask_to_publish": dtp("proposed"),
             "decline_publish_request": dtp("declined"),
+            "delete_export": finished_export(self.admin, home),
             "resume_run": self.failed,
             "delete_global": find_global(self.spare),
             "decide_request": self.others,

@@ -12,6 +12,7 @@ from tests.tasks.api.calling import Caller
 from variables.globals import find_global
 from variables.grants import grant
 from variables.requests import RequestDetails, request_use
+from workspaces.exports.downloads import ExportRequest, start_export, wait_for_file
 from workspaces.models import Connection, User
 
 CONTROLLED, SECRET = "planted-controlled-value", "Hush4Now9Xy7Zq"
@@ -64,6 +65,12 @@ def operations():
     return {each["operationId"]: (method.upper(), path) for path, methods in paths for method, each in methods.items()}
 
 
+def finished_export(user, workspace):
+    export = start_export(user, ExportRequest(workspace, "dev", "select 1", "one", "csv"))
+    wait_for_file(export)
+    return export
+
+
 class World(Cast):
     def __init__(self):
         self.rate, self.key, self.unused = unique("rate"), unique("key"), unique("unused")
@@ -78,6 +85,7 @@ class World(Cast):
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.add_steward("mapping")
+        self.export = finished_export(self.viewer, self.workspace)
         self.callers = {role: Caller(getattr(self, role)) for role in (*ROLES, "steward")}
         self.callers["editor"].send("POST", f"workspaces/{self.workspace.code}/uploads?name=rows", b"id\n0\n")
 
@@ -100,6 +108,7 @@ class World(Cast):
         file = f"tierflow: 1\nworkspace: {self.workspace}\ndtps: [{{code: imported}}]".encode()
         rows = {"rows": [{"after": {"id": "1"}}], "comment": "New"}
         wish = {"variables": [self.unused], "workspace": self.workspace.code, "reason": "Tax"}
+        export, others = f"exports/{self.export.pk}", tuple(role for role in ROLES if role != "viewer")
 
         def new(code, **definition):
             return {"definition": {"code": code, **definition}}
@@ -134,6 +143,10 @@ class World(Cast):
             "delete_dataset": Call("editor", "DELETE", dataset),
             "run_query": Call("viewer", "POST", f"{home}/query", {"sql": "table orders"}),
             "export_query": Call("viewer", "POST", f"{home}/query/export", {"sql": "table orders"}),
+            "list_exports": Call("viewer", "GET", f"{home}/exports"),
+            "read_export": Call("viewer", "GET", export, unseen=others),
+            "download_export": Call("viewer", "GET", f"{export}/file", unseen=others),
+            "delete_export": Call("viewer", "DELETE", export, unseen=others),
             "load_file": Call("editor", "POST", f"{home}/loads?dataset=orders", b"id\n1\n"),
             "upload_file": Call("editor", "POST", f"{home}/uploads?name=rows", b"id\n1\n"),
             "restore_upload": Call("editor", "POST", f"{home}/uploads/restore?name=rows&version=1"),

@@ -3,13 +3,12 @@
 from django.db.models import Prefetch
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
 
-from workspaces.files.storage import content
 from workspaces.models import Upload, UploadVersion, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, needs
+from workspaces.web.files.exports import stored_download
 from workspaces.web.responses import ask, go, page_of, show
 
 NEWEST_FIRST = UploadVersion.objects.select_related("file").order_by("-number")
@@ -39,11 +38,7 @@ def show_upload(request: Request, upload: Upload) -> HttpResponse:
 def download_upload(request: Request, upload: Upload) -> StreamingHttpResponse:
     versions, number = NEWEST_FIRST.filter(upload=upload), whole_number(request.GET.get("version", ""))
     file = get_object_or_404(versions.filter(number=number) if number else versions[:1]).file
-    headers = {
-        "Content-Disposition": content_disposition_header(True, file.name) or "",
-        "Content-Length": str(file.size),
-    }
-    return StreamingHttpResponse(content(file), content_type="application/octet-stream", headers=headers)
+    return stored_download(file, "application/octet-stream")
 
 
 @needs(Action.EDIT, Upload)
