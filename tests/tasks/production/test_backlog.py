@@ -2,10 +2,11 @@
 
 import pytest
 from django.urls import reverse
+from playwright.sync_api import expect
 
 from tasks.models import Run, RunPlan
 from tasks.production.backlog import backlog_of, cancel_backlog
-from tests.cast import Cast
+from tests.cast import Cast, assert_accessible
 from tests.installation import wait_for
 from tests.tasks.production.clock import at, scheduled, schedules_of, tick
 from tests.tasks.production.conftest import logged, note
@@ -60,15 +61,20 @@ def test_skipping_keeps_only_the_latest_slot_even_if_it_has_no_run_yet(space):
     assert schedules_of(space).get().next_at == at("2046-03-01T10:00")
 
 
-def test_the_page_and_the_command_cancel_a_backlog(space, installation):
+def test_the_page_and_the_command_cancel_a_backlog(space, installation, page):
     scheduled(space, "* * * * *", note())
     cast = Cast(space.workspace)
     with holding(space, "log"):
         runs = tick(space, "2046-03-01T02:30")
         with pytest.raises(Forbidden):
             cancel_backlog(cast.viewer, space.dtp())
-        assert "150 scheduled runs" in cast.client("operator").get(reverse("schedule_edit", args=[space.dtp().pk])).text
-        cast.client("operator").post(reverse("schedule_backlog", args=[space.dtp().pk]), {"keep": "latest"})
+        cast.sign_in(page, "operator").goto(reverse("schedule_edit", args=[space.dtp().pk]))
+        expect(page.get_by_text("150 scheduled runs are queued")).to_be_visible()
+        page.get_by_role("button", name="Skip the backlog").click()
+        expect(page.get_by_label("All but the latest slot")).to_be_checked()
+        assert_accessible(page)
+        page.get_by_role("button", name="Cancel the runs").click()
+        expect(page.get_by_text("Cancelled 149 runs.")).to_be_visible()
         wait_for(lambda: list(backlog_of(space.dtp())) == runs[-1:])
         assert "Cancelled 1 run." in installation.cli("backlog", space.code, "main", "--cancel").stdout
     assert set(space.workspace.runs.values_list("state", flat=True)) == {Run.State.CANCELLED}
