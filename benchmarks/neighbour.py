@@ -22,14 +22,15 @@ from tasks.runs.waiting import wait_for as wait_for_run
 from tasks.state.leases import live_leases
 from tests.installation import wait_for
 from workspaces.accounts import members
-from workspaces.models import User, Workspace
+from workspaces.exports import downloads
+from workspaces.models import Export, User, Workspace
 from workspaces.warehouse.names import Login, Site, quoted
 
 LOADED_ROWS = 10_000
 MISSING_JOIN = "select string_agg(repeat('x', 100), ',') from generate_series(1, 10000) a, generate_series(1, 10000) b"
 ENDLESS = "with recursive r(v) as (select repeat('x', 100) union all select v from r) select count(*) from r"
 SLOW = "select count(*) from (select generate_series(1, 10000000000)) as numbers"
-LARGE = "select generate_series(1, 20000000) as n"
+LARGE = "select generate_series(1, 200000000) as n"
 
 
 def measure(bench: Bench) -> Iterator[Result]:
@@ -163,13 +164,17 @@ class Noisy:
             found = "select from pg_stat_activity where state = 'active' and strpos(query, %s) > 0"
             return self.bench.data.execute(found, [sql]).rowcount
 
+        exports = Export.objects.filter(workspace=self.workspace)
         with ExitStack() as abandoned:
             send("query_export", 20, LARGE, abandoned)
-            wait_for(lambda: running(LARGE), what="an export to begin")
+            wait_for(exports.filter(state=Export.State.WORKING).exists, what="an export to continue in the background")
         with ExitStack() as waiting:
             send("dataset_console", 12, SLOW, waiting)
             wait_for(lambda: running(SLOW), what="a slow query to begin")
             yield
+            expect("an export until the end", exports.filter(state=Export.State.WORKING).exists(), True)
+        for export in exports:
+            downloads.discard(export)
         wait_for(lambda: not running(SLOW) + running(LARGE), 120, "the slow requests to end")
 
     @contextmanager
