@@ -9,7 +9,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import psycopg
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from workspaces.errors import Refusal
 from workspaces.exports.results import copy_out
@@ -27,6 +27,8 @@ class Rows(BaseModel):
     member: str
     table: tuple[str, str]
     columns: list[str]
+    condition: str = Field(default="true", exclude=True)
+    """Which rows a backup takes."""
 
 
 class Format(BaseModel):
@@ -54,8 +56,9 @@ def fingerprint(key: str) -> str:
 
 
 def write_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:
+    query = f"(select {column_list(rows.columns)} from {quoted(*rows.table)} where {rows.condition})"
     with archive.open(rows.member, "w", force_zip64=True) as member:
-        member.writelines(copy_out(connection, f"(select {column_list(rows.columns)} from {quoted(*rows.table)})"))
+        member.writelines(copy_out(connection, query))
 
 
 def read_rows(archive: ZipFile, connection: psycopg.Connection, rows: Rows) -> None:

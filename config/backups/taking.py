@@ -25,6 +25,13 @@ APPLICATION_TABLES = """
     order by 1
 """
 SEQUENCES = "select sequencename::text, last_value from pg_sequences where schemaname = 'public' and last_value > 0"
+EXPORTS = "workspaces_export"
+# Exports are large copies of rows that the backup already has, and they last only a day.
+WITHOUT_EXPORTS = {
+    EXPORTS: "false",
+    "workspaces_storedfile": f"id not in (select file_id from {EXPORTS} where file_id is not null)",
+    "workspaces_chunk": f"file_id not in (select file_id from {EXPORTS} where file_id is not null)",
+}
 RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), columns=["token", "content", "written_at"])
 VERSIONS = Rows(member="datasets/versions", table=("tierflow", "versions"), columns=versions.COLUMNS)
 KEPT_DATASETS = Rows(member="datasets/kept", table=("tierflow", "kept_datasets"), columns=["schema", "dataset", "days"])
@@ -70,11 +77,19 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
         bi_port=settings.BI_PORT if settings.EMBEDDED_POSTGRES else None,
         migrations=application.execute("select app, name from django_migrations order by id").fetchall(),
         sequences=dict(application.execute(SEQUENCES).fetchall()),
-        application=[
-            Rows(member=f"application/{name}", table=("public", name), columns=columns)
-            for name, columns in application.execute(APPLICATION_TABLES)
-            if name != SESSIONS
-        ],
+        application=_application_rows(application),
         tables=tables,
         datasets=[RECEIPTS, *dataset_rows],
     )
+
+
+def _application_rows(application: Connection) -> list[Rows]:
+    tables = dict(application.execute(APPLICATION_TABLES).fetchall())
+    conditions = WITHOUT_EXPORTS if EXPORTS in tables else {}
+    return [
+        Rows(
+            member=f"application/{name}", table=("public", name), columns=names, condition=conditions.get(name, "true")
+        )
+        for name, names in tables.items()
+        if name != SESSIONS
+    ]

@@ -8,8 +8,8 @@ from psycopg.errors import DiskFull
 
 from tasks.models import Lease, Step
 from tasks.scheduler.disk_usage import DiskMeter, Usage
-from tasks.transaction.disk import LEAST_FREE_BYTES, free_bytes
 from workspaces.warehouse.connections import Connection, connect_as_owner, end_backend
+from workspaces.warehouse.disk import LEAST_FREE_BYTES, free_bytes
 from workspaces.warehouse.limits import LIKELY_CAUSES, temporary_space_advice
 
 logger = logging.getLogger(__name__)

@@ -1,15 +1,10 @@
 """Detecting a full disk. PostgreSQL shuts down if it cannot write its log, so a query is stopped before that."""
 
-import shutil
-
 from django.conf import settings
 
-LEAST_FREE_BYTES = 128 * 2**20
+from workspaces.warehouse.disk import LEAST_FREE_BYTES, free_bytes
+
 DISK_IS_FULL = "The database's disk is full, so the activity changed nothing. Make room on it, then resume the run."
-
-
-def free_bytes() -> int:
-    return shutil.disk_usage(settings.HOME / "postgres").free
 
 
 def is_disk_full() -> bool:

@@ -13,6 +13,7 @@ from workspaces.errors import Refusal
 from workspaces.files.options import LARGE_BYTES, MAX_STORED_BYTES, MEGABYTE, check_size
 from workspaces.models import Chunk, StoredFile, Workspace
 from workspaces.utilities.supervision import expect_slow_work
+from workspaces.warehouse.disk import has_room_for
 
 
 @transaction.atomic
@@ -20,6 +21,12 @@ def store(workspace: Workspace, file: IO[bytes], name: str, size: int, limit: in
     check_size(name, size, limit)
     stored = StoredFile.objects.create(workspace=workspace, name=name, size=size)
     for number, data in enumerate(iter(partial(file.read, MEGABYTE), b"")):
+        # Others take space meanwhile, so one check at the start would not do.
+        if size > LARGE_BYTES and not has_room_for(size - number * MEGABYTE):
+            raise Refusal(
+                f"The database's disk has no room for {name} ({size // MEGABYTE:,} MB), so it was not saved. Delete "
+                "exports or uploads that you no longer need, or ask a system administrator to free some space."
+            )
         Chunk.objects.create(file=stored, number=number, data=data)
     return stored
 

@@ -15,6 +15,17 @@ workspace: past
 datasets: [{code: rates, columns: {rate: integer}, history: forever}]
 dtps: [{code: raise, activities: [{code: a, target: rates, operations: [{update: {set: {rate: rate + 1}}}]}]}]
 """
+AN_EXPORT = """
+    with file as (
+        insert into workspaces_storedfile (workspace_id, name, size)
+        select id, 'exported.csv', 13 from workspaces_workspace returning *
+    ), chunk as (insert into workspaces_chunk (file_id, number, data) select id, 0, 'exported rows' from file)
+    insert into workspaces_export (
+        state, percent, message, arguments, environment, file_name, tables, created_at, file_id, workspace_id, user_id
+    )
+    select 'done', 100, '', '{}', 'prod', name, '[]', now(), id, workspace_id, (select min(id) from workspaces_user)
+    from file
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,15 +74,22 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         assert shop.succeed(copy, "query", "past", "table rates").split() == ["rate", "1"]
 
 
-def test_a_backup_contains_no_sign_in_and_no_key_from_the_environment(source):
+def test_a_backup_contains_no_sign_in_no_export_and_no_key_from_the_environment(source):
     key = (source.home / "encryption-keys").read_text().strip()
     with source.connect() as application:
         application.execute("insert into django_session values ('a-live-session', '', now() + interval '1 day')")
+        application.execute(AN_EXPORT)
     path = source.folder / "without-keys.zip"
     source.cli("backup", path, env=source.environment | {"TIERFLOW_ENCRYPTION_KEYS": key}, check=True)
     archive = zipfile.ZipFile(path)
     content = b"".join(map(archive.read, archive.namelist())).decode()
-    for private in (key, "a-live-session", (source.home / "secret-key").read_text().strip()):
+    for private in (
+        key,
+        "a-live-session",
+        "exported.csv",
+        b"exported rows".hex(),
+        (source.home / "secret-key").read_text().strip(),
+    ):
         assert private not in content
 
     copy = Installation("--slots", "1", ENCRYPTION_KEYS=Fernet.generate_key().decode())

@@ -21,6 +21,7 @@ from workspaces.exports.background import write_export
 from workspaces.exports.exporting import export_rows
 from workspaces.files.options import ignore_progress
 from workspaces.models import Export, StoredFile, User
+from workspaces.warehouse import disk
 
 LARGE = "select n, n % 2 = 0 as even from generate_series(1, 60000) n order by n desc"
 
@@ -74,7 +75,6 @@ def test_an_analyst_follows_cancels_and_downloads_in_the_browser(api, store, pag
     expect(page.get_by_role("row", name="60,000 rows")).to_contain_text("Succeeded")
     expect(page.get_by_role("row", name=mark)).to_contain_text("Running the query")
     assert_accessible(page)
-    page.screenshot(path="/tmp/req_exports.png")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
     assert Path(download.value.path()).read_text("utf-8-sig").splitlines()[1::59999] == ["60000,true", "1,false"]
@@ -144,3 +144,14 @@ def test_an_endless_export_is_stopped_by_its_limits(store, settings, monkeypatch
     export = Export(workspace=store.workspace, user=store.actor, environment="prod", arguments=arguments)
     with pytest.raises(Refusal, match=cause):
         write_export(export, ignore_progress)
+
+
+def test_a_file_is_not_saved_on_a_database_disk_that_it_would_fill(store, settings, monkeypatch):
+    settings.EMBEDDED_POSTGRES = True
+    monkeypatch.setattr(disk, "free_bytes", lambda: 2 * disk.LEAST_FREE_BYTES + 4_000_000)
+    arguments = {"query": "select repeat('x', 1000) from generate_series(1, 5000)", "format": "csv"}
+    export = Export(workspace=store.workspace, user=store.actor, environment="prod", arguments=arguments)
+    export.file_name = unique("file")
+    with pytest.raises(Refusal, match="disk has no room"):
+        write_export(export, ignore_progress)
+    assert not StoredFile.objects.filter(name=export.file_name)

@@ -9,8 +9,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from tests.cast import assert_accessible, unique
+from tests.cast import Cast, assert_accessible, unique
 from tests.installation import wait_for
+from tests.workspaces.datasets.house import House
 from tests.workspaces.files.samples import sheets
 from workspaces import jobs
 from workspaces.locking.resources import Resource, Resources
@@ -123,6 +124,22 @@ def test_a_lost_message_is_sent_again_and_a_repeated_one_does_nothing(store, mon
     wait_for(arrival.filter(state="done").exists)
     jobs.perform(f"workspaces.Arrival:{arrival.get().pk}")
     assert (store.rows(code), arrival.get().state) == ([(1,)], "done")
+
+
+def test_one_workspace_s_waiting_loads_leave_threads_for_other_workspaces(store):
+    def append(house, code):
+        client = Cast(house.workspace).client("editor")
+        url, arrival = send(client, house, b"n\n1\n", query=f"?dataset={code}")
+        client.post(url, {"dataset": code, "manner": "append", "action": client.get(url).context["view"].action})
+        return arrival
+
+    code, other = store.dataset({"n": "integer"}), House()
+    other.save("t", {"n": "integer"})
+    with taking_turn(store.workspace, "run 9 of daily", Resources.of(reads=[Resource(store.code, code)])):
+        arrivals = [append(store, code) for _ in range(5)]
+        wait_for(lambda: [each.get().message for each in arrivals].count(jobs.WAITING) == 1)
+        wait_for(append(other, "t").filter(state="done").exists)
+    wait_for(lambda: len(store.rows(code)) == 5)
 
 
 def test_production_requires_an_admin(dev_prod):
