@@ -5,16 +5,18 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from datetime import date, timedelta
 from http.client import HTTPConnection
 from threading import Event
 from urllib.parse import urlencode
 
+from django.db.models import F, Max, Min, QuerySet
 from django.urls import reverse
 
 from benchmarks.bench import Bench, expect, seconds
 from benchmarks.pages import credentials_of
-from benchmarks.report import Result, Table, number
-from tasks.models import Lease, Run, Step
+from benchmarks.report import Figure, Result, Table, number
+from tasks.models import Lease, Run, Schedule, Step
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, launch
 from tasks.runs.report import run_report
@@ -57,6 +59,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         for name, row in times.items()
     ]
     yield Table(["the other workspace", *work], rows)
+    yield noisy.pace_of_a_backlog(bench.sized(999))
 
 
 def viewer_of(workspace: Workspace, name: str) -> dict[str, str]:
@@ -180,10 +183,7 @@ class Noisy:
     @contextmanager
     def catching_up(self, slots: int) -> Iterator[None]:
         activity = {"code": "a", "target": "log", "operations": [{"insert": "select 1 as n from pg_sleep(0.05)"}]}
-        self.bench.define("noisy", dtps=[{"code": "late", "schedule": {"cron": "* * * * *"}, "activities": [activity]}])
-        runs = Run.objects.filter(dtp=(dtp := self.workspace.dtps.get(code="late")))
-        set_back = "update tasks_schedule set next_at = next_at - make_interval(mins => %s) where dtp_id = %s"
-        self.bench.application.execute(set_back, [slots, dtp.pk])
+        runs = self.miss_slots("late", activity, "* * * * *", timedelta(minutes=slots))
         try:
             wait_for(lambda: runs.count() >= slots, 600, "the missed slots to be queued")
             yield
@@ -191,3 +191,22 @@ class Noisy:
         finally:
             self.bench.cli("backlog", "noisy", "late", "--cancel")
             self.bench.define("noisy", dtps=[{"code": "late", "activities": [activity]}])
+
+    def miss_slots(self, code: str, activity: object, cron: str, outage: timedelta) -> QuerySet[Run]:
+        self.bench.define("noisy", dtps=[{"code": code, "schedule": {"cron": cron}, "activities": [activity]}])
+        dtp = self.workspace.dtps.get(code=code)
+        Schedule.objects.filter(dtp=dtp).update(next_at=F("next_at") - outage)
+        return Run.objects.filter(dtp=dtp)
+
+    def pace_of_a_backlog(self, days: int) -> Figure:
+        def length_of(runs: QuerySet[Run]) -> float:
+            wait_for(lambda: runs.filter(state=Run.State.SUCCEEDED).count() >= days, 600, "all runs to succeed")
+            span = runs.aggregate(length=Max("finished_at") - Min("created_at"))
+            return float(span["length"].total_seconds())
+
+        activity = {"code": "a", "target": "log", "operations": [{"insert": "select (random() * 9)::integer as n"}]}
+        runs = self.miss_slots("daily", activity, "0 3 * * *", timedelta(days=days))
+        backlog, first = length_of(runs), date(2001, 1, 1)
+        self.bench.cli("backfill", "noisy", "daily", "--from", first, "--to", first + timedelta(days=days - 1))
+        backfill = ("a backfill", length_of(runs.filter(backfill__isnull=False)))
+        return Figure(f"{days:,} missed slots of one DTP, until all have run", backlog, base=backfill, most=1.5)
