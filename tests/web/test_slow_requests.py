@@ -62,6 +62,11 @@ def answered(connections):
     return [each for each in connections if select.select([each.sock], [], [], 0)[0]]
 
 
+def has_low_priority(pid):
+    group = Path(f"/proc/{pid}/autogroup")
+    return os.getpriority(os.PRIO_PROCESS, pid) >= 15 and (not group.exists() or "nice 15" in group.read_text())
+
+
 @pytest.fixture
 def visitors(installation):
     with ExitStack() as connections:
@@ -77,7 +82,7 @@ def test_one_person_s_queries_are_limited_and_end_when_they_leave(visitors, inst
         assert (refused.status, refused.headers["Retry-After"]) == (429, "5")
         assert f"your limit of {MINE} slow requests" in refused.read().decode()
     wait_for(lambda: len(visitors.backends()) == MINE)
-    wait_for(lambda: all(os.getpriority(os.PRIO_PROCESS, pid) >= 15 for pid in visitors.backends()), 15)
+    wait_for(lambda: all(map(has_low_priority, visitors.backends())), 15)
     assert visitors.api("viewer", "query", {"sql": "select 1"}).getresponse().status == 429
     assert visitors.api("editor", "query", {"sql": "select pg_sleep(0.7)"}).getresponse().status == 200
 

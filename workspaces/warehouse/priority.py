@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psycopg
 
@@ -11,6 +12,7 @@ from workspaces.warehouse.connections import connect_as_owner
 
 FIRST_SECONDS = 0.5
 REPEAT_SECONDS = 2
+RETRY_SECONDS = 0.2
 NICENESS = 15
 
 
@@ -27,3 +29,16 @@ class LowPriority(Supervisor):
         with suppress(psycopg.Error, OSError), connect_as_owner() as owner:
             for (pid,) in owner.execute("select pid from pg_stat_activity where %s in (pid, leader_pid)", [self.pid]):
                 os.setpriority(os.PRIO_PROCESS, pid, NICENESS)
+                try:
+                    _lower_autogroup(pid)
+                except BlockingIOError:
+                    # Linux allows ten such changes a second.
+                    self.due = time.monotonic() + RETRY_SECONDS
+
+
+def _lower_autogroup(pid: int) -> None:
+    """Each backend has its own session. Where Linux shares the processor by session, only that priority counts."""
+    group = Path(f"/proc/{pid}/autogroup")
+    with suppress(FileNotFoundError, PermissionError):
+        if os.getsid(pid) == pid and not group.read_text().endswith(f"nice {NICENESS}\n"):
+            group.write_text(str(NICENESS))
