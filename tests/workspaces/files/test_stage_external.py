@@ -40,6 +40,8 @@ def test_rows_arrive_with_their_names_and_types(store, erp, pg):
     )
     preview = preview_source(open_query(store.workspace, erp.name, "select generate_series(1, 100) as n", "UTC"))
     assert (preview.columns, len(preview.rows), preview.rows[0]) == ({"n": "int4"}, 20, ("1",))
+    long = preview_source(open_query(store.workspace, erp.name, "select repeat('x', 1000000) as note", "UTC"))
+    assert len(long.rows[0][0]) < 1000
 
 
 def test_the_query_cannot_write(store, erp, pg):

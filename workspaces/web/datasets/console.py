@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpResponse
 
 from workspaces.datasets.history.as_of import query_as_of, requested_moment
-from workspaces.errors import Refusal
+from workspaces.errors import Busy, Refusal
 from workspaces.models import Workspace
 from workspaces.permissions import Action
 from workspaces.warehouse.queries import PAGE_SECONDS, first_rows
@@ -40,6 +40,8 @@ def run_query(request: Request, workspace: Workspace) -> HttpResponse:
             context["as_of"] = moment = requested_moment(workspace, form.cleaned_data["as_of"])
             sql = query_as_of(site_of(request), form.cleaned_data["sql"], moment)
             context |= grid_of(first_rows(site_of(request), sql, SHOWN_ROWS))
+        except Busy:
+            raise
         except Refusal as error:
             context["problem"] = error
         context["seconds"] = time.monotonic() - started
