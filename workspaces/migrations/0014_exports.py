@@ -1,7 +1,8 @@
 import django.db.models.deletion
-import workspaces.fields
 from django.conf import settings
 from django.db import migrations, models
+
+import workspaces.fields
 
 
 class Migration(migrations.Migration):
