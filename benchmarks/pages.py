@@ -22,12 +22,13 @@ from benchmarks.crowd import Crowd
 from benchmarks.edits import Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
 from tasks.api.urls import openapi
-from tasks.models import Activity, Backfill, Dtp, Run, Step
+from tasks.models import Activity, Backfill, Dtp, Run, Step, Version
 from tests.cast import client_of
+from tests.tasks.api.world import finished_export
 from variables.global_spec import GlobalSpec
 from variables.globals import find_global, save_global
 from workspaces.accounts.tokens import create_token
-from workspaces.models import Dataset, User
+from workspaces.models import Connection, Dataset, User
 
 TARGET_MS = 200
 LISTED = 15
@@ -186,7 +187,10 @@ class Links(HTMLParser):
 
 def _calls(crowd: Crowd) -> Iterator[Visit]:
     models = {"dtps": Dtp, "activities": Activity, "runs": Run, "attempts": Step, "datasets": Dataset}
-    subjects = {name: crowd.sample(model) for name, model in (models | {"backfills": Backfill}).items()} | {
+    models |= {"backfills": Backfill, "versions": Version}
+    subjects = {name: crowd.sample(model) for name, model in models.items()} | {
+        "connections": Connection.objects.create(name="listed", host="127.0.0.1", database="erp", user="reader"),
+        "exports": finished_export(crowd.admin, crowd.workspace),
         "templates": crowd.workspace.templates.first(),
         "globals": crowd.variable,
         "requests": crowd.variable.requests.first(),

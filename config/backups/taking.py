@@ -84,7 +84,7 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
 
 
 def _application_rows(application: Connection) -> list[Rows]:
-    tables = dict(application.execute(APPLICATION_TABLES).fetchall())
+    tables: dict[str, list[str]] = dict(application.execute(APPLICATION_TABLES).fetchall())
     conditions = WITHOUT_EXPORTS if EXPORTS in tables else {}
     return [
         Rows(
