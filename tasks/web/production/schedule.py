@@ -90,7 +90,7 @@ def pause_schedule(request: Request, dtp: Dtp) -> HttpResponse:
 
 class BacklogForm(forms.Form):
     keep = forms.ChoiceField(
-        label="What to cancel",
+        label="What to skip",
         choices=[("latest", "All but the latest slot"), ("none", "All of them")],
         initial="latest",
         widget=forms.RadioSelect,
@@ -105,7 +105,7 @@ def skip_backlog(request: Request, dtp: Dtp) -> HttpResponse:
         page = f"{reverse('schedule_edit', args=[dtp.pk])}?env={request.environment}"
         return go(request, page, message=f"Cancelled {counted(cancelled, 'run')}.")
     text = "The schedule continues with its next slot. You can backfill the cancelled slots later."
-    return ask(request, form, f"Skip the backlog of {dtp}?", "Cancel the runs", text=text, danger=True)
+    return ask(request, form, f"Skip the backlog of {dtp}?", "Skip the runs", text=text, danger=True)
 
 
 def explain_cron(text: str, zone: str) -> dict[str, Any]:

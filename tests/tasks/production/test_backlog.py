@@ -73,7 +73,7 @@ def test_the_page_and_the_command_cancel_a_backlog(space, installation, page):
         page.get_by_role("button", name="Skip the backlog").click()
         expect(page.get_by_label("All but the latest slot")).to_be_checked()
         assert_accessible(page)
-        page.get_by_role("button", name="Cancel the runs").click()
+        page.get_by_role("button", name="Skip the runs").click()
         expect(page.get_by_text("Cancelled 149 runs.")).to_be_visible()
         wait_for(lambda: list(backlog_of(space.dtp())) == runs[-1:])
         assert "Cancelled 1 run." in installation.cli("backlog", space.code, "main", "--cancel").stdout
