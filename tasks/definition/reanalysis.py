@@ -11,12 +11,17 @@ from tasks.models import Activity, Dtp, Snapshot
 from workspaces.models import SystemSettings, Workspace
 
 ROOT = Path(__file__).parents[2]
-ANALYSER_SOURCES = ("tasks/planning/analysis.py", "tasks/planning/stored_analysis.py", "tasks/schema/code.py")
+ANALYSER_SOURCES = (
+    "tasks/planning/*analysis.py",
+    "tasks/planning/repeatable_*.py",
+    "tasks/schema/code.py",
+    "variables/sql/*.py",
+)
 
 
 def analyser_version() -> str:
     """Return a digest of the analyser's code, so that no version number has to be maintained by hand."""
-    sources = [*(ROOT / name for name in ANALYSER_SOURCES), *sorted(ROOT.glob("variables/sql/*.py"))]
+    sources = [path for pattern in ANALYSER_SOURCES for path in sorted(ROOT.glob(pattern))]
     return sha256(b"".join([version("sqlglot").encode(), *(path.read_bytes() for path in sources)])).hexdigest()
 
 

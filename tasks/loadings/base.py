@@ -112,6 +112,8 @@ class Loading(ABC):
     """The words that follow "from", such as "a dataset"."""
     icon: ClassVar[str]
     preview_title: ClassVar[str] = "What it loads from the source's first rows"
+    is_repeatable: ClassVar[bool] = False
+    """Whether its rows depend on nothing but `datasets_read` and `uploads_read`, so that its activity can be reused."""
 
     values: Mapping[str, Any]
     """The kind's own keys, and `where` and `columns`."""

@@ -19,6 +19,7 @@ class DatasetLoading(Loading):
     origin = "a dataset"
     icon = "table-cells"
     preview_title = "The first rows that it loads"
+    is_repeatable = True
 
     @property
     def datasets_read(self) -> Sequence[str]:

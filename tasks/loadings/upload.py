@@ -32,6 +32,7 @@ class UploadLoading(Loading):
     label = "Upload"
     origin = "an upload"
     icon = "document-arrow-up"
+    is_repeatable = True
 
     @property
     def uploads_read(self) -> Sequence[str]:
@@ -55,6 +56,7 @@ class UploadLoading(Loading):
         connection, table = transaction.flush(), new_table_name(transaction)
         with self.placing_errors(transaction):
             version = version_at(activity.workspace, self.name, activity.frozen_at)
+            transaction.record.setdefault("uploads", {})[self.name] = version.number
             layout = self.layout(activity, version)
             try:
                 with connection.transaction():

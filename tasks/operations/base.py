@@ -73,6 +73,11 @@ class Operation(ABC, Generic[Body]):
     builds_on_rows: ClassVar[bool] = False
     """Whether the result can depend on the target's existing rows, as it does for an update."""
     may_create_tables: ClassVar[bool] = False
+    is_repeatable: ClassVar[bool] = False
+    """Whether its effect depends on nothing but its pieces of SQL, and stays inside the transaction and the record.
+
+    Only then can its activity be reused. Such a kind must set `needs_target` if it changes the target by itself.
+    """
 
     body: Body
     index: int = 0

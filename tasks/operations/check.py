@@ -22,6 +22,7 @@ class Check(Operation[CheckSpec]):
     label = "Check"
     purpose = "Fails the activity if its query returns a row."
     body_type = CheckSpec
+    is_repeatable = True
 
     def list_pieces(self) -> list[Piece]:
         return [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]

@@ -24,6 +24,7 @@ class SetVariables(Operation[SetVariablesSpec]):
     label = "Set Variables"
     purpose = "Turns one row into variables for later activities."
     body_type = SetVariablesSpec
+    is_repeatable = True
 
     def list_pieces(self) -> list[Piece]:
         return [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]

@@ -18,7 +18,7 @@ class SqlScript(Operation[str]):
     label = "SQL"
     purpose = "A free script. It may change only the target."
     code_form = "script"
-    fits_in_template = builds_on_rows = may_create_tables = True
+    fits_in_template = builds_on_rows = may_create_tables = is_repeatable = True
 
     @property
     def replaces_rows(self) -> bool:

@@ -26,7 +26,7 @@ class Update(Operation[UpdateSpec]):
     purpose = "Changes the target's rows that match a condition."
     body_type = UpdateSpec
     code_form = "expression"
-    needs_target = builds_on_rows = True
+    needs_target = builds_on_rows = is_repeatable = True
 
     def list_pieces(self) -> list[Piece]:
         pieces = [

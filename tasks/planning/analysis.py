@@ -9,7 +9,9 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from tasks.planning.stored_analysis import Analysis
+from tasks.planning.repeatable_sql import mark_known_calls, name_of, repeatability_of
+from tasks.planning.stored_analysis import UNANALYSED, Analysis
+from tasks.schema.spec import Repeatability
 from variables.sql import UNKNOWN
 from variables.sql.lexer import fold
 
@@ -18,6 +20,7 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 POSTGRES = sqlglot.Dialect.get_or_raise("postgres")
 KEYWORDS = POSTGRES.tokenizer_class.KEYWORDS
+PARSER_ERRORS = (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError)
 WRITERS = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
 UNDERSTOOD = (exp.Query, exp.Values, exp.Create, exp.Drop, exp.Set, exp.Analyze, *WRITERS)
 COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window, exp.Order, exp.SetOperation)
@@ -41,7 +44,7 @@ def analyse(sql: str) -> Analysis:
         statements = [tree for tree in parse(sql) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
         return Analysis(opaque=True, problem=describe_parse_error(error))
-    except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
+    except PARSER_ERRORS:
         return Analysis(opaque=True)
     tables = set()
     opaque = hides_reads(sql.lower()) or not all(map(is_understood, statements))
@@ -53,11 +56,20 @@ def analyse(sql: str) -> Analysis:
     costly = any(isinstance(node, COSTLY) for node in nodes)
     opaque = opaque or any(UNKNOWN in name or UNKNOWN in (schema or "") for schema, name in tables)
     columns = columns_of(statements[0]) if len(statements) == 1 else None
-    return Analysis(frozenset(tables), opaque, columns, costly or opaque)
+    return Analysis(frozenset(tables), opaque, columns, costly or opaque, UNANALYSED if opaque else judge(sql))
 
 
-def parse(sql: str) -> list[exp.Expr | None]:
+def judge(sql: str) -> Repeatability:
     tokens = POSTGRES.tokenize(sql)
+    mark_known_calls(tokens)
+    try:
+        return repeatability_of([tree for tree in parse(sql, tokens) if tree], sql)
+    except PARSER_ERRORS:
+        return UNANALYSED
+
+
+def parse(sql: str, tokens: list[Token] | None = None) -> list[exp.Expr | None]:
+    tokens = tokens or POSTGRES.tokenize(sql)
     for index, token in enumerate(tokens):
         if token.token_type == KEYWORDS.get(token.text.upper()) and is_name(tokens, index):
             token.token_type, token.text = TokenType.IDENTIFIER, fold(token.text)
@@ -83,10 +95,6 @@ def describe_parse_error(error: ParseError) -> str:
     return (
         f"The SQL seems broken near {first.get('highlight')!r} (line {first.get('line')}, column {first.get('col')})."
     )
-
-
-def name_of(identifier: exp.Identifier) -> str:
-    return identifier.name if identifier.quoted else fold(identifier.name)
 
 
 def is_understood(statement: exp.Expr) -> bool:

@@ -1,7 +1,7 @@
 """A run's plan: blocks of nodes, each a graph in list order."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from workspaces.locking.resources import VARIABLES, Resource, Resources
 
@@ -11,6 +11,15 @@ RUN_VARIABLES = VARIABLES
 
 def stored_variables(schema: str) -> str:
     return f"{VARIABLES}{schema}"
+
+
+class Reusable(NamedTuple):
+    """What a run needs to know to keep an activity's result for reuse."""
+
+    made_tables: tuple[str, ...]
+    """Its temporary tables. Every other table that it reads must be a dataset."""
+    cast_columns: tuple[str, ...]
+    """The columns that it casts to a date or time. They must not be text."""
 
 
 @dataclass(slots=True)
@@ -37,6 +46,8 @@ class Node:
     """The column names of each query whose text shows them, keyed by the query's place."""
     costly: tuple[str, ...] = ()
     """The places of the queries that do more than copy rows."""
+    reuse: Reusable | str = "It is not an activity that runs SQL."
+    """A text is the reason why the node is never reused."""
 
     @property
     def name(self) -> str:

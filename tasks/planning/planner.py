@@ -124,7 +124,7 @@ class Planner:
         node = Node("call" if activity.call else "activity", activity.code, activity.level, after=activity.after)
         if not activity.enabled:
             return replace(node, is_disabled=True)
-        usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
+        node.reuse = usage.read_activity(activity, self.dtps[dtp], self.loops[dtp])
         node.uploads = tuple(name for spec in activity.loadings for name in spec.loading().uploads_read)
         if call := activity.call:
             given = dict.fromkeys(call.parameters, LATER)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from tasks.documents.pieces import Piece
-from tasks.planning.plan import RUN_VARIABLES, Node, stored_variables
+from tasks.planning.plan import RUN_VARIABLES, Node, Reusable, stored_variables
+from tasks.planning.reusability import reusability_of
 from tasks.planning.static_scope import ANY_NAME, PlanningContext, StaticScope
 from tasks.planning.stored_analysis import Analysis, analysis_of
 from tasks.schema.code import loadings_of, operations_of, property_piece
@@ -34,7 +35,7 @@ class ResourceUsage:
         self.decides_on: tuple[Resource, ...] = ()
         self.columns: dict[str, tuple[str, ...]] = {}
         self.kept: Mapping[str, KeptAnalysis] = {}
-        self.costly: list[str] = []
+        self.analyses: dict[str, Analysis] = {}
         self.depends_on_values = False
 
     @contextmanager
@@ -70,8 +71,7 @@ class ResourceUsage:
                 self.read_table(schema, name)
         if piece.form == "query" and analysis.columns is not None:
             self.columns[piece.place] = analysis.columns
-        if analysis.costly:
-            self.costly.append(piece.place)
+        self.analyses[piece.place] = analysis
 
     def read_piece(self, piece: Piece | None, activity: ActivitySpec, scope: Scope) -> None:
         if piece is None:
@@ -99,13 +99,14 @@ class ResourceUsage:
         hidden = self.columns.get(piece.place, [*self.scope.known, ANY_NAME]) if loop.kind == "for_each" else ()
         return dict.fromkeys(hidden, LATER) | own
 
-    def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> None:
+    def read_activity(self, activity: ActivitySpec, frozen: FrozenDtp, loops: Mapping[str, LoopSpec]) -> Reusable | str:
+        """Record the activity's resources, and return whether it could be reused."""
         self.kept = frozen.analyses.get(activity.code, {})
         self.read_piece(property_piece(activity, "condition"), activity, self.scope)
         self.decides_on = tuple(self.reads)
         for key in ("slice", "reporting_filter"):
             self.read_piece(property_piece(activity, key), activity, self.scope)
-        for loading in loadings_of(activity):
+        for loading in (loadings := loadings_of(activity)):
             for name in filter(None, loading.datasets_read):
                 self.read_dataset(name)
             for piece in loading.pieces:
@@ -132,6 +133,7 @@ class ResourceUsage:
                 self.revises.add(Resource(schema, activity.target, typology))
             if activity.update_reporting:
                 self.writes.add(Resource(f"{schema}_reporting", activity.target, typology))
+        return reusability_of(activity, loadings, operations, self.analyses, self.planning_context)
 
     def include(self, inner: Node) -> None:
         self.reads.update(inner.reads)
@@ -144,6 +146,6 @@ class ResourceUsage:
             if name not in self.scope.known:
                 self.reads.add(Resource(stored_variables(self.planning_context.schema), name))
         node.reads, node.writes = tuple(sorted(self.reads)), tuple(sorted(self.writes))
-        node.revises, node.columns, node.costly = tuple(self.revises), self.columns, tuple(self.costly)
-        node.decides_on = self.decides_on
+        node.revises, node.columns, node.decides_on = tuple(self.revises), self.columns, self.decides_on
+        node.costly = tuple(place for place, analysis in self.analyses.items() if analysis.costly)
         return node

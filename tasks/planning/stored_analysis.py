@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tasks.documents.pieces import Piece
 from tasks.schema.code import pieces
-from tasks.schema.spec import ActivitySpec, KeptAnalysis, TemplateSpec
+from tasks.schema.spec import ActivitySpec, KeptAnalysis, Repeatability, TemplateSpec
 from variables import sql
 from variables.placeholders import Value
 from workspaces.errors import Refusal
@@ -13,6 +13,7 @@ from workspaces.errors import Refusal
 # Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
 MAX_PARSED_LENGTH = 200_000
 OPENING = "select (\n"
+UNANALYSED = Repeatability()
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Analysis:
     """The names of a query's columns, where the text shows them all."""
     costly: bool = True
     """Whether the SQL does more than copy rows, so that statistics and a parallel plan could matter."""
+    repeatability: Repeatability = UNANALYSED
     problem: str | None = None
 
 
@@ -54,5 +56,10 @@ def analyses_to_keep(activity: ActivitySpec, templates: Mapping[str, TemplateSpe
             if not any(spec is None or spec.insert_as or spec.type == "non_variable" for spec in specs.values()):
                 found = analysis_of(piece, dict.fromkeys(specs, Value(None)))
                 if not found.opaque:
-                    kept[piece.place] = (sorted(found.tables, key=str), found.columns, found.costly)
+                    kept[piece.place] = (
+                        sorted(found.tables, key=str),
+                        found.columns,
+                        found.costly,
+                        found.repeatability,
+                    )
     return kept

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
@@ -206,8 +206,19 @@ class TemplateSpec(TemplateKinds):
         return self
 
 
-KeptAnalysis = tuple[list[tuple[str | None, str]], tuple[str, ...] | None, bool]
-"""The analysis of one piece of SQL: the tables that it reads, its columns, and whether it is costly."""
+class Repeatability(NamedTuple):
+    """What decides whether a piece of SQL gives the same result for the same rows."""
+
+    obstacle: str = "SQL that Tierflow cannot analyse"
+    """The first thing in it that is not known to be repeatable, or an empty text."""
+    cast_columns: tuple[str, ...] = ()
+    """The columns that it casts to a date or time. That is repeatable unless they are text."""
+    made_tables: tuple[str, ...] = ()
+    changed_tables: tuple[str, ...] = ()
+
+
+KeptAnalysis = tuple[list[tuple[str | None, str]], tuple[str, ...] | None, bool, Repeatability]
+"""The analysis of one piece of SQL: the tables that it reads, its columns, whether it is costly, and if it repeats."""
 
 
 class FrozenDtp(Spec):
