@@ -66,8 +66,9 @@ class Space:
         return self.workspace.dtps.get(code=code)
 
     def launch(self, dtp="main", actor=None, date=None, **request):
+        """Start a run. It reuses nothing unless `force=False` is given, so that a second run tests real work."""
         times = RunTimes.for_business_date(Date.fromisoformat(date), self.workspace.timezone) if date else None
-        return launch(actor or User.system(), self.dtp(dtp), Launch(**{"times": times} | request))
+        return launch(actor or User.system(), self.dtp(dtp), Launch(**{"times": times, "force": True} | request))
 
     def wait(self, run, reader=None):
         ticks = iter(range(480))

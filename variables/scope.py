@@ -13,6 +13,8 @@ from variables.spec import DtpParameterSpec, ParameterSpec
 from workspaces.errors import Refusal, suggestion
 
 BIZDATE = "bizdate"
+SCOPE_DEPTH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
+"""How many DTPs, counted outward from the one that sets it, see a variable of each scope. None means all."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from tasks.planning.explanation import waits, wave_numbers
 from tasks.planning.plan import Block
 from tasks.runs.cancelling import cancel
 from tasks.runs.context import RunContext
+from tasks.runs.forecast import forecast
 from tasks.runs.launching import Launch, draft_run, launch
 from tasks.runs.resuming import resume
 from tasks.runs.staleness import StaleResults
@@ -31,6 +32,7 @@ class RunOptions(Spec):
     env: Env = None
     parameters: dict[Exact, Exact] = Field(default={}, max_length=1000)
     only: tuple[Exact, ...] = Field(default=(), description="The codes of the activities to run. Empty: all.")
+    force: bool = Field(default=False, description="Run even the activities whose earlier result could be reused.")
 
 
 class RunRequest(RunOptions):
@@ -51,7 +53,7 @@ class RunRequest(RunOptions):
         if self.date:
             times = RunTimes.for_business_date(self.date, zone)
         trigger = Run.Trigger.DEBUG if self.debug else Run.Trigger.MANUAL
-        return Launch(self.env, times, self.parameters, self.only, trigger, self.stop_after)
+        return Launch(self.env, times, self.parameters, self.only, trigger, self.stop_after, self.force)
 
 
 class ResumeRequest(Spec):
@@ -81,8 +83,16 @@ class PlannedBlock(ResponseModel):
     nodes: list[PlannedNode] = Field(description="In list order.")
 
 
+class PlannedActivity(ResponseModel):
+    dtp: str
+    code: str
+    reused: int | None = Field(description="The run whose result would be kept.")
+    reason: str = Field(description="Why the activity would run, if it would not be reused.")
+
+
 class RunPlan(ResponseModel):
     blocks: list[PlannedBlock] = Field(description="The last one is the DTP's own.")
+    activities: list[PlannedActivity] = Field(description="What would be reused if the run started now.")
 
 
 def planned(block: Block) -> Answer:
@@ -98,10 +108,11 @@ def planned(block: Block) -> Answer:
 
 @operations.post("dtps/{int:id}/plan", response=RunPlan)
 def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answer:  # noqa: B008
-    """Return the order that such a run would have, and why each activity waits. Nothing runs."""
+    """Return the order that such a run would have, why each activity waits, and what it would reuse. Nothing runs."""
     dtp = row_for(request, Dtp, id)
     run, _ = draft_run(request.auth, dtp, body.launch_of(dtp))
-    return {"blocks": [planned(block) for block in RunContext(run).make_plan().blocks]}
+    plan = (context := RunContext(run)).make_plan()
+    return {"blocks": [planned(block) for block in plan.blocks], "activities": forecast(context, plan)}
 
 
 @operations.post("dtps/{int:id}/runs", response={201: RunDetail, 200: RunDetail})

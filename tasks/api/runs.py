@@ -40,6 +40,7 @@ class RunDetail(RunSummary):
     version: int | None = Field(description="The published version, in Dev-Prod production.")
     parameters: dict[str, str] = Field(description="As given at launch.")
     only: list[str]
+    force: bool = Field(description="The run reuses no earlier result.")
     error: str | None
     waiting: str | None = Field(description="What the run is waiting for.")
     progress: dict[str, int] = Field(description="How many of its activities are in each state.")
@@ -72,6 +73,7 @@ class AttemptSummary(ResponseModel):
     outputs: dict[str, str]
     rows: dict[str, int]
     warnings: list[str]
+    reused: int | None = Field(description="The run whose result was kept, if the activity did not run again.")
 
 
 class AttemptDetail(AttemptSummary):

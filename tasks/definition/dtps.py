@@ -6,9 +6,12 @@ Each function checks the actor's permission, and raises DefinitionError for inva
 
 from typing import Any
 
+from django.db import transaction
+
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import check_dependants, commit, editing, entry_draft, whole_draft
 from tasks.definition.renaming import Renames, with_loops_renamed
+from tasks.definition.results import forget_results_of_deleted_runs
 from tasks.definition.store import HEAD, Draft, Saved, last_change
 from tasks.documents.errors import Conflict, DefinitionError, Place
 from tasks.models import Dtp, Run, Schedule
@@ -85,6 +88,7 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
         audit.record(actor, "dtp.delete", dtp, dtp.workspace)
         delete_in_bulk(row.runs.all())
         row.delete()
+        transaction.on_commit(forget_results_of_deleted_runs, robust=True)
 
 
 def whole_document(dtp: Dtp) -> dict[str, Any]:

@@ -75,6 +75,7 @@ def lines_of(report: dict[str, Any], in_full: bool) -> Iterator[str]:
     for entry in report["activities"]:
         name = entry["code"] if entry["dtp"] == report["dtp"] else f"{entry['dtp']}/{entry['code']}"
         name += f" (pass {entry['pass']})" if entry["pass"] else ""
+        name += f" (reused from run {entry['reused']})" if entry["reused"] else ""
         yield f"{entry['state']:<10} {duration(entry):>9}  {name}"
         yield from (indent(detail, " " * 22) for detail in details_of(entry, in_full))
     yield f"Run {report['id']} of {report['dtp']} for {report['business_date']}: {report['state']}."

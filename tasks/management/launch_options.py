@@ -20,6 +20,7 @@ def add_dtp(parser: ArgumentParser) -> None:
 def add_choices(parser: ArgumentParser) -> None:
     parser.add_argument("--param", action="append", default=[], metavar="NAME=VALUE", help="set a DTP parameter")
     parser.add_argument("--only", action="append", default=[], metavar="CODE", help="run this activity alone")
+    parser.add_argument("--force", action="store_true", help="reuse no earlier result")
 
 
 def add_times(parser: ArgumentParser) -> None:

@@ -35,6 +35,7 @@ class Run(models.Model):
     parameters = DocumentField(default=dict, help_text="As given at launch.")
     only = ArrayField(models.TextField(), default=list, help_text="The chosen activities. Empty: all.")
     stop_after = models.TextField(blank=True, help_text="A debug run's last activity.")
+    force = models.BooleanField(default=False, db_default=False, help_text="It reuses no earlier result.")
     timezone = models.CharField(max_length=64)
     scheduled_at = models.DateTimeField()
     business_date = models.DateField()

@@ -62,6 +62,7 @@ class Step(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     record = DocumentField(null=True)  # see tasks/transaction/record.py
+    reused_run = models.BigIntegerField(null=True, help_text="The run whose result it kept instead of running.")
     error = models.TextField(db_default="")
     globals_used = ArrayField(
         models.TextField(), db_default=[], help_text="Directly, or through values derived from them."
@@ -77,6 +78,7 @@ class Step(models.Model):
             models.Index(fields=["parent", "pass_number", "position"], name="steps_by_place"),
             models.Index(fields=["run", "distributed", "id"], condition=Q(state="ready"), name="ready_steps"),
             models.Index(fields=["lease_id"], condition=Q(state="running"), name="running_steps"),
+            models.Index(fields=["reused_run"], condition=Q(reused_run__isnull=False), name="reused_steps"),
         ]
 
     def __str__(self) -> str:

@@ -38,15 +38,17 @@ class BackfillRequest:
     parameters: Mapping[str, str] = field(default_factory=dict)
     only: Collection[str] = ()
     downstream: bool = False
+    force: bool = False
+
+    def launch(self, parameters: Mapping[str, str], only: Collection[str] = ()) -> Launch:
+        return Launch(self.environment, None, parameters, only, Run.Trigger.BACKFILL, force=self.force)
 
 
 def plan_backfill(actor: User, dtp: Dtp, request: BackfillRequest) -> list[Run]:
     """Return the runs that the backfill would create, unsaved and in order. The checks are those of a start."""
     if request.last_day < request.first_day:
         raise Refusal(f"The range is reversed: {request.first_day} comes after {request.last_day}. Swap the two days.")
-    own = checked_run(
-        actor, dtp, Launch(request.environment, None, request.parameters, request.only, Run.Trigger.BACKFILL)
-    )
+    own = checked_run(actor, dtp, request.launch(request.parameters, request.only))
     every = interval_of(own, request)
     runs = {dtp.code: [at_times(own, times) for times in within_run_limit(times_in_range(own, every, request), 0)]}
     if not runs[dtp.code]:
@@ -171,7 +173,7 @@ def downstream_run(actor: User, dtp: Dtp, request: BackfillRequest) -> Run:
     """Draft a run of a downstream DTP, with those of the request's parameters that the DTP declares."""
     declared = draft_run(actor, dtp, Launch(request.environment))[1][dtp.code].summary["parameters"]
     parameters = {name: value for name, value in request.parameters.items() if name in declared}
-    return checked_run(actor, dtp, Launch(request.environment, parameters=parameters, trigger=Run.Trigger.BACKFILL))
+    return checked_run(actor, dtp, request.launch(parameters))
 
 
 def in_schedule_order(runs: Mapping[str, list[Run]], awaits: Mapping[str, set[str]]) -> list[Run]:

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
+from tasks.definition.results import forget_results_of_deleted_runs
 from tasks.models import Backfill, Run, Snapshot
 from workspaces.datasets.history.keeping import expire_history
 from workspaces.exports import downloads
@@ -18,7 +19,7 @@ SNAPSHOT_GRACE = timedelta(minutes=30)
 
 # An open run may still continue: it is active, or it can be resumed and is recent or has no later success.
 # A run is cited while it is its DTP's latest success, or present rows, kept rows or a stored variable come from it.
-# The runs whose rows and outputs it used are kept with it.
+# The runs whose rows and outputs it used are kept with it, and so are those that it reused.
 EXPIRED = """
     with recursive open as materialized (
         select workspace_id, environment, business_date, backfill_id from tasks_run run
@@ -56,6 +57,12 @@ EXPIRED = """
     select id from tasks_run run
     where finished_at < %(cutoff)s
         and not exists (select from kept where id = run.id)
+        and not exists (
+            select from tasks_step step join tasks_run reuser on reuser.id = step.run_id
+            where step.reused_run = run.id and (
+                reuser.finished_at is null or reuser.finished_at >= %(cutoff)s or reuser.id in (select id from kept)
+            )
+        )
         and not exists (select from tasks_debugpartition where run_id = run.id)
         and not exists (select from open where backfill_id = run.backfill_id)
         and (trigger = 'debug' or business_date < %(earliest)s) and not exists (
@@ -86,6 +93,7 @@ def remove_expired(now: datetime) -> None:
             locked = list(batch.select_for_update(skip_locked=True).values_list("pk", flat=True))
             delete_in_bulk(Run.objects.filter(pk__in=locked))
     Backfill.objects.filter(~Exists(Run.objects.filter(backfill=OuterRef("pk")))).delete()
+    forget_results_of_deleted_runs()
     remove_unused_snapshots(now)
     incoming_files.discard_old(now)
     downloads.discard_expired(now)

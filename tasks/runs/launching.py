@@ -30,6 +30,8 @@ class Launch:
     only: Collection[str] = ()
     trigger: str = Run.Trigger.MANUAL
     stop_after: str = ""
+    force: bool = False
+    """Whether to run even the activities whose earlier result could be reused."""
 
 
 def launch(actor: User, dtp: Dtp, request: Launch) -> Run:
@@ -100,6 +102,7 @@ def draft_run(actor: User, dtp: Dtp, request: Launch) -> tuple[Run, dict[str, Sn
         parameters=dict(request.parameters),
         only=list(dict.fromkeys(request.only)),
         stop_after=request.stop_after,
+        force=request.force,
         timezone=workspace.timezone,
         scheduled_at=times.scheduled,
         business_date=times.business.date(),

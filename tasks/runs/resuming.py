@@ -28,8 +28,8 @@ def resume(
 ) -> Run:
     """Run the steps that have not succeeded, with the original code and globals or, with `current`, today's.
 
-    The steps in `rerun_from` run again, with all that depend on them. Unless `keep_results` is set, raise StaleResults
-    if an input of any other finished step has changed.
+    The steps in `rerun_from` run again, with all that depend on them, and reuse nothing. Unless `keep_results` is set,
+    raise StaleResults if an input of any other finished step has changed.
     """
     require(actor, Action.RUN, run)
     with changing_run(run.pk):
@@ -42,6 +42,7 @@ def resume(
         refuse_unless_resumable(run := found, rerun_from)
         # Whoever resumes a person's run is the one who starts it now.
         run.started_by = actor
+        run.force |= bool(rerun_from)
         if current:
             before = run.snapshots
             take_todays_code(run)

@@ -59,12 +59,15 @@ def replacement(upstream: Run, wanted: set[str], accepted_until: datetime | None
             continue
         since = max(filter(None, [accepted_until, *(step.finished_at for step in own)]))
         slices = {slice_of(step) for step in own}
+        # A step that reuses the upstream's own result leaves its rows as they are.
+        sources = {step.reused_run or upstream.pk for step in own}
         for other in others.filter(finished_at__gt=since).exclude(trigger=Run.Trigger.DEBUG).order_by("pk"):
             # A repeat that succeeded has taken the upstream's place already, unless it ran only some activities.
             if other.state == Run.State.SUCCEEDED and keys & slot_keys(other):
                 continue
             replacing = replacing_writers(other, target, typology)
             later = succeeded_steps().filter(run=other, code__in={code for _, code in replacing}, finished_at__gt=since)
+            later = later.exclude(reused_run__in=sources)
             if any((step.dtp, step.code) in replacing and may_overlap(slice_of(step), slices) for step in later):
                 return target, other
     return None

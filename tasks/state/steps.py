@@ -92,11 +92,19 @@ def claim_next(run_id: int, lease_id: int, distributed: bool, wanted: bool, afte
     return Handover.of(fetch(f"select * from tierflow.claim_next(%s, %s, %s, %s, {sql})", arguments)[0])
 
 
-def end(claim: Claim, state: str, error: str, record: str | None, used: list[str], affected: list[int]) -> Transition:
+def end(
+    claim: Claim,
+    state: str,
+    error: str,
+    record: str | None,
+    used: list[str],
+    affected: list[int],
+    reused: int | None = None,
+) -> Transition:
     """End a running step. Its siblings at the `affected` positions get closer to ready or, if it failed, never run."""
     positions = f"{{{','.join(map(str, affected))}}}"
-    parameters = [claim.run_id, claim.id, claim.token, state, error, record, used or None, positions]
-    return Transition("tierflow.end_step(%s, %s, %s, %s, %s, %s, %s, %s)", parameters)
+    parameters = [claim.run_id, claim.id, claim.token, state, error, record, used or None, positions, reused]
+    return Transition("tierflow.end_step(%s, %s, %s, %s, %s, %s, %s, %s, %s)", parameters)
 
 
 def retry(claim: Claim, error: str, record: str | None, used: list[str], uses_a_retry: bool) -> Transition:

@@ -61,7 +61,8 @@ end $$;
 
 -- Ends a step that the caller still holds. Returns how many steps that made ready, or -1 if it was taken away.
 create function tierflow.end_step(
-    run bigint, step bigint, held uuid, outcome text, message text, new_record text, used text[], affected int[]
+    run bigint, step bigint, held uuid, outcome text, message text, new_record text, used text[], affected int[],
+    reused bigint
 ) returns int language plpgsql :index_plans as $$
 declare
     ended record;
@@ -72,7 +73,7 @@ declare
 begin
     perform pg_advisory_xact_lock(2, run::int);
     update tasks_step set state = outcome, error = message, record = coalesce(new_record, record), finished_at = clock_timestamp(),
-        globals_used = coalesce(used, globals_used)
+        globals_used = coalesce(used, globals_used), reused_run = reused
     where id = step and tierflow.token_if_running(state, token) = held
     returning parent_id, pass_number, code into ended;
     if not found then

@@ -22,10 +22,12 @@ def main():
         return Dtp.objects.get(workspace__code=workspace, code=code)
 
     def launch_run(workspace, code, parameters, trigger=Run.Trigger.MANUAL):
-        return launch(User.system(), dtp_of(workspace, code), Launch(parameters=parameters, trigger=trigger)).pk
+        return launch(
+            User.system(), dtp_of(workspace, code), Launch(parameters=parameters, trigger=trigger, force=True)
+        ).pk
 
     def backfill(workspace, code, parameters, *days):
-        request = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters)
+        request = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters, force=True)
         return start_backfill(User.system(), dtp_of(workspace, code), request).pk
 
     actions = {

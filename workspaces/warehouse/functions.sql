@@ -154,7 +154,7 @@ begin
     ) t
     where not writable ? array_to_string(t.name, '.')
         -- Logins reach Tierflow's other tables only through functions that may be called at any time.
-        and (t.name[1] not in ('tierflow', 'tierflow$history') or l.writes and t.name[2] in ('receipts', 'versions'))
+        and (t.name[1] not in ('tierflow', 'tierflow$history') or l.writes and t.name[2] in ('receipts', 'results', 'versions'))
         and (l.writes or not readable ?| array[array_to_string(t.root, '.'), t.root[1] || '.*'])
     order by l.writes desc, t.name desc limit 1;
     if found then

@@ -11,6 +11,7 @@ from tasks.execution.activity.inputs import explaining_own_variables, meets_cond
 from tasks.execution.activity.loadings import load
 from tasks.execution.activity.loop_passes import loop_code, operation_passes
 from tasks.execution.activity.operation_host import OperationHost
+from tasks.execution.activity.reuse import Reused, allow_reuse, replay
 from tasks.execution.activity.slices import bound_to_slice
 from tasks.execution.scope.frames import pass_variables
 from tasks.execution.scope.upstream_outputs import NoOutput
@@ -28,6 +29,13 @@ def pieces_of(operations: Iterable[Operation[Any]]) -> list[Piece]:
 
 
 def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
+    try:
+        return perform(attempt, activity)
+    except Reused as reused:
+        return replay(attempt, reused)
+
+
+def perform(attempt: Attempt, activity: ActivitySpec) -> Outcome:
     definition = attempt.frame.definition
     condition, slice, row_filter = (property_piece(activity, key) for key in ("condition", "slice", "reporting_filter"))
     loadings = loadings_of(activity)
@@ -48,6 +56,7 @@ def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
             raise
         return attempt.ended("skipped")
 
+    allow_reuse(attempt)
     if not meets_condition(attempt, activity):
         return attempt.ended("skipped")
     target, reporting = None, []

@@ -10,9 +10,9 @@ from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Transition
 from tasks.transaction.record import Outcome, SetVariable
 from variables.models import StoredVariable
+from variables.scope import SCOPE_DEPTH
 from workspaces.utilities.prepared import fetch
 
-SCOPE_DEPTH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
 ASSIGN = """
     insert into tasks_assignment (holder_id, set_by_id, name, value, origin, globals_used)
     select holder, %s, %s, %s, %s, %s from unnest(%s::bigint[]) as holder returning id
@@ -30,7 +30,8 @@ def end_step(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) 
         elif is_lost or claim.failures < retries:
             return steps.retry(claim, error, record, outcome.globals_used, uses_a_retry=not is_lost)
     affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
-    ending = steps.end(claim, "failed" if is_lost else state, error, record, outcome.globals_used, affected)
+    reused = outcome.record.get("reused")
+    ending = steps.end(claim, "failed" if is_lost else state, error, record, outcome.globals_used, affected, reused)
     if not (variables := outcome.record.get("variables")):
         return ending
     with changing_run(run_id):

@@ -14,6 +14,7 @@ from tasks.execution.process.worker_process import DATABASE_ERRORS, this_process
 from tasks.execution.worker.caches import forget_runs
 from tasks.execution.worker.step_loop import work_on
 from tasks.planning.analysis import analyse
+from tasks.runs.fingerprints import program_digest
 from tasks.schema.spec import FrozenDtp
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ def warm_up() -> None:
     """Build shared state before the worker processes are forked, so that their first steps are not slower."""
     FrozenDtp.model_rebuild()
     analyse("select 1")
+    program_digest()
     gc.freeze()
 
 

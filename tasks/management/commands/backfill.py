@@ -43,6 +43,7 @@ class Command(RunCommand):
             parameters_of(options),
             options["only"],
             options["downstream"],
+            options["force"],
         )
         if options["dry_run"]:
             self.stdout.write("\n".join(label(run, request.downstream) for run in plan_backfill(actor, dtp, request)))

@@ -1,4 +1,4 @@
-"""Print a DTP's order, what runs together, and why an activity waits."""
+"""Print a DTP's order, what runs together, why an activity waits, and what would be reused."""
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from tasks.management.launch_options import add_choices, add_dtp, add_times, dtp
 from tasks.planning.explanation import describe, waits, waves
 from tasks.planning.plan import Block, Plan
 from tasks.runs.context import RunContext
+from tasks.runs.forecast import Forecast, forecast
 from tasks.runs.launching import Launch, draft_run
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment
 
@@ -17,14 +18,25 @@ class Command(TierflowCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         for add in (add_dtp, add_choices, add_times, add_environment, add_actor):
             add(parser)
+        parser.add_argument("--reasons", action="store_true", help="say why each activity would not be reused")
 
     def handle(self, *args: Any, **options: Any) -> None:
         actor = actor_of(options)
         dtp = dtp_of(options, actor)
         times = times_of(options, dtp.workspace.timezone)
-        run, _ = draft_run(actor, dtp, Launch(options["env"], times, parameters_of(options), options["only"]))
-        plan = RunContext(run).make_plan()
-        self.stdout.write(printable("\n".join(lines_of(plan, plan.root, ""))) or f"{dtp} has no activities.")
+        request = Launch(options["env"], times, parameters_of(options), options["only"], force=options["force"])
+        context = RunContext(draft_run(actor, dtp, request)[0])
+        plan = context.make_plan()
+        lines = [*lines_of(plan, plan.root, ""), *reuse_lines(forecast(context, plan), context.dtp, options["reasons"])]
+        self.stdout.write(printable("\n".join(lines)) or f"{dtp} has no activities.")
+
+
+def reuse_lines(entries: list[Forecast], own: str, with_reasons: bool) -> Iterator[str]:
+    named = [(entry.code if entry.dtp == own else f"{entry.dtp}/{entry.code}", entry) for entry in entries]
+    if reused := [name for name, entry in named if entry.reused]:
+        yield f"Would be reused: {', '.join(reused)}"
+    if with_reasons:
+        yield from (f"Would run: {name}. {entry.reason}" for name, entry in named if not entry.reused)
 
 
 def lines_of(plan: Plan, block: Block, margin: str) -> Iterator[str]:

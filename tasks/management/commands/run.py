@@ -28,6 +28,7 @@ class Command(RunCommand):
             only=options["only"],
             trigger=Run.Trigger.DEBUG if options["debug"] else Run.Trigger.MANUAL,
             stop_after=options["stop_after"],
+            force=options["force"],
         )
         run = launch(actor, dtp, request)
         if not options["no_wait"]:

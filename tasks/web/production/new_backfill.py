@@ -48,6 +48,7 @@ class BackfillForm(LaunchForm):
             self.given(),
             chosen.get("only", ()),
             chosen.get("downstream", False),
+            chosen.get("force", False),
         )
 
 

@@ -22,6 +22,7 @@ SUMMARY_FIELDS = (
     "state",
     "passes",
     "attempt",
+    "reused_run",
     "started_at",
     "finished_at",
 )

@@ -8,9 +8,10 @@ from django.utils import timezone
 from tasks.models import Dtp, Run, Snapshot
 from tasks.planning.context import GlobalReader, planning_context_of
 from tasks.planning.static_scope import StaticScope
-from tasks.runs.context import definition_of
+from tasks.runs.context import RunContext, definition_of
+from tasks.runs.forecast import forecast
 from tasks.runs.launching import Launch, draft_run, launch
-from tasks.web.runs.launch_form import PREFIX, LaunchForm
+from tasks.web.runs.launch_form import LISTED, PREFIX, LaunchForm
 from variables.access import denied
 from variables.scope import LATER, launch_arguments, start_parameters
 from workspaces.errors import Refusal
@@ -35,6 +36,8 @@ def launch_run(request: Request, dtp: Dtp) -> HttpResponse:
     is_valid, region = form.is_valid(), request.POST.get("refresh")
     if region == "activities":
         return show(request, f"{TEMPLATE}#activities", {"offered": form.offered(request.POST.get("find", "").strip())})
+    if region == "forecast":
+        return show(request, "tasks/runs/forecast.html", what_would_run(request, dtp, form))
     if region:
         return show(request, f"{TEMPLATE}#defaults", {"parameters": with_defaults(form, draft, own)})
     if is_valid:
@@ -53,6 +56,19 @@ def launch_run(request: Request, dtp: Dtp) -> HttpResponse:
         "lacking": denied(draft.account, {name for each in snapshots.values() for name in each.summary["globals"]}),
     }
     return show(request, TEMPLATE, context)
+
+
+def what_would_run(request: Request, dtp: Dtp, form: LaunchForm) -> dict[str, Any]:
+    if not form.is_valid():
+        return {"problem": "Complete the form to see what would run."}
+    try:
+        context = RunContext(draft_run(request.user, dtp, form.launch_request(request.environment))[0])
+        entries = forecast(context, context.make_or_reuse_plan().plan)
+    except Refusal:
+        return {"problem": "It is not known what would run, because the DTP cannot be planned as it is."}
+    running = [entry for entry in entries if not entry.reused]
+    counts = {"total": len(entries), "running": len(running), "unlisted": len(running[LISTED:])}
+    return counts | {"listed": running[:LISTED], "own": context.dtp}
 
 
 def initial_of(request: Request, dtp: Dtp) -> dict[str, Any]:

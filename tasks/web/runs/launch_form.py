@@ -73,6 +73,7 @@ class LaunchForm(forms.Form):
     only = forms.MultipleChoiceField(
         required=False, error_messages={"invalid_choice": "There is no activity %(value)s. Untick it."}
     )
+    force = forms.BooleanField(label="Run every activity, even if its earlier result could be reused", required=False)
 
     def __init__(self, data: Any, summary: Summary, zone: str, initial: dict[str, Any], is_debug: bool) -> None:
         self.now = RunTimes.at(timezone.now(), zone)
@@ -138,4 +139,5 @@ class LaunchForm(forms.Form):
             self.cleaned_data["only"],
             Run.Trigger.DEBUG if self.is_debug else Run.Trigger.MANUAL,
             self.cleaned_data.get("stop_after", ""),
+            self.cleaned_data["force"],
         )

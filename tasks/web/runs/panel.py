@@ -64,6 +64,7 @@ def overview_of(run: Run, step: Step, address: RunPageUrl, chain: Sequence[Any])
         "waits": [
             (wait, (other := graph.at.get(wait.position)) and address.selecting(other.id)) for wait in waits[:LISTED]
         ],
+        "reused_exists": step.reused_run and Run.objects.filter(pk=step.reused_run).exists(),
         "has_more_waits": len(waits) > LISTED,
         "attempts": [(each, state_of(each), address.selecting(each.pk)) for each in listed],
     }

@@ -96,6 +96,8 @@ class Timeline:
         row.url, row.is_selected = self.address.selecting(step.id), step.id == self.selected
         if step.kind == Step.Kind.LOOP:
             row.note = f"loop, {step.passes:,} pass{'es' * (step.passes != 1)}"
+        elif step.reused_run:
+            row.note = f"reused from run {step.reused_run}"
         elif step.kind == Step.Kind.CALL or step.attempt > 1:
             row.note = "call" if step.kind == Step.Kind.CALL else f"attempt {step.attempt}"
         if step.state == Step.State.WAITING and (wait := next(graph.waits(step, only_pending=True), None)):

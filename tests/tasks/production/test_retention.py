@@ -41,6 +41,16 @@ def with_everything(space):
     return run, parts
 
 
+def test_a_reused_run_stays_as_long_as_its_reuser_and_is_not_reused_once_it_has_gone(space):
+    space.define({"operations": [{"sql": "select 1"}]})
+    first, second = (space.run(date=LONG_AGO, force=False).run for _ in range(2))
+    age(space)
+    assert left(space) == [first, second]
+    latest = space.define(note()).run(date=LONG_AGO).run
+    assert left(space) == [latest]
+    assert space.define({"operations": [{"sql": "select 1"}]}).run(force=False).entry("A")["reused"] is None
+
+
 def test_an_old_run_is_deleted_whole_and_the_audit_log_stays(space):
     run, parts = with_everything(space)
     latest = space.run(date=LONG_AGO).run

@@ -45,6 +45,20 @@ def test_the_form_shows_the_value_of_a_default_and_launches_nothing(world):
     assert world.workspace.runs.count() == before
 
 
+def test_the_form_says_what_would_run_and_can_switch_reuse_off(world):
+    first = world.space.wait(launched(post(world, force="on")))
+    assert not any(entry["reused"] for entry in first["activities"])
+    forecast = text_of(post(world, "operator", refresh="forecast"))
+    assert f"1 of 3. The others would be reused. {ODD} It changes its target without emptying it first." in forecast
+    assert "3 of 3" in text_of(post(world, refresh="forecast", force="on"))
+    assert f"differ from run {first['id']}" in text_of(post(world, refresh="forecast", parameter_rate="3"))
+    assert "Complete the form" in text_of(post(world, refresh="forecast", date="x"))
+    run = world.space.wait(launched(post(world))).run
+    page = world.get("viewer", "run_detail", run, step=run.steps.get(code="aside").pk)
+    assert f"reused from run {first['id']}" in text_of(page)
+    assert f'<a href="{url("run_detail", first.run)}">run {first["id"]}</a>' in page.text
+
+
 def test_bad_values_appear_beside_their_fields(world):
     response = post(world, parameter_rate="two", parameter_region="west", only=["gone"], date="x")
     assert response.status_code == 422
