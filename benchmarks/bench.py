@@ -47,8 +47,8 @@ class Bench:
         return path
 
     def span(self, workspace: str, dtp: str, *options: object) -> float:
-        """Run a DTP, and return the seconds from its first activity's start to its last one's end."""
-        activities = json.loads(self.cli("run", workspace, dtp, "--json", *options))["activities"]
+        """Run all of a DTP, and return the seconds from its first activity's start to its last one's end."""
+        activities = json.loads(self.cli("run", workspace, dtp, "--force", "--json", *options))["activities"]
         first = min(datetime.fromisoformat(activity["started"]) for activity in activities)
         last = max(datetime.fromisoformat(activity["finished"]) for activity in activities)
         return (last - first).total_seconds()

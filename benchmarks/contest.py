@@ -40,4 +40,4 @@ class Contestant:
 def tierflow(bench: Bench, code: str, *shapes: Shape) -> Contestant:
     bench.define(code, **workspace(*shapes))
     bench.cli("run", code, "seed")
-    return Contestant(lambda shape: bench.cli("run", code, shape.name), bench.data, code)
+    return Contestant(lambda shape: bench.cli("run", code, shape.name, "--force"), bench.data, code)

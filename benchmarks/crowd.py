@@ -46,7 +46,8 @@ class Crowd(World):
         return self.samples.get(model) or super().sample(model)
 
     def launch(self, dtp: str, *options: str) -> Run:
-        return Run.objects.get(pk=json.loads(self.bench.cli("run", self.workspace, dtp, "--json", *options))["id"])
+        report = json.loads(self.bench.cli("run", self.workspace, dtp, "--force", "--json", *options))
+        return Run.objects.get(pk=report["id"])
 
     def multiply(self, run: Run, count: int) -> None:
         """Create `count` copies of a real run, scheduled at ten-minute intervals before it."""

@@ -84,7 +84,7 @@ class Quiet:
 
     def run(self) -> float:
         self.bench.data.execute("delete from quiet.tiny")
-        taken = seconds(self.bench.cli, "run", "quiet", "tiny")
+        taken = seconds(self.bench.cli, "run", "quiet", "tiny", "--force")
         self.bench.expect("select count(*) from quiet.tiny", 1)
         return taken
 
@@ -123,7 +123,7 @@ class Noisy:
     def filling_the_workers(self) -> Iterator[None]:
         count = live_leases().filter(role=Lease.Role.DEFAULT).count()
         self.define(*["select pg_sleep(3000)"] * count)
-        run = launch(User.system(), self.workspace.dtps.get(code="main"), Launch())
+        run = launch(User.system(), self.workspace.dtps.get(code="main"), Launch(force=True))
         try:
             wait_for(lambda: run.steps.filter(kind=Step.Kind.ACTIVITY, state=Step.State.RUNNING).count() == count)
             yield
@@ -138,7 +138,7 @@ class Noisy:
 
         def repeat() -> None:
             while not is_over.is_set():
-                run = launch(User.system(), dtp, Launch())
+                run = launch(User.system(), dtp, Launch(force=True))
                 wait_for_run(run.pk)
                 error = run_report(User.system(), Run.objects.get(pk=run.pk))["error"]
                 expect(f"{expected} in {json.dumps(error)}", expected in error, True)

@@ -98,7 +98,9 @@ def backfill(bench: Bench) -> Iterator[Figure]:
     chain, daily = shapes.chain(), shapes.Shape("daily", shapes.line("daily", [0] * 5))
     tierflow, days = contest.tierflow(bench, "backfills", chain, daily), bench.sized(365)
     dates = ("--from", date(2025, 1, 1), "--to", date(2025, 1, 1) + timedelta(days - 1))
-    filling = contest.Contestant(lambda _: bench.cli("backfill", "backfills", "daily", *dates), bench.data, "backfills")
+    filling = contest.Contestant(
+        lambda _: bench.cli("backfill", "backfills", "daily", "--force", *dates), bench.data, "backfills"
+    )
     done = """
         select count(*), extract(epoch from max(s.finished_at) - min(s.started_at))::float from tasks_step s
         join tasks_run r on r.id = s.run_id
