@@ -34,7 +34,8 @@ def small_step(bench: Bench) -> Figure:
 
     def step_milliseconds(functions: str) -> float:
         bench.data.execute(functions)
-        return bench.span("versions", chain.name) / len(chain.steps) * 1000
+        # The difference is smaller than the noise of one run, and noise only adds time.
+        return min(bench.span("versions", chain.name) for _ in range(3)) / len(chain.steps) * 1000
 
     real = (ROOT / "workspaces/warehouse/versions.sql").read_text()
     times = bench.medians(
@@ -57,7 +58,7 @@ def large_write(bench: Bench) -> Iterator[Figure]:
                 {"code": code, "activities": [shapes.refilling(code, POSTINGS.format(rows=rows))]} for code in settings
             ],
         )
-        refills = {code: partial(bench.span, home, code, "--force") for code in settings}
+        refills = {code: partial(bench.span, home, code) for code in settings}
         for refill in refills.values():
             refill()
         times = bench.medians(refills)

@@ -72,6 +72,18 @@ begin
         and kept <> 'whole';
     if not found then
         return;
+    elsif change.kept_in is null and pg_relation_size(part) > 32 * 1024 * 1024 then
+        -- A new table is filled faster, and dropping it frees its space at once.
+        change.kept_in := format('whole_%s_%s', change.id, part::oid);
+        execute format(
+            'create table "tierflow$history".%I (version, weight, %s) as select %s::bigint, 1::smallint, * from %s',
+            change.kept_in, (
+                select string_agg('c' || place, ', ' order by place) from generate_series(1, (
+                    select count(*) from pg_attribute where attrelid = part and attnum > 0 and not attisdropped
+                )) as place
+            ), change.id, part
+        );
+        get diagnostics copied = row_count;
     elsif pg_relation_size(part) > 0 then
         change.kept_in := coalesce(change.kept_in, tierflow.kept_table(part));
         execute format('insert into "tierflow$history".%I select $1, 1, * from %s', change.kept_in, part) using change.id;

@@ -1,6 +1,7 @@
 from tasks.demo import add_demo
 from tasks.production.publishing import next_release
 from tests.spaces import Space
+from workspaces.datasets.history.log import list_changes
 
 
 def test_the_demo_is_added_once_and_every_dtp_runs(installation):
@@ -11,6 +12,8 @@ def test_the_demo_is_added_once_and_every_dtp_runs(installation):
     assert demo.column(
         "select count(distinct entity) from finance_reporting.income_statement where actual <> budget"
     ) == [4]
+    filled, _ = list_changes(demo.workspace.datasets.get(code="entities"), 3)
+    assert (filled.file, filled.added) == ("finance.sql", 4)
     demo.define(dtp="year_to_date")
     add_demo()
     assert not demo.dtp("year_to_date").activities.exists()

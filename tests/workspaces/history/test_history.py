@@ -1,14 +1,18 @@
+import re
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from tasks.production.copying import copy_to_development
+from tasks.production.publishing import Consent, publish
 from tests.cast import Cast
-from tests.workspaces.history.ledger import COLUMNS, Ledger
+from tests.workspaces.history.ledger import COLUMNS, Ledger, load_rows
 from workspaces.datasets.history import keeping
 from workspaces.datasets.history.differences import row_history
+from workspaces.datasets.history.undoing import undo
 from workspaces.errors import Forbidden, Refusal
-from workspaces.models import AuditEvent
+from workspaces.models import AuditEvent, User
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.queries import QueryError
 
@@ -108,6 +112,42 @@ def test_creating_a_deleted_dataset_again_does_not_shorten_its_history(ledger):
         ledger.delete(code)
         create(code)
         assert ledger.dataset(code).history == "forever"
+
+
+def test_a_copy_from_production_and_a_published_drop_can_be_undone(make_space):
+    space, system = make_space({"mode": "dev_prod", "datasets": [{"code": "t", "columns": COLUMNS}]}), User.system()
+    publish(system, space.define({"target": "t", "update_reporting": True}).dtp())
+    for environment, row in (("dev", "1,1"), ("prod", "2,2")):
+        load_rows(space.workspace, environment, "t", f"id,amount\n{row}\n")
+        space.run(environment=environment)
+    copy_to_development(system, space.workspace, ["t"])
+    undo(system, space.workspace, "dev", "t")
+    assert space.rows("table t union all table $WS_dev_reporting.t") == [(1, 1)] * 2
+
+    space.update({"datasets": [{"code": "t", "columns": {"id": "integer"}}]}, allow_data_loss=True)
+    publish(system, space.dtp(), consent=Consent(data_loss=True))
+    with pytest.raises(Refusal, match="only by publishing") as refused:
+        undo(system, space.workspace, "prod", "t")
+    undo(system, space.workspace, "dev", "t")
+    publish(system, space.dtp())
+    undo(system, space.workspace, "prod", "t", int(re.findall(r"change (\d+)", str(refused.value))[0]))
+    assert space.rows("table t union all table $WS_reporting.t", "prod") == [(2, 2)] * 2
+
+
+def test_a_large_part_is_kept_in_a_table_that_a_purge_drops(ledger):
+    code = ledger.new(columns={"id": "integer", "note": "text"}, history=1)
+    ledger.write(code, "insert into $T select i, repeat('x', 1900) from generate_series(1, 18000) as i")
+    moment, tables = timezone.now(), "select from pg_tables where tablename ~ %s"
+    ledger.write(code, "insert into $T values (0, '')", empty=True)
+    change = ledger.changes(code)[0]
+    assert change.counts == "1 added, 18,000 removed"
+    assert ledger.query(f"select count(*), max(id), min(length(note)) from {code}", moment) == [
+        ("18000", "18000", "1900")
+    ]
+    with connect_as_owner() as owner:
+        assert owner.execute(tables, [f"^whole_{change.id}_"]).rowcount == 1
+        keeping.purge(User.system(), ledger.workspace, "prod", code, "Space")
+        assert owner.execute(tables, [f"^whole_{change.id}_"]).rowcount == 0
 
 
 def test_a_state_that_was_not_kept_is_refused(ledger):

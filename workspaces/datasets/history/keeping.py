@@ -1,8 +1,11 @@
 """How long history keeps rows, the space that they take, and removing them."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
+
+from psycopg.errors import LockNotAvailable
 
 from workspaces import audit
 from workspaces.errors import Refusal
@@ -14,6 +17,12 @@ from workspaces.warehouse.names import Site, quoted
 from workspaces.warehouse.versions import HISTORY_SCHEMA
 
 UNDO_DAYS = 30
+ONE_VERSION = "whole_"
+"""The start of the name of a table that keeps the rows of a single version."""
+EMPTIED_TABLES = """
+    select tablename::text from pg_tables where schemaname = %s and starts_with(tablename, %s)
+    except select kept_in from tierflow.versions
+"""
 FORGET = """
     with chosen as (
         select schema, dataset, typology, id, kept_in from tierflow.versions version
@@ -91,7 +100,7 @@ def purge(
             line = f"Purged the rows of {counted(len(set().union(*forgotten.values())), 'change')} of {code}."
             # The record commits first, so a crash cannot leave a purge without one.
             audit.record(actor, "history.purge", f"{site.schema}.{code}", workspace, f"{line} {reason.strip()}")
-        for table in filter(None, forgotten):
+        for table in (each for each in forgotten if each and not each.startswith(ONE_VERSION)):
             owner.execute(f"vacuum (skip_locked) {quoted(HISTORY_SCHEMA, table)}")
     return line
 
@@ -101,6 +110,8 @@ def expire_history(now: datetime, cutoff: datetime) -> list[int]:
     with connect_as_owner() as owner:
         with owner.transaction():
             _forget(owner, EXPIRED, {"now": now, "undo_days": UNDO_DAYS})
+        for (table,) in owner.execute(EMPTIED_TABLES, [HISTORY_SCHEMA, ONE_VERSION]).fetchall():
+            _try_to_drop(owner, table)
         owner.execute(DELETE_OLD_VERSIONS, [cutoff])
         owner.execute("delete from tierflow.past_queries where made_at < now() - interval '1 day'")
         return [run for (run,) in owner.execute(CITED_RUNS)]
@@ -110,6 +121,14 @@ def _forget(owner: Connection, condition: str, values: dict[str, Any]) -> dict[s
     """Delete the kept rows of some versions. Return the ids of those versions by the table that had their rows."""
     forgotten = dict(owner.execute(FORGET.format(condition=condition), values).fetchall())
     for table, ids in forgotten.items():
-        if table:
+        if table and not (table.startswith(ONE_VERSION) and _try_to_drop(owner, table)):
             owner.execute(f"delete from {quoted(HISTORY_SCHEMA, table)} where version = any(%s)", [ids])
     return forgotten
+
+
+def _try_to_drop(owner: Connection, table: str) -> bool:
+    """Drop a table of kept rows, unless that would wait for a backup or another reader."""
+    with suppress(LockNotAvailable), owner.transaction():
+        owner.execute(f"lock table {quoted(HISTORY_SCHEMA, table)} nowait; drop table {quoted(HISTORY_SCHEMA, table)}")
+        return True
+    return False

@@ -20,6 +20,8 @@ from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, quoted
 from workspaces.warehouse.versions import Kind, Version, find_versions, latest_versions
 
+PREVIOUS = "select max(id) from tierflow.versions where schema = %s and dataset = %s and id < %s"
+
 
 def undo(
     actor: User,
@@ -39,7 +41,7 @@ def undo(
     site = Site.of(workspace, environment)
     with changing(workspace, environment, [code], f"an undo in {code}", on_wait) as change:
         owner = change.owner
-        undone = _versions_to_undo(owner, site, code, to, latest)
+        to, undone = _versions_to_undo(owner, site, code, to, latest)
         with timezone.override(workspace.timezone):
             targets = _targets(owner, site, code, undone)
         ids = sorted({each.id for each in undone if each.schema == site.schema})
@@ -56,7 +58,7 @@ def undo(
             else:
                 raise Refusal(
                     f"That would change the columns of {code}, and production's change only by publishing. Undo it in "
-                    "development and publish. The earlier values can be exported as of a time before the change."
+                    f"development and publish that. Then go back to change {to} here, which restores the values."
                 )
         line = f"Undid {what} of {code}, as change {recorded.id}."
         audit.record(actor, "dataset.undo", f"{site.schema}.{code}", workspace, f"{line} {comment}".strip())
@@ -65,7 +67,10 @@ def undo(
     return line
 
 
-def _versions_to_undo(owner: Connection, site: Site, code: str, to: int | None, latest: int | None) -> list[Version]:
+def _versions_to_undo(
+    owner: Connection, site: Site, code: str, to: int | None, latest: int | None
+) -> tuple[int, list[Version]]:
+    """Return the change to go back to, and the versions after it in both layers."""
     if not (current := latest_versions(owner, [(site.schema, code)])):
         raise NotFound(f"There is no dataset {code}, and none was deleted under that code.")
     newest = current[-1].id
@@ -76,7 +81,9 @@ def _versions_to_undo(owner: Connection, site: Site, code: str, to: int | None, 
     if to == newest or (to is None and current[-1].kind in (Kind.CREATE, Kind.FIRST)):
         raise Refusal(f"{code} has not changed since change {newest}, so there is nothing to undo.")
     schemas = [site.schema, site.reporting_schema]
-    return find_versions(owner, "schema = any(%s) and dataset = %s and id > %s", [schemas, code, to or newest - 1])
+    undone = find_versions(owner, "schema = any(%s) and dataset = %s and id > %s", [schemas, code, to or newest - 1])
+    [(previous,)] = owner.execute(PREVIOUS, [site.schema, code, undone[0].id])
+    return previous, undone
 
 
 def _targets(owner: Connection, site: Site, code: str, undone: list[Version]) -> list[State]:
