@@ -195,6 +195,11 @@ def test_one_row_is_followed_by_its_key(ledger):
         [(["2", "2"], ["2", "3"])],
         [(None, ["2", "2"])],
     ]
+    ledger.change(code, columns={"id": "integer", "amount": "integer"})
+    ledger.delete(code)
+    ledger.undo(code)
+    found = [(change.kind, bool(rows)) for change, rows in row_history(ledger.dataset(code), ["1"], 10).entries]
+    assert found == [("undo", True), ("drop", True), ("columns", False), ("load", True), ("load", True)]
 
 
 def test_analysts_sql_cannot_reach_versions_or_history(ledger):

@@ -82,10 +82,11 @@ def row_history(dataset: Dataset, key: Sequence[str], searched: int, before: int
     with _one_snapshot(dataset, PAGE_SECONDS) as owner:
         changes = changes_from(dataset, newest_versions(owner, dataset, searched, before))
         for versions, old, new in _walk_back_to(owner, dataset, changes[-1].id) if changes else ():
-            if not (old.table and set(names) <= old.names.keys()):
-                break
-            if versions[0].id > changes[0].id or versions[0].kind == Kind.COLUMNS:
+            keeps_values = all(each.kind == Kind.COLUMNS and each.kept == "difference" for each in versions)
+            if not old.table or keeps_values or versions[0].id > changes[0].id:
                 continue
+            if not set(names) <= old.names.keys():
+                break
             if dataset.typologies and key[-1] not in {each.typology for each in versions}:
                 continue
             columns = dict(zip(old.table.names, numbered(old.table), strict=True))

@@ -60,6 +60,8 @@ class State:
             table = Table(self.schema, self.code, columns, tuple(shape["key"]), frozenset(shape["typologies"]))
             old_names = {new: old for old, new in shape["names"].items()}
             names = {today: old_names[name] for today, name in names.items() if name in old_names}
+            if not self.table:
+                names = {name: name for name in table.names}
         for version in change:
             after = parts.get(version.typology, version)
             if version.kept == "whole":
