@@ -138,7 +138,7 @@ def test_a_large_part_is_kept_in_a_table_that_a_purge_drops(ledger):
     code = ledger.new(columns={"id": "integer", "note": "text"}, history=1)
     ledger.write(code, "insert into $T select i, repeat('x', 1900) from generate_series(1, 18000) as i")
     moment, tables = timezone.now(), "select from pg_tables where tablename ~ %s"
-    ledger.write(code, "insert into $T values (0, '')", empty=True)
+    ledger.write(code, "truncate $T; insert into $T values (0, '')")
     change = ledger.changes(code)[0]
     assert change.counts == "1 added, 18,000 removed"
     assert ledger.query(f"select count(*), max(id), min(length(note)) from {code}", moment) == [

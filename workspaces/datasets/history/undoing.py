@@ -82,8 +82,10 @@ def _versions_to_undo(
         raise Refusal(f"{code} has not changed since change {newest}, so there is nothing to undo.")
     schemas = [site.schema, site.reporting_schema]
     undone = find_versions(owner, "schema = any(%s) and dataset = %s and id > %s", [schemas, code, to or newest - 1])
-    [(previous,)] = owner.execute(PREVIOUS, [site.schema, code, undone[0].id])
-    return previous, undone
+    first = next(each.id for each in undone if each.schema == site.schema)
+    [(previous,)] = owner.execute(PREVIOUS, [site.schema, code, first])
+    # What was published before the first of these changes belongs to the state that comes back.
+    return previous, [each for each in undone if each.id >= first]
 
 
 def _targets(owner: Connection, site: Site, code: str, undone: list[Version]) -> list[State]:
