@@ -73,10 +73,11 @@ begin
     if not found then
         return;
     elsif change.kept_in is null and pg_relation_size(part) > 32 * 1024 * 1024 then
-        -- A new table is filled faster, and dropping it frees its space at once.
+        -- A new table is filled faster, and dropping it frees its space at once. Autovacuum would block that.
         change.kept_in := format('whole_%s_%s', change.id, part::oid);
         execute format(
-            'create table "tierflow$history".%I (version, weight, %s) as select %s::bigint, 1::smallint, * from %s',
+            'create table "tierflow$history".%I (version, weight, %s) with (autovacuum_enabled = false) '
+            'as select %s::bigint, 1::smallint, * from %s',
             change.kept_in, (
                 select string_agg('c' || place, ', ' order by place) from generate_series(1, (
                     select count(*) from pg_attribute where attrelid = part and attnum > 0 and not attisdropped
