@@ -5,6 +5,7 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.cast import Cast, assert_accessible, unique
+from tests.workspaces.history.ledger import load_rows
 from variables.globals import find_global
 from variables.grants import grant
 from workspaces.models import User
@@ -14,11 +15,13 @@ LEDGER = {
     "columns": {"day": "date", "entity": "text", "account": "text", "amount": "numeric"},
     "typologies": ["actual", "budget"],
 }
-POSTINGS = "select date '${bizdate}' as day, 'DE' as entity, n * 100 as amount from generate_series(1, 3) n"
-TOTALS = """select '${month}' as month, entity, sum(amount) as total
-from ledger
+ACCOUNTS = {"code": "accounts", "columns": {"account": "text", "line": "text"}, "key": ["account"]}
+POSTINGS = """select date '${bizdate}' as day, 'DE' as entity, account, amount
+from (values ('5100', 100), ('6000', 200), ('6000', 400)) as posting(account, amount)"""
+TOTALS = """select '${month}' as month, entity, line, sum(amount) as total
+from ledger join accounts using (account)
 where typology = 'actual' and date_trunc('month', day) = '${month}'
-group by entity"""
+group by entity, line"""
 
 
 def click(page, name, role="button"):
@@ -49,17 +52,22 @@ def tab_to(page, locator, key="Tab"):
 
 
 def test_the_tutorial_with_the_mouse(make_space, page):
-    space = make_space({"datasets": [LEDGER]})
+    space = make_space({"datasets": [LEDGER, ACCOUNTS]})
+    load_rows(space.workspace, "prod", "accounts", "account,line\n5100,Cost of sales\n6000,Operating costs\n")
     space.define({"target": "ledger", "typology": "actual", "operations": [{"insert": POSTINGS}]}).run()
-    Cast(space.workspace).sign_in(page, "editor").goto(f"/w/{space.code}/")
+    cast = Cast(space.workspace)
+    cast.sign_in(page, "admin").goto(f"/w/{space.code}/")
     click(page, "Datasets", "link")
     click(page, "New dataset", "link")
     page.get_by_label("Code", exact=True).fill("month_totals")
-    for number, (name, kind) in enumerate({"month": "date", "entity": "text", "total": "numeric"}.items()):
+    columns = {"month": "date", "entity": "text", "line": "text", "total": "numeric"}
+    for number, (name, kind) in enumerate(columns.items()):
         if page.get_by_label("Column name").count() == number:
             click(page, "Add column")
         page.get_by_label("Column name").nth(number).fill(name)
         page.get_by_label("Type", exact=True).nth(number).select_option(kind)
+        page.get_by_label("Part of the key").nth(number).set_checked(name != "total")
+    page.get_by_label("History").fill("forever")
     click(page, "Create dataset")
     expect(page.get_by_role("heading", name="month_totals", exact=True)).to_be_visible()
 
@@ -123,9 +131,60 @@ def test_the_tutorial_with_the_mouse(make_space, page):
     click(page, "Run")
     dialog.get_by_role("button", name="Run").click()
     expect(page.locator("#run-state")).to_have_text("Succeeded")
-    click(page, "Datasets", "link")
-    click(page, "month_totals", "link")
+    open_under_datasets(page, "month_totals")
     expect(page.get_by_role("cell", name="600")).to_be_visible()
+    close_and_correct_the_month(page, space)
+    answer_the_auditor(page, cast.admin)
+
+
+def open_under_datasets(page, name):
+    click(page, "Datasets", "link")
+    click(page, name, "link")
+
+
+def confirm(page, button, **fields):
+    dialog = page.get_by_role("dialog")
+    for label, text in fields.items():
+        dialog.get_by_role("textbox", name=label).fill(text)
+    dialog.get_by_role("button", name=button, exact=True).click()
+    expect(dialog).to_be_hidden()
+
+
+def close_and_correct_the_month(page, space):
+    open_under_datasets(page, "Locks")
+    click(page, "New lock")
+    rows = f"month={space.column('select month from month_totals')[0]:%Y-%m}"
+    confirm(page, "Close rows", Name="reported", Rows=rows, Datasets="month_totals", Reason="Sent to the board")
+    open_under_datasets(page, "accounts")
+    click(page, "Edit rows", "link")
+    page.locator(".sheet td", has_text="Cost of sales").click()
+    page.keyboard.type("Operating costs\n")
+    click(page, "Review and save")
+    confirm(page, "Save", Comment="Freight is an operating cost")
+    assert "reported" in space.fail("my_close")["error"]
+    open_under_datasets(page, "Locks")
+    click(page, "Reopen")
+    confirm(page, "Reopen", Reason="Late correction")
+    space.run("my_close")
+    click(page, "Close again")
+    confirm(page, "Close rows", Reason="Corrected")
+
+
+def answer_the_auditor(page, author):
+    open_under_datasets(page, "month_totals")
+    page.get_by_title("History of this row").click()
+    expect(page.locator("td:has(del)")).to_have_text("600 700")
+    page.get_by_role("link", name=re.compile(r"^Run \d")).first.click()
+    click(page, "totals", "link")
+    page.locator("#versions tr", has_text="accounts").get_by_role("link").click()
+    change = page.get_by_role("region", name=re.compile(r"^Change \d"))
+    expect(change).to_contain_text(re.compile(f"Freight is an operating cost.*{author}", re.DOTALL))
+    expect(change.locator("td:has(del)")).to_have_text("Cost of sales Operating costs")
+    open_under_datasets(page, "month_totals")
+    click(page, "History", "link")
+    page.locator("tbody th a").first.click()
+    click(page, "Rows before it", "link")
+    expect(page.locator("tbody td:last-child")).to_have_text(["100", "600"])
 
 
 def test_the_main_path_with_the_keyboard(bench, page):
