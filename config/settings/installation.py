@@ -41,5 +41,9 @@ SCRIPT_MEMORY_MB = environment.number("SCRIPT_MEMORY_MB", 1024)
 _memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
 QUERY_MEMORY_MB = environment.number("QUERY_MEMORY_MB", min(2048, max(512, _memory_mb // 8)), least=64)
 TEMP_SPACE_MB = environment.number("TEMP_SPACE_MB", 20_480)
+DUCKDB_MEMORY_MB = environment.number("DUCKDB_MEMORY_MB", max(512, _memory_mb // 8), least=128)
+DUCKDB_THREADS = environment.number("DUCKDB_THREADS", min(os.cpu_count() or 1, max(1, DUCKDB_MEMORY_MB // 128)))
+COLUMNAR_MB = environment.number("COLUMNAR_MB", 20_480, least=0)
+COLUMNAR_FOLDER = Path(_folder).resolve() if (_folder := environment.text("COLUMNAR_FOLDER")) else None
 SCRIPT_PACKAGES = Path(_folder).resolve() if (_folder := environment.text("SCRIPT_PACKAGES")) else None
 METRICS_TOKEN = environment.text("METRICS_TOKEN")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tasks.definition.assignments import assignments_in
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import DIALECTS
 from tasks.planning.analysis import analyse
 from tasks.planning.stored_analysis import MAX_PARSED_LENGTH, OPENING, as_statement
 from tasks.schema.spec import KeptAnalysis
@@ -38,7 +39,7 @@ def inspect(
     try:
         if kept and piece.form != "script":
             if any(value.text is not None or value.secret for value in values.values()):
-                sql.fill(piece.text, values)
+                DIALECTS[piece.dialect].fill(piece.text, values)
             return frozenset((schema, name) for schema, name in kept[0]), []
         if piece.language == "sql":
             return inspect_sql(piece, values)
@@ -50,7 +51,7 @@ def inspect(
 
 
 def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Table], list[CodeProblem]]:
-    filled = sql.fill(piece.text, values)
+    filled = DIALECTS[piece.dialect].fill(piece.text, values)
     if piece.form == "script":
         text, problems = filled.text, list(transaction_control(filled))
     else:
@@ -60,7 +61,7 @@ def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Ta
     if len(text) > MAX_PARSED_LENGTH:
         return frozenset(), problems
     opening = OPENING if piece.form == "expression" else ""
-    analysis = analyse(as_statement(piece, text))
+    analysis = analyse(as_statement(piece, text), piece.dialect)
     if analysis.problem and not problems:
         problems.append(relocated(analysis.problem, filled, opening.count("\n")))
     return analysis.tables if piece.form != "external" else frozenset(), problems

@@ -6,6 +6,7 @@ from typing import get_args
 
 from tasks.definition.catalog import Catalog
 from tasks.documents.errors import DefinitionError, Place
+from tasks.engines.dialects import BUILT_IN
 from tasks.schema.code import loadings_of, operations_of
 from tasks.schema.spec import ActivitySpec
 from variables.spec import FieldSpec, Scope
@@ -60,6 +61,8 @@ def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> No
     if activity.distributed and not catalog.workspace.distributed:
         problem = f"The workspace {catalog.workspace} was not created with distributed execution. Switch it off here."
         raise DefinitionError(place.at("distributed"), problem)
+    if activity.engine not in BUILT_IN:
+        raise missing(place.at("engine"), "engine", activity.engine, BUILT_IN, f" Choose {' or '.join(BUILT_IN)}.")
     check_unique(place.at("after"), "upstream", activity.after)
     check_target(catalog, place, activity)
     check_sources(catalog, place, activity)

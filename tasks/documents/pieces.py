@@ -23,6 +23,8 @@ class Piece:
     """A script is a list of SQL statements. An external query runs on a connection."""
     path: tuple[str | int, ...]
     """The location in the activity's document."""
+    dialect: str = "postgres"
+    """The SQL dialect, by sqlglot's name. Only a query that runs on the activity's engine can have another."""
 
     @property
     def language(self) -> Language:

@@ -19,5 +19,8 @@ class Result:
 
 
 class Engine(Protocol):
-    def run(self, query: FilledCode) -> Result:
-        """Return the query's rows as a SELECT. An engine outside PostgreSQL first writes them to a temporary table."""
+    def run(self, query: FilledCode, limit: int | None = None) -> Result:
+        """Return the query's rows as a SELECT. An engine outside PostgreSQL first writes them to a temporary table.
+
+        The engine may leave out the rows after the first `limit`.
+        """

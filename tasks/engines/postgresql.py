@@ -20,7 +20,7 @@ class PostgreSQL:
     costly: Collection[str]
     """The places of the queries that do more than copy rows."""
 
-    def run(self, query: FilledCode) -> Result:
+    def run(self, query: FilledCode, limit: int | None = None) -> Result:
         def names() -> Sequence[str]:
             return self.known_columns.get(query.place) or column_names(self.transaction, query.place, [query])
 

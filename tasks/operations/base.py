@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -73,6 +73,8 @@ class Operation(ABC, Generic[Body]):
     builds_on_rows: ClassVar[bool] = False
     """Whether the result can depend on the target's existing rows, as it does for an update."""
     may_create_tables: ClassVar[bool] = False
+    runs_on_engine: ClassVar[bool] = False
+    """Whether it gives its queries to `activity.engine`, so that they are in that engine's dialect."""
     is_repeatable: ClassVar[bool] = False
     """Whether its effect depends on nothing but its pieces of SQL, and stays inside the transaction and the record.
 
@@ -82,6 +84,7 @@ class Operation(ABC, Generic[Body]):
     body: Body
     index: int = 0
     loop: str | None = None
+    dialect: str = "postgres"
 
     @property
     def place(self) -> str:
@@ -94,7 +97,10 @@ class Operation(ABC, Generic[Body]):
     @cached_property
     def pieces(self) -> list[Piece]:
         """Return the operation's pieces of code, in which planning finds the parameters and datasets that it uses."""
-        return self.list_pieces()
+        found = self.list_pieces()
+        if self.dialect == "postgres" or not self.runs_on_engine:
+            return found
+        return [replace(piece, dialect=self.dialect) if piece.form == "query" else piece for piece in found]
 
     def list_pieces(self) -> list[Piece]:
         return [Piece(self.place, str(self.body), self.code_form, self.path)]

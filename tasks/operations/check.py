@@ -22,7 +22,7 @@ class Check(Operation[CheckSpec]):
     label = "Check"
     purpose = "Fails the activity if its query returns a row."
     body_type = CheckSpec
-    is_repeatable = True
+    is_repeatable = runs_on_engine = True
 
     def list_pieces(self) -> list[Piece]:
         return [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]
@@ -31,7 +31,8 @@ class Check(Operation[CheckSpec]):
         query = activity.fill(self.pieces[0])
         head = "select string_agg(left(to_json(sample.*)::text, 500), E'\\n') from (select * from ("
         tail = f"\n) as q limit {SAMPLE_ROWS}) as sample"
-        sample = activity.transaction.value(Statement(self.place, [head, *activity.engine.run(query).select, tail]))
+        found = activity.engine.run(query, SAMPLE_ROWS)
+        sample = activity.transaction.value(Statement(self.place, [head, *found.select, tail]))
         if sample is not None:
             message = self.body.message or "The check found rows"
             raise Refusal(f"{message} ({self.place}{query.pass_suffix}). Among the rows:\n{sample}")

@@ -12,7 +12,7 @@ class Merge(Operation[str]):
     key = "merge"
     label = "Merge"
     purpose = "Inserts a query's rows, and updates those whose key exists."
-    needs_target = needs_key = appends_query = builds_on_rows = is_repeatable = True
+    needs_target = needs_key = appends_query = builds_on_rows = is_repeatable = runs_on_engine = True
 
     def run(self, activity: RunningActivity) -> None:
         target, result = activity.target, activity.engine.run(activity.fill(self.pieces[0]))

@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from tasks.planning.repeatable_duckdb import judge_duckdb
 from tasks.planning.repeatable_sql import mark_known_calls, name_of, repeatability_of
 from tasks.planning.stored_analysis import UNANALYSED, Analysis
 from tasks.schema.spec import Repeatability
@@ -22,7 +23,7 @@ POSTGRES = sqlglot.Dialect.get_or_raise("postgres")
 KEYWORDS = POSTGRES.tokenizer_class.KEYWORDS
 PARSER_ERRORS = (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError)
 WRITERS = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
-UNDERSTOOD = (exp.Query, exp.Values, exp.Create, exp.Drop, exp.Set, exp.Analyze, *WRITERS)
+UNDERSTOOD = (exp.Query, exp.Values, exp.Pivot, exp.Create, exp.Drop, exp.Set, exp.Analyze, *WRITERS)
 COSTLY = (exp.Join, exp.Group, exp.AggFunc, exp.Distinct, exp.Where, exp.Window, exp.Order, exp.SetOperation)
 # Functions that run SQL from a string, and names with escapes, which the parser does not decode.
 HIDDEN_READS = ("_to_xml", "ts_stat(", "ts_rewrite(", 'u&"')
@@ -39,9 +40,9 @@ BEFORE_NAME = {TokenType[name] for name in ("FROM", "JOIN", "INTO", "UPDATE", "U
 
 
 @lru_cache(maxsize=8192)
-def analyse(sql: str) -> Analysis:
+def analyse(sql: str, dialect: str = "postgres") -> Analysis:
     try:
-        statements = [tree for tree in parse(sql) if tree and not isinstance(tree, exp.Semicolon)]
+        statements = [tree for tree in parse_in(sql, dialect) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
         return Analysis(opaque=True, problem=describe_parse_error(error))
     except PARSER_ERRORS:
@@ -53,10 +54,26 @@ def analyse(sql: str) -> Analysis:
         if isinstance(table.this, exp.Identifier) and is_read(table):
             schema = table.args.get("db")
             tables.add((name_of(schema) if isinstance(schema, exp.Identifier) else None, name_of(table.this)))
-    costly = any(isinstance(node, COSTLY) for node in nodes)
-    opaque = opaque or any(UNKNOWN in name or UNKNOWN in (schema or "") for schema, name in tables)
     columns = columns_of(statements[0]) if len(statements) == 1 else None
+    opaque = opaque or any(UNKNOWN in name or UNKNOWN in (schema or "") for schema, name in tables)
+    if dialect != "postgres":
+        is_judged = dialect == "duckdb" and not opaque
+        repeatability = judge_duckdb(sqlglot.tokenize(sql, dialect)) if is_judged else UNANALYSED
+        return Analysis(frozenset(tables), opaque, columns, False, repeatability)
+    costly = any(isinstance(node, COSTLY) for node in nodes)
     return Analysis(frozenset(tables), opaque, columns, costly or opaque, UNANALYSED if opaque else judge(sql))
+
+
+def parse_in(sql: str, dialect: str) -> list[exp.Expr | None]:
+    if dialect == "postgres":
+        return parse(sql)
+    trees = sqlglot.parse(sql, dialect)
+    # The other engines ignore the case of a table's name, even in quotes.
+    for holder in (node for tree in trees if tree for node in tree.find_all(exp.Table, exp.TableAlias)):
+        for name in (holder.this, holder.args.get("db")):
+            if isinstance(name, exp.Identifier):
+                name.set("this", name.name.lower())
+    return trees
 
 
 def judge(sql: str) -> Repeatability:

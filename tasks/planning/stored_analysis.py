@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import DIALECTS
 from tasks.schema.code import pieces
 from tasks.schema.spec import ActivitySpec, KeptAnalysis, Repeatability, TemplateSpec
 from variables import sql
@@ -41,7 +42,7 @@ def analysis_of(piece: Piece, values: Mapping[str, Value]) -> Analysis:
     from tasks.planning.analysis import analyse
 
     try:
-        return analyse(as_statement(piece, sql.fill(piece.text, values).text))
+        return analyse(as_statement(piece, DIALECTS[piece.dialect].fill(piece.text, values).text), piece.dialect)
     except Refusal:
         # The activity reports this error when it runs.
         return Analysis(opaque=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,8 @@ def code_of(snapshot_id: int, code: str) -> Code:
 
 @cache
 def program_digest() -> str:
-    """Return a digest of Tierflow's own code, as a change to it could change a result."""
+    """Return a digest of Tierflow's own code and of DuckDB's version, as a change to them could change a result."""
     packages = [ROOT / name for name in ("tasks", "variables", "workspaces")]
     sources = sorted(path for package in packages for path in package.rglob("*") if path.suffix in (".py", ".sql"))
-    return sha256(b"".join([settings.VERSION.encode(), *(path.read_bytes() for path in sources)])).hexdigest()
+    versions = f"{settings.VERSION} {version('duckdb')}"
+    return sha256(b"".join([versions.encode(), *(path.read_bytes() for path in sources)])).hexdigest()

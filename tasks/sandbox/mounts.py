@@ -2,6 +2,8 @@
 
 import site
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
@@ -16,7 +18,21 @@ _SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "
 _HARMLESS_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache")
 
 
-def arguments(limits: Limits) -> list[str | Path]:
+@dataclass(frozen=True)
+class Program:
+    """A module of the runtime, and what it sees beside the system. Its folders have the same paths as outside."""
+
+    module: str
+    libraries: Sequence[Path] = ()
+    """Files and folders of installed packages. They take the place of the packages that scripts are offered."""
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+
+
+SCRIPT = Program("launch")
+
+
+def arguments(limits: Limits, program: Program = SCRIPT) -> list[str | Path]:
     result: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]
     for folder in TEMPORARY_FOLDERS:
         result += ["--perms", "1777", "--size", str(limits.temporary_mb * MB), "--tmpfs", folder]
@@ -31,8 +47,14 @@ def arguments(limits: Limits) -> list[str | Path]:
         if any(other in path.parents for other in shown):
             result += ["--tmpfs", path, "--remount-ro", path]
     result += _read_only(RUNTIME, RUNTIME_PARENT_INSIDE / RUNTIME.name)
-    if settings.SCRIPT_PACKAGES:
+    if settings.SCRIPT_PACKAGES and not program.libraries:
         result += _read_only(settings.SCRIPT_PACKAGES, PACKAGES_INSIDE)
+    for path in program.libraries:
+        result += _read_only(path, PACKAGES_INSIDE / path.name)
+    for path in program.readable:
+        result += _read_only(path, path)
+    for path in program.writable:
+        result += ["--bind", path, path]
     return [*result, "--remount-ro", "/dev", "--remount-ro", "/"]
 
 

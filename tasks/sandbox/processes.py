@@ -18,6 +18,7 @@ from django.conf import settings
 
 from tasks.sandbox import mounts, seccomp
 from tasks.sandbox.limits import MB, Limits
+from tasks.sandbox.mounts import SCRIPT, Program
 
 _NOBODY = 65534
 _MONITOR_SECONDS = 0.05
@@ -59,14 +60,9 @@ def trusted(descriptors: Sequence[int], output: int, limits: Limits) -> Iterator
 
 @contextmanager
 def sandboxed(descriptors: Sequence[int], output: int, limits: Limits) -> Iterator[Launcher]:
-    if not settings.BWRAP or platform.machine() not in seccomp.ARCHITECTURES:
-        raise NoSandbox("the sandbox needs Linux on x86-64 or ARM64")
-    user = _NOBODY if _is_real_root() else None
+    user = _NOBODY if settings.BWRAP and _is_real_root() else None
     with ExitStack() as stack:
-        try:
-            process, first = _start_sandbox(stack, descriptors, output, limits, user)
-        except OSError as error:
-            raise NoSandbox(str(error)) from error
+        process, first = _start_sandbox(stack, SCRIPT, descriptors, output, limits, user)
         packages = mounts.PACKAGES_INSIDE if settings.SCRIPT_PACKAGES else None
         launcher = Launcher(process, "/tmp", packages, user, _rlimits(limits))
         if first:
@@ -74,10 +70,41 @@ def sandboxed(descriptors: Sequence[int], output: int, limits: Limits) -> Iterat
         yield launcher
 
 
+@contextmanager
+def serving(
+    program: Program, descriptors: Sequence[int], output: int, is_sandboxed: bool
+) -> Iterator[tuple[subprocess.Popen[bytes], int, list[str]]]:
+    """Start one of Tierflow's own programs. Yield its process, its id and the folders in which it finds its libraries.
+
+    It keeps the worker's user, without any capability, because it must read that user's private files.
+    """
+    with ExitStack() as stack:
+        if is_sandboxed:
+            process, first = _start_sandbox(stack, program, descriptors, output, Limits(temporary_mb=16), None)
+            yield process, first or process.pid, [str(mounts.PACKAGES_INSIDE)]
+        else:
+            command = _python(mounts.RUNTIME.parent, program)
+            process = stack.enter_context(_start(command, descriptors, output, _guarded_group(stack)))
+            stack.callback(process.kill)
+            yield process, process.pid, sorted({str(path.parent) for path in program.libraries})
+
+
 def _start_sandbox(
-    stack: ExitStack, descriptors: Sequence[int], output: int, limits: Limits, user: int | None
+    stack: ExitStack, program: Program, descriptors: Sequence[int], output: int, limits: Limits, user: int | None
 ) -> tuple[subprocess.Popen[bytes], int | None]:
     """Start bubblewrap. Return its process and, unless it failed at once, the id of the first process inside."""
+    if not settings.BWRAP or platform.machine() not in seccomp.ARCHITECTURES:
+        raise NoSandbox("the sandbox needs Linux on x86-64 or ARM64")
+    inside = [*mounts.arguments(limits, program), *_python(mounts.RUNTIME_PARENT_INSIDE, program)]
+    try:
+        return _start_bubblewrap(stack, inside, descriptors, output, user)
+    except OSError as error:
+        raise NoSandbox(str(error)) from error
+
+
+def _start_bubblewrap(
+    stack: ExitStack, inside: Sequence[str | Path], descriptors: Sequence[int], output: int, user: int | None
+) -> tuple[subprocess.Popen[bytes], int | None]:
     (rules, rules_end), (info, info_end), (gate, gate_end) = (pipe(stack) for _ in range(3))
     with rules_end:
         rules_end.write(seccomp.program(platform.machine()))
@@ -87,8 +114,7 @@ def _start_sandbox(
     if user:
         command += ["--userns-block-fd", str(gate.fileno()), "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
         passed.append(gate.fileno())
-    command += [*mounts.arguments(limits), *_python(mounts.RUNTIME_PARENT_INSIDE)]
-    process = stack.enter_context(_start(command, passed, output, _guarded_group(stack)))
+    process = stack.enter_context(_start([*command, *inside], passed, output, _guarded_group(stack)))
     info_end.close()
     first = json.loads(info.read() or "{}").get("child-pid")
     stack.callback(_kill, process, first)
@@ -114,8 +140,9 @@ def pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
     return stack.enter_context(os.fdopen(reading, "rb", 0)), stack.enter_context(os.fdopen(writing, "wb", 0))
 
 
-def _python(runtime_parent: Path) -> list[str | Path]:
-    start = "import sys; sys.path.append(sys.argv.pop()); from runtime.launch import main; sys.path.pop(); main()"
+def _python(runtime_parent: Path, program: Program = SCRIPT) -> list[str | Path]:
+    start = f"import sys; sys.path.append(sys.argv.pop()); from runtime.{program.module} import main; "
+    start += "sys.path.pop(); main()"
     # Columns in the compiled code do not match the author's lines, so tracebacks must not point at any.
     return [mounts.PYTHON, "-ISBu", "-Xutf8", "-Xno_debug_ranges", "-c", start, runtime_parent]
 

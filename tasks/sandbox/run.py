@@ -34,18 +34,26 @@ def run_script(
     limits = limits or Limits(memory_mb=settings.SCRIPT_MEMORY_MB)
     if settings.SCRIPT_PACKAGES and not settings.SCRIPT_PACKAGES.is_dir():
         raise Refusal("TIERFLOW_SCRIPT_PACKAGES is not a folder on this worker. A system administrator can fix that.")
+    start_or_refuse(
+        "Scripts",
+        lambda is_sandboxed: _run(processes.sandboxed if is_sandboxed else processes.trusted, job, host, limits),
+    )
+
+
+def start_or_refuse(what: str, start: Callable[[bool], None]) -> None:
+    """Start something in the sandbox or, if there is none and scripts are trusted, without it."""
     try:
-        _run(processes.sandboxed, job, host, limits)
+        start(True)
     except NoSandbox as reason:
         if not settings.TRUST_SCRIPTS:
             raise Refusal(
-                f"Scripts cannot run on this worker, because no sandbox starts there: {reason}. A system "
+                f"{what} cannot run on this worker, because no sandbox starts there: {reason}. A system "
                 f"administrator can {_remedy()}, or set TIERFLOW_TRUST_SCRIPTS=1 to run scripts without one."
             ) from None
         try:
-            _run(processes.trusted, job, host, limits)
+            start(False)
         except NoSandbox as error:
-            raise Refusal(f"The script could not start: {error}") from None
+            raise Refusal(f"{what} could not start: {error}") from None
 
 
 def _remedy() -> str:

@@ -31,6 +31,7 @@ from tasks.state.leases import OwnLease
 from tasks.state.locks import worker_connection
 from variables import grants
 from workspaces import jobs
+from workspaces.columnar import copies
 from workspaces.locking.turns import WAKE_CHANNEL
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (3600, lambda: sending.forget_old(timezone.now())),
     (3600, lambda: remove_expired(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
+    (600, copies.tidy),
 ]
 """Each job has its own thread, so a slow one delays no other.
 

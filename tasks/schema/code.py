@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import dialect_of
 from tasks.loadings.base import Loading
 from tasks.operations.base import Operation
 from tasks.schema.spec import ActivitySpec, TemplateSpec
@@ -15,7 +16,8 @@ def operations_of(activity: ActivitySpec, templates: Mapping[str, TemplateSpec])
     found = []
     for index, spec in enumerate(activity.operations):
         holder = templates[f"{spec.template}:{spec.version}"] if spec.template else spec
-        found.append(holder.operation(index, spec.loop))
+        found.append(operation := holder.operation(index, spec.loop))
+        operation.dialect = dialect_of(activity.engine)
     return found
 
 

@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
 
 from tasks.documents.codes import Code
+from tasks.engines.dialects import POSTGRESQL
 from tasks.loadings.base import Loading
 from tasks.loadings.registry import LOADING_KINDS
 from tasks.operations.base import Operation
@@ -142,6 +143,7 @@ class ActivitySpec(Spec):
     reporting_filter: Text = ""
     condition: Text = ""
     loop: Code | None = None
+    engine: Exact = Field(default=POSTGRESQL, description="What runs the queries of inserts, merges and checks.")
     distributed: bool = False
     after: tuple[Exact, ...] = Field(default=(), description="Upstreams: a code, or dtp/code for another DTP's.")
     reads: tuple[Exact, ...] = ()

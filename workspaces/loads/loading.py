@@ -16,6 +16,7 @@ from workspaces.files.parsing.header_names import match_names
 from workspaces.files.readers.opening import open_source
 from workspaces.files.reading import Reading, inferred_plan, plan_for
 from workspaces.loads.missing_values import likely_marker
+from workspaces.loads.spooling import LoadSpool
 from workspaces.loads.writing import DatasetWriter, WriteResult
 from workspaces.locking.resources import EVERY, Resource
 from workspaces.models import Dataset, User, Workspace
@@ -61,8 +62,11 @@ def load_file(
         dataset = load.dataset()
         if not dataset or (known and known.revision != dataset.revision):
             raise StaleDataset(load.code)
-        writer = DatasetWriter(change.owner, schema, dataset, reading, load.typology, progress)
-        written = writer.write(load.append, replace_by, Origin(Kind.LOAD, str(actor), name))
+        with LoadSpool(dataset.columns, workspace.timezone) as spool:
+            observer = None if load.append or replace_by or dataset.typologies else spool.add
+            writer = DatasetWriter(change.owner, schema, dataset, reading, load.typology, progress, observer)
+            written = writer.write(load.append, replace_by, Origin(Kind.LOAD, str(actor), name))
+            spool.keep(change.owner, schema, load.code, written.added)
         if written.removed and not written.added and not load.allow_data_loss:
             raise Refusal(
                 f"{name} has no rows, so loading it would only delete {counted(written.removed, 'row')} of {dataset}. "

@@ -54,7 +54,7 @@ function mark(textarea) {
   const marks = [...notes].map((note) => ({
     row: note.dataset.line - 1,
     text: note.textContent.trim(),
-    type: note.matches(".error") ? "error" : "warning",
+    type: note.matches(".error") ? "error" : note.matches(".hint") ? "info" : "warning",
   }));
   session.setAnnotations(marks);
   textarea.markers?.forEach(({ id }) => session.removeMarker(id));

@@ -8,6 +8,7 @@ from functools import cached_property
 import psycopg
 
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import DIALECTS
 from tasks.execution.process.losses import Losses, record_crash, server_has_crashed
 from tasks.execution.process.receipts import outcome_from_receipt
 from tasks.execution.process.watch import Watch
@@ -183,7 +184,7 @@ class Attempt:
     def fill(self, piece: Piece, values: Mapping[str, Value]) -> FilledCode:
         """Fill in the values of a piece of SQL. A query or an expression is made safe to put in parentheses."""
         try:
-            filled = sql.fill(piece.text, values)
+            filled = DIALECTS[piece.dialect].fill(piece.text, values)
             if self.context.copied and piece.form != "external":
                 site = self.context.site
                 filled = sql.requalify(filled, site.schema, self.context.copied, site.debug_schema)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tasks.documents.pieces import Piece
 from tasks.engines.base import Engine
+from tasks.engines.dialects import POSTGRESQL
 from tasks.engines.postgresql import PostgreSQL
 from tasks.execution.activity.attempt import Attempt
 from tasks.execution.activity.script_host import perform_script
@@ -24,9 +25,16 @@ class OperationHost:
             attempt.record,
             attempt.context.site.timezone,
         )
-        self.engine: Engine = PostgreSQL(
-            self.transaction, attempt.node.reads, attempt.node.columns, attempt.node.costly
-        )
+
+    @property
+    def engine(self) -> Engine:
+        activity, node = self.attempt.activity, self.attempt.node
+        if activity is None or activity.engine == POSTGRESQL:
+            return PostgreSQL(self.transaction, node.reads, node.columns, node.costly)
+        # Arrow takes long to import, and most processes never need it.
+        from tasks.execution.activity.engine_host import outside_engine
+
+        return outside_engine(self.attempt, activity.engine)
 
     @property
     def target(self) -> Target:

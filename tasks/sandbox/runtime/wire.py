@@ -8,7 +8,7 @@ import marshal
 import os
 
 QUERY, FETCH, SETV, COLUMNS, ROWS, END_WRITE, REPLY = b"Q", b"F", b"S", b"C", b"R", b"E", b"A"
-JSON_COLUMNS = b"J"
+JSON_COLUMNS, FAILED = b"J", b"X"
 STARTED = b"+"
 NOTHING = marshal.dumps(None)
 HEADER_SIZE = 5

@@ -1,18 +1,23 @@
 """The template context for the page of one activity."""
 
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from django.conf import settings
 
 from tasks.definition.review import review_activity
+from tasks.documents.errors import DefinitionWarning, Place
 from tasks.documents.nested_form import NestedForm
+from tasks.engines.dialects import BUILT_IN, DIALECTS
 from tasks.loadings.registry import LOADING_KINDS
 from tasks.models import Activity
 from tasks.operations.registry import KINDS
+from tasks.schema.code import pieces
 from tasks.schema.spec import ActivitySpec
 from tasks.web.workbench.cards import call_arguments, loading_card, operation_card, target_columns
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.inputs import inputs_of, warnings_in
+from variables.placeholders import line_and_column
 from variables.spec import Scope
 from workspaces.web.access import Request
 
@@ -27,7 +32,16 @@ def findings(request: Request, activity: Activity, form: NestedForm, analysis: D
     author = request.user if request.method == "POST" else activity.saved_by
     context = inputs_of(analysis, form)
     notices = review_activity(analysis.names, analysis.spec, author, {})[1]
-    return context | {"activity": activity, "form": form, "warnings": warnings_in(form, notices)}
+    hints = warnings_in(form, dialect_hints(analysis))
+    return context | {"activity": activity, "form": form, "warnings": warnings_in(form, notices), "hints": hints}
+
+
+def dialect_hints(analysis: DraftAnalysis) -> Iterator[DefinitionWarning]:
+    """Yield the places where the engine's results differ from PostgreSQL's. Only the editor shows them."""
+    for piece in pieces(analysis.spec, analysis.names.catalog.templates):
+        place = Place(analysis.names.dtp.head.code, analysis.spec.code).at(*piece.path)
+        for offset, message in DIALECTS[piece.dialect].differences(piece.text):
+            yield DefinitionWarning(place, piece.place, message, *line_and_column(piece.text, offset))
 
 
 def editor(request: Request, activity: Activity, form: NestedForm, analysis: DraftAnalysis) -> dict[str, Any]:
@@ -56,6 +70,7 @@ def editor(request: Request, activity: Activity, form: NestedForm, analysis: Dra
         "callable": sorted(catalog.rows.keys() - {activity.dtp.code}),
         "loading_choices": choices,
         "loading_kinds": [(key, kind.origin, kind.icon) for key, kind in LOADING_KINDS.items()],
+        "engines": {engine: DIALECTS[dialect].label for engine, dialect in BUILT_IN.items()},
         "may_distribute": settings.DISTRIBUTED and workspace.distributed,
         "operation_kinds": [(key, kind.label, kind.purpose) for key, kind in KINDS.items()],
         "scopes": get_args(Scope),

@@ -15,7 +15,7 @@ def activity_document(form: NestedForm) -> Tree:
     """Return the activity's document, without its description."""
     document: Tree = {key: form.text(key) for key in ("slice", "reporting_filter", "condition")}
     document |= {key: form.text(key) or None for key in ("target", "typology", "loop")}
-    document |= {key: text for key in ("level", "retries", "timeout") if (text := form.text(key).strip())}
+    document |= {key: text for key in ("level", "retries", "timeout", "engine") if (text := form.text(key).strip())}
     document |= {key: form.flag(key) for key in ("empty", "update_reporting", "distributed")}
     return document | {
         "code": form.text("code").strip(),

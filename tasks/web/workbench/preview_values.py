@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tasks.definition.inspection import CodeProblem
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import DIALECTS
 from tasks.transaction.statements import FilledCode
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from variables import python, shell, sql
@@ -53,7 +54,7 @@ class PreviewValues:
         """Return the code to display. A placeholder that has no value stays as typed."""
         try:
             if piece.language == "sql":
-                return sql.fill(piece.text, self.values).text
+                return DIALECTS[piece.dialect].fill(piece.text, self.values).text
             if self.lacking and piece.language == "python":
                 return piece.text
             return (python.fill if piece.language == "python" else shell.fill)(piece.text, self.values).shown
@@ -66,7 +67,7 @@ class PreviewValues:
             raise Refusal(f"There are no rows to show without a value for {', '.join(lacking)}.")
         try:
             sql.fragment(piece.text)
-            filled = sql.fill(piece.text, self.values)
+            filled = DIALECTS[piece.dialect].fill(piece.text, self.values)
             return FilledCode(piece.place, filled, sql.fragment(filled.text))
         except Refusal as refusal:
             raise CodeError(piece, CodeProblem.of(refusal)) from None

@@ -9,12 +9,14 @@ from tasks.definition.scope import columns_of
 from tasks.documents.errors import Path
 from tasks.documents.nested_form import NestedForm
 from tasks.documents.pieces import Piece
+from tasks.engines.outside import QueryFailed
 from tasks.loadings.base import Loading
 from tasks.operations.registry import KINDS
 from tasks.schema.code import pieces
 from tasks.transaction.statements import FilledCode, Fragment, Statement, enclosed
 from tasks.web.workbench.cards import matched_by_name
 from tasks.web.workbench.draft_analysis import DraftAnalysis
+from tasks.web.workbench.engine_preview import preview_outside
 from tasks.web.workbench.preview_values import CodeError, PreviewValues
 from variables import sql
 from workspaces.datasets.matching import find_column
@@ -100,6 +102,8 @@ class RowPreview:
         if self.pieces[-1].form == "expression":
             return "The target's rows that it applies to", self.affected_rows()
         (piece,) = self.pieces
+        if piece.dialect != "postgres":
+            return "The query's first rows", self.fetch_outside(piece)
         if piece.form == "query" or (piece.form == "script" and is_one_query(piece.text)):
             return "The query's first rows", self.fetch([self.preview_values.code(piece)])
         return None
@@ -158,6 +162,15 @@ class RowPreview:
             return preview(Site.of(workspace, workspace.editing_environment), query.text)
         except QueryError as error:
             raise self.located_error(error.cause, query, error.position - 1 if error.position else None) from None
+
+    def fetch_outside(self, piece: Piece) -> Sample:
+        catalog, code = self.analysis.names.catalog, self.preview_values.code(piece)
+        site = Site.of(catalog.workspace, catalog.workspace.editing_environment)
+        try:
+            return preview_outside(site, catalog.datasets, self.analysis.spec.engine, code.text)
+        except QueryFailed as failure:
+            cause = f"{failure.cause.rstrip('!')}. {failure.advice}".strip()
+            raise self.located_error(cause, Statement("", [code]), failure.offset) from None
 
     def located_error(self, cause: str, query: Statement, offset: int | None) -> Refusal:
         """Return an error that has the line and column in the author's text, if they are known."""

@@ -1,0 +1,33 @@
+"""The engines that an activity can name, and the SQL dialect of each."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from tasks.engines.duckdb.differences import duckdb_differences
+from variables import sql
+from variables.placeholders import Value
+from variables.sql.duckdb import fill_for_duckdb
+
+POSTGRESQL, DUCKDB = "postgresql", "duckdb"
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    label: str
+    fill: Callable[[str, Mapping[str, Value]], sql.Filled]
+    """Puts values into a query so that they stay data."""
+    differences: Callable[[str], Iterable[tuple[int, str]]] = lambda query: ()
+    """Finds where a query gives other results than in PostgreSQL: an offset and an explanation for each."""
+
+
+DIALECTS = {
+    "postgres": Dialect("PostgreSQL", sql.fill),
+    "duckdb": Dialect("DuckDB", fill_for_duckdb, duckdb_differences),
+}
+"""Keyed by sqlglot's name for the dialect."""
+BUILT_IN = {POSTGRESQL: "postgres", DUCKDB: "duckdb"}
+"""The dialect of each engine that needs no connection."""
+
+
+def dialect_of(engine: str) -> str:
+    return BUILT_IN.get(engine, "postgres")

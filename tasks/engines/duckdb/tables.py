@@ -1,0 +1,95 @@
+"""How DuckDB gets an input: as a database file that is kept, or as Parquet."""
+
+import errno
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from django.conf import settings
+
+from tasks.engines.inputs import Input
+from workspaces.columnar.spool import Spool, parquet_columns, write_parquet
+from workspaces.columnar.values import FAST_DIGITS, Column
+from workspaces.warehouse.names import quoted
+
+COPY_KIND = "duckdb1"
+"""The number changes with the layout of the file."""
+
+
+class View(NamedTuple):
+    """The query behind a table's name."""
+
+    fast: str
+    wide: str
+    """The same with decimals of 128 bits, for arithmetic that overflows 64."""
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def view_of(code: str, columns: Sequence[Column], source: str) -> View:
+    def select(least_digits: int) -> str:
+        return f"select {', '.join(_selected(code, column, least_digits) for column in columns)} from {source}"
+
+    return View(select(0), select(FAST_DIGITS + 1))
+
+
+def _selected(code: str, column: Column, least_digits: int) -> str:
+    value, kind = quoted(column.name), "json" if column.type == "jsonb" else column.type
+    if kind.startswith("numeric"):
+        kind = f"decimal({max(least_digits, column.arrow_type.precision)},{column.arrow_type.scale})"
+    if column.problem:
+        message = (
+            f"DuckDB cannot read the column {column.name} of {code} exactly: {column.problem}. "
+            "Round or correct those values, leave the column out of the query, or use PostgreSQL as the engine."
+        )
+        value = f"error({text(message)})"
+    return f"{value}::{kind} as {quoted(column.name)}"
+
+
+def attached_view(found: Input, path: Path, alias: str) -> View:
+    found.link_copy(COPY_KIND, path, lambda spool, made: _write_database(found.code, spool, made))
+    return View(f"from {alias}.fast", f"from {alias}.wide")
+
+
+def parquet_view(found: Input, path: Path) -> View:
+    """Return the view of rows that only one query reads. Parquet is quicker to write, and slower to read."""
+    found.link_copy("parquet", path, write_parquet)
+    return view_of(found.code, parquet_columns(path), f"read_parquet({text(str(path))}, hive_partitioning = false)")
+
+
+def _write_database(code: str, spool: Spool, path: Path) -> None:
+    """Write a copy in DuckDB's own format.
+
+    Other workspaces may read the file, so a process that has run an analyst's query must not write it.
+    """
+    import duckdb
+
+    failures: list[Exception] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from spool.batches()
+        except Exception as failure:
+            # DuckDB would keep only its text.
+            failures.append(failure)
+
+    config: dict[str, Any] = {"threads": settings.DUCKDB_THREADS, "memory_limit": f"{settings.DUCKDB_MEMORY_MB}MiB"}
+    config |= {"autoinstall_known_extensions": False, "temp_directory": str(spool.folder / "spill")}
+    made = spool.folder / "copy.duckdb"
+    json_columns = [quoted(column.name) for column in spool.columns if column.type == "jsonb"]
+    casts = f" replace ({', '.join(f'{name}::json as {name}' for name in json_columns)})" if json_columns else ""
+    try:
+        with duckdb.connect(made, config=config) as database:
+            source = pa.RecordBatchReader.from_batches(spool.schema, batches())
+            database.from_arrow(source.__arrow_c_stream__()).project(f"*{casts}").create("stored")
+            for name, query in view_of(code, spool.columns, "stored")._asdict().items():
+                database.execute(f"create view {name} as {query}")
+            database.execute("checkpoint")
+    except duckdb.Error as error:
+        raise OSError(errno.EIO, str(error).partition("\n")[0]) from None
+    if failures:
+        raise failures[0]
+    made.rename(path)

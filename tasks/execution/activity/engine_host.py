@@ -1,0 +1,40 @@
+"""An attempt as an engine outside PostgreSQL sees it."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from tasks.engines.dialects import dialect_of
+from tasks.engines.outside import Outside
+from tasks.engines.services import service_for
+from tasks.execution.activity.attempt import Attempt
+from tasks.planning.analysis import analyse
+from workspaces.warehouse.connections import Connection
+
+
+class EngineHost:
+    """Implements tasks.engines.inputs.Session."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt, self.site = attempt, attempt.context.site
+
+    @property
+    def datasets(self) -> Collection[str]:
+        return self.attempt.context.datasets
+
+    def call(self, function: str, parameters: Sequence[str]) -> Any:
+        self.attempt.transaction.flush()
+        return self.attempt.transaction.call(function, parameters, [])
+
+    def connect(self) -> Connection:
+        return self.attempt.transaction.flush()
+
+    def stop_if_asked(self) -> None:
+        self.attempt.stop_if_asked()
+
+    def log(self, text: str) -> None:
+        self.attempt.watch.log(text)
+
+
+def outside_engine(attempt: Attempt, engine: str) -> Outside:
+    service, dialect = service_for(engine, stays_warm=True), dialect_of(engine)
+    return Outside(service, EngineHost(attempt), attempt.transaction, lambda text: analyse(text, dialect).tables)

@@ -1,0 +1,185 @@
+"""DuckDB in the sandbox. It answers one query after another, and keeps the data that it has read in memory.
+
+The answer is COLUMNS, any number of ROWS in Arrow's stream format, and END_WRITE. An error ends it with FAILED.
+"""
+
+from __future__ import annotations
+
+import json
+import marshal
+import select
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import wire
+
+BATCH_ROWS = 16_384
+KEPT_DATABASES = 100
+CATALOG, OWN_SCHEMA = '"$query"', '"$own"'
+AS_TEXT = "{}::varchar"
+CROSSINGS = {
+    **dict.fromkeys(["TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT"], ("integer", "{}::integer")),
+    **dict.fromkeys(["BIGINT", "UINTEGER"], ("bigint", "{}::bigint")),
+    **dict.fromkeys(["UBIGINT", "HUGEINT", "UHUGEINT", "BIGNUM"], ("numeric", AS_TEXT)),
+    **dict.fromkeys(["TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"], ("timestamp", "{}::timestamp")),
+    **dict.fromkeys(["JSON", "STRUCT", "MAP", "UNION", "VARIANT", "LIST"], ("jsonb", "{}::json::varchar")),
+    "BOOLEAN": ("boolean", "{}"),
+    "DECIMAL": ("numeric", "{}"),
+    "FLOAT": ("real", "{}"),
+    "DOUBLE": ("double", "{}"),
+    "DATE": ("date", "{}"),
+    "TIMESTAMP WITH TIME ZONE": ("timestamptz", "{}"),
+    "TIMESTAMP_NS": ("timestamp", "if({0}::timestamp::timestamp_ns <> {0}, error({1}), {0}::timestamp)"),
+    "TIME": ("time", AS_TEXT),
+    "INTERVAL": ("interval", AS_TEXT),
+    "UUID": ("uuid", AS_TEXT),
+    "BLOB": ("bytea", r"'\x' || hex({})"),
+}
+"""For each of DuckDB's types, PostgreSQL's type and the expression that is sent. Any other type becomes text."""
+
+
+def main() -> None:
+    options = marshal.loads(wire.read_body(0))
+    sys.path += options["packages"]
+    # If the host runs out of memory, this process should be killed, and not PostgreSQL.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    server = Server(options)
+    server.send(wire.REPLY)
+    with suppress(EOFError):
+        while select.select([0], [], [], options["idle_seconds"])[0]:
+            server.answer(marshal.loads(wire.read_body(0)))
+
+
+def name(word: str) -> str:
+    return '"' + word.replace('"', '""') + '"'
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+class Server:
+    def __init__(self, options: dict[str, Any]) -> None:
+        import duckdb
+        import pyarrow
+
+        self.duckdb, self.arrow, self.options = duckdb, pyarrow, options
+        self.prefix: int | None = None
+        """The number of bytes before the author's text in the statement that is running."""
+        self.open([])
+
+    def open(self, files: list[str]) -> None:
+        """Start an instance that can read these files and the inbox. Neither it nor a query can change that later."""
+        options = self.options
+        config = {
+            "threads": options["threads"],
+            "memory_limit": f"{options['memory_mb']}MiB",
+            "temp_directory": options["spill"],
+            "max_temp_directory_size": f"{options['spill_mb']}MiB",
+            "errors_as_json": True,
+            # A division by zero is then an error, and not infinity.
+            "ieee_floating_point_ops": False,
+            **dict.fromkeys(["autoinstall_known_extensions", "autoload_known_extensions"], False),
+            "python_enable_replacements": False,
+        }
+        self.database, self.files = self.duckdb.connect(config=config), files
+        self.attached: dict[str, str] = {}
+        self.database.execute(
+            f"set global TimeZone = {text(options['timezone'])}; set global Calendar = 'gregorian';"
+            f"set allowed_directories = [{text(options['inbox'])}];"
+            f"set allowed_paths = [{', '.join(map(text, files))}]::text[];"
+            "set enable_external_access = false; set lock_configuration = true"
+        )
+
+    def send(self, kind: bytes, body: bytes = b"") -> None:
+        wire.write_all(self.options["replies"], wire.message(kind, body))
+
+    def answer(self, request: dict[str, Any]) -> None:
+        self.has_sent_columns, self.prefix = False, None
+        try:
+            self.prepare(request)
+            try:
+                self.run(request, is_wide=False)
+            except (self.duckdb.Error, OSError) as error:
+                if self.has_sent_columns or "explicit cast to a bigger decimal" not in str(error):
+                    raise
+                self.run(request, is_wide=True)
+        except (self.duckdb.Error, OSError) as error:
+            self.send(wire.FAILED, json.dumps(self.described(error)).encode())
+            if isinstance(error, (self.duckdb.FatalException, self.duckdb.InternalException)):
+                self.open([])
+        else:
+            self.send(wire.END_WRITE)
+
+    def prepare(self, request: dict[str, Any]) -> None:
+        if request["files"] != self.files:
+            self.database.close()
+            self.open(request["files"])
+        for table, alias, path in request["databases"]:
+            if (known := self.attached.pop(table, None)) != alias:
+                if known:
+                    self.database.execute(f"detach {known}")
+                self.database.execute(f"attach {text(path)} as {alias} (type duckdb, read_only, hidden true)")
+            self.attached[table] = alias
+        while len(self.attached) > max(KEPT_DATABASES, len(request["databases"])):
+            self.database.execute(f"detach {self.attached.pop(next(iter(self.attached)))}")
+
+    def run(self, request: dict[str, Any], is_wide: bool) -> None:
+        """Run the query in a catalog of its own, which has nothing but a view for each input."""
+        setup = [f"detach database if exists {CATALOG}", f"attach ':memory:' as {CATALOG}"]
+        setup += [f"create schema {CATALOG}.{OWN_SCHEMA}", f"use {CATALOG}.{OWN_SCHEMA}"]
+        for schema, table, fast, wide in request["views"]:
+            space = f"{CATALOG}.{name(schema) if schema else OWN_SCHEMA}"
+            setup += [f"create schema if not exists {space}"] * bool(schema)
+            setup.append(f"create view {space}.{name(table)} as {wide if is_wide else fast}")
+        with self.database.cursor() as cursor:
+            self.prefix = None
+            cursor.execute(";".join(setup))
+            described = cursor.execute(self.enclosed("describe (", request["text"], ")")).fetchall()
+            names = [column[0] for column in described]
+            types, values = zip(
+                *(self.crossing(index, *column[:2]) for index, column in enumerate(described)), strict=True
+            )
+            numbered = ", ".join(f"c{index}" for index in range(len(names)))
+            limit = "" if request["limit"] is None else f" limit {request['limit']}"
+            query = self.enclosed(f"select {', '.join(values)} from (", request["text"], f") as q({numbered}){limit}")
+            # Unlike `execute`, this does not collect all rows first.
+            batches = iter(cursor.sql(query).to_arrow_reader(BATCH_ROWS))
+            batch = next(batches, None)
+            self.send(wire.COLUMNS, json.dumps([names, types]).encode())
+            self.has_sent_columns = True
+            while batch is not None:
+                self.send_rows(batch)
+                batch = next(batches, None)
+
+    def enclosed(self, before: str, query: str, after: str) -> str:
+        self.prefix = len(before.encode())
+        return f"{before}{query}\n{after}"
+
+    def crossing(self, index: int, column: str, kind: str) -> tuple[str, str]:
+        crossed, value = CROSSINGS.get("LIST" if kind.endswith("]") else kind.partition("(")[0], ("text", AS_TEXT))
+        too_fine = f"The column {column} has nanoseconds, which PostgreSQL cannot keep. Cast it to timestamp."
+        return crossed, value.format(f"c{index}", text(too_fine))
+
+    def send_rows(self, batch: Any) -> None:
+        if batch.nbytes > wire.MAX_BYTES and len(batch) > 1:
+            self.send_rows(batch.slice(0, len(batch) // 2))
+            self.send_rows(batch.slice(len(batch) // 2))
+            return
+        sink = self.arrow.BufferOutputStream()
+        with self.arrow.ipc.new_stream(sink, batch.schema) as stream:
+            stream.write_batch(batch)
+        self.send(wire.ROWS, sink.getvalue().to_pybytes())
+
+    def described(self, error: Exception) -> dict[str, Any]:
+        kind, _, message = str(error).partition(" Error: ")
+        details = {"exception_message": message or kind}
+        if message.startswith("{"):
+            with suppress(ValueError):
+                details = json.JSONDecoder().raw_decode(message)[0]
+        has_position = "position" in details and self.prefix is not None
+        position = int(details["position"]) - (self.prefix or 0) if has_position else None
+        return {"kind": kind, "message": details["exception_message"][:8000], "position": position}

@@ -1,0 +1,1 @@
+"""Columnar copies of datasets, for the engines outside PostgreSQL."""
