@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run install test benchmark pictures check check-wheel
+.PHONY: run install test test-servers benchmark pictures check check-wheel
 
 # Options go in ARGS: make run ARGS="--port 8080"
 run: install
@@ -13,6 +13,10 @@ install: .venv/installed
 # The file order is kept: by default, files with few tests would run last, and some of them are the slowest.
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# These tests need further servers, which they install from conda-forge at first use.
+test-servers: .venv/installed-dev
+	$(BIN)/pytest -m servers $(ARGS)
 
 # The checks use a separate home, so that they never touch a real installation.
 check: export TIERFLOW_HOME = $(CURDIR)/.tierflow

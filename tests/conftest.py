@@ -15,7 +15,7 @@ from tests.chromium import MISSING, find_chromium, launch
 from tests.installation import SESSION
 from tests.prerequisites import lacking
 
-pytest_plugins = ["tests.cast", "tests.spaces"]
+pytest_plugins = ["tests.cast", "tests.landing", "tests.spaces"]
 
 # The timeout of every wait in a browser. Only a failing test reaches it, so it allows for a very busy machine.
 PATIENCE_MS = 60_000

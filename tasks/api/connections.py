@@ -1,8 +1,7 @@
-"""Operations on connections to external databases, which are for system administrators."""
+"""Operations on connections to databases and stores, which are for system administrators."""
 
 from typing import Annotated
 
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from ninja import Query, Status
 from pydantic import Field
@@ -17,36 +16,43 @@ from workspaces import models
 from workspaces.errors import NotFound
 from workspaces.permissions import require_system_administrator
 from workspaces.sources import connections
+from workspaces.sources.connectors.base import COLUMNS, InvalidSetting
+from workspaces.sources.connectors.registry import connector_of
 from workspaces.spec import Spec
 
 operations = Operations("Connections")
 
-FIELDS = ("name", "host", "port", "database", "user", "sslmode", "ca_certificate")
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class ConnectionSpec(Spec):
     name: Text
-    host: Text
-    port: int = Field(default=5432, ge=1, le=65535)
-    database: Text
-    user: Text
-    password: Text | None = Field(default=None, max_length=1000, description="It is never returned.")
-    sslmode: models.Connection.Encryption = models.Connection.Encryption.REQUIRE
+    scheme: Text = Field(default="postgresql", description="Its type, such as postgresql, file, s3 or sftp.")
+    host: Text = ""
+    port: int | None = Field(default=None, ge=1, le=65535, description="By default, the type's usual one.")
+    database: Text = ""
+    user: Text = ""
+    options: dict[Text, Text] = Field(default={}, description="The type's other settings, such as folder or bucket.")
+    password: Text | None = Field(
+        default=None, max_length=connections.MAX_PASSWORD_LENGTH, description="It is never returned."
+    )
+    sslmode: models.Connection.Encryption | None = Field(default=None, description="By default, require.")
     ca_certificate: Text = Field(default="", description="PEM, for verify-full. By default, the system's authorities.")
     workspaces: list[Text] = Field(default=[], description="The codes of the workspaces that may use it.")
 
 
 class Connection(ResponseModel):
     id: int
+    kind: models.Connection.Kind
     revision: int
     definition: Stored[ConnectionSpec]
 
 
 def described(connection: models.Connection) -> Answer:
-    definition = {name: getattr(connection, name) for name in FIELDS}
+    own = [name for name in COLUMNS if name in connector_of(connection).settings]
+    definition = {name: getattr(connection, name) for name in ("name", "scheme", *own, "options")}
     definition["workspaces"] = sorted(each.code for each in connection.workspaces.all())
-    return {"id": connection.pk, "revision": connection.revision, "definition": definition}
+    return {"id": connection.pk, "kind": connection.kind, "revision": connection.revision, "definition": definition}
 
 
 def managed(request: Request) -> QuerySet[models.Connection]:
@@ -61,15 +67,15 @@ def connection_for(request: Request, id: int) -> models.Connection:
 
 
 def save(request: Request, connection: models.Connection, spec: ConnectionSpec) -> Answer:
-    for name in FIELDS:
-        setattr(connection, name, getattr(spec, name))
-    try:
-        connection.full_clean()
-    except ValidationError as error:
-        name, messages = next(iter(error.message_dict.items()))
-        raise DefinitionError(Place(path=(name,)), f"{name}: {messages[0]}") from None
     workspaces = [workspace_for(request, code) for code in set(spec.workspaces)]
-    connections.save_connection(request.auth, connection, spec.password, workspaces)
+    given = {name: str(value) for name in COLUMNS if (value := getattr(spec, name))}
+    connection.name = spec.name
+    try:
+        connections.configure(connection, spec.scheme, spec.options | given)
+        connections.save_connection(request.auth, connection, spec.password, workspaces)
+    except InvalidSetting as invalid:
+        path = (invalid.name,) if invalid.name in ConnectionSpec.model_fields else ("options", invalid.name)
+        raise DefinitionError(Place(path=path), str(invalid)) from None
     return described(connection)
 
 

@@ -1,69 +1,77 @@
-"""External PostgreSQL databases: who may use one, and connecting to it."""
+"""Connections to databases, stores and clusters: defining one, who may use it, and opening it."""
 
-import os
-import ssl
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from tempfile import NamedTemporaryFile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar
 
-import psycopg
-from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal, suggestion
 from workspaces.models import Connection, User, Workspace
 from workspaces.permissions import require_system_administrator
-from workspaces.utilities.secrets import decrypt, encrypt
-from workspaces.utilities.supervision import expect_slow_work
-from workspaces.warehouse import connections as warehouse
+from workspaces.sources.connectors.base import COLUMNS, Connector, InvalidSetting, StoreConnector
+from workspaces.sources.connectors.registry import connector_of
+from workspaces.utilities.secrets import encrypt
 
-ADDRESS = ("host", "port", "database", "user")
-SESSION = (
-    "select set_config('standard_conforming_strings', 'on', true), set_config('DateStyle', 'ISO,YMD', true),"
-    " set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true),"
-    " set_config('TimeZone', %s, true)"
-)
+if TYPE_CHECKING:
+    from workspaces.stores.base import Store
+
+MAX_PASSWORD_LENGTH = 20_000
+AnyConnector = TypeVar("AnyConnector", bound=Connector)
+
+
+def configure(connection: Connection, scheme: str, settings: Mapping[str, str]) -> None:
+    """Replace all the connection's settings, without saving it."""
+    connection.scheme, connection.options = scheme, {}
+    for name in COLUMNS:
+        setattr(connection, name, None if name == "port" else "")
+    connector = connector_of(connection)
+    for name in dict.fromkeys([*settings, *connector.settings]):
+        connector[name] = settings.get(name, "")
 
 
 @transaction.atomic
 def save_connection(actor: User, connection: Connection, password: str | None, workspaces: Iterable[Workspace]) -> None:
     """Save a connection. A `password` of None keeps the stored one, unless the address or the user has changed."""
     require_system_administrator(actor, "define connections")
-    check_ca_certificate(connection)
+    connector = connector_of(connection)
+    connection.kind = connector.kind
     if stored := Connection.objects.select_for_update().filter(pk=connection.pk).first():
         if stored.revision != connection.revision:
             raise Refusal(f"Someone else has changed the connection {stored} in the meantime. Open it again.")
-        has_moved = any(getattr(stored, name) != getattr(connection, name) for name in ADDRESS)
-        if password is None and stored.password and has_moved:
+        if stored.kind != connection.kind:
+            raise Refusal(f"{stored} is {stored.get_kind_display()}, and what uses it needs one. Choose another name.")
+        if not connector.password_label:
+            connection.password = ""
+        elif password is None and stored.password and connector_of(stored).recipient != connector.recipient:
             raise Refusal("The address or the user has changed, so enter the password again.")
         connection.revision += 1
     if password is not None:
-        connection.password = encrypt(password) if password else ""
+        connection.password = _encrypted(connector, password)
+    _check_fields(connection)
+    connector.check()
     connection.save()
     connection.workspaces.set(workspaces)
     allowed = ", ".join(sorted(each.code for each in connection.workspaces.all())) or "no workspace"
-    audit.record(actor, "connection.save", connection, detail=f"{connection.address}, for {allowed}.")
+    audit.record(actor, "connection.save", connection, detail=f"{connector.address}, for {allowed}.")
 
 
-def check_ca_certificate(connection: Connection) -> None:
-    if not (text := connection.ca_certificate):
-        return
-    if connection.sslmode != Connection.Encryption.VERIFY:
-        raise Refusal(
-            f"A CA certificate is used only with the encryption “{Connection.Encryption.VERIFY.label}” (verify-full). "
-            "Choose that, or remove the certificate."
-        )
-    if "PRIVATE KEY-----" in text:
-        raise Refusal("The CA certificate contains a private key. Remove it: only the certificate is needed.")
+def _encrypted(connector: Connector, password: str) -> str:
+    if password and not connector.password_label:
+        raise InvalidSetting("password", f"A connection to {connector.label} has no password. Leave it out.")
+    if len(password) > MAX_PASSWORD_LENGTH or "\0" in password:
+        raise InvalidSetting("password", f"A password has at most {MAX_PASSWORD_LENGTH:,} characters, and no NUL.")
+    return encrypt(password) if password else ""
+
+
+def _check_fields(connection: Connection) -> None:
     try:
-        # Bundles have comments between their certificates, and these may be in any language.
-        ssl.create_default_context(cadata=text.encode("ascii", "replace").decode())
-    except (ssl.SSLError, ValueError):
-        raise Refusal(
-            "The CA certificate cannot be read. Give it in PEM format, from -----BEGIN CERTIFICATE----- to "
-            "-----END CERTIFICATE-----."
-        ) from None
+        connection.full_clean()
+    except ValidationError as error:
+        name, messages = next(iter(error.message_dict.items()))
+        raise InvalidSetting(name, f"{name}: {messages[0]}") from None
 
 
 @transaction.atomic
@@ -73,76 +81,26 @@ def delete_connection(actor: User, connection: Connection) -> None:
     connection.delete()
 
 
-def usable_connection(workspace: Workspace, name: str) -> Connection:
-    if connection := workspace.connections.filter(name=name).first():
-        return connection
-    raise Forbidden(
-        f"The workspace {workspace} has no permission to use a connection {name}."
-        f"{suggestion(name, workspace.connections.values_list('name', flat=True))} Ask a system administrator."
-    )
+def try_connection(actor: User, connection: Connection) -> str:
+    require_system_administrator(actor, "test connections")
+    return f"{connection} works: {connector_of(connection).test()}."
 
 
-def connect(connection: Connection, timezone: str = "UTC") -> warehouse.Connection:
-    """Connect to the external database, and begin a read-only transaction."""
-    expect_slow_work()
-    remote = None
-    try:
-        with _trusted_authorities(connection) as authorities:
-            remote = psycopg.connect(
-                host=connection.host,
-                port=connection.port,
-                dbname=connection.database,
-                user=connection.user,
-                password=password_of(connection),
-                # These connections must not use the server's own password file.
-                passfile=f"{os.devnull}/none",
-                sslmode=connection.sslmode,
-                sslrootcert=authorities,
-                connect_timeout=10,
-                keepalives_idle=10,
-                keepalives_interval=5,
-                keepalives_count=3,
-                client_encoding="UTF8",
-                application_name="tierflow",
-                prepare_threshold=None,
-            )
-        remote.read_only = True
-        remote.execute(SESSION, [timezone])
-    except psycopg.Error as error:
-        if remote:
-            remote.close()
-        raise Refusal(f"Cannot connect to {connection}: {error_text(connection, error)}") from None
-    return remote
+def usable_connector(workspace: Workspace, name: str, expected: type[AnyConnector]) -> AnyConnector:
+    """Return the connector of a connection that the workspace may use, and that is of the expected kind."""
+    if not (connection := workspace.connections.filter(name=name).first()):
+        known = workspace.connections.filter(kind=expected.kind).values_list("name", flat=True)
+        raise Forbidden(
+            f"The workspace {workspace} has no permission to use a connection {name}.{suggestion(name, known)} "
+            "Ask a system administrator."
+        )
+    if not isinstance(connector := connector_of(connection), expected):
+        raise Refusal(f"The connection {name} is {connection.get_kind_display()}. Choose {expected.kind.label}.")
+    return connector
 
 
 @contextmanager
-def _trusted_authorities(connection: Connection) -> Iterator[str | None]:
-    """Yield libpq's `sslrootcert`, which must name a file."""
-    if connection.ca_certificate:
-        with NamedTemporaryFile("w", encoding="utf-8") as file:
-            print(connection.ca_certificate, file=file, flush=True)
-            yield file.name
-    elif connection.sslmode == Connection.Encryption.VERIFY:
-        # psycopg brings its own OpenSSL, which may not know where this system keeps its authorities.
-        yield settings.SYSTEM_CA_FILE or "system"
-    else:
-        yield None
-
-
-def try_connection(actor: User, connection: Connection) -> str:
-    require_system_administrator(actor, "test connections")
-    with connect(connection) as remote:
-        version = remote.info.parameter_status("server_version")
-        encryption = "encrypted" if remote.pgconn.ssl_in_use else "not encrypted"
-        return f"{connection} works: PostgreSQL {version}, {encryption}."
-
-
-def password_of(connection: Connection) -> str:
-    return decrypt(connection.password) if connection.password else ""
-
-
-def error_text(connection: Connection, error: psycopg.Error) -> str:
-    """Return the error as one line, with the password masked."""
-    message = " ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
-    password = password_of(connection)
-    return " ".join((message.replace(password, "***") if password else message).split())
+def open_store(workspace: Workspace, name: str, is_stopped: Callable[[], bool] | None = None) -> Iterator["Store"]:
+    with closing(usable_connector(workspace, name, StoreConnector).open()) as store:  # type: ignore[type-abstract]
+        store.is_stopped = is_stopped or store.is_stopped
+        yield store

@@ -1,10 +1,11 @@
-"""Choosing the source class that runs a query on a connection."""
+"""Running a query on a connection to a database."""
 
 from workspaces.models import Workspace
 from workspaces.sources.base import Source
-from workspaces.sources.connections import usable_connection
-from workspaces.sources.postgresql import PostgreSQLQuery
+from workspaces.sources.connections import usable_connector
+from workspaces.sources.connectors.base import DatabaseConnector
 
 
 def open_query(workspace: Workspace, connection_name: str, query: str, timezone: str) -> Source:
-    return PostgreSQLQuery(usable_connection(workspace, connection_name), query, timezone)
+    connector = usable_connector(workspace, connection_name, DatabaseConnector)  # type: ignore[type-abstract]
+    return connector.open_query(query, timezone)

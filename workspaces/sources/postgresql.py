@@ -11,7 +11,7 @@ import psycopg
 from workspaces.exports.results import QueryDescription, copy_out, describe_query
 from workspaces.models import Connection
 from workspaces.sources.base import Row, Source, SourceError
-from workspaces.sources.connections import connect, error_text
+from workspaces.sources.connectors.postgresql import connect, error_text
 from workspaces.warehouse.queries import MAX_SHOWN_LENGTH
 from workspaces.warehouse.wrapping import with_short_values
 

@@ -120,6 +120,7 @@ def test_a_certificate_that_would_not_be_used_is_not_saved(definition, certifica
 def test_a_certificate_is_pasted_in_the_browser(definition, page):
     Cast().sign_in(page, "root").goto(reverse("connection_list"))
     page.get_by_text("New connection").first.click()
+    page.get_by_role("button", name="To PostgreSQL").click()
     fields = {"new_password" if name == "password" else name: value for name, value in definition.items()}
     page.locator("[name=sslmode]").select_option(fields.pop("sslmode"))
     for name, value in fields.items():

@@ -1,0 +1,43 @@
+"""Reading a connection's settings from a URL."""
+
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from workspaces.errors import Refusal
+from workspaces.sources.connectors.registry import connector_type
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+EXAMPLES = "postgresql://user@host/database, file:///folder, s3://key@bucket/folder or sftp://user@host/folder"
+
+
+class ConnectionUrl(NamedTuple):
+    scheme: str
+    settings: dict[str, str]
+    password: str | None
+
+
+def parse_url(url: str) -> ConnectionUrl:
+    """Split a URL. No message quotes it, as it may contain a password."""
+    try:
+        parts = urlsplit(url, allow_fragments=False)
+        port = parts.port
+    except ValueError:
+        raise Refusal(f"The URL has an invalid host or port. Write it as {EXAMPLES}.") from None
+    if "://" not in url:
+        raise Refusal(f"That is not a URL. Write it as {EXAMPLES}.")
+    connector = connector_type(parts.scheme)
+    roles, path = connector.in_url, unquote(parts.path)
+    if parts.netloc and "host" not in roles:
+        raise Refusal(f"A connection to {connector.label} has no host. Write three slashes: {parts.scheme}:///folder")
+    given = {
+        roles.get("host", "host"): unquote(parts.hostname or ""),
+        "port": str(port) if port is not None else "",
+        "user": unquote(parts.username or ""),
+        roles.get("path", "path"): path if roles.get("path") == "folder" else path.lstrip("/"),
+    }
+    if "sslmode" in connector.settings and parts.hostname in LOOPBACK:
+        given["sslmode"] = "prefer"
+    # Host keys contain +, which means a space only in forms.
+    given |= parse_qsl(parts.query.replace("+", "%2B"))
+    password = None if parts.password is None else unquote(parts.password)
+    return ConnectionUrl(parts.scheme, {name: text for name, text in given.items() if text}, password)
