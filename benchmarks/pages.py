@@ -24,7 +24,9 @@ from benchmarks.report import Failure, Figure, Result, Table, number
 from tasks.api.urls import openapi
 from tasks.models import Activity, Backfill, Dtp, Run, Step, Version
 from tests.cast import client_of
+from tests.spaces import Space
 from tests.tasks.api.world import finished_export
+from tests.workspaces.history.ledger import load_rows
 from variables.global_spec import GlobalSpec
 from variables.globals import find_global, save_global
 from workspaces.accounts.tokens import create_token
@@ -185,6 +187,15 @@ class Links(HTMLParser):
         self.visits.append(Visit(url, target, self.page.note * (address.path == urlsplit(self.page.url).path)))
 
 
+def _changed_dataset(crowd: Crowd) -> Dataset:
+    """Return a dataset of 1,000 rows with a key and ten kept changes, which the crowd's large one does not have."""
+    entry = {"code": "rates", "columns": {"id": "integer", "rate": "numeric"}, "key": ["id"]}
+    workspace = Space({"datasets": [entry]}, crowd.workspace.code).workspace
+    for rate in range(10):
+        load_rows(workspace, "dev", "rates", "id,rate\n" + "".join(f"{key},{rate}\n" for key in range(1000)))
+    return workspace.datasets.get(code="rates", environment="dev")
+
+
 def _calls(crowd: Crowd) -> Iterator[Visit]:
     models = {"dtps": Dtp, "activities": Activity, "runs": Run, "attempts": Step, "datasets": Dataset}
     models |= {"backfills": Backfill, "versions": Version}
@@ -195,7 +206,11 @@ def _calls(crowd: Crowd) -> Iterator[Visit]:
         "globals": crowd.variable,
         "requests": crowd.variable.requests.first(),
     }
+    changed = _changed_dataset(crowd)
     for path in (path for path, methods in openapi()["paths"].items() if "get" in methods):
+        if "/history/row" in path:
+            yield Visit(path.format(id=changed.pk) + "?key=1" * path.endswith("row"))
+            continue
         kind = path.partition("/{")[0].rpartition("/")[2]
         yield Visit(path.format(workspace=crowd.workspace.code, id="{id}" in path and subjects[kind].pk))
         if kind == "runs" and "{id}" in path:

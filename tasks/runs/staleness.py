@@ -138,7 +138,7 @@ def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
 def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
     """Yield the changes that others made since the run began, oldest first, once for each matching resource."""
     schema = run.workspace.schema(run.environment)
-    authors, names = {}, {}
+    authors, names = {}, dict[tuple[str, str], str]()
     for code in run.workspace.datasets.filter(environment=run.environment).values_list("code", flat=True):
         names |= {(schema, code): code, (f"{schema}_reporting", code): f"the reporting copy of {code}"}
     for dataset in shared_with(run.workspace, run.environment).select_related("workspace"):

@@ -7,6 +7,7 @@ from django.utils import timezone
 from tasks.production.copying import copy_to_development
 from tasks.production.publishing import Consent, publish
 from tests.cast import Cast
+from tests.installation import wait_for
 from tests.workspaces.history.ledger import COLUMNS, Ledger, load_rows
 from workspaces.datasets.history import keeping
 from workspaces.datasets.history.differences import row_history
@@ -146,6 +147,8 @@ def test_a_large_part_is_kept_in_a_table_that_a_purge_drops(ledger):
     ]
     with connect_as_owner() as owner:
         assert owner.execute(tables, [f"^whole_{change.id}_"]).rowcount == 1
+        # The query's connection has been closed, but its process may not have ended yet.
+        wait_for(lambda: not owner.execute("select from pg_locks where relation::regclass::text ~ 'whole_'").rowcount)
         keeping.purge(User.system(), ledger.workspace, "prod", code, "Space")
         assert owner.execute(tables, [f"^whole_{change.id}_"]).rowcount == 0
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from workspaces.datasets.history.log import DatasetChange, changes_from, newest_versions, schema_of
-from workspaces.datasets.history.states import NotKept, State, kept_terms, numbered, walk_back, weighted_rows
+from workspaces.datasets.history.states import NotKept, State, Term, kept_terms, numbered, walk_back, weighted_rows
 from workspaces.errors import Refusal
 from workspaces.models import Dataset
 from workspaces.warehouse.catalog import Table
@@ -112,7 +112,7 @@ def _compare(
         raise NotKept("The dataset was created, with no rows.")
     if after.table and after.table.columns != table.columns:
         raise NotKept("The columns have changed, so rows cannot be compared.")
-    plus, minus = [], []
+    plus, minus = list[Term](), list[Term]()
     for version in versions:
         if version.kept == "difference":
             plus += kept_terms(version, table)

@@ -119,7 +119,7 @@ def expire_history(now: datetime, cutoff: datetime) -> list[int]:
 
 def _forget(owner: Connection, condition: str, values: dict[str, Any]) -> dict[str | None, Collection[int]]:
     """Delete the kept rows of some versions. Return the ids of those versions by the table that had their rows."""
-    forgotten = dict(owner.execute(FORGET.format(condition=condition), values).fetchall())
+    forgotten = dict[str | None, Collection[int]](owner.execute(FORGET.format(condition=condition), values).fetchall())
     for table, ids in forgotten.items():
         if table and not (table.startswith(ONE_VERSION) and _try_to_drop(owner, table)):
             owner.execute(f"delete from {quoted(HISTORY_SCHEMA, table)} where version = any(%s)", [ids])
