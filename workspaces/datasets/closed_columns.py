@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from workspaces.datasets.losses import differs
 from workspaces.datasets.retyping import kept_rows
+from workspaces.models import RowLock
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.closed_rows import ClosedRows, closing_query, locks_of
@@ -42,6 +43,11 @@ def refuse_dropping_closed_rows(owner: Connection, site: Site, table: Table) -> 
     if closing := closing_query(locks_of(site), table, "null"):
         query = f"select distinct lock from ({_closed_among(f'table {table.sql}', closing)}) as closed(lock)"
         _refuse(owner, query, f"Deleting {table.name} would remove rows")
+
+
+def has_closed_rows(owner: Connection, lock: RowLock, table: Table) -> bool:
+    rows = _closed_among(f"table {table.sql}", closing_query([lock], table, "null"))
+    return bool(owner.execute(f"{rows} limit 1").rowcount)
 
 
 def _alterations(old: Table, new: Table, sources: Sources, values: Mapping[str, str]) -> Iterator[str]:

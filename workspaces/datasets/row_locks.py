@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from workspaces import audit
 from workspaces.datasets.changes import both_layers, changing
+from workspaces.datasets.closed_columns import has_closed_rows
 from workspaces.datasets.matching import find_column
 from workspaces.errors import NotFound, Refusal, suggestion
 from workspaces.locking.resources import Resources
@@ -18,7 +19,7 @@ from workspaces.models import Dataset, Environment, RowLock, User, Workspace
 from workspaces.permissions import Action, require
 from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import listed
-from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.closed_rows import enforce_in_workspace, match, matches
 from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site
@@ -80,6 +81,9 @@ def lock_rows(
     tables = tables_of(workspace, environment)
     omissions, covered = _check_fit(lock, tables), covered_by(lock, tables)
     with _between_writers(lock, covered, on_wait), changing(workspace) as change:
+        present = read_tables(change.owner, workspace.schema(environment), covered).values()
+        if not any(has_closed_rows(change.owner, lock, table) for table in present if matches(lock, table)):
+            omissions.insert(0, "No stored row has these values. If some should, check how they are written.")
         _hold(workspace)
         if in_force(workspace, environment).filter(name=name).exists():
             raise Refusal(f"There is a lock {name} already. Choose another name, or reopen that lock first.")

@@ -16,6 +16,8 @@ from workspaces.datasets.row_locks import find_lock, lock_rows, unlock_rows
 from workspaces.errors import Refusal
 from workspaces.files.options import ReadOptions
 from workspaces.loads.loading import Load, load_file
+from workspaces.locking.resources import Resource, Resources
+from workspaces.locking.turns import taking_turn
 from workspaces.models import User
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.closed_rows import ClosedRows
@@ -111,7 +113,7 @@ def test_a_rebuild_may_change_open_rows_and_a_debug_run_any(shared):
 
 def test_the_reporting_copy_is_closed_too(space):
     write(space, {"insert": "select 'oct' as period"}).run()
-    close(space, "october", period="oct")
+    assert close(space, "october", period="oct") == ["Closed the rows with period = oct in j."]
     assert f"{space.code}_reporting.j" in write(space, update_reporting=True).fail()["error"]
 
 
@@ -188,7 +190,8 @@ def test_values_are_matched_by_type(make_space, tmp_path):
     columns = {"day": "date", "at": "timestamptz", "entity": "integer"}
     datasets = [{"code": "t", "columns": columns}, {"code": "other", "columns": {"day": "integer"}}]
     space = make_space({"timezone": "Europe/Berlin", "datasets": datasets})
-    assert "other.day has the type integer" in close(space, "month", day="2026-11")[1]
+    _, no_rows, unfit = close(space, "month", day="2026-11")
+    assert (no_rows[:13], unfit[:30]) == ("No stored row", "other.day has the type integer")
     close(space, "entities", at="2026-12-01", entity=["7", "8"])
     for row, lock in [("2026-11-30,,", "month"), (",2026-11-30T23:30:00Z,8", "entities")]:
         with pytest.raises(ClosedRows, match=lock):
@@ -204,6 +207,19 @@ def test_values_are_matched_by_type(make_space, tmp_path):
     }.items():
         with pytest.raises(Refusal, match=message):
             close(space, **request)
+
+
+def test_a_lock_does_not_begin_or_end_halfway_through_a_run(shared):
+    def give_up(reason):
+        raise Refusal(reason)
+
+    system, workspace = User.system(), shared.workspace
+    with taking_turn(workspace, "the close", Resources.of(writes=[Resource(shared.code, "j", "budget")])):
+        with pytest.raises(Refusal, match="Waits for the close"):
+            lock_rows(system, workspace, "prod", "december", {"period": ["dec"]}, "Audited", on_wait=give_up)
+        with pytest.raises(Refusal, match="Waits for the close"):
+            unlock_rows(system, find_lock(workspace, "prod", NAME), "Late", give_up)
+    assert [lock.name for lock in workspace.row_locks.filter(reopened_at=None)] == [NAME]
 
 
 def test_a_start_restores_the_guards(space):

@@ -11,6 +11,7 @@ def open_grid(page, table):
     page.goto(f"/datasets/{table.dataset.pk}/")
     page.get_by_role("link", name="Edit rows").click()
     expect(page.locator("#cell-editor")).to_be_focused()
+    expect(page.get_by_label("As of")).to_have_count(0)
 
 
 def press(page, *keys):

@@ -44,6 +44,7 @@ def test_an_edit_is_one_change_with_its_comment_and_can_be_undone(mapping):
         (version,) = latest_versions(owner, [(mapping.books.workspace.code, mapping.code)])
     assert (version.kind, version.actor, version.comment) == ("edit", event.actor, "Ticket 12")
     assert (version.added, version.changed, version.removed) == (1, 1, 1)
+    assert "Ticket 12" in mapping.books.client("viewer").get(f"/datasets/{mapping.dataset.pk}/history/").text
     undo(mapping.books.editor, mapping.books.workspace, "prod", mapping.code)
     assert mapping.rows() == before
 

@@ -41,7 +41,7 @@ class CommentForm(forms.Form):
 @needs(Action.WRITE, Dataset)
 def show_sheet(request: Request, dataset: Dataset) -> HttpResponse:
     table = editable_table(request.user, dataset)
-    selection = replace(selection_of(request), size=min(PAGE_ROWS, PAGE_CELLS // len(table.columns)))
+    selection = replace(selection_of(request), size=min(PAGE_ROWS, PAGE_CELLS // len(table.columns)), as_of=None)
     context: dict[str, Any] = {"rows": [], "has_more": False}
     try:
         found = browse(site_of(request), table, selection, whole=True)
