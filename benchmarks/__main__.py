@@ -15,7 +15,20 @@ from config.entry import ROOT, set_up
 from tests.installation import Installation
 
 # Benchmarks of the whole installation run first, and those that leave much data behind run last.
-NAMES = ("start", "commands", "steps", "reuse", "pages", "neighbour", "locks", "scale", "files", "history", "heavy")
+NAMES = (
+    "start",
+    "commands",
+    "steps",
+    "reuse",
+    "pages",
+    "neighbour",
+    "locks",
+    "scale",
+    "files",
+    "history",
+    "large",
+    "heavy",
+)
 
 
 def main() -> int:

@@ -1,13 +1,13 @@
 """The base class of all definition schemas, and the schema of a dataset."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from workspaces.errors import suggestion
-from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TYPOLOGY_COLUMN, UNSTORABLE
+from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TIME_TYPES, TYPOLOGY_COLUMN, UNSTORABLE
 
 COLUMN_TYPES = (
     "text",
@@ -24,6 +24,8 @@ COLUMN_TYPES = (
 SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 MAX_COLUMNS = 1000
 MAX_TYPOLOGIES = 100
+MAX_INDEXES = 16
+PARTITION_TYPES = (*TIME_TYPES, "text", "integer", "bigint")
 MAX_CODE_LENGTH = 1_000_000
 DATASET_CODE = "[a-z_][a-z0-9_]{0,62}"
 
@@ -103,6 +105,52 @@ class DatasetSpec(Spec):
     key: tuple[str, ...] = Field(default=(), max_length=31)
     typologies: tuple[Label, ...] = Field(default=(), max_length=MAX_TYPOLOGIES)
     history: History = Field(default=0, description="For how many days it keeps what activities change.")
+    indexes: tuple[tuple[str, ...], ...] = Field(default=(), max_length=MAX_INDEXES, description="Each one's columns.")
+    partition_by: str = Field(default="", description="A column. Each month or value of it is stored by itself.")
+
+    def storage_for(
+        self, columns: Mapping[str, str], renames: Mapping[str, str] | None = None, key: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Return `indexes` and `partition_by` as far as they still apply to other columns, and to another key."""
+        names = renames or {}
+        indexes = (tuple(names.get(name, name) for name in index) for index in self.indexes)
+        column = names.get(self.partition_by, self.partition_by)
+        return {
+            "indexes": tuple(index for index in indexes if all(columns.get(n, "jsonb") != "jsonb" for n in index)),
+            "partition_by": column if columns.get(column) in PARTITION_TYPES and (column in key or not key) else "",
+        }
+
+    @model_validator(mode="after")
+    def check_storage(self) -> Self:
+        for index in self.indexes:
+            if not 0 < len(set(index)) == len(index) <= 32:
+                raise ValueError(
+                    f"An index of {self.code} must name 1 to 32 different columns, as in [entity, account]."
+                )
+            if self.indexes.count(index) > 1:
+                raise ValueError(f"The index on {', '.join(index)} appears twice in the dataset {self.code}.")
+            for name in index:
+                if self._type_of(name, "An index") == "jsonb":
+                    raise ValueError(f"The column {name} holds JSON, so it cannot be in an index. Leave it out.")
+        if name := self.partition_by:
+            if self._type_of(name, "The partitioning") not in PARTITION_TYPES:
+                raise ValueError(
+                    f"{self.code} cannot be partitioned by {name}, which is {self.columns[name]}. "
+                    f"Choose a column of one of these types: {', '.join(PARTITION_TYPES)}."
+                )
+            if self.key and name not in self.key:
+                raise ValueError(
+                    f"The key of {self.code} must include {name}, because PostgreSQL checks a key within each "
+                    "partition. Add it to the key, or use an index in place of partitions."
+                )
+        return self
+
+    def _type_of(self, name: str, subject: str) -> str:
+        if name not in self.columns:
+            raise ValueError(
+                f"{subject} names {name}, which is not a column of {self.code}.{suggestion(name, self.columns)}"
+            )
+        return self.columns[name]
 
     @model_validator(mode="after")
     def check_names(self) -> Self:
@@ -116,8 +164,5 @@ class DatasetSpec(Spec):
             if name in SYSTEM_COLUMNS or (self.typologies and name.casefold() == TYPOLOGY_COLUMN):
                 raise ValueError(f"The dataset {self.code} already has a built-in column {name}. Choose another name.")
         for name in self.key:
-            if name not in self.columns:
-                raise ValueError(
-                    f"The key names {name}, which is not a column of {self.code}.{suggestion(name, self.columns)}"
-                )
+            self._type_of(name, "The key")
         return self

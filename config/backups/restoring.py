@@ -20,6 +20,7 @@ from workspaces.warehouse import ddl, logins, versions
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.install import install_functions
 from workspaces.warehouse.names import Site, quoted
+from workspaces.warehouse.partitions import distribute
 
 ANY_TABLE = (
     "select from pg_class where relkind in ('r', 'p') and pg_get_userbyid(relowner) = current_user and oid >= 16384"
@@ -87,7 +88,8 @@ def restore_datasets(owner: Connection, archive: ZipFile, manifest: Manifest) ->
     for rows in manifest.datasets:
         read_rows(archive, owner, rows)
     for table in manifest.tables:
-        owner.execute(";".join([*ddl.add_key(table), f"analyze {table.sql}"]))
+        distribute(owner, table)
+        owner.execute(";".join([*ddl.add_key_and_indexes(table), f"analyze {table.sql}"]))
         if table.schema == versions.HISTORY_SCHEMA:
             owner.execute("select tierflow.index_kept_table(%s)", [table.name])
     owner.execute("select setval('tierflow.version_ids', max(id)) from tierflow.versions")

@@ -76,14 +76,16 @@ def read_dataset(request: Request, id: int) -> Answer:
 
 @operations.put("datasets/{int:id}", response=DatasetDetail)
 def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
-    """Change the columns, the key or the typologies. Any of these that the definition leaves out stays as it is.
+    """Change the columns, key, typologies, indexes or partitions. What the definition leaves out stays as it is.
 
     The rows stay. The change waits for its turn among the runs.
     """
     dataset = editable(request, id)
     refuse_unreviewed_change(dataset)
-    stored_key = [body.renames.get(name, name) for name in dataset.key]
-    spec = validated(DatasetSpec, body.definition.over(definitions.spec_of(dataset).document() | {"key": stored_key}))
+    current = definitions.spec_of(dataset)
+    kept = current.storage_for(body.definition.columns or current.columns, body.renames)
+    kept["key"] = [body.renames.get(name, name) for name in dataset.key]
+    spec = validated(DatasetSpec, body.definition.over(current.document() | kept))
     if spec.code != dataset.code:
         raise Refusal(f"A dataset keeps its code, and this one's is {dataset}.")
     place = dataset.workspace, dataset.environment

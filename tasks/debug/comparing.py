@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tasks.debug.overlays import Overlay
 from tasks.models import DebugPartition
 from workspaces.datasets.browsing import PAGE_ROWS, Selection
 from workspaces.errors import NotFound, Refusal
@@ -25,6 +26,9 @@ class Comparison:
 
 
 def copy_of(owner: Connection, partition: DebugPartition, code: str) -> Table:
+    """Return the table with the run's own rows, which for a large dataset may be only its slices."""
+    if code in partition.datasets and (overlay := Overlay.find(owner, partition.site, code)):
+        return overlay.stored
     if code in partition.datasets and (found := read_tables(owner, partition.site.debug_schema, [code])):
         return found[code]
     raise NotFound(f"Run {partition.pk} has no copy of {code}, or is still making it.")
@@ -38,7 +42,12 @@ def compare(partition: DebugPartition, code: str, kind: str, selection: Selectio
         if not real or not names:
             raise Refusal(f"The real {code} has been deleted or has no column left in common with this copy.")
         is_keyed = bool(copy.key) and copy.key == real.key and set(copy.key) <= set(names)
-        queries = _by_key(copy, real, names) if is_keyed else _as_multisets(copy, real, names)
+        overlay, rows = Overlay.find(owner, partition.site, code), real.sql
+        if overlay:
+            if not {copy.names[place] for place in overlay.places} <= set(names):
+                raise Refusal(f"The real {code} has lost a column of the slices that were copied. Debug it again.")
+            rows = f"(select * from {real.sql} where {overlay.copied_condition(owner)})"
+        queries = _by_key(copy, rows, names) if is_keyed else _as_multisets(copy, rows, names)
         counts = {
             each: owner.execute(f"select count(*) from ({sql}) rows").fetchall()[0][0] for each, sql in queries.items()
         }
@@ -49,18 +58,18 @@ def compare(partition: DebugPartition, code: str, kind: str, selection: Selectio
     return Comparison(counts, found, sorted({*copy.names, *real.names} - set(names)))
 
 
-def _by_key(copy: Table, real: Table, names: list[str]) -> dict[str, str]:
+def _by_key(copy: Table, real: str, names: list[str]) -> dict[str, str]:
     same_key = " and ".join(f"a.{name} = b.{name}" for name in map(quoted, copy.key))
     ours, theirs = (", ".join(quoted(side, name) for name in names) for side in "ab")
 
-    def only_in(table: Table, other: Table) -> str:
-        return f"select {ours} from {table.sql} a where not exists (select from {other.sql} b where {same_key})"
+    def only_in(table: str, other: str) -> str:
+        return f"select {ours} from {table} a where not exists (select from {other} b where {same_key})"
 
-    pairs = f"select {ours}, {theirs} from {copy.sql} a join {real.sql} b on {same_key}"
+    pairs = f"select {ours}, {theirs} from {copy.sql} a join {real} b on {same_key}"
     changed = f"{pairs} where row({ours}) is distinct from row({theirs})"
-    return {"added": only_in(copy, real), "removed": only_in(real, copy), "changed": changed}
+    return {"added": only_in(copy.sql, real), "removed": only_in(real, copy.sql), "changed": changed}
 
 
-def _as_multisets(copy: Table, real: Table, names: list[str]) -> dict[str, str]:
-    ours, theirs = (f"select {column_list(names)} from {table.sql}" for table in (copy, real))
+def _as_multisets(copy: Table, real: str, names: list[str]) -> dict[str, str]:
+    ours, theirs = (f"select {column_list(names)} from {table} as rows" for table in (copy.sql, real))
     return {"added": f"{ours} except all {theirs}", "removed": f"{theirs} except all {ours}"}

@@ -1,6 +1,6 @@
 """Making, deleting and expiring a debug run's copies."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,19 +9,24 @@ from django.utils.crypto import salted_hmac
 from psycopg.errors import LockNotAvailable
 
 from tasks.debug.logins import create_logins, drop_logins, grant_copies
+from tasks.debug.overlays import Overlay, limited_columns
 from tasks.models import DebugPartition, Run
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, may, require
 from workspaces.warehouse import ddl
+from workspaces.warehouse.automatic_indexes import is_large
 from workspaces.warehouse.catalog import read_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Site, quoted
 
 
-def make_copies(run: Run, datasets: Collection[str]) -> None:
-    """Copy the datasets for a debug run, while holding a turn to read them. After a success, a repeat does nothing."""
+def make_copies(run: Run, datasets: Collection[str], slices: Mapping[str, str] | None = None) -> None:
+    """Copy the datasets for a debug run, while holding a turn to read them. After a success, a repeat does nothing.
+
+    A large dataset that is in `slices` gets an overlay, and each activity copies its own slice later.
+    """
     with connect_as_owner() as owner:
         # A frozen worker process loses this lock with its connection, so it cannot drop its successor's copies.
         # Any login can take an advisory lock, so the key is a secret of this run.
@@ -40,9 +45,14 @@ def make_copies(run: Run, datasets: Collection[str]) -> None:
         with owner.transaction():
             owner.execute(f"create schema {quoted(site.debug_schema)}")
             for real in tables.values():
-                copy = replace(real, schema=site.debug_schema)
+                if (columns := limited_columns(real, (slices or {}).get(real.name, ""))) and is_large(owner, real.sql):
+                    Overlay.create(owner, site, real, columns)
+                    continue
+                copy = replace(real, schema=site.debug_schema, partition_by="")
                 fill = f"insert into {copy.sql} table {real.sql}"
-                owner.execute(";".join([*ddl.create(copy), fill, *ddl.add_key(copy), f"analyze {copy.sql}"]))
+                owner.execute(
+                    ";".join([*ddl.create(copy), fill, *ddl.add_key_and_indexes(copy), f"analyze {copy.sql}"])
+                )
             grant_copies(owner, site)
 
 

@@ -9,7 +9,6 @@ from tasks.documents.nested_form import NestedForm, Tree, column_values, express
 from tasks.documents.pieces import Piece
 from tasks.operations.base import Operation, RunningActivity
 from tasks.transaction.statements import Fragment, Statement, enclosed
-from tasks.transaction.target import where
 from workspaces.spec import Exact, Spec, Text
 from workspaces.warehouse.conversions import conversion
 from workspaces.warehouse.names import quoted
@@ -45,7 +44,7 @@ class Update(Operation[UpdateSpec]):
             before, after = conversion(column, target.columns[column], column in target.key)
             parts += [", " if len(parts) > 1 else " set ", f"{quoted(column)} = {before}", *enclosed(new_value), after]
         activity.transaction.add(
-            Statement(self.place, [*parts, *where(*filled[len(columns) :], target.slice)], tally=True)
+            Statement(self.place, [*parts, *target.selecting(*filled[len(columns) :], target.slice)], tally=True)
         )
 
     def form_values(self) -> Any:

@@ -6,7 +6,7 @@ import psycopg
 
 from tasks.production.publishing import require_dev_prod
 from workspaces import audit
-from workspaces.datasets.changes import both_layers
+from workspaces.datasets.changes import both_layers, distribute_rows
 from workspaces.datasets.losses import cause_of
 from workspaces.datasets.recording import Origin, recording
 from workspaces.datasets.retyping import converted, kept_rows
@@ -52,6 +52,8 @@ def copy_to_development(
                         source, target = (read_tables(owner, schema, [code])[code] for schema in layer)
                         recorded.will_write(target, replaces=True)
                         counts[code] = copy_rows(owner, source, target, typology)
+        with connect_as_owner() as owner:
+            distribute_rows(owner, writes)
         audit.record(actor, "dataset.copy_to_development", ", ".join(counts), workspace)
     return counts
 

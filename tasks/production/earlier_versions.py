@@ -25,7 +25,8 @@ def earlier_release(dtp: Dtp, version: Version) -> Release:
         columns = current.columns | added
         key = published.key if published.code in targets and set(published.key) <= columns.keys() else current.key
         typologies = tuple(dict.fromkeys(current.typologies + published.typologies))
-        restored = current.model_copy(update={"columns": columns, "key": key, "typologies": typologies})
+        shape = {"columns": columns, "key": key, "typologies": typologies}
+        restored = current.model_copy(update=shape | current.storage_for(columns, key=key))
         release.datasets.append(restored)
         lost = [name for name in published.columns if name in added or changes.get(name, name) is None or not present]
         release.risks += (
@@ -55,7 +56,8 @@ def names_to_restore(release: Release, current: DatasetSpec, changes: dict[str, 
 
 def renamed(spec: DatasetSpec, names: dict[str, str]) -> DatasetSpec:
     columns = {names.get(name, name): kind for name, kind in spec.columns.items()}
-    return spec.model_copy(update={"columns": columns, "key": tuple(names.get(name, name) for name in spec.key)})
+    key = tuple(names.get(name, name) for name in spec.key)
+    return spec.model_copy(update={"columns": columns, "key": key} | spec.storage_for(columns, names))
 
 
 def risks(release: Release, published: DatasetSpec, lost: list[str]) -> Iterator[str]:

@@ -20,7 +20,9 @@ from workspaces.datasets.sharing import HOST_IDS, readable_schemas
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.utilities.prepared import columns_of, fetch, instance_from
-from workspaces.warehouse.names import Site
+from workspaces.warehouse.catalog import read_tables
+from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.names import Site, overlay_names
 
 CONTEXT = f"""
     select {columns_of(Run)}, {columns_of(Workspace)},
@@ -35,7 +37,7 @@ CONTEXT = f"""
     where tasks_run.id = %s
 """
 SHAPES = """
-    select code, id, columns::json, key, typologies, (
+    select code, id, columns::json, key, typologies, partition_by, (
         select coalesce(json_object_agg(source, json_build_array(filled, unfilled)), '{}')
         from workspaces_filledcolumns where dataset_id = dataset.id
     )
@@ -145,6 +147,18 @@ class RunContext:
     def copied(self) -> frozenset[str]:
         """Return the datasets that a debug run has its own copies of."""
         return self.targets if self.run.is_debug else frozenset()
+
+    @cached_property
+    def overlaid(self) -> frozenset[str]:
+        """Return those of a debug run's copies that hold only slices. Read this only once the copies are made."""
+        if not self.copied:
+            return frozenset()
+        with connect_as_owner() as owner:
+            found = read_tables(owner, self.site.debug_schema, [overlay_names(code)[0] for code in self.copied])
+        return frozenset(code for code in self.copied if overlay_names(code)[0] in found)
+
+    def stored_name(self, target: str) -> str:
+        return overlay_names(target)[0] if target in self.overlaid else target
 
     def table(self, reference: str) -> tuple[str, str]:
         """Return the schema and name of a dataset written as `code` or `workspace.code`."""

@@ -8,7 +8,7 @@ import psycopg
 from tasks.transaction.tables import RunTables
 from workspaces.errors import suggestion
 from workspaces.locking.resources import Resource
-from workspaces.warehouse.names import partition_name, quoted
+from workspaces.warehouse.names import overlay_names, partition_name, quoted
 
 
 class AllowedTables:
@@ -20,7 +20,12 @@ class AllowedTables:
         self.readable = [f"{read.space}.{read.name}" for read in reads if not read.is_variable]
         if site.debug_run:
             self.readable += [f"{site.debug_schema}.{read.name}" for read in reads if read.space == site.schema]
-        tables = [target, partition_name(target, typology)] if target else []
+            for code in (
+                each for each in context.overlaid if each == target or f"{site.schema}.{each}" in self.readable
+            ):
+                self.readable += [f"{site.schema}.{code}", *(f"{site.debug_schema}.{n}" for n in overlay_names(code))]
+        stored = context.stored_name(target) if target else ""
+        tables = [stored, partition_name(stored, typology)] if target else []
         self.writable = [f"{context.target_schema}.{table}" for table in tables]
         self.published = [f"{site.reporting_schema}.{table}" for table in tables]
         # A debug run's copies have no versions.

@@ -12,6 +12,7 @@ class Shape(NamedTuple):
     columns: dict[str, str]
     key: list[str]
     typologies: list[str]
+    partition_by: str
     coverages: dict[str, list[list[str]]]
     """For each source, the columns that loadings by name have filled, and those that they have not."""
 
@@ -25,6 +26,13 @@ class RunTables(Protocol):
     @property
     def copied(self) -> Collection[str]:
         """Return the datasets of which a debug run has its own copies."""
+
+    @property
+    def overlaid(self) -> Collection[str]:
+        """Return those of a debug run's copies that hold only the slices that it writes."""
+
+    def stored_name(self, target: str) -> str:
+        """Return the name of the table in which the run writes a target."""
 
     @property
     def datasets(self) -> Collection[str]:

@@ -26,9 +26,16 @@ class Target:
         self.columns = {**shape.columns, TYPOLOGY_COLUMN: "text"} if typology else shape.columns
         self.key = shape.key
         self.key_suffix = [TYPOLOGY_COLUMN] if typology else []
-        self.table = quoted(tables.target_schema, partition_name(dataset, typology))
+        self.table = quoted(tables.target_schema, partition_name(tables.stored_name(dataset), typology))
         self.copy = quoted(tables.site.reporting_schema, partition_name(dataset, typology))
         self.alias = quoted(dataset)
+        self.implied: dict[str, list[str]] = {}
+        """Tests that follow from the condition at each place, and for which PostgreSQL can use an index."""
+
+    def selecting(self, *conditions: FilledCode | None) -> list[Fragment]:
+        """Return the WHERE clause for the target's rows that meet the conditions."""
+        implied = (test for each in conditions if each for test in self.implied.get(each.place, ()))
+        return [*where(*conditions), *(f" and {test}" for test in implied)]
 
     def match(self, place: str, names: Sequence[str]) -> dict[str, str]:
         """Map the target's columns to the given names that match them. Raise if a name is unknown or repeated."""
@@ -57,7 +64,7 @@ class Target:
 
     def deleting(self, place: str, condition: FilledCode | None) -> Statement:
         return Statement(
-            place, [f"delete from {self.table} as {self.alias}", *where(condition, self.slice)], tally=True
+            place, [f"delete from {self.table} as {self.alias}", *self.selecting(condition, self.slice)], tally=True
         )
 
     def appending(
@@ -92,7 +99,7 @@ class Target:
         Readers see either the old rows or the new ones, and are never blocked. The delete and the insert are one
         statement, so that a filter that reads the copy selects the same rows in both.
         """
-        columns, matching = ", ".join(map(quoted, self.columns)), where(row_filter or self.slice)
+        columns, matching = ", ".join(map(quoted, self.columns)), self.selecting(row_filter or self.slice)
         deleting = [f"with tierflow_replaced as (delete from {self.copy} as {self.alias}", *matching, ") "]
         copying = f"insert into {self.copy} ({columns}) select {columns} from {self.table} as {self.alias}"
         return [Statement("reporting layer", [*deleting, copying, *matching], tally=True)]

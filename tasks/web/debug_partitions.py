@@ -39,6 +39,7 @@ def show_partition(request: Request, partition: DebugPartition) -> HttpResponse:
         table = copy_of(owner, partition, code)
     rows = _differences(request, partition, code, view) if view in KINDS else rows_of(request, partition.site, table)
     context = {"partition": partition, "code": code, "view": view if view in KINDS else "", **rows}
+    context["has_only_slices"] = table.name != code
     return show(request, "tasks/debug/detail.html", context, partial="results")
 
 

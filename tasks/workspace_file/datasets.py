@@ -28,6 +28,8 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
     stored, specs = stored_specs(workspace), []
     for index, entry in enumerate(file.datasets):
         kept = stored[entry.code].document() if entry.code in stored else {}
+        if kept and entry.columns is not None:
+            kept |= stored[entry.code].storage_for({name: kind.lower() for name, kind in entry.columns.items()})
         document = kept | entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
         place = Place(path=("datasets", index))
         with locator.at():

@@ -22,6 +22,8 @@ class DatasetEntry(Spec):
     key: tuple[Exact, ...] | None = None
     typologies: tuple[str, ...] | None = None
     history: str | None = None
+    indexes: tuple[tuple[Exact, ...], ...] | None = None
+    partition_by: Exact | None = None
     shared_with: tuple[Exact, ...] | None = None
     stewards: tuple[Exact, ...] | None = None
 

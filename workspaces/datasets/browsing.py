@@ -129,10 +129,14 @@ def estimate_rows(owner: Connection, tables: list[Table]) -> list[int]:
     Counting would be slow, and would wait for a table that a run has locked.
     """
     query = """
-        select name, coalesce(nullif(pg_stat_get_live_tuples(oid), 0), greatest(reltuples, 0)::bigint)
-        from unnest(%s::text[]) wanted(name), lateral (select * from pg_class where oid = to_regclass(name) offset 0) c
-        where relkind = 'r'
+        select name, sum(coalesce(nullif(pg_stat_get_live_tuples(oid), 0), greatest(reltuples, 0)::bigint))::bigint
+        from unnest(%s::text[]) wanted(name), lateral (
+            select * from pg_class where oid = any(
+                to_regclass(name)::oid || array(select inhrelid from pg_inherits where inhparent = to_regclass(name))
+            ) offset 0
+        ) c
+        where relkind = 'r' group by name
     """
-    names = [name for table in tables for name in table.family]
-    found: dict[str, int] = dict(owner.execute(query, [names]).fetchall())
-    return [sum(found.get(name, 0) for name in table.family) for table in tables]
+    parts = [[table.partition(each) for each in table.typologies or [""]] for table in tables]
+    found: dict[str, int] = dict(owner.execute(query, [[name for names in parts for name in names]]).fetchall())
+    return [sum(found.get(name, 0) for name in names) for names in parts]

@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from django.db import transaction
 from psycopg import errors
 
 from workspaces.errors import Refusal
-from workspaces.locking.resources import Resource, Resources
+from workspaces.locking.resources import EVERY, Resource, Resources
 from workspaces.locking.turns import taking_turn
 from workspaces.models import Workspace
 from workspaces.warehouse.access import sync_access
-from workspaces.warehouse.catalog import DatasetDefinition, compare_tables
+from workspaces.warehouse.catalog import DatasetDefinition, compare_tables, read_tables
 from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_closed_rows
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.partitions import distribute
 
 
 @dataclass
@@ -79,6 +80,15 @@ def changing(
             change.finish()
             # Deferred constraints must fail now, while the data can still be rolled back.
             transaction.get_connection().check_constraints()
+        distribute_rows(owner, held)
+
+
+def distribute_rows(owner: Connection, written: Iterable[Resource]) -> None:
+    """Give new rows their partitions. Call this after the commit, while the turn is still held."""
+    with suppress(errors.OperationalError):
+        for resource in written:
+            for table in read_tables(owner, resource.space, [resource.name]).values():
+                distribute(owner, table, None if resource.typology == EVERY else [resource.typology])
 
 
 def both_layers(site: Site, code: str) -> set[Resource]:

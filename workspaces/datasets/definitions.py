@@ -29,6 +29,8 @@ def spec_of(dataset: Dataset) -> DatasetSpec:
         key=tuple(dataset.key),
         typologies=tuple(dataset.typologies),
         history=dataset.history,
+        indexes=tuple(map(tuple, dataset.indexes)),
+        partition_by=dataset.partition_by,
     )
 
 
@@ -156,6 +158,11 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
         )
         if not old.typologies and "typology" not in old.columns:
             found.append(f"its rows now belong to {new.typologies[0]}")
+    before = {tuple(kept.get(name, "") for name in index): index for index in new.indexes}
+    found += [f"dropped the index on ({', '.join(index)})" for index in old.indexes if index not in before]
+    found += [f"added an index on ({', '.join(index)})" for was, index in before.items() if was not in old.indexes]
+    if (kept.get(new.partition_by, " ") if new.partition_by else "") != old.partition_by:
+        found.append(f"partitioned it by {new.partition_by}" if new.partition_by else "removed the partitions")
     if old.history != new.history:
         span = "forever" if new.history == "forever" else f"for {counted(new.history, 'day')}"
         found.append(
@@ -174,6 +181,8 @@ def _shape(spec: DatasetSpec) -> dict[str, object]:
         "key": list(spec.key),
         "typologies": list(spec.typologies),
         "history": spec.history,
+        "indexes": list(map(list, spec.indexes)),
+        "partition_by": spec.partition_by,
     }
 
 

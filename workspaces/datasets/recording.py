@@ -38,7 +38,7 @@ class Recording:
     def will_write(self, table: Table, typologies: Collection[str] | None = None, replaces: bool = False) -> None:
         """Announce writes to these parts, by default to all. `replaces` says that all of their rows will go."""
         for typology in parts_of(table) if typologies is None else typologies:
-            [(has_pages,)] = self.owner.execute("select pg_relation_size(%s) > 0", [table.partition(typology)])
+            [(has_pages,)] = self.owner.execute("select tierflow.stored_size(%s) > 0", [table.partition(typology)])
             is_whole = replaces or not has_pages
             self._open(table, typology, is_whole)
             if not is_whole:

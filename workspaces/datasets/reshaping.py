@@ -1,6 +1,5 @@
 """Changing a table's columns, key or typologies while keeping its rows."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +12,9 @@ from workspaces.errors import Refusal
 from workspaces.warehouse import ddl
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.frozen_rows import fill_frozen
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, quoted
+from workspaces.warehouse.partitions import Part
 
 
 def sources_of(old: Table, new: Table, renames: Mapping[str, str]) -> ddl.Sources:
@@ -42,7 +43,7 @@ def new_values(old: Table, new: Table, sources: ddl.Sources, retyped: Retyped, f
 def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, values: Mapping[str, str]) -> list[str]:
     """Do the slow work on a copy, so that the table stays readable. Return the statements that finish the change."""
     if ddl.can_alter(old, new, sources):
-        return ddl.alter(old, new, sources)
+        return [ddl.drop_debug_views(old), *ddl.alter(old, new, sources)]
     draft = replace(new, schema=f"draft${uuid4().hex}")
     selection = ", ".join(f"{value} as {quoted(name)}" for name, value in values.items())
     rows = f"select {selection} from {old.sql} where {kept_rows(old, new)}"
@@ -51,12 +52,12 @@ def prepare(owner: Connection, old: Table, new: Table, sources: ddl.Sources, val
     owner.execute(";".join([f"create schema {quoted(draft.schema)}", *ddl.create(draft)]))
     for typology in draft.typologies:
         of_typology = f"select * from ({rows}) kept where {TYPOLOGY_COLUMN} = {literal(typology)}"
-        _fill(owner, draft.partition(typology), of_typology)
+        _fill(owner, draft, draft.partition(typology), of_typology)
     if not draft.typologies:
-        _fill(owner, draft.sql, rows)
-    owner.execute(";".join([*ddl.add_key(draft), f"analyze {draft.sql}"]))
+        _fill(owner, draft, draft.sql, rows)
+    owner.execute(";".join([*ddl.add_key_and_indexes(draft), f"analyze {draft.sql}"]))
     moves = [f"alter table {table} set schema {quoted(new.schema)}" for table in draft.family]
-    return [f"drop table {old.sql}", *moves, f"drop schema {quoted(draft.schema)}"]
+    return [ddl.drop_debug_views(old), f"drop table {old.sql}", *moves, f"drop schema {quoted(draft.schema)}"]
 
 
 def _refuse_other_typologies(owner: Connection, new: Table, rows: str) -> None:
@@ -68,18 +69,11 @@ def _refuse_other_typologies(owner: Connection, new: Table, rows: str) -> None:
         )
 
 
-def _fill(owner: Connection, table: str, rows: str) -> None:
-    """Copy the rows into the table as frozen rows, which only COPY can do.
-
-    Otherwise a reader with an older snapshot would see the new table as empty.
-    """
-    with tempfile.TemporaryFile() as spool, owner.cursor() as cursor:
-        with cursor.copy(f"copy ({rows}) to stdout (format binary)") as source:
-            spool.writelines(source)
-        spool.seek(0)
-        with cursor.copy(f"copy {table} from stdin (format binary, freeze)") as target:
-            while block := spool.read(1 << 17):
-                target.write(block)
+def _fill(owner: Connection, draft: Table, part: str, rows: str) -> None:
+    if draft.partition_by:
+        Part(owner, draft, part).split(rows)
+    else:
+        fill_frozen(owner, rows, [(part, None)])
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from workspaces.datasets.losses import DataLoss, find_losses
 from workspaces.datasets.recording import Origin, Recording, record_creation, recording
 from workspaces.datasets.retyping import read_text_columns
 from workspaces.errors import Refusal
+from workspaces.utilities.supervision import interruptible
 from workspaces.warehouse import closed_rows, ddl
 from workspaces.warehouse.catalog import DatasetDefinition, Table, compare_tables, layers, read_tables
 from workspaces.warehouse.locks import lock_against_readers
@@ -38,7 +39,8 @@ def create_tables(
 
 
 def _create(change: Change, tables: list[Table], actor: str) -> None:
-    change.owner.execute(";".join(each for table in tables for each in (*ddl.create(table), *ddl.add_key(table))))
+    statements = (each for table in tables for each in (*ddl.create(table), *ddl.add_key_and_indexes(table)))
+    change.owner.execute(";".join(statements))
     record_creation(change.owner, tables, Origin(Kind.CREATE, actor))
 
 
@@ -54,19 +56,32 @@ def reconcile(
     wanted = layers(site.schema, site.reporting_schema, spec)
     if any(table.sql in change.postponed for table in wanted):
         change.run_postponed()
-    missing, differing = [], []
+    missing, differing, reindexed = [], [], []
     for new in wanted:
         if not (old := read_tables(change.owner, new.schema, [new.name]).get(new.name)):
             missing.append(new)
-        elif old != new or renames:
+        elif old != new or renames or old.partition_by != new.partition_by:
             differing.append((old, new, reshaping.sources_of(old, new, renames)))
+        elif old.indexes != new.indexes:
+            _change_indexes(change, site, old, new)
+            reindexed.append(new)
     if differing:
         _reshape(change, site, spec, differing, allow_data_loss, recorded)
     if missing:
         _create(change, missing, recorded.origin.actor)
     if missing or differing:
         closed_rows.enforce(change.owner, site, [spec.code])
-    return bool(missing or differing)
+    return bool(missing or differing or reindexed)
+
+
+def _change_indexes(change: Change, site: Site, old: Table, new: Table) -> None:
+    """Readers go on while an index is built. Dropping one blocks them, so that comes last."""
+    _require_turn(change, site, new.name)
+    with interruptible(change.owner.cancel_safe):
+        for statement in ddl.add_indexes(new, new.indexes - old.indexes):
+            change.owner.execute(statement)
+    if old.indexes - new.indexes:
+        change.postponed[new.sql] = [ddl.drop_indexes(new, kept=new.indexes)]
 
 
 def _reshape(
@@ -89,7 +104,9 @@ def _reshape(
     if losses and not allow_data_loss:
         raise DataLoss(losses)
     for old, new, sources, values in steps:
-        recorded.will_reshape(old, new, sources)
+        # Other partitions alone change no row, so they need no version.
+        if old != new or any(name != source for name, source in sources.items()):
+            recorded.will_reshape(old, new, sources)
         with reshaping.explaining_key(new):
             statements = reshaping.prepare(owner, old, new, sources, values)
             if new.schema == site.reporting_schema:
@@ -109,7 +126,7 @@ def drop_tables(
             if not allow_data_loss and change.owner.execute(f"select from {table.sql} limit 1").rowcount:
                 raise DataLoss([f"There are rows in {_label(site, table)}."])
             recorded.will_reshape(found[table.name], None, {})
-            change.postponed[table.sql] = [f"drop table {table.sql}"]
+            change.postponed[table.sql] = [ddl.drop_debug_views(table), f"drop table {table.sql}"]
 
 
 def _require_turn(change: Change, site: Site, code: str) -> None:

@@ -20,10 +20,10 @@ from workspaces.files.parsing.cells import Batch
 from workspaces.files.parsing.columns import may_contain
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
+from workspaces.warehouse.frozen_rows import BINARY_HEADER, BINARY_TRAILER
 from workspaces.warehouse.names import quoted, sql_type
 
 ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
-BINARY_HEADER, BINARY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 BINARY_TYPES = {kind: sql_type(name) for name, kind in ARROW_TYPES.items()} | {
     pa.int16(): "smallint",
     pa.float32(): "real",

@@ -16,13 +16,17 @@ from workspaces.files.parsing.cells import Batch, first_true
 from workspaces.files.reading import Reading
 from workspaces.models import Dataset
 from workspaces.utilities.option_names import option
+from workspaces.warehouse.automatic_indexes import ensure_index, is_large
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
 from workspaces.warehouse.limits import is_row_too_big
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, partition_name, quoted
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
+from workspaces.warehouse.partitions import distribute
 from workspaces.warehouse.refilling import lock_for_refill, refilling
 
+ANALYZED_SHARE = 0.1
+MAX_NULL_PATTERNS = 8
 MANY_ROWS = 50_000
 """From this number on, it pays to build a table's key after its rows."""
 ROW_NUMBER = " row"
@@ -70,8 +74,14 @@ class DatasetWriter:
         except (errors.DataError, errors.ProgramLimitExceeded, errors.StatementTooComplex) as error:
             raise refused_by_postgresql(self.reading, error) from None
         for typology in written.typologies:
-            self.owner.execute(f"analyze {self._table(typology)}".encode())
+            self._analyze(self._table(typology), written.added + written.removed)
         return written
+
+    def _analyze(self, table: str, changed: int) -> None:
+        """Leave a small change to autovacuum, because analysing a large table takes longer than that change."""
+        [(rows,)] = self.owner.execute("select reltuples from pg_class where oid = %s::regclass", [table])
+        if changed >= rows * ANALYZED_SHARE:
+            self.owner.execute(f"analyze {table}".encode())
 
     def _table(self, typology: str) -> str:
         return quoted(self.schema, partition_name(self.dataset.code, typology))
@@ -87,6 +97,7 @@ class DatasetWriter:
             with refilling(self.owner, table) as may_freeze:
                 added = copy_in(self.owner, table, self.names, batches, self.progress, may_freeze)
                 self.progress("Building the key and the indexes", 1)
+                distribute(self.owner, self.table, [self.typology])
         else:
             if not append:
                 self._empty(self.typology)
@@ -102,8 +113,7 @@ class DatasetWriter:
             typologies = [typology for (typology,) in found]
         recorded.will_write(self.table, typologies, replaces=not (append or replace_by))
         if replace_by:
-            statement = f"delete from {table} old where {self._matches_staged_row(stage, replace_by)}"
-            removed = self.owner.execute(statement.encode()).rowcount
+            removed = sum(self._remove_matching(typology, stage, replace_by) for typology in typologies)
         else:
             emptied = [] if append else typologies
             removed = sum(map(self._count, emptied))
@@ -112,6 +122,42 @@ class DatasetWriter:
         columns = column_list(self.names)
         added = self.owner.execute(f"insert into {table} ({columns}) select {columns} from {stage}".encode()).rowcount
         return WriteResult(added, removed, typologies)
+
+    def _remove_matching(self, typology: str, stage: str, names: Sequence[str]) -> int:
+        """Remove the part's rows whose values in these columns occur in the file. An index finds them."""
+        table, types = self._table(typology), self.dataset.columns
+        names = [name for name in names if name in types]
+        if is_large(self.owner, table) and not (self.dataset.key and set(self.dataset.key) <= set(names)):
+            ensure_index(self.owner, self.dataset.code, table, [name for name in names if types[name] != "jsonb"])
+        of_part = f"where {TYPOLOGY_COLUMN} = {literal(typology)}" if self.is_mixed else ""
+        self.owner.execute(
+            f"create temporary table replaced as select distinct {column_list(names) or 1} from {stage} {of_part};"
+            "analyze pg_temp.replaced".encode()
+        )
+        removed = sum(
+            self.owner.execute(
+                f"delete from {table} old where exists (select from pg_temp.replaced new where {same})".encode()
+            ).rowcount
+            for same in self._comparisons(list(map(quoted, names)))
+        )
+        self.owner.execute("drop table pg_temp.replaced")
+        return removed
+
+    def _comparisons(self, names: list[str]) -> list[str]:
+        """Return one condition for each combination of NULLs in the file. No index serves a test that allows both."""
+        nulls = ", ".join(f"{name} is null" for name in names)
+        query = f"select distinct array[{nulls}]::boolean[] from pg_temp.replaced limit {MAX_NULL_PATTERNS + 1}"
+        patterns = self.owner.execute(query.encode()).fetchall()
+        if len(patterns) > MAX_NULL_PATTERNS:
+            return [" and ".join(f"array[new.{name}] = array[old.{name}]" for name in names)]
+        return [
+            " and ".join(
+                f"new.{name} is null and old.{name} is null" if is_null else f"new.{name} = old.{name}"
+                for name, is_null in zip(names, pattern, strict=True)
+            )
+            or "true"
+            for (pattern,) in patterns
+        ]
 
     def _matches_staged_row(self, stage: str, names: Sequence[str]) -> str:
         """Return SQL that tests for a matching staged row. Arrays treat NULLs as equal and allow a hash join."""

@@ -16,6 +16,8 @@ class Dataset(models.Model):
     key = ArrayField(models.TextField(), default=list)
     typologies = ArrayField(models.TextField(), default=list)
     history = models.JSONField(default=int, help_text="For how many days it keeps what activities change, or forever.")
+    indexes = models.JSONField(default=list, help_text="The columns of each index.")
+    partition_by = models.TextField(blank=True, default="")
     revision = models.PositiveIntegerField(default=1)
 
     workspace_path = "workspace"

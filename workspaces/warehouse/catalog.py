@@ -1,7 +1,7 @@
 """Reading table definitions from PostgreSQL's catalog, without locking the tables."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from workspaces.warehouse.connections import Connection
@@ -19,6 +19,10 @@ class DatasetDefinition(Protocol):
     def key(self) -> Collection[str]: ...
     @property
     def typologies(self) -> Collection[str]: ...
+    @property
+    def indexes(self) -> Collection[Sequence[str]]: ...
+    @property
+    def partition_by(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,9 @@ class Table:
     """The name and SQL type of each column, in order. Both `columns` and `key` include the typology column."""
     key: tuple[str, ...]
     typologies: frozenset[str]
+    # These two say how the rows are stored, so tables that differ only in them are equal.
+    indexes: frozenset[tuple[str, ...]] = field(default=frozenset(), compare=False)
+    partition_by: str = field(default="", compare=False)
 
     @classmethod
     def declared(cls, schema: str, dataset: DatasetDefinition, keyed: bool = True) -> Self:
@@ -37,7 +44,11 @@ class Table:
         if dataset.typologies:
             columns.append((TYPOLOGY_COLUMN, "text"))
             key += [TYPOLOGY_COLUMN] if key else []
-        return cls(schema, dataset.code, tuple(columns), tuple(key), frozenset(dataset.typologies))
+        typologies, indexes = frozenset(dataset.typologies), frozenset(map(tuple, dataset.indexes))
+        return cls(schema, dataset.code, tuple(columns), tuple(key), typologies, indexes, dataset.partition_by)
+
+    def matches(self, other: Self) -> bool:
+        return self == other and (self.indexes, self.partition_by) == (other.indexes, other.partition_by)
 
     @property
     def sql(self) -> str:
@@ -52,11 +63,11 @@ class Table:
 
     @property
     def family(self) -> list[str]:
-        """Return the quoted names of the table and its partitions."""
+        """Return the quoted names of the table and the tables of its typologies."""
         return [self.sql, *map(self.partition, sorted(self.typologies))]
 
 
-TABLES = """
+TABLES = r"""
     select c.relname,
         array(
             select array[attname::text, format_type(atttypid, atttypmod)] from pg_attribute
@@ -67,13 +78,27 @@ TABLES = """
             from pg_index, unnest(indkey::smallint[]) with ordinality k(number, place), pg_attribute
             where indrelid = c.oid and indisprimary and attrelid = c.oid and attnum = number order by place
         ),
+        parts.bounds,
         array(
-            select (select pg_get_expr(relpartbound, 0) from pg_class where oid = inhrelid)
-            from pg_inherits where inhparent = c.oid
+            select (
+                select jsonb_agg(attname order by place)
+                from unnest(indkey::smallint[]) with ordinality k(number, place), pg_attribute
+                where attrelid = c.oid and attnum = number
+            )
+            from pg_index
+            where indrelid = c.oid and (select relname from pg_class where oid = indexrelid) ~ '\$index \w{8}$'
+        ),
+        (
+            select attname::text from pg_partitioned_table, pg_attribute
+            where partrelid = coalesce(parts.first, c.oid) and attrelid = partrelid and attnum = partattrs[0]
         )
     from unnest(%s::text[]) wanted(name), lateral (
-        select oid, relname from pg_class where oid = to_regclass(name) and relkind in ('r', 'p') offset 0
-    ) c
+        select oid, relname from pg_class where oid = to_regclass(name) and relkind in ('r', 'p', 'v') offset 0
+    ) c, lateral (
+        select coalesce(array_agg(pg_get_expr(relpartbound, 0)), '{}') as bounds, min(inhrelid) as first
+        from pg_inherits, lateral (select relpartbound, relnamespace from pg_class where oid = inhrelid offset 0) part
+        where inhparent = c.oid and relnamespace is distinct from to_regnamespace('"tierflow$partitions"')
+    ) parts
 """
 SHORT_TYPES = {"timestamp without time zone": "timestamp", "timestamp with time zone": "timestamptz"}
 
@@ -86,8 +111,12 @@ def read_tables(owner: Connection, schema: str, names: Collection[str]) -> dict[
             tuple((column, SHORT_TYPES.get(kind, kind)) for column, kind in columns),
             tuple(key),
             frozenset(bound.removeprefix("FOR VALUES IN ('")[:-2].replace("''", "'") for bound in bounds),
+            frozenset(map(tuple, indexes)),
+            partition_by or "",
         )
-        for name, columns, key, bounds in owner.execute(TABLES, [[quoted(schema, name) for name in names]])
+        for name, columns, key, bounds, indexes, partition_by in owner.execute(
+            TABLES, [[quoted(schema, name) for name in names]]
+        )
     }
 
 
@@ -105,7 +134,7 @@ def compare_tables(owner: Connection, site: Site, datasets: Collection[DatasetDe
     found = {schema: read_tables(owner, schema, codes) for schema in (site.schema, site.reporting_schema)}
     return {
         dataset.code: [
-            found[table.schema][table.name] == table
+            found[table.schema][table.name].matches(table)
             for table in layers(site.schema, site.reporting_schema, dataset)
             if table.name in found[table.schema]
         ]

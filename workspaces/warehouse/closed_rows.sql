@@ -26,8 +26,8 @@ begin
     foreach source in array case tg_op
         when 'INSERT' then array['tierflow_new'] when 'DELETE' then array['tierflow_old']
         when 'UPDATE' then array['tierflow_old', 'tierflow_new']
-        -- TRUNCATE fires the trigger of each partition too.
-        else array['only ' || tg_relid::regclass::text]
+        -- TRUNCATE fires the trigger of each typology too.
+        else array[case when tierflow.has_typologies(tg_relid) then 'only ' else '' end || tg_relid::regclass::text]
     end loop
         execute format(
             'with tierflow_rows as not materialized (select * from %s) '

@@ -35,7 +35,7 @@ end $$;
 create or replace function tierflow.size(target regclass) returns bigint language plpgsql
 security definer set search_path = pg_catalog, pg_temp as $$
 begin
-    return case when has_table_privilege(session_user, target, 'select') then pg_relation_size(target) end;
+    return case when has_table_privilege(session_user, target, 'select') then tierflow.stored_size(target) end;
 end $$;
 
 -- TRUNCATE is much faster for a large table, but it blocks readers, so it never waits for one.
@@ -65,8 +65,7 @@ declare
 begin
     if exists (
         select from jsonb_array_elements_text(sources) as source, to_regclass(source) as dataset
-        where coalesce((select sum(tierflow.size(relid)) from pg_partition_tree(dataset)), tierflow.size(dataset))
-            > 8 * 1024 * 1024
+        where tierflow.size(dataset) > 8 * 1024 * 1024
     ) then
         execute 'explain (format json) ' || query into plan;
     end if;
@@ -153,6 +152,8 @@ begin
         from pg_class c where c.oid = l.relation and c.relkind in ('r', 'p') offset 0
     ) t
     where not writable ? array_to_string(t.name, '.')
+        -- A statement reaches the partitions of a part only through that part, which is checked.
+        and t.name[1] <> 'tierflow$partitions'
         -- Logins reach Tierflow's other tables only through functions that may be called at any time.
         and (t.name[1] not in ('tierflow', 'tierflow$history') or l.writes and t.name[2] in ('receipts', 'results', 'versions'))
         and (l.writes or not readable ?| array[array_to_string(t.root, '.'), t.root[1] || '.*'])

@@ -72,7 +72,7 @@ begin
         and kept <> 'whole';
     if not found then
         return;
-    elsif change.kept_in is null and pg_relation_size(part) > 32 * 1024 * 1024 then
+    elsif change.kept_in is null and tierflow.stored_size(part) > 32 * 1024 * 1024 then
         -- A new table is filled faster, and dropping it frees its space at once. Autovacuum would block that.
         change.kept_in := format('whole_%s_%s', change.id, part::oid);
         execute format(
@@ -85,7 +85,7 @@ begin
             ), change.id, part
         );
         get diagnostics copied = row_count;
-    elsif pg_relation_size(part) > 0 then
+    elsif tierflow.stored_size(part) > 0 then
         change.kept_in := coalesce(change.kept_in, tierflow.kept_table(part));
         execute format('insert into "tierflow$history".%I select $1, 1, * from %s', change.kept_in, part) using change.id;
         get diagnostics copied = row_count;
@@ -102,13 +102,13 @@ declare
     root regclass := coalesce(pg_partition_root(tg_relid), tg_relid);
     code text := (select relname from pg_class where oid = root);
     is_kept boolean := exists (select from tierflow.kept_datasets where (schema, dataset) = (tg_table_schema, code));
-    is_parent boolean := pg_relation_filenode(tg_relid) is null;
+    is_parent boolean := tierflow.has_typologies(tg_relid);
     part record;
     change "tierflow$history".open_changes;
     source text;
     copied bigint;
 begin
-    -- TRUNCATE fires the trigger of each partition too.
+    -- TRUNCATE fires the trigger of each typology too.
     if is_parent and tg_op = 'TRUNCATE' then
         return null;
     end if;
@@ -129,7 +129,7 @@ begin
             perform tierflow.open_change(tg_table_schema, code, part.typology, null);
         end if;
         -- A table without pages has had no row in this transaction, so none is missed that a statement is still writing.
-        if tg_op = 'TRUNCATE' or pg_relation_size(part.name) = 0 then
+        if tg_op = 'TRUNCATE' or tierflow.stored_size(part.name) = 0 then
             perform tierflow.keep_whole(tg_table_schema, code, part.typology, part.name);
         end if;
         select * into change from "tierflow$history".open_changes

@@ -1,7 +1,8 @@
 """Locking tables without making their readers queue behind the request, and Tierflow's own named locks."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
@@ -44,15 +45,23 @@ def lock_against_readers(owner: Connection, tables: Collection[str], on_wait: On
     _lock(owner, tables, *AGAINST_READERS, on_wait)
 
 
+@contextmanager
+def waiting_at_most(owner: Connection, milliseconds: int = AGAINST_CHANGES[1]) -> Iterator[None]:
+    """Run the block in a transaction or a savepoint, and with its own timeout for each lock."""
+    with owner.transaction():
+        [(previous,)] = owner.execute("show lock_timeout")
+        owner.execute(f"set local lock_timeout = {milliseconds}")
+        yield
+        owner.execute("select set_config('lock_timeout', %s, true)", [previous])
+
+
 def _lock(owner: Connection, tables: Collection[str], mode: str, timeout: int, on_wait: OnWait) -> None:
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     names = ", ".join(sorted(tables)[:3]).replace('"', "")
     while tables:
         try:
-            with owner.transaction():
-                previous_timeout = owner.execute("show lock_timeout").fetchall()[0][0]
-                owner.execute(f"set local lock_timeout = {timeout}; lock table {', '.join(tables)} in {mode} mode")
-                owner.execute("select set_config('lock_timeout', %s, true)", [previous_timeout])
+            with waiting_at_most(owner, timeout):
+                owner.execute(f"lock table {', '.join(tables)} in {mode} mode")
             return
         except (LockNotAvailable, DeadlockDetected):
             if time.monotonic() > deadline:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from workspaces.models import Workspace
 
 TYPOLOGY_COLUMN = "typology"
+PARTITION_SCHEMA = "tierflow$partitions"
+TIME_TYPES = ("date", "timestamp", "timestamptz")
 MAX_IDENTIFIER_BYTES = 63
 SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
 UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
@@ -90,6 +92,12 @@ def partition_name(dataset: str, typology: str | None) -> str:
     if len(name.encode()) <= MAX_IDENTIFIER_BYTES:
         return name
     return f"{dataset[:46]}${hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def overlay_names(dataset: str) -> tuple[str, str]:
+    """Return the names of a debug run's tables for a dataset that it copies in slices: the rows, and their ranges."""
+    # No typology starts with a space.
+    return partition_name(dataset, " slices"), partition_name(dataset, " ranges")
 
 
 def sql_type(column_type: str) -> str:

@@ -1,18 +1,15 @@
 """Replacing all rows of a table with many others: its key and indexes are built afterwards, in one sort each."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import LockNotAvailable, ProgramLimitExceeded
 
 from workspaces.utilities.supervision import interruptible
 from workspaces.warehouse.connections import Connection
 
 TRUNCATED_BYTES = 32 * 1024 * 1024
 """The size above which tierflow.empty truncates a table too."""
-SIZE = """
-    select pg_relation_size(%(table)s) + coalesce(sum(pg_relation_size(relid)), 0) from pg_partition_tree(%(table)s)
-"""
 # An index that a typology's table has from its dataset cannot be dropped by itself.
 OWN_INDEXES = """
     select
@@ -29,7 +26,7 @@ OWN_INDEXES = """
 
 def lock_for_refill(owner: Connection, table: str, is_empty: bool) -> bool:
     """Take the lock that `refilling` needs, unless that would wait for a reader or keep one from a small table."""
-    [(size,)] = owner.execute(SIZE, {"table": table})
+    [(size,)] = owner.execute("select tierflow.stored_size(%s)", [table])
     if not is_empty and size <= TRUNCATED_BYTES:
         return False
     try:
@@ -49,4 +46,6 @@ def refilling(owner: Connection, table: str) -> Iterator[bool]:
     yield is_plain
     with interruptible(owner.cancel_safe):
         for _, create in indexes:
-            owner.execute(create)
+            # An automatic index is not worth the failure of a load, as when a text is too long for it.
+            with suppress(*([ProgramLimitExceeded] if "$automatic " in create else [])), owner.transaction():
+                owner.execute(create)

@@ -30,7 +30,9 @@ begin
             select (attname, atttypid, atttypmod)::text from pg_attribute
             where attrelid = relation and attnum > 0 order by attnum
         )::text || array(select indkey::text from pg_index where indrelid = relation and indisunique order by 1)::text
-        || array(select inhrelid from pg_inherits where inhparent = relation order by 1)::text
+        || array(
+            select inhrelid from pg_inherits where inhparent = relation and tierflow.has_typologies(relation) order by 1
+        )::text
         || case when part ->> 2 = '*' then versions::text else coalesce(versions ->> (part ->> 2), '') end
         into state from pg_class
         where oid = relation and relkind in ('r', 'p') and has_table_privilege(session_user, oid, 'select');

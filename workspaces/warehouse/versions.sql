@@ -53,10 +53,21 @@ end $$;
 create or replace function tierflow.write_counts(part regclass) returns bigint[] language plpgsql
 security definer set search_path = pg_catalog, pg_temp as $$
 begin
-    return case when has_table_privilege(session_user, part, 'insert') then array[
-        pg_stat_get_xact_tuples_inserted(part), pg_stat_get_xact_tuples_deleted(part),
-        pg_stat_get_xact_tuples_updated(part), pg_relation_filenode(part)::bigint
-    ] end;
+    if has_table_privilege(session_user, part, 'insert') is not true then
+        return null;
+    elsif pg_relation_filenode(part) is not null then
+        return array[
+            pg_stat_get_xact_tuples_inserted(part), pg_stat_get_xact_tuples_deleted(part),
+            pg_stat_get_xact_tuples_updated(part), pg_relation_filenode(part)::bigint
+        ];
+    end if;
+    return (
+        select array[
+            sum(pg_stat_get_xact_tuples_inserted(leaf)), sum(pg_stat_get_xact_tuples_deleted(leaf)),
+            sum(pg_stat_get_xact_tuples_updated(leaf)), sum(pg_relation_filenode(leaf)::bigint)
+        ]
+        from tierflow.leaves(part) as leaf
+    );
 end $$;
 
 -- Records a version of the part if it was written since `before` was counted, or if `always` is set. Returns its id.

@@ -11,6 +11,8 @@ from tasks.runs.context import RunContext
 from tasks.schema.spec import ActivitySpec
 from tasks.state import wakeups
 from tasks.transaction.record import Record
+from workspaces.datasets.changes import distribute_rows
+from workspaces.locking.resources import EVERY, Resource
 from workspaces.models import Dataset
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import Site, partition_name, quoted
@@ -25,22 +27,26 @@ changed_rows: Counter[tuple[int, str | None]] = Counter()
 
 
 def maintain_target(context: RunContext, activity: ActivitySpec, record: Record) -> None:
-    """Analyse or vacuum the target if needed. This runs after the commit, before the activity's followers start."""
-    if not activity.target or not (changed := sum(record.get("rows", {}).values())):
+    """Partition, analyse or vacuum the target if needed, after the commit and before its followers start."""
+    if not activity.target or not ("rows" in record or "versions" in record):
         return
-    shape = context.shape(activity.target)
+    shape, stored = context.shape(activity.target), context.stored_name(activity.target)
+    if shape.partition_by and not context.run.is_debug:
+        layers = written_schemas(context.site.schema, context.site, activity.update_reporting)
+        parts = [Resource(schema, activity.target, activity.typology or EVERY) for schema in layers]
+        distribute_rows(this_process().owner(), parts)
+    if not (changed := sum(record.get("rows", {}).values())):
+        return
     is_analysed = changed >= SMALL_ROWS and activity.target in datasets_needing_statistics(context)
     if is_analysed:
-        maintain(
-            this_process().owner(), "analyze (skip_locked)", quoted(context.target_schema, activity.target), changed
-        )
+        maintain(this_process().owner(), "analyze (skip_locked)", quoted(context.target_schema, stored), changed)
     part = (shape.id, activity.typology)
     changed_rows[part] += changed
     if activity.empty and not (activity.slice + activity.reporting_filter).strip() and changed < SMALL_ROWS:
         # Vacuuming such a small part takes less time than sending a message.
         if changed_rows[part] >= SMALL_ROWS:
             del changed_rows[part]
-            table = partition_name(activity.target, activity.typology)
+            table = partition_name(stored, activity.typology)
             is_published = activity.update_reporting and not context.run.is_debug
             schemas = written_schemas(context.target_schema, context.site, is_published)
             run_unless_busy(

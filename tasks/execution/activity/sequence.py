@@ -8,6 +8,7 @@ from typing import Any
 from tasks.documents.pieces import Piece
 from tasks.execution.activity.attempt import Attempt
 from tasks.execution.activity.inputs import explaining_own_variables, meets_condition, resolve_inputs
+from tasks.execution.activity.large_targets import copy_slice, index_conditions
 from tasks.execution.activity.loadings import load
 from tasks.execution.activity.loop_passes import loop_code, operation_passes
 from tasks.execution.activity.operation_host import OperationHost
@@ -64,6 +65,10 @@ def perform(attempt: Attempt, activity: ActivitySpec) -> Outcome:
         target = Target(
             attempt.context, activity.target, activity.typology, attempt.fill(slice, values) if slice else None
         )
+        if attempt.context.run.is_debug:
+            copy_slice(attempt, target, activity.typology)
+        else:
+            index_conditions(attempt, target, activity, operations, values)
     with bound_to_slice(attempt, target):
         if target:
             if activity.empty:

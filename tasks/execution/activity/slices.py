@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from tasks.execution.activity.attempt import Attempt
+from tasks.execution.activity.large_targets import check_key_beyond_slice
 from tasks.transaction.statements import Statement, enclosed
 from tasks.transaction.target import Target
 from workspaces.warehouse.names import literal, quoted
@@ -28,13 +29,14 @@ def bound_to_slice(attempt: Attempt, target: Target | None) -> Iterator[None]:
         Statement("slice", [start, f"{target.alias} where false and ", *enclosed(target.slice), ")"])
     )
     yield
+    check_key_beyond_slice(attempt, target)
     end = f"select tierflow.refuse({literal(WAS_RESET)}) where current_setting({SETTING}) <> {outside}"
     attempt.transaction.add(Statement("slice", [end]))
 
 
 def add_triggers(attempt: Attempt, target: Target) -> None:
     """Add the slice triggers in a separate transaction, so that writers of other typologies do not have to wait."""
-    tables = [quoted(attempt.context.target_schema, target.dataset), target.table]
+    tables = [quoted(attempt.context.target_schema, attempt.context.stored_name(target.dataset)), target.table]
     while target.table not in attempt.context.tables_with_slice_triggers:
         attempt.stop_if_asked()
         with suppress(LockNotAvailable, DeadlockDetected):

@@ -98,6 +98,7 @@ def sources_of_copies(context: RunContext) -> Resources:
 
 def copy_for_debugging(context: RunContext) -> None:
     from tasks.debug.copies import make_copies
+    from tasks.debug.overlays import slices_by_target
 
-    make_copies(context.run, context.copied)
+    make_copies(context.run, context.copied, slices_by_target(context))
     admission.give_up_turn(context.run)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tasks.web.runs import actions, detail, history, launch, listing
+from tasks.web.runs import actions, detail, history, launch, listing, query_plans
 
 urlpatterns = [
     path("w/<slug:code>/runs/", listing.list_runs, name="run_list"),
@@ -10,4 +10,5 @@ urlpatterns = [
     path("runs/<int:pk>/cancel/", actions.cancel_run, name="run_cancel"),
     path("runs/<int:pk>/resume/", actions.resume_run, name="run_resume"),
     path("steps/<int:pk>/rerun/", actions.rerun_step, name="run_rerun"),
+    path("steps/<int:pk>/plans/", query_plans.show_query_plans, name="run_query_plans"),
 ]

@@ -112,7 +112,8 @@ def _reshaped(spec: DatasetSpec, state: State) -> DatasetSpec:
     columns = {name: kind.removesuffix(" precision") for name, kind in state.table.columns if name not in built_in}
     key = [name for name in state.table.key if name not in built_in]
     typologies = sorted(state.table.typologies, key=lambda each: ([*spec.typologies, each].index(each), each))
-    return DatasetSpec.model_validate(spec.document() | {"columns": columns, "key": key, "typologies": typologies})
+    shape = {"columns": columns, "key": key, "typologies": typologies}
+    return DatasetSpec.model_validate(spec.document() | shape | spec.storage_for(columns, state.names, key))
 
 
 def _restore_rows(recorded: Recording, targets: list[State], undone: list[Version]) -> None:
@@ -162,11 +163,11 @@ def _apply(owner: Connection, table: Table, typology: str, rows: str) -> None:
     tests.append(f"{as_text([f'stored.{quoted(name)}' for name in columns])} = {as_text(list(columns.values()))}")
     owner.execute(
         f"""
-        delete from {part} where ctid in (
-            select place from (
-                select stored.ctid, row_number() over (partition by net.ctid), -net.weight
+        delete from {part} where (tableoid, ctid) in (
+            select partition, place from (
+                select stored.tableoid, stored.ctid, row_number() over (partition by net.ctid), -net.weight
                 from {part} stored join {rows} net on net.weight < 0 and {" and ".join(tests)}
-            ) as found(place, copy, surplus) where copy <= surplus
+            ) as found(partition, place, copy, surplus) where copy <= surplus
         );
         insert into {part} select {", ".join(columns.values())} from {rows} net, generate_series(1, net.weight);
         analyze {part}

@@ -37,7 +37,7 @@ def edit_dataset(request: Request, dataset: Dataset) -> HttpResponse:
 
 
 def _edit(request: Request, dataset: Dataset) -> HttpResponse:
-    form = DatasetForm(posted(request), dataset)
+    form = DatasetForm(posted(request), dataset, request.GET.get("index", ""))
     obstacle: dict[str, Any] = {}
     if form.is_valid():
         with refusals_in(form):
@@ -67,12 +67,15 @@ def _conflict(dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
         form.add_error("code", f"There is a dataset {form.spec.code} already. Choose another code.")
         return {}
     dataset.refresh_from_db()
-    form.data = {**form.data, "revision": dataset.revision, "typologies": form.cleaned_data["typologies"]}
+    texts = {name: form.cleaned_data[name] for name in ("typologies", "history", "indexes", "partition_by")}
+    form.data = {**form.data, "revision": dataset.revision, **texts}
     return {"is_stale": True, "diff": difference(_as_text(spec_of(dataset)), _as_text(form.spec))}
 
 
 def _as_text(spec: DatasetSpec) -> str:
     lines = [f"{name}: {kind}" for name, kind in spec.columns.items()]
+    lines += [f"Index: {', '.join(index)}" for index in spec.indexes]
+    lines += [f"Partition by: {spec.partition_by}"] if spec.partition_by else []
     return "\n".join([*lines, f"Key: {', '.join(spec.key)}", f"Typologies: {', '.join(spec.typologies)}"])
 
 

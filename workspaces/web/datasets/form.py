@@ -1,6 +1,9 @@
-"""The form for a dataset's columns, key and typologies."""
+"""The form for a dataset's columns, key, typologies, indexes and partitions."""
 
+import csv
 import hashlib
+import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +33,11 @@ class ColumnRow:
         return f"numeric({digits})" if self.type == "numeric" and digits else self.type
 
 
+def index_line(columns: Iterable[str]) -> str:
+    """Write an index as the form shows it. A name that contains a comma is quoted, as in CSV."""
+    return ", ".join('"' + name.replace('"', '""') + '"' if {*name} & {*',"'} else name for name in columns)
+
+
 class DatasetForm(forms.Form):
     code = forms.CharField(max_length=63, help_text="The table's name: lower-case letters, digits and underscores.")
     typologies = forms.CharField(
@@ -42,11 +50,25 @@ class DatasetForm(forms.Form):
         help_text="Optional. A number of days, or forever, to keep the rows that activities change. "
         "What people change is always kept for 30 days.",
     )
+    indexes = forms.CharField(
+        required=False,
+        max_length=40_000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Optional, one per line, such as entity, account. An index speeds up queries that look for a few "
+        "rows by these columns. Slices get theirs automatically.",
+    )
+    partition_by = forms.CharField(
+        required=False,
+        help_text="Optional, for many millions of rows. Each month of this column, or each value if it is not a date, "
+        "is stored by itself. A key must include it.",
+    )
     revision = forms.IntegerField(widget=forms.HiddenInput)
     confirmed = forms.CharField(required=False)
 
-    def __init__(self, data: QueryDict | None, dataset: Dataset) -> None:
+    def __init__(self, data: QueryDict | None, dataset: Dataset, suggested_index: str = "") -> None:
         initial = {"code": dataset.code, "typologies": "\n".join(dataset.typologies), "revision": dataset.revision}
+        lines = dict.fromkeys([*map(index_line, dataset.indexes), suggested_index])
+        initial |= {"indexes": "\n".join(lines).strip(), "partition_by": dataset.partition_by}
         super().__init__(data, initial=initial | {"history": dataset.history or ""})
         self.dataset = dataset
         self.fields["code"].disabled = bool(dataset.pk)
@@ -85,8 +107,16 @@ class DatasetForm(forms.Form):
         key = sorted(
             (row for row in self.rows if row.is_key), key=lambda row: positions.get(row.source, len(positions))
         )
+        # The two text fields may still have a column's old name.
+        new_names = {name: name for name in names} | {old: new for old, new in self.renames.items() if old not in names}
+        stored = {tuple(index): tuple(self.renames.get(n, n) for n in index) for index in self.dataset.indexes}
+        lines = csv.reader(io.StringIO(self.cleaned_data["indexes"], newline=None), skipinitialspace=True)
+        written = (tuple(filter(None, map(str.strip, line))) for line in lines)
+        column = self.cleaned_data["partition_by"]
         try:
             return DatasetSpec(
+                indexes=tuple(stored.get(each) or tuple(new_names.get(n, n) for n in each) for each in written if each),
+                partition_by=(self.renames if column == self.dataset.partition_by else new_names).get(column, column),
                 code=self.cleaned_data["code"],
                 columns={row.name: row.full_type for row in self.rows},
                 key=tuple(row.name for row in key),

@@ -15,6 +15,7 @@ from workspaces.datasets.sharing import shared_with
 from workspaces.datasets.uses import uses_of
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action
+from workspaces.warehouse.automatic_indexes import automatic_indexes
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site
@@ -80,8 +81,11 @@ def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
 
 @needs(Action.VIEW, Dataset)
 def show_columns(request: Request, dataset: Dataset) -> HttpResponse:
+    with connect_as_owner() as owner:
+        automatic = automatic_indexes(owner, Table.declared(site_of(request).schema, dataset))
     # A template would confuse a column named "items" with the method.
-    return show_tab(request, dataset, "columns", {"columns": list(dataset.columns.items())})
+    context = {"columns": list(dataset.columns.items()), "automatic_indexes": automatic}
+    return show_tab(request, dataset, "columns", context)
 
 
 @needs(Action.VIEW, Dataset)
