@@ -1,6 +1,6 @@
 """Deciding whether a piece of SQL gives the same result whenever its tables have the same rows.
 
-The words in its string literals are checked when it runs, as values can be part of them: see variables/sql/clock.py.
+The words in its string literals are checked again when it runs, as values can be part of them.
 """
 
 import re
@@ -14,6 +14,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from tasks.planning import repeatable_words as known
 from tasks.schema.spec import Repeatability
 from variables.sql import UNKNOWN
+from variables.sql.clock import may_read_clock
 from variables.sql.lexer import fold
 from workspaces.warehouse.names import RESERVED_WORDS
 
@@ -43,6 +44,8 @@ def repeatability_of(statements: Sequence[exp.Expr], sql: str) -> Repeatability:
         for node in nodes:
             check_node(node, sql)
         check_function_columns(nodes)
+        if may_read_clock(sql):
+            raise NotRepeatable("a string such as 'today'")
         cast_columns = DateCasts(nodes).columns
     except NotRepeatable as obstacle:
         return Repeatability(str(obstacle))
@@ -73,8 +76,8 @@ def check_node(node: exp.Expr, sql: str) -> None:
         raise NotRepeatable(f"the type {node.sql('postgres').lower()}")
     elif isinstance(node, exp.Create) and node.kind not in ("TABLE", "INDEX"):
         raise NotRepeatable(f"create {node.kind}".lower())
-    elif isinstance(node, exp.Identifier) and UNKNOWN in node.name:
-        raise NotRepeatable("a name that is made from a value")
+    elif is_made_from_a_value(node):
+        raise NotRepeatable("a name or code that is made from a value")
     elif isinstance(node, exp.Table) and fold(node.name).startswith("pg_"):
         raise NotRepeatable(f"the system table {fold(node.name)}")
     elif isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
@@ -82,6 +85,12 @@ def check_node(node: exp.Expr, sql: str) -> None:
         name = name_of(node.this)
         if name in known.SYSTEM_COLUMNS or (name in RESERVED_WORDS and not (node.this.quoted or node.table)):
             raise NotRepeatable(name)
+
+
+def is_made_from_a_value(node: exp.Expr) -> bool:
+    """Return whether an unknown value stands outside a string, where it could be any code."""
+    words = (each for each in node.args.values() if isinstance(each, str))
+    return not isinstance(node, exp.Literal | exp.RawString) and any(UNKNOWN in word.lower() for word in words)
 
 
 def check_function_columns(nodes: Sequence[exp.Expr]) -> None:

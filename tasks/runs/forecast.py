@@ -126,7 +126,11 @@ class Forecaster:
         if isinstance(node.reuse, str):
             return node.reuse
         if not (result := self.results.get(activity_key(self.context, dtp, node.code))):
-            return "It has no earlier result that can be reused."
+            casts = "".join(
+                f" It casts {name} to a date or time, which is repeatable only for a dataset's column that is not text."
+                for name in node.reuse.cast_columns[:1]
+            )
+            return f"It has no earlier result that can be reused.{casts}"
         if labels := self.changed.keys() & node.resources.conflicting_labels():
             return f"{self.changed[min(labels)]} runs before it, and writes a dataset that it uses."
         try:

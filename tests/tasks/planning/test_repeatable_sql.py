@@ -76,7 +76,7 @@ def test_ordinary_sql_is_repeatable(sql):
         "(select d::date from (select case when a then c || 'x' else d::text end from t) as q)",
         "(select g.age from generate_series(d, d, '1 day') as g)",
         "query_to_xml('select now()', true, true, '')",
-        "tierflow_unknown",
+        *("tierflow_unknown", "extract(tierflow_unknown from d)", "interval '1' tierflow_unknown"),
     ],
 )
 def test_anything_else_is_not(expression):

@@ -1,4 +1,5 @@
 from datetime import date
+from io import StringIO
 
 import pytest
 from django.core.management import call_command
@@ -12,6 +13,7 @@ from tasks.runs.resuming import resume
 from tests.cast import Cast, unique
 from tests.spaces import Space
 from tests.tasks.activities import on, setting, sql
+from workspaces.datasets.row_locks import lock_rows
 from workspaces.errors import Refusal
 from workspaces.models import User
 
@@ -82,6 +84,7 @@ def test_only_what_could_give_nothing_else_is_reused(space):
         refill("t8", "select word::date as day from source"),
         refill("t9", "select '${when}'::date as day"),
         refill("t17", "select ('${half}' || 'day')::date as day", parameters={"half": {"value": "to"}}),
+        refill("t18", "select date 'yesterday' as day"),
         refill("t10", empty=False),
         on("t11", {"sql": "insert into t11 (n) values (1)"}, code="t11"),
         on("t12", {"python": "write([{'n': 1}])"}, code="t12", empty=True),
@@ -100,10 +103,42 @@ def test_only_what_could_give_nothing_else_is_reused(space):
     assert expected(space)["t7"].reason == (
         "Its operation 1 (insert) uses the function now, which is not known to be repeatable."
     )
+    assert "casts word to a date" in expected(space)["t8"].reason
+    assert "such as 'today'" in expected(space)["t18"].reason
     assert run(space, force=True) == set()
     assert reused(space.run(trigger="debug")) == set()
     fill_source(space, 1)
     assert run(space) == set()
+
+
+@pytest.mark.parametrize("clock", ["extract(year from now())::int", "extract(year from date '${WHEN}')::int"])
+def test_the_clock_is_found_in_every_piece_of_code(space, clock):
+    true, plain = f"{clock} > 0", {"insert": "select 1 as n"}
+    places = [
+        {"condition": true},
+        {"slice": true},
+        {"update_reporting": True, "reporting_filter": true},
+        {"loadings": [{"dataset": "source", "where": true}]},
+        {"loadings": [{"dataset": "source", "columns": {"n": clock, "day": "at"}}]},
+        {"operations": [{"update": {"set": {"n": clock, "day": "null::date"}}}]},
+        {"operations": [{"update": {"set": {"n": "1"}, "where": true}}]},
+        {"operations": [{"delete": true}, plain]},
+        {"operations": [{"sql": f"select {clock}; select 1"}]},
+        {"operations": [{"check": {"query": f"select where not {true}"}}]},
+        {"operations": [setting("X", clock)]},
+        {"operations": [{"template": "dated"}]},
+    ]
+    loops = [
+        {"code": "counted", "count": f"least({clock}, 1)"},
+        {"code": "listed", "for_each": f"select {clock} as i"},
+        {"code": "repeated", "while": f"${{loop_index}} < least({clock}, 2)"},
+    ]
+    places += [{"operations": [plain | {"loop": loop["code"]}]} for loop in loops]
+    space.update({"templates": [{"code": "dated", "sql": f"select {clock}"}]})
+    common = {"level": 2, "empty": True}
+    activities = [on(f"t{number}", plain, code=f"t{number}") | common | each for number, each in enumerate(places)]
+    space.define({"operations": [setting("WHEN", "(select word from source)")]}, *activities, loops=loops).run()
+    assert run(space) == {"A"}
 
 
 def test_outputs_and_variables_are_replayed_through_calls(space):
@@ -193,6 +228,26 @@ def test_passes_of_an_activity_loop_do_not_take_each_others_results(space):
     space.define(refill("t0", "select ${i} as n", loop="each"), copy, loops=loops)
     assert (run(space), run(space)) == (set(), set())
     assert space.column("select n from t1 order by n") == [1, 1, 2, 2]
+
+
+def test_a_lock_needs_no_run_and_a_refused_run_leaves_no_result(space):
+    space.define(refill("t0", "select ${k} as n"), parameters={"k": {"default": "1"}}).run()
+    lock_rows(User.system(), space.workspace, "prod", "First", {"n": ["1"]}, "It is reported.", ["t0"])
+    for _ in range(2):
+        assert "First" in space.fail(parameters={"k": "2"})["error"]
+    assert (run(space), space.column("select n from t0")) == ({"t0"}, [1])
+
+
+def test_commands_name_the_reused_run_and_can_force(space):
+    first = space.define(refill("t0"), refill("t1", empty=False)).run()
+
+    def printed(command, *options):
+        call_command(command, space.code, "main", *options, stdout=(output := StringIO()))
+        return output.getvalue()
+
+    assert "Would be reused: t0\nWould run: t1. It changes its target" in printed("plan", "--reasons")
+    assert f"t0 (reused from run {first['id']})" in printed("run")
+    assert "reused" not in printed("plan", "--force") + printed("run", "--force")
 
 
 def test_a_deleted_run_is_not_reused(space):

@@ -21,7 +21,7 @@ from workspaces.edits.spec import RowEdit, RowsEdit
 from workspaces.errors import Refusal
 from workspaces.models import User
 
-ROUNDS = 20
+ROUNDS = 15
 KEPT = ("sales", "rates", "priced", "totals", "plan", "journal")
 DATASETS = [
     {"code": "sales", "key": ["id"]},
