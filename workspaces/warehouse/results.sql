@@ -63,10 +63,11 @@ begin
     -- A cast of text to a date reads the clock if the text is 'today'.
     for i in 0 .. jsonb_array_length(result -> 'cast_columns') - 1 loop
         if (
-            select bool_or(atttypid in ('text'::regtype, 'jsonb'::regtype)) from jsonb_array_elements(parts) as part
+            select bool_and(atttypid = any('{date, timestamp, timestamptz, integer, bigint, numeric}'::regtype[]))
+            from jsonb_array_elements(parts) as part
             join pg_attribute on attrelid = to_regclass(format('%I.%I', part ->> 0, part ->> 1))
             where attname = (result -> 'cast_columns' ->> i)::name
-        ) is not false then
+        ) is not true then
             return ended;
         end if;
     end loop;
