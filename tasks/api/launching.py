@@ -40,6 +40,9 @@ class RunRequest(RunOptions):
     at: Moment | None = Field(default=None, description="The scheduled time, by default in the workspace's zone.")
     debug: bool = False
     stop_after: Exact = Field(default="", description="A debug run's last activity.")
+    engine: Literal["postgresql", "duckdb"] | None = Field(
+        default=None, description="The engine that a debug run tries."
+    )
 
     @model_validator(mode="after")
     def check_one_time(self) -> Self:
@@ -53,7 +56,9 @@ class RunRequest(RunOptions):
         if self.date:
             times = RunTimes.for_business_date(self.date, zone)
         trigger = Run.Trigger.DEBUG if self.debug else Run.Trigger.MANUAL
-        return Launch(self.env, times, self.parameters, self.only, trigger, self.stop_after, self.force)
+        return Launch(
+            self.env, times, self.parameters, self.only, trigger, self.stop_after, self.force, self.engine or ""
+        )
 
 
 class ResumeRequest(Spec):

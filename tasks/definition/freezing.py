@@ -1,12 +1,13 @@
 """Freezing definitions for runs and versions. It works on the stored documents, so a launch parses nothing."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
 from django.db import transaction
 
+from tasks.engines.dialects import BUILT_IN
 from tasks.models import Dtp, Snapshot, TemplateVersion
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
@@ -97,6 +98,21 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     )
     dtp.save(update_fields=["snapshot"])
     return dtp.snapshot
+
+
+def on_engine(snapshot: Snapshot, engine: str, codes: Collection[str]) -> Snapshot:
+    """Return a snapshot in which these activities have this engine."""
+    if engine not in BUILT_IN:
+        raise Refusal(f"There is no engine {engine} to try. Choose {' or '.join(BUILT_IN)}.")
+    frozen = json.loads(snapshot.document)
+    for activity in frozen["dtp"]["activities"]:
+        if activity["code"] in codes:
+            activity["engine"] = engine
+            # Planning analyses its queries again, in the other dialect.
+            frozen["analyses"].pop(activity["code"], None)
+    return Snapshot.objects.create(
+        workspace_id=snapshot.workspace_id, code=snapshot.code, document=json.dumps(frozen), summary=snapshot.summary
+    )
 
 
 def pinned_templates(dtp: Dtp, activities: list[dict[str, Any]]) -> dict[str, Any]:

@@ -41,7 +41,8 @@ class Session(Protocol):
     def stop_if_asked(self) -> None:
         """Raise after a cancel or a timeout. Any thread may call this, and often."""
 
-    def log(self, text: str) -> None: ...
+    def note_copy(self, code: str, seconds: float) -> None:
+        """Note that a dataset's copy has been made, which later queries need not wait for."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Input:
                     with self.spool() as spool:
                         make(spool, destination)
                     copies.keep(kind, destination)
-                    self.session.log(f"Made the columnar copy of {self.code} in {time.monotonic() - started:.2f} s.\n")
+                    self.session.note_copy(self.code, time.monotonic() - started)
 
     @contextmanager
     def spool(self) -> Iterator[Spool]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.utils import timezone
 
-from tasks.definition.freezing import Summary, snapshots_to_run, upstream_dtps
+from tasks.definition.freezing import Summary, on_engine, snapshots_to_run, upstream_dtps
 from tasks.models import Dtp, Run, Snapshot
 from tasks.runs.permissions import require_run_globals
 from tasks.state.runs import add_runs
@@ -32,6 +32,8 @@ class Launch:
     stop_after: str = ""
     force: bool = False
     """Whether to run even the activities whose earlier result could be reused."""
+    engine: str = ""
+    """For a debug run, the engine that the chosen activities use in place of their own."""
 
 
 def launch(actor: User, dtp: Dtp, request: Launch) -> Run:
@@ -84,11 +86,15 @@ def draft_run(actor: User, dtp: Dtp, request: Launch) -> tuple[Run, dict[str, Sn
         raise Refusal("Debug runs work in development. Leave the environment out.")
     if request.stop_after and not is_debug:
         raise Refusal("Only a debug run can stop after an activity. Choose the activities to run instead.")
+    if request.engine and not is_debug:
+        raise Refusal("Only a debug run can try another engine. To keep using one, make it the activity's Engine.")
     snapshots = snapshots_to_run(dtp, environment)
     activities = next(iter(snapshots.values())).summary["activities"]
     for code in [*request.only, *filter(None, [request.stop_after])]:
         if code not in activities:
             raise Refusal(f"{dtp} has no activity {code}.{suggestion(code, activities)}")
+    if request.engine:
+        snapshots[dtp.code] = on_engine(snapshots[dtp.code], request.engine, request.only or activities)
     times = request.times or RunTimes.at(timezone.now().replace(microsecond=0), workspace.timezone)
     awaited = sorted(upstream_dtps(snapshots)) if request.trigger == Run.Trigger.SCHEDULE else []
     run = Run(

@@ -36,6 +36,8 @@ class Record(TypedDict, total=False):
     versions: Versions
     uploads: dict[str, int]
     """The number of each upload's version that was read, keyed by the upload's name."""
+    copying_seconds: float
+    """The time spent on making columnar copies."""
     reused: int
     """The run whose result was kept, if the activity did not run again."""
     dtp_parameters: dict[str, tuple[str, bool]]

@@ -1,5 +1,6 @@
 """The faults. Each is injected from outside, into the trial's own processes, database or Redis."""
 
+import shutil
 import signal
 import time
 from contextlib import contextmanager, suppress
@@ -19,7 +20,7 @@ from tests.faults.gates import (
     quick_scheduler_held,
 )
 from tests.faults.messages import delay_messages, drop_messages, flush_redis, repeat_messages
-from tests.faults.site import family, frozen, is_alive
+from tests.faults.site import family, frozen, is_alive, is_duckdb
 from tests.installation import wait_for
 
 
@@ -90,6 +91,33 @@ def kill_worker_after_commit(trial):
 def kill_worker_process_building_sandbox(trial):
     trial.trap.touch()
     trial.wait_for(lambda: not trial.trap.exists(), "a script to start")
+
+
+def busy_with_duckdb(trial):
+    """Return a worker process whose activity runs on DuckDB, and its DuckDB processes."""
+    busy = "select pid from tasks_lease where id in (select lease_id from tasks_step where code = %s and state = %s)"
+
+    def pick():
+        for (pid,) in trial.site.sql(busy, ["duck", "running"]):
+            if found := list(filter(is_duckdb, processes := family(pid))):
+                return processes[0], found
+        return None
+
+    return trial.wait_for(pick, "an activity on DuckDB")
+
+
+def kill_duckdb(trial):
+    for process in busy_with_duckdb(trial)[1]:
+        end(process)
+
+
+def kill_worker_process_on_duckdb(trial):
+    end(busy_with_duckdb(trial)[0])
+
+
+def delete_columnar_copies(trial):
+    busy_with_duckdb(trial)
+    shutil.rmtree(trial.site.home / "columnar", ignore_errors=True)
 
 
 def kill_worker_process_between_dates(trial):
@@ -208,6 +236,7 @@ WEIGHTS = {
     **dict.fromkeys(
         [kill_worker_process_building_sandbox, kill_worker_process_between_dates, kill_worker_process_while_copying], 3
     ),
+    **dict.fromkeys([kill_duckdb, kill_worker_process_on_duckdb, delete_columnar_copies], 2),
     **dict.fromkeys([kill_scheduler_amid_slots, rule_out_attempt], 3),
     **dict.fromkeys([freeze_worker_process_while_copying, freeze_scheduler_amid_slots], 1),
     **dict.fromkeys([freeze_worker_process_with_queue_lock, freeze_scheduler, stop_redis, kill_start], 1),

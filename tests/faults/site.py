@@ -46,8 +46,15 @@ def scripts_of(pid):
     found = []
     for process in family(pid):
         with suppress(psutil.NoSuchProcess):
-            found += [process] * (process.name() == "bwrap")
+            found += [process] * (process.name() == "bwrap" and not is_duckdb(process))
     return found
+
+
+def is_duckdb(process):
+    """DuckDB stays for its worker process's next query. It is a stray only once that process has gone."""
+    with suppress(psutil.NoSuchProcess):
+        return any("duckdb_server" in word for word in process.cmdline())
+    return False
 
 
 @contextmanager

@@ -9,9 +9,19 @@ CLEAN_ROWS = sorted(
     [
         *("first 1", "first 2", "beside", "shell", "python got 2", "saw 3, pass 1", "saw 3, pass 2"),
         *("north found 3", "south found 4", "slow north", "slow south", "left 2 after south", "left 1 after south"),
+        *("duck saw 7", "duck then 7"),
     ]
 )
-SIDE_ROWS = {"beside", "shell", "saw 3, pass 1", "saw 3, pass 2", "slow north", "slow south"}
+SIDE_ROWS = {
+    "beside",
+    "shell",
+    "saw 3, pass 1",
+    "saw 3, pass 2",
+    "slow north",
+    "slow south",
+    "duck saw 7",
+    "duck then 7",
+}
 DATES = ["2026-02-27", "2026-02-28", "2026-03-01"]
 LEAP_YEARS = list(filter(isleap, range(2000, datetime.now(UTC).year)))[-3:]
 MAKE_DUE = """

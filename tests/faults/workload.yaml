@@ -58,6 +58,16 @@ dtps:
           - insert: select '${tag}' as tag, 'left ${left} after ${last}' as what from pg_sleep(0.1)
           - set_variables: {name: Left, query: "select ${left} - 1 as n", fields: [{field: n, variable: left, scope: root}]}
           - set_variables: {name: Tag, query: "select '${tag}' as tag", fields: [{field: tag, variable: latest, scope: workspace}]}
+      # It counts rows of a columnar copy and of its own transaction. Losing DuckDB or its files uses a retry.
+      - code: duck
+        level: 5
+        engine: duckdb
+        target: side
+        retries: 5
+        operations:
+          - insert: select '${tag}' as tag, 'duck saw ' || count(*) as what from journal where tag = '${tag}'
+          - insert: |
+              select '${tag}' as tag, concat('duck then ', count(*), sleep_ms(150)) as what from side where tag = '${tag}'
   # For backfills and slots. Each row counts those before it, so the order shows. Its slots are those that a test makes due.
   - code: dated
     schedule: {cron: "0 0 29 2 *"}

@@ -85,7 +85,8 @@ class Process(ExitStack):
 
     @property
     def is_usable(self) -> bool:
-        return self.process.poll() is None and time.monotonic() - self.used_at < IDLE_SECONDS - 10
+        is_running = self.process.poll() is None and time.monotonic() - self.used_at < IDLE_SECONDS - 10
+        return is_running and self.inbox.is_dir() and self.spill.is_dir()
 
     @property
     def memory_mb(self) -> int:

@@ -35,7 +35,15 @@ class DuckDB:
 
     @contextmanager
     def query(self, session: Session, text: str, tables: Collection[Name], limit: int | None) -> Iterator[Rows]:
-        inputs = find_inputs(session, tables)
+        try:
+            with self.answer(session, text, find_inputs(session, tables), limit) as rows:
+                yield rows
+        except OSError as error:
+            cause = f"The worker could not write the files for DuckDB: {error.strerror or error}"
+            raise QueryFailed(cause, advice="Nothing was changed. Try again, or tell a system administrator.") from None
+
+    @contextmanager
+    def answer(self, session: Session, text: str, inputs: dict[Name, Input], limit: int | None) -> Iterator[Rows]:
         while True:
             with self.process(session, frozenset()) as process, ExitStack() as links:
                 process.send({"text": text, "limit": limit, **_hand_over(process, inputs, links)})
@@ -85,11 +93,7 @@ def _hand_over(process: Process, inputs: Mapping[Name, Input], links: ExitStack)
             alias = "d" + sha256(f"{process.salt} {found.version or secrets.token_hex()}".encode()).hexdigest()[:32]
             path = process.inbox / alias
             links.callback(path.unlink, missing_ok=True)
-            try:
-                by_table[table] = attached_view(found, path, alias) if found.version else parquet_view(found, path)
-            except OSError as error:
-                cause = f"The worker could not make the columnar copy of {found.code}: {error.strerror or error}"
-                raise QueryFailed(cause, advice="Nothing was changed. Tell a system administrator.") from None
+            by_table[table] = attached_view(found, path, alias) if found.version else parquet_view(found, path)
             if found.version:
                 databases.append((table, alias, str(path)))
         views.append((schema, name, *by_table[table]))

@@ -31,8 +31,9 @@ class EngineHost:
     def stop_if_asked(self) -> None:
         self.attempt.stop_if_asked()
 
-    def log(self, text: str) -> None:
-        self.attempt.watch.log(text)
+    def note_copy(self, code: str, seconds: float) -> None:
+        self.attempt.watch.log(f"Made the columnar copy of {code} in {seconds:.2f} s.\n")
+        self.attempt.record["copying_seconds"] = self.attempt.record.get("copying_seconds", 0) + seconds
 
 
 def outside_engine(attempt: Attempt, engine: str) -> Outside:

@@ -16,6 +16,7 @@ class Command(RunCommand):
             add(parser)
         parser.add_argument("--debug", action="store_true", help="work on copies of the datasets that it writes")
         parser.add_argument("--stop-after", default="", metavar="CODE", help="a debug run's last activity")
+        parser.add_argument("--engine", default="", help="try this engine in a debug run: postgresql or duckdb")
         parser.add_argument("--no-wait", action="store_true", help="return once the run is queued")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -29,6 +30,7 @@ class Command(RunCommand):
             trigger=Run.Trigger.DEBUG if options["debug"] else Run.Trigger.MANUAL,
             stop_after=options["stop_after"],
             force=options["force"],
+            engine=options["engine"],
         )
         run = launch(actor, dtp, request)
         if not options["no_wait"]:

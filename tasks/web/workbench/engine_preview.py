@@ -41,7 +41,7 @@ class PreviewSession:
         if self.stopped.is_set():
             raise Refusal("The preview was stopped.")
 
-    def log(self, text: str) -> None:
+    def note_copy(self, code: str, seconds: float) -> None:
         pass
 
 

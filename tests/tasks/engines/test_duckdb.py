@@ -1,13 +1,17 @@
+import json
+import os
 import re
 import shutil
 from datetime import date, time, timedelta
 from decimal import Decimal
+from time import time as clock
 
 import duckdb
 import pytest
 
 from tasks.planning.analysis import analyse
 from tasks.runs.cancelling import cancel
+from tasks.web.workbench.engine_preview import preview_outside
 from tests.tasks.activities import on
 from tests.tasks.engines.every_engine import (  # noqa: F401
     assert_crosses,
@@ -17,8 +21,12 @@ from tests.tasks.engines.every_engine import (  # noqa: F401
     test_a_column_that_does_not_fit_fails_only_the_queries_that_use_it,
     test_every_type_and_any_text_cross_exactly,
 )
-from workspaces.columnar.copies import root
+from workspaces.columnar.copies import Copies, root, tidy
+from workspaces.errors import Refusal
+from workspaces.files.options import ReadOptions
+from workspaces.loads.loading import Load, load_file
 from workspaces.models import User
+from workspaces.warehouse.names import Site
 
 DATASETS = """
 datasets:
@@ -201,4 +209,63 @@ def test_no_volatile_function_counts_as_repeatable():
     assert len(volatile) > 10
     assert [name for name in volatile if is_repeatable(f'"{name}"(1)')] == []
     assert not is_repeatable("* from range(9) using sample 1")
-    assert is_repeatable("age, 'now()' from t")
+    assert not any(map(is_repeatable, ["age(a)", "a.today()", "distinct on (a) version()", "current_date"]))
+    assert is_repeatable("age, 'now()', year(d), count(*) filter (a in (1)) from t, (values (1)) v(a) group by (d)")
+
+
+def test_only_a_debug_run_tries_another_engine(space, installation):
+    space.define(on("out", {"insert": "select 1 as id, 7 / 2 as amount"}))
+    done = installation.cli("run", space.code, "main", "--debug", "--engine", "duckdb", "--json")
+    assert space.column("select amount from out", debug_run=json.loads(done.stdout)["id"]) == [Decimal("3.5")]
+    with pytest.raises(Refusal, match="Only a debug run"):
+        space.launch(engine="duckdb")
+    space.run()
+    assert space.column("select amount from out") == [3]
+
+
+def test_a_load_leaves_its_rows_as_postgresql_stores_them(make_space, tmp_path, monkeypatch):
+    columns = {"n": "numeric", "r": "numeric(5,1)", "at": "timestamptz", "j": "jsonb", "ok": "boolean", "gone": "date"}
+    space = make_space({"timezone": "Asia/Tokyo", "datasets": [{"code": c, "columns": dict(columns)} for c in "ab"]})
+    path = tmp_path / "rows.csv"
+    path.write_text('n,r,at,j,ok\n1.5,0.20,2026-03-01 09:00,"{""b"":1,""a"":2}",yes\n1e-3,7,2026-03-01T00:00Z,,0\n')
+    monkeypatch.setattr("workspaces.loads.spooling.LEAST_ROWS", 1)
+    load_file(User.system(), Load(space.workspace, "prod", "a"), path, path.name, ReadOptions())
+    folder = Copies(space.code, "a", "").folder
+    assert [each.suffix for each in folder.glob("[!.]*")] == [".spool"]
+    same = {"check": {"query": """from a where j::text <> '{"a": 2, "b": 1}'"""}}
+    space.define(duck("b", {"insert": "from a"}, same)).run()
+    assert space.rows("select * from b order by n") == space.rows("select * from a order by n")
+    assert [each.suffix for each in folder.glob("[!.]*")] == [".duckdb1"]
+
+
+def test_outdated_copies_and_those_over_the_limit_are_deleted(make_space, settings):
+    space = make_space({"datasets": [{"code": code, "columns": {"n": "integer"}} for code in ("a", "b", "c", "out")]})
+    space.define(duck("out", {"insert": "from a union all from b union all from c"})).run()
+    files = {code: next(Copies(space.code, code, "").folder.glob("[!.]*")) for code in "abc"}
+    replace_rows(space, "a", [(1,)])
+    for age, path in enumerate(files.values()):
+        os.utime(path, (0, clock() - 1000 - age))
+    tidy()
+    assert [code for code, path in files.items() if path.exists()] == ["b", "c"]
+    os.utime(files["c"], (0, clock() + 1000))
+    settings.COLUMNAR_MB = (files["c"].stat().st_size + 1) / 2**20
+    tidy()
+    assert [code for code, path in files.items() if path.exists()] == ["c"]
+
+
+@pytest.mark.parametrize("is_sandboxed", [True, False])
+def test_a_large_sort_moves_to_the_disk_and_the_limits_end_a_query(space, settings, is_sandboxed):
+    settings.DUCKDB_MEMORY_MB, settings.DUCKDB_THREADS, settings.TEMP_SPACE_MB = 64, 1, 200
+    if not is_sandboxed:
+        settings.BWRAP, settings.TRUST_SCRIPTS = None, True
+
+    def preview(query):
+        return preview_outside(Site.of(space.workspace, "prod"), [], "duckdb", query).rows
+
+    grouping = "select count(*) from (select distinct range, repeat('x', 100) || range from range({}))"
+    if is_sandboxed:
+        assert preview(grouping.format(700_000)) == [("700000",)]
+        with pytest.raises(Refusal, match="limit of 200 MB of temporary files"):
+            preview(grouping.format(10**10))
+    with pytest.raises(Refusal, match="memory limit of 64 MB"):
+        preview("select length(repeat('x', 2000000000 + range)) from range(2)")
