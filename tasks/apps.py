@@ -10,7 +10,8 @@ class TasksConfig(AppConfig):
     def ready(self) -> None:
         from tasks.alerts.notices import notify_of_failure
         from tasks.definition.signals import dtp_saved
-        from tasks.state.runs import run_failed
+        from tasks.production.triggers.successes import notice_success
+        from tasks.state.runs import run_failed, run_succeeded
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
         from variables.usage import FINDERS
@@ -19,6 +20,7 @@ class TasksConfig(AppConfig):
         FINDERS.append("tasks.uses.globals.find_uses")
         uses_wanted.connect(find_uses)
         run_failed.connect(notify_of_failure)
+        run_succeeded.connect(notice_success)
         published_users_wanted.connect(published_users)
         columns_changing.connect(columns_will_change)
         dtp_saved.connect(update_schedule)
@@ -32,9 +34,9 @@ def columns_will_change(**signal: Any) -> None:
 
 
 def workspace_saved(instance: Any, **signal: Any) -> None:
-    from tasks.production.schedules import follow_zone
+    from tasks.production.schedules import follow_settings
 
-    follow_zone(instance)
+    follow_settings(instance)
 
 
 def update_schedule(actor: Any, dtp: Any, **signal: Any) -> None:

@@ -9,42 +9,29 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from itertools import product, takewhile
+from itertools import product
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from variables.dates import RunTimes
-
 ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-def slots_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
-    """Yield the slots after `moment` in order.
-
-    They are in UTC, because Python compares two times of the same zone by their wall clocks.
-    """
-    minutes, hours, *days = cron.split()
-    moment = moment.astimezone(UTC)
-    # A skipped time can move into the next day.
-    start = datetime.combine(moment.astimezone(ZoneInfo(zone)).date() - timedelta(days=2), time())
-    for midnight in CronSim(" ".join(["0", "0", *days]), start):
-        slots = slots_on(minutes, hours, zone, midnight.date())
-        for slot in slots[bisect_right(slots, moment) :]:
-            yield slot
-            moment = slot
+def days_from(cron: str, first: date) -> Iterator[date]:
+    """Yield the days that the expression names, from `first` on."""
+    start = datetime.combine(first, time()) - timedelta(seconds=1)
+    return (midnight.date() for midnight in CronSim(" ".join(["0", "0", *cron.split()[2:]]), start))
 
 
-def slots_of_date(cron: str, zone: str, first: date, last: date | None = None) -> Iterator[datetime]:
-    """Yield the slots of the business date `first`, or of all business dates from `first` to `last`."""
-    start = RunTimes.for_business_date(first, zone).scheduled.astimezone(UTC) - timedelta(seconds=1)
-    slots = slots_after(cron, zone, start)
-    return takewhile(lambda slot: RunTimes.at(slot, zone).business.date() <= (last or first), slots)
+def slots_on(cron: str, zone: str, day: date, after: datetime) -> tuple[datetime, ...]:
+    """Return the day's slots that come after a moment, in UTC."""
+    slots = times_on(" ".join(cron.split()[:2]), zone, day)
+    return slots[bisect_right(slots, after) :]
 
 
 @lru_cache(maxsize=1024)
-def slots_on(minutes: str, hours: str, zone: str, day: date) -> tuple[datetime, ...]:
-    fields = CronSim(f"{minutes} {hours} * * *", ANY_TIME)
+def times_on(minutes_and_hours: str, zone: str, day: date) -> tuple[datetime, ...]:
+    fields = CronSim(f"{minutes_and_hours} * * *", ANY_TIME)
     slots = set()
     for hour, minute in product(fields.hours, fields.minutes):
         wall = datetime.combine(day, time(hour, minute), ZoneInfo(zone))

@@ -10,8 +10,11 @@ from dateutil.relativedelta import relativedelta
 from variables.date_formats import DateFormat, DateSyntaxError
 from variables.dates import skip_clock_gap
 from workspaces.errors import suggestion
+from workspaces.utilities.working_days import MONDAY_TO_FRIDAY, WorkingDays
 
 MAX_LENGTH = 200
+MAX_WORKING_DAYS = 5000
+_ADD_WORKING_DAYS = "add_working_days"
 _SECONDS_IN_DAY = 86_400
 _FUNCTIONS: dict[str, Callable[[datetime, int], relativedelta]] = {
     "add_months": lambda _, n: relativedelta(months=n),
@@ -29,14 +32,14 @@ _TERM = re.compile(r" *(?P<sign>[+-]?) *(?P<product>[0-9]+(?: *[*/] *[0-9]+)*) *
 _FACTOR = re.compile(r"([*/]?) *([0-9]+)")
 
 
-def evaluate(expression: str, moment: datetime) -> str:
+def evaluate(expression: str, moment: datetime, calendar: WorkingDays = MONDAY_TO_FRIDAY) -> str:
     """Return the expression's result for a moment, or raise DateSyntaxError."""
     if len(expression) > MAX_LENGTH:
         raise DateSyntaxError(MAX_LENGTH, f"an expression has at most {MAX_LENGTH} characters")
     offset = 0
     try:
         if call := _CALL.match(expression):
-            date_format, moment, offset = _call(expression, call, moment)
+            date_format, moment, offset = _call(expression, call, moment, calendar)
         else:
             start, offset = next(_FORMAT.finditer(expression)).span(1)
             date_format = DateFormat.parse(expression, start, offset)
@@ -48,10 +51,12 @@ def evaluate(expression: str, moment: datetime) -> str:
         raise DateSyntaxError(offset, "the result is outside the years 1 to 9999") from None
 
 
-def _call(expression: str, call: re.Match[str], moment: datetime) -> tuple[DateFormat, datetime, int]:
+def _call(
+    expression: str, call: re.Match[str], moment: datetime, calendar: WorkingDays
+) -> tuple[DateFormat, datetime, int]:
     name = call["function"]
-    if name not in _FUNCTIONS:
-        raise DateSyntaxError(call.start("function"), f"there is no function {name}.{suggestion(name, _FUNCTIONS)}")
+    if name not in (known := [*_FUNCTIONS, _ADD_WORKING_DAYS]):
+        raise DateSyntaxError(call.start("function"), f"there is no function {name}.{suggestion(name, known)}")
     arguments = _ARGUMENTS.match(expression, call.end())
     if arguments is None or not arguments["count"]:
         raise DateSyntaxError(call.end(), f"{name} takes a format and a number, as in {name}(yyyy-MM-dd,-1)")
@@ -59,7 +64,13 @@ def _call(expression: str, call: re.Match[str], moment: datetime) -> tuple[DateF
     count = sum(amount for _, amount in _terms(expression, *arguments.span("count"), signed=False))
     if count != int(count):
         raise DateSyntaxError(arguments.start("count"), f"{name} takes a whole number")
-    return date_format, _by_calendar(moment, _FUNCTIONS[name](moment, int(count))), arguments.end()
+    if name != _ADD_WORKING_DAYS:
+        step = _FUNCTIONS[name](moment, int(count))
+    elif abs(int(count)) <= MAX_WORKING_DAYS:
+        step = relativedelta(days=(calendar.add(moment.date(), int(count)) - moment.date()).days)
+    else:
+        raise DateSyntaxError(arguments.start("count"), f"{name} counts at most {MAX_WORKING_DAYS:,} days")
+    return date_format, _by_calendar(moment, step), arguments.end()
 
 
 def _terms(text: str, offset: int, end: int, *, signed: bool = True) -> Iterator[tuple[re.Match[str], Fraction]]:

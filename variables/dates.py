@@ -1,10 +1,11 @@
 """A run's scheduled time and business date, which are fixed when the run is created."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from workspaces.errors import Refusal
+from workspaces.utilities.working_days import MONDAY_TO_FRIDAY, WorkingDays
 
 
 def skip_clock_gap(moment: datetime) -> datetime:
@@ -18,6 +19,7 @@ class RunTimes:
 
     scheduled: datetime
     business: datetime
+    calendar: WorkingDays = MONDAY_TO_FRIDAY
 
     @classmethod
     def at(cls, moment: datetime, zone: str | tzinfo) -> "RunTimes":
@@ -36,6 +38,10 @@ class RunTimes:
         _check_year(day)
         zone = ZoneInfo(zone) if isinstance(zone, str) else zone
         return cls(_start_of(day + timedelta(days=1), zone), _start_of(day, zone))
+
+    def on(self, calendar: WorkingDays) -> "RunTimes":
+        """Return the same times with the calendar in which date expressions count working days."""
+        return replace(self, calendar=calendar)
 
     @property
     def bizdate(self) -> str:

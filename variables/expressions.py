@@ -24,6 +24,7 @@ EXAMPLES = (
     ("${week_first_day(yyyy-MM-dd,0)}", "The Monday of the business date's week"),
     ("${week_last_day(yyyy-MM-dd,-1)}", "The Sunday of the week before"),
     ("${add_months(yyyy-MM-dd,-12)}", "The same day a year earlier"),
+    ("$[add_working_days(yyyy-MM-dd,-1)]", "The last working day before the scheduled time"),
     ("$[yyyy-MM-dd HH:mm:ss]", "The scheduled time"),
     ("$[yyyy-MM-dd HH:mm-1/24]", "An hour before the scheduled time"),
     ("$[HH:mm-15/24/60]", "Fifteen minutes before the scheduled time"),
@@ -77,7 +78,7 @@ def _replacement(match: re.Match[str], times: RunTimes, lookup: Lookup | None) -
         if not is_date_format(inside):
             raise UnknownName(inside)
     try:
-        return evaluate(inside, times.business if match["scheduled"] is None else times.scheduled)
+        return evaluate(inside, times.business if match["scheduled"] is None else times.scheduled, times.calendar)
     except DateSyntaxError as error:
         problem = str(error) if str(error).endswith((".", "?")) else f"{error}."
         where = match.start() + len("${") + error.offset + 1

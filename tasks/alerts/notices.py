@@ -1,10 +1,12 @@
-"""The notice for a failed run. It omits the error text, which may quote rows and controlled values."""
+"""The notices for a failed run and a missed deadline. They omit error texts, which may quote controlled values."""
 
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 
-from tasks.models import Delivery, Run, Webhook
+from tasks.models import Delivery, Dtp, Run, Schedule, Webhook
 from workspaces.models import User
 from workspaces.permissions import Action, may
 
@@ -13,16 +15,32 @@ RUN_PATH = "/runs/{}/"
 
 
 def notify_of_failure(run: Run, **_: Any) -> None:
-    if run.trigger != Run.Trigger.SCHEDULE:
-        return
+    if run.is_unattended:
+        tell_subscribers(run.dtp, payload_of(run), RUN_PATH.format(run.pk))
+
+
+def notify_of_missed_deadline(dtp: Dtp, at: datetime, path: str) -> None:
+    local = at.astimezone(ZoneInfo(dtp.workspace.timezone))
+    paused = " It is paused." * Schedule.objects.filter(dtp=dtp, is_paused=True).exists()
+    payload = {
+        "event": "deadline.missed",
+        "text": f"{dtp.workspace.code}/{dtp} has not succeeded by its deadline, {local:%Y-%m-%d %H:%M %Z}.{paused}",
+        "workspace": dtp.workspace.code,
+        "dtp": dtp.code,
+        "deadline": local.isoformat(),
+        "url": settings.BASE_URL + path,
+    }
+    tell_subscribers(dtp, payload, path)
+
+
+def tell_subscribers(dtp: Dtp, payload: dict[str, Any], path: str) -> None:
     from workspaces.accounts.notifications import notify
 
-    payload = payload_of(run)
-    subscribers = User.objects.filter(subscriptions__dtp=run.dtp_id)
-    notify([user for user in subscribers if may(user, Action.VIEW, run)], payload["text"], RUN_PATH.format(run.pk))
-    webhooks = Webhook.objects.filter(dtps=run.dtp_id, workspaces=run.workspace_id)
+    subscribers = User.objects.filter(subscriptions__dtp=dtp)
+    notify([user for user in subscribers if may(user, Action.VIEW, dtp)], payload["text"], path)
+    webhooks = Webhook.objects.filter(dtps=dtp, workspaces=dtp.workspace_id)
     Delivery.objects.bulk_create(
-        Delivery(webhook=webhook, workspace_id=run.workspace_id, payload=payload) for webhook in webhooks
+        Delivery(webhook=webhook, workspace_id=dtp.workspace_id, payload=payload) for webhook in webhooks
     )
 
 
@@ -32,9 +50,10 @@ def payload_of(run: Run) -> dict[str, Any]:
     dtp, step = next(iter(run.snapshots)), cause_of(run)
     activity = name_in_run(run, step) if step and step.code else None
     where = f" in {activity}" if activity else ""
+    kind = "triggered" if run.trigger == Run.Trigger.EVENT else "scheduled"
     return {
         "event": "run.failed",
-        "text": f"The scheduled run {run.pk} of {run.workspace.code}/{dtp} for {run.business_date} failed{where}.",
+        "text": f"The {kind} run {run.pk} of {run.workspace.code}/{dtp} for {run.business_date} failed{where}.",
         "run": run.pk,
         "workspace": run.workspace.code,
         "dtp": dtp,

@@ -13,11 +13,12 @@ from variables.globals import StaleGlobal
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Busy, Forbidden, NotFound, Refusal
 from workspaces.files.options import UnreadableFile
+from workspaces.lifecycle import StaleWorkspace
 
 STATUSES: list[tuple[int, Any]] = [
     (403, Forbidden),
     (404, NotFound),
-    (409, Conflict | StaleDataset | StaleGlobal),
+    (409, Conflict | StaleDataset | StaleGlobal | StaleWorkspace),
     (422, DefinitionError | WorkspaceFileError | UnreadableFile),
 ]
 

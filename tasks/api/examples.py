@@ -3,6 +3,7 @@
 from typing import Any
 
 REQUIRED_PARAMETERS = {
+    "year": 2026,
     "workspace": "shop",
     "id": 1,
     "dataset": "orders",
@@ -37,6 +38,7 @@ _BACKFILL = {"first_day": "2026-03-01", "last_day": "2026-03-03", "every": "day"
 
 BODIES: dict[str, object] = {
     "import_workspace": "tierflow: 1\nworkspace: shop\ndatasets:\n  - {code: regions, columns: {region: text}}\n",
+    "save_calendar": {"definition": {"country": "DE", "subdivision": "BY", "closed": ["2026-12-24"]}, "revision": 1},
     "create_dataset": {"definition": {"code": "targets", "columns": _COLUMNS, "key": ["region"]}},
     "save_dataset": {"definition": {"code": "returns", "columns": _COLUMNS | {"reason": "text"}}, "revision": 1},
     "save_stewards": {"stewards": ["ana"]},

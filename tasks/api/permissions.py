@@ -12,7 +12,7 @@ from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Day, Named, ResponseModel
-from tasks.schema.spec import only_key
+from tasks.schema.validation import only_key
 from variables.access import managed_by, require_manager, visible_globals
 from variables.accounts import accounts_of, find_person
 from variables.grants import grant, revoke

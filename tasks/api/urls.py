@@ -36,6 +36,7 @@ MODULES = (
     "templates",
     "launching",
     "runs",
+    "schedules",
     "backlog",
     "backfills",
     "publishing",

@@ -126,10 +126,14 @@ class Catalog:
     def calls(self) -> dict[str, set[str]]:
         return {code: links.calls for code, links in self.links.items()}
 
+    def family(self, code: str) -> set[str]:
+        """Return the DTP and all DTPs that it calls, however deep."""
+        return {code, *reachable(code, self.calls)}
+
     @cached_property
     def awaits(self) -> dict[str, set[str]]:
         """For each DTP, the DTPs that its scheduled runs wait for, including the upstreams of the DTPs it calls."""
-        families = {code: {code, *reachable(code, self.calls)} for code in sorted(self.links)}
+        families = {code: self.family(code) for code in sorted(self.links)}
         return {
             code: {other for each in family & self.links.keys() for other in self.links[each].awaits} - family
             for code, family in families.items()

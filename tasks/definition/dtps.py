@@ -12,9 +12,10 @@ from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import check_dependants, commit, editing, entry_draft, whole_draft
 from tasks.definition.renaming import Renames, with_loops_renamed
 from tasks.definition.results import forget_results_of_deleted_runs
+from tasks.definition.starts import check_all_triggers
 from tasks.definition.store import HEAD, Draft, Saved, last_change
 from tasks.documents.errors import Conflict, DefinitionError, Place
-from tasks.models import Dtp, Run, Schedule
+from tasks.models import Dtp, Run, Schedule, Trigger
 from tasks.schema.spec import DtpSpec
 from tasks.schema.validation import Document, validated
 from workspaces import audit
@@ -73,8 +74,9 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
     require(actor, Action.EDIT, dtp.workspace)
     with editing(dtp.workspace) as catalog:
         pk = locked_dtp(catalog, dtp)[0].pk
-        # Lock the schedule before the DTP, as the scheduler does.
+        # Lock the schedule and the triggers before the DTP, as the scheduler does.
         Schedule.objects.filter(pk=pk).delete()
+        Trigger.objects.filter(dtp=pk).delete()
         row = Dtp.objects.select_for_update().get(pk=pk)
         require_latest(row, revision)
         if row.live_version_id:
@@ -85,6 +87,7 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
             raise Refusal(f"The run {run} of {dtp} has not ended. Wait for it or cancel it, then delete the DTP.")
         catalog.drafts[dtp.code] = None
         check_dependants(catalog)
+        check_all_triggers(catalog)
         audit.record(actor, "dtp.delete", dtp, dtp.workspace)
         delete_in_bulk(row.runs.all())
         row.delete()

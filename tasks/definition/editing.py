@@ -19,6 +19,7 @@ from tasks.definition.parameters import (
 from tasks.definition.references import check_references
 from tasks.definition.review import review_activity, review_head
 from tasks.definition.scope import Names
+from tasks.definition.starts import check_all_triggers, check_starts
 from tasks.definition.store import HEAD, Draft, Saved, is_same, write
 from tasks.definition.structure import check_activity, check_unique, pin_templates
 from tasks.definition.uses import dependants
@@ -63,6 +64,7 @@ def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved
     check_dependants(catalog)
     if any(draft.dtp.links.calls or draft.dtp.links.awaits for draft in drafts):
         check_between_dtps(catalog)
+    check_all_triggers(catalog)
     for draft in drafts:
         review(actor, catalog, draft, changed[draft.code])
     return [write(actor, catalog, draft) for draft in drafts]
@@ -114,6 +116,8 @@ def check_draft(catalog: Catalog, draft: Draft, changed: set[str]) -> None:
         check = check_references if code in draft.submitted else check_dependant
         check(catalog, dtp, activity)
     check_shape(dtp, changed)
+    if HEAD in draft.submitted:
+        check_starts(catalog, dtp.head)
 
 
 def check_dependants(catalog: Catalog) -> None:

@@ -1,7 +1,7 @@
 """Freezing definitions for runs and versions. It works on the stored documents, so a launch parses nothing."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
@@ -9,8 +9,13 @@ from django.db import transaction
 
 from tasks.engines.dialects import BUILT_IN
 from tasks.models import Dtp, Snapshot, TemplateVersion
+from variables.timetable import cron_of
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
+
+STARTS = ("schedule", "triggers", "deadline")
+Starts = dict[str, Any]
+"""The keys of a DTP's document that say when it starts by itself, and by when it must have succeeded."""
 
 
 class ActivitySummary(TypedDict):
@@ -31,6 +36,8 @@ class Summary(TypedDict):
     globals: dict[str, list[int]]
     """The globals that the DTP uses, each with the authors of the activities that use it."""
     cron: str | None
+    starts: NotRequired[Starts]
+    """Earlier releases stored only `cron`."""
 
 
 def freeze(dtp: Dtp) -> dict[str, Snapshot]:
@@ -56,6 +63,19 @@ def upstream_dtps(snapshots: Mapping[str, Snapshot]) -> set[str]:
     """Return the DTPs that a run of these snapshots depends on but does not run itself."""
     activities = (activity for each in snapshots.values() for activity in each.summary["activities"].values())
     return {code for activity in activities for code in activity.get("upstream_dtps", ())} - snapshots.keys()
+
+
+def starts_of(summary: Summary) -> Starts:
+    return summary.get("starts", {"schedule": {"cron": summary["cron"]}} if summary["cron"] else {})
+
+
+def lacking_defaults(head: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield each parameter for which a run that starts by itself would have no value, with the problem in words."""
+    for name, parameter in head.get("parameters", {}).items() if head.get("schedule") or head.get("triggers") else ():
+        if parameter.get("default") is None:
+            starter = "its schedule" if head.get("schedule") else "a trigger"
+            problem = f"The parameter {name} has no default, so every run that {starter} starts would fail."
+            yield name, f"{problem} Give it a default, which may be a date expression such as ${{yyyy-MM}}."
 
 
 def create_missing_snapshot(dtp: Dtp) -> Snapshot:
@@ -91,7 +111,8 @@ def take_snapshot(dtp_id: int) -> Snapshot:
         parameters=dtp.document.get("parameters", {}),
         activities=activities,
         globals={name: sorted(ids) for name, ids in authors.items()},
-        cron=dtp.document.get("schedule", {}).get("cron"),
+        cron=cron_of(dtp.document["schedule"]) if "schedule" in dtp.document else None,
+        starts={key: dtp.document[key] for key in STARTS if key in dtp.document},
     )
     dtp.snapshot = Snapshot.objects.create(
         workspace_id=dtp.workspace_id, code=dtp.code, document=json.dumps(frozen), summary=summary

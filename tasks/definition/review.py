@@ -145,6 +145,7 @@ def review_head(names: Names) -> tuple[list[str], list[DefinitionWarning]]:
         review.warn(path, label, values.inspect_default(name, parameter))
     for index, loop in enumerate(head.loops):
         review_loop(review, names, index, loop)
+    review.use("reads", (names.catalog.dataset_name(each.dataset or "") for each in head.triggers))
     return sorted(review.uses), review.warnings
 
 

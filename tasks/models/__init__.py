@@ -4,21 +4,24 @@ from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPe
 from tasks.models.history import Change
 from tasks.models.idempotency import IdempotencyKey
 from tasks.models.lease import Lease
-from tasks.models.production import Backfill, PublishRequest, Schedule
+from tasks.models.production import Backfill, Deadline, PublishRequest, Schedule
 from tasks.models.run import Run, RunPlan
 from tasks.models.snapshot import Snapshot, Version
 from tasks.models.step import Assignment, LogChunk, LoopRow, Step
+from tasks.models.trigger import Event, SeenFile, Trigger
 
 __all__ = [
     "Activity",
     "Assignment",
     "Backfill",
     "Change",
+    "Deadline",
     "DebugPartition",
     "Delivery",
     "Dtp",
     "DtpGroupPermission",
     "DtpUserPermission",
+    "Event",
     "IdempotencyKey",
     "Lease",
     "LogChunk",
@@ -27,11 +30,13 @@ __all__ = [
     "Run",
     "RunPlan",
     "Schedule",
+    "SeenFile",
     "Snapshot",
     "Step",
     "Subscription",
     "Template",
     "TemplateVersion",
+    "Trigger",
     "Version",
     "Webhook",
 ]

@@ -1,20 +1,53 @@
+from collections.abc import Mapping
+from typing import Any
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from tasks.models.definition import Dtp
+from variables.timetable import Timetable
 from workspaces.fields import DocumentField
 from workspaces.models import Environment, User, Workspace
+from workspaces.models.calendar import WithCalendar
 from workspaces.permissions import GuardedQuerySet
 
 
-class Schedule(models.Model):
-    """The progress of a DTP's schedule. Its cron expression follows the definition that production runs."""
+class Timed(WithCalendar):
+    """The progress of a timetable. It follows the definition that production runs."""
+
+    cron = models.CharField(max_length=200, help_text="Empty if the DTP has only triggers.")
+    only_working_days = models.BooleanField(default=False)
+    working_day = models.SmallIntegerField(null=True)
+    timezone = models.CharField(max_length=64)
+    next_at = models.DateTimeField(null=True, db_index=True, help_text="The first slot that has not been handled.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def timetable(self) -> Timetable:
+        return Timetable(self.cron, self.timezone, self.working_days, self.only_working_days, self.working_day)
+
+    def follow(self, schedule: Mapping[str, Any] | None, workspace: Workspace) -> bool:
+        """Take on a ScheduleSpec's document, and return whether the timetable has changed."""
+        before, new = self.timetable, Timetable.of(schedule or {"cron": ""}, workspace.timezone)
+        self.cron, self.only_working_days, self.working_day = new.cron, new.only_working_days, new.working_day
+        self.move_to(workspace)
+        return self.timetable != before
+
+    def move_to(self, workspace: Workspace) -> bool:
+        """Take on the workspace's zone and calendar, and return whether the timetable has changed."""
+        before = self.timetable
+        self.timezone, self.calendar_id = workspace.timezone, workspace.calendar_id
+        return self.timetable != before
+
+
+class Schedule(Timed):
+    """The state of a DTP that starts by itself, at slots or on triggers."""
 
     dtp = models.OneToOneField(Dtp, models.CASCADE, primary_key=True, related_name="schedule")
-    cron = models.CharField(max_length=200)
-    timezone = models.CharField(max_length=64)
-    next_at = models.DateTimeField(null=True, db_index=True, help_text="The first slot with no run. None: paused.")
-    problem = models.TextField(blank=True, help_text="Why that slot could not start. It is kept, and tried again.")
+    is_paused = models.BooleanField(default=False)
+    problem = models.TextField(blank=True, help_text="Why no run could start. It is tried again.")
     retry_at = models.DateTimeField(null=True)
 
     workspace_path = "dtp__workspace"
@@ -24,9 +57,11 @@ class Schedule(models.Model):
     def __str__(self) -> str:
         return f"of {self.dtp}"
 
-    @property
-    def is_paused(self) -> bool:
-        return self.next_at is None
+
+class Deadline(Timed):
+    dtp = models.OneToOneField(Dtp, models.CASCADE, primary_key=True, related_name="deadline")
+    since = models.DateTimeField(help_text="Its last slot, or when it was set.")
+    had_success = models.BooleanField(null=True, help_text="Between its last two slots. None before its first.")
 
 
 class Backfill(models.Model):

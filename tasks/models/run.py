@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
@@ -5,10 +7,11 @@ from django.db.models.functions import Now
 from tasks.models.definition import Dtp
 from workspaces.fields import DocumentField
 from workspaces.models import Environment, User, Workspace
+from workspaces.models.calendar import WithCalendar
 from workspaces.permissions import GuardedQuerySet
 
 
-class Run(models.Model):
+class Run(WithCalendar):
     class State(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -19,6 +22,7 @@ class Run(models.Model):
     class Trigger(models.TextChoices):
         MANUAL = "manual"
         SCHEDULE = "schedule"
+        EVENT = "event", "Trigger"
         BACKFILL = "backfill"
         DEBUG = "debug"
 
@@ -84,10 +88,20 @@ class Run(models.Model):
         return self.trigger == self.Trigger.DEBUG
 
     @property
+    def is_unattended(self) -> bool:
+        """Whether it started by itself, so that nobody is watching it."""
+        return self.trigger in (self.Trigger.SCHEDULE, self.Trigger.EVENT)
+
+    def uploads_moment(self) -> datetime:
+        """Return the moment as of which it reads uploads. That includes the events that joined it in the queue."""
+        latest = self.events.order_by("noticed_at").last() if self.trigger == self.Trigger.EVENT else None
+        return max(self.frozen_at, latest.noticed_at) if latest else self.frozen_at
+
+    @property
     def account(self) -> User | Workspace:
         """The account whose permissions apply to globals. A workspace means its production account."""
         in_production = self.workspace.is_dev_prod and self.environment == Environment.PROD
-        return self.workspace if in_production or self.trigger == self.Trigger.SCHEDULE else self.started_by
+        return self.workspace if in_production or self.is_unattended else self.started_by
 
 
 class RunPlan(models.Model):

@@ -9,6 +9,7 @@ from itertools import islice
 
 from django.db import transaction
 from django.db.models import Count
+from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, upstream_dtps
 from tasks.models import Backfill, Dtp, Run
@@ -16,8 +17,7 @@ from tasks.production.links import downstream_of
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, at_times, checked_run, draft_run, queue_runs
 from tasks.state.runs import cancel_waiting, chain
-from tasks.state.same_slot import summary_of
-from variables.cron import slots_of_date
+from tasks.state.same_slot import timetable_of
 from variables.dates import RunTimes
 from workspaces import audit
 from workspaces.errors import Refusal
@@ -61,9 +61,20 @@ def plan_backfill(actor: User, dtp: Dtp, request: BackfillRequest) -> list[Run]:
     for code in (code for code in TopologicalSorter(awaits).static_order() if code != dtp.code):
         other = downstream_run(actor, dtp.workspace.dtps.get(code=code), request)
         times = (RunTimes.for_business_date(day, other.timezone) for day in days)
-        slots = times_in_range(other, every, request) if every == Every.SLOT and cron_of(other) else times
+        slots = times_in_range(other, every, request) if every == Every.SLOT and timetable_of(other) else times
         runs[code] = [at_times(other, each) for each in within_run_limit(slots, sum(map(len, runs.values())))]
     return in_schedule_order(runs, awaits)
+
+
+def future_warning(runs: Sequence[Run]) -> str:
+    """Return a warning if some of a backfill's business dates have not ended yet, or else ""."""
+    latest = RunTimes.at(timezone.now(), runs[0].timezone).business.date()
+    if not (days := {run.business_date for run in runs if run.business_date > latest}):
+        return ""
+    return (
+        f"The backfill includes business dates that have not ended: {len(days):,}, up to {max(days)}. "
+        "Their runs do not wait for those dates, and a schedule will run them again."
+    )
 
 
 def start_backfill(actor: User, dtp: Dtp, request: BackfillRequest) -> Backfill:
@@ -139,23 +150,19 @@ def state_of(counts: Counter[str]) -> str:
     return Run.State.SUCCEEDED.value
 
 
-def cron_of(run: Run) -> str | None:
-    return summary_of(run)["cron"]
-
-
 def interval_of(run: Run, request: BackfillRequest) -> str:
     if request.every and request.every not in Every.values:
         raise Refusal(f"A backfill cannot run every {request.every}. Choose {', '.join(Every.values)}.")
-    if request.every == Every.SLOT and not cron_of(run):
+    if request.every == Every.SLOT and not timetable_of(run):
         raise Refusal(f"{run.dtp} has no schedule, so it has no slots. Choose each day, or each month's last day.")
-    return request.every or (Every.SLOT if cron_of(run) else Every.DAY)
+    return request.every or (Every.SLOT if timetable_of(run) else Every.DAY)
 
 
 def times_in_range(run: Run, every: str, request: BackfillRequest) -> Iterator[RunTimes]:
     # Refuses a year that is out of range before any run is drafted.
     RunTimes.for_business_date(request.last_day, run.timezone)
-    if every == Every.SLOT:
-        slots = slots_of_date(cron_of(run) or "", run.timezone, request.first_day, request.last_day)
+    if every == Every.SLOT and (timetable := timetable_of(run)):
+        slots = timetable.slots_of_date(request.first_day, request.last_day)
         return (RunTimes.at(slot, run.timezone) for slot in slots)
     days = map(date.fromordinal, range(request.first_day.toordinal(), request.last_day.toordinal() + 1))
     wanted = (day for day in days if every == Every.DAY or (day + timedelta(days=1)).day == 1)

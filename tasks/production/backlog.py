@@ -11,7 +11,6 @@ from django.utils import timezone
 from tasks.models import Dtp, Run, Schedule
 from tasks.runs.cancelling import cancel
 from tasks.state.runs import cancel_waiting
-from variables.cron import slots_after
 from workspaces import audit
 from workspaces.models import User
 from workspaces.permissions import Action, require
@@ -49,9 +48,9 @@ def skip_due_slots(dtp: Dtp, keep_latest: bool, now: datetime) -> bool:
     if not (schedule and schedule.next_at):
         return False
     if keep_latest:
-        due = takewhile(now.__ge__, slots_after(schedule.cron, schedule.timezone, schedule.next_at))
+        due = takewhile(now.__ge__, schedule.timetable.upcoming(schedule.next_at))
         schedule.next_at = next(iter(deque(due, maxlen=1)), schedule.next_at)
     else:
-        schedule.next_at = next(slots_after(schedule.cron, schedule.timezone, now))
+        schedule.next_at = schedule.timetable.next_slot(now)
     schedule.save(update_fields=["next_at"])
     return True

@@ -12,11 +12,19 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from tasks.definition.freezing import calls_of, snapshots_by_code, upstream_dtps
+from tasks.definition.freezing import (
+    calls_of,
+    lacking_defaults,
+    snapshot_by_id,
+    snapshots_by_code,
+    starts_of,
+    upstream_dtps,
+)
 from tasks.definition.history import Difference
 from tasks.definition.links import reachable
 from tasks.models import Dtp, Run, Snapshot, Version
 from tasks.production.links import awaits_in, live_versions
+from tasks.production.triggers.releasing import trigger_problems
 from tasks.runs.todays_plan import plan_from, todays_inputs
 from variables.access import HOW_TO_ASK, denied
 from workspaces.datasets.definitions import differences, spec_of
@@ -222,7 +230,20 @@ class Release:
     @cached_property
     def problems(self) -> list[str]:
         """The problems that prevent the release."""
-        return [*self.obstacles, *self.permission_problems(), *self.upstream_problems(), *self.plan_problems()]
+        return [
+            *self.obstacles,
+            *self.permission_problems(),
+            *self.upstream_problems(),
+            *self.start_problems(),
+            *self.plan_problems(),
+        ]
+
+    def start_problems(self) -> Iterator[str]:
+        summary = snapshot_by_id(self.snapshots[self.dtp.code]).summary
+        head = {"parameters": summary["parameters"], **starts_of(summary)}
+        yield from (problem for _, problem in lacking_defaults(head))
+        if head.get("triggers"):
+            yield from trigger_problems(self.dtp, self.snapshots, self.others)
 
     def plan_problems(self) -> Iterator[str]:
         try:

@@ -2,22 +2,23 @@
 
 import heapq
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 
-from django.db import OperationalError, connection, transaction
+from django.db import OperationalError, transaction
 from django.db.models import Q, QuerySet
-from django.urls import reverse
 from psycopg.errors import LockNotAvailable
 
-from tasks.models import Run, Schedule
+from tasks.models import Dtp, Run, Schedule
 from tasks.runs.launching import Launch, at_times, draft_run, queue_runs
-from variables.cron import slots_after
 from variables.dates import RunTimes
 from workspaces.accounts.notifications import notify
 from workspaces.accounts.role_holders import all_admins
 from workspaces.errors import Refusal
 from workspaces.models import User
+from workspaces.utilities.prepared import fetch
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +28,8 @@ BATCH = 20
 """The batch is small, so that the first of many due runs does not wait for the last."""
 RETRY = timedelta(seconds=90)
 SCHEDULERS_LOCK = (1, 1)
+SCHEDULE_PATH = "/dtps/{}/schedule/"
+"""Workers and fast-starting commands load no URL patterns."""
 
 
 def start_due(now: datetime, schedules: QuerySet[Schedule] | None = None) -> None:
@@ -40,21 +43,21 @@ def start_due(now: datetime, schedules: QuerySet[Schedule] | None = None) -> Non
 @transaction.atomic
 def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
     """Start the earliest slots across all schedules, so that they keep their order after an outage."""
-    with connection.cursor() as cursor:
-        # One scheduler at a time keeps that order. A DTP that is being saved must not hold up the others.
-        cursor.execute("select pg_advisory_xact_lock(%s, %s); set local lock_timeout = '200ms'", SCHEDULERS_LOCK)
-        earliest = due.select_related("dtp__workspace", "dtp__live_version").order_by("next_at")
-        schedules = list(earliest.select_for_update(skip_locked=True, of=["self"])[:BATCH])
-        until = (len(schedules) == BATCH and schedules[-1].next_at) or now
-        system = User.system()
-        prepared = [(schedule, runs_of(schedule, system, until, now)) for schedule in schedules]
-        cursor.execute("set local lock_timeout to default")
+    # One scheduler at a time keeps that order.
+    fetch("select pg_advisory_xact_lock(%s, %s)", SCHEDULERS_LOCK)
+    earliest = due.select_related("dtp__workspace", "dtp__live_version").order_by("next_at")
+    schedules = list(earliest.select_for_update(skip_locked=True, of=["self"])[:BATCH])
+    until = (len(schedules) == BATCH and schedules[-1].next_at) or now
+    system = User.system()
+    prepared = [(schedule, runs_of(schedule, system, until, now)) for schedule in schedules]
     slots = heapq.merge(*(runs for _, runs in prepared), key=lambda run: run.scheduled_at.timestamp())
     runs = list(islice(slots, BATCH))
     last = {run.dtp_id: run.scheduled_at for run in runs}
     for schedule in (schedule for schedule in schedules if schedule.pk in last):
-        schedule.next_at = next(slots_after(schedule.cron, schedule.timezone, last[schedule.pk]))
+        schedule.next_at = schedule.timetable.next_slot(last[schedule.pk])
         schedule.problem, schedule.retry_at = "", None
+        if not schedule.next_at:
+            tell_admins(schedule.dtp, "has no further slot. Check the workspace's calendar.")
     Schedule.objects.bulk_create(
         schedules, update_conflicts=True, unique_fields=["dtp"], update_fields=["next_at", "problem", "retry_at"]
     )
@@ -65,13 +68,24 @@ def start_batch(due: QuerySet[Schedule], now: datetime) -> bool:
 
 
 def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) -> list[Run]:
-    """Return unsaved runs for the schedule's first slots. On failure, record the reason and the time to retry."""
+    """Return unsaved runs for the schedule's first slots."""
     first = schedule.next_at or now
+    with drafting(schedule, now):
+        run, _ = draft_run(system, schedule.dtp, Launch("prod", trigger=Run.Trigger.SCHEDULE))
+        slots = takewhile(until.__ge__, chain([first], schedule.timetable.upcoming(first)))
+        return [at_times(run, RunTimes.at(slot, schedule.timezone)) for slot in islice(slots, BATCH)]
+    return []
+
+
+@contextmanager
+def drafting(schedule: Schedule, now: datetime) -> Iterator[None]:
+    """Draft the runs of a locked schedule. If that fails, give it the reason and the time to retry, and go on."""
     try:
         with transaction.atomic():
-            run, _ = draft_run(system, schedule.dtp, Launch("prod", trigger=Run.Trigger.SCHEDULE))
-        slots = takewhile(until.__ge__, chain([first], slots_after(schedule.cron, schedule.timezone, first)))
-        return [at_times(run, RunTimes.at(slot, schedule.timezone)) for slot in islice(slots, BATCH)]
+            # A DTP that is being saved must not hold up the others.
+            fetch("set local lock_timeout = '200ms'")
+            yield
+            fetch("set local lock_timeout to default")
     except OperationalError as error:
         if not isinstance(error.__cause__, LockNotAvailable):
             raise
@@ -81,12 +95,13 @@ def runs_of(schedule: Schedule, system: User, until: datetime, now: datetime) ->
     except Exception:
         logger.exception("The schedule %s is broken.", schedule)
         postpone(schedule, "An unexpected error. The scheduler's log has the details.", now)
-    return []
 
 
 def postpone(schedule: Schedule, problem: str, now: datetime) -> None:
-    dtp = schedule.dtp
     if problem != schedule.problem:
-        text = f"The schedule of {dtp} in {dtp.workspace} cannot start. {problem}"
-        notify(all_admins(dtp.workspace), text, reverse("schedule_edit", args=[dtp.pk]))
+        tell_admins(schedule.dtp, f"cannot start. {problem}")
     schedule.problem, schedule.retry_at = problem, now + RETRY
+
+
+def tell_admins(dtp: Dtp, news: str) -> None:
+    notify(all_admins(dtp.workspace), f"The schedule of {dtp} in {dtp.workspace} {news}", SCHEDULE_PATH.format(dtp.pk))

@@ -80,7 +80,7 @@ class RunContext:
         self.run, self.is_planned, self.host_ids, self.stored_names = run, is_planned, host_ids, stored
         self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
         self.target_schema = self.site.debug_schema if run.is_debug else self.site.schema
-        self.times = RunTimes.at(run.scheduled_at, run.timezone)
+        self.times = RunTimes.at(run.scheduled_at, run.timezone).on(run.working_days)
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
         self.root: Container | None = None

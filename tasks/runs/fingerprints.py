@@ -62,7 +62,7 @@ def fingerprint_parts(context: RunContext, dtp: str, node: Node, scope: Scope, i
         "values": [(each.text, each.globals_used, each.warning) for each in variables],
         "timezone": run.timezone,
         "is_called": is_called,
-        "uploads": [version_at(run.workspace, name, run.frozen_at).pk for name in node.uploads],
+        "uploads": [version_at(run.workspace, name, run.uploads_moment()).pk for name in node.uploads],
         "reads": node.reads,
     }
 

@@ -110,6 +110,7 @@ def draft_run(actor: User, dtp: Dtp, request: Launch) -> tuple[Run, dict[str, Sn
         stop_after=request.stop_after,
         force=request.force,
         timezone=workspace.timezone,
+        calendar_id=workspace.calendar_id,
         scheduled_at=times.scheduled,
         business_date=times.business.date(),
         frozen_at=timezone.now(),

@@ -17,7 +17,7 @@ def require_run_globals(run: Run, snapshots: Mapping[str, Snapshot]) -> None:
         return
     wanted: dict[tuple[int, str], str] = {}
     # Nobody starts or publishes such a run, so the author of a call needs permission for the called DTP's globals.
-    callers_count = run.trigger == Run.Trigger.SCHEDULE and not run.workspace.is_dev_prod
+    callers_count = run.is_unattended and not run.workspace.is_dev_prod
     pending, seen = [(next(iter(snapshots)), run.only)], set[str]()
     while pending:
         dtp, only = pending.pop()

@@ -88,14 +88,19 @@ def refuse_unless_resumable(run: Run, rerun_from: Sequence[Step]) -> None:
 def take_todays_code(run: Run) -> None:
     run.snapshots = {code: snapshot.pk for code, snapshot in snapshots_to_run(run.dtp, run.environment).items()}
     run.version = run.dtp.live_version.number if run.version and run.dtp.live_version else None
-    run.frozen_at = timezone.now()
+    run.frozen_at, run.calendar_id = timezone.now(), run.workspace.calendar_id
 
 
 def update_later_dates(run: Run) -> None:
     """Give the backfill's pending runs the new code, so that they do not repeat the failure."""
     later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk)
     replace_code(
-        later, snapshots=run.snapshots, version=run.version, frozen_at=run.frozen_at, started_by=run.started_by
+        later,
+        snapshots=run.snapshots,
+        version=run.version,
+        frozen_at=run.frozen_at,
+        calendar=run.calendar_id,
+        started_by=run.started_by,
     )
 
 

@@ -30,10 +30,17 @@ class PlanInputs:
 def todays_inputs(dtp: Dtp, environment: str, snapshots: dict[str, int] | None = None) -> PlanInputs:
     """Collect today's planning inputs. `snapshots` defaults to those that a run in this environment would use."""
     snapshots = snapshots or {code: each.pk for code, each in snapshots_to_run(dtp, environment).items()}
-    times = RunTimes.at(timezone.now(), dtp.workspace.timezone)
+    times = RunTimes.at(timezone.now(), dtp.workspace.timezone).on(dtp.workspace.working_days)
     context = planning_context_of(dtp.workspace, environment, GlobalReader(environment, timezone.now(), times))
     newest_value = GlobalValue.objects.aggregate(newest=Max("pk"))["newest"]
-    key = (*snapshots.values(), *context.schemas.items(), context.changing, times.business.date(), newest_value)
+    key = (
+        *snapshots.values(),
+        *context.schemas.items(),
+        context.changing,
+        times.business.date(),
+        times.calendar,
+        newest_value,
+    )
     return PlanInputs(key, snapshots, context)
 
 

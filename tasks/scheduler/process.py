@@ -15,13 +15,16 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from tasks.alerts import sending
+from tasks.alerts.notices import notify_of_missed_deadline
 from tasks.debug.copies import expire_copies
 from tasks.execution.process.worker_process import DATABASE_ERRORS
 from tasks.execution.worker.caches import forget_runs
 from tasks.models import Lease
 from tasks.production import triggering
+from tasks.production.deadlines import check_deadlines
 from tasks.production.overdue import review_held_runs
 from tasks.production.retention import remove_expired
+from tasks.production.triggers import starting
 from tasks.scheduler import sweep
 from tasks.scheduler.disk_guard import GUARD_SECONDS, DiskGuard
 from tasks.scheduler.fair_share import share_workers
@@ -42,6 +45,9 @@ SHARE_SECONDS = 0.34
 
 PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
+    (starting.TICK_SECONDS, lambda: starting.start_triggered(timezone.now())),
+    (20, lambda: check_deadlines(timezone.now(), notify_of_missed_deadline)),
+    (3600, lambda: starting.forget_dropped(timezone.now())),
     (300, lambda: review_held_runs(timezone.now())),
     (2, sweep.end_stalled_sessions),
     (GUARD_SECONDS, DiskGuard().check),

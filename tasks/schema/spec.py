@@ -1,11 +1,8 @@
 """The schema of DTPs and templates: for the file, the API, published versions and a run's frozen copy."""
 
 import re
-from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
 
 from tasks.documents.codes import Code
@@ -14,6 +11,8 @@ from tasks.loadings.base import Loading
 from tasks.loadings.registry import LOADING_KINDS
 from tasks.operations.base import Operation
 from tasks.operations.registry import KINDS, TEMPLATE_KINDS
+from tasks.schema.starts import MAX_TRIGGERS, ScheduleSpec, TriggerSpec
+from tasks.schema.validation import only_key
 from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec
 from workspaces.spec import Exact, Spec, Text
 
@@ -31,32 +30,11 @@ def check_language(language: str) -> str:
     return language
 
 
-def check_cron(cron: str) -> str:
-    advice = "Write five fields (minute, hour, day, month, weekday), such as 30 2 * * *"
-    if len(cron.split()) != 5:
-        raise ValueError(f"{cron!r} is not a cron expression. {advice}")
-    try:
-        next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
-    except (CronSimError, ValueError, StopIteration) as error:
-        cause = str(error).lower() or "no date matches it"
-        raise ValueError(f"The cron expression {cron!r} is impossible: {cause}. {advice}") from None
-    return cron
-
-
 Description = Annotated[
     Annotated[Text, Tag("[text]")]
     | Annotated[dict[Annotated[str, AfterValidator(check_language)], Text], Tag("[each]")],
     Discriminator(lambda given: "[each]" if isinstance(given, dict) else "[text]"),
 ]
-
-
-def only_key(spec: Spec, keys: Collection[str], what: str) -> str:
-    """Return the one key of `keys` that the spec has. Raise if it has none or several."""
-    present = [key for key in keys if getattr(spec, key) is not None]
-    if len(present) != 1:
-        choices, found = (", ".join(key.rstrip("_") for key in names) for names in (keys, present))
-        raise ValueError(f"{what} has exactly one of {choices}. This one has {found or 'none'}.")
-    return present[0]
 
 
 class Described(Spec):
@@ -177,10 +155,6 @@ class LoopSpec(Spec):
         return self
 
 
-class ScheduleSpec(Spec):
-    cron: Annotated[str, Field(max_length=200), AfterValidator(check_cron)]
-
-
 class DtpSpec(Spec):
     code: Code
     description: Description = ""
@@ -188,6 +162,8 @@ class DtpSpec(Spec):
     order: Order | None = Field(default=None, description="Within a level: by code, or writers before readers.")
     overlap_levels: bool = False
     schedule: ScheduleSpec | None = None
+    triggers: tuple[TriggerSpec, ...] = Field(default=(), max_length=MAX_TRIGGERS)
+    deadline: ScheduleSpec | None = Field(default=None, description="When it must have succeeded.")
     loops: tuple[LoopSpec, ...] = Field(default=(), max_length=MAX_ACTIVITIES)
     activities: tuple[ActivitySpec, ...] = Field(default=(), max_length=MAX_ACTIVITIES)
 

@@ -1,6 +1,6 @@
 """Validating a document against its spec, with error messages that an analyst can act on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
@@ -43,6 +43,15 @@ def validated(kind: type[AnySpec], document: AnySpec | Document, place: Place = 
         return kind.model_validate(document, by_name=False)
     except ValidationError as error:
         raise definition_error_from(kind, error, place) from None
+
+
+def only_key(spec: Spec, keys: Collection[str], what: str) -> str:
+    """Return the one key of `keys` that the spec has. Raise if it has none or several."""
+    present = [key for key in keys if getattr(spec, key) is not None]
+    if len(present) != 1:
+        choices, found = (", ".join(key.rstrip("_") for key in names) for names in (keys, present))
+        raise ValueError(f"{what} has exactly one of {choices}. This one has {found or 'none'}.")
+    return present[0]
 
 
 def definition_error_from(kind: type[Spec], error: ValidationError, place: Place) -> DefinitionError:

@@ -28,6 +28,8 @@ NEXT_IDS = "select nextval(pg_get_serial_sequence('tasks_run', 'id')) from gener
 
 run_failed = Signal()
 """This signal is sent with `run` inside the transaction that ends the run, so it is sent exactly once."""
+run_succeeded = Signal()
+"""This signal is sent in the same way."""
 
 
 @transaction.atomic(savepoint=False)
@@ -69,8 +71,8 @@ def end_run(run: Run, state: str, error: str = "", root: Claim | None = None) ->
     [(*handover, next_run_id, is_awaited)] = fetch(
         "select (handover).*, next_run, is_awaited from tierflow.end_run(%s, %s, %s, %s, %s)", arguments
     )
-    if state == Run.State.FAILED and not Handover.of(handover).was_taken_away:
-        run_failed.send(Run, run=run)
+    if state != Run.State.CANCELLED and not Handover.of(handover).was_taken_away:
+        (run_failed if state == Run.State.FAILED else run_succeeded).send(Run, run=run)
     if is_awaited:
         join_queue([*parked_behind(run), *Run.objects.filter(pk=next_run_id)])
     return Handover.of(handover)

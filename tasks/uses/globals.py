@@ -55,7 +55,7 @@ def is_in_a_value(name: str, activity: dict[str, Any]) -> bool:
 
 
 def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
-    """Return the DTPs of basic workspaces that a schedule runs, directly or through calls."""
+    """Return the DTPs of basic workspaces that a schedule or a trigger runs, directly or through calls."""
     dtps = Dtp.objects.filter(workspace__in=workspace_ids, workspace__mode=Workspace.Mode.BASIC)
     calls: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     callers = Activity.objects.filter(dtp__in=dtps, uses__icontains="call:")
@@ -63,7 +63,7 @@ def scheduled_dtps(workspace_ids: set[int]) -> dict[int, set[str]]:
         calls[workspace_id][code] += used_names(uses, "call")
     scheduled: dict[int, set[str]] = defaultdict(set)
     for workspace_id, code, document in dtps.values_list("workspace", "code", "document"):
-        if document.get("schedule"):
+        if document.get("schedule") or document.get("triggers"):
             scheduled[workspace_id] |= {code, *reachable(code, calls[workspace_id])}
     return scheduled
 

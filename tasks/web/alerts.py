@@ -28,7 +28,9 @@ class NoticesForm(forms.Form):
     def __init__(self, data: Any, user: User, dtp: Dtp) -> None:
         super().__init__(data, initial={"subscribed": dtp.subscriptions.filter(user=user).exists()})
         by_mail = " and by e-mail" if settings.EMAIL_HOST and user.email else ""
-        self.fields["subscribed"].help_text = f"You are notified in Tierflow{by_mail}."
+        self.fields[
+            "subscribed"
+        ].help_text = f"Also of failed triggered runs and missed deadlines. You are notified in Tierflow{by_mail}."
         if offered := dtp.workspace.webhooks.order_by("name"):
             self.fields["webhooks"] = forms.ModelMultipleChoiceField(
                 offered,

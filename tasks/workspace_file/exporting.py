@@ -15,6 +15,7 @@ from variables.globals import document_of
 from workspaces import audit
 from workspaces.accounts.members import roles_of
 from workspaces.accounts.stewards import steward_names
+from workspaces.calendars import calendar_document
 from workspaces.datasets.definitions import spec_of
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
@@ -39,6 +40,7 @@ def export_workspace(actor: User, workspace: Workspace) -> str:
             "mode": workspace.mode,
             "distributed": workspace.distributed,
             "four_eyes": workspace.four_eyes,
+            "calendar": calendar_document(workspace),
             "members": dict(sorted((member.username, role) for member, role in roles if isinstance(member, User))),
             "globals": global_documents(catalog, templates),
             "datasets": dataset_documents(catalog),

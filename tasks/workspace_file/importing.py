@@ -19,6 +19,7 @@ from variables.globals import save_global
 from workspaces import audit
 from workspaces.accounts.members import Member, roles_of, set_roles
 from workspaces.accounts.stewards import set_stewards
+from workspaces.calendars import save_calendar
 from workspaces.datasets.changes import Change, changing
 from workspaces.errors import NotFound, Refusal
 from workspaces.lifecycle import create_workspace, update_workspace
@@ -89,6 +90,9 @@ def import_settings(
     for key, value in settings.items():
         with locator.at(key):
             changes += update_workspace(actor, workspace, change=change, **{key: value})
+    if file.calendar is not None:
+        with locator.at("calendar"):
+            changes += save_calendar(actor, workspace, file.calendar)
     return Report(workspace, [f"Created the workspace {workspace}."] if is_new else changes)
 
 
@@ -137,7 +141,9 @@ def removed_settings(before: dict[str, Any], after: dict[str, Any]) -> list[str]
     old, new = DtpSpec.model_validate(before), DtpSpec.model_validate(after)
     loops = {loop.code for loop in new.loops}
     return [
-        *([f"the schedule {old.schedule.cron}"] if old.schedule and not new.schedule else []),
+        *([f"the schedule {old.schedule.cron or ''}".strip()] if old.schedule and not new.schedule else []),
+        *(f"a trigger of the kind {each.kind}" for each in old.triggers if each not in new.triggers),
+        *(["the deadline"] if old.deadline and not new.deadline else []),
         *(f"the parameter {name}" for name in old.parameters if name not in new.parameters),
         *(f"the loop {loop.code}" for loop in old.loops if loop.code not in loops),
     ]

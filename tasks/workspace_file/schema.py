@@ -10,6 +10,7 @@ from tasks.operations.registry import TEMPLATE_KINDS
 from tasks.schema.spec import DtpSpec, TemplateSpec
 from tasks.schema.validation import validated
 from variables.global_spec import GlobalSpec
+from workspaces.calendars import CalendarSpec
 from workspaces.spec import DatasetCode, Exact, Spec
 
 FORMAT = 1
@@ -59,6 +60,7 @@ class WorkspaceFile(Spec):
     mode: Literal["basic", "dev_prod"] | None = None
     distributed: bool | None = None
     four_eyes: bool | None = None
+    calendar: CalendarSpec | None = None
     members: dict[Exact, Literal["viewer", "operator", "editor", "admin"]] = {}
     globals: tuple[GlobalSpec, ...] = ()
     datasets: tuple[DatasetEntry, ...] = ()

@@ -1,4 +1,5 @@
 from workspaces.models.audit import AuditEvent
+from workspaces.models.calendar import Calendar
 from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, FilledColumns, Share
 from workspaces.models.export import Export
@@ -15,6 +16,7 @@ from workspaces.models.workspace import Environment, Workspace, WorkspaceGroupPe
 __all__ = [
     "Arrival",
     "AuditEvent",
+    "Calendar",
     "Chunk",
     "Connection",
     "Dataset",

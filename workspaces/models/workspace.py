@@ -2,6 +2,7 @@ from django.db import models
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from workspaces.errors import Refusal
+from workspaces.models.calendar import WithCalendar
 from workspaces.permissions import GuardedQuerySet
 
 
@@ -12,7 +13,7 @@ class Environment(models.TextChoices):
     PROD = "prod", "Production"
 
 
-class Workspace(models.Model):
+class Workspace(WithCalendar):
     class Mode(models.TextChoices):
         BASIC = "basic", "Basic"
         DEV_PROD = "dev_prod", "Dev-Prod"

@@ -3,6 +3,7 @@ from django.urls import include, path
 urlpatterns = [
     path("", include("workspaces.web.home")),
     path("", include("workspaces.web.audit_log")),
+    path("", include("workspaces.web.calendars")),
     path("", include("workspaces.web.datasets.history")),
     path("", include("workspaces.web.datasets.urls")),
     path("", include("workspaces.web.datasets.row_locks")),

@@ -21,7 +21,7 @@ class LoadingHost:
     def __init__(self, attempt: Attempt, target: Target, loading: Loading, values: Mapping[str, Value]) -> None:
         run = attempt.context.run
         self.attempt, self.target, self.transaction = attempt, target, attempt.transaction
-        self.workspace, self.timezone, self.frozen_at = run.workspace, run.timezone, run.frozen_at
+        self.workspace, self.timezone, self.frozen_at = run.workspace, run.timezone, run.uploads_moment()
         # All code is filled in first, so that a bad value fails before the source is read.
         self.code = {piece: attempt.fill(piece, values) for piece in loading.pieces}
 

@@ -4,14 +4,17 @@ import sys
 from argparse import ArgumentParser
 from collections import deque
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.utils import timezone
+
 from tasks.management.following import RUN_FAILED, RunCommand
 from tasks.management.launch_options import add_choices, add_dtp, dtp_of, parameters_of
 from tasks.models import Backfill, Run
-from tasks.production.backfills import BackfillRequest, plan_backfill, start_backfill
+from tasks.production.backfills import BackfillRequest, future_warning, plan_backfill, start_backfill
 from tasks.runs.waiting import with_reconnect
 from workspaces.management.base import actor_of, add_actor, add_environment, parse_date_option
 from workspaces.models import User
@@ -45,6 +48,8 @@ class Command(RunCommand):
             options["downstream"],
             options["force"],
         )
+        if request.last_day >= timezone.now().date() - timedelta(days=1):
+            self.warn_of_future(plan_backfill(actor, dtp, request))
         if options["dry_run"]:
             self.stdout.write("\n".join(label(run, request.downstream) for run in plan_backfill(actor, dtp, request)))
             return
@@ -57,6 +62,10 @@ class Command(RunCommand):
         except KeyboardInterrupt:
             self.stderr.write(f"Backfill {backfill} continues. Cancel it on the Backfill page of {dtp}.")
             raise
+
+    def warn_of_future(self, runs: list[Run]) -> None:
+        if warning := future_warning(runs):
+            self.stderr.write(f"Warning: {warning}")
 
     def follow_backfill(self, reader: User, backfill: Backfill, with_dtps: bool) -> None:
         total = backfill.runs.count()

@@ -1,11 +1,13 @@
 from django.urls import path
 
-from tasks.web.production import backfills, copying, new_backfill, publish_requests, schedule, versions
+from tasks.web.production import backfills, copying, new_backfill, publish_requests, schedule, triggers, versions
 
 urlpatterns = [
     path("dtps/<int:pk>/schedule/", schedule.edit_schedule, name="schedule_edit"),
     path("dtps/<int:pk>/schedule/pause/", schedule.pause_schedule, name="schedule_pause"),
     path("dtps/<int:pk>/schedule/backlog/", schedule.skip_backlog, name="schedule_backlog"),
+    path("dtps/<int:pk>/schedule/trigger/", triggers.edit_trigger, name="schedule_trigger"),
+    path("dtps/<int:pk>/schedule/deadline/", schedule.edit_deadline, name="schedule_deadline"),
     path("dtps/<int:pk>/backfills/", backfills.list_backfills, name="backfill_list"),
     path("dtps/<int:pk>/backfills/new/", new_backfill.create_backfill, name="backfill_create"),
     path("backfills/<int:pk>/", backfills.show_backfill, name="backfill_detail"),

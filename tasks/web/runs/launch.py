@@ -88,7 +88,7 @@ def with_defaults(form: LaunchForm, draft: Run, snapshot: Snapshot) -> list[dict
     declared, given = definition_of(snapshot.pk).frozen.dtp.parameters, form.given()
     known = {name: LATER for name, spec in declared.items() if spec.default is None} | launch_arguments(given)
     try:
-        read = GlobalReader(draft.environment, timezone.now(), form.times())
+        read = GlobalReader(draft.environment, timezone.now(), form.times().on(draft.working_days))
         scope = StaticScope(planning_context_of(draft.workspace, draft.environment, read), {})
         values = start_parameters(snapshot.code, declared, known, scope, is_call=False)
     except Refusal as refusal:

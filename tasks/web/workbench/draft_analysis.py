@@ -82,7 +82,8 @@ class DraftAnalysis:
     def scope(self, times: RunTimes | None = None, tried: dict[str, str] | None = None) -> Scope:
         """Return the scope of a run with the DTP's defaults, overridden by the `tried` values."""
         head = self.names.dtp.head
-        outer = DraftScope(self, times or RunTimes.at(timezone.now(), self.names.catalog.workspace.timezone))
+        workspace = self.names.catalog.workspace
+        outer = DraftScope(self, (times or RunTimes.at(timezone.now(), workspace.timezone)).on(workspace.working_days))
         given = {name: Variable(text, "typed here") for name, text in (tried or {}).items()}
         unset = {name: RUNTIME_ONLY for name, parameter in head.parameters.items() if parameter.default is None}
         chosen = unset | {name: value for name, value in given.items() if name in head.parameters}

@@ -29,6 +29,7 @@ datasets:
 templates: [{code: some_orders, insert: table orders}, {code: spare, insert: table orders}]
 dtps:
   - code: daily
+    triggers: [{upload: never}]
     parameters: {floor: {default: 0}}
     activities: [{code: sum, target: totals, operations: [{insert: table orders}]}]
   - {code: weekly}

@@ -29,6 +29,7 @@ datasets:
 templates: [{{code: shared, sql: select 1}}]
 dtps:
   - code: ".."
+    triggers: [{{upload: never}}]
     activities: [{{code: "$(x);#%s", target: orders, empty: true, operations: [{{insert: select 1 as id}}]}}]
   - {{code: spare, activities: [{{code: a}}]}}
   - {{code: draft, activities: [{{code: a}}]}}
@@ -181,6 +182,13 @@ class World(Cast):
             "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
             "read_attempt": Call("viewer", "GET", attempt),
             "read_log": Call("viewer", "GET", f"{attempt}/log"),
+            "read_calendar": Call("viewer", "GET", f"{home}/calendar"),
+            "save_calendar": Call("admin", "PUT", f"{home}/calendar", {"definition": {"country": "FR"}, "revision": 1}),
+            "list_days_off": Call("viewer", "GET", f"{home}/calendar/days-off?year=2026"),
+            "read_schedule": Call("viewer", "GET", f"{dtp}/schedule"),
+            "pause_schedule": Call("operator", "POST", f"{dtp}/schedule/pause"),
+            "resume_schedule": Call("operator", "POST", f"{dtp}/schedule/resume"),
+            "list_events": Call("viewer", "GET", f"{dtp}/events"),
             "cancel_backlog": Call("operator", "POST", f"{dtp}/backlog/cancel"),
             "cancel_run": Call("operator", "POST", f"{run}/cancel"),
             # An operator may resume, but this run needs permission for its globals.

@@ -70,9 +70,10 @@ def test_edit_publish_backfill_fail_fix_and_resume(shop, page):
 def test_the_cron_field_explains_itself_and_the_schedule_can_be_paused(space, page):
     Cast(space.define(note()).workspace).sign_in(page, "editor")
     page.goto(url("schedule_edit", space.dtp()))
-    page.get_by_label("Cron expression").fill("0 0 30 2 *")
+    page.get_by_label("Repeat").select_option("cron")
+    page.get_by_label("Cron expression", exact=True).fill("0 0 30 2 *")
     expect(page.locator("#meaning")).to_contain_text("impossible")
-    page.get_by_label("Cron expression").fill(NEVER)
+    page.get_by_label("Cron expression", exact=True).fill(NEVER)
     expect(page.locator("#meaning")).to_contain_text(re.compile("February 29.*-02-29 00:00 CET", re.S))
     page.get_by_role("button", name="Save").click()
     page.get_by_role("button", name="Pause").click()

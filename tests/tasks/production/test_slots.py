@@ -5,14 +5,15 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from variables.cron import describe_cron, slots_after
+from variables.cron import describe_cron
+from variables.timetable import Timetable
 
 ZONES = ["Europe/Berlin", "America/New_York", "America/Santiago", "Australia/Lord_Howe"]
 
 
 def year_of(cron, zone):
     start, end = (datetime(year, 1, 1, tzinfo=ZoneInfo(zone)) - timedelta(seconds=1) for year in (2026, 2027))
-    return list(takewhile(lambda slot: slot < end, slots_after(cron, zone, start)))
+    return list(takewhile(lambda slot: slot < end, Timetable(cron, zone).slots_after(start)))
 
 
 def on(day, cron, zone="Europe/Berlin"):
@@ -45,10 +46,12 @@ def test_the_days_when_the_clocks_change():
 
 def test_continuing_from_inside_the_repeated_hour_repeats_nothing():
     second_time = datetime(2026, 10, 25, 2, 10, tzinfo=ZoneInfo("Europe/Berlin"), fold=1)
-    assert next(slots_after("30 2 * * *", "Europe/Berlin", second_time)) == datetime(2026, 10, 26, 1, 30, tzinfo=UTC)
+    assert next(Timetable("30 2 * * *", "Europe/Berlin").slots_after(second_time)) == datetime(
+        2026, 10, 26, 1, 30, tzinfo=UTC
+    )
 
 
 def test_days_and_words():
-    slots = islice(slots_after("0 4 L * *", "UTC", datetime(2028, 1, 31, 4, tzinfo=UTC)), 2)
+    slots = islice(Timetable("0 4 L * *", "UTC").slots_after(datetime(2028, 1, 31, 4, tzinfo=UTC)), 2)
     assert [f"{slot:%m-%d}" for slot in slots] == ["02-29", "03-31"]
     assert describe_cron("30 2 * * *") == "At 02:30 every day"

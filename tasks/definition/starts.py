@@ -1,0 +1,111 @@
+"""Checks of a DTP's schedule, triggers and deadline."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from django.utils import timezone
+
+from tasks.definition.catalog import Catalog
+from tasks.definition.freezing import STARTS, lacking_defaults, used_names
+from tasks.definition.references import missing_dtp
+from tasks.definition.structure import check_readable, missing
+from tasks.definition.trigger_loops import Member, Part, loop_among, loop_problem
+from tasks.documents.errors import DefinitionError, Place
+from tasks.models import Activity
+from tasks.schema.spec import DtpSpec
+from tasks.schema.starts import TriggerSpec
+from variables.timetable import Timetable
+from workspaces.errors import Refusal
+
+
+def check_starts(catalog: Catalog, head: DtpSpec) -> None:
+    """Raise if a DTP could not start as it says. What is stored already does not block other edits."""
+    place, stored = Place(head.code), catalog.stored(head.code)
+    before, after = (each.document() if each else {} for each in (stored and stored.head, head))
+    changed = {key for key in (*STARTS, "parameters") if before.get(key) != after.get(key)}
+    for key in changed & after.keys() & {"schedule", "deadline"}:
+        timetable = Timetable.of(after[key], catalog.workspace.timezone, catalog.workspace.working_days)
+        if not timetable.next_slot(timezone.now()):
+            problem = f"The {key} never falls on a working day. Change it, or the workspace's calendar."
+            raise DefinitionError(place.at(key), problem)
+    for name, problem in lacking_defaults(after) if changed else ():
+        raise DefinitionError(place.at("parameters", name), problem)
+    seen = set()
+    for index, trigger in enumerate(head.triggers):
+        if trigger in seen:
+            raise DefinitionError(place.at("triggers", index), "This trigger appears twice. Remove one of them.")
+        seen.add(trigger)
+        if not (stored and trigger in stored.head.triggers):
+            check_trigger(catalog, place.at("triggers", index, trigger.kind), trigger)
+
+
+def check_trigger(catalog: Catalog, place: Place, trigger: TriggerSpec) -> None:
+    # This module brings the file readers with it, and most saves need none.
+    from workspaces.sources.uploads import check_upload_name
+
+    if trigger.dataset is not None:
+        check_readable(catalog, place, trigger.dataset)
+        known = typologies_of(catalog, catalog.dataset_name(trigger.dataset))
+        if trigger.typology is not None and trigger.typology not in known:
+            advice = f" The dataset {trigger.dataset} has {', '.join(known) or 'no typologies'}."
+            raise missing(place, "typology", trigger.typology, known, advice)
+    if trigger.dtp and not catalog.head(trigger.dtp):
+        raise missing_dtp(catalog, place, trigger.dtp)
+    try:
+        if trigger.upload is not None:
+            check_upload_name(trigger.upload)
+        if trigger.files:
+            raise Refusal("Triggers on files are not available yet.")
+    except Refusal as refusal:
+        raise DefinitionError(place, str(refusal)) from None
+
+
+def typologies_of(catalog: Catalog, name: str) -> list[str]:
+    if name in catalog.datasets:
+        return catalog.datasets[name].typologies
+    host, _, code = name.partition(".")
+    datasets = catalog.workspace.shares_received.get(workspace__code=host, dataset=code).workspace.datasets
+    return sorted({typology for each in datasets.filter(code=code) for typology in each.typologies})
+
+
+def check_all_triggers(catalog: Catalog) -> None:
+    """Raise if the drafts delete a DTP that a trigger names, or close a loop of triggers."""
+    triggers = {code: row.document.get("triggers", ()) for code, row in catalog.rows.items()}
+    for code, draft in catalog.drafts.items():
+        triggers[code] = [each.document() for each in draft.head.triggers] if draft else ()
+    if not any(triggers.values()):
+        return
+    deleted = {code for code, draft in catalog.drafts.items() if draft is None}
+    for code, own in triggers.items():
+        for source in deleted.intersection(each.get("dtp") for each in own):
+            raise Refusal(f"{code} starts when {source} succeeds. Remove that trigger on its Schedule tab first.")
+    if loop := loop_among(members_of(catalog, triggers), catalog.workspace.code):
+        raise DefinitionError(place_in(catalog, loop), loop_problem(loop))
+
+
+def members_of(catalog: Catalog, triggers: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, Member]:
+    """Describe the DTPs that have triggers. No other can be part of a loop."""
+    families = {code: catalog.family(code) for code, own in triggers.items() if own}
+    watched = {catalog.dataset_name(each.get("dataset", "")) for own in triggers.values() for each in own}
+    writes: dict[str, set[Part]] = defaultdict(set)
+    stored = Activity.objects.filter(
+        dtp__workspace=catalog.workspace,
+        dtp__code__in=set().union(*families.values()) - catalog.drafts.keys(),
+        uses__overlap=[f"target:{code}" for code in watched],
+    )
+    for code, uses, document in stored.values_list("dtp__code", "uses", "document"):
+        writes[code].update((target, document.get("typology")) for target in used_names(uses, "target"))
+    for code, draft in catalog.drafts.items():
+        activities = draft.activities.values() if draft else ()
+        writes[code] = {(each.target, each.typology) for each in activities if each.target}
+    return {
+        code: Member(triggers[code], set().union(*(writes[each] for each in family)))
+        for code, family in families.items()
+    }
+
+
+def place_in(catalog: Catalog, loop: Iterable[str]) -> Place:
+    return Place(
+        next((code for code in loop if code in catalog.drafts), next(iter(catalog.drafts))), path=("triggers",)
+    )
