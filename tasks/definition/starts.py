@@ -1,7 +1,9 @@
 """Checks of a DTP's schedule, triggers and deadline."""
 
+import glob
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
@@ -15,8 +17,12 @@ from tasks.documents.errors import DefinitionError, Place
 from tasks.models import Activity
 from tasks.schema.spec import DtpSpec
 from tasks.schema.starts import TriggerSpec
+from variables.dates import RunTimes
+from variables.expressions import UnknownName, expand
 from variables.timetable import Timetable
 from workspaces.errors import Refusal
+from workspaces.models import Workspace
+from workspaces.stores.paths import check_pattern
 
 
 def check_starts(catalog: Catalog, head: DtpSpec) -> None:
@@ -38,10 +44,37 @@ def check_starts(catalog: Catalog, head: DtpSpec) -> None:
         seen.add(trigger)
         if not (stored and trigger in stored.head.triggers):
             check_trigger(catalog, place.at("triggers", index, trigger.kind), trigger)
+        try:
+            if trigger.files and changed:
+                patterns_at(trigger.files.paths, after.get("parameters", {}), catalog.workspace, timezone.now())
+        except Refusal as refusal:
+            raise DefinitionError(place.at("triggers", index, "files", "paths"), str(refusal)) from None
+
+
+def patterns_at(paths: Sequence[str], parameters: Mapping[str, Any], workspace: Workspace, now: datetime) -> list[str]:
+    """Return a trigger's patterns with the dates and the parameters' defaults of a run that starts now."""
+    times = RunTimes.at(now, workspace.timezone).on(workspace.working_days)
+
+    def default_of(name: str) -> str | None:
+        default = parameters.get(name, {}).get("default")
+        return default and glob.escape(expand(default, times, None))
+
+    try:
+        patterns = [expand(path, times, default_of) for path in paths]
+    except UnknownName as error:
+        raise Refusal(
+            f"A trigger's pattern cannot use ${{{error.name}}}. It may use date expressions, and the DTP's parameters "
+            "whose defaults contain no other variable."
+        ) from None
+    for pattern in patterns:
+        check_pattern(pattern)
+    return list(dict.fromkeys(patterns))
 
 
 def check_trigger(catalog: Catalog, place: Place, trigger: TriggerSpec) -> None:
-    # This module brings the file readers with it, and most saves need none.
+    # These modules bring the file readers with them, and most saves need none.
+    from workspaces.sources.connections import usable_connector
+    from workspaces.sources.connectors.base import StoreConnector
     from workspaces.sources.uploads import check_upload_name
 
     if trigger.dataset is not None:
@@ -56,7 +89,7 @@ def check_trigger(catalog: Catalog, place: Place, trigger: TriggerSpec) -> None:
         if trigger.upload is not None:
             check_upload_name(trigger.upload)
         if trigger.files:
-            raise Refusal("Triggers on files are not available yet.")
+            usable_connector(catalog.workspace, trigger.files.connection, StoreConnector)  # type: ignore[type-abstract]
     except Refusal as refusal:
         raise DefinitionError(place, str(refusal)) from None
 

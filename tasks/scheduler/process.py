@@ -24,7 +24,7 @@ from tasks.production import triggering
 from tasks.production.deadlines import check_deadlines
 from tasks.production.overdue import review_held_runs
 from tasks.production.retention import remove_expired
-from tasks.production.triggers import starting
+from tasks.production.triggers import files, starting
 from tasks.scheduler import sweep
 from tasks.scheduler.disk_guard import GUARD_SECONDS, DiskGuard
 from tasks.scheduler.fair_share import share_workers
@@ -42,10 +42,12 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 1
 SHARE_SECONDS = 0.34
 """How often the scheduler looks whether messages wait."""
+STORES = files.StoreWatcher()
 
 PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (triggering.TICK_SECONDS, lambda: triggering.start_due(timezone.now())),
     (starting.TICK_SECONDS, lambda: starting.start_triggered(timezone.now())),
+    (files.TICK_SECONDS, lambda: STORES.poll(timezone.now())),
     (20, lambda: check_deadlines(timezone.now(), notify_of_missed_deadline)),
     (3600, lambda: starting.forget_dropped(timezone.now())),
     (300, lambda: review_held_runs(timezone.now())),

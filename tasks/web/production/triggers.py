@@ -14,6 +14,7 @@ from tasks.documents.errors import DefinitionError
 from tasks.models import Dtp
 from tasks.production.triggers.status import TriggerStatus, describe_trigger
 from workspaces.errors import NotFound
+from workspaces.models import Connection
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.forms import Suggestions
@@ -53,10 +54,11 @@ class TriggerForm(forms.Form):
         files, kind = saved.get("files", {}), next((kind for kind in KINDS if kind in saved), None)
         super().__init__(data, initial={**saved, **files, "kind": kind, "paths": "\n".join(files.get("paths", ()))})
         workspace, catalog = dtp.workspace, Catalog(dtp.workspace)
+        stores = workspace.connections.filter(kind=Connection.Kind.STORE)
         offered = {
             "dataset": [*sorted(catalog.datasets), *sorted(catalog.shared)],
             "dtp": workspace.dtps.exclude(pk=dtp.pk).order_by("code").values_list("code", flat=True),
-            "connection": workspace.connections.order_by("name").values_list("name", flat=True),
+            "connection": stores.order_by("name").values_list("name", flat=True),
         }
         fields: dict[str, Any] = self.fields
         for name, choices in offered.items():
