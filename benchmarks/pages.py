@@ -189,10 +189,10 @@ class Links(HTMLParser):
 
 def _changed_dataset(crowd: Crowd) -> Dataset:
     """Return a dataset of 1,000 rows with a key and ten kept changes, which the crowd's large one does not have."""
-    entry = {"code": "rates", "columns": {"id": "integer", "rate": "numeric"}, "key": ["id"]}
+    entry = {"code": "rates", "columns": {"account": "integer", "rate": "numeric"}, "key": ["account"]}
     workspace = Space({"datasets": [entry]}, crowd.workspace.code).workspace
     for rate in range(10):
-        load_rows(workspace, "dev", "rates", "id,rate\n" + "".join(f"{key},{rate}\n" for key in range(1000)))
+        load_rows(workspace, "dev", "rates", "account,rate\n" + "".join(f"{key},{rate}\n" for key in range(1000)))
     return workspace.datasets.get(code="rates", environment="dev")
 
 
