@@ -23,6 +23,8 @@ class Comparison:
     """A changed row has the copy's values, and then the real ones."""
     left_out: list[str]
     """Columns that have changed since the copy was made."""
+    kind: str
+    """The kind of difference that the sample shows."""
 
 
 def copy_of(owner: Connection, partition: DebugPartition, code: str) -> Table:
@@ -34,16 +36,20 @@ def copy_of(owner: Connection, partition: DebugPartition, code: str) -> Table:
     raise NotFound(f"Run {partition.pk} has no copy of {code}, or is still making it.")
 
 
-def compare(partition: DebugPartition, code: str, kind: str, selection: Selection) -> Comparison:
+def compare(
+    partition: DebugPartition, code: str, kind: str | None, selection: Selection, other: DebugPartition | None = None
+) -> Comparison:
+    """Compare with the real rows, or with another debug run's copy. Without a kind, show the first that occurs."""
     # Only the owner may read both tables. These statements contain only names from the catalog.
     with guarded(connect_as_owner(partition.site.timezone)) as owner:
         copy, real = copy_of(owner, partition, code), read_tables(owner, partition.site.schema, [code]).get(code)
+        real = copy_of(owner, other, code) if other else real
         names = [name for name, _ in filter(set(real.columns).__contains__, copy.columns)] if real else []
         if not real or not names:
             raise Refusal(f"The real {code} has been deleted or has no column left in common with this copy.")
         is_keyed = bool(copy.key) and copy.key == real.key and set(copy.key) <= set(names)
         overlay, rows = Overlay.find(owner, partition.site, code), real.sql
-        if overlay:
+        if overlay and not other:
             if not {copy.names[place] for place in overlay.places} <= set(names):
                 raise Refusal(f"The real {code} has lost a column of the slices that were copied. Debug it again.")
             rows = f"(select * from {real.sql} where {overlay.copied_condition(owner)})"
@@ -53,9 +59,10 @@ def compare(partition: DebugPartition, code: str, kind: str, selection: Selectio
         }
         order = ", ".join(str(names.index(name) + 1) for name in (copy.key if is_keyed else names))
         found = Sample([], [], False)
+        kind = kind or next((each for each in reversed(KINDS) if counts.get(each)), "")
         if counts.get(kind):
             found = sample(owner, f"{queries[kind]} order by {order} {selection.window}", PAGE_ROWS)
-    return Comparison(counts, found, sorted({*copy.names, *real.names} - set(names)))
+    return Comparison(counts, found, sorted({*copy.names, *real.names} - set(names)), kind)
 
 
 def _by_key(copy: Table, real: str, names: list[str]) -> dict[str, str]:

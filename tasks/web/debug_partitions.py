@@ -49,11 +49,11 @@ def _differences(request: Request, partition: DebugPartition, code: str, kind: s
         comparison = compare(partition, code, kind, selection)
     except Refusal as refusal:
         return {"problem": str(refusal)}
-    grid = _side_by_side(comparison.sample) if kind == "changed" else grid_of(comparison.sample)
+    grid = side_by_side(comparison.sample) if kind == "changed" else grid_of(comparison.sample)
     return {"comparison": comparison, "selection": selection, **grid}
 
 
-def _side_by_side(sample: Sample) -> dict[str, Any]:
+def side_by_side(sample: Sample) -> dict[str, Any]:
     half = len(sample.columns) // 2
     rows = [
         [

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.paginator import Paginator
 
+from tasks.debug.trials import could_try
 from tasks.models import Run, Step
 from tasks.runs.report import redact
 from tasks.web.runs.address import RunPageUrl
@@ -32,6 +33,7 @@ def panel_of(reader: User, run: Run, address: RunPageUrl, chain: Sequence[Any]) 
         "record": step.record or {},
         "is_hidden": is_hidden,
         "activity": activity_id(run, step),
+        "could_try": could_try(run, step),
         "path": path_of(chain),
         "tab": tab,
         "tabs": [(label, address.selecting(step.pk, tab=name), name == tab) for name, label in TABS.items()],

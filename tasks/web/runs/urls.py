@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tasks.web.runs import actions, detail, history, launch, listing, query_plans
+from tasks.web.runs import actions, detail, history, launch, listing, query_plans, trials
 
 urlpatterns = [
     path("w/<slug:code>/runs/", listing.list_runs, name="run_list"),
@@ -11,4 +11,6 @@ urlpatterns = [
     path("runs/<int:pk>/resume/", actions.resume_run, name="run_resume"),
     path("steps/<int:pk>/rerun/", actions.rerun_step, name="run_rerun"),
     path("steps/<int:pk>/plans/", query_plans.show_query_plans, name="run_query_plans"),
+    path("steps/<int:pk>/try-on-duckdb/", trials.try_on_duckdb, name="run_try_on_duckdb"),
+    path("runs/<int:pk>/trial/", trials.show_trial, name="run_trial"),
 ]
