@@ -153,6 +153,7 @@ def require_loader(user: User, workspace: Workspace, environment: str, code: str
     """Require the permission to load a file into the dataset, or to create it if it does not exist."""
     if dataset := workspace.datasets.filter(environment=environment, code=code).first():
         require(user, Action.WRITE, dataset)
+        dataset.require_own_rows()
     else:
         require(user, action_to_change(workspace, environment), workspace)
 

@@ -99,6 +99,45 @@ ColumnType = Annotated[str, AfterValidator(check_column_type)]
 History = Annotated[int | Literal["forever"], BeforeValidator(check_history)]
 
 
+class ReadingSpec(Spec):
+    """How the files of a store are read. What is left out is detected for each file."""
+
+    encoding: Exact = ""
+    separator: Exact = Field(default="", description="One character, or tab.")
+    sheet: Exact = ""
+    header_row: int | None = Field(default=None, ge=1, le=10_000)
+    no_header: bool = False
+    skip_last: int | None = Field(default=None, ge=0, le=10_000)
+    ignore_column: tuple[Exact, ...] = Field(default=(), max_length=MAX_COLUMNS)
+    decimal: Literal["", ".", ","] = ""
+    date_order: Literal["", "dmy", "mdy", "ymd"] = ""
+    null: Exact = ""
+    timezone: Exact = ""
+    types: dict[Exact, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
+    allow_no_rows: bool = False
+
+    def as_texts(self) -> dict[str, Any]:
+        """Return the values of a form's fields, where a list has one item on each line."""
+        types = "\n".join(f"{name}: {kind}" for name, kind in self.types.items())
+        return self.document() | {"ignore_column": "\n".join(self.ignore_column), "types": types}
+
+    @staticmethod
+    def document_from(texts: Mapping[str, Any]) -> dict[str, Any]:
+        """Reverse `as_texts`, valid or not."""
+        ignored, typed = (
+            [line.strip() for line in (texts.get(key) or "").splitlines() if line.strip()]
+            for key in ("ignore_column", "types")
+        )
+        types = {name.strip(): kind.strip() for name, _, kind in (line.rpartition(":") for line in typed)}
+        return {key: value for key, value in {**texts, "ignore_column": ignored, "types": types}.items() if value}
+
+
+class FilesSpec(Spec):
+    connection: Exact = Field(description="A store.")
+    path: Exact = Field(description="A pattern, such as sales/*.parquet.")
+    options: ReadingSpec = ReadingSpec.model_construct()
+
+
 class DatasetSpec(Spec):
     code: DatasetCode
     columns: dict[Label, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
@@ -107,6 +146,7 @@ class DatasetSpec(Spec):
     history: History = Field(default=0, description="For how many days it keeps what activities change.")
     indexes: tuple[tuple[str, ...], ...] = Field(default=(), max_length=MAX_INDEXES, description="Each one's columns.")
     partition_by: str = Field(default="", description="A column. Each month or value of it is stored by itself.")
+    files: FilesSpec | None = Field(default=None, description="The files that hold the rows of a read-only dataset.")
 
     def storage_for(
         self, columns: Mapping[str, str], renames: Mapping[str, str] | None = None, key: Collection[str] = ()
@@ -119,6 +159,15 @@ class DatasetSpec(Spec):
             "indexes": tuple(index for index in indexes if all(columns.get(n, "jsonb") != "jsonb" for n in index)),
             "partition_by": column if columns.get(column) in PARTITION_TYPES and (column in key or not key) else "",
         }
+
+    @model_validator(mode="after")
+    def check_files(self) -> Self:
+        if self.files and not self.columns:
+            raise ValueError(f"The file dataset {self.code} has no columns. List those that are read from its files.")
+        for key in ("key", "typologies", "history", "indexes", "partition_by") if self.files else ():
+            if getattr(self, key):
+                raise ValueError(f"The rows of {self.code} are in files, so it cannot have {key}. Leave that out.")
+        return self
 
     @model_validator(mode="after")
     def check_storage(self) -> Self:

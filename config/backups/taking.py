@@ -11,6 +11,7 @@ from config.backups.archive import FORMAT, MANIFEST, SESSIONS, Manifest, Rows, f
 from config.backups.snapshots import DATASET_TABLES, consistent_snapshots
 from workspaces.errors import Refusal
 from workspaces.management.output import atomic_write
+from workspaces.sources import loaded_files
 from workspaces.utilities.secrets import current_keys
 from workspaces.warehouse import versions
 from workspaces.warehouse.catalog import Table, read_tables
@@ -35,6 +36,11 @@ WITHOUT_EXPORTS = {
 RECEIPTS = Rows(member="datasets/receipts", table=("tierflow", "receipts"), columns=["token", "content", "written_at"])
 VERSIONS = Rows(member="datasets/versions", table=("tierflow", "versions"), columns=versions.COLUMNS)
 KEPT_DATASETS = Rows(member="datasets/kept", table=("tierflow", "kept_datasets"), columns=["schema", "dataset", "days"])
+LOADED_FILES = Rows(
+    member="datasets/loaded_files",
+    table=("tierflow", "loaded_files"),
+    columns=["schema", "dataset_id", *loaded_files.COLUMNS],
+)
 
 
 def take_backup(path: Path) -> Manifest:
@@ -68,6 +74,8 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
     # Data that is not upgraded yet has no versions.
     if datasets.execute("select where to_regclass('tierflow.versions') is not null").rowcount:
         dataset_rows += [VERSIONS, KEPT_DATASETS]
+    if datasets.execute("select where to_regclass('tierflow.loaded_files') is not null").rowcount:
+        dataset_rows.append(LOADED_FILES)
     return Manifest(
         format=FORMAT,
         version=settings.VERSION,

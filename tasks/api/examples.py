@@ -41,6 +41,7 @@ BODIES: dict[str, object] = {
     "save_calendar": {"definition": {"country": "DE", "subdivision": "BY", "closed": ["2026-12-24"]}, "revision": 1},
     "create_dataset": {"definition": {"code": "targets", "columns": _COLUMNS, "key": ["region"]}},
     "save_dataset": {"definition": {"code": "returns", "columns": _COLUMNS | {"reason": "text"}}, "revision": 1},
+    "forget_files": {"paths": []},
     "save_stewards": {"stewards": ["ana"]},
     "edit_rows": _EDIT,
     "review_edit": _EDIT,

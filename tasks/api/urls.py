@@ -25,6 +25,7 @@ MODULES = (
     "workspaces",
     "datasets",
     "stewards",
+    "store_files",
     "rows",
     "history",
     "edits",

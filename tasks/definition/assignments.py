@@ -31,7 +31,7 @@ class Assignment:
 
 
 def assignments_in(piece: Piece) -> list[Assignment]:
-    if piece.form == "external" or not (words := list(WORD.finditer(piece.text))):
+    if piece.form == "external" or piece.language == "text" or not (words := list(WORD.finditer(piece.text))):
         return []
     # Each language knows which of its placeholders are in comments, so each word is replaced by a placeholder.
     marked = apply_edits(piece.text, ((*word.span(), f"${{setv_{word.start()}}}") for word in words))

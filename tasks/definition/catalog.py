@@ -172,8 +172,8 @@ class Catalog:
         return settable.union(self.workspace.stored_variables.values_list("name", flat=True))
 
     @cached_property
-    def connections(self) -> set[str]:
-        return set(self.workspace.connections.values_list("name", flat=True))
+    def connections(self) -> dict[str, str]:
+        return dict(self.workspace.connections.values_list("name", "kind"))
 
     def hint(self, name: str, *known: Iterable[str]) -> str:
         """Suggest the most similar name. Only the first warnings get one, as thousands would take minutes."""

@@ -10,7 +10,7 @@ from tasks.engines.dialects import DIALECTS
 from tasks.planning.analysis import analyse
 from tasks.planning.stored_analysis import MAX_PARSED_LENGTH, OPENING, as_statement
 from tasks.schema.spec import KeptAnalysis
-from variables import python, shell, sql
+from variables import python, shell, sql, texts
 from variables.placeholders import Value, line_and_column
 from workspaces.errors import Refusal, suggestion
 
@@ -37,6 +37,9 @@ def inspect(
     With a stored analysis, `kept`, the text is known to be valid and only the values are checked.
     """
     try:
+        if piece.language == "text":
+            texts.fill(piece.text, values, piece.form)
+            return frozenset(), []
         if kept and piece.form != "script":
             if any(value.text is not None or value.secret for value in values.values()):
                 DIALECTS[piece.dialect].fill(piece.text, values)

@@ -81,6 +81,10 @@ def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None
         )
     if not (dataset := catalog.datasets.get(target)):
         raise missing(place.at("target"), "dataset", target, catalog.datasets)
+    if dataset.files:
+        raise DefinitionError(
+            place.at("target"), f"{target} is a file dataset, so it is read-only. Choose another target."
+        )
     choices = ", ".join(dataset.typologies)
     if choices and activity.typology is None:
         raise DefinitionError(

@@ -50,6 +50,10 @@ class NestedForm:
     def name(self) -> str:
         return ".".join(self.path)
 
+    @property
+    def has_values(self) -> bool:
+        return any(self.values.values())
+
     def name_of(self, key: str) -> str:
         return ".".join((*self.path, key))
 

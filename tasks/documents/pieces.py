@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from variables import python, shell, sql
+from variables import python, shell, sql, texts
 from variables.placeholders import may_contain_placeholder
 
-CodeForm = Literal["query", "expression", "script", "external", "python", "shell"]
-Language = Literal["sql", "python", "shell"]
-NAME_FINDERS = {"sql": sql.find_names, "python": python.find_names, "shell": shell.find_names}
+CodeForm = Literal["query", "expression", "script", "external", "python", "shell", "message", "name", "pattern"]
+Language = Literal["sql", "python", "shell", "text"]
+NAME_FINDERS = {"sql": sql.find_names, "python": python.find_names, "shell": shell.find_names, "text": texts.find_names}
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Piece:
     """The display name, such as 'operation 2 (insert)'. It is unique in its activity."""
     text: str
     form: CodeForm
-    """A script is a list of SQL statements. An external query runs on a connection."""
+    """A script is a list of SQL statements. An external query runs on a connection. See also variables.texts."""
     path: tuple[str | int, ...]
     """The location in the activity's document."""
     dialect: str = "postgres"
@@ -28,6 +28,8 @@ class Piece:
 
     @property
     def language(self) -> Language:
+        if self.form in texts.FORMS:
+            return "text"
         return self.form if self.form == "python" or self.form == "shell" else "sql"
 
     def names(self, listed: Collection[str]) -> list[str]:

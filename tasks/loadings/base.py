@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from tasks.documents.errors import Path
 from tasks.documents.nested_form import NestedForm, Tree
@@ -22,6 +22,9 @@ from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.sources.base import Preview, SourceError
 from workspaces.warehouse.names import literal, quoted, sql_type
+
+if TYPE_CHECKING:
+    from workspaces.sources.file_datasets import Listing
 
 
 class Relation(NamedTuple):
@@ -48,7 +51,8 @@ class KnownNames(Protocol):
     def shared(self) -> Collection[str]: ...
 
     @property
-    def connections(self) -> Collection[str]: ...
+    def connections(self) -> Mapping[str, str]:
+        """The kind of each."""
 
 
 class LoadingActivity(Protocol):
@@ -74,12 +78,19 @@ class LoadingActivity(Protocol):
         """Return the quoted name of the table from which this run reads a dataset."""
 
     def fill(self, piece: Piece) -> FilledCode:
-        """Put the values of the parameters into a piece of SQL."""
+        """Put the values of the parameters into a piece of SQL or text."""
 
     def is_stopped(self) -> bool:
         """Return whether the activity was cancelled or has timed out. Any thread may call this."""
 
+    def stop_if_asked(self) -> None: ...
+
+    def files_of(self, dataset: str) -> "Listing | None":
+        """Return the files that this run reads for a file dataset, or None for any other dataset."""
+
     def log(self, text: str) -> None: ...
+
+    def warn(self, warning: str) -> None: ...
 
 
 class PreviewedActivity(Protocol):
@@ -107,13 +118,13 @@ class Loading(ABC):
     """The kind's keys in the schema, each with its type and default. `key` is one of them, and defaults to None."""
     required: ClassVar[tuple[str, ...]] = ()
     """The other keys that must have a value."""
+    advice: ClassVar[str] = ""
+    """It follows the message that one of them is missing."""
     label: ClassVar[str]
     origin: ClassVar[str]
     """The words that follow "from", such as "a dataset"."""
     icon: ClassVar[str]
     preview_title: ClassVar[str] = "What it loads from the source's first rows"
-    is_repeatable: ClassVar[bool] = False
-    """Whether its rows depend on nothing but `datasets_read` and `uploads_read`, so that its activity can be reused."""
 
     values: Mapping[str, Any]
     """The kind's own keys, and `where` and `columns`."""
@@ -154,6 +165,11 @@ class Loading(ABC):
         return [*self.own_pieces, *self.mapping.values(), *([self.filter] if self.filter else [])]
 
     @property
+    def is_repeatable(self) -> bool:
+        """Whether its rows depend on nothing but `datasets_read` and `uploads_read`, so that reuse is possible."""
+        return False
+
+    @property
     def datasets_read(self) -> Sequence[str]:
         """The datasets that must exist, and that the run reserves for reading."""
         return ()
@@ -181,8 +197,8 @@ class Loading(ABC):
         return {}
 
     @abstractmethod
-    def stage(self, activity: LoadingActivity) -> Relation:
-        """Make all rows available inside the activity's transaction, or raise a Refusal."""
+    def stage(self, activity: LoadingActivity) -> Relation | None:
+        """Make all rows available inside the activity's transaction, or raise a Refusal. None: nothing is to load."""
 
     @abstractmethod
     def preview(self, activity: PreviewedActivity) -> Relation:
@@ -192,6 +208,10 @@ class Loading(ABC):
     @abstractmethod
     def choices(cls, known: KnownNames) -> list[str]:
         """Return the names of the sources that the form offers."""
+
+    def form_values(self) -> Tree:
+        """Return the values of those of the kind's fields that differ from its keys in the document."""
+        return {}
 
     @classmethod
     def from_form(cls, row: NestedForm) -> Tree:

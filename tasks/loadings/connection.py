@@ -12,16 +12,33 @@ from tasks.loadings.base import (
 )
 from workspaces.datasets.matching import source_key
 from workspaces.errors import Refusal, suggestion
-from workspaces.models import Workspace
+from workspaces.models import Connection, Workspace
 from workspaces.sources.base import SourceError
 from workspaces.spec import Exact, Text
 from workspaces.warehouse.names import quoted
+
+
+def connections_of(known: KnownNames, kind: Connection.Kind) -> list[str]:
+    return sorted(name for name, each in known.connections.items() if each == kind)
+
+
+def check_connection(known: KnownNames, name: str, kind: Connection.Kind) -> None:
+    if name not in known.connections:
+        raise Refusal(
+            f"There is no connection {name or repr(name)}.{suggestion(name, connections_of(known, kind))} "
+            "A system administrator defines connections, and chooses which workspaces may use each."
+        )
+    if (actual := Connection.Kind(known.connections[name])) != kind:
+        raise Refusal(
+            f"The connection {name} is {actual.label}. A loading has a query for a database, and a path for a store."
+        )
 
 
 class ConnectionLoading(Loading):
     key = "connection"
     fields = {key: (Exact | None, None), "query": (Text, "")}
     required = ("query",)
+    advice = " For the files of a store, give a path."
     label = "Connection"
     origin = "a connection"
     icon = "server-stack"
@@ -35,11 +52,7 @@ class ConnectionLoading(Loading):
         return [self.query]
 
     def check(self, known: KnownNames) -> None:
-        if self.name not in known.connections:
-            raise Refusal(
-                f"There is no connection {self.name or repr(self.name)}.{suggestion(self.name, known.connections)} "
-                "A system administrator defines connections, and chooses which workspaces may use each."
-            )
+        check_connection(known, self.name, Connection.Kind.DATABASE)
 
     def source_key(self, workspace: Workspace) -> str:
         return source_key(self.key, self.name, self.query.text)
@@ -68,4 +81,4 @@ class ConnectionLoading(Loading):
 
     @classmethod
     def choices(cls, known: KnownNames) -> list[str]:
-        return sorted(known.connections)
+        return connections_of(known, Connection.Kind.DATABASE)

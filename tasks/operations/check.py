@@ -6,6 +6,7 @@ from tasks.documents.nested_form import NestedForm, Tree
 from tasks.documents.pieces import Piece
 from tasks.operations.base import Operation, RunningActivity
 from tasks.transaction.statements import Statement
+from variables.placeholders import may_contain_placeholder
 from workspaces.errors import Refusal
 from workspaces.spec import Spec, Text
 
@@ -25,7 +26,10 @@ class Check(Operation[CheckSpec]):
     is_repeatable = runs_on_engine = True
 
     def list_pieces(self) -> list[Piece]:
-        return [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]
+        found = [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]
+        if may_contain_placeholder(self.body.message):
+            found.append(Piece(f"{self.place}, message", self.body.message, "message", (*self.path, "message")))
+        return found
 
     def run(self, activity: RunningActivity) -> None:
         query = activity.fill(self.pieces[0])
@@ -34,7 +38,8 @@ class Check(Operation[CheckSpec]):
         found = activity.engine.run(query, SAMPLE_ROWS)
         sample = activity.transaction.value(Statement(self.place, [head, *found.select, tail]))
         if sample is not None:
-            message = self.body.message or "The check found rows"
+            message = activity.fill(self.pieces[1]).text if self.pieces[1:] else self.body.message
+            message = message or "The check found rows"
             raise Refusal(f"{message} ({self.place}{query.pass_suffix}). Among the rows:\n{sample}")
 
     def form_values(self) -> Any:

@@ -85,7 +85,7 @@ class ResourceUsage:
                     variables[name] = resolve(name, spec, scope)
         if piece.language == "sql" and piece.form != "external":
             self.read_sql(piece, variables, activity.parameters)
-        elif piece.language != "sql" and activity.target and "query" in piece.text:
+        elif piece.language in ("python", "shell") and activity.target and "query" in piece.text:
             self.read_dataset(activity.target)
 
     def read_loop(self, loop: LoopSpec) -> dict[str, Variable]:

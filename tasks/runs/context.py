@@ -12,6 +12,7 @@ from tasks.planning.context import GlobalReader, planning_context_of
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
 from tasks.planning.static_scope import PlanningContext
+from tasks.runs.file_lists import RunFiles
 from tasks.runs.plan_cache import PLAN, Planned, cached_plan
 from tasks.schema.spec import ActivitySpec, FrozenDtp, LoopSpec
 from tasks.transaction.tables import Shape
@@ -31,7 +32,8 @@ CONTEXT = f"""
         array(
             select name from variables_storedvariable
             where workspace_id = tasks_run.workspace_id and environment = tasks_run.environment
-        )
+        ),
+        exists (select from workspaces_dataset where files is not null)
     from tasks_run,
         lateral (select * from workspaces_workspace where id = workspace_id offset 0) as workspaces_workspace
     where tasks_run.id = %s
@@ -75,7 +77,12 @@ class Container(NamedTuple):
 
 class RunContext:
     def __init__(
-        self, run: Run, is_planned: bool = False, host_ids: list[int] | None = None, stored: list[str] | None = None
+        self,
+        run: Run,
+        is_planned: bool = False,
+        host_ids: list[int] | None = None,
+        stored: list[str] | None = None,
+        may_have_files: bool = True,
     ) -> None:
         self.run, self.is_planned, self.host_ids, self.stored_names = run, is_planned, host_ids, stored
         self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
@@ -83,6 +90,7 @@ class RunContext:
         self.times = RunTimes.at(run.scheduled_at, run.timezone).on(run.working_days)
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
+        self.files = RunFiles(run, may_have_files)
         self.root: Container | None = None
         """The root step, if this process started the run and so does not need to read its variables."""
         self.tables_with_slice_triggers: set[str] = set()

@@ -63,6 +63,7 @@ def fingerprint_parts(context: RunContext, dtp: str, node: Node, scope: Scope, i
         "timezone": run.timezone,
         "is_called": is_called,
         "uploads": [version_at(run.workspace, name, run.uploads_moment()).pk for name in node.uploads],
+        "files": [listing.version for listing in context.files.read_by(node.reads)],
         "reads": node.reads,
     }
 

@@ -1,15 +1,18 @@
 """Checks before a resume: whether kept results are still valid, and whether their rows are still there."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Max, Min, Q
+from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Run, Step
 from tasks.planning.plan import Block, Node, Plan
+from tasks.runs.file_lists import RunFiles
+from variables.texts import may_become
 from workspaces.datasets.sharing import shared_with
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource, Resources
@@ -110,7 +113,7 @@ def refuse_if_overwritten(run: Run, plan: Plan) -> None:
 
 def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
     """Return the steps whose results the run keeps, although something else has changed what they read."""
-    if not (changes := dict(dataset_changes(run)) | dict(upload_changes(run))):
+    if not (changes := dict(dataset_changes(run)) | dict(upload_changes(run)) | dict(file_changes(run))):
         return {}
     nodes: dict[tuple[str, str, str], list[Node]] = defaultdict(list)
     for block in (block for plan in plans for block in plan.blocks):
@@ -123,7 +126,7 @@ def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
         # A call, a loop or a skipped activity has only decided what runs. Children are checked separately.
         has_run = kind == Step.Kind.ACTIVITY and state == Step.State.SUCCEEDED
         for node in nodes[dtp, kind, code]:
-            inputs = [*node.reads, *(Resource("", name) for name in node.uploads)] if has_run else node.decides_on
+            inputs = [*node.reads, *uploads_of(node, changes)] if has_run else node.decides_on
             for change in filter(None, map(changes.get, inputs)):
                 if not run.results_kept_at or change.at > run.results_kept_at:
                     suspects[step_id].append((change, started_at))
@@ -153,6 +156,16 @@ def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
             yield Resource(*table), change
             if version.kind != Kind.CREATE:
                 yield Resource(version.schema), change
+
+
+def file_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
+    for resource, dataset in RunFiles(run).changed():
+        yield resource, InputChange(f"the files of {dataset}", timezone.now(), "someone")
+
+
+def uploads_of(node: Node, changed: Iterable[Resource]) -> list[Resource]:
+    """Return the changed uploads that the node may have read. Its names for them may contain placeholders."""
+    return [each for name in node.uploads for each in changed if not each.space and may_become(name, each.name)]
 
 
 def upload_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:

@@ -86,7 +86,10 @@ class LoadingSpec(LoadingKinds):
 
     @property
     def kind(self) -> str:
-        return only_key(self, LOADING_KINDS, "A loading")
+        # A kind may use another's key among its own, as one for a store does with `connection`.
+        present = (kind for key, kind in LOADING_KINDS.items() if getattr(self, key) is not None)
+        borrowed = {key for kind in present for key in kind.fields if key != kind.key}
+        return only_key(self, [key for key in LOADING_KINDS if key not in borrowed], "A loading")
 
     def loading(self, index: int = 0) -> Loading:
         return LOADING_KINDS[self.kind](vars(self), index)
@@ -94,12 +97,13 @@ class LoadingSpec(LoadingKinds):
     @model_validator(mode="after")
     def check_kind(self) -> Self:
         own = LOADING_KINDS[self.kind]
+        for key in own.required:
+            if not getattr(self, key):
+                raise ValueError(f"A loading from {own.origin} needs a {key}.{own.advice}")
         for kind in LOADING_KINDS.values():
             for key in kind.fields:
-                is_missing = kind is own and key in own.required and not getattr(self, key)
-                if is_missing or (key not in own.fields and getattr(self, key)):
-                    verb = "needs" if key in kind.required else "may have"
-                    raise ValueError(f"A loading from {kind.origin} {verb} a {key}, and no other loading has one.")
+                if key not in own.fields and getattr(self, key):
+                    raise ValueError(f"A loading from {kind.origin} may have {key}, and no other loading has one.")
         return self
 
 

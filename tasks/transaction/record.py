@@ -38,6 +38,8 @@ class Record(TypedDict, total=False):
     """The number of each upload's version that was read, keyed by the upload's name."""
     copying_seconds: float
     """The time spent on making columnar copies."""
+    files: list[str]
+    """The first files that each loading from a store has read. The log names them all."""
     reused: int
     """The run whose result was kept, if the activity did not run again."""
     dtp_parameters: dict[str, tuple[str, bool]]

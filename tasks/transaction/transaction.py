@@ -180,7 +180,7 @@ class Transaction:
             "kind": Kind.ACTIVITY,
             "run": tables.context.run.pk,
             "activity": self.activity,
-            "file": ", ".join(self.record.get("uploads", ())),
+            "file": ", ".join([*self.record.get("uploads", ()), *self.record.get("files", ())]),
         }
         return {"version": version, "part": tables.part, "copy": tables.copy, "before": self.write_counts}
 

@@ -1,11 +1,16 @@
 """Which published DTPs use a dataset or read an upload. Development may have stopped doing so."""
 
 import json
+import re
 from typing import Any
 
 from tasks.models import Snapshot
 from tasks.production.links import live_versions
+from variables.texts import may_become
 from workspaces.models import Workspace
+
+# Inside code, these quotes would be escaped, so only a loading's own key can match.
+UPLOAD_NAME = re.compile(r'"file": ("(?:[^"\\]|\\.)*")')
 
 
 def published_users(workspace: Workspace, dataset: str = "", upload: str = "", **signal: Any) -> list[str]:
@@ -13,6 +18,6 @@ def published_users(workspace: Workspace, dataset: str = "", upload: str = "", *
     if dataset:
         return [code for code, version in versions.items() if any(each["code"] == dataset for each in version.datasets)]
     snapshots = Snapshot.objects.filter(pk__in={pk for each in versions.values() for pk in each.snapshots.values()})
-    # Inside code, these quotes would be escaped, so only a loading's own key can match.
-    readers = snapshots.filter(document__contains=f'"file": {json.dumps(upload)}')
-    return list(readers.values_list("code", flat=True).distinct())
+    readers = snapshots.filter(document__contains='"file": ').values_list("code", "document")
+    names = ((code, json.loads(name)) for code, document in readers for name in UPLOAD_NAME.findall(document))
+    return list(dict.fromkeys(code for code, name in names if may_become(name, upload)))

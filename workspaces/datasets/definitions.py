@@ -8,13 +8,14 @@ from django.db import IntegrityError
 
 from workspaces import audit
 from workspaces.datasets.changes import Change
+from workspaces.datasets.file_rules import check_files
 from workspaces.datasets.recording import Origin, Recording, recording
 from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile
 from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action, action_to_change, require
-from workspaces.spec import DatasetSpec
+from workspaces.spec import DatasetSpec, FilesSpec
 from workspaces.utilities.phrases import counted, listed
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.history import inherited_settings, set_history
@@ -31,6 +32,7 @@ def spec_of(dataset: Dataset) -> DatasetSpec:
         history=dataset.history,
         indexes=tuple(map(tuple, dataset.indexes)),
         partition_by=dataset.partition_by,
+        files=dataset.files and FilesSpec.model_validate(dataset.files),
     )
 
 
@@ -50,6 +52,8 @@ def create_datasets(
     specs = [
         spec.model_copy(update={"history": max(spec.history, inherited.get(spec.code, 0), key=_days)}) for spec in specs
     ]
+    for spec in specs:
+        check_files(workspace, spec)
     try:
         Dataset.objects.bulk_create(
             Dataset(workspace=workspace, environment=environment, code=spec.code, **_shape(spec)) for spec in specs
@@ -96,6 +100,7 @@ def save_dataset(
     if _days(spec.history) < _days(dataset.history):
         # Shortening the time removes kept rows, as a purge does.
         require(actor, Action.ADMINISTER, workspace)
+    check_files(workspace, spec, dataset)
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
     if lines := differences(spec_of(dataset), spec, renames):
         if environment == workspace.editing_environment:
@@ -163,6 +168,11 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
     found += [f"added an index on ({', '.join(index)})" for was, index in before.items() if was not in old.indexes]
     if (kept.get(new.partition_by, " ") if new.partition_by else "") != old.partition_by:
         found.append(f"partitioned it by {new.partition_by}" if new.partition_by else "removed the partitions")
+    if new.files and (old.files and old.files.document()) != new.files.document():
+        options = "".join(f", {key} {value!r}" for key, value in new.files.options.document().items())
+        found.append(f"reads the files {new.files.path} in {new.files.connection}{options}")
+    elif old.files and not new.files:
+        found.append("no longer reads files")
     if old.history != new.history:
         span = "forever" if new.history == "forever" else f"for {counted(new.history, 'day')}"
         found.append(
@@ -183,6 +193,7 @@ def _shape(spec: DatasetSpec) -> dict[str, object]:
         "history": spec.history,
         "indexes": list(map(list, spec.indexes)),
         "partition_by": spec.partition_by,
+        "files": spec.files and spec.files.document(),
     }
 
 

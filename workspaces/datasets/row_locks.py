@@ -45,7 +45,10 @@ def in_force(workspace: Workspace, environment: str) -> QuerySet[RowLock]:
 
 
 def tables_of(workspace: Workspace, environment: str) -> list[Table]:
-    datasets: QuerySet[Dataset] = workspace.datasets.filter(environment=environment).order_by("code")
+    """Return the tables that a lock can close. It cannot keep the files of a file dataset from changing."""
+    datasets: QuerySet[Dataset] = workspace.datasets.filter(environment=environment, files__isnull=True).order_by(
+        "code"
+    )
     return [Table.declared(workspace.schema(environment), dataset) for dataset in datasets]
 
 
@@ -78,6 +81,8 @@ def lock_rows(
         reason=reason,
         closed_by=actor,
     )
+    for dataset in workspace.datasets.filter(environment=environment, code__in=datasets, files__isnull=False):
+        raise Refusal(f"{dataset} is a file dataset, and a lock cannot keep its files from changing. Leave it out.")
     tables = tables_of(workspace, environment)
     omissions, covered = _check_fit(lock, tables), covered_by(lock, tables)
     with _between_writers(lock, covered, on_wait), changing(workspace) as change:

@@ -28,13 +28,16 @@ class Reading:
     """A file together with its column plan. It yields the rows as text that PostgreSQL accepts."""
 
     def __init__(self, source: Source, plan: ColumnPlan, timezone: str) -> None:
-        self.source, self.zone = source, _zone(source.options.timezone or timezone)
-        # timestamptz uses the file's zone. Other types convert a time with an offset to the workspace's zone.
+        self.source, self.zone, self.timezone = source, _zone(source.options.timezone or timezone), timezone
         self.columns = [
-            Column(source, index, name, column_type, self.zone if column_type == "timestamptz" else _zone(timezone))
+            Column(source, index, name, column_type, self.zone_of(column_type))
             for index, (name, column_type) in sorted(plan.items())
         ]
         self.left_out = [index for index in range(len(source.header)) if index not in plan]
+
+    def zone_of(self, column_type: str) -> ZoneInfo:
+        """timestamptz uses the file's zone. Other types convert a time with an offset to the workspace's zone."""
+        return self.zone if column_type == "timestamptz" else _zone(self.timezone)
 
     @property
     def types(self) -> dict[str, str]:

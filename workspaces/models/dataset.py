@@ -1,6 +1,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from workspaces.errors import Refusal
 from workspaces.fields import DocumentField
 from workspaces.models.workspace import Environment, Workspace
 from workspaces.permissions import GuardedQuerySet
@@ -18,6 +19,7 @@ class Dataset(models.Model):
     history = models.JSONField(default=int, help_text="For how many days it keeps what activities change, or forever.")
     indexes = models.JSONField(default=list, help_text="The columns of each index.")
     partition_by = models.TextField(blank=True, default="")
+    files = DocumentField(null=True, help_text="For a file dataset: its store, pattern and options.")
     revision = models.PositiveIntegerField(default=1)
 
     workspace_path = "workspace"
@@ -25,9 +27,14 @@ class Dataset(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "environment", "code"], name="one_dataset_a_code")]
+        indexes = [models.Index(fields=["workspace"], condition=models.Q(files__isnull=False), name="file_datasets")]
 
     def __str__(self) -> str:
         return self.code
+
+    def require_own_rows(self) -> None:
+        if self.files:
+            raise Refusal(f"{self} is a file dataset, so it is read-only. Change its files, or choose another dataset.")
 
 
 class Share(models.Model):

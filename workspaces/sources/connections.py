@@ -13,6 +13,7 @@ from workspaces.models import Connection, User, Workspace
 from workspaces.permissions import require_system_administrator
 from workspaces.sources.connectors.base import COLUMNS, Connector, InvalidSetting, StoreConnector
 from workspaces.sources.connectors.registry import connector_of
+from workspaces.sources.loaded_files import rename_connection
 from workspaces.utilities.secrets import encrypt
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def save_connection(actor: User, connection: Connection, password: str | None, w
     connection.workspaces.set(workspaces)
     allowed = ", ".join(sorted(each.code for each in connection.workspaces.all())) or "no workspace"
     audit.record(actor, "connection.save", connection, detail=f"{connector.address}, for {allowed}.")
+    if stored and stored.name != connection.name:
+        rename_connection(stored.name, connection.name)
 
 
 def _encrypted(connector: Connector, password: str) -> str:

@@ -1,7 +1,7 @@
 """The names and types under which a loading reads an upload's columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from workspaces.datasets.matching import find_column
@@ -49,12 +49,19 @@ def upload_columns(version: UploadVersion, target: Mapping[str, str], mapping: M
     A header that matches a target's column takes its name and, unless either is mapped otherwise, its type.
     """
     headers = headers_of(version)
-    matched = match_names([header for _, header in headers.values()], target)
-    others = iter(plain_names([name for index, name in enumerate(headers) if index not in matched], matched.values()))
-    stored = {
-        matched.get(index) or next(others): FileColumn(position, version.columns[name])
-        for index, (name, (position, _)) in enumerate(headers.items())
-    }
+    names = loading_names(list(headers), [header for _, header in headers.values()], target)
+    columns = (FileColumn(position, version.columns[name]) for name, (position, _) in headers.items())
+    return layout_of(dict(zip(names, columns, strict=True)), target, mapping)
+
+
+def loading_names(names: Sequence[str], headers: Sequence[str], target: Mapping[str, str]) -> list[str]:
+    """Return each column's own name, or that of the target's column that its header matches."""
+    matched = match_names(headers, target)
+    others = iter(plain_names([name for index, name in enumerate(names) if index not in matched], matched.values()))
+    return [matched.get(index) or next(others) for index in range(len(names))]
+
+
+def layout_of(stored: Mapping[str, FileColumn], target: Mapping[str, str], mapping: Mapping[str, str]) -> Layout:
     direct = {
         key: (name, column)
         for key, expression in mapping.items()

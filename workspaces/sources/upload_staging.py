@@ -51,7 +51,7 @@ def stage_upload(
     rejected_rows: Iterable[int] = (),
 ) -> list[str]:
     """Create and fill a temporary table, whose name is given unquoted, and return the reader's notes."""
-    types = _staged_types(layout)
+    types = staged_types(layout)
     with _reading(version, layout, timezone, rejected_rows) as reading:
         try:
             copy_in(connection, create_temporary(connection, table, types), list(types), _numbered(reading))
@@ -63,7 +63,7 @@ def stage_upload(
 def upload_preview(version: UploadVersion, layout: Layout, timezone: str) -> Preview:
     """Return the first rows of the table that stage_upload would fill."""
     with _reading(version, layout, timezone) as reading:
-        return Preview(_staged_types(layout), first_rows(_numbered(reading), PREVIEW_ROWS))
+        return Preview(staged_types(layout), first_rows(_numbered(reading), PREVIEW_ROWS))
 
 
 def upload_relation(table: str, layout: Layout) -> str:
@@ -76,9 +76,17 @@ def mapped_column(layout: Layout, key: str) -> str:
     return quoted(f" {len(layout.visible) + list(layout.mapped).index(key)}")
 
 
-def _staged_types(layout: Layout) -> dict[str, str]:
+def staged_types(layout: Layout) -> dict[str, str]:
     columns = [*layout.visible.values(), *layout.mapped.values()]
     return {f" {index}": column.type for index, column in enumerate(columns)} | {ROW_NUMBER: "bigint"}
+
+
+def row_marks(rejected_rows: Iterable[int]) -> bytearray:
+    rejected = bytearray(1)
+    for row in rejected_rows:
+        rejected += bytes(max(0, row + 2 - len(rejected)))
+        rejected[row] = 1
+    return rejected
 
 
 def _numbered(reading: Reading) -> Iterator[Batch]:
@@ -89,10 +97,7 @@ def _numbered(reading: Reading) -> Iterator[Batch]:
 def _reading(
     version: UploadVersion, layout: Layout, timezone: str, rejected_rows: Iterable[int] = ()
 ) -> Iterator[Reading]:
-    rejected = bytearray(1)
-    for row in rejected_rows:
-        rejected += bytes(max(0, row + 2 - len(rejected)))
-        rejected[row] = 1
+    rejected = row_marks(rejected_rows)
     with on_disk(version.file) as path:
         label = f"The upload {version.upload} (version {version.number})"
         source = open_source(path, label, ReadOptions(**version.options))

@@ -17,6 +17,7 @@ from uuid import uuid4
 from workspaces.errors import Refusal
 from workspaces.files.options import MAX_FILE_BYTES, check_size
 from workspaces.stores.paths import ANY_FOLDERS, WILDCARD, check_path, check_pattern, matcher
+from workspaces.utilities.phrases import listed
 from workspaces.utilities.supervision import checkpoint, expect_slow_work
 
 MAX_FILES = 100_000
@@ -119,6 +120,23 @@ class Store(ABC):
             if (file in recent and not file.is_same_as(self.find(file.path))) or self._has_writer(file)
         }
         return [file for file in files if file not in growing], sorted(growing)
+
+    def all_whole(self, pattern: str) -> list[StoreFile]:
+        """Return the files that match. Raise if there are none, or if one is still being written."""
+        whole, growing = self.settle(self.matching(pattern))
+        if growing:
+            raise StoreError(
+                f"{listed([file.path for file in growing])} in {self.name} is still being written, so nothing was "
+                "read. Run again when it is complete, or give the activity retries."
+            )
+        if not whole:
+            raise self.no_match(pattern)
+        return whole
+
+    def no_match(self, pattern: str) -> Refusal:
+        beside = [file.path for file in self.matching(posixpath.join(posixpath.dirname(pattern), "*"))[::-1]]
+        others = f" Its folder has {listed(beside)}." if beside else ""
+        return Refusal(f"No file in {self.name} matches {pattern}.{others} Check the pattern, or wait for the file.")
 
     def fetch(self, file: StoreFile, destination: Path) -> None:
         """Copy the file as it was listed, or raise."""

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from workspaces.models import Dataset, Environment, Share, Workspace
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.file_datasets import close_tables
 from workspaces.warehouse.locks import OnWait, lock_against_changes
 from workspaces.warehouse.logins import debug_group, existing_roles, readers_of, role_list
 from workspaces.warehouse.names import Login, Site, quoted, role_prefix
@@ -43,10 +44,12 @@ def sync_access(
     shares = list(Share.objects.filter(workspace=workspace).select_related("guest"))
     for environment in workspace.environments:
         site = Site.of(workspace, environment)
+        own = [each for each in datasets if each.environment == environment]
+        close_tables(owner, {quoted(site.schema, each.code): bool(each.files) for each in own})
         guests = _guest_roles(workspace, environment, shares)
         grant(
             owner,
-            _wanted_grants(owner, site, [each for each in datasets if each.environment == environment], guests),
+            _wanted_grants(owner, site, own, guests),
             on_wait,
         )
         _sync_schema(owner, site, {role for roles in guests.values() for role in roles})

@@ -24,7 +24,7 @@ from tasks.transaction.disk import DISK_IS_FULL, is_disk_full
 from tasks.transaction.record import Outcome, ParameterRecord
 from tasks.transaction.statements import FilledCode, Statement, enclosed
 from tasks.transaction.transaction import Transaction
-from variables import sql
+from variables import sql, texts
 from variables.masking import Masker
 from variables.placeholders import Value
 from variables.scope import Variable, source_globals
@@ -182,8 +182,12 @@ class Attempt:
         code[place + (self.pass_suffix if len(code) < MAX_RECORDED_PIECES else ", latest pass")] = text
 
     def fill(self, piece: Piece, values: Mapping[str, Value]) -> FilledCode:
-        """Fill in the values of a piece of SQL. A query or an expression is made safe to put in parentheses."""
+        """Fill in the values of a piece of SQL or text. A query or an expression is made safe to put in parentheses."""
         try:
+            if piece.language == "text":
+                filled = texts.fill(piece.text, values, piece.form)
+                self.note_code(piece.place, filled.text)
+                return FilledCode(piece.place, filled, filled.text)
             filled = DIALECTS[piece.dialect].fill(piece.text, values)
             if self.context.copied and piece.form != "external":
                 site = self.context.site

@@ -12,6 +12,7 @@ from variables.placeholders import Value
 from workspaces.datasets.matching import Coverage, match_by_name, record_coverage
 from workspaces.errors import Refusal
 from workspaces.models import Dataset
+from workspaces.sources.file_datasets import Listing
 from workspaces.warehouse.names import quoted
 
 
@@ -38,13 +39,24 @@ class LoadingHost:
     def is_stopped(self) -> bool:
         return bool(self.attempt.watch.stop_reason)
 
+    def stop_if_asked(self) -> None:
+        self.attempt.stop_if_asked()
+
+    def files_of(self, dataset: str) -> Listing | None:
+        context = self.attempt.context
+        return context.files.of(*context.table(dataset), self.is_stopped)
+
+    def warn(self, warning: str) -> None:
+        self.attempt.warn(warning)
+
     def log(self, text: str) -> None:
         self.attempt.watch.log(text)
 
 
 def load(attempt: Attempt, target: Target, loading: Loading, values: Mapping[str, Value]) -> None:
     host = LoadingHost(attempt, target, loading, values)
-    source = loading.stage(host)
+    if (source := loading.stage(host)) is None:
+        return
     selected: list[Fragment] = []
     for name, piece in loading.mapping.items():
         expression = [source.replacements[name]] if name in source.replacements else enclosed(host.fill(piece))

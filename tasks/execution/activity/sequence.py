@@ -60,6 +60,8 @@ def perform(attempt: Attempt, activity: ActivitySpec) -> Outcome:
     allow_reuse(attempt)
     if not meets_condition(attempt, activity):
         return attempt.ended("skipped")
+    for listing in attempt.context.files.read_by(attempt.node.reads, attempt.is_stopped):
+        attempt.watch.log(f"{listing.summary}\n")
     target, reporting = None, []
     if activity.target:
         target = Target(

@@ -130,8 +130,8 @@ class ActivityFormAction(FormAction):
 
     def do_propose(self, path: list[str], _: str) -> None:
         row, targets = self.form.part(*path[:-1]), target_columns(self.catalog, self.form)
-        has_query = "query" in loading_kind(row).fields
-        sources = self.columns_at(path) if has_query else source_columns(self.catalog, row, targets)
+        is_outside = "connection" in loading_kind(row).fields
+        sources = self.columns_at(path) if is_outside else source_columns(self.catalog, row, targets)
         row.values["columns"] = column_values(matched_by_name(targets, sources))
 
     def columns_at(self, path: list[str]) -> list[str]:

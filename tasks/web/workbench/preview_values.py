@@ -7,7 +7,7 @@ from tasks.documents.pieces import Piece
 from tasks.engines.dialects import DIALECTS
 from tasks.transaction.statements import FilledCode
 from tasks.web.workbench.draft_analysis import DraftAnalysis
-from variables import python, shell, sql
+from variables import python, shell, sql, texts
 from variables.placeholders import Value
 from variables.scope import Scope, Unresolved, Variable, resolve, values_for_code
 from workspaces.errors import Refusal
@@ -55,6 +55,8 @@ class PreviewValues:
         try:
             if piece.language == "sql":
                 return DIALECTS[piece.dialect].fill(piece.text, self.values).text
+            if piece.language == "text":
+                return texts.fill(piece.text, self.values, piece.form).text
             if self.lacking and piece.language == "python":
                 return piece.text
             return (python.fill if piece.language == "python" else shell.fill)(piece.text, self.values).shown
@@ -66,6 +68,9 @@ class PreviewValues:
         if lacking := self.lacking:
             raise Refusal(f"There are no rows to show without a value for {', '.join(lacking)}.")
         try:
+            if piece.language == "text":
+                filled = texts.fill(piece.text, self.values, piece.form)
+                return FilledCode(piece.place, filled, filled.text)
             sql.fragment(piece.text)
             filled = DIALECTS[piece.dialect].fill(piece.text, self.values)
             return FilledCode(piece.place, filled, sql.fragment(filled.text))

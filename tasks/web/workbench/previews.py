@@ -49,11 +49,11 @@ def pieces_at(analysis: DraftAnalysis, place: Path) -> list[Piece]:
 
 
 def query_columns(analysis: DraftAnalysis, place: Path) -> list[str]:
-    """Return the column names of a Set Variables query, or of a loading from a connection."""
-    found = [piece for piece in pieces_at(analysis, place) if piece.path[-1] == "query"]
+    """Return the column names of a Set Variables query, or of a loading from a connection or a store."""
+    found = [piece for piece in pieces_at(analysis, place) if piece.path[-1] in ("query", "path")]
     if not found or not found[0].text.strip():
-        raise Refusal("Write the query first.")
-    if columns := columns_of(found[0].text):
+        raise Refusal(f"Write the {found[0].path[-1] if found else 'query'} first.")
+    if found[0].language == "sql" and (columns := columns_of(found[0].text)):
         return list(columns)
     rows = RowPreview(PreviewValues.of(analysis, found, analysis.scope(), {}), found)
     if place[0] == "loadings":
@@ -101,7 +101,7 @@ class RowPreview:
             return "The result", self.fetch(["select ", *self.enclosed(self.pieces[0]), "::boolean as runs"])
         if self.pieces[-1].form == "expression":
             return "The target's rows that it applies to", self.affected_rows()
-        (piece,) = self.pieces
+        piece = self.pieces[0]
         if piece.dialect != "postgres":
             return "The query's first rows", self.fetch_outside(piece)
         if piece.form == "query" or (piece.form == "script" and is_one_query(piece.text)):

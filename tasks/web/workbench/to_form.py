@@ -38,7 +38,7 @@ def output_values(name: str, output: OutputSpec) -> Tree:
 
 def loading_values(loading: LoadingSpec) -> Tree:
     own = {"kind": loading.kind, "by_name": not loading.columns, "columns": column_values(loading.columns)}
-    return loading.model_dump(exclude={"columns"}) | own
+    return loading.model_dump(exclude={"columns"}) | own | loading.loading().form_values()
 
 
 def operation_values(spec: OperationSpec) -> Tree:

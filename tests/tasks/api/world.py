@@ -139,6 +139,8 @@ class World(Cast):
             "export_dataset": Call("viewer", "GET", f"{dataset}/export"),
             "review_edit": Call("editor", "POST", f"{keyed}/edits/review", rows),
             "edit_rows": Call("editor", "POST", f"{keyed}/edits", rows),
+            "list_dataset_files": Call("viewer", "GET", f"{dataset}/files"),
+            "forget_files": Call("editor", "POST", f"{dataset}/files/forget", {"paths": []}),
             "read_stewards": Call("viewer", "GET", f"{dataset}/stewards"),
             "save_stewards": Call("admin", "PUT", f"{dataset}/stewards", {"stewards": [self.viewer.username]}),
             "delete_dataset": Call("editor", "DELETE", dataset),

@@ -14,6 +14,7 @@ from workspaces.models import Workspace
 from workspaces.utilities.option_names import option
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.file_datasets import has_files
 from workspaces.warehouse.names import RESERVED_WORDS, Login, Site, literal, quoted
 from workspaces.warehouse.queries import AUTHOR_START
 from workspaces.warehouse.versions import find_versions, latest_versions
@@ -139,6 +140,8 @@ def _may_read(owner: Connection, site: Site, schema: str, code: str) -> bool:
 def _state_at(owner: Connection, site: Site, schema: str, code: str, moment: datetime) -> tuple[State, str]:
     """Return the table's state, and a condition that holds for as long as that state's SQL is right."""
     later = f"schema = {literal(schema)} and dataset = {literal(code)} and at > '{moment.isoformat()}'"
+    if has_files(owner, quoted(schema, code)):
+        raise NotKept(f"{code} is a file dataset, so Tierflow has none of its earlier rows.")
     versions = find_versions(owner, later, [])
     state = State.present(owner, schema, code)
     if versions and not _is_own(site, schema):

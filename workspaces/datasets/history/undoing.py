@@ -38,6 +38,8 @@ def undo(
     `latest` is the change that the user saw as the latest. Nothing is undone if there is a newer one.
     """
     require_editor(actor, workspace, environment)
+    for dataset in workspace.datasets.filter(environment=environment, code=code):
+        dataset.require_own_rows()
     site = Site.of(workspace, environment)
     with changing(workspace, environment, [code], f"an undo in {code}", on_wait) as change:
         owner = change.owner

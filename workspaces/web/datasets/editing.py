@@ -15,7 +15,7 @@ from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES, DatasetSpec
 from workspaces.web.access import Request, needs
-from workspaces.web.datasets.form import ColumnRow, DatasetForm
+from workspaces.web.datasets.form import FILE_OPTIONS, ColumnRow, DatasetForm
 from workspaces.web.datasets.viewing import url_in
 from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.diff import difference
@@ -68,6 +68,7 @@ def _conflict(dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
         return {}
     dataset.refresh_from_db()
     texts = {name: form.cleaned_data[name] for name in ("typologies", "history", "indexes", "partition_by")}
+    texts |= {name: form.cleaned_data[name] for name in ("store", "path", *FILE_OPTIONS)}
     form.data = {**form.data, "revision": dataset.revision, **texts}
     return {"is_stale": True, "diff": difference(_as_text(spec_of(dataset)), _as_text(form.spec))}
 
@@ -76,6 +77,7 @@ def _as_text(spec: DatasetSpec) -> str:
     lines = [f"{name}: {kind}" for name, kind in spec.columns.items()]
     lines += [f"Index: {', '.join(index)}" for index in spec.indexes]
     lines += [f"Partition by: {spec.partition_by}"] if spec.partition_by else []
+    lines += [f"Files: {spec.files.path} in {spec.files.connection}"] if spec.files else []
     return "\n".join([*lines, f"Key: {', '.join(spec.key)}", f"Typologies: {', '.join(spec.typologies)}"])
 
 

@@ -11,8 +11,11 @@ from django import forms
 from django.http import QueryDict
 from pydantic import ValidationError
 
-from workspaces.models import Dataset
-from workspaces.spec import DatasetSpec
+from workspaces.models import Connection, Dataset
+from workspaces.spec import DatasetSpec, FilesSpec
+from workspaces.web.files.forms import DATE_ORDERS, DECIMALS, choice
+
+FILE_OPTIONS = ("decimal", "date_order", "null")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,15 @@ class DatasetForm(forms.Form):
         help_text="Optional, for many millions of rows. Each month of this column, or each value if it is not a date, "
         "is stored by itself. A key must include it.",
     )
+    store = forms.ChoiceField(
+        label="Rows are kept in",
+        required=False,
+        help_text="A dataset in a store is read-only, and is read from its files by DuckDB and by loadings.",
+    )
+    path = forms.CharField(label="Files", required=False, help_text="For a store: a pattern, such as sales/*.parquet.")
+    decimal = choice("Decimal mark", DECIMALS)
+    date_order = choice("Date order", DATE_ORDERS)
+    null = forms.CharField(label="Missing value", required=False, max_length=100)
     revision = forms.IntegerField(widget=forms.HiddenInput)
     confirmed = forms.CharField(required=False)
 
@@ -69,10 +81,30 @@ class DatasetForm(forms.Form):
         initial = {"code": dataset.code, "typologies": "\n".join(dataset.typologies), "revision": dataset.revision}
         lines = dict.fromkeys([*map(index_line, dataset.indexes), suggested_index])
         initial |= {"indexes": "\n".join(lines).strip(), "partition_by": dataset.partition_by}
+        files = dataset.files or {}
+        initial |= {"store": files.get("connection"), "path": files.get("path"), **files.get("options", {})}
         super().__init__(data, initial=initial | {"history": dataset.history or ""})
         self.dataset = dataset
         self.fields["code"].disabled = bool(dataset.pk)
+        self.stores = self._stores()
+        own = [] if files else [("", "PostgreSQL")]
+        self.fields["store"].choices = [*own, *((name, f"The store {name}") for name in self.stores)]  # type: ignore[attr-defined]
         self.rows = self._stored_rows() if data is None else self._posted_rows(data)
+
+    def _stores(self) -> list[str]:
+        """Return the stores on offer. An ordinary dataset cannot become a file dataset."""
+        dataset = self.dataset
+        if dataset.pk and not dataset.files:
+            return []
+        usable = dataset.workspace.connections.filter(kind=Connection.Kind.STORE).values_list("name", flat=True)
+        return sorted({*usable, *([dataset.files["connection"]] if dataset.files else [])})
+
+    def _files(self) -> FilesSpec | None:
+        chosen = self.cleaned_data
+        if not chosen["store"]:
+            return None
+        options = (self.dataset.files or {}).get("options", {}) | {key: chosen[key] for key in FILE_OPTIONS}
+        return FilesSpec(connection=chosen["store"], path=chosen["path"], options=options)
 
     def _stored_rows(self) -> list[ColumnRow]:
         rows = []
@@ -118,6 +150,7 @@ class DatasetForm(forms.Form):
                 indexes=tuple(stored.get(each) or tuple(new_names.get(n, n) for n in each) for each in written if each),
                 partition_by=(self.renames if column == self.dataset.partition_by else new_names).get(column, column),
                 code=self.cleaned_data["code"],
+                files=self._files(),
                 columns={row.name: row.full_type for row in self.rows},
                 key=tuple(row.name for row in key),
                 typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),

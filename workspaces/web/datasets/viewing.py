@@ -20,6 +20,7 @@ from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.files import file_rows, files_of
 from workspaces.web.datasets.grid import rows_of
 from workspaces.web.navigation import Hit
 from workspaces.web.responses import PAGE_SIZE, page_of, show
@@ -67,6 +68,8 @@ def list_datasets(request: Request, workspace: Workspace) -> HttpResponse:
 
 @needs(Action.VIEW, Dataset)
 def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
+    if dataset.files:
+        return show_tab(request, dataset, "file_rows", file_rows(request, dataset))
     site = site_of(request)
     table = Table.declared(site.schema, dataset)
     context = rows_of(request, site, table)
@@ -86,6 +89,11 @@ def show_columns(request: Request, dataset: Dataset) -> HttpResponse:
     # A template would confuse a column named "items" with the method.
     context = {"columns": list(dataset.columns.items()), "automatic_indexes": automatic}
     return show_tab(request, dataset, "columns", context)
+
+
+@needs(Action.VIEW, Dataset)
+def show_files(request: Request, dataset: Dataset) -> HttpResponse:
+    return show_tab(request, dataset, "files", files_of(request, dataset), "results")
 
 
 @needs(Action.VIEW, Dataset)
