@@ -1,16 +1,13 @@
 """Which published DTPs use a dataset or read an upload. Development may have stopped doing so."""
 
 import json
-import re
+from collections.abc import Iterator
 from typing import Any
 
 from tasks.models import Snapshot
 from tasks.production.links import live_versions
 from variables.texts import may_become
 from workspaces.models import Workspace
-
-# Inside code, these quotes would be escaped, so only a loading's own key can match.
-UPLOAD_NAME = re.compile(r'"file": ("(?:[^"\\]|\\.)*")')
 
 
 def published_users(workspace: Workspace, dataset: str = "", upload: str = "", **signal: Any) -> list[str]:
@@ -19,5 +16,10 @@ def published_users(workspace: Workspace, dataset: str = "", upload: str = "", *
         return [code for code, version in versions.items() if any(each["code"] == dataset for each in version.datasets)]
     snapshots = Snapshot.objects.filter(pk__in={pk for each in versions.values() for pk in each.snapshots.values()})
     readers = snapshots.filter(document__contains='"file": ').values_list("code", "document")
-    names = ((code, json.loads(name)) for code, document in readers for name in UPLOAD_NAME.findall(document))
+    names = ((code, name) for code, document in readers for name in upload_names(document))
     return list(dict.fromkeys(code for code, name in names if may_become(name, upload)))
+
+
+def upload_names(snapshot: str) -> Iterator[str]:
+    for activity in json.loads(snapshot)["dtp"].get("activities", ()):
+        yield from filter(None, (loading.get("file") for loading in activity.get("loadings", ())))

@@ -16,7 +16,8 @@ def main():
     from tasks.runs.launching import Launch, launch
     from tasks.runs.report import run_report
     from tasks.workspace_file.importing import import_workspace
-    from workspaces.models import User
+    from workspaces.models import Connection, User, Workspace
+    from workspaces.sources.connections import configure, save_connection
 
     def dtp_of(workspace, code):
         return Dtp.objects.get(workspace__code=workspace, code=code)
@@ -30,7 +31,13 @@ def main():
         request = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters, force=True)
         return start_backfill(User.system(), dtp_of(workspace, code), request).pk
 
+    def connect(workspace, folder):
+        connection = Connection(name=f"landing_{workspace}")
+        configure(connection, "file", {"folder": folder, "quiet_seconds": "0"})
+        save_connection(User.system(), connection, None, Workspace.objects.filter(code=workspace))
+
     actions = {
+        "connect": connect,
         "import": lambda text: import_workspace(User.system(), text).workspace.code,
         "launch": launch_run,
         "backfill": backfill,
