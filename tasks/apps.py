@@ -14,10 +14,11 @@ class TasksConfig(AppConfig):
         from tasks.state.runs import run_failed, run_succeeded
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
-        from variables.usage import FINDERS
+        from variables.usage import FINDERS, INDIRECT_FINDERS
         from workspaces.datasets.uses import columns_changing, published_users_wanted, uses_wanted
 
         FINDERS.append("tasks.uses.globals.find_uses")
+        INDIRECT_FINDERS.append("tasks.uses.derived_values.find_indirect_uses")
         uses_wanted.connect(find_uses)
         run_failed.connect(notify_of_failure)
         run_succeeded.connect(notice_success)

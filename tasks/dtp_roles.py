@@ -24,6 +24,7 @@ def set_dtp_role(actor: User, dtp: Dtp, member: Member, role: str | None) -> Non
         if role:
             members.require_member(dtp.workspace, member)
         actions = tuple(action for action in ROLES[role] if action != Action.VIEW) if role else ()
+        detail = f"{members.display_name(member)}: {audit.change(dtp_roles_of(dtp).get(member), role)}"
         if members.set_actions(dtp, member, actions):
             action = "dtp_role.set" if role else "dtp_role.remove"
-            audit.record(actor, action, dtp, dtp.workspace, f"{members.display_name(member)} {role or ''}".strip())
+            audit.record(actor, action, dtp, dtp.workspace, detail)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -20,14 +20,33 @@ def live_grants() -> QuerySet[Grant]:
     return Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
 
 
+def permitted_users(variable: GlobalVariable) -> QuerySet[User]:
+    """Return the users who may use the global even when it is controlled."""
+    return _permitted_users(variable.pk, variable.owner_id)
+
+
+def permitted_workspaces(variable: GlobalVariable) -> QuerySet[Workspace]:
+    """Return the workspaces whose production account may use the global even when it is controlled."""
+    return Workspace.objects.filter(pk__in=live_grants().filter(content_object=variable).values("workspace"))
+
+
+def _permitted_users(variable: int | OuterRef, owner: int | OuterRef) -> QuerySet[User]:
+    grants = live_grants().filter(Q(user=OuterRef("pk")) | Q(group__user=OuterRef("pk")), content_object=variable)
+    return User.objects.filter(Q(is_superuser=True) | Q(pk=owner) | Q(Exists(grants)), is_active=True)
+
+
 def permitted_filter(account: Account) -> Q:
     """Return a filter for the globals that the account may use even when they are controlled."""
-    granted = Q(Exists(live_grants().filter(content_object=OuterRef("pk"), **account_fields(account))))
-    if isinstance(account, Workspace):
-        return granted
-    # Workers keep users for a whole run, so the flags on the object may be stale.
-    active = User.objects.filter(pk=account.pk, is_active=True)
-    return Q(Exists(active.filter(is_superuser=True))) | Q(Exists(active)) & (Q(owner=account) | granted)
+    if isinstance(account, User):
+        # Workers keep users for a whole run, so the flags on the object may be stale.
+        return Q(Exists(_permitted_users(OuterRef(OuterRef("pk")), OuterRef("owner")).filter(pk=account.pk)))
+    return Q(Exists(live_grants().filter(content_object=OuterRef("pk"), **account_fields(account))))
+
+
+def grants_to(user: User) -> QuerySet[Grant]:
+    """Return the live grants of the user and of the user's groups, with those that last longest first."""
+    own = live_grants().filter(Q(user=user) | Q(group__in=user.groups.all()))
+    return own.order_by(F("until").desc(nulls_first=True))
 
 
 def denied(account: Account, names: Iterable[str]) -> list[str]:
@@ -38,7 +57,7 @@ def denied(account: Account, names: Iterable[str]) -> list[str]:
     return sorted(controlled.exclude(permitted_filter(account)).values_list("name", flat=True))
 
 
-def require_use(account: Account, names: Iterable[str]) -> None:
+def require_use(account: User | Workspace, names: Iterable[str]) -> None:
     if missing := denied(account, names):
         who = account_name(account) if isinstance(account, User) else f"The production account of {account}"
         raise Forbidden(

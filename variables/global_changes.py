@@ -107,8 +107,8 @@ def requested_fields(variable: GlobalVariable, spec: GlobalSpec) -> dict[str, An
         if fields.get("controlled") is False:
             raise Refusal(f"{variable} is a secret, and a secret is always controlled. Leave the control on.")
         fields["controlled"] = True
-    if spec.owner is not None and spec.owner != variable.owner.username:
-        fields["owner"] = User.people().filter(username=spec.owner, is_active=True).first()
+    if spec.owner is not None and spec.owner.lower() != variable.owner.username.lower():
+        fields["owner"] = User.people().filter(username__iexact=spec.owner, is_active=True).first()
         if not fields["owner"]:
             raise Refusal(f"There is no active user {spec.owner} to own {variable}. Name an existing user.")
     return fields

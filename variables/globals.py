@@ -11,7 +11,10 @@ from django.db import transaction
 
 from variables import usage
 from variables.access import entry_as_of, require_manager
+from variables.accounts import GIVEN_GRANTS, Notices
+from variables.global_audit import AuditedState, record_changes, record_creation
 from variables.global_changes import Values, apply_spec, current_values, new_global, values_of, wait_for_saves
+from variables.grants import pass_on_requests
 from variables.models import DeletedGlobal, GlobalValue, GlobalVariable
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal, suggestion
@@ -80,14 +83,20 @@ def save_global(actor: User, spec: GlobalSpec, revision: int | None = None) -> l
         if revision:
             raise StaleGlobal(f"The global variable {spec.name} was deleted while you were editing it.")
         apply_spec(actor, new_global(actor, spec.name), spec)
-        audit.record(actor, "global.create", spec.name)
+        record_creation(actor, find_global(spec.name))
         return ["created"]
     if revision == 0:
         raise Refusal(f"The global variable {variable} already exists. Choose another name.")
     if revision not in (None, variable.revision):
         raise StaleGlobal(f"Someone else saved {variable} while you were editing it. Your changes were not saved.")
+    before = AuditedState.of(variable)
     if changed := apply_spec(actor, variable, spec):
-        audit.record(actor, "global.save", variable, detail=f"changed: {', '.join(changed)}")
+        record_changes(actor, variable, before, changed)
+    if "owner" in changed:
+        notices = Notices(actor)
+        notices.add([variable.owner], f"{actor} made you the owner of", variable, ".", GIVEN_GRANTS)
+        notices.send()
+        pass_on_requests(actor, [variable])
     return changed
 
 

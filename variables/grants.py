@@ -10,8 +10,17 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from variables.access import manages, require_manager
-from variables.accounts import GIVEN_GRANTS, OWN_PERMISSIONS, OWN_REQUESTS, Notices, accounts_of, approvers, holders
+from variables.access import live_grants, manages, require_manager
+from variables.accounts import (
+    GIVEN_GRANTS,
+    INBOX,
+    OWN_PERMISSIONS,
+    OWN_REQUESTS,
+    Notices,
+    accounts_of,
+    approvers,
+    holders,
+)
 from variables.models import GlobalVariable, Grant, PermissionRequest
 from variables.models.grant import Account, account_fields, account_name
 from workspaces import audit
@@ -19,6 +28,7 @@ from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
 from workspaces.models.user import SYSTEM_NAME
 from workspaces.permissions import Action
+from workspaces.utilities.phrases import listed
 
 NOTICE_BEFORE = timedelta(days=7)
 LATEST_END = date(2999, 12, 31)
@@ -67,14 +77,33 @@ def save_grant(actor: User, variable: GlobalVariable, account: Account, until: d
         "granted_by": actor,
         "granted_at": timezone.now(),
     }
-    row, created = Grant.objects.update_or_create(terms, content_object=variable, **account_fields(account))
-    record_event(actor, "grant.give" if created else "grant.renew", row, describe_end_date(until))
+    earlier = variable.grants.filter(**account_fields(account)).first()
+    row, _ = Grant.objects.update_or_create(terms, content_object=variable, **account_fields(account))
+    if earlier:
+        record_event(
+            actor, "grant.renew", row, audit.change(describe_end_date(earlier.until), describe_end_date(until))
+        )
+    else:
+        record_event(actor, "grant.give", row, describe_end_date(until))
     return cast(Grant, row)
+
+
+def grants_lasting(variables: Iterable[GlobalVariable], account: Account, until: date | None) -> QuerySet[Grant]:
+    """Return the account's grants of these variables that last at least until that day. None means with no end."""
+    long_enough = Q(until=None) | Q(until__gte=until) if until else Q(until=None)
+    return live_grants().filter(long_enough, content_object__in=variables, **account_fields(account))
+
+
+def describe_shortening(variables: Iterable[GlobalVariable], account: Account, until: date | None) -> str:
+    """Describe the existing grants that this end date would shorten, or return an empty text if there are none."""
+    longer = grants_lasting(variables, account, until).exclude(until=until).select_related("content_object")
+    held = [f"{row.content_object} {describe_end_date(row.until)}" for row in longer.order_by("content_object__name")]
+    return f"This shortens the permission of {account_name(account)}, which was for {listed(held)}." if held else ""
 
 
 def close_request(request: PermissionRequest, state: State, actor: User | None, comment: str = "") -> None:
     request.state, request.decided_by, request.decided_at, request.comment = state, actor, timezone.now(), comment
-    request.save(update_fields=["state", "decided_by", "decided_at", "comment"])
+    request.save(update_fields=["state", "decided_by", "decided_at", "comment", "until"])
     verb = {State.APPROVED: "approve", State.REJECTED: "reject", State.WITHDRAWN: "withdraw", State.LAPSED: "lapse"}
     record_event(actor or SYSTEM_NAME, f"request.{verb[state]}", request, comment)
 
@@ -118,13 +147,28 @@ def revoke(actor: User, variable: GlobalVariable, account: Account) -> None:
             isinstance(account, User) and manages(account, variable)
         )
         raise Refusal(f"There is no grant of {variable} to {account_name(account)}.{why}")
-    record_event(actor, "grant.revoke" if is_manager else "grant.return", ended)
+    record_event(
+        actor, "grant.revoke" if is_manager else "grant.return", ended, f"granted {describe_end_date(ended.until)}"
+    )
     ended.delete()
     notices = Notices(actor)
-    message = f"{actor} {'revoked' if is_manager else 'returned'} the permission of {account_name(account)} to use"
+    message = f"{actor} {'revoked' if is_manager else 'gave up'} the permission of {account_name(account)} to use"
     notices.add(holders(account), message, variable, ".", OWN_PERMISSIONS)
     if not is_manager:
         notices.add(approvers(variable), message, variable, ".", GIVEN_GRANTS)
+    notices.send()
+
+
+def pass_on_requests(actor: User, variables: Iterable[GlobalVariable]) -> None:
+    """Tell those who now decide the pending requests, after the variables' owner has changed or been deactivated."""
+    notices = Notices(actor)
+    for variable in lock_variables(variable.pk for variable in variables):
+        for request in variable.requests.filter(state=State.PENDING).select_related("requester", "user"):
+            if request.user and manages(request.user, variable):
+                close_request(request, State.WITHDRAWN, actor, "The owner needs no permission.")
+            else:
+                recipients = approvers(variable, request.requester)
+                notices.add(recipients, "Requests for", variable, " now wait for your decision.", INBOX)
     notices.send()
 
 

@@ -4,23 +4,25 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
+from django.contrib.auth.models import Group
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
-from variables.access import live_grants, managed_by, manages, require_manager
-from variables.accounts import INBOX, OWN_REQUESTS, Notices, approvers
+from variables.access import managed_by, manages, require_manager
+from variables.accounts import INBOX, OWN_REQUESTS, Notices, approvers, holders
 from variables.globals import find_global
 from variables.grants import (
     State,
     close_request,
     describe_end_date,
     expiry_time,
+    grants_lasting,
     lock_variables,
     record_event,
     save_grant,
 )
-from variables.models import GlobalVariable, PermissionRequest
-from variables.models.grant import MAX_COMMENT, MAX_REASON, Account, account_fields, account_name
+from variables.models import GlobalVariable, Grant, PermissionRequest
+from variables.models.grant import ACCOUNT_FIELDS, MAX_COMMENT, MAX_REASON, Account, account_fields, account_name
 from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, require
@@ -73,12 +75,14 @@ def request_use(actor: User, details: RequestDetails) -> list[PermissionRequest]
 def check_details(actor: User, details: RequestDetails) -> None:
     if isinstance(details.account, Workspace):
         require(actor, Action.EDIT, details.account)
-    elif details.account != actor:
+    elif actor not in holders(details.account):
         raise Forbidden(
-            f"{actor} lacks permission to ask on behalf of {details.account}. Users make their own requests."
+            f"{actor} lacks permission to ask on behalf of {account_name(details.account)}. "
+            "Users ask for themselves and for their groups."
         )
     elif details.until is None:
-        raise Refusal("A person's permission needs an end date. Choose one.")
+        whose = "group" if isinstance(details.account, Group) else "person"
+        raise Refusal(f"A {whose}'s permission needs an end date. Choose one.")
     if not 0 < len(details.names) <= MAX_AT_ONCE:
         raise Refusal(f"Name 1 to {MAX_AT_ONCE} variables in one request.")
     if not 0 < len(details.reason.strip()) <= MAX_REASON:
@@ -94,19 +98,13 @@ def check_needed(variable: GlobalVariable, details: RequestDetails) -> None:
         raise Refusal(f"{who} manages {variable}, and needs no permission for it. Leave it out.")
     if variable.requests.filter(state=State.PENDING, **account_fields(details.account)).exists():
         raise Refusal(f"A request for {variable} for {who} is already pending. Leave it out, or withdraw the request.")
-    if is_covered(variable, details.account, details.until):
+    if grants_lasting([variable], details.account, details.until).exists():
         raise Refusal(f"A grant of {variable} to {who} already covers that period. Leave it out.")
 
 
-def is_covered(variable: GlobalVariable, account: Account, until: date | None) -> bool:
-    """Return whether the account already has a grant that lasts at least until that day."""
-    long_enough = Q(until=None) | Q(until__gte=until) if until else Q(until=None)
-    return live_grants().filter(long_enough, content_object=variable, **account_fields(account)).exists()
-
-
 @transaction.atomic
-def decide(actor: User, ids: Collection[int], *, approve: bool, comment: str = "") -> None:
-    """Decide all of these requests, or none."""
+def decide(actor: User, ids: Collection[int], *, approve: bool, comment: str = "", until: date | None = None) -> None:
+    """Decide all of these requests, or none. An approval lasts until the requested day, unless `until` is given."""
     if len(comment) > MAX_COMMENT:
         raise Refusal(f"The comment is too long. Keep it to {MAX_COMMENT} characters.")
     notices = Notices(actor)
@@ -115,17 +113,24 @@ def decide(actor: User, ids: Collection[int], *, approve: bool, comment: str = "
         if request.requester == actor:
             raise Forbidden("You cannot decide your own request. Ask the owner or another system administrator.")
         require_pending(request)
+        terms = ""
+        if approve:
+            granted = grant_request(actor, request, until)
+            request.until, terms = granted.until, f" {describe_end_date(granted.until)}"
         close_request(request, State.APPROVED if approve else State.REJECTED, actor, comment)
-        if approve and not is_covered(request.variable, request.account, request.until):
-            grant_request(actor, request)
-        message = f"{actor} {request.state} your request for"
-        notices.add([request.requester], message, request.variable, f": {comment}" if comment else ".", OWN_REQUESTS)
+        message, ending = f"{actor} {request.state} your request for", f": {comment}" if comment else "."
+        notices.add([request.requester], message, request.variable, terms + ending, OWN_REQUESTS)
     notices.send()
 
 
-def grant_request(actor: User, request: PermissionRequest) -> None:
+def grant_request(actor: User, request: PermissionRequest, until: date | None) -> Grant:
+    """Return the grant that fulfils the request. An existing grant that lasts longer is kept."""
+    expiry_time(until, request.account)
+    until = until or request.until
+    if longer := grants_lasting([request.variable], request.account, until).first():
+        return longer
     try:
-        save_grant(actor, request.variable, request.account, request.until)
+        return save_grant(actor, request.variable, request.account, until)
     except Refusal as refusal:
         raise Refusal(f"The request for {request} can only be rejected. {refusal}") from None
 
@@ -147,7 +152,7 @@ def locked_requests(ids: Collection[int]) -> list[PermissionRequest]:
         raise Refusal(f"Choose 1 to {MAX_AT_ONCE} requests.")
     chosen = PermissionRequest.objects.filter(pk__in=ids)
     lock_variables(list(chosen.values_list("variable", flat=True)))
-    rows = chosen.select_for_update(of=["self"]).select_related("variable", "requester", "user", "workspace")
+    rows = chosen.select_for_update(of=["self"]).select_related("variable", "requester", *ACCOUNT_FIELDS)
     if len(requests := list(rows.order_by("pk"))) < len(set(ids)):
         raise NotFound("A chosen request no longer exists. Reload the page.")
     return requests

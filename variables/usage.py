@@ -26,16 +26,27 @@ class Use:
     needs_no_control: bool = False
     """True if the use is in a Local, a default, a call or a loop, where a controlled global is not allowed."""
     activity_id: int | None = None
+    dtp_id: int | None = None
+    through: str = ""
+    """How an activity depends on a global that it does not name, such as "the variable RATE"."""
 
 
 FINDERS: list[str] = []
 """Paths of functions with the arguments of `uses_of`. They are imported when needed, so that commands start fast."""
+INDIRECT_FINDERS: list[str] = []
+"""Paths of functions that take the names of globals and their direct uses."""
 
 
 def uses_of(names: Collection[str] | None = None, workspace: Workspace | None = None) -> list[Use]:
     """Return the uses of the named globals in a workspace. None means all globals, or all workspaces."""
     uses = [use for finder in FINDERS for use in import_string(finder)(names, workspace)]
     return sorted(uses, key=lambda use: (use.workspace.code, use.label, use.name))
+
+
+def all_uses_of(names: Collection[str]) -> list[Use]:
+    """Return the uses of the named globals, followed by what needs permission for them without naming them."""
+    direct = uses_of(names) if names else []
+    return [*direct, *(use for finder in INDIRECT_FINDERS for use in import_string(finder)(names, direct))]
 
 
 def visible_to(reader: User, uses: Iterable[Use]) -> list[Use]:

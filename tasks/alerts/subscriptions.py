@@ -24,6 +24,7 @@ def choose_webhooks(actor: User, dtp: Dtp, webhooks: Collection[Webhook]) -> Non
     require(actor, Action.EDIT, dtp)
     for webhook in set(webhooks) - set(dtp.workspace.webhooks.all()):
         raise Forbidden(f"{dtp.workspace} may not use the webhook {webhook}. Ask a system administrator.")
-    if set(webhooks) != set(dtp.webhooks.all()):
+    if set(webhooks) != (before := set(dtp.webhooks.all())):
         dtp.webhooks.set(webhooks)
-        audit.record(actor, "dtp.webhooks", dtp, dtp.workspace, ", ".join(map(str, webhooks)) or "none")
+        detail = audit.change(*(", ".join(sorted(map(str, each))) for each in (before, webhooks)))
+        audit.record(actor, "dtp.webhooks", dtp, dtp.workspace, detail)

@@ -13,6 +13,7 @@ from ninja.params import Header
 from tasks.api.auth import Request
 from tasks.api.errors import Rejection
 from tasks.models import IdempotencyKey
+from workspaces.errors import Forbidden
 from workspaces.spec import Spec
 
 KEY_LIFETIME = timedelta(days=7)
@@ -38,7 +39,13 @@ def start_once(request: Request, key: str | None, body: Spec, start: Callable[[]
         row, is_new = IdempotencyKey.objects.get_or_create({"fingerprint": fingerprint}, user=request.auth, key=key)
         if row.fingerprint != fingerprint:
             raise Rejection(409, f"You have used the idempotency key {key} for another request. Choose a new key.")
-        if row.made is None:
-            row.made = start()
-            row.save(update_fields=["made"])
-    return 201 if is_new else 200, row.made
+        try:
+            if row.made is None:
+                row.made = start()
+                row.save(update_fields=["made"])
+            return 201 if is_new else 200, row.made
+        except Forbidden as forbidden:
+            # Commit the transaction, because it holds the refusal's entry in the audit log.
+            row.delete()
+            refusal = forbidden
+    raise refusal

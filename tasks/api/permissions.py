@@ -14,14 +14,14 @@ from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Day, Named, ResponseModel
 from tasks.schema.validation import only_key
 from variables.access import managed_by, require_manager, visible_globals
-from variables.accounts import accounts_of, find_person
+from variables.accounts import accounts_of, find_group, find_person
 from variables.grants import grant, revoke
 from variables.models import GlobalVariable, Grant, PermissionRequest
-from variables.models.grant import MAX_COMMENT, MAX_REASON, account_fields
+from variables.models.grant import ACCOUNT_FIELDS, MAX_COMMENT, MAX_REASON, Account, account_fields
 from variables.requests import MAX_AT_ONCE, RequestDetails, decide, request_use, withdraw
 from variables.spec import Name
 from variables.web.lookups import get_or_not_found
-from workspaces.errors import NotFound
+from workspaces.errors import NotFound, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action
 from workspaces.spec import Exact, Spec
@@ -33,6 +33,7 @@ RequestState = Literal["pending", "approved", "rejected", "withdrawn", "lapsed"]
 class ForAccount(ResponseModel):
     id: int
     user: Named | None
+    group: Named | None
     workspace: Named | None = Field(description="The workspace, if this is for a production account.")
     until: date | None = Field(description="The last day.")
 
@@ -61,6 +62,7 @@ class GrantDetail(ForAccount):
 
 class GrantTerms(Spec):
     workspace: Exact | None = Field(default=None, description="For this workspace's production account.")
+    group: Exact | None = Field(default=None, description="For the members of this group.")
     until: Day | None = Field(default=None, description="The last day.")
 
 
@@ -72,6 +74,7 @@ class NewPermissionRequest(GrantTerms):
 class Decision(Spec):
     approve: bool
     comment: Exact = Field(default="", max_length=MAX_COMMENT)
+    until: Day | None = Field(default=None, description="The last day to grant, if not the one that was requested.")
 
 
 class NewGrant(GrantTerms):
@@ -80,19 +83,19 @@ class NewGrant(GrantTerms):
 
     @model_validator(mode="after")
     def check_one_account(self) -> Self:
-        only_key(self, ("user", "workspace"), "A grant")
+        only_key(self, ACCOUNT_FIELDS, "A grant")
         return self
 
 
 def requests_of(user: User) -> QuerySet[PermissionRequest]:
     concerned = Q(requester=user) | accounts_of(user, Action.EDIT) | Q(variable__in=managed_by(user))
-    related = ("variable", "requester", "user", "workspace", "decided_by")
+    related = ("variable", "requester", *ACCOUNT_FIELDS, "decided_by")
     return PermissionRequest.objects.filter(concerned).select_related(*related)
 
 
 def grants_of(user: User) -> QuerySet[Grant]:
     concerned = accounts_of(user, Action.EDIT) | Q(content_object__in=managed_by(user))
-    return Grant.objects.filter(concerned).select_related("content_object", "user", "workspace", "granted_by")
+    return Grant.objects.filter(concerned).select_related("content_object", *ACCOUNT_FIELDS, "granted_by")
 
 
 def variables_named(user: User, *names: str) -> list[GlobalVariable]:
@@ -100,6 +103,15 @@ def variables_named(user: User, *names: str) -> list[GlobalVariable]:
     if unknown := set(names) - found.keys():
         raise NotFound(f"There is no global variable {', '.join(sorted(unknown))}.")
     return list(found.values())
+
+
+def shared_account(request: Request, terms: GrantTerms) -> Account | None:
+    """Return the group or the production account that the terms name, if any."""
+    if terms.workspace is not None and terms.group is not None:
+        raise Refusal("Name either a group or a workspace.")
+    if terms.workspace is not None:
+        return workspace_for(request, terms.workspace)
+    return None if terms.group is None else find_group(terms.group)
 
 
 @operations.get("requests", response=Page[RequestDetail])
@@ -113,8 +125,8 @@ def list_requests(
 
 @operations.post("requests", response={201: NewRequests})
 def create_requests(request: Request, body: NewPermissionRequest) -> Answer:
-    """Request permission for yourself, which requires an end date, or for a workspace's production account."""
-    account = request.auth if body.workspace is None else workspace_for(request, body.workspace)
+    """Request permission for yourself or your group, which requires an end date, or for a production account."""
+    account = shared_account(request, body) or request.auth
     names = [variable.name for variable in variables_named(request.auth, *body.variables)]
     return {"items": request_use(request.auth, RequestDetails(names, account, body.until, body.reason))}
 
@@ -133,7 +145,7 @@ def withdraw_request(request: Request, id: int) -> PermissionRequest:
 @operations.post("requests/{int:id}/decide", response=RequestDetail)
 def decide_request(request: Request, id: int, body: Decision) -> PermissionRequest:
     """Approve or reject a request, as the variable's owner or a system administrator. The requester cannot."""
-    decide(request.auth, [read_request(request, id).pk], approve=body.approve, comment=body.comment)
+    decide(request.auth, [read_request(request, id).pk], approve=body.approve, comment=body.comment, until=body.until)
     return read_request(request, id)
 
 
@@ -152,7 +164,7 @@ def give_grant(request: Request, body: NewGrant) -> Grant:
     (variable,) = variables_named(request.auth, body.variable)
     # Check this before looking up the user, so that others cannot test which names exist.
     require_manager(request.auth, variable, "grant")
-    account = find_person(body.user or "") if body.workspace is None else workspace_for(request, body.workspace)
+    account = shared_account(request, body) or find_person(body.user or "")
     grant(request.auth, [variable], account, body.until)
     return variable.grants.get(**account_fields(account))
 

@@ -88,7 +88,7 @@ def review_activity(
     used = [name for name, parameter in activity.parameters.items() if parameter.type == "global"]
     review.use("global", (name for name in used if name in catalog.globals))
     controlled = [name for name in used if name in catalog.globals and catalog.globals[name].controlled]
-    for name in denied(author, controlled) if author else ():
+    for name in denied(author.responsible, controlled) if author else ():
         problem = f"{author} lacks permission to use the global variable {name}, so nobody can run the activity."
         review.warn(("parameters", name), f"parameter {name}", [CodeProblem(f"{problem} Request the permission.")])
     review.use("target", [activity.target])

@@ -79,7 +79,8 @@ def future_warning(runs: Sequence[Run]) -> str:
 
 def start_backfill(actor: User, dtp: Dtp, request: BackfillRequest) -> Backfill:
     """Queue all runs of a backfill, and return without waiting for them."""
-    runs = plan_backfill(actor, dtp, request)
+    with audit.recording_refusals(actor, "run.refuse", f"backfill of {dtp}", dtp.workspace):
+        runs = plan_backfill(actor, dtp, request)
     own = next(run for run in runs if run.dtp_id == dtp.pk)
     with transaction.atomic():
         backfill = dtp.backfills.create(

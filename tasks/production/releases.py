@@ -258,7 +258,7 @@ class Release:
                 + HOW_TO_ASK
             )
         for author in User.objects.filter(pk__in=self.globals).order_by("username"):
-            if names := denied(author, self.globals[author.pk]):
+            if names := denied(author.responsible, self.globals[author.pk]):
                 yield (
                     f"{author} saved work that uses {', '.join(names)}, and lacks that permission. "
                     "They can request it, or someone who has it can save the work and publish it."

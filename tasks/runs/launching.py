@@ -38,7 +38,8 @@ class Launch:
 
 def launch(actor: User, dtp: Dtp, request: Launch) -> Run:
     """Freeze the DTP and queue a run of it. Do not wait for the run."""
-    run = checked_run(actor, dtp, request)
+    with audit.recording_refusals(actor, "run.refuse", dtp, dtp.workspace):
+        run = checked_run(actor, dtp, request)
     queue_runs([run])
     return run
 

@@ -45,8 +45,15 @@ def globals_under(dtp: str, snapshots: Mapping[str, Snapshot]) -> set[str]:
 
 
 def require_author(author: User, names: list[str], subject: str) -> None:
-    if lacking := denied(author, names):
+    if not (lacking := ", ".join(denied(author.responsible, names))):
+        return
+    saved = f"{subject} was last saved by {author}" + f" and taken over by {author.successor}" * bool(author.successor)
+    if not author.responsible.is_active:
         raise Forbidden(
-            f"{subject} was last saved by {author}, who lacks permission to use {', '.join(lacking)}. "
-            "It runs once they have it, or once someone who has it saves it."
+            f"{saved}, whose account is deactivated, and it uses {lacking}. It runs once a system administrator takes "
+            f"over their work under Users, or once someone who may use {lacking} saves it."
         )
+    raise Forbidden(
+        f"{saved}, who lacks permission to use {lacking}. "
+        "It runs once they have it, or once someone who has it saves it."
+    )

@@ -32,7 +32,8 @@ def resume(
     raise StaleResults if an input of any other finished step has changed.
     """
     require(actor, Action.RUN, run)
-    with changing_run(run.pk):
+    refusals = audit.recording_refusals(actor, "run.refuse", f"run {run.pk} of {run.dtp}", run.workspace)
+    with refusals, changing_run(run.pk):
         # The row lock prevents deletion. Active runs are not locked, as a locked held run would be skipped when the run
         # before it ends.
         same = Run.objects.filter(pk=run.pk).select_related("workspace", "dtp")

@@ -30,7 +30,7 @@ def saved_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
     named = Q(uses__icontains="global:") if names is None else Q(uses__overlap=[f"global:{name}" for name in names])
     for dtp in Dtp.objects.filter(named, workspace__in=workspaces):
         for name in used_names(dtp.uses, "global"):
-            yield Use(name, workspaces[dtp.workspace_id], dtp.code, "DTP", needs_no_control=True)
+            yield Use(name, workspaces[dtp.workspace_id], dtp.code, "DTP", needs_no_control=True, dtp_id=dtp.pk)
     activities = Activity.objects.filter(named, dtp__workspace__in=workspaces).select_related("dtp")
     rows = list(activities.defer("dtp__document"))
     scheduled = scheduled_dtps({row.dtp.workspace_id for row in rows})
@@ -46,6 +46,7 @@ def saved_uses(names: Names, workspaces: dict[int, Workspace]) -> Iterator[Use]:
                 in_production=activity.dtp.code in scheduled[workspace.pk],
                 needs_no_control=is_in_a_value(name, activity.document),
                 activity_id=activity.pk,
+                dtp_id=activity.dtp_id,
             )
 
 

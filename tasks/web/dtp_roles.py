@@ -12,14 +12,14 @@ from workspaces.web.roles import RolesPage
 
 def _page(request: Request, dtp: Dtp) -> RolesPage:
     urls = reverse("dtp_roles", args=[dtp.pk]), reverse("dtp_role_add", args=[dtp.pk])
-    return RolesPage(request, *urls, DTP_ROLES, partial(set_dtp_role, request.user, dtp))
+    return RolesPage(request, *urls, DTP_ROLES, partial(set_dtp_role, request.user, dtp), dtp_roles_of(dtp))
 
 
 @needs(Action.VIEW, Dtp, post=Action.ADMINISTER)
 def list_dtp_roles(request: Request, dtp: Dtp) -> HttpResponse:
     if request.method == "POST":
         return _page(request, dtp).change()
-    return _page(request, dtp).show("tasks/dtp_roles.html", dtp_roles_of(dtp), {"dtp": dtp})
+    return _page(request, dtp).show("tasks/dtp_roles.html", {"dtp": dtp})
 
 
 @needs(Action.ADMINISTER, Dtp)

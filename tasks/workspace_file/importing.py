@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db.models.functions import Lower
+
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import commit, editing, entry_draft
 from tasks.definition.history import differences
@@ -161,17 +163,19 @@ def import_people(actor: User, file: WorkspaceFile, report: Report, locator: Loc
 
 
 def import_members(actor: User, members: Mapping[str, str], report: Report, locator: Locator) -> None:
-    current = {member.username: role for member, role in roles_of(report.workspace).items() if isinstance(member, User)}
-    wanted = {name: role for name, role in members.items() if current.get(name) != role}
+    held = roles_of(report.workspace)
+    current = {member.username.lower(): role for member, role in held.items() if isinstance(member, User)}
+    wanted = {name: role for name, role in members.items() if current.get(name.lower()) != role}
     if not wanted:
         return
     with locator.at("members"):
         Workspace.objects.get_permitted(actor, Action.ADMINISTER, pk=report.workspace.pk)
-    users = {user.username: user for user in User.people().filter(username__in=wanted)}
-    for name in (name for name in wanted if name not in users):
+    named = User.people().alias(name=Lower("username")).filter(name__in=[name.lower() for name in wanted])
+    users = {user.username.lower(): user for user in named}
+    for name in (name for name in wanted if name.lower() not in users):
         with locator.at("members", name):
             raise Refusal(f"There is no user {name}. Create one with `tierflow adduser`, or remove the member.")
-    roles: dict[Member, str | None] = {users[name]: role for name, role in wanted.items()}
+    roles: dict[Member, str | None] = {users[name.lower()]: role for name, role in wanted.items()}
     with locator.at("members"):
         set_roles(actor, report.workspace, roles)
     report.changes += [f"Member {name}: set the role to {role}." for name, role in wanted.items()]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Group, Permission
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -11,24 +11,29 @@ from guardian.models import UserObjectPermissionBase
 from variables.models.global_variable import GlobalVariable
 from workspaces.models import User, Workspace
 
-Account = User | Workspace
-"""A person, or a workspace's production account."""
+Account = User | Group | Workspace
+"""A person, the members of a group, or a workspace's production account."""
 
 MAX_REASON = 128
 MAX_COMMENT = 500
-ONE_ACCOUNT = Q(user__isnull=True) ^ Q(workspace__isnull=True)
+ACCOUNT_FIELDS = ("user", "group", "workspace")
+ONE_ACCOUNT = Q(user=None, group=None) ^ Q(user=None, workspace=None) ^ Q(group=None, workspace=None)
+ONE_ACCOUNT &= ~Q(user=None, group=None, workspace=None)
 
 
 def account_fields(account: Account) -> dict[str, Any]:
-    return {"workspace" if isinstance(account, Workspace) else "user": account}
+    return {str(account._meta.model_name): account}
 
 
 def account_name(account: Account) -> str:
-    return f"the production account of {account}" if isinstance(account, Workspace) else str(account)
+    if isinstance(account, Workspace):
+        return f"the production account of {account}"
+    return f"the group {account}" if isinstance(account, Group) else str(account)
 
 
 class ForAccount(models.Model):
     user = models.ForeignKey(User, models.CASCADE, null=True)
+    group = models.ForeignKey(Group, models.CASCADE, null=True)
     workspace = models.ForeignKey(Workspace, models.CASCADE, null=True)
     until = models.DateField(null=True, help_text="The last day. None: no end.")
 
@@ -37,13 +42,13 @@ class ForAccount(models.Model):
 
     @property
     def account(self) -> Account:
-        account = self.user or self.workspace
+        account = self.user or self.group or self.workspace
         assert account
         return account
 
 
 class Grant(ForAccount, UserObjectPermissionBase):  # type: ignore[misc]
-    """A django-guardian object permission with an end date, for a person or a production account."""
+    """A django-guardian object permission with an end date, for one account."""
 
     content_object = models.ForeignKey(GlobalVariable, models.CASCADE, related_name="grants", db_index=False)
     permission = models.ForeignKey(  # type: ignore[assignment]
@@ -59,7 +64,7 @@ class Grant(ForAccount, UserObjectPermissionBase):  # type: ignore[misc]
         constraints = [
             models.CheckConstraint(condition=ONE_ACCOUNT, name="a_grant_has_one_account"),
             models.UniqueConstraint(
-                fields=["content_object", "user", "workspace"], nulls_distinct=False, name="one_grant_an_account"
+                fields=["content_object", *ACCOUNT_FIELDS], nulls_distinct=False, name="one_grant_an_account"
             ),
         ]
 
@@ -99,7 +104,7 @@ class PermissionRequest(ForAccount):
         constraints = [
             models.CheckConstraint(condition=ONE_ACCOUNT, name="a_request_has_one_account"),
             models.UniqueConstraint(
-                fields=["variable", "user", "workspace"],
+                fields=["variable", *ACCOUNT_FIELDS],
                 condition=Q(state="pending"),
                 nulls_distinct=False,
                 name="one_pending_request",

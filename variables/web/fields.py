@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path, reverse
@@ -13,6 +14,7 @@ from django.utils.safestring import SafeString
 from variables.access import managed_by, visible_globals
 from variables.models import GlobalVariable
 from variables.requests import MAX_AT_ONCE
+from workspaces.accounts.members import GROUP_PREFIX, display_name
 from workspaces.accounts.role_holders import active_people
 from workspaces.web.access import Request, signed_in
 
@@ -70,6 +72,9 @@ def suggest_names(request: Request) -> HttpResponse:
     elif managed_by(request.user).exists():
         people = active_people().filter(username__icontains=request.GET.get("person") or request.GET.get("owner", ""))
         options = [person.username for person in people.order_by("username")[:SUGGESTIONS]]
+        if "person" in request.GET:
+            groups = Group.objects.filter(name__icontains=request.GET["person"].removeprefix(GROUP_PREFIX))
+            options += map(display_name, groups.order_by("name")[:SUGGESTIONS])
     else:
         options = []
     return HttpResponse(format_html_join("", '<option value="{}"></option>', zip(options)))

@@ -1,8 +1,11 @@
 """Views to create, edit and delete a global, and to switch its permission control."""
 
+from collections.abc import Sequence
 from http import HTTPStatus
+from typing import Any
 
 from django import forms
+from django.db import transaction
 from django.http import HttpResponse
 from django.urls import path
 from django.views.decorators.cache import never_cache
@@ -11,13 +14,18 @@ from django.views.decorators.debug import sensitive_post_parameters
 from variables.global_changes import require_creator
 from variables.global_spec import GlobalSpec
 from variables.globals import StaleGlobal, delete_global, find_global, save_global
+from variables.grants import grant
 from variables.impact import impact_of_control
+from variables.models import GlobalVariable
+from variables.models.grant import Account, account_name
+from variables.web.fields import DayField
 from variables.web.global_form import GlobalForm
 from variables.web.lookups import managed_global
 from workspaces.web.access import Request, signed_in
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 FORM = "variables/globals/form.html"
+MAX_OFFERED = 50
 
 
 class ControlForm(forms.Form):
@@ -25,6 +33,18 @@ class ControlForm(forms.Form):
 
     controlled = forms.BooleanField(required=False, widget=forms.HiddenInput)
     revision = forms.IntegerField(widget=forms.HiddenInput, min_value=1)
+    grant_to = forms.MultipleChoiceField(required=False, label="Grant it to", widget=forms.CheckboxSelectMultiple)
+    until = DayField(required=False, label="Last day of these grants", help_text="Leave it empty for no end date.")
+
+    def __init__(self, data: Any, variable: GlobalVariable, accounts: Sequence[Account]) -> None:
+        super().__init__(data, initial={"controlled": not variable.controlled, "revision": variable.revision})
+        self.accounts = {account_name(account): account for account in accounts[:MAX_OFFERED]}
+        fields: dict[str, Any] = self.fields
+        fields["grant_to"].choices = [
+            (name, name.replace("the production", "The production")) for name in self.accounts
+        ]
+        if not accounts:
+            del fields["grant_to"], fields["until"]
 
 
 @signed_in
@@ -63,15 +83,17 @@ def edit_global(request: Request, pk: int) -> HttpResponse:
 @signed_in
 def switch_control(request: Request, pk: int) -> HttpResponse:
     variable = managed_global(request.user, pk, "change")
-    form = ControlForm(posted(request), initial={"controlled": not variable.controlled, "revision": variable.revision})
+    impact = None if variable.controlled else impact_of_control(variable, request.user)
+    form = ControlForm(posted(request), variable, impact.accounts if impact else [])
     if form.is_valid():
-        with refusals_in(form):
+        with refusals_in(form), transaction.atomic():
+            for name in form.cleaned_data.get("grant_to", ()):
+                grant(request.user, [variable], form.accounts[name], form.cleaned_data["until"])
             controlled = form.cleaned_data["controlled"]
             save_global(
                 request.user, GlobalSpec(name=variable.name, controlled=controlled), form.cleaned_data["revision"]
             )
             return go(request, "global_detail", pk, message=f"Permission control is {'on' if controlled else 'off'}.")
-    impact = None if variable.controlled else impact_of_control(variable, request.user)
     return show(request, "variables/globals/control.html", {"form": form, "variable": variable, "impact": impact})
 
 

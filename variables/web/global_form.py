@@ -10,6 +10,7 @@ from variables.web.fields import SuggestingInput
 from workspaces.web.forms import CodeField
 
 SECRET = GlobalVariable.Kind.SECRET
+LINE_BREAK_CHOICES = [("remove", "Remove it"), ("keep", "Keep it")]
 
 
 def value_field(**options: Any) -> CodeField:
@@ -21,6 +22,7 @@ class GlobalForm(forms.Form):
     name = forms.CharField(max_length=32, help_text="Letters, digits and underscores. It cannot be changed later.")
     kind = forms.ChoiceField(choices=GlobalVariable.Kind.choices)
     value = value_field(help_text="A date expression looks like ${yyyy-MM-dd}. A secret is never shown again.")
+    line_break = forms.ChoiceField(required=False, choices=LINE_BREAK_CHOICES, widget=forms.HiddenInput)
     has_dev_value = forms.BooleanField(required=False, label="Use another value in development")
     dev_value = value_field(label="Development value")
     controlled = forms.BooleanField(
@@ -54,6 +56,8 @@ class GlobalForm(forms.Form):
             self.add_error("kind", "Turn permission control on first, to see what would stop working.")
         if is_secret != was_secret and cleaned.get("value") == self.initial.get("value", ""):
             self.add_error("value", "Enter a new value." if variable else "Enter the secret's value.")
+        if is_secret:
+            self.check_line_breaks()
         if cleaned.get("dev_value") and not self.initial.get("has_dev_value"):
             cleaned["has_dev_value"] = True
         keeps_dev_value = is_secret and was_secret and self.initial["has_dev_value"]
@@ -63,6 +67,16 @@ class GlobalForm(forms.Form):
             and not (cleaned.get("dev_value") or keeps_dev_value)
         ):
             self.add_error("dev_value", "Enter a development value, or clear the checkbox above.")
+
+    def check_line_breaks(self) -> None:
+        """Ask about a line break at the end of a secret. It often comes from copying, and nobody can see it later."""
+        cleaned = self.cleaned_data
+        names = [name for name in ("value", "dev_value") if cleaned.get(name, "").endswith("\n")]
+        if names and not cleaned.get("line_break"):
+            self.fields["line_break"].widget = forms.RadioSelect(choices=LINE_BREAK_CHOICES)
+            self.add_error("line_break", "The secret ends with a line break. Choose whether that is part of it.")
+        for name in names if cleaned.get("line_break") == "remove" else ():
+            cleaned[name] = cleaned[name].rstrip("\n")
 
     def spec(self) -> GlobalSpec:
         """Return the form's data as a spec, which includes a value only if it was edited.
@@ -74,7 +88,8 @@ class GlobalForm(forms.Form):
             name: cleaned[name] for name in ("kind", "group", "description", "owner") if name in cleaned
         }
         resets_values = not self.variable or cleaned["kind"] != self.variable.kind
-        if not self.variable or self.was_edited("value"):
+        # A new variable that is left blank has no value, so that nothing runs with an empty text by accident.
+        if self.was_edited("value") if self.variable else cleaned["value"]:
             fields["value"] = cleaned["value"]
         if not cleaned["has_dev_value"]:
             fields["dev_value"] = None

@@ -7,9 +7,10 @@ from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.urls import path, reverse
 
-from variables.access import denied, hidden_from, live_grants, manages, permitted_filter, visible_globals
+from variables.access import denied, grants_to, hidden_from, manages, permitted_filter, visible_globals
 from variables.global_changes import for_today, may_create
 from variables.models import GlobalValue, GlobalVariable, PermissionRequest
+from variables.models.grant import ACCOUNT_FIELDS
 from variables.usage import uses_of, visible_to
 from variables.web.lookups import get_or_not_found
 from workspaces.models import User
@@ -78,7 +79,7 @@ def show_global(request: Request, pk: int) -> HttpResponse:
         "today": for_today(current.value) if current and shows_date else None,
         "is_permitted": not hidden_from(user, [variable.name]),
         "is_manager": is_manager,
-        "own_grant": live_grants().filter(content_object=variable, user=user).first(),
+        "own_grant": grants_to(user).filter(content_object=variable).first(),
         "is_waiting": variable.requests.filter(user=user, state=PermissionRequest.State.PENDING).exists(),
         "tab": tab,
     }
@@ -96,8 +97,8 @@ def history_tab(request: Request, variable: GlobalVariable) -> dict[str, Any]:
 
 
 def access_tab(request: Request, variable: GlobalVariable) -> dict[str, Any]:
-    grants = variable.grants.select_related("content_object", "user", "workspace", "granted_by")
-    return {"page": page_of(request, grants.order_by("workspace__code", "user__username"))}
+    grants = variable.grants.select_related("content_object", *ACCOUNT_FIELDS, "granted_by")
+    return {"page": page_of(request, grants.order_by("workspace__code", "group__name", "user__username"))}
 
 
 def find_globals(user: User, text: str, limit: int) -> list[Hit]:

@@ -1,5 +1,6 @@
 """Views to list, create, renew, revoke and return grants."""
 
+from datetime import date
 from typing import Any
 
 from django import forms
@@ -7,19 +8,20 @@ from django.db.models import OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from django.urls import path
 
-from variables.access import live_grants, managed_by, manages, permitted_filter, visible_globals
+from variables.access import grants_to, managed_by, manages, permitted_filter, visible_globals
 from variables.accounts import accounts_of
-from variables.grants import grant, revoke
+from variables.grants import describe_end_date, describe_shortening, expiry_time, grant, revoke
 from variables.models import GlobalVariable, Grant
+from variables.models.grant import ACCOUNT_FIELDS, Account, account_name
 from variables.web.fields import DayField, SuggestingInput, VariablesField
 from variables.web.lookups import get_or_not_found
-from workspaces.accounts.role_holders import active_people
-from workspaces.errors import Forbidden
+from workspaces.accounts.members import Member, find_member
+from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import PANEL, Link
-from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
+from workspaces.web.responses import ask, confirmation, go, page_of, posted, refusals_in, show
 
 DATASET_WARNING = "If an activity writes the value into a dataset, the workspace's members can read it."
 
@@ -30,13 +32,7 @@ class EndDateForm(forms.Form):
 
 class GrantForm(EndDateForm):
     variables = VariablesField(help_text="One name, or several separated by commas.")
-    person = forms.ModelChoiceField(
-        active_people(),
-        required=False,
-        to_field_name="username",
-        widget=SuggestingInput,
-        error_messages={"invalid_choice": "There is no active user of that name."},
-    )
+    person = forms.CharField(required=False, label="User or group", max_length=160, widget=SuggestingInput)
     workspace = forms.ModelChoiceField(
         Workspace.objects.none(),
         required=False,
@@ -52,16 +48,22 @@ class GrantForm(EndDateForm):
         fields["variables"].queryset = visible_globals(user)
         fields["workspace"].queryset = Workspace.objects.permitted(user, Action.VIEW).order_by("code")
 
+    def clean_person(self) -> Member | None:
+        try:
+            return find_member(self.cleaned_data["person"]) if self.cleaned_data["person"] else None
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+
     def clean(self) -> None:
         if not self.errors and bool(self.cleaned_data["person"]) == bool(self.cleaned_data["workspace"]):
-            self.add_error("person", "Name either a person or a workspace.")
+            self.add_error("person", "Name either a user or group, or a workspace.")
 
 
 def grant_list_context(request: Request, grants: QuerySet[Grant]) -> dict[str, Any]:
     if text := request.GET.get("q", "").strip():
-        holder = Q(user__username__icontains=text) | Q(workspace__code__icontains=text)
+        holder = Q(user__username__icontains=text) | Q(group__name__icontains=text) | Q(workspace__code__icontains=text)
         grants = grants.filter(holder | Q(content_object__name__icontains=text))
-    rows = grants.select_related("content_object", "user", "workspace", "granted_by")
+    rows = grants.select_related("content_object", *ACCOUNT_FIELDS, "granted_by")
     return {"page": page_of(request, rows.order_by("-pk"))}
 
 
@@ -86,7 +88,7 @@ def show_person(request: Request, pk: int) -> HttpResponse:
     holders = User.people().filter(Q(pk=reader.pk) | Q(pk__in=managed_by(reader).values("grants__user")))
     person = get_or_not_found(User.people() if reader.is_superuser else holders, pk)
     variables = GlobalVariable.objects.all() if person == reader else managed_by(reader)
-    until = live_grants().filter(content_object=OuterRef("pk"), user=person).values("until")
+    until = grants_to(person).filter(content_object=OuterRef("pk")).values("until")[:1]
     usable = variables.filter(permitted_filter(person), controlled=True).annotate(until=until).order_by("name")
     return show(request, "variables/permissions/person.html", {"person": person, "page": page_of(request, usable)})
 
@@ -102,8 +104,8 @@ def create_grant(request: Request) -> HttpResponse:
             if not_owned := [each.name for each in cleaned["variables"] if not manages(request.user, each)]:
                 form.add_error("variables", f"You do not own {', '.join(not_owned)}. Ask the owner.")
             else:
-                grant(request.user, cleaned["variables"], cleaned["person"] or cleaned["workspace"], cleaned["until"])
-                return go(request, "grant_list", message="Granted.")
+                account = cleaned["person"] or cleaned["workspace"]
+                return grant_once_confirmed(request, cleaned["variables"], account, cleaned["until"])
     return ask(request, form, "Grant permission", "Grant", text=DATASET_WARNING)
 
 
@@ -113,9 +115,21 @@ def renew_grant(request: Request, pk: int) -> HttpResponse:
     form = EndDateForm(posted(request), initial={"until": existing.until})
     if form.is_valid():
         with refusals_in(form):
-            grant(request.user, [existing.content_object], existing.account, form.cleaned_data["until"])
-            return go(request, "grant_list", message="Renewed.")
+            return grant_once_confirmed(
+                request, [existing.content_object], existing.account, form.cleaned_data["until"]
+            )
     return ask(request, form, f"Renew {existing}", "Renew")
+
+
+def grant_once_confirmed(
+    request: Request, variables: list[GlobalVariable], account: Account, until: date | None
+) -> HttpResponse:
+    expiry_time(until, account)
+    shortening = describe_shortening(variables, account, until)
+    if question := confirmation(request, f"End the permission on {until}?", "Shorten it", shortening):
+        return question
+    grant(request.user, variables, account, until)
+    return go(request, "grant_list", message=f"Granted to {account_name(account)} {describe_end_date(until)}.")
 
 
 @signed_in
@@ -130,10 +144,10 @@ def end_grant(request: Request, pk: int) -> HttpResponse:
         return go(
             request,
             "grant_list" if is_manager else "permission_list",
-            message="Revoked." if is_manager else "Returned.",
+            message="Revoked." if is_manager else "You gave up the permission.",
         )
-    verb = "Revoke" if is_manager else "Return"
-    also = ", and so do the activities that use it and were last saved by this person" if existing.user else ""
+    verb = "Revoke" if is_manager else "Give up"
+    also = ", and so do the activities that use it and were last saved by them" * (not existing.workspace)
     return ask(request, None, f"{verb} {existing}?", verb, text=f"Runs that need it stop working{also}.", danger=True)
 
 

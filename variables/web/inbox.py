@@ -14,16 +14,17 @@ from django.urls import path
 from variables.access import managed_by
 from variables.grants import State
 from variables.models import PermissionRequest
-from variables.models.grant import MAX_COMMENT
+from variables.models.grant import ACCOUNT_FIELDS, MAX_COMMENT
 from variables.requests import decide, inbox
 from variables.usage import Use, uses_of, visible_to
+from variables.web.fields import DayField
 from workspaces.models import User
 from workspaces.web.access import Request, signed_in
 from workspaces.web.navigation import NAVBAR, Link
 from workspaces.web.responses import PAGE_SIZE, go, page_of, posted, refusals_in, show
 
 USES_SHOWN = 3
-RELATED = ("variable__owner", "requester", "user", "workspace", "needed_in", "decided_by")
+RELATED = ("variable__owner", "requester", *ACCOUNT_FIELDS, "needed_in", "decided_by")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class DecisionForm(forms.Form):
     )
     decision = forms.ChoiceField(choices=[("approve", "Approve"), ("reject", "Reject")])
     comment = forms.CharField(required=False, max_length=MAX_COMMENT)
+    until = DayField(required=False)
 
     def __init__(self, user: User, data: Any) -> None:
         super().__init__(data)
@@ -67,7 +69,13 @@ def show_inbox(request: Request) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             ids, approve = [each.pk for each in form.cleaned_data["chosen"]], form.cleaned_data["decision"] == "approve"
-            decide(request.user, ids, approve=approve, comment=form.cleaned_data["comment"])
+            decide(
+                request.user,
+                ids,
+                approve=approve,
+                comment=form.cleaned_data["comment"],
+                until=form.cleaned_data["until"],
+            )
             done = f"{'Approved' if approve else 'Rejected'} {len(ids)} request{pluralize(len(ids))}."
             return go(request, "request_inbox", message=done)
     page = page_of(request, inbox(request.user).select_related(*RELATED).order_by("pk"))

@@ -9,15 +9,17 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.urls import path
 from django.utils import timezone
+from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from variables.access import visible_globals
 from variables.accounts import accounts_of
 from variables.models import PermissionRequest
-from variables.models.grant import MAX_REASON
+from variables.models.grant import ACCOUNT_FIELDS, MAX_REASON, Account, account_name
 from variables.requests import RequestDetails, request_use, withdraw
 from variables.web.fields import DayField, VariablesField
 from variables.web.lookups import get_or_not_found
+from workspaces.accounts.members import display_name
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.numbers import whole_number
@@ -29,11 +31,8 @@ DEFAULT_DURATION = timedelta(days=90)
 
 class RequestForm(forms.Form):
     variables = VariablesField(help_text="One name, or several separated by commas.")
-    account = forms.ModelChoiceField(
-        Workspace.objects.none(),
-        required=False,
-        to_field_name="code",
-        help_text="Scheduled runs and Dev-Prod production use the workspace's production account.",
+    account = forms.ChoiceField(
+        required=False, help_text="Scheduled runs and Dev-Prod production use the workspace's production account."
     )
     until = DayField(required=False, label="Last day", help_text="A production account's permission needs no end date.")
     reason = forms.CharField(max_length=MAX_REASON, help_text=f"Up to {MAX_REASON} characters.")
@@ -42,9 +41,16 @@ class RequestForm(forms.Form):
         super().__init__(data, initial=initial)
         fields: dict[str, Any] = self.fields
         fields["variables"].queryset = visible_globals(user)
-        fields["account"].empty_label = f"Myself ({user})"
-        fields["account"].label_from_instance = "The production account of {}".format
-        fields["account"].queryset = Workspace.objects.permitted(user, Action.EDIT).order_by("code")
+        self.accounts: dict[str, Account] = {
+            "": user,
+            **{display_name(group): group for group in user.groups.order_by("name")},
+            **{each.code: each for each in Workspace.objects.permitted(user, Action.EDIT).order_by("code")},
+        }
+        labels = {key: capfirst(account_name(account)) for key, account in self.accounts.items()}
+        fields["account"].choices = labels | {"": f"Myself ({user})"}
+
+    def clean_account(self) -> Account:
+        return self.accounts[self.cleaned_data["account"]]
 
 
 @signed_in
@@ -53,7 +59,7 @@ def create_request(request: Request) -> HttpResponse:
     workspace, activity = request_origin(request)
     initial = {
         "variables": ", ".join(query.getlist("variable")),
-        "account": workspace.code if workspace and query.get("account") == "production" else None,
+        "account": workspace.code if workspace and query.get("account") == "production" else query.get("account"),
         "until": timezone.localdate() + DEFAULT_DURATION,
     }
     form = RequestForm(user, posted(request), initial)
@@ -63,9 +69,7 @@ def create_request(request: Request) -> HttpResponse:
             names = [variable.name for variable in cleaned["variables"]]
             request_use(
                 user,
-                RequestDetails(
-                    names, cleaned["account"] or user, cleaned["until"], cleaned["reason"], workspace, activity
-                ),
+                RequestDetails(names, cleaned["account"], cleaned["until"], cleaned["reason"], workspace, activity),
             )
             return go(request, "request_list", message="Requested. You will be notified of the decision.")
     context = {"form": form, "needed_in": workspace, "needed_for": activity}
@@ -86,7 +90,7 @@ def request_origin(request: Request) -> tuple[Workspace | None, str]:
 @signed_in
 def list_requests(request: Request) -> HttpResponse:
     mine = PermissionRequest.objects.filter(Q(requester=request.user) | accounts_of(request.user, Action.EDIT))
-    rows = mine.select_related("variable__owner", "workspace", "user", "requester", "decided_by").order_by("-pk")
+    rows = mine.select_related("variable__owner", *ACCOUNT_FIELDS, "requester", "decided_by").order_by("-pk")
     return show(request, "variables/permissions/requests.html", {"page": page_of(request, rows)})
 
 

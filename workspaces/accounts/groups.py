@@ -13,7 +13,7 @@ def name_group(actor: User, group: Group, name: str) -> None:
     with managing_accounts(actor):
         if Group.objects.exclude(pk=group.pk).filter(name__iexact=name).exists():
             raise Refusal(f"There is a group {name} already. Choose another name.")
-        action, detail = ("group.rename", f"was {group}") if group.pk else ("group.create", "")
+        action, detail = ("group.rename", audit.change(group, name)) if group.pk else ("group.create", "")
         group.name = name
         group.save()
         audit.record(actor, action, group, detail=detail)

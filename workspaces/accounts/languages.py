@@ -25,5 +25,7 @@ def set_languages(actor: User, default: str, others: Sequence[str]) -> None:
     languages = list(dict.fromkeys([default, *others]))
     if unknown := set(languages) - set(NAMES):
         raise Refusal(f"{', '.join(sorted(unknown))} is not a supported language. Choose from the list.")
-    SystemSettings.objects.update_or_create(pk=SystemSettings.current().pk, defaults={"languages": languages})
-    audit.record(actor, "system.languages", ", ".join(languages))
+    before = SystemSettings.current()
+    SystemSettings.objects.update_or_create(pk=before.pk, defaults={"languages": languages})
+    detail = audit.change(", ".join(before.languages), ", ".join(languages))
+    audit.record(actor, "system.languages", "active languages", detail=detail)

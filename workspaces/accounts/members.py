@@ -41,6 +41,12 @@ def workspace_roles(member: Member) -> list[tuple[Workspace, str, Member]]:
     return sorted(roles, key=lambda role: role[0].name)
 
 
+def roles_through_groups(held: Mapping[Member, str], member: Member) -> dict[Group, str]:
+    """Return the roles, among those that are held, that a user has through groups."""
+    groups = member.groups.order_by("name") if isinstance(member, User) else ()
+    return {group: held[group] for group in groups if group in held}
+
+
 def set_role(actor: User, workspace: Workspace, member: Member, role: str | None) -> None:
     """Set the member's role in the workspace. A role of None removes the member."""
     set_roles(actor, workspace, {member: role})
@@ -50,13 +56,13 @@ def set_roles(actor: User, workspace: Workspace, roles: Mapping[Member, str | No
     """Set several roles in one transaction, so that one admin can replace another."""
     with keeping_admins():
         require(actor, Action.ADMINISTER, workspace)
+        before = roles_of(workspace)
         for member, role in roles.items():
             if role is not None and role not in ROLES:
                 raise Refusal(f"There is no role {role}. Choose one of {', '.join(ROLES)}.{suggestion(role, ROLES)}")
             if set_actions(workspace, member, ROLES[role] if role else ()):
-                audit.record(
-                    actor, "member.set" if role else "member.remove", display_name(member), workspace, role or ""
-                )
+                action, detail = "member.set" if role else "member.remove", audit.change(before.get(member), role)
+                audit.record(actor, action, display_name(member), workspace, detail)
             if role is None:
                 _drop_further_roles(workspace, member)
 
@@ -75,7 +81,7 @@ def require_member(workspace: Workspace, member: Member) -> None:
     else:
         is_member = workspace.group_permissions.filter(group=member).exists()
     if not is_member:
-        raise Refusal(f"{display_name(member)} is no member of {workspace}. Add them as a viewer first.")
+        raise Refusal(f"{display_name(member)} is not a member of {workspace}. Add them as a viewer first.")
 
 
 @contextmanager
@@ -145,7 +151,7 @@ def find_member(text: str) -> Member:
     if text.startswith(GROUP_PREFIX):
         found: Member | None = Group.objects.filter(name__iexact=text.removeprefix(GROUP_PREFIX)).first()
     else:
-        found = User.people().filter(username__iexact=text).first()
+        found = User.people().filter(username__iexact=text).first() or Group.objects.filter(name__iexact=text).first()
     if found is None:
         hint = suggestion(text, all_display_names()) or " A system administrator can create it."
         raise Refusal(f"There is no user or group “{text}”.{hint}")

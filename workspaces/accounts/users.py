@@ -17,6 +17,7 @@ from django.utils.http import int_to_base36
 from workspaces import audit
 from workspaces.accounts.members import keeping_admins
 from workspaces.accounts.notifications import send_mail
+from workspaces.accounts.signals import dependent_work_wanted, user_deactivated
 from workspaces.accounts.tokens import revoke_token
 from workspaces.errors import Refusal
 from workspaces.models import User
@@ -62,14 +63,15 @@ def update_user(actor: User, user: User, email: str, full_name: str, is_administ
         if user == actor and not is_administrator:
             raise Refusal("You cannot remove your own system administrator role. Ask another system administrator.")
         user.refresh_from_db()
-        changed = {field: value for field, value in given.items() if getattr(user, field) != value}
+        before = {field: getattr(user, field) for field in given}
+        changed = {field: value for field, value in given.items() if before[field] != value}
         for field, value in changed.items():
             setattr(user, field, value)
         _validate_user(user)
         user.save(update_fields=list(changed))
         if changed:
             labels = {"email": "e-mail", "first_name": "full name", "is_superuser": "system administrator"}
-            detail = ", ".join(f"{labels[field]}: {value}" for field, value in changed.items())
+            detail = "\n".join(f"{labels[field]}: {audit.change(before[field], given[field])}" for field in changed)
             audit.record(actor, "user.save", user, detail=detail)
 
 
@@ -83,11 +85,28 @@ def set_active(actor: User, user: User, is_active: bool) -> None:
             raise Refusal("You cannot deactivate yourself. Ask another system administrator.")
         changing = User.people().filter(pk=user.pk).exclude(is_active=is_active)
         # Do this on activation too: a request in progress may have created a session or a token after deactivation.
-        if changing.update(is_active=is_active, link_serial=F("link_serial") + 1):
+        if changing.update(is_active=is_active, successor=None, link_serial=F("link_serial") + 1):
             _end_sessions(user)
             for token in user.tokens.all():
                 revoke_token(actor, token)
         audit.record(actor, "user.activate" if is_active else "user.deactivate", user)
+        if not is_active:
+            user_deactivated.send(User, actor=actor, user=user)
+    user.refresh_from_db()
+
+
+def work_that_needs(user: User) -> list[str]:
+    """Describe the saved work that runs only with the user's permissions, including work that they took over."""
+    return [line for _, lines in dependent_work_wanted.send(User, user=user) for line in lines or ()]
+
+
+def take_over(actor: User, user: User) -> None:
+    """Let the work that a deactivated user saved or took over run with the actor's permissions."""
+    with managing_accounts(actor):
+        if not User.people().filter(pk=user.pk, is_active=False).update(successor=actor):
+            raise Refusal(f"{user} is active. Only the work of a deactivated account can be taken over.")
+        User.objects.filter(successor=user).update(successor=actor)
+        audit.record(actor, "user.take_over", user)
     user.refresh_from_db()
 
 

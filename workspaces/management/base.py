@@ -101,7 +101,7 @@ def actor_of(options: dict[str, Any]) -> User:
     name = options.get("actor")
     if name is None:
         return User.system()
-    if user := User.people().filter(username=name, is_active=True).first():
+    if user := User.people().filter(username__iexact=name, is_active=True).first():
         return user
     raise Refusal(f"There is no active user {name}. Create one with `tierflow adduser`.")
 

@@ -10,6 +10,14 @@ class User(AbstractUser):
 
     language = models.CharField(max_length=16, blank=True, help_text="The language in which descriptions are shown.")
     link_serial = models.PositiveIntegerField(default=0, help_text="Raising it voids the password links so far.")
+    successor = models.ForeignKey(
+        "self", models.PROTECT, null=True, blank=True, related_name="+", help_text="Who took over after deactivation."
+    )
+
+    @property
+    def responsible(self) -> "User":
+        """The user whose permissions apply to the work that this user saved."""
+        return self.successor or self
 
     @classmethod
     def system(cls) -> "User":

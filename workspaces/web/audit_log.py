@@ -24,7 +24,7 @@ ROWS_PER_CHUNK = 2000
 
 
 class AuditFilterForm(forms.Form):
-    q = forms.CharField(label="Subject or detail", required=False, widget=forms.SearchInput)
+    q = forms.CharField(label="Action, subject or detail", required=False, widget=forms.SearchInput)
     actor = forms.CharField(label="Person", required=False)
     action = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "such as run"}))
     workspace = forms.CharField(required=False)
@@ -34,7 +34,7 @@ class AuditFilterForm(forms.Form):
 
     LOOKUPS = {
         "actor": "actor",
-        "action": "action__startswith",
+        "action": "action__icontains",
         "workspace": "workspace",
         "since": "at__date__gte",
         "until": "at__date__lte",
@@ -46,7 +46,7 @@ class AuditFilterForm(forms.Form):
             return events.none()
         given = {name: value for name, value in self.cleaned_data.items() if value}
         if text := given.pop("q", ""):
-            events = events.filter(Q(subject__icontains=text) | Q(detail__icontains=text))
+            events = events.filter(Q(action__icontains=text) | Q(subject__icontains=text) | Q(detail__icontains=text))
         return events.filter(**{self.LOOKUPS[name]: value for name, value in given.items()}).order_by("-id")
 
 

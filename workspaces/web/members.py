@@ -13,14 +13,14 @@ from workspaces.web.roles import RolesPage
 
 def _page(request: Request, workspace: Workspace) -> RolesPage:
     urls = reverse("member_list", args=[workspace.code]), reverse("member_add", args=[workspace.code])
-    return RolesPage(request, *urls, list(ROLES), partial(set_role, request.user, workspace))
+    return RolesPage(request, *urls, list(ROLES), partial(set_role, request.user, workspace), roles_of(workspace))
 
 
 @needs(Action.VIEW, Workspace, post=Action.ADMINISTER)
 def list_members(request: Request, workspace: Workspace) -> HttpResponse:
     if request.method == "POST":
         return _page(request, workspace).change()
-    return _page(request, workspace).show("workspaces/members.html", roles_of(workspace), {})
+    return _page(request, workspace).show("workspaces/members.html", {})
 
 
 @needs(Action.ADMINISTER, Workspace)

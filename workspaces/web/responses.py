@@ -11,13 +11,14 @@ from django.core.paginator import Page, Paginator
 from django.forms import BaseForm
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import render, resolve_url
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 
 from workspaces.errors import Forbidden, NotFound, Refusal
 from workspaces.web.access import Request
 
 PAGE_SIZE = 50
 INVALID = 422
+CSRF_FIELD = "csrfmiddlewaretoken"
 
 
 def show(
@@ -36,6 +37,18 @@ def ask(
     """Render a form, or a confirmation if `form` is None. HTMX gets a dialog, and other requests a page."""
     context = {"form": form, "title": title, "submit": submit, "text": text, "danger": danger}
     return show(request, "components/dialog.html", context)
+
+
+def confirmation(request: Request, title: str, submit: str, text: str) -> HttpResponse | None:
+    """Return a dialog that says what a POST would cause and sends it again.
+
+    Return None if there is nothing to say, or if the user has confirmed it.
+    """
+    if not text or "confirmed" in request.POST:
+        return None
+    fields = [(name, value) for name, values in request.POST.lists() for value in values if name != CSRF_FIELD]
+    context = {"title": title, "submit": submit, "text": text, "posted": fields}
+    return reswap(retarget(show(request, "components/confirmation.html", context), "#dialog"), "innerHTML")
 
 
 def go(request: Request, to: str, *arguments: object, message: str = "") -> HttpResponse:

@@ -8,8 +8,10 @@ from allauth.account.adapter import get_adapter
 from allauth.socialaccount.providers.openid_connect import views as single_sign_on
 from django.conf import settings
 from django.dispatch import receiver
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.urls import path, re_path
+from django.utils.http import base36_to_int
 from django.views.decorators.http import require_POST
 
 from workspaces import audit
@@ -46,6 +48,14 @@ def start_single_sign_on(request: HttpRequest, provider_id: str) -> HttpResponse
     return response
 
 
+@public
+def open_password_link(request: HttpRequest, uidb36: str, key: str) -> HttpResponseBase:
+    # The library would sign the user out without a word, though administrators often open a link only to check it.
+    if request.user.is_authenticated and request.user.pk != base36_to_int(uidb36):
+        return render(request, "account/other_account.html")
+    return _page(views.PasswordResetFromKeyView, "link")(request, uidb36=uidb36, key=key)
+
+
 def _page(view: Any, template: str) -> View:
     offers = {"single_sign_on": settings.OIDC_URL and settings.OIDC_NAME, "sends_mail": bool(settings.EMAIL_HOST)}
     page: View = view.as_view(template_name=f"account/{template}.html", extra_context=offers)
@@ -68,7 +78,7 @@ urlpatterns = [
     ),
     re_path(
         rf"^{LINK_PATH}(?P<uidb36>[0-9a-z]{{1,12}})-(?P<key>[\w-]+)/$",
-        public(_page(views.PasswordResetFromKeyView, "link")),
+        open_password_link,
         name="account_reset_password_from_key",
     ),
     path("accounts/sso/", start_single_sign_on, _provider, name="openid_connect_login"),

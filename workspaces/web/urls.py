@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("workspaces.web.notifications")),
     path("", include("workspaces.web.people.groups")),
     path("", include("workspaces.web.people.users")),
+    path("", include("workspaces.web.people.deactivation")),
     path("", include("workspaces.web.sign_in")),
     path("", include("workspaces.web.tokens")),
     path("", include("workspaces.web.workspace_settings")),

@@ -18,7 +18,8 @@ from tasks.state.admission import TurnAnswer
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Handover, Transition
 from variables.scope import launch_arguments, source_globals
-from workspaces.errors import Refusal
+from workspaces import audit
+from workspaces.errors import Forbidden, Refusal
 from workspaces.locking import turns
 from workspaces.locking.resources import Resource, Resources
 
@@ -53,7 +54,12 @@ def plan_once(context: RunContext) -> tuple[str | None, dict[str, list[str]]]:
 def start(context: RunContext, root: Claim) -> Transition:
     """Begin a run that has its turn. What is checked here can no longer change before the run ends."""
     run = context.run
-    require_run_globals(run, snapshots_by_code(run.snapshots))
+    try:
+        require_run_globals(run, snapshots_by_code(run.snapshots))
+    except Forbidden as refusal:
+        # The event's fields are read only now, because each costs a query.
+        audit.record(run.started_by, "run.refuse", f"run {run.pk} of {run.dtp}", run.workspace, str(refusal))
+        raise
     if root.passes:
         refuse_if_stale(run, context.plan)
     if run.awaited_dtps or run.upstream_runs:

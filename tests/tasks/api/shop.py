@@ -49,6 +49,8 @@ class Shop(Cast):
         self.caller = Caller(self.admin)
         for code in ("rates", "customers"):
             load_rows(self.workspace, "dev", code, "region,amount\nnorth,1\n")
+        for version in (b"id\n1\n", b"id\n2\n"):
+            self.caller.send("POST", "workspaces/shop/uploads?name=corrections", version)
         User.objects.get_or_create(username="ana")
         self.space.update({"members": {"ana": "viewer"}})
         self.spare, self.granted, *asked = (unique("g") for _ in range(4))

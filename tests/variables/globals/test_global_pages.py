@@ -95,8 +95,8 @@ def test_turning_control_on_says_first_what_would_stop(cast):
     client, url = client_of(cast.owner), reverse("global_control", args=[rate.pk])
     answer = client.get(url, headers=HTMX)
     impact = answer.context["impact"]
-    assert [use.label for use, _ in impact.stopped] == ["by_ben/A", "called/A", "defaults"]
-    assert impact.people == [cast.ben.username]
+    assert [use.label for use, _ in impact.stopped] == ["by_ben/A", "called/A", "defaults", "nightly/C"]
+    assert impact.people == [cast.ben]
     assert f"saved by {cast.ben}" in answer.text
     assert not find_global(rate.name).controlled
     client.post(url, answer.context["form"].initial)

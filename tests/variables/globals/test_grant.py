@@ -33,7 +33,7 @@ def test_holders_can_return_their_grants(cast):
     revoke(cast.ana, rate, cast.ana)
     revoke(cast.owner, rate, cast.workspace)
     assert not rate.grants.exists()
-    assert sum("returned" in text for text in cast.notifications(cast.root)) == 2
+    assert sum("gave up" in text for text in cast.notifications(cast.root)) == 2
 
 
 def test_a_direct_grant_settles_the_waiting_request(cast):

@@ -20,7 +20,9 @@ def test_approval_grants_and_notifies_both_sides(cast):
     decide(cast.owner, [request.pk], approve=True, comment="Fine")
     assert not denied(cast.ana, [rate.name])
     assert rate.grants.get().until == cast.next_month
-    assert cast.notifications(cast.ana) == [f"{cast.owner} approved your request for {rate}: Fine"]
+    assert cast.notifications(cast.ana) == [
+        f"{cast.owner} approved your request for {rate} until {cast.next_month}: Fine"
+    ]
     events = AuditEvent.objects.filter(subject__startswith=rate.name).order_by("pk")
     assert [event.action for event in events] == ["global.create", "request.create", "request.approve", "grant.give"]
     assert "0.7319" not in str(list(events.values("subject", "detail")))

@@ -3,12 +3,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from variables.access import denied
+from variables.access import denied, grants_to
 from variables.globals import find_global
 from variables.grants import revoke
 from variables.management.accounts import account_of, add_variable_and_account
-from variables.models.grant import account_name
+from variables.models import GlobalVariable
+from variables.models.grant import Account, account_name
 from workspaces.management.base import TierflowCommand, actor_of
+from workspaces.models import User
 
 
 class Command(TierflowCommand):
@@ -21,5 +23,12 @@ class Command(TierflowCommand):
         revoke(actor, variable, account)
         self.stdout.write(f"Revoked {variable} from {account_name(account)}.")
         if not denied(account, [variable.name]):
-            why = "owners and system administrators need no grant" if variable.controlled else "it is not controlled"
-            self.stdout.write(f"It can still be used: {why}.")
+            self.stdout.write(f"It can still be used: {remaining_permission(variable, account)}.")
+
+
+def remaining_permission(variable: GlobalVariable, account: Account) -> str:
+    if not variable.controlled:
+        return "it is not controlled"
+    if isinstance(account, User) and (other := grants_to(account).filter(content_object=variable).first()):
+        return f"{account_name(other.account)} has a grant"
+    return "owners and system administrators need no grant"

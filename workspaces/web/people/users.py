@@ -76,17 +76,6 @@ def renew_link(request: Request, pk: int) -> HttpResponse:
     return ask(request, None, f"New password link for {person}", "Make the link", text=text)
 
 
-@system_administrator
-def set_active(request: Request, pk: int, is_active: bool) -> HttpResponse:
-    person = get_object_or_404(User.people(), pk=pk)
-    verb = "Activate" if is_active else "Deactivate"
-    if request.method == "POST":
-        users.set_active(request.user, person, is_active)
-        return go(request, "user_detail", pk, message=f"{verb}d {person}.")
-    text = "They can sign in again, with the roles they had." if is_active else "They are signed out. Their work stays."
-    return ask(request, None, f"{verb} {person}?", verb, text=text, danger=not is_active)
-
-
 def _send_and_show_link(request: Request, person: User) -> HttpResponse:
     link = users.password_link(request.user, person)
     context = {"person": person, "link": link, "is_sent": users.mail_link(person, link)}
@@ -112,6 +101,4 @@ urlpatterns = [
     path("system/users/<int:pk>/", show_user, name="user_detail"),
     path("system/users/<int:pk>/edit/", edit_user, name="user_edit"),
     path("system/users/<int:pk>/link/", renew_link, name="user_link"),
-    path("system/users/<int:pk>/activate/", set_active, {"is_active": True}, name="user_activate"),
-    path("system/users/<int:pk>/deactivate/", set_active, {"is_active": False}, name="user_deactivate"),
 ]
