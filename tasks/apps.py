@@ -15,7 +15,7 @@ class TasksConfig(AppConfig):
         from tasks.uses.datasets import find_uses
         from tasks.uses.published import published_users
         from variables.usage import FINDERS, INDIRECT_FINDERS
-        from workspaces.datasets.uses import columns_changing, published_users_wanted, uses_wanted
+        from workspaces.datasets.uses import columns_changing, published_users_wanted, typology_chosen, uses_wanted
 
         FINDERS.append("tasks.uses.globals.find_uses")
         INDIRECT_FINDERS.append("tasks.uses.derived_values.find_indirect_uses")
@@ -24,6 +24,7 @@ class TasksConfig(AppConfig):
         run_succeeded.connect(notice_success)
         published_users_wanted.connect(published_users)
         columns_changing.connect(columns_will_change)
+        typology_chosen.connect(change_typology)
         dtp_saved.connect(update_schedule)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 
@@ -44,3 +45,9 @@ def update_schedule(actor: Any, dtp: Any, **signal: Any) -> None:
     from tasks.production.schedules import follow_save
 
     follow_save(actor, dtp)
+
+
+def change_typology(actor: Any, activity_id: int, typology: str, **signal: Any) -> None:
+    from tasks.definition.activities import set_typology
+
+    set_typology(actor, activity_id, typology)

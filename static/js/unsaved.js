@@ -30,7 +30,7 @@ document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr, requestConfig }
   const { elt, triggeringEvent, verb } = requestConfig;
   const isSaved = xhr.status < 300 && verb !== "get";
   const isSubmission = triggeringEvent?.type === "submit" || xhr.getResponseHeader("HX-Redirect");
-  if (isSaved && isSubmission) delete elt.closest(GUARDED)?.dataset.dirty;
+  if (isSaved && isSubmission) delete (elt.form ?? elt.closest(GUARDED))?.dataset.dirty;
 });
 
 document.addEventListener("htmx:afterSettle", ({ detail, target }) => {

@@ -16,7 +16,7 @@ from tasks.definition.scope import Names
 from tasks.definition.store import Draft, Saved
 from tasks.definition.structure import missing, pin_templates
 from tasks.documents.errors import Conflict, DefinitionError, Place
-from tasks.models import Dtp
+from tasks.models import Activity, Dtp
 from tasks.schema.spec import MAX_ACTIVITIES, ActivitySpec
 from tasks.schema.validation import Document, validated
 from workspaces.models import User
@@ -124,7 +124,8 @@ def commit_activity(
     )
     draft.follows_templates = follow_templates
     draft.renames = {code: spec.code} if code and code != spec.code else {}
-    others = propagate_renames(catalog, draft, {code: outputs}) if code else []
+    draft.output_renames = {code: outputs} if code and outputs else {}
+    others = propagate_renames(catalog, draft) if code else []
     saved = commit(actor, catalog, [draft, *others])[0]
     return replace(saved, activity=saved.dtp.activities.get(code=spec.code))
 
@@ -134,3 +135,10 @@ def require_current(dtp: Dtp, code: str, revision: int | None) -> None:
         raise Conflict(f"the activity {code}", None, None)
     if revision not in (None, row.revision):
         raise Conflict(f"the activity {code}", row.document, row.revision)
+
+
+def set_typology(actor: User, activity_id: int, typology: str) -> None:
+    """Make an activity write another typology of its target, or none."""
+    activity = Activity.objects.select_related("dtp__workspace").get(pk=activity_id)
+    document = activity.document | {"typology": typology or None}
+    save_activity(actor, activity.dtp, activity.code, document, activity.revision, follow_templates=False)

@@ -54,8 +54,10 @@ def save_dtp(
         row, stored = locked_dtp(catalog, dtp)
         if revision not in (None, row.revision):
             raise Conflict(f"the DTP {dtp}", row.document, row.revision)
-        activities = {code: with_loops_renamed(one, renamed_loops or {}) for code, one in stored.activities.items()}
-        return commit(actor, catalog, [Draft(Outline(spec, activities), "Changed the DTP", submitted={HEAD})])[0]
+        loops = {old: new for old, new in (renamed_loops or {}).items() if old != new}
+        activities = {code: with_loops_renamed(one, loops) for code, one in stored.activities.items()}
+        draft = Draft(Outline(spec, activities), "Changed the DTP", submitted={HEAD}, loop_renames=loops)
+        return commit(actor, catalog, [draft])[0]
 
 
 def replace_dtp(actor: User, dtp: Dtp, document: DtpSpec | Document, revision: int | None) -> Saved:

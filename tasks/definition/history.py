@@ -6,6 +6,7 @@ from typing import Any
 
 from tasks.definition.dtps import locked_dtp, require_latest
 from tasks.definition.editing import commit, editing, whole_draft
+from tasks.definition.past_renames import earlier_names
 from tasks.definition.renaming import propagate_renames
 from tasks.definition.store import HEAD, Saved
 from tasks.models import Change, Dtp
@@ -63,17 +64,11 @@ def restore(actor: User, dtp: Dtp, number: int, revision: int | None) -> Saved:
         require_latest(row, revision)
         draft = whole_draft(validated(DtpSpec, document_at(row, number)), f"Restored change {number}")
         draft.action = "dtp.restore"
+        codes, outputs = earlier_names(row, number)
         draft.renames = {
             now: then
-            for now, then in earlier_codes(row, number).items()
+            for now, then in codes.items()
             if now in stored.activities and then in draft.dtp.activities and now != then
         }
-        return commit(actor, catalog, [draft, *propagate_renames(catalog, draft, {})])[0]
-
-
-def earlier_codes(dtp: Dtp, number: int) -> dict[str, str]:
-    """Map the current code of each activity that was renamed since the given change to its code at that time."""
-    codes: dict[str, str] = {}
-    for renames in dtp.changes.filter(number__gt=number).order_by("number").values_list("renames", flat=True):
-        codes |= {new: codes.pop(old, old) for old, new in renames.items()}
-    return codes
+        draft.output_renames = {code: names for code, names in outputs.items() if code in stored.activities}
+        return commit(actor, catalog, [draft, *propagate_renames(catalog, draft)])[0]

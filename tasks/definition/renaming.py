@@ -11,8 +11,9 @@ Renames = Mapping[str, str]
 """A mapping from old names to new names."""
 
 
-def propagate_renames(catalog: Catalog, draft: Draft, outputs: Mapping[str, Renames]) -> list[Draft]:
-    """Update the references in the draft, and return drafts for other DTPs. `outputs` is keyed by old code."""
+def propagate_renames(catalog: Catalog, draft: Draft) -> list[Draft]:
+    """Update the references to what the draft renames, and return drafts for the other DTPs that refer to it."""
+    outputs = draft.output_renames
     for code, activity in draft.dtp.activities.items():
         if code not in draft.submitted:
             draft.dtp.activities[code] = with_references_renamed(activity, draft.renames, outputs)

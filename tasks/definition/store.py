@@ -1,5 +1,6 @@
 """Writing a checked draft: its rows, its entry in the history, and the audit log."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,9 @@ class Draft:
     """The draft only follows a rename in another DTP, so it requires no permission on this DTP."""
     renames: dict[str, str] = field(default_factory=dict)
     """A mapping from old activity codes to new ones."""
+    output_renames: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By an activity's old code, a mapping from old names of its outputs to new ones."""
+    loop_renames: Mapping[str, str] = field(default_factory=dict)
     dropped: dict[str, dict[str, ParameterSpec]] = field(default_factory=dict)
     """By activity, the newly given parameters that its code does not use."""
     uses: dict[str, list[str]] = field(default_factory=dict)
@@ -145,5 +149,7 @@ def record_change(actor: User, dtp: Dtp, draft: Draft, before: dict[str, Any], a
         before=before,
         after=after,
         renames=draft.renames,
+        output_renames=draft.output_renames,
+        loop_renames=draft.loop_renames,
         saved_by=actor,
     )

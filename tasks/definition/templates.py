@@ -51,6 +51,25 @@ def save_template(
         return SavedTemplate(version, changed, review_template(catalog, spec))
 
 
+def save_first_code(actor: User, template: Template, spec: TemplateSpec) -> SavedTemplate:
+    """Save a template that was created without code. Its empty version is replaced, unless an activity uses it."""
+    require(actor, Action.EDIT, template.workspace)
+    with editing(template.workspace) as catalog:
+        newest = template.versions.latest("number")
+        if not is_empty(newest):
+            raise Conflict(f"the template {template}", newest.document, newest.number)
+        if not activities_using(template.workspace, f"template:{template.code}").exists():
+            newest.delete()
+        version = add_version(actor, catalog, spec, template.versions.count() + 1)
+        return SavedTemplate(version, True, review_template(catalog, spec))
+
+
+def is_empty(version: TemplateVersion) -> bool:
+    """Return whether this is the version that a template has between its creation and its first code."""
+    spec = TemplateSpec.model_validate(version.document)
+    return version.number == 1 and not getattr(spec, spec.kind)
+
+
 def delete_template(actor: User, template: Template, revision: int | None = None) -> None:
     """Delete the template with all its versions, unless an activity uses one."""
     workspace = template.workspace

@@ -17,6 +17,10 @@ class Change(models.Model):
     before = DocumentField(help_text=TOUCHED)
     after = DocumentField(help_text=TOUCHED)
     renames = DocumentField(default=dict, help_text="An activity's old code to its new one.")
+    output_renames = DocumentField(
+        default=dict, help_text="By an activity's old code: old names of outputs to new ones."
+    )
+    loop_renames = DocumentField(default=dict, help_text="A loop's old code to its new one.")
     saved_by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
     saved_at = models.DateTimeField(auto_now_add=True)
 

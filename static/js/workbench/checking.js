@@ -1,4 +1,5 @@
 // While the user types, the server finds the parameters and the warnings. Errors are marked at their lines.
+import { keepChoices, parameterFields } from "./choices.js";
 import { field, focus, forEachEditor, isDefinition, definitionForm } from "./form.js";
 import { reveal, showPane } from "./view.js";
 
@@ -24,7 +25,9 @@ document.addEventListener("htmx:afterRequest", ({ detail: { elt, successful, xhr
   // If the timer is running, the text has changed since this request, so the response is outdated.
   if (elt.id !== "check" || !successful || !elt.isConnected || timer) return;
   const answer = new DOMParser().parseFromString(xhr.responseText, "text/html");
+  const fields = parameterFields();
   mergeInputs(document.getElementById("inputs"), answer.getElementById("inputs"));
+  keepChoices(fields);
   const [warnings, fresh] = [document, answer].map((page) => page.getElementById("warnings"));
   if (!warnings.isEqualNode(fresh)) warnings.replaceChildren(...fresh.childNodes);
   markAll();

@@ -2,4 +2,5 @@ import "./buttons.js";
 import "./checking.js";
 import "./code.js";
 import "./continuity.js";
+import "./deleted.js";
 import "./view.js";

@@ -7,7 +7,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from tasks.definition.activities import save_activity
+from tasks.definition.activities import create_activity, save_activity
+from tasks.definition.past_renames import latest_change_id
 from tasks.definition.store import Saved, is_same
 from tasks.documents.errors import DefinitionError
 from tasks.documents.nested_form import NestedForm, keyed
@@ -20,12 +21,13 @@ from tasks.web.workbench.editor import editor, findings
 from tasks.web.workbench.form_actions import ActivityFormAction
 from tasks.web.workbench.from_form import activity_document, renamed_outputs, require_complete
 from tasks.web.workbench.listing import lines_of, listing
+from tasks.web.workbench.renamed_references import posted_form
 from tasks.web.workbench.saving import SaveOutcome, is_editable, with_toast
 from tasks.web.workbench.template_values import update_parameters
 from tasks.web.workbench.to_form import activity_values
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
-from workspaces.web.responses import show
+from workspaces.web.responses import go, show
 
 PAGE = "tasks/workbench/dtp.html"
 
@@ -54,7 +56,7 @@ def edit_activity(request: Request, activity: Activity) -> HttpResponse:
     """Show or save an activity. A POST with `do` performs that form action and saves nothing."""
     if request.method != "POST":
         return show_stored(request, activity)
-    form = NestedForm.posted(request.POST)
+    form = posted_form(request, activity)
     outcome = SaveOutcome(form, form.text("code").strip())
     if form.text("do"):
         action = ActivityFormAction(form, user=request.user, activity=activity)
@@ -71,9 +73,24 @@ def edit_activity(request: Request, activity: Activity) -> HttpResponse:
 @needs(Action.EDIT, Activity)
 @require_POST
 def check_activity(request: Request, activity: Activity) -> HttpResponse:
-    form = NestedForm.posted(request.POST)
+    form = posted_form(request, activity)
     context = findings(request, activity, form, DraftAnalysis.of(request.user, activity, form))
     return show(request, "tasks/workbench/findings.html", context)
+
+
+@needs(Action.EDIT, Dtp)
+def recreate_activity(request: Request, dtp: Dtp) -> HttpResponse:
+    """Offer to save the form of a deleted activity as a new one, or do so."""
+    form = NestedForm.posted(request.POST)
+    outcome = SaveOutcome(form, form.text("code").strip())
+    if request.method == "POST":
+        with outcome.collect_errors():
+            require_complete(form)
+            spec = spec_from_form(form, DescriptionReader(request.user), Activity(document={}))
+            created = create_activity(request.user, dtp, spec).activity
+            assert created
+            return go(request, "activity_detail", created.pk, message=f"Saved {created} as a new activity.")
+    return show(request, "tasks/workbench/recreate.html", {"outcome": outcome}, status=outcome.status)
 
 
 def save(request: Request, activity: Activity, outcome: SaveOutcome) -> Saved:
@@ -95,7 +112,7 @@ def spec_from_form(form: NestedForm, read: DescriptionReader, activity: Activity
 def show_stored(request: Request, activity: Activity) -> HttpResponse:
     spec = ActivitySpec.model_validate(activity.document)
     own = {"revision": activity.revision, "description": DescriptionReader(request.user).values(spec.description)}
-    form = NestedForm(activity_values(spec) | own, is_editable(request))
+    form = NestedForm(activity_values(spec) | own | {"as_of": latest_change_id()}, is_editable(request))
     return show_form(request, activity, SaveOutcome(form), {"is_stored": True})
 
 

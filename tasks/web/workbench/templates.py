@@ -7,6 +7,7 @@ from django.db.models import OuterRef
 from django.http import HttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_POST
+from django_htmx.http import replace_url
 
 from tasks.definition import templates
 from tasks.definition.catalog import Catalog
@@ -92,9 +93,14 @@ def edit_template(request: Request, template: Template) -> HttpResponse:
     if not form.text("do"):
         with outcome.collect_errors():
             outcome.submitted = spec = spec_from_form(request, template, form)
-            saved = templates.save_template(request.user, request.workspace, spec, form.number("revision"))
+            if revision := form.number("revision"):
+                saved = templates.save_template(request.user, request.workspace, spec, revision)
+            else:
+                saved = templates.save_first_code(request.user, template, spec)
             text = f"Saved version {saved.version.number}" if saved.changed else "Nothing has changed"
-            return with_toast(show_version(request, template, 0), text, saved.warnings)
+            response = with_toast(show_version(request, template, 0), text, saved.warnings)
+            # The address may name the earlier version that was opened.
+            return replace_url(response, request.path)
     return show_form(request, template, outcome, {"is_dirty": True})
 
 
@@ -126,7 +132,7 @@ def show_version(request: Request, template: Template, number: int) -> HttpRespo
         raise NotFound(f"The template {template} has no version {number}.")
     spec = TemplateSpec.model_validate(version.document)
     values = {
-        "revision": newest.number,
+        "revision": 0 if templates.is_empty(newest) else newest.number,
         "kind": spec.kind,
         "text": getattr(spec, spec.kind),
         "description": DescriptionReader(request.user).values(spec.description),

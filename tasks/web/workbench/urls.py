@@ -30,6 +30,7 @@ urlpatterns = [
     path("dtps/<int:pk>/loop/delete/", loops.delete_loop, name="dtp_loop_delete"),
     path("dtps/<int:pk>/activities/", activities.list_activities, name="activity_list"),
     path("dtps/<int:pk>/activities/new/", activity_dialogs.create_activity, name="activity_create"),
+    path("dtps/<int:pk>/activities/recreate/", activities.recreate_activity, name="activity_recreate"),
     path("activities/<int:pk>/", activities.edit_activity, name="activity_detail"),
     path("activities/<int:pk>/check/", activities.check_activity, name="activity_check"),
     path("activities/<int:pk>/preview/", preview_page.preview_activity, name="activity_preview"),

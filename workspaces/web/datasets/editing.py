@@ -10,6 +10,7 @@ from workspaces.datasets.definitions import delete_dataset, require_editor, save
 from workspaces.datasets.history.keeping import UNDO_DAYS
 from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
+from workspaces.datasets.uses import typology_chosen
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
@@ -18,6 +19,7 @@ from workspaces.web.access import Request, needs
 from workspaces.web.datasets.form import FILE_OPTIONS, ColumnRow, DatasetForm
 from workspaces.web.datasets.viewing import url_in
 from workspaces.web.datasets.waiting import short_wait
+from workspaces.web.datasets.writers import WriterChoices
 from workspaces.web.diff import difference
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
@@ -40,24 +42,29 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
     form = DatasetForm(posted(request), dataset, request.GET.get("index", ""))
     obstacle: dict[str, Any] = {}
     if form.is_valid():
+        writers = WriterChoices(request.workspace, form.spec, request.POST)
         with refusals_in(form):
             try:
-                return _save(request, dataset, form)
+                if writers.is_complete:
+                    return _save(request, dataset, form, writers)
             except DataLoss as loss:
                 obstacle = {"losses": loss.losses}
             except StaleDataset:
                 obstacle = _conflict(dataset, form)
+        obstacle |= {"writers": writers} if writers.writers else {}
     context = {"form": form, "dataset": dataset, "types": COLUMN_TYPES, "blank": ColumnRow(""), **obstacle}
     return show(request, "datasets/edit.html", context, partial="form", status=CONFLICT if obstacle else None)
 
 
-def _save(request: Request, dataset: Dataset, form: DatasetForm) -> HttpResponse:
+def _save(request: Request, dataset: Dataset, form: DatasetForm, writers: WriterChoices) -> HttpResponse:
     place, spec = (request.workspace, dataset.environment), form.spec
     is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
     with changing(*place, [spec.code if form.renames else spec], f"a change of {spec.code}", short_wait()) as change:
         lines = save_dataset(
             change, request.user, *place, spec, is_confirmed, form.renames, form.cleaned_data["revision"]
         )
+        for use, typology in writers.chosen.items():
+            typology_chosen.send(Dataset, actor=request.user, activity_id=use.activity_id, typology=typology)
     saved = request.workspace.datasets.get(environment=dataset.environment, code=spec.code)
     return go(request, "dataset_columns", saved.pk, message=" ".join(lines[-5:]) or "Nothing had changed.")
 

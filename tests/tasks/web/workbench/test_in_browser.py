@@ -284,6 +284,6 @@ def test_a_template_s_task_parameters_appear_as_they_are_typed(bench, page):
     write(page, "Query", "select ${floor} as id")
     page.get_by_label("Value of floor", exact=True).fill("100")
     click(page, "Save")
-    expect(page.get_by_text("Saved version 2.")).to_be_visible()
+    expect(page.get_by_text("Saved version 1.")).to_be_visible()
     expect(page.get_by_role("group", name="Parameter floor")).to_contain_text("Today: 100")
     assert_accessible(page)
