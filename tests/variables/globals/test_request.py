@@ -24,7 +24,7 @@ def test_approval_grants_and_notifies_both_sides(cast):
         f"{cast.owner} approved your request for {rate} until {cast.next_month}: Fine"
     ]
     events = AuditEvent.objects.filter(subject__startswith=rate.name).order_by("pk")
-    assert [event.action for event in events] == ["global.create", "request.create", "request.approve", "grant.give"]
+    assert [event.action for event in events] == ["global.create", "request.create", "grant.give", "request.approve"]
     assert "0.7319" not in str(list(events.values("subject", "detail")))
 
 

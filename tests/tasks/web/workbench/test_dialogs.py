@@ -82,7 +82,7 @@ def test_a_template_gets_versions_and_task_parameters(bench):
     form, stale = (work.dialog(created.answer["HX-Redirect"]) for _ in range(2))
     form.press("redraw", {"text": "select ${floor}, ${other}"}).save({"parameters.floor.value": "100"})
     template = work.workspace.templates.get(code=code)
-    assert template.versions.get(number=2).document["parameters"] == {"floor": {"value": "100"}}
+    assert template.versions.get(number=1).document["parameters"] == {"floor": {"value": "100"}}
     assert form.save().toast["text"] == "Nothing has changed."
     assert 'data-field="text" data-line="2"' in form.check({"text": "select 1;\ncommit"})
     assert stale.submit({"text": "select 'mine'"}).status == 409 and "${floor}" in stale.text
