@@ -17,7 +17,9 @@ from tasks.api.runs import RunState, RunSummary, summarised
 from tasks.api.schema import Answer, Day, Named, ResponseModel, fields_of
 from tasks.models import Backfill, Dtp
 from tasks.production import backfills
+from tasks.production.backfill_resuming import resume_backfill
 from workspaces.permissions import Action
+from workspaces.spec import Spec
 
 operations = Operations("Backfills")
 Every = Literal["slot", "day", "month"]
@@ -105,4 +107,16 @@ def list_backfill_runs(request: Request, id: int, window: Query[Window], state: 
 def cancel_backfill(request: Request, id: int) -> Answer:
     """Cancel the backfill. The dates that have succeeded are kept."""
     backfills.cancel_backfill(request.auth, row_for(request, Backfill, id))
+    return read_backfill(request, id)
+
+
+class BackfillResumption(Spec):
+    current: bool = Field(default=False, description="Use today's code.")
+    keep_results: bool = Field(default=False, description="Go on although inputs of what has succeeded have changed.")
+
+
+@operations.post("backfills/{int:id}/resume", response=BackfillDetail)
+def continue_backfill(request: Request, id: int, body: BackfillResumption = BackfillResumption()) -> Answer:  # noqa: B008
+    """Run the dates that have failed or were cancelled, in order."""
+    resume_backfill(request.auth, row_for(request, Backfill, id), body.current, body.keep_results)
     return read_backfill(request, id)

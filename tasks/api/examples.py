@@ -63,6 +63,7 @@ BODIES: dict[str, object] = {
     "launch_run": _RUN,
     "cancel_backlog": {"keep_latest": True},
     "resume_run": {"current": True},
+    "continue_backfill": {"current": True},
     "plan_backfill": _BACKFILL,
     "start_backfill": _BACKFILL,
     "publish_dtp": {"note": "Leave out small orders"},

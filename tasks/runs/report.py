@@ -134,8 +134,17 @@ def progress_of(run: Run) -> dict[str, int]:
 def run_report(reader: User, run: Run) -> dict[str, Any]:
     """Return the whole run, as `--json` prints it."""
     steps = list(Step.objects.filter(run=run, superseded=False).exclude(kind=Step.Kind.GATE).order_by("id"))
-    activities = activity_entries(reader, run, [step for step in steps if step.kind in SHOWN_KINDS], passes_of(steps))
+    shown = [step for step in in_run_order(steps) if step.kind in SHOWN_KINDS]
+    activities = activity_entries(reader, run, shown, passes_of(steps))
     return {**run_heading(reader, run), "activities": activities + never_laid_out(run, steps)}
+
+
+def in_run_order(steps: Sequence[Step]) -> list[Step]:
+    """Sort steps as the plan has them, with the steps of a call or a loop in its place. Parents must come first."""
+    paths: dict[int | None, tuple[tuple[int, ...], ...]] = defaultdict(tuple)
+    for step in steps:
+        paths[step.pk] = (*paths[step.parent_id], (step.pass_number, step.position, step.pk))
+    return sorted(steps, key=lambda step: paths[step.pk])
 
 
 def run_heading(reader: User, run: Run) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def resume(
         detail = ", ".join(choices + ["keeping results whose inputs may have changed"] * keep_results)
         audit.record(actor, "run.resume", f"run {run.pk} of {run.dtp}", run.workspace, detail)
         if current and run.backfill_id:
-            update_later_dates(run)
+            update_later_dates(run, run.pk + 1)
         queue_again(run, has_begun=bool(root.passes))
     return run
 
@@ -92,9 +92,9 @@ def take_todays_code(run: Run) -> None:
     run.frozen_at, run.calendar_id = timezone.now(), run.workspace.calendar_id
 
 
-def update_later_dates(run: Run) -> None:
-    """Give the backfill's pending runs the new code, so that they do not repeat the failure."""
-    later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gt=run.pk)
+def update_later_dates(run: Run, first_id: int) -> None:
+    """Give the backfill's pending runs this run's code, so that they do not repeat the failure."""
+    later = Run.objects.filter(backfill=run.backfill_id, dtp=run.dtp, pk__gte=first_id)
     replace_code(
         later,
         snapshots=run.snapshots,

@@ -51,9 +51,29 @@ class StaleResults(Refusal):
             for name, change in zip(self.names[:MAX_NAMED], changes.values(), strict=False)
         ]
         super().__init__(
-            f"Run {run.pk} has results that may no longer be true: {'; '.join(causes)}. "
+            f"Run {run.pk} has results that may be out of date: {'; '.join(causes)}. "
             f"Rerun from {listed(self.names)}, or choose to keep the results."
         )
+
+
+class Overwritten(Refusal):
+    """Something else has changed rows that the run wrote and still needs. `steps` holds the attempt that wrote them."""
+
+    def __init__(self, run: Run, writer: Step, version: Version) -> None:
+        self.steps = [writer]
+        super().__init__(
+            f"The rest of run {run.pk} reads {version.dataset}, which this run wrote and "
+            f"{author_of(version)} has changed since. Rerun from {writer}, which writes it, or start a new run."
+        )
+
+
+def steps_to_rerun(run: Run, plan: Plan) -> list[Step]:
+    """Return the steps that must run again before the run can continue."""
+    try:
+        refuse_if_stale(run, plan)
+    except (StaleResults, Overwritten) as refusal:
+        return refusal.steps
+    return []
 
 
 def refuse_if_stale(run: Run, *plans: Plan) -> None:
@@ -94,21 +114,18 @@ def refuse_if_overwritten(run: Run, plan: Plan) -> None:
     revised = Resources.of(writes=[each for node in nodes for each in node.revises]).conflicting_labels()
     summaries = {code: each.summary["activities"] for code, each in snapshots_by_code(run.snapshots).items()}
     done = run.steps.filter(kind=Step.Kind.ACTIVITY, state=Step.State.SUCCEEDED, superseded=False)
-    written = {}
+    written, writers = {}, dict[tuple[str, str], Q]()
     for dtp, code, at in done.values_list("dtp", "code").annotate(at=Max("started_at")).order_by("at"):
         if "target" in (writer := summaries.get(dtp, {}).get(code, {})):
             written[writer["target"], writer.get("typology", "")] = at
+            writers.setdefault((writer["target"], writer.get("typology", "")), Q(dtp=dtp, code=code))
     with connect_as_owner() as owner:
         versions = latest_versions(owner, {(schema, code) for code, _ in written})
     for version in versions:
         labels = Resources.of(writes=[Resource(schema, version.dataset, version.typology or EVERY)]).labels()
         since = written.get((version.dataset, version.typology))
         if since and is_change_by_other(version, run, since) and labels & (wanted | revised):
-            raise Refusal(
-                f"The rest of run {run.pk} reads {version.dataset}, which this run wrote and "
-                f"{author_of(version)} has changed since. "
-                "Rerun from the activity that writes it, or start a new run."
-            )
+            raise Overwritten(run, done.filter(writers[version.dataset, version.typology]).earliest("pk"), version)
 
 
 def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.dispatch import Signal
 
-from tasks.models import Run, Step
+from tasks.models import Run, RunPlan, Step
 from tasks.state.admission import join_queue, parked_behind, roots_of, waiting
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Handover, Transition
 from tasks.state.wakeups import wake
 from workspaces.locking.turns import changing_queue
-from workspaces.models import Turn
+from workspaces.models import Turn, User
 from workspaces.utilities.prepared import fetch
 
 BATCH = 500
@@ -117,3 +117,12 @@ def queue_again(run: Run, has_begun: bool) -> None:
     if not run.is_held:
         join_queue([run])
     wake(run.pk)
+
+
+def hold_again(runs: QuerySet[Run], actor: User) -> None:
+    """Take ended runs that never began back to waiting for the run before them, in a fixed number of statements."""
+    ids = list(runs.exclude(state__in=Run.ACTIVE).select_for_update(no_key=True).values_list("pk", flat=True))
+    fresh = {"cancel_requested": False, "finished_at": None, "resumes": F("resumes") + 1}
+    Run.objects.filter(pk__in=ids).update(state=Run.State.QUEUED, is_held=True, started_by=actor, **fresh)
+    RunPlan.objects.filter(run__in=ids).delete()
+    roots_of(ids).update(state=Step.State.WAITING, reopened=True, error="", losses=0, started_at=None, finished_at=None)

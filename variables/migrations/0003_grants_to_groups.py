@@ -9,7 +9,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('auth', '0012_alter_user_first_name_max_length'),
-        ('variables', '0002_initial'),
+        ("variables", "0002_initial"),
         ('workspaces', '0003_one_index_on_datasets'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]

@@ -7,13 +7,17 @@ from datetime import date
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models.functions import TruncMonth
 from django.http import HttpResponse
 from django.urls import reverse
 
-from tasks.models import Backfill, Dtp, Run
+from tasks.models import Backfill, Dtp, Run, Step
+from tasks.production.backfill_resuming import resume_backfill
 from tasks.production.backfills import cancel_backfill, counts_of, current_run, state_of
 from tasks.runs.report import error_of, waiting_for
+from tasks.runs.resuming import resume
+from tasks.web.runs.actions import ResumeDialog
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, page_of, show
@@ -58,6 +62,7 @@ def show_backfill(request: Request, backfill: Backfill) -> HttpResponse:
         "backfill": backfill,
         "progress": progress_of(counts),
         "is_active": any(counts[state] for state in Run.ACTIVE),
+        "is_stopped": counts[Run.State.FAILED] or counts[Run.State.CANCELLED],
         "current": current,
         "reason": current and (error_of(request.user, current) or waiting_for(current)),
         "page": page,
@@ -75,6 +80,22 @@ def stop_backfill(request: Request, backfill: Backfill) -> HttpResponse:
         "The date that is running is stopped, and later dates do not run. Dates that have succeeded keep their results."
     )
     return ask(request, None, f"Cancel backfill {backfill}", "Cancel the backfill", text=text, danger=True)
+
+
+@needs(Action.RUN, Backfill)
+def continue_backfill(request: Request, backfill: Backfill) -> HttpResponse:
+    def resume_as_chosen(is_current: bool, steps: list[Step], keep_results: bool) -> None:
+        with transaction.atomic():
+            if steps:
+                resume(request.user, steps[0].run, is_current, steps)
+            if not steps or backfill.runs.filter(state=Run.State.CANCELLED).exists():
+                resume_backfill(request.user, backfill, is_current, keep_results)
+
+    if (run := current_run(backfill)) is None:
+        return go(request, "backfill_detail", backfill.pk, message="Every date has succeeded.")
+    text = "The dates that have not succeeded run in order. A date that has succeeded with Run again counts as done."
+    dialog = ResumeDialog(run, f"Resume backfill {backfill}", "Resume", text, resume_as_chosen)
+    return dialog.respond(request, reverse("backfill_detail", args=[backfill.pk]))
 
 
 def progress_of(counts: Counter[str]) -> dict[str, Any]:

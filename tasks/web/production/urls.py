@@ -12,6 +12,7 @@ urlpatterns = [
     path("dtps/<int:pk>/backfills/new/", new_backfill.create_backfill, name="backfill_create"),
     path("backfills/<int:pk>/", backfills.show_backfill, name="backfill_detail"),
     path("backfills/<int:pk>/cancel/", backfills.stop_backfill, name="backfill_cancel"),
+    path("backfills/<int:pk>/resume/", backfills.continue_backfill, name="backfill_resume"),
     path("dtps/<int:pk>/versions/", versions.list_versions, name="version_list"),
     path("dtps/<int:pk>/publish/", versions.publish_dtp, name="version_create"),
     path("versions/<int:pk>/", versions.show_version, name="version_detail"),

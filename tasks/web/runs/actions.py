@@ -1,9 +1,12 @@
 """The dialogs for a run's actions: Cancel, Resume and Rerun from here."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from django import forms
 from django.http import HttpResponse
+from django.urls import reverse
 
 from tasks.models import Run, Step
 from tasks.runs.cancelling import cancel
@@ -76,30 +79,42 @@ def rerun_step(request: Request, step: Step) -> HttpResponse:
 
 
 def ask_to_resume(request: Request, run: Run, step: Step | None, title: str, submit: str, text: str) -> HttpResponse:
-    form = ResumeForm(posted(request))
-    if not form.is_bound:
-        form.suggest_code(run, step or first_failure(request.user, run))
-    stale_names: list[str] = []
-    if form.is_valid():
-        with refusals_in(form):
-            try:
-                resume_as_chosen(request, run, [step] if step else [], form)
-            except StaleResults as stale:
-                stale_names = stale.names
-                raise
-            if run.backfill_id and "calendar" in request.GET:
-                return go(request, "backfill_detail", run.backfill_id)
-            return go(request, "run_detail", run.pk)
-    form.offer_choice(stale_names)
-    is_production = run.environment != request.workspace.editing_environment
-    return ask(request, form, title, submit + " in production" * is_production, text=text, danger=is_production)
+    def resume_as_chosen(is_current: bool, steps: list[Step], keep_results: bool) -> None:
+        resume(request.user, run, is_current, [step, *steps] if step else steps, keep_results)
+
+    dialog = ResumeDialog(run, title, submit, text, resume_as_chosen, step)
+    return dialog.respond(request, reverse("run_detail", args=[run.pk]))
 
 
-def resume_as_chosen(request: Request, run: Run, steps: list[Step], form: ResumeForm) -> None:
-    is_current, results = form.cleaned_data["code"] == "current", form.cleaned_data["results"]
-    try:
-        resume(request.user, run, is_current, steps, keep_results=results == "keep")
-    except StaleResults as stale:
-        if results != "rerun":
-            raise
-        resume(request.user, run, is_current, steps + stale.steps)
+@dataclass(frozen=True)
+class ResumeDialog:
+    """Asks which code to resume with and, if inputs have changed, what to do with the earlier results."""
+
+    run: Run
+    title: str
+    submit: str
+    text: str
+    resume: Callable[[bool, list[Step], bool], None]
+    """Takes whether to use today's code, further steps to rerun, and whether to keep stale results."""
+    step: Step | None = None
+
+    def respond(self, request: Request, next_url: str) -> HttpResponse:
+        form = ResumeForm(posted(request))
+        if not form.is_bound:
+            form.suggest_code(self.run, self.step or first_failure(request.user, self.run))
+        stale_names: list[str] = []
+        if form.is_valid():
+            is_current, results = form.cleaned_data["code"] == "current", form.cleaned_data["results"]
+            with refusals_in(form):
+                try:
+                    self.resume(is_current, [], results == "keep")
+                except StaleResults as stale:
+                    stale_names = stale.names
+                    if results != "rerun":
+                        raise
+                    self.resume(is_current, stale.steps, False)
+                return go(request, next_url)
+        form.offer_choice(stale_names)
+        is_production = self.run.environment != request.workspace.editing_environment
+        submit = self.submit + " in production" * is_production
+        return ask(request, form, self.title, submit, text=self.text, danger=is_production)

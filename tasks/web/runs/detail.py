@@ -8,9 +8,10 @@ from django.http import HttpResponse
 from tasks.execution.scope.frames import deserialize_variables
 from tasks.models import DebugPartition, Run, Step
 from tasks.runs.report import first_failure, name_in_run, pass_around, progress_of, waiting_for
+from tasks.runs.staleness import MAX_NAMED, steps_to_rerun
 from tasks.web.runs.address import RunPageUrl
 from tasks.web.runs.failure import activity_id, excerpt_of, section_of
-from tasks.web.runs.graph import lineage
+from tasks.web.runs.graph import lineage, plan_of
 from tasks.web.runs.panel import panel_of
 from tasks.web.runs.timeline import FILTERS, Timeline
 from variables.access import hidden_from
@@ -52,7 +53,8 @@ def failure_of(reader: User, run: Run, address: RunPageUrl) -> dict[str, Any] | 
     if (step := first_failure(reader, run)) is None:
         return None
     if not step.code:
-        return {"step": step}
+        plan = plan_of(run) if step.passes else None
+        return {"step": step, "to_rerun": steps_to_rerun(run, plan)[:MAX_NAMED] if plan else []}
     return {
         "step": step,
         "name": name_in_run(run, step),

@@ -21,6 +21,7 @@ SUMMARY_FIELDS = (
     "level",
     "state",
     "passes",
+    "superseded",
     "attempt",
     "reused_run",
     "started_at",
@@ -63,14 +64,25 @@ class Graph:
     def __init__(self, block: Block, parent_id: int, pass_number: int) -> None:
         self.block = block
         self.positions = {(node.kind, node.code): position for position, node in enumerate(block.nodes)}
-        rows = Step.objects.filter(parent=parent_id, pass_number=pass_number, superseded=False)
+        attempts = Step.objects.filter(parent=parent_id, pass_number=pass_number)
+        rows = attempts.filter(superseded=False)
         steps: Any = (
             rows.exclude(kind=Step.Kind.GATE).order_by("position", "id").values_list(*SUMMARY_FIELDS, named=True)
         )
         self.steps: list[Any] = sorted(steps, key=self.position)
+        self.attempts = attempts
         self.at = {self.position(step): step for step in self.steps}
         self.before = predecessors(block)
         self.settled: dict[int, bool] = {}
+
+    def with_undone(self) -> list[Any]:
+        """Return the steps, and the last attempts that a rerun has taken back and not yet repeated."""
+        if all(position in self.at for position, node in enumerate(self.block.nodes) if node.kind != "gate"):
+            return self.steps
+        undone = self.attempts.filter(superseded=True).exclude(kind=Step.Kind.GATE).order_by("id")
+        latest = {self.position(step): step for step in undone.values_list(*SUMMARY_FIELDS, named=True)}
+        missing = [step for position, step in latest.items() if position >= 0 and position not in self.at]
+        return sorted([*self.steps, *missing], key=self.position)
 
     def position(self, step: Any) -> int:
         """Return the step's position in the block. The stored position is outdated if a resume planned again."""

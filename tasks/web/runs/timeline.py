@@ -72,7 +72,8 @@ class Timeline:
     def add_frame(self, containers: list[Any], parent_id: int, number: int, outer: Row | None) -> int:
         depth = outer.depth + 1 if outer else 0
         graph = Graph(block_under(self.plan, containers), parent_id, number)
-        steps = graph.steps if containers else [step for step in graph.steps if self.matches(graph, step)]
+        shown = graph.with_undone()
+        steps = shown if containers else [step for step in shown if self.matches(graph, step)]
         index = next((index for index, step in enumerate(steps) if step.id == self.wanted.get(parent_id)), 0)
         page, pager = self.paged(f"p{parent_id}", steps, STEPS_ON_A_PAGE, index, depth, "Activities")
         for step in page:
@@ -83,7 +84,7 @@ class Timeline:
             elif row.is_open:
                 self.add_frame([*containers, step], step.id, 1, row)
         self.rows += pager
-        return len(graph.steps)
+        return len(shown)
 
     def matches(self, graph: Graph, step: Any) -> bool:
         wanted = self.address.text("show")
@@ -100,7 +101,9 @@ class Timeline:
             row.note = f"reused from run {step.reused_run}"
         elif step.kind == Step.Kind.CALL or step.attempt > 1:
             row.note = "call" if step.kind == Step.Kind.CALL else f"attempt {step.attempt}"
-        if step.state == Step.State.WAITING and (wait := next(graph.waits(step, only_pending=True), None)):
+        if step.superseded:
+            row.note, row.remark = "to be rerun", f"Attempt {step.attempt}"
+        elif step.state == Step.State.WAITING and (wait := next(graph.waits(step, only_pending=True), None)):
             row.remark = f"Waits for {wait.name} ({wait.reason})"
         elif not step.started_at:
             row.remark = str(Step.State(step.state).label).capitalize()

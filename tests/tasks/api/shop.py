@@ -8,7 +8,7 @@ from tasks.production.publishing import next_release, publish
 from tests.cast import Cast, unique
 from tests.spaces import Space
 from tests.tasks.api.calling import Caller
-from tests.tasks.api.world import finished_export, operations
+from tests.tasks.api.world import failed_backfill, finished_export, operations
 from tests.workspaces.history.ledger import load_rows
 from variables.globals import find_global
 from variables.grants import grant
@@ -104,6 +104,7 @@ class Shop(Cast):
             "decline_publish_request": dtp("declined"),
             "delete_export": finished_export(self.admin, home),
             "resume_run": self.failed,
+            "continue_backfill": failed_backfill(self.space, "broken"),
             "delete_global": find_global(self.spare),
             "decide_request": self.others,
         }

@@ -83,6 +83,7 @@ def test_a_steward_of_another_dataset_gets_only_what_a_viewer_gets(world, calls)
 def test_each_role_gets_what_it_may_and_no_more(world, calls):
     for name, call in calls.items():
         deeds = AuditEvent.objects.filter(actor__in=[getattr(world, role).username for role in ROLES])
+        deeds = deeds.exclude(action="run.refuse")
         before, least = deeds.count(), ROLES.index(call.role)
         for role in dict.fromkeys([*ROLES[:least], *call.unseen]):
             answer = world.callers[role].send(call.method, call.path, call.body)

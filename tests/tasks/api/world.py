@@ -72,6 +72,12 @@ def finished_export(user, workspace):
     return export
 
 
+def failed_backfill(space, dtp):
+    backfill = start_backfill(User.system(), space.dtp(dtp), BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
+    assert space.wait(backfill.runs.get())["state"] == "failed"
+    return backfill
+
+
 class World(Cast):
     def __init__(self):
         self.rate, self.key, self.unused = unique("rate"), unique("key"), unique("unused")
@@ -83,6 +89,7 @@ class World(Cast):
         self.version = publish(system, self.dtp)[0]
         self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
+        self.stopped_backfill = failed_backfill(self.space, "leaky")
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.add_steward("mapping")
@@ -201,6 +208,7 @@ class World(Cast):
             "read_backfill": Call("viewer", "GET", backfill),
             "list_backfill_runs": Call("viewer", "GET", f"{backfill}/runs"),
             "cancel_backfill": Call("operator", "POST", f"{backfill}/cancel"),
+            "continue_backfill": Call("operator", "POST", f"backfills/{self.stopped_backfill.pk}/resume"),
             "review_release": Call("viewer", "GET", f"dtps/{self.run.dtp_id}/release"),
             "list_versions": Call("viewer", "GET", f"{dtp}/versions"),
             "ask_to_publish": Call("editor", "POST", f"dtps/{self.draft.pk}/publish-requests"),

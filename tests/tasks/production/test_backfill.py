@@ -4,9 +4,11 @@ from datetime import date
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 
 from tasks.models import Run
+from tasks.production.backfill_resuming import resume_backfill
 from tasks.production.backfills import (
     BackfillRequest,
     cancel_backfill,
@@ -28,17 +30,17 @@ from workspaces.models import Turn, User
 from workspaces.utilities.bulk_delete import delete_in_bulk
 
 
-def wish(first="2026-03-01", last="2026-03-03", **choices):
+def request_for(first="2026-03-01", last="2026-03-03", **choices):
     return BackfillRequest(date.fromisoformat(first), date.fromisoformat(last), **choices)
 
 
 def planned(space, *days, **choices):
-    runs = plan_backfill(User.system(), space.dtp(), wish(*days, **choices))
+    runs = plan_backfill(User.system(), space.dtp(), request_for(*days, **choices))
     return [f"{run.dtp} {run.business_date:%m-%d} {run.scheduled_at:%H:%M}" for run in runs]
 
 
 def started(space, *days, **choices):
-    backfill = start_backfill(User.system(), space.dtp(), wish(*days, **choices))
+    backfill = start_backfill(User.system(), space.dtp(), request_for(*days, **choices))
     return backfill, list(backfill.runs.order_by("pk"))
 
 
@@ -61,13 +63,13 @@ def test_slots_days_and_month_ends(space):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (wish("2026-03-02", "2026-03-01"), "reversed"),
-        (wish("1026-01-01", "9026-01-01"), "at most 10,000 runs"),
-        (wish("0001-01-01", "0001-01-02"), "year 1"),
-        (wish(every="month"), "No month's last day"),
-        (wish(every="slot"), "has no schedule"),
-        (wish(only=["B"]), "no activity B"),
-        (wish(parameters={"x": "1"}), "no parameter x"),
+        (request_for("2026-03-02", "2026-03-01"), "reversed"),
+        (request_for("1026-01-01", "9026-01-01"), "at most 10,000 runs"),
+        (request_for("0001-01-01", "0001-01-02"), "year 1"),
+        (request_for(every="month"), "No month's last day"),
+        (request_for(every="slot"), "has no schedule"),
+        (request_for(only=["B"]), "no activity B"),
+        (request_for(parameters={"x": "1"}), "no parameter x"),
     ],
 )
 def test_refusals(space, bad, cause):
@@ -90,10 +92,10 @@ def test_it_stops_at_a_failed_date_blocks_nothing_and_continues_when_that_is_res
 def test_resuming_with_current_code_fixes_the_later_dates_too(space):
     _, runs = started(space.define(note(condition="1 / 0 = 1")))
     space.wait(runs[0])
-    space.define(note("mended ${day}"))
+    space.define(note("fixed ${day}"))
     resume(User.system(), runs[0], current=True)
     assert space.wait(runs[2])["state"] == "succeeded"
-    assert logged(space)[2] == "mended 2026-03-03"
+    assert logged(space)[2] == "fixed 2026-03-03"
 
 
 def test_a_year_is_made_and_cancelled_in_a_few_statements(space):
@@ -136,12 +138,12 @@ def test_the_preview_names_the_run_or_default_that_each_date_then_gets(space):
     space.define(*activities, parameters={"region": {"default": "north"}})
     earlier = space.run(date="2026-03-02", only=["A"]).run
     space.run(date="2026-03-03", only=["A"], parameters={"region": "south"})
-    runs = plan_backfill(User.system(), space.dtp(), wish(only=["B"]))
+    runs = plan_backfill(User.system(), space.dtp(), request_for(only=["B"]))
     [borrowed] = borrowed_outputs(runs[0])
     assert (borrowed.default, [source_of(run, borrowed) for run in runs]) == ("none", [None, earlier, earlier])
     space.wait(started(space, only=["B"])[1][-1])
     assert logged(space) == ["none 00", "2026-03-02 00", "2026-03-02 00"]
-    assert borrowed_outputs(plan_backfill(User.system(), space.dtp(), wish(only=["A", "B"]))[0]) == []
+    assert borrowed_outputs(plan_backfill(User.system(), space.dtp(), request_for(only=["A", "B"]))[0]) == []
 
 
 def test_the_command_says_how_to_continue(space, installation):
@@ -171,3 +173,31 @@ def test_a_deleted_run_is_not_brought_back_by_a_resume(space):
         delete_in_bulk(Run.objects.filter(pk=run.pk))
     with pytest.raises(NotFound):
         resume(User.system(), run)
+
+
+def test_a_cancelled_backfill_is_resumed_as_a_whole_from_its_page(space):
+    backfill, runs = started(space.define(note(condition="1 / 0 = 1")))
+    space.wait(runs[0])
+    cancel_backfill(User.system(), backfill)
+    space.define(note("fixed ${day}"))
+    client, url = Cast(space.workspace).client("operator"), reverse("backfill_resume", args=[backfill.pk])
+    assert url in client.get(reverse("backfill_detail", args=[backfill.pk])).text
+    assert client.post(url, {"code": "current"}).status_code == 302
+    assert space.wait(runs[2])["state"] == state(backfill) == "succeeded"
+    assert logged(space) == [f"fixed 2026-03-0{day}" for day in "123"]
+    with pytest.raises(Refusal, match="nothing to resume"):
+        resume_backfill(User.system(), backfill)
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_date_that_succeeded_with_run_again_is_not_run_twice(space, is_cancelled):
+    break_on(space.define(note(**failing())), "2026-03-02")
+    backfill, runs = started(space)
+    space.wait(runs[1])
+    if is_cancelled:
+        cancel_backfill(User.system(), backfill)
+    break_on(space, "never")
+    space.run(date="2026-03-02")
+    resume_backfill(User.system(), backfill)
+    assert space.wait(runs[2])["state"] == state(backfill) == "succeeded"
+    assert logged(space) == ["2026-03-01", "2026-03-02", "2026-03-03"]

@@ -7,7 +7,7 @@ from django.db import migrations
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('tasks', '0009_reuse'),
+        ("tasks", "0011_file_datasets"),
     ]
 
     operations = [

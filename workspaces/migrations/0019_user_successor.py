@@ -8,7 +8,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('workspaces', '0014_exports'),
+        ("workspaces", "0018_file_datasets"),
     ]
 
     operations = [
