@@ -14,9 +14,9 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# These tests need further servers, which they install from conda-forge at first use.
-test-servers: .venv/installed-dev
-	$(BIN)/pytest -m servers $(ARGS)
+# These tests need further servers, which they install from conda-forge and PyPI at first use.
+test-servers: .venv/installed-dev .venv/installed-spark
+	PYTHONPATH=$(CURDIR)/.venv/spark $(BIN)/pytest -m servers $(ARGS)
 
 # The checks use a separate home, so that they never touch a real installation.
 check: export TIERFLOW_HOME = $(CURDIR)/.tierflow
@@ -49,4 +49,9 @@ $(BIN)/pip:
 
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	@$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	@touch $@
+
+# The extra stays apart, so that all other tests and the benchmarks run without it, as most installations do.
+.venv/installed-spark: requirements-spark.txt | $(BIN)/pip
+	@$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/spark --requirement requirements-spark.txt
 	@touch $@

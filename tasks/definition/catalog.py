@@ -10,12 +10,13 @@ from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
 from tasks.definition.links import Links, link_uses, reachable
+from tasks.engines.dialects import BUILT_IN
 from tasks.models import Dtp, TemplateVersion
 from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
 from variables.models import GlobalVariable
 from variables.scope import BIZDATE
 from workspaces.errors import suggestion
-from workspaces.models import Dataset, Workspace
+from workspaces.models import Connection, Dataset, Workspace
 
 MAX_HINTS = 200
 MAX_CACHED_LENGTH = 5000
@@ -174,6 +175,10 @@ class Catalog:
     @cached_property
     def connections(self) -> dict[str, str]:
         return dict(self.workspace.connections.values_list("name", "kind"))
+
+    @property
+    def engines(self) -> list[str]:
+        return [*BUILT_IN, *sorted(name for name, kind in self.connections.items() if kind == Connection.Kind.SPARK)]
 
     def hint(self, name: str, *known: Iterable[str]) -> str:
         """Suggest the most similar name. Only the first warnings get one, as thousands would take minutes."""

@@ -59,7 +59,7 @@ def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Ta
         text, problems = filled.text, list(transaction_control(filled))
     else:
         # Check the author's text first, so that an error has the author's line and column.
-        sql.fragment(piece.text)
+        sql.fragment(piece.plain_text)
         text, problems = sql.fragment(filled.text), []
     if len(text) > MAX_PARSED_LENGTH:
         return frozenset(), problems

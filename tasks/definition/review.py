@@ -10,6 +10,7 @@ from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
 from tasks.documents.errors import DefinitionWarning, Path, Place
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import BUILT_IN
 from tasks.planning.resource_usage import loop_piece
 from tasks.schema.code import loadings_of, operations_of, pieces
 from tasks.schema.spec import ActivitySpec, KeptAnalysis, LoopSpec, TemplateSpec
@@ -92,6 +93,7 @@ def review_activity(
         problem = f"{author} lacks permission to use the global variable {name}, so nobody can run the activity."
         review.warn(("parameters", name), f"parameter {name}", [CodeProblem(f"{problem} Request the permission.")])
     review.use("target", [activity.target])
+    review.use("connection", {activity.engine} - BUILT_IN.keys())
     loadings = loadings_of(activity)
     sources = [*activity.reads, *(name for loading in loadings for name in loading.datasets_read)]
     review.use("reads", (catalog.dataset_name(name) for name in sources if name))

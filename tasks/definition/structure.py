@@ -61,8 +61,9 @@ def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> No
     if activity.distributed and not catalog.workspace.distributed:
         problem = f"The workspace {catalog.workspace} was not created with distributed execution. Switch it off here."
         raise DefinitionError(place.at("distributed"), problem)
-    if activity.engine not in BUILT_IN:
-        raise missing(place.at("engine"), "engine", activity.engine, BUILT_IN, f" Choose {' or '.join(BUILT_IN)}.")
+    if activity.engine not in BUILT_IN and activity.engine not in catalog.engines:
+        advice = f" Choose {' or '.join(catalog.engines)}. A system administrator can add a Spark connection."
+        raise missing(place.at("engine"), "engine", activity.engine, catalog.engines, advice)
     check_unique(place.at("after"), "upstream", activity.after)
     check_target(catalog, place, activity)
     check_sources(catalog, place, activity)

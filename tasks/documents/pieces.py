@@ -6,6 +6,7 @@ from typing import Literal
 
 from variables import python, shell, sql, texts
 from variables.placeholders import may_contain_placeholder
+from variables.sql.spark import as_postgresql_reads
 
 CodeForm = Literal["query", "expression", "script", "external", "python", "shell", "message", "name", "pattern"]
 Language = Literal["sql", "python", "shell", "text"]
@@ -32,5 +33,10 @@ class Piece:
             return "text"
         return self.form if self.form == "python" or self.form == "shell" else "sql"
 
+    @property
+    def plain_text(self) -> str:
+        """The text for the checks that know only PostgreSQL's quotes and comments. Each place stays the same."""
+        return as_postgresql_reads(self.text) if self.dialect == "spark" else self.text
+
     def names(self, listed: Collection[str]) -> list[str]:
-        return NAME_FINDERS[self.language](self.text, listed) if may_contain_placeholder(self.text) else []
+        return NAME_FINDERS[self.language](self.plain_text, listed) if may_contain_placeholder(self.text) else []

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from tasks.engines.duckdb.differences import duckdb_differences
+from tasks.engines.spark.differences import spark_differences
 from variables import sql
 from variables.placeholders import Value
 from variables.sql.duckdb import fill_for_duckdb
+from variables.sql.spark import fill_for_spark
 
 POSTGRESQL, DUCKDB = "postgresql", "duckdb"
 
@@ -23,6 +25,7 @@ class Dialect:
 DIALECTS = {
     "postgres": Dialect("PostgreSQL", sql.fill),
     "duckdb": Dialect("DuckDB", fill_for_duckdb, duckdb_differences),
+    "spark": Dialect("Spark", fill_for_spark, spark_differences),
 }
 """Keyed by sqlglot's name for the dialect."""
 BUILT_IN = {POSTGRESQL: "postgres", DUCKDB: "duckdb"}
@@ -30,4 +33,5 @@ BUILT_IN = {POSTGRESQL: "postgres", DUCKDB: "duckdb"}
 
 
 def dialect_of(engine: str) -> str:
-    return BUILT_IN.get(engine, "postgres")
+    """Any engine that is not built in is the name of a Spark connection."""
+    return BUILT_IN.get(engine, "spark")

@@ -57,8 +57,11 @@ def analyse(sql: str, dialect: str = "postgres") -> Analysis:
     columns = columns_of(statements[0]) if len(statements) == 1 else None
     opaque = opaque or any(UNKNOWN in name or UNKNOWN in (schema or "") for schema, name in tables)
     if dialect != "postgres":
-        is_judged = dialect == "duckdb" and not opaque
-        repeatability = judge_duckdb(sqlglot.tokenize(sql, dialect)) if is_judged else UNANALYSED
+        if dialect == "spark":
+            # A cluster's own tables, functions and settings can change without a version.
+            repeatability = Repeatability("a Spark cluster")
+        else:
+            repeatability = UNANALYSED if opaque else judge_duckdb(sqlglot.tokenize(sql, dialect))
         return Analysis(frozenset(tables), opaque, columns, False, repeatability)
     costly = any(isinstance(node, COSTLY) for node in nodes)
     return Analysis(frozenset(tables), opaque, columns, costly or opaque, UNANALYSED if opaque else judge(sql))

@@ -36,6 +36,7 @@ from variables import grants
 from workspaces import jobs
 from workspaces.columnar import copies
 from workspaces.locking.turns import WAKE_CHANNEL
+from workspaces.sources.connectors.spark import tidy_exchanges
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (3600, lambda: remove_expired(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
     (600, copies.tidy),
+    (3600, tidy_exchanges),
 ]
 """Each job has its own thread, so a slow one delays no other.
 

@@ -104,7 +104,7 @@ def tidy() -> None:
             status = path.stat()
             found.append((status.st_mtime, status.st_size, path))
     room, now = settings.COLUMNAR_MB * 2**20, time.time()
-    current = _current_versions({path.parent.name for used, _, path in found if now - used > SETTLING_SECONDS})
+    current = current_versions({path.parent.name for used, _, path in found if now - used > SETTLING_SECONDS})
     for used, size, path in sorted(found, reverse=True):
         version = current.get(path.parent.name, path.stem)
         is_current = version == path.stem or (version is not None and path.stem.startswith(FILES_PREFIX))
@@ -115,8 +115,8 @@ def tidy() -> None:
             room -= size
 
 
-def _current_versions(folders: Collection[str]) -> dict[str, str | None]:
-    """Return the version of each folder's dataset, or None if that no longer exists."""
+def current_versions(folders: Collection[str]) -> dict[str, str | None]:
+    """Return the version of the dataset of each folder or quoted name, or None if that no longer exists."""
     if not folders:
         return {}
     query = """

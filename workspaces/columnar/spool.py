@@ -86,5 +86,5 @@ def write_parquet(spool: Spool, path: Path) -> None:
             writer.write_batch(batch)
 
 
-def parquet_columns(path: Path) -> list[Column]:
-    return [Column(*column) for column in json.loads(parquet.read_schema(path).metadata[b"tierflow"])]
+def parquet_columns(file: Path | BinaryIO) -> list[Column]:
+    return [Column(*column) for column in json.loads(parquet.read_schema(file).metadata[b"tierflow"])]

@@ -35,6 +35,12 @@ class Column(NamedTuple):
     def arrow_type(self) -> pa.DataType:
         return arrow_type(self.type) or pa.string()
 
+    def refusal(self, engine: str, dataset: str) -> str:
+        return (
+            f"{engine} cannot read the column {self.name} of {dataset} exactly: {self.problem}. "
+            "Round or correct those values, leave the column out of the query, or use PostgreSQL as the engine."
+        )
+
 
 def column_type(name: str) -> str:
     """Return the column type for PostgreSQL's name of any type. What a dataset cannot have becomes text."""

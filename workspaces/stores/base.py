@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 from uuid import uuid4
 
 from workspaces.errors import Refusal
@@ -73,6 +73,10 @@ class Store(ABC):
     @abstractmethod
     def _upload(self, source: Path, path: str, replace: bool) -> None:
         """Make the file appear whole. Without `replace`, raise FileExistsError if there is one."""
+
+    def _make_folder(self, location: str) -> None:
+        """A store without real folders has nothing to do."""
+        return
 
     def _resolve(self, location: str) -> str:
         """Return the location with all links followed."""
@@ -165,6 +169,36 @@ class Store(ABC):
         """Write a file whole or not at all, and create its folders. Without `replace`, FileExists may be raised."""
         check_path(path)
         self._call(f"write {path}", lambda: self._upload(source, path, replace))
+
+    def read_with(self, path: str, reader: Callable[[BinaryIO], Result]) -> Result:
+        """Open a file for a reader that needs only a part of it, such as a Parquet file's schema."""
+        check_path(path)
+
+        def read() -> Result:
+            with self.fs.open(self._locate(path), "rb") as file:
+                return reader(file)
+
+        return self._call(f"read {path}", read)
+
+    def remove(self, path: str) -> None:
+        """Delete a file, if it is there."""
+        check_path(path)
+
+        def delete() -> None:
+            with suppress(FileNotFoundError):
+                self.fs.rm_file(self._locate(path))
+
+        self._call(f"delete {path}", delete)
+
+    def enter(self, folder: str) -> None:
+        """Make a folder of the root the new root, and create it if necessary."""
+
+        def descend() -> str:
+            with suppress(FileExistsError):
+                self._make_folder(posixpath.join(self._root, folder))
+            return self._locate(folder)
+
+        self._root = self._call(f"create the folder {folder}", descend)
 
     def changed(self, file: StoreFile) -> Refusal:
         return Refusal(
@@ -280,9 +314,6 @@ class Store(ABC):
 
 class TreeStore(Store):
     """A store with real folders. A file is written under a hidden name, and gets its own once it is whole."""
-
-    @abstractmethod
-    def _make_folder(self, location: str) -> None: ...
 
     @abstractmethod
     def _put(self, source: Path, location: str) -> None: ...

@@ -10,6 +10,8 @@ from workspaces.files.options import quote_value
 MAX_PATH_LENGTH = 1000
 MAX_PARTS = 32
 ANY_FOLDERS = "**"
+EXCHANGE_FOLDER = "tierflow-exchange"
+"""It has the datasets that any workspace has sent to Spark, so no path or pattern leads into it."""
 WILDCARD = re.compile(r"[*?\[]")
 # The names under which Office, browsers, rsync, WinSCP and Spark keep unfinished files and their own notes.
 UNFINISHED = re.compile(r"^(\.|~\$|_temporary$|_SUCCESS$)|\.(tmp|part|partial|filepart|crdownload)$", re.IGNORECASE)
@@ -25,6 +27,8 @@ def check_path(path: str) -> list[str]:
             f"{quote_value(path)} is not a path within the store. Write it from the store's root, such as "
             "in/rates.csv: with / between its parts, and without a part that is empty, . or .."
         )
+    if EXCHANGE_FOLDER in map(str.lower, parts):
+        raise Refusal(f"The folder {EXCHANGE_FOLDER} is reserved for exchanging files with Spark. Choose another path.")
     return parts
 
 
@@ -44,6 +48,6 @@ def matcher(part: str) -> Callable[[str], bool]:
     def test(name: str) -> bool:
         stem, dot, ending = name.rpartition(".")
         is_match = matches(name) or (dot and matches(f"{stem}.{ending.lower()}"))
-        return bool(is_match and (wants_unfinished or not UNFINISHED.search(name)))
+        return bool(is_match and name != EXCHANGE_FOLDER and (wants_unfinished or not UNFINISHED.search(name)))
 
     return test

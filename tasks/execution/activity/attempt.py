@@ -189,7 +189,8 @@ class Attempt:
                 self.note_code(piece.place, filled.text)
                 return FilledCode(piece.place, filled, filled.text)
             filled = DIALECTS[piece.dialect].fill(piece.text, values)
-            if self.context.copied and piece.form != "external":
+            # Spark's views already stand for the debug copies.
+            if self.context.copied and piece.form != "external" and piece.dialect != "spark":
                 site = self.context.site
                 filled = sql.requalify(filled, site.schema, self.context.copied, site.debug_schema)
             self.note_code(piece.place, filled.text)

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from django.conf import settings
 
+from tasks.definition.catalog import Catalog
 from tasks.definition.review import review_activity
 from tasks.documents.errors import DefinitionWarning, Place
 from tasks.documents.nested_form import NestedForm
@@ -70,11 +71,18 @@ def editor(request: Request, activity: Activity, form: NestedForm, analysis: Dra
         "callable": sorted(catalog.rows.keys() - {activity.dtp.code}),
         "loading_choices": choices,
         "loading_kinds": [(key, kind.origin, kind.icon) for key, kind in LOADING_KINDS.items()],
-        "engines": {engine: DIALECTS[dialect].label for engine, dialect in BUILT_IN.items()},
+        "engines": engine_choices(catalog, form.text("engine")),
         "may_distribute": settings.DISTRIBUTED and workspace.distributed,
         "operation_kinds": [(key, kind.label, kind.purpose) for key, kind in KINDS.items()],
         "scopes": get_args(Scope),
     }
+
+
+def engine_choices(catalog: Catalog, chosen: str) -> dict[str, str]:
+    """A connection that the workspace has lost stays on offer, so that a save cannot change the engine unnoticed."""
+    built_in = {engine: DIALECTS[dialect].label for engine, dialect in BUILT_IN.items()}
+    clusters = [name for name in (*catalog.engines, chosen) if name and name not in built_in]
+    return built_in | {name: f"Spark: {name}" for name in clusters}
 
 
 def view_of(request: Request, form: NestedForm) -> dict[str, Any]:

@@ -71,7 +71,7 @@ class PreviewValues:
             if piece.language == "text":
                 filled = texts.fill(piece.text, self.values, piece.form)
                 return FilledCode(piece.place, filled, filled.text)
-            sql.fragment(piece.text)
+            sql.fragment(piece.plain_text)
             filled = DIALECTS[piece.dialect].fill(piece.text, self.values)
             return FilledCode(piece.place, filled, sql.fragment(filled.text))
         except Refusal as refusal:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from workspaces.sources.base import Source
     from workspaces.stores.base import Store
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 COLUMNS = ("host", "port", "database", "user", "sslmode", "ca_certificate")
 """The settings that have a column of their own. All others are in Connection.options."""
 

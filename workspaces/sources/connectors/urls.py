@@ -4,10 +4,13 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from workspaces.errors import Refusal
+from workspaces.sources.connectors.base import LOOPBACK
 from workspaces.sources.connectors.registry import connector_type
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
-EXAMPLES = "postgresql://user@host/database, file:///folder, s3://key@bucket/folder or sftp://user@host/folder"
+EXAMPLES = (
+    "postgresql://user@host/database, file:///folder, s3://key@bucket/folder, sftp://user@host/folder "
+    "or sc://host?store=name"
+)
 
 
 class ConnectionUrl(NamedTuple):
@@ -18,6 +21,10 @@ class ConnectionUrl(NamedTuple):
 
 def parse_url(url: str) -> ConnectionUrl:
     """Split a URL. No message quotes it, as it may contain a password."""
+    if url.startswith("sc://") and "/;" in url:
+        # This is how Spark's own clients write the settings.
+        address, _, settings = url.partition("/;")
+        url = f"{address}?{settings.replace(';', '&').replace('?', '&')}"
     try:
         parts = urlsplit(url, allow_fragments=False)
         port = parts.port
@@ -39,5 +46,5 @@ def parse_url(url: str) -> ConnectionUrl:
         given["sslmode"] = "prefer"
     # Host keys contain +, which means a space only in forms.
     given |= parse_qsl(parts.query.replace("+", "%2B"))
-    password = None if parts.password is None else unquote(parts.password)
+    password = given.pop("token", None) if parts.password is None else unquote(parts.password)
     return ConnectionUrl(parts.scheme, {name: text for name, text in given.items() if text}, password)
