@@ -24,6 +24,7 @@ NAMES = (
     "neighbour",
     "locks",
     "scale",
+    "triggers",
     "files",
     "history",
     "large",

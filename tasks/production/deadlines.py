@@ -7,12 +7,12 @@ from itertools import takewhile
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from tasks.models import Deadline, Dtp, Run, Schedule
 from tasks.production.triggering import SCHEDULE_PATH
+from tasks.state.locks import short_transaction
 from variables.dates import RunTimes
 from workspaces.models import Environment
 
@@ -35,7 +35,7 @@ def set_deadline(dtp: Dtp, document: Mapping[str, Any] | None) -> None:
 def check_deadlines(now: datetime, on_missed: OnMissed, deadlines: QuerySet[Deadline] | None = None) -> None:
     due = (Deadline.objects.all() if deadlines is None else deadlines).filter(next_at__lte=now)
     for pk in due.values_list("pk", flat=True):
-        with transaction.atomic():
+        with short_transaction():
             same = due.filter(pk=pk).select_related("dtp__workspace").select_for_update(skip_locked=True, of=["self"])
             if deadline := same.first():
                 check(deadline, now, on_missed)

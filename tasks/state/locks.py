@@ -30,6 +30,14 @@ def changing_run(run_id: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def short_transaction() -> Iterator[None]:
+    """Open a transaction for rows that other schedulers skip while they are locked. A frozen process loses them."""
+    with transaction.atomic():
+        fetch("select set_config('idle_in_transaction_session_timeout', %s, true)", [idle_timeout()])
+        yield
+
+
 def worker_connection() -> psycopg.Connection[Any]:
     """Return Django's connection with a worker's settings. Call it outside any transaction, which could undo them."""
     connection.ensure_connection()

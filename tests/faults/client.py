@@ -31,8 +31,8 @@ def main():
         request = BackfillRequest(*map(date.fromisoformat, days), every="day", parameters=parameters, force=True)
         return start_backfill(User.system(), dtp_of(workspace, code), request).pk
 
-    def connect(workspace, folder):
-        connection = Connection(name=f"landing_{workspace}")
+    def connect(workspace, folder, purpose="landing"):
+        connection = Connection(name=f"{purpose}_{workspace}")
         configure(connection, "file", {"folder": folder, "quiet_seconds": "0"})
         save_connection(User.system(), connection, None, Workspace.objects.filter(code=workspace))
 

@@ -6,7 +6,7 @@ import psutil
 
 from tests.faults.site import family, is_alive
 
-CLAIMING, RECORDING, COPYING, ENDING, HANDING_OVER, SCHEDULING = range(1, 7)
+CLAIMING, RECORDING, COPYING, ENDING, HANDING_OVER, SCHEDULING, NOTICING, STARTING = range(1, 9)
 QUICK_SCHEDULER = "quick scheduler"
 # A process that waits at a gate shows which row it is changing.
 PASS = """
@@ -35,6 +35,10 @@ ON_ROWS = f"""
         when (old.is_held and not new.is_held) execute function gate({HANDING_OVER}, 'previous_id');
     create trigger scheduling after update on tasks_schedule for each row
         when (new.next_at > old.next_at) execute function gate({SCHEDULING}, 'dtp_id');
+    create trigger noticing after update on tasks_trigger for each row
+        when (new.seen <> old.seen) execute function gate({NOTICING}, 'id');
+    create trigger starting after update on tasks_event for each row
+        when (old.is_pending and not new.is_pending) execute function gate({STARTING}, 'id');
 """
 ON_COPIES = f"""
     create function public.gate() returns event_trigger language plpgsql as $$

@@ -13,8 +13,10 @@ from tests.faults.gates import (
     COPYING,
     ENDING,
     HANDING_OVER,
+    NOTICING,
     RECORDING,
     SCHEDULING,
+    STARTING,
     closed,
     held,
     quick_scheduler_held,
@@ -136,6 +138,18 @@ def kill_scheduler_amid_slots(trial):
         end(quick_scheduler_held(trial)[-1])
 
 
+def kill_scheduler_amid_events(trial):
+    """The scheduler has stored an event and moved its trigger on, and has not committed."""
+    with closed(trial, NOTICING):
+        end(quick_scheduler_held(trial)[-1])
+
+
+def kill_scheduler_amid_triggered_runs(trial):
+    """The scheduler has given an event its run, and has not committed."""
+    with closed(trial, STARTING):
+        end(quick_scheduler_held(trial)[-1])
+
+
 def rule_out_attempt(trial):
     """Simulate a scheduler that dies after writing an empty receipt, while the worker is still alive."""
     rule_out = "insert into tierflow.receipts (token) values (%s) on conflict do nothing returning token"
@@ -182,7 +196,16 @@ def freeze_worker_process_while_copying(trial):
 
 def freeze_scheduler_amid_slots(trial):
     """The scheduler holds the schedulers' lock and the queue's, until the other scheduler ends its connection."""
-    with closed(trial, SCHEDULING) as keeper:
+    freeze_scheduler_at(trial, SCHEDULING)
+
+
+def freeze_scheduler_amid_events(trial):
+    """The scheduler holds a trigger, which the other scheduler skips until that connection times out."""
+    freeze_scheduler_at(trial, NOTICING)
+
+
+def freeze_scheduler_at(trial, gate):
+    with closed(trial, gate) as keeper:
         backend, scheduler = quick_scheduler_held(trial)
         with frozen(scheduler):
             keeper.close()
@@ -237,7 +260,10 @@ WEIGHTS = {
         [kill_worker_process_building_sandbox, kill_worker_process_between_dates, kill_worker_process_while_copying], 3
     ),
     **dict.fromkeys([kill_duckdb, kill_worker_process_on_duckdb, delete_columnar_copies], 2),
+    **dict.fromkeys([kill_scheduler_amid_events, kill_scheduler_amid_triggered_runs], 3),
     **dict.fromkeys([kill_scheduler_amid_slots, rule_out_attempt], 3),
-    **dict.fromkeys([freeze_worker_process_while_copying, freeze_scheduler_amid_slots], 1),
+    **dict.fromkeys(
+        [freeze_worker_process_while_copying, freeze_scheduler_amid_slots, freeze_scheduler_amid_events], 1
+    ),
     **dict.fromkeys([freeze_worker_process_with_queue_lock, freeze_scheduler, stop_redis, kill_start], 1),
 }

@@ -1,4 +1,7 @@
-"""A second scheduler that only starts due slots, and looks for them so often that no test waits for the clock."""
+"""A second scheduler that only starts slots and events, and looks so often that no test waits for the clock."""
+
+from datetime import timedelta
+from threading import Thread
 
 from config.entry import set_up
 
@@ -8,6 +11,10 @@ def main():
     from django.utils import timezone
 
     from tasks.production.triggering import start_due
+    from tasks.production.triggers.files import StoreWatcher
+    from tasks.production.triggers.starting import start_triggered
     from tasks.scheduler.process import repeat
 
+    for job in (start_triggered, StoreWatcher(interval=timedelta(seconds=0.5)).poll):
+        Thread(target=repeat, args=(0.2, lambda job=job: job(timezone.now())), daemon=True).start()
     repeat(0.2, lambda: start_due(timezone.now()))

@@ -20,6 +20,8 @@ WAY_TO = {
     gates.ENDING: Workload.manual,
     gates.HANDING_OVER: Workload.backfill,
     gates.SCHEDULING: Workload.slots,
+    gates.NOTICING: Workload.backfill,
+    gates.STARTING: Workload.deliver,
 }
 DUE = "select workspace_id from tasks_schedule join tasks_dtp dtp on dtp.id = dtp_id where next_at <= now()"
 ACTIVE = "select workspace_id from tasks_run where state in ('queued', 'running')"
@@ -29,6 +31,8 @@ BOUND_FOR = {
     gates.ENDING: "select from workspaces_turn",
     gates.HANDING_OVER: f"{ACTIVE} and is_held",
     gates.SCHEDULING: DUE,
+    gates.NOTICING: f"{ACTIVE} and backfill_id is not null",
+    gates.STARTING: "select from tasks_event where is_pending",
 }
 LEFT_BEHIND = """
     select 'turn of ' || purpose from workspaces_turn
@@ -96,8 +100,15 @@ class Trial:
             for workload in idle:
                 next(self.ways)(workload)
         # A process at such a gate may hold a lock that launching needs, so launch only when no process can be there.
-        elif not self.site.sql(BOUND_FOR[gate]) and not self.site.sql(gates.AT_GATE):
+        elif not self.has_events_to_come() and not self.site.sql(BOUND_FOR[gate]) and not self.site.sql(gates.AT_GATE):
             WAY_TO[gate]((idle or self.workloads)[0])
+
+    def has_events_to_come(self):
+        return any(workload.triggered.has_more_to_come() for workload in self.workloads)
+
+    def is_at_rest(self):
+        """A run that ends between two of these looks has left an event for the next look."""
+        return not (self.site.sql(BUSY) or self.has_events_to_come() or self.site.sql(BUSY))
 
     def wait_for(self, condition, what):
         return wait_for(lambda: self.keep_busy() or condition(), 90, what)
@@ -107,7 +118,7 @@ class Trial:
         fault(self)
 
     def check(self, patience=120):
-        wait_for(lambda: self.keep_commands() or not self.site.sql(BUSY), patience, "every run to end")
+        wait_for(lambda: self.keep_commands() or self.is_at_rest(), patience, "every run to end")
         for (run,) in self.site.sql("select id from tasks_run where state <> 'succeeded'"):
             raise AssertionError(self.site.report(run)["error"])
         for workload in self.workloads:

@@ -1,9 +1,11 @@
-"""The four ways in which runs begin in one workspace, and exactly what they must leave."""
+"""The ways in which runs begin in one workspace, and exactly what they must leave."""
 
 from calendar import isleap
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
+
+from tests.faults.triggered import Triggered
 
 CLEAN_ROWS = sorted(
     [
@@ -43,10 +45,15 @@ class Workload:
         self.copies = {}
         self.days = defaultdict(list)
         site.define(workspace, Path(__file__).with_name("workload.yaml").read_text())
+        self.triggered = Triggered(site, workspace)
 
     def manual(self):
         self.real_tags.append(tag := next(self.tags))
         self.site.launch(self.workspace, tag=tag)
+        self.deliver()
+
+    def deliver(self):
+        self.triggered.deliver()
 
     def debug(self):
         """Runs take their turns in order of arrival, so a debug run's copies have the rows of all earlier runs."""
@@ -76,6 +83,7 @@ class Workload:
         in_order = {tag: sorted(diary_of(days)) for tag, days in self.days.items()}
         self.expect(f"select tag, place || ' ' || what as what from {home}.diary", in_order)
         self.check_history()
+        self.triggered.check()
 
     def check_history(self):
         """Each commit has exactly one version, and the kept rows of `journal` add up to its rows."""

@@ -7,11 +7,11 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import NamedTuple
 
-from django.db import transaction
 from django.db.models import Max
 
 from tasks.models import Event, Trigger
 from tasks.production.triggers.successes import causes_of
+from tasks.state.locks import short_transaction
 from workspaces.models import Share, UploadVersion
 from workspaces.utilities.prepared import fetch
 from workspaces.warehouse.connections import Connection, connect_as_owner
@@ -87,7 +87,7 @@ def notice_changes(dtp_id: int | None = None) -> None:
 
 @contextmanager
 def moving(trigger_id: int, waits: bool) -> Iterator[Trigger | None]:
-    with transaction.atomic():
+    with short_transaction():
         triggers = Trigger.objects.select_related("dtp__workspace").defer("dtp__document")
         trigger = triggers.select_for_update(skip_locked=not waits, of=["self"]).filter(pk=trigger_id).first()
         yield trigger

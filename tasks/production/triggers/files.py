@@ -12,13 +12,13 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from tasks.definition.starts import patterns_at
 from tasks.models import Event, SeenFile, Trigger
 from tasks.production.schedules import live_head
 from tasks.production.triggering import tell_admins
+from tasks.state.locks import short_transaction
 from workspaces.errors import Refusal
 from workspaces.sources.connections import usable_connector
 from workspaces.sources.connectors.base import StoreConnector
@@ -140,7 +140,7 @@ def problem_of(error: Exception) -> str:
     return "An unexpected error. The scheduler's log has the details."
 
 
-@transaction.atomic
+@short_transaction()
 def record(listing: Listing) -> None:
     """Store what has arrived. If every pattern has a new file, those files make an event and are no longer new."""
     same = Trigger.objects.filter(Q(polled_at=None) | Q(polled_at__lt=listing.at), pk=listing.trigger_id)

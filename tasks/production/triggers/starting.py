@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import QuerySet
 
 from tasks.definition.freezing import snapshots_by_code
@@ -13,7 +12,7 @@ from tasks.models import Event, Run, Schedule
 from tasks.production.triggering import drafting, tell_admins
 from tasks.production.triggers.changes import notice_changes
 from tasks.runs.launching import Launch, at_times, draft_run, queue_runs
-from tasks.state.locks import changing_run
+from tasks.state.locks import changing_run, short_transaction
 from variables.dates import RunTimes
 from workspaces.models import User
 from workspaces.utilities.prepared import fetch
@@ -36,7 +35,7 @@ def start_triggered(now: datetime) -> None:
         start_pending(dtp_id, now)
 
 
-@transaction.atomic
+@short_transaction()
 def start_pending(dtp_id: int, now: datetime) -> None:
     """Settle the DTP's pending events. The lock on its schedule keeps out other schedulers, a pause and a save."""
     schedules = Schedule.objects.select_related("dtp__workspace", "dtp__live_version")
