@@ -76,9 +76,8 @@ def one_day(bench: Bench) -> Iterator[Figure]:
         bench.define(home, datasets=[{"code": "gl", "columns": COLUMNS, "key": ["id"]}], dtps=DTPS)
         bench.cli("load", home, "gl", written(bench, 0, rows))
         bench.cli("run", home, "publish")
-    # Otherwise the writing of these rows to disk would fall into the measurements.
+    # Otherwise autovacuum would fall into the measurements.
     bench.data.execute("vacuum analyze large.gl, large_reporting.gl, small.gl, small_reporting.gl")
-    bench.data.execute("checkpoint")
     numbers = count()
 
     def options() -> list[str]:
