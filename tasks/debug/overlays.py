@@ -20,16 +20,21 @@ from workspaces.utilities.supervision import interruptible
 from workspaces.warehouse import ddl
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection
-from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, overlay_names, quoted
+from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, literal, overlay_names, partition_name, quoted
 
 LIMITS = {"low": ">=", "high": "<="}
-MAY_WRITE = re.compile(r"\b(insert|update|delete|merge|truncate|copy|lock)\b", re.IGNORECASE)
+NEEDS_A_TABLE = re.compile(
+    r"\b(merge|truncate|copy|lock|analyze|conflict|returning|ctid|tableoid|current\s+of|default|only)\b"
+    r"|\bfor\s+(update|share|no|key)\b|\bset\s*\(|\)\s*=\s*\(\s*select\b|\bwith\b[^;]*\b(insert|update|delete)\b",
+    re.IGNORECASE,
+)
+"""Finds what a script may be able to do with a table, but not through a view's rules."""
 
 
 def slices_by_target(context: RunContext) -> dict[str, str]:
     """Return the texts of the slices of each target that an overlay can stand for.
 
-    Every writer needs a slice. A script names its target itself, so it would write to the view.
+    Every writer needs a slice, and its scripts must be plain enough to write through a view.
     """
     slices: dict[str, str] = {}
     whole = set()
@@ -39,7 +44,7 @@ def slices_by_target(context: RunContext) -> dict[str, str]:
             if target := (activity := definition.activities[node.code]).target:
                 slices[target] = f"{slices.get(target, '')}\n{activity.slice}"
                 scripts = (each.text for each in pieces(activity, definition.frozen.templates) if each.form == "script")
-                if not activity.slice.strip() or any(map(MAY_WRITE.search, scripts)):
+                if not activity.slice.strip() or any(map(NEEDS_A_TABLE.search, scripts)):
                     whole.add(target)
     return {target: text for target, text in slices.items() if target not in whole}
 
@@ -77,10 +82,41 @@ class Overlay:
             *ddl.add_key_and_indexes(stored),
             f"create table {overlay.ranges} ({', '.join(limits)})",
             f"analyze {overlay.ranges}",
-            f"create view {quoted(site.debug_schema, real.name)} as "
-            f"select * from {stored.sql} union all {overlay.rows_not_copied}",
+            f"create view {overlay.view} as select * from {stored.sql} union all {overlay.rows_not_copied}",
+            *overlay._rules(),
         ]
+        for typology in real.typologies:
+            part = quoted(site.debug_schema, partition_name(real.name, typology))
+            statements += [
+                f"create view {part} as select * from {overlay.view} where {TYPOLOGY_COLUMN} = {literal(typology)}",
+                f"alter view {part} alter {TYPOLOGY_COLUMN} set default {literal(typology)}",
+            ]
         owner.execute(";".join(statements))
+
+    def _rules(self) -> list[str]:
+        """Return the rules by which a script's statements on the view change the stored table.
+
+        A row that was not copied lies outside the slice, so changing it fails as it would in the real table.
+        """
+        names = list(map(quoted, self.stored.names))
+        old, new, own = (f"row({', '.join(f'{row}.{name}' for name in names)})::text" for row in ("old", "new", "own"))
+        # The typology lets PostgreSQL leave the other parts alone.
+        is_same = f"{own} = {old}" + (f" and own.{names[-1]} = old.{names[-1]}" if self.stored.typologies else "")
+        refusal = f"select tierflow.refuse('This row lies outside the slice: ' || left({old}, 500))"
+        outside = f"{refusal} where not {self._is_copied('old')}"
+        actions = {
+            "insert": f"insert into {self.stored.sql} values ({', '.join(f'new.{name}' for name in names)})",
+            "delete": f"({outside}; delete from {self.stored.sql} as own where {is_same})",
+            "update": f"({outside} and {old} <> {new}; update {self.stored.sql} as own "
+            f"set {', '.join(f'{name} = new.{name}' for name in names)} where {is_same})",
+        }
+        return [
+            f"create rule on_{verb} as on {verb} to {self.view} do instead {each}" for verb, each in actions.items()
+        ]
+
+    @property
+    def view(self) -> str:
+        return quoted(self.site.debug_schema, self.code)
 
     @property
     def ranges(self) -> str:
@@ -92,13 +128,16 @@ class Overlay:
 
     @property
     def rows_not_copied(self) -> str:
+        columns = ddl.column_list(self.stored.names)
+        return f"select {columns} from {self.real} as source where not {self._is_copied('source')}"
+
+    def _is_copied(self, row: str) -> str:
         tests = (
-            f"(copied.{end}_{place} is null or source.{self._name(place)} {operator} copied.{end}_{place})"
+            f"(copied.{end}_{place} is null or {row}.{self._name(place)} {operator} copied.{end}_{place})"
             for place in self.places
             for end, operator in LIMITS.items()
         )
-        is_copied = f"exists (select from {self.ranges} as copied where {' and '.join(tests)})"
-        return f"select {ddl.column_list(self.stored.names)} from {self.real} as source where not {is_copied}"
+        return f"exists (select from {self.ranges} as copied where {' and '.join(tests)})"
 
     def copy_rows(self, owner: Connection, ranges: Sequence[Range], typology: str | None) -> None:
         """Copy the real rows within the ranges, except those that were copied earlier."""

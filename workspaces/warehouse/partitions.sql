@@ -52,6 +52,6 @@ begin
         where refclassid = 'pg_class'::regclass and refobjid = target and classid = 'pg_rewrite'::regclass
             and rule.oid = objid and class.oid = ev_class and relnamespace::regnamespace::text ~ '^"debug\$\d+"$'
     loop
-        execute format('drop view %s', view);
+        execute format('drop view %s cascade', view);
     end loop;
 end $$;

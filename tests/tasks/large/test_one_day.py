@@ -61,9 +61,36 @@ def test_a_debug_run_copies_only_its_slices_and_sees_all_rows(space, owner):
     assert "copied only" in Cast(space.workspace).client("admin").get(f"/debug-partitions/{run.pk}/?dataset=gl").text
 
     assert "(id) = (1) already exists" in space.define(replacing("2026-02-01", 1)).fail(trigger="debug")["error"]
-    scripted = space.define(on("gl", {"sql": "delete from gl where id = 31"}, slice="day = '2026-02-01'"))
-    assert space.column("select count(*) from gl", debug_run=scripted.run(trigger="debug")["id"]) == [ROWS - 1]
     space.update({"datasets": [{"code": "gl", "columns": COLUMNS | {"id": "bigint"}}]})
+
+
+def test_a_script_does_the_same_to_copied_slices_as_to_the_real_rows(space, owner):
+    space.update(
+        {
+            "dtps": [{"code": "main", "activities": []}],
+            "datasets": [{"code": "gl", "key": [], "typologies": ["a", "b"]}],
+        }
+    )
+    script = """
+        insert into "gl$a" (id, day) select id, day from gl where id in (31, 231);
+        delete from gl where typology = 'a' and id = 231;
+        update "gl$a" as mine set remark = other.id from gl as other where mine.id = 31 and other.id = 1;
+        update $WS.gl set entity = entity where typology = 'a' and id = 1
+    """
+    sliced, rows = (
+        {"slice": "day = '2026-02-01'", "typology": "a"},
+        "select * from gl where id in (1, 31, 231) order by id",
+    )
+    outside = space.define(on("gl", {"sql": 'delete from "gl$a" where id in (31, 32)'}, **sliced))
+    assert "outside the slice: (32," in outside.fail(trigger="debug")["error"]
+    for text, copied in ((script, 100), ('delete from "gl$a" where id = 31 returning id', None)):
+        run = space.define(on("gl", {"sql": text}, **sliced)).run(trigger="debug")["id"]
+        debugged, stored = space.rows(rows, debug_run=run), f'"debug${run}"."gl$ slices"'
+        space.run()
+        assert debugged == space.rows(rows)
+        if copied:
+            assert owner.execute(f"select count(*) from {stored}").fetchone() == (copied,)
+    space.update({"datasets": [{"code": "gl", "typologies": ["a", "c"]}]})
 
 
 def test_the_plan_marks_the_costly_part_and_suggests_its_index(space, page):
