@@ -20,12 +20,13 @@ from workspaces.warehouse.automatic_indexes import ensure_index, is_large
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.ddl import column_list
-from workspaces.warehouse.limits import is_row_too_big
+from workspaces.warehouse.limits import INDEX_REMEDY, is_row_too_big, is_too_long_for_index
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
 from workspaces.warehouse.partitions import distribute
 from workspaces.warehouse.refilling import lock_for_refill, refilling
 
 ANALYZED_SHARE = 0.1
+MAX_INDEXED_BYTES = 200
 MAX_NULL_PATTERNS = 8
 MANY_ROWS = 50_000
 """From this number on, it pays to build a table's key after its rows."""
@@ -128,7 +129,7 @@ class DatasetWriter:
         table, types = self._table(typology), self.dataset.columns
         names = [name for name in names if name in types]
         if is_large(self.owner, table) and not (self.dataset.key and set(self.dataset.key) <= set(names)):
-            ensure_index(self.owner, self.dataset.code, table, [name for name in names if types[name] != "jsonb"])
+            ensure_index(self.owner, self.dataset.code, table, self._indexable(stage, names))
         of_part = f"where {TYPOLOGY_COLUMN} = {literal(typology)}" if self.is_mixed else ""
         self.owner.execute(
             f"create temporary table replaced as select distinct {column_list(names) or 1} from {stage} {of_part};"
@@ -142,6 +143,17 @@ class DatasetWriter:
         )
         self.owner.execute("drop table pg_temp.replaced")
         return removed
+
+    def _indexable(self, stage: str, names: Sequence[str]) -> list[str]:
+        """Leave out the columns with long values. An index on one could refuse the rows of a later write."""
+        types = self.dataset.columns
+        is_long = f"select from {stage} where octet_length({{}}) > {MAX_INDEXED_BYTES} limit 1"
+        return [
+            name
+            for name in names
+            if types[name] != "jsonb"
+            and not (types[name] == "text" and self.owner.execute(is_long.format(quoted(name)).encode()).rowcount)
+        ]
 
     def _comparisons(self, names: list[str]) -> list[str]:
         """Return one condition for each combination of NULLs in the file. No index serves a test that allows both."""
@@ -231,4 +243,6 @@ def refused_by_postgresql(reading: Reading, error: errors.Error) -> UnreadableFi
     if is_row_too_big(error):
         return oversized_row_error(reading)
     detail = f" {error.diag.message_detail}" if error.diag.message_detail else ""
+    if is_too_long_for_index(error):
+        return UnreadableFile(f"A value of {reading.source.name} is too long, so nothing was loaded. {INDEX_REMEDY}")
     return UnreadableFile(f"PostgreSQL refuses a value of {reading.source.name}: {error.diag.message_primary}.{detail}")

@@ -12,6 +12,10 @@ ROW_REMEDY = (
     "A row can store 8,160 bytes, and an amount of type numeric takes about 10. Split the columns over two datasets "
     "with the same key, or use smaller types, such as integer (4 bytes) or bigint (8)."
 )
+INDEX_REMEDY = (
+    "A key or an index can hold about 2,700 bytes of a row. The dataset's Columns tab lists its indexes. Shorten the "
+    "value, or put it in a column that has none."
+)
 LIKELY_CAUSES = "Look for a missing join condition or an endless recursion, or process fewer rows at once."
 
 
@@ -20,10 +24,17 @@ def is_row_too_big(error: psycopg.Error) -> bool:
     return isinstance(error, errors.ProgramLimitExceeded) and error.diag.source_function == "RelationGetBufferForTuple"
 
 
+def is_too_long_for_index(error: psycopg.Error) -> bool:
+    functions = ("_bt_check_third_page", "index_form_tuple_context", "index_form_tuple")
+    return isinstance(error, errors.ProgramLimitExceeded) and error.diag.source_function in functions
+
+
 def advice_on_limit(error: psycopg.Error) -> str:
     """Return the limit and the remedy if the error is about memory, temporary space or the size of a row."""
     if is_row_too_big(error):
         return ROW_REMEDY
+    if is_too_long_for_index(error):
+        return INDEX_REMEDY
     if error.diag.source_function == "enlargeStringInfo":
         return f"One value can take at most 1 GB of memory. {LIKELY_CAUSES}"
     # PostgreSQL has a hint of its own when its shared lock table is full.

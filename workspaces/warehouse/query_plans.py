@@ -52,6 +52,7 @@ DETAILS = {
 }
 TABLES = """
     select schema, name, root_schema.nspname::text, root.relname::text, greatest(part.reltuples, 0),
+        greatest(root.reltuples, part.reltuples),
         array(select to_jsonb(tierflow.index_columns(indexrelid)) from pg_index where indrelid = part.oid)
     from unnest(%s::text[], %s::text[]) as wanted(schema, name)
     join pg_class part on part.oid = to_regclass(format('%%I.%%I', schema, name))
@@ -69,6 +70,7 @@ class StoredTable(NamedTuple):
     schema: str
     dataset: str
     rows: float
+    dataset_rows: float
     indexes: list[list[str]]
 
 
@@ -188,7 +190,7 @@ def _missing_index(scan: Explained, table: StoredTable) -> MissingIndex | None:
     """Return an index for a scan that keeps few rows of a large table, by comparing columns with values."""
     condition = re.sub("'[^']*'", "''", scan.get("Filter", ""))
     kept = _rows(scan) * (2 if scan.get("Parallel Aware") else 1)
-    if table.rows < MIN_ROWS_FOR_INDEX or kept > table.rows * MAX_SHARE_OF_ROWS or " OR " in condition:
+    if table.dataset_rows < MIN_ROWS_FOR_INDEX or kept > table.rows * MAX_SHARE_OF_ROWS or " OR " in condition:
         return None
     own = {scan["Alias"], quoted(scan["Alias"])}
     joined, equal, ranged = list[str](), list[str](), list[str]()

@@ -12,7 +12,7 @@ from tests.installation import Installation, wait_for
 PAST = """
 tierflow: 1
 workspace: past
-datasets: [{code: rates, columns: {rate: integer}, history: forever}]
+datasets: [{code: rates, columns: {rate: integer}, history: forever, partition_by: rate, indexes: [[rate]]}]
 dtps: [{code: raise, activities: [{code: a, target: rates, operations: [{update: {set: {rate: rate + 1}}}]}]}]
 """
 AN_EXPORT = """
@@ -66,6 +66,7 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         (rows := copy.folder / "rows.csv").write_text("id\n2\n")
         assert "lock audited_budget" in copy.cli("load", "shop", "kinds", rows, "--typology", "budget").stderr
         shop.assert_whole(copy)
+        assert "Nothing" in shop.succeed(copy, "import", source.folder / "past.yaml")
         run = json.loads(shop.succeed(copy, "run", "past", "raise", "--json"))["id"]
         assert shop.succeed(copy, "query", "past", "table rates", "--before-run", run).split() == ["rate", "2"]
         changes = json.loads(shop.succeed(copy, "history", "past", "rates", "--json"))["changes"]

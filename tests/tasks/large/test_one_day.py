@@ -1,5 +1,7 @@
 """Work on one day of a large dataset must neither read nor copy the others."""
 
+import secrets
+
 import pytest
 
 from tasks.debug.comparing import compare
@@ -7,6 +9,7 @@ from tasks.models import Run
 from tests.cast import Cast, assert_accessible
 from tests.tasks.activities import on
 from workspaces.datasets.browsing import Selection
+from workspaces.errors import Refusal
 from workspaces.warehouse.automatic_indexes import automatic_indexes
 from workspaces.warehouse.catalog import read_tables
 
@@ -44,6 +47,10 @@ def test_replacing_a_day_gets_an_index_in_both_layers(space, owner, load):
     report = load(space, "id,entity,day\n-1,,2026-02-01\n-2,E1,2026-01-02\n", replace_by=("day", "entity"))
     assert "in place of 36" in report[0]
     assert indexes(space.code) == [["day"], ["day", "entity"]]
+    long = secrets.token_hex(3000)
+    load(space, f"id,remark\n-3,{long}\n", replace_by=("remark",))
+    with pytest.raises(Refusal, match="too long, so nothing was loaded"):
+        load(space, f"id,entity\n-4,{long}\n", append=True)
 
 
 def test_a_debug_run_copies_only_its_slices_and_sees_all_rows(space, owner):

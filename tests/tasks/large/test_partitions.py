@@ -3,7 +3,10 @@
 from datetime import date
 
 import pytest
+import yaml
 
+from tasks.production.publishing import publish
+from tasks.workspace_file.exporting import export_workspace
 from tests.cast import Cast
 from tests.tasks.activities import on
 from workspaces.datasets.history.undoing import undo
@@ -118,3 +121,14 @@ def test_indexes_and_partitions_follow_their_columns(make_space, load, owner):
     ]:
         with pytest.raises(Refusal, match=problem):
             space.update(gl(**keys))
+
+
+def test_publishing_and_the_export_carry_the_storage(make_space, owner):
+    storage = {"indexes": [["entity"]], "partition_by": "day"}
+    space = make_space({"mode": "dev_prod", **gl(columns=COLUMNS)}).define(on("gl", {"delete": "false"}))
+    publish(User.system(), space.dtp())
+    space.update(gl(**storage))
+    publish(User.system(), space.dtp())
+    table = read_tables(owner, space.code, ["gl"])["gl"]
+    assert (table.indexes, table.partition_by) == ({("entity",)}, "day")
+    assert yaml.safe_load(export_workspace(User.system(), space.workspace))["datasets"][0].items() >= storage.items()
