@@ -26,6 +26,7 @@ NAMES = (
     "scale",
     "triggers",
     "files",
+    "stores",
     "history",
     "large",
     "heavy",
