@@ -5,17 +5,20 @@ PostgreSQL finds, permits and locks them in the activity's own transaction, as i
 
 import json
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from workspaces.columnar.copies import SPOOL, Copies, scratch_folder
+import pyarrow as pa
+
+from workspaces.columnar.copies import FILES_PREFIX, SPOOL, Copies, scratch_folder
 from workspaces.columnar.exporting import table_batches
 from workspaces.columnar.spool import Spool, SpoolWriter
 from workspaces.columnar.values import column_type
 from workspaces.errors import Refusal
+from workspaces.sources.file_datasets import Listing
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Site, quoted
 
@@ -38,6 +41,9 @@ class Session(Protocol):
 
     def connect(self) -> Connection: ...
 
+    def listing(self, schema: str, code: str) -> Listing | None:
+        """Return the files of a file dataset, or None for any other table."""
+
     def stop_if_asked(self) -> None:
         """Raise after a cancel or a timeout. Any thread may call this, and often."""
 
@@ -53,6 +59,11 @@ class Input:
     types: dict[str, str]
     version: str | None
     """None if only this transaction has these rows: it has written the table, or that is a debug copy or a view."""
+    listing: Listing | None = None
+
+    @property
+    def table(self) -> str:
+        return quoted(self.schema, self.code)
 
     @property
     def copies(self) -> Copies | None:
@@ -74,7 +85,7 @@ class Input:
 
     @contextmanager
     def spool(self) -> Iterator[Spool]:
-        """Open the rows: those that a load has left on this host, or else those of PostgreSQL."""
+        """Open the rows: those that a load has left on this host, or else those of PostgreSQL or the files."""
         with scratch_folder() as folder:
             path = folder / SPOOL
             if not (self.copies and self.copies.link(SPOOL, path)):
@@ -83,15 +94,30 @@ class Input:
                 yield Spool(file, folder, self.session.stop_if_asked)
 
     def write_spool(self, path: Path) -> None:
+        timezone = self.listing.dataset.workspace.timezone if self.listing else self.session.site.timezone
         with (
-            SpoolWriter(path, self.types, self.session.site.timezone, is_stored=True) as writer,
-            self.reader() as connection,
-            closing(table_batches(connection, quoted(self.schema, self.code), list(self.types))) as batches,
+            SpoolWriter(path, self.types, timezone, is_stored=not self.listing) as writer,
+            closing(self.batches()) as batches,
         ):
             for columns in batches:
                 self.session.stop_if_asked()
                 writer.add(columns)
             writer.end()
+
+    def batches(self) -> Generator[list[pa.Array], None, None]:
+        if self.listing:
+            with self.listing.opened(self.is_stopped) as rows:
+                yield from rows.batches()
+        else:
+            with self.reader() as connection:
+                yield from table_batches(connection, self.table, list(self.types))
+
+    def is_stopped(self) -> bool:
+        try:
+            self.session.stop_if_asked()
+        except Refusal:
+            return True
+        return False
 
     @contextmanager
     def reader(self) -> Iterator[Connection]:
@@ -101,7 +127,7 @@ class Input:
         # Other workspaces may read this copy too, so no setting of an analyst's session may have a part in it.
         with connect_as_owner() as owner:
             owner.execute("begin isolation level repeatable read read only; set local lock_timeout = '10s'")
-            [(version,)] = owner.execute("select tierflow.content_version(%s)", [quoted(self.schema, self.code)])
+            [(version,)] = owner.execute("select tierflow.content_version(%s)", [self.table])
             if version != self.version:
                 raise Refusal(f"The dataset {self.code} changed while it was being read. Try again.")
             yield owner
@@ -118,4 +144,6 @@ def find_inputs(session: Session, names: Collection[Name]) -> dict[Name, Input]:
 def _input(session: Session, found: dict[str, Any]) -> Input:
     schema, code = found["table"]
     types = {name: column_type(kind) for name, kind in found["columns"] or ()}
+    if listing := session.listing(schema, code):
+        return Input(session, schema, code, types, FILES_PREFIX + listing.version, listing)
     return Input(session, schema, code, types, found["version"])

@@ -35,6 +35,10 @@ Mount = tuple[Path, int]
 """A folder and its inode. A folder that has been replaced must be mounted again."""
 
 
+def mount_of(folder: Path) -> Mount:
+    return folder, folder.stat().st_ino if folder.is_dir() else 0
+
+
 @cache
 def packages() -> list[Path]:
     """Return the files and folders of the libraries that the process imports."""

@@ -1,25 +1,30 @@
 """Running a query on DuckDB: choosing the process, handing over the inputs, and reading the answer."""
 
 import json
+import os
 import re
 import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from django.conf import settings
 
-from tasks.engines.duckdb.process import MEMORY_ADVICE, Mount, Process
-from tasks.engines.duckdb.tables import attached_view, parquet_view
+from tasks.engines.duckdb.plans import plan_from
+from tasks.engines.duckdb.process import MEMORY_ADVICE, Mount, Process, mount_of
+from tasks.engines.duckdb.tables import attached_view, files_view, parquet_view
 from tasks.engines.inputs import Input, Name, Session, find_inputs
 from tasks.engines.outside import QueryFailed, Rows
+from tasks.engines.parquet_files import Layout, in_place
 from tasks.sandbox.runtime import wire
 from variables.sql.lexer import tokenize
 from workspaces.errors import suggestion
+from workspaces.warehouse.query_plans import QueryPlan
 
 KEPT_PROCESSES = 3
 SMALL_PROCESS_MB = 256
@@ -35,30 +40,37 @@ class DuckDB:
 
     @contextmanager
     def query(self, session: Session, text: str, tables: Collection[Name], limit: int | None) -> Iterator[Rows]:
-        try:
-            with self.answer(session, text, find_inputs(session, tables), limit) as rows:
-                yield rows
-        except OSError as error:
-            cause = f"The worker could not write the files for DuckDB: {error.strerror or error}"
-            raise QueryFailed(cause, advice="Nothing was changed. Try again, or tell a system administrator.") from None
+        with self.answer(session, {"text": text, "limit": limit}, tables) as (process, body):
+            names, types = json.loads(body)
+            yield Rows(names, _checked(types), batches := _batches(process, session, text))
+            if next(batches, None) is not None:
+                process.close()
+
+    def plan(self, session: Session, text: str, tables: Collection[Name], is_run: bool) -> QueryPlan:
+        with self.answer(session, {"text": text, "analyze": is_run}, tables) as (process, body):
+            process.receive()
+            return plan_from(json.loads(body))
 
     @contextmanager
-    def answer(self, session: Session, text: str, inputs: dict[Name, Input], limit: int | None) -> Iterator[Rows]:
+    def answer(
+        self, session: Session, request: dict[str, Any], tables: Collection[Name]
+    ) -> Iterator[tuple[Process, bytearray]]:
+        """Send a request with its inputs. Yield the process and the first message of its answer."""
+        inputs = find_inputs(session, tables)
         while True:
-            with self.process(session, frozenset()) as process, ExitStack() as links:
-                process.send({"text": text, "limit": limit, **_hand_over(process, inputs, links)})
+            with _explaining_disk_errors(), ExitStack() as stack:
+                layouts = _layouts(inputs.values(), stack)
+                process = stack.enter_context(self.process(session, _mounts(layouts.values())))
+                process.send(request | _hand_over(process, inputs, layouts, stack))
                 kind, body = process.receive()
-                if kind == wire.COLUMNS:
-                    names, types = json.loads(body)
-                    yield Rows(names, _checked(types), batches := _batches(process, session, text))
-                    if next(batches, None) is not None:
-                        process.close()
+                if kind != wire.FAILED:
+                    yield process, body
                     return
             # The parser does not understand all that DuckDB does, so DuckDB may ask for more.
             error = json.loads(body)
-            missing = _missing_table(error, text)
+            missing = _missing_table(error, request["text"])
             if not missing or missing in inputs or not (found := find_inputs(session, [missing])):
-                raise _failure(error, session, text)
+                raise _failure(error, session, request["text"])
             inputs |= found
 
     @contextmanager
@@ -66,6 +78,8 @@ class DuckDB:
         key = (session.site.schema, session.site.timezone)
         process = warm.pop(key, None) if self.stays_warm else None
         if process and not (process.is_usable and mounts <= process.mounts):
+            # The next query may need the earlier folders again.
+            mounts |= {mount for mount in process.mounts if mount == mount_of(mount[0])}
             process.close()
             process = None
         if self.stays_warm:
@@ -83,21 +97,52 @@ class DuckDB:
                 ending.pop_all()
 
 
-def _hand_over(process: Process, inputs: Mapping[Name, Input], links: ExitStack) -> dict[str, Any]:
+@contextmanager
+def _explaining_disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"The worker could not prepare the files for DuckDB: {error.strerror or error}"
+        raise QueryFailed(cause, advice="Nothing was changed. Try again, or tell a system administrator.") from None
+
+
+def _layouts(inputs: Iterable[Input], stack: ExitStack) -> dict[str, Layout]:
+    """Return the layout of each file dataset that DuckDB reads in place, by table."""
+    layouts = {}
+    for found in inputs:
+        if found.table not in layouts and (layout := stack.enter_context(in_place(found))):
+            # DuckDB would take such a name for a pattern.
+            is_pattern = any(re.search(r"[*?[\\]", str(path)) for path in layout.paths)
+            layouts |= {} if is_pattern else {found.table: layout}
+    return layouts
+
+
+def _mounts(layouts: Iterable[Layout]) -> frozenset[Mount]:
+    folders = (Path(os.path.commonpath({path.parent for path in layout.paths})) for layout in layouts)
+    return frozenset(map(mount_of, folders))
+
+
+def _hand_over(
+    process: Process, inputs: Mapping[Name, Input], layouts: Mapping[str, Layout], links: ExitStack
+) -> dict[str, Any]:
     """Put the inputs where the process can open them, for as long as the query runs. Return the request's part."""
-    views, databases, by_table = [], [], {}
-    for (schema, name), found in inputs.items():
-        table = f"{found.schema}.{found.code}"
-        if table not in by_table:
-            # A database stays attached, but hidden. A query that does not read it cannot guess its name.
-            alias = "d" + sha256(f"{process.salt} {found.version or secrets.token_hex()}".encode()).hexdigest()[:32]
-            path = process.inbox / alias
-            links.callback(path.unlink, missing_ok=True)
-            by_table[table] = attached_view(found, path, alias) if found.version else parquet_view(found, path)
-            if found.version:
-                databases.append((table, alias, str(path)))
-        views.append((schema, name, *by_table[table]))
-    return {"views": views, "databases": databases, "files": []}
+    views, databases = {}, []
+    for table, found in {found.table: found for found in inputs.values()}.items():
+        if table in layouts:
+            views[table] = files_view(found.code, layouts[table])
+            continue
+        # A database stays attached, but hidden. A query that does not read it cannot guess its name.
+        alias = "d" + sha256(f"{process.salt} {found.version or secrets.token_hex()}".encode()).hexdigest()[:32]
+        path = process.inbox / alias
+        links.callback(path.unlink, missing_ok=True)
+        views[table] = attached_view(found, path, alias) if found.version else parquet_view(found, path)
+        if found.version:
+            databases.append((table, alias, str(path)))
+    return {
+        "views": [(*name, *views[found.table]) for name, found in inputs.items()],
+        "databases": databases,
+        "files": sorted({str(path) for layout in layouts.values() for path in layout.paths}),
+    }
 
 
 def _checked(types: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from django.conf import settings
 
 from tasks.engines.inputs import Input
+from tasks.engines.parquet_files import Layout
 from workspaces.columnar.spool import Spool, parquet_columns, write_parquet
 from workspaces.columnar.values import FAST_DIGITS, Column
 from workspaces.warehouse.names import quoted
@@ -36,8 +37,8 @@ def view_of(code: str, columns: Sequence[Column], source: str) -> View:
     return View(select(0), select(FAST_DIGITS + 1))
 
 
-def _selected(code: str, column: Column, least_digits: int) -> str:
-    value, kind = quoted(column.name), "json" if column.type == "jsonb" else column.type
+def _selected(code: str, column: Column, least_digits: int, value: str = "") -> str:
+    value, kind = value or quoted(column.name), "json" if column.type == "jsonb" else column.type
     if kind.startswith("numeric"):
         kind = f"decimal({max(least_digits, column.arrow_type.precision)},{column.arrow_type.scale})"
     if column.problem:
@@ -58,6 +59,24 @@ def parquet_view(found: Input, path: Path) -> View:
     """Return the view of rows that only one query reads. Parquet is quicker to write, and slower to read."""
     found.link_copy("parquet", path, write_parquet)
     return view_of(found.code, parquet_columns(path), f"read_parquet({text(str(path))}, hive_partitioning = false)")
+
+
+def files_view(code: str, layout: Layout) -> View:
+    """Return the view of Parquet files where they lie."""
+    selects = []
+    for paths, fields in layout.groups:
+        values = (_selected(code, column, 0, _in_microseconds(*fields[column.name])) for column in layout.columns)
+        files = ", ".join(text(str(path)) for path in paths)
+        selects.append(f"select {', '.join(values)} from read_parquet([{files}], hive_partitioning = false)")
+    return view_of(code, layout.columns, f"({' union all '.join(selects)})")
+
+
+def _in_microseconds(name: str, stored: pa.DataType) -> str:
+    if pa.types.is_timestamp(stored) and stored.unit == "ns":
+        # A cast would round, where Tierflow's reader truncates.
+        in_utc = f"make_timestamp_ns(epoch_ns({quoted(name)}))" if stored.tz else quoted(name)
+        return f"make_timestamp{'tz' * bool(stored.tz)}(epoch_us({in_utc}))"
+    return quoted(name)
 
 
 def _write_database(code: str, spool: Spool, path: Path) -> None:

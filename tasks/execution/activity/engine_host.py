@@ -8,6 +8,7 @@ from tasks.engines.outside import Outside
 from tasks.engines.services import service_for
 from tasks.execution.activity.attempt import Attempt
 from tasks.planning.analysis import analyse
+from workspaces.sources.file_datasets import Listing
 from workspaces.warehouse.connections import Connection
 
 
@@ -27,6 +28,9 @@ class EngineHost:
 
     def connect(self) -> Connection:
         return self.attempt.transaction.flush()
+
+    def listing(self, schema: str, code: str) -> Listing | None:
+        return self.attempt.context.files.of(schema, code, self.attempt.is_stopped)
 
     def stop_if_asked(self) -> None:
         self.attempt.stop_if_asked()

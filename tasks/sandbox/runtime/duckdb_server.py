@@ -1,6 +1,7 @@
 """DuckDB in the sandbox. It answers one query after another, and keeps the data that it has read in memory.
 
-The answer is COLUMNS, any number of ROWS in Arrow's stream format, and END_WRITE. An error ends it with FAILED.
+The answer is COLUMNS, any number of ROWS in Arrow's stream format, and END_WRITE. A plan is a REPLY and END_WRITE.
+An error ends either with FAILED.
 """
 
 from __future__ import annotations
@@ -32,6 +33,7 @@ CROSSINGS = {
     "DATE": ("date", "{}"),
     "TIMESTAMP WITH TIME ZONE": ("timestamptz", "{}"),
     "TIMESTAMP_NS": ("timestamp", "if({0}::timestamp::timestamp_ns <> {0}, error({1}), {0}::timestamp)"),
+    "TIMESTAMPTZ_NS": ("timestamptz", "if(epoch_ns({0}) % 1000 <> 0, error({1}), {0}::timestamptz)"),
     "TIME": ("time", AS_TEXT),
     "INTERVAL": ("interval", AS_TEXT),
     "UUID": ("uuid", AS_TEXT),
@@ -138,6 +140,12 @@ class Server:
         with self.database.cursor() as cursor:
             self.prefix = None
             cursor.execute(";".join(setup))
+            if "analyze" in request:
+                explain = f"explain ({'analyze, ' * request['analyze']}format json) select * from ("
+                self.send(
+                    wire.REPLY, cursor.execute(self.enclosed(explain, request["text"], ")")).fetchall()[0][1].encode()
+                )
+                return
             described = cursor.execute(self.enclosed("describe (", request["text"], ")")).fetchall()
             names = [column[0] for column in described]
             types, values = zip(
@@ -161,7 +169,9 @@ class Server:
 
     def crossing(self, index: int, column: str, kind: str) -> tuple[str, str]:
         crossed, value = CROSSINGS.get("LIST" if kind.endswith("]") else kind.partition("(")[0], ("text", AS_TEXT))
-        too_fine = f"The column {column} has nanoseconds, which PostgreSQL cannot keep. Cast it to timestamp."
+        too_fine = (
+            f"The column {column} has nanoseconds, which PostgreSQL cannot keep. Cast it to timestamp or timestamptz."
+        )
         return crossed, value.format(f"c{index}", text(too_fine))
 
     def send_rows(self, batch: Any) -> None:
