@@ -17,7 +17,7 @@ def test_help_lists_only_our_commands_whatever_the_current_folder_contains(tmp_p
 
 def test_help_explains_each_command_and_makes_no_home():
     installation = Installation()
-    sentence = "Let a person or a production account use a global variable."
+    sentence = "Let a person, a group or a production account use a global variable."
     overview = installation.cli("--help").stdout
     assert sentence in overview
     assert "None" not in overview
