@@ -31,9 +31,11 @@ HEADER = "id,day,region,amount\n"
 # Tests share an installation, so each of these names is replaced by a unique one.
 NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
 RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "production.md", "globals.md"}
-RUN_HERE |= {"history.md"}
+RUN_HERE |= {"history.md", "locks.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
 RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
+# These pages name servers that do not exist. test_manual.py checks their commands' arguments.
+NOT_RUN = {"connections.md"}
 
 
 class Reader:
@@ -75,7 +77,7 @@ def reader(installation, tmp_path, monkeypatch):
 
 
 def test_the_commands_of_every_page_are_tested():
-    assert {page.name for page in PAGES if commands_in(page)} == RUN_HERE | RUN_ELSEWHERE
+    assert {page.name for page in PAGES if commands_in(page)} == RUN_HERE | RUN_ELSEWHERE | NOT_RUN
 
 
 def test_workspace_file(reader):
@@ -203,3 +205,11 @@ def test_deployments_sql(installation):
         data.execute("grant execute on function lo_create to public")
         data.execute(restrictions)
         assert data.execute(may).fetchall() == [(False,), (True,)]
+
+
+def test_locks(reader):
+    ledger = {"code": "ledger", "columns": {"period": "text", "entity": "text"}, "typologies": ["actual"]}
+    reader.names["finance"] = Space({"datasets": [ledger]}).code
+    *_, listed, _ = reader.follow("locks.md")
+    assert "november" in listed and "de_actuals" in listed
+    assert "november" not in reader.type("lock", "finance")

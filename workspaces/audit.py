@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from django.db import connection
+
 from workspaces.errors import Forbidden
 from workspaces.models import AuditEvent, User, Workspace
 
@@ -42,9 +44,10 @@ def _shown(value: object) -> str:
 
 @contextmanager
 def recording_refusals(actor: User, action: str, subject: object, workspace: Workspace) -> Iterator[None]:
-    """Record an event if the block is refused for lack of permission. Use this outside any transaction."""
+    """Record an event if the block is refused for lack of permission, unless the refusal undoes a transaction."""
     try:
         yield
     except Forbidden as refusal:
-        record(actor, action, subject, workspace, str(refusal))
+        if not connection.needs_rollback:
+            record(actor, action, subject, workspace, str(refusal))
         raise

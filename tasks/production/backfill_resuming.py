@@ -16,17 +16,22 @@ from workspaces.models import User
 from workspaces.permissions import Action, require
 
 
-@transaction.atomic
 def resume_backfill(actor: User, backfill: Backfill, current: bool = False, keep_results: bool = False) -> None:
     """Run the dates that have not succeeded. The options are those of `resume`."""
     require(actor, Action.RUN, backfill)
+    name = f"backfill {backfill} of {backfill.dtp}"
+    with audit.recording_refusals(actor, "run.refuse", name, backfill.workspace), transaction.atomic():
+        audit.record(actor, "backfill.resume", name, backfill.workspace)
+        queue_stopped_dates(actor, backfill, current, keep_results)
+
+
+def queue_stopped_dates(actor: User, backfill: Backfill, current: bool, keep_results: bool) -> None:
     Backfill.objects.select_for_update(no_key=True).get(pk=backfill.pk)
     stopped = backfill.runs.filter(state__in=(Run.State.FAILED, Run.State.CANCELLED))
     if not (runs := list(stopped.order_by("pk")[:1])):
         raise Refusal(f"No date of backfill {backfill} has failed or been cancelled, so there is nothing to resume.")
     for dtp in Dtp.objects.filter(pk__in=stopped.values("dtp")):
         require(actor, Action.RUN, dtp)
-    audit.record(actor, "backfill.resume", f"backfill {backfill} of {backfill.dtp}", backfill.workspace)
     hold_again(stopped.filter(started_at=None, pk__gt=runs[0].pk), actor)
     while (run := current_run(backfill)) and not run.is_active and (repeat := successful_repeat(run)):
         replace_in_chain(run, repeat)

@@ -113,7 +113,7 @@ def test_a_certificate_that_would_not_be_used_is_not_saved(definition, certifica
         ({"ca_certificate": text + certificate.key.read_text()}, "private key"),
         ({"sslmode": "prefer"}, "only with the encryption"),
     ):
-        assert reason in api.refused(400, "POST", "connections", {"definition": definition | wrong})["error"]
+        assert reason in api.refused(422, "POST", "connections", {"definition": definition | wrong})["error"]
     assert not api.items(f"connections?name={definition['name']}")
 
 

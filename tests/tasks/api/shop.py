@@ -49,7 +49,7 @@ class Shop(Cast):
         self.caller = Caller(self.admin)
         for code in ("rates", "customers"):
             load_rows(self.workspace, "dev", code, "region,amount\nnorth,1\n")
-        for version in (b"id\n1\n", b"id\n2\n"):
+        for version in (b"region,amount\nnorth,1.5\n", b"region,amount\nnorth,2.5\n"):
             self.caller.send("POST", "workspaces/shop/uploads?name=corrections", version)
         User.objects.get_or_create(username="ana")
         self.space.update({"members": {"ana": "viewer"}})

@@ -75,10 +75,10 @@ def test_publish_backfill_and_list_with_a_steady_number_of_queries(api, make_spa
     space = make_space({"mode": "dev_prod", "dtps": [{"code": "main", "activities": activities}]})
     dtp, home, key = f"dtps/{space.dtp().pk}", f"workspaces/{space.code}", {"Idempotency_Key": unique("k")}
     assert api.post(f"{dtp}/publish", {"fingerprint": api.get(f"{dtp}/release")["fingerprint"]})["number"] == 1
-    wish = {"env": "prod", "first_day": "2026-01-01", "last_day": "2026-04-30", "every": "month"}
-    days = [run["business_date"] for run in api.post(f"{dtp}/backfills/plan", wish)["runs"]]
+    wanted = {"env": "prod", "first_day": "2026-01-01", "last_day": "2026-04-30", "every": "month"}
+    days = [run["business_date"] for run in api.post(f"{dtp}/backfills/plan", wanted)["runs"]]
     assert days == ["2026-01-31", "2026-02-28", "2026-03-31", "2026-04-30"]
-    (backfill,) = {f"backfills/{api.post(f'{dtp}/backfills', wish, **key)['id']}" for _ in range(2)}
+    (backfill,) = {f"backfills/{api.post(f'{dtp}/backfills', wanted, **key)['id']}" for _ in range(2)}
     wait_for(lambda: api.get(backfill)["state"] == "succeeded")
     runs = api.items(f"{home}/runs?limit=3&dtp=main")
     assert [run["business_date"] for run in reversed(runs)] == days
@@ -89,12 +89,17 @@ def test_publish_backfill_and_list_with_a_steady_number_of_queries(api, make_spa
         space.update({"dtps": [{"code": f"p{n}"}], "globals": [{"name": name, "value": "1", "controlled": True}]})
         api.post("requests", {"variables": [name], "workspace": space.code, "reason": "Tax"})
         api.post("grants", {"variable": name, "workspace": space.code})
-        api.post(f"{dtp}/backfills", wish | {"last_day": "2026-01-31"})
+        api.post(f"{dtp}/backfills", wanted | {"last_day": "2026-01-31"})
         api.post(f"{dtp}/activities", {"definition": {"code": f"b{n}"}})
         api.post(f"{dtp}/publish")
     lists = [path.replace("{workspace}", space.code) for name, (_, path) in operations().items() if "list_" in name]
     ids = {"dtps": space.dtp().pk, "runs": runs[0]["id"], "backfills": backfill.partition("/")[2]}
-    for path in (each.format(id=ids.get(each.split("/")[3])) for each in lists):
+    ids["datasets"] = space.workspace.datasets.earliest("pk").pk
+    # Only a file dataset has files, and these are not listed from the database.
+    paths = [each.format(id=ids.get(each.split("/")[3])) for each in lists if not each.endswith("/files")]
+    filled = [path for path in paths if len(api.get(f"{path}?limit=4")["items"]) > 1]
+    assert len(filled) >= 11
+    for path in filled:
         assert queries_for(api, f"{path}?limit=1") == queries_for(api, f"{path}?limit=4"), path
 
 

@@ -115,7 +115,7 @@ class World(Cast):
         days, strangers = {"first_day": "2026-01-02", "last_day": "2026-01-02"}, ("outsider", "viewer", "operator")
         file = f"tierflow: 1\nworkspace: {self.workspace}\ndtps: [{{code: imported}}]".encode()
         rows = {"rows": [{"after": {"id": "1"}}], "comment": "New"}
-        wish = {"variables": [self.unused], "workspace": self.workspace.code, "reason": "Tax"}
+        wanted = {"variables": [self.unused], "workspace": self.workspace.code, "reason": "Tax"}
         export, others = f"exports/{self.export.pk}", tuple(role for role in ROLES if role != "viewer")
 
         def new(code, **definition):
@@ -208,7 +208,7 @@ class World(Cast):
             "read_backfill": Call("viewer", "GET", backfill),
             "list_backfill_runs": Call("viewer", "GET", f"{backfill}/runs"),
             "cancel_backfill": Call("operator", "POST", f"{backfill}/cancel"),
-            "continue_backfill": Call("operator", "POST", f"backfills/{self.stopped_backfill.pk}/resume"),
+            "continue_backfill": Call("root", "POST", f"backfills/{self.stopped_backfill.pk}/resume"),
             "review_release": Call("viewer", "GET", f"dtps/{self.run.dtp_id}/release"),
             "list_versions": Call("viewer", "GET", f"{dtp}/versions"),
             "ask_to_publish": Call("editor", "POST", f"dtps/{self.draft.pk}/publish-requests"),
@@ -218,7 +218,7 @@ class World(Cast):
             "review_going_back": Call("viewer", "GET", f"versions/{self.version.pk}/release"),
             "go_back": Call("admin", "POST", f"versions/{self.version.pk}/go-back"),
             "list_requests": Call("outsider", "GET", "requests", unseen=()),
-            "create_requests": Call("editor", "POST", "requests", wish),
+            "create_requests": Call("editor", "POST", "requests", wanted),
             "read_request": Call("editor", "GET", mine, unseen=strangers),
             "withdraw_request": Call("editor", "POST", f"{mine}/withdraw", unseen=strangers),
             "decide_request": Call("root", "POST", f"{other}/decide", {"approve": False}, strangers),

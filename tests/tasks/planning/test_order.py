@@ -87,8 +87,8 @@ def test_saved_sql_is_not_parsed_again_unless_a_value_names_its_table(space):
 
 
 def planned(space, day, **parameters):
-    wish = Launch(times=RunTimes.for_business_date(date.fromisoformat(day), "UTC"), parameters=parameters)
-    return RunContext(draft_run(User.system(), space.dtp(), wish)[0]).make_or_reuse_plan().plan
+    wanted = Launch(times=RunTimes.for_business_date(date.fromisoformat(day), "UTC"), parameters=parameters)
+    return RunContext(draft_run(User.system(), space.dtp(), wanted)[0]).make_or_reuse_plan().plan
 
 
 def test_one_plan_serves_other_dates_and_values_until_the_code_changes(space):

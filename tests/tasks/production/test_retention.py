@@ -106,8 +106,8 @@ def test_the_runs_that_present_rows_and_stored_variables_come_from_stay(space):
 
 
 def test_a_stopped_backfill_stays_whole(space):
-    wish = BackfillRequest(date(2019, 12, 1), date(2020, 5, 1), "month")
-    backfill = start_backfill(User.system(), space.define(BROKEN).dtp(), wish)
+    wanted = BackfillRequest(date(2019, 12, 1), date(2020, 5, 1), "month")
+    backfill = start_backfill(User.system(), space.define(BROKEN).dtp(), wanted)
     runs = list(backfill.runs.order_by("pk"))
     space.wait(runs[3])
     age(space)

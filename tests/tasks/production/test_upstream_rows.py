@@ -151,8 +151,8 @@ def test_a_run_with_other_parameters_does_not_count_for_a_slot(space):
 def test_nothing_comes_between_the_runs_of_a_backfills_date(space):
     slow = load(condition="pg_sleep(0.3) is not null")
     space.define(slow, dtp="load").define(use())
-    wish = BackfillRequest(date(2026, 3, 1), date(2026, 3, 2), downstream=True)
-    runs = list(start_backfill(User.system(), space.dtp("load"), wish).runs.order_by("pk"))
+    wanted = BackfillRequest(date(2026, 3, 1), date(2026, 3, 2), downstream=True)
+    runs = list(start_backfill(User.system(), space.dtp("load"), wanted).runs.order_by("pk"))
     for run in runs[::2]:
         wait_for(space.workspace.runs.filter(pk=run.pk).exclude(state="queued").exists)
         space.launch("load", date="2020-01-20")
@@ -163,8 +163,8 @@ def test_nothing_comes_between_the_runs_of_a_backfills_date(space):
 def test_a_backfill_with_downstream_dtps_continues_after_a_failure(space):
     space.define(load(condition=UNLESS_BROKEN), dtp="load").define(use())
     break_on(space, "02 00")
-    wish = BackfillRequest(date(2026, 3, 1), date(2026, 3, 2), downstream=True)
-    runs = list(start_backfill(User.system(), space.dtp("load"), wish).runs.order_by("pk"))
+    wanted = BackfillRequest(date(2026, 3, 1), date(2026, 3, 2), downstream=True)
+    runs = list(start_backfill(User.system(), space.dtp("load"), wanted).runs.order_by("pk"))
     settle(space)
     break_on(space, "never")
     resume(User.system(), runs[0])

@@ -38,7 +38,7 @@ def test_create_change_browse_and_query_a_dataset(page, house):
     page.wait_for_selector(".ace_content")
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_role("cell")).to_have_count(4)
-    page.get_by_text("Export").click()
+    page.locator("summary", has_text="Export").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="CSV").click()
     assert "b,2" in download.value.path().read_text().replace('"', "")
