@@ -13,7 +13,8 @@ from datetime import date
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from tasks.planning.analysis import name_of, parse
+from tasks.planning.analysis import parse
+from tasks.planning.repeatable_sql import name_of
 from workspaces.warehouse.names import TIME_TYPES, literal, quoted
 
 ORDERED_TYPES = (*TIME_TYPES, "text", "integer", "bigint", "numeric")
