@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
@@ -51,12 +51,21 @@ class Service(Protocol):
         """Run a query. `tables` are the names that the parser has found in it."""
 
 
+class RunAgain(Exception):
+    """The batches have ended early, because only this other service can give all rows."""
+
+    def __init__(self, service: Service) -> None:
+        self.service = service
+
+
 @dataclass(frozen=True, slots=True)
 class Outside:
     service: Service
     session: Session
     transaction: Transaction
     tables_in: Callable[[str], Collection[Name]]
+    observe: Callable[[str, Rows, pa.RecordBatch], None] | None = None
+    """Receives each batch with its query's place, from another thread."""
 
     def run(self, query: FilledCode, limit: int | None = None) -> Result:
         try:
@@ -65,6 +74,8 @@ class Outside:
                 self.service.query(self.session, query.text, self.tables_in(query.text), limit) as rows,
             ):
                 table = self.receive(query.place, rows)
+        except RunAgain as again:
+            return replace(self, service=again.service, observe=None).run(query, limit)
         except QueryFailed as failure:
             where = Statement(query.place, [query]).where(failure.offset)
             raise Refusal(f"{failure.cause} ({where})\n{failure.advice}".strip()) from None
@@ -82,12 +93,18 @@ class Outside:
             create_temporary(connection, name, columns)
             self.transaction.made_tables.add(name)
         try:
-            copy_arrow(connection, table, list(columns), (_storable(batch, rows) for batch in rows.batches))
+            copy_arrow(connection, table, list(columns), self.batches(place, rows))
         except psycopg.DataError as error:
             if not (found := re.search(r"column c(\d+)", error.diag.context or "")):
                 raise
             raise _unstorable(rows.names[int(found[1])], error.diag.message_primary) from None
         return table
+
+    def batches(self, place: str, rows: Rows) -> Iterator[pa.RecordBatch]:
+        for batch in rows.batches:
+            yield _storable(batch, rows)
+            if self.observe:
+                self.observe(place, rows, batch)
 
 
 def _unstorable(column: str, cause: str | None) -> QueryFailed:

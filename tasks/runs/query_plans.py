@@ -1,4 +1,4 @@
-"""The plans that PostgreSQL makes today for the SQL of a step, as that ran."""
+"""The plans that PostgreSQL or DuckDB makes today for the SQL of a step, as that ran."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,8 +6,12 @@ from itertools import islice
 
 import psycopg
 
+from tasks.engines.duckdb.service import DuckDB
+from tasks.engines.outside import QueryFailed
+from tasks.engines.reading import ReaderSession, reader_session
 from tasks.models import Step
 from tasks.operations.sql import QUERY_WORDS, WRITE_WORDS
+from tasks.planning.analysis import analyse
 from tasks.planning.ranges import ranges_of
 from tasks.runs.context import RunContext
 from tasks.schema.code import loadings_of, operations_of, pieces
@@ -27,6 +31,7 @@ class PlannedStatement:
     place: str
     text: str
     only_reads: bool = True
+    on_duckdb: bool = False
     plan: QueryPlan | None = None
     problem: str = ""
 
@@ -34,9 +39,15 @@ class PlannedStatement:
 def plans_of(context: RunContext, step: Step, dtp: str, measured: int | None = None) -> list[PlannedStatement]:
     """Plan the step's statements. The one at the position `measured` is also run, if it only reads."""
     statements = list(islice(_statements(context, step, dtp), MAX_STATEMENTS))
+    on_postgresql = [(place, each) for place, each in enumerate(statements) if not each.on_duckdb]
+    if len(on_postgresql) < len(statements):
+        with reader_session(context.site, context.datasets) as session:
+            for place, statement in enumerate(statements):
+                if statement.on_duckdb:
+                    _plan_on_duckdb(session, statement, is_run=place == measured)
     # PostgreSQL plans a write only for a login that may make it. The transaction is read-only for both logins.
     for login, only_reads in ((Login.READER, True), (Login.RUNNER, False)):
-        if chosen := [(place, each) for place, each in enumerate(statements) if each.only_reads == only_reads]:
+        if chosen := [(place, each) for place, each in on_postgresql if each.only_reads == only_reads]:
             with connect_as_owner() as owner, guarded(connect(context.site, login)) as connection:
                 for place, statement in chosen:
                     _plan(connection, owner, statement, is_run=only_reads and place == measured)
@@ -57,6 +68,14 @@ def _plan(connection: Connection, owner: Connection, statement: PlannedStatement
         statement.problem = f"It cannot be {'run' if is_run else 'planned'} by itself: {error.diag.message_primary}."
 
 
+def _plan_on_duckdb(session: ReaderSession, statement: PlannedStatement, is_run: bool) -> None:
+    tables = analyse(statement.text, "duckdb").tables
+    try:
+        statement.plan = DuckDB(stays_warm=False).plan(session, statement.text, tables, is_run)
+    except QueryFailed as failure:
+        statement.problem = f"It cannot be {'run' if is_run else 'planned'} by itself: {failure.cause}."
+
+
 def _statements(context: RunContext, step: Step, dtp: str) -> Iterator[PlannedStatement]:
     definition = context.definition(dtp)
     if not (activity := definition.activities.get(step.code)):
@@ -65,11 +84,13 @@ def _statements(context: RunContext, step: Step, dtp: str) -> Iterator[PlannedSt
     ran = {place.removesuffix(", pass 1"): text for place, text in (step.record or {}).get("code", {}).items()}
     filtered = _filtered_tables(context, activity, dtp)
     for piece in pieces(activity, definition.frozen.templates):
-        if (text := ran.get(piece.place)) is None or piece.dialect != "postgres":
+        if (text := ran.get(piece.place)) is None or piece.dialect not in ("postgres", "duckdb"):
             continue
         try:
             if piece.form == "script":
                 yield from _script(piece.place, text)
+            elif piece.dialect == "duckdb":
+                yield PlannedStatement(piece.place, sql.fragment(text), on_duckdb=True)
             elif piece.form == "query":
                 yield PlannedStatement(piece.place, f"select * from ({sql.fragment(text)}\n) as q")
             elif piece.place in filtered:

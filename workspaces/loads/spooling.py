@@ -17,7 +17,7 @@ FAILURES = (OSError, NoRoom, psycopg.Error, pa.ArrowException)
 
 
 class LoadSpool(ExitStack):
-    """The spool of a load that replaces all rows of a dataset. If anything goes wrong, the load goes on without it."""
+    """The spool of rows that replace all of a dataset's. If anything goes wrong, the work goes on without it."""
 
     def __init__(self, types: Mapping[str, str], timezone: str) -> None:
         super().__init__()
@@ -35,8 +35,12 @@ class LoadSpool(ExitStack):
             try:
                 self._write_waiting()
             except FAILURES:
-                self.has_failed = True
-                self.close()
+                self.abandon()
+
+    def abandon(self) -> None:
+        self.has_failed = True
+        self.waiting.clear()
+        self.close()
 
     def _write_waiting(self) -> None:
         if self.writer is None:

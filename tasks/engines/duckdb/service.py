@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from tasks.engines.duckdb.plans import plan_from
 from tasks.engines.duckdb.process import MEMORY_ADVICE, Mount, Process, mount_of
 from tasks.engines.duckdb.tables import attached_view, files_view, parquet_view
 from tasks.engines.inputs import Input, Name, Session, find_inputs
-from tasks.engines.outside import QueryFailed, Rows
+from tasks.engines.outside import QueryFailed, Rows, RunAgain
 from tasks.engines.parquet_files import Layout, in_place
 from tasks.sandbox.runtime import wire
 from variables.sql.lexer import tokenize
@@ -37,14 +37,19 @@ warm: dict[tuple[str, str], Process] = {}
 @dataclass(frozen=True)
 class DuckDB:
     stays_warm: bool
+    is_wide: bool = False
+    """Whether decimals have 128 bits from the start. Otherwise they get them after an overflow."""
 
     @contextmanager
     def query(self, session: Session, text: str, tables: Collection[Name], limit: int | None) -> Iterator[Rows]:
         with self.answer(session, {"text": text, "limit": limit}, tables) as (process, body):
             names, types = json.loads(body)
-            yield Rows(names, _checked(types), batches := _batches(process, session, text))
+            overflows: list[bool] = []
+            yield Rows(names, _checked(types), batches := _batches(process, session, text, overflows))
             if next(batches, None) is not None:
                 process.close()
+        if overflows:
+            raise RunAgain(replace(self, is_wide=True))
 
     def plan(self, session: Session, text: str, tables: Collection[Name], is_run: bool) -> QueryPlan:
         with self.answer(session, {"text": text, "analyze": is_run}, tables) as (process, body):
@@ -61,7 +66,7 @@ class DuckDB:
             with _explaining_disk_errors(), ExitStack() as stack:
                 layouts = _layouts(inputs.values(), stack)
                 process = stack.enter_context(self.process(session, _mounts(layouts.values())))
-                process.send(request | _hand_over(process, inputs, layouts, stack))
+                process.send(request | _hand_over(process, inputs, layouts, stack) | {"is_wide": self.is_wide})
                 kind, body = process.receive()
                 if kind != wire.FAILED:
                     yield process, body
@@ -142,6 +147,7 @@ def _hand_over(
         "views": [(*name, *views[found.table]) for name, found in inputs.items()],
         "databases": databases,
         "files": sorted({str(path) for layout in layouts.values() for path in layout.paths}),
+        "file_versions": sorted({found.version for found in inputs.values() if found.table in layouts}, key=str),
     }
 
 
@@ -152,13 +158,15 @@ def _checked(types: list[str]) -> list[str]:
     return types
 
 
-def _batches(process: Process, session: Session, text: str) -> Iterator[pa.RecordBatch]:
+def _batches(process: Process, session: Session, text: str, overflows: list[bool]) -> Iterator[pa.RecordBatch]:
     while (message := process.receive())[0] == wire.ROWS:
         process.check_memory()
         for batch in pa.ipc.open_stream(pa.py_buffer(message[1])):
             batch.validate(full=True)
             yield batch
-    if message[0] != wire.END_WRITE:
+    if message[0] == wire.AGAIN:
+        overflows.append(True)
+    elif message[0] != wire.END_WRITE:
         raise _failure(json.loads(message[1]), session, text)
 
 

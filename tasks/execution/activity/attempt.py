@@ -48,6 +48,8 @@ class Attempt:
         self.secrets: set[str] = set()
         self.connection: Connection | None = None
         self.pass_suffix = ""
+        self.observe_rows: Callable[..., None] | None = None
+        """Receives the rows that come from an engine outside PostgreSQL."""
 
     @cached_property
     def transaction(self) -> Transaction:

@@ -42,4 +42,10 @@ class EngineHost:
 
 def outside_engine(attempt: Attempt, engine: str) -> Outside:
     service, dialect = service_for(engine, stays_warm=True), dialect_of(engine)
-    return Outside(service, EngineHost(attempt), attempt.transaction, lambda text: analyse(text, dialect).tables)
+    return Outside(
+        service,
+        EngineHost(attempt),
+        attempt.transaction,
+        lambda text: analyse(text, dialect).tables,
+        attempt.observe_rows,
+    )

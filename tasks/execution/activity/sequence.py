@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from tasks.documents.pieces import Piece
+from tasks.engines.dialects import POSTGRESQL
 from tasks.execution.activity.attempt import Attempt
 from tasks.execution.activity.inputs import explaining_own_variables, meets_condition, resolve_inputs
 from tasks.execution.activity.large_targets import copy_slice, index_conditions
@@ -31,7 +32,12 @@ def pieces_of(operations: Iterable[Operation[Any]]) -> list[Piece]:
 
 def run_activity(attempt: Attempt, activity: ActivitySpec) -> Outcome:
     try:
-        return perform(attempt, activity)
+        if activity.engine == POSTGRESQL:
+            return perform(attempt, activity)
+        # Arrow takes long to import, and most processes never need it.
+        from tasks.execution.activity.result_spool import with_result_spool
+
+        return with_result_spool(attempt, activity, lambda: perform(attempt, activity))
     except Reused as reused:
         return replay(attempt, reused)
 

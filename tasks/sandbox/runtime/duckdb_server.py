@@ -1,7 +1,7 @@
 """DuckDB in the sandbox. It answers one query after another, and keeps the data that it has read in memory.
 
 The answer is COLUMNS, any number of ROWS in Arrow's stream format, and END_WRITE. A plan is a REPLY and END_WRITE.
-An error ends either with FAILED.
+An error ends either with FAILED. AGAIN says that the rows so far must be dropped, and the query repeated as wide.
 """
 
 from __future__ import annotations
@@ -69,6 +69,7 @@ class Server:
         import pyarrow
 
         self.duckdb, self.arrow, self.options = duckdb, pyarrow, options
+        self.file_versions: list[str] = []
         self.prefix: int | None = None
         """The number of bytes before the author's text in the statement that is running."""
         self.open([])
@@ -104,10 +105,13 @@ class Server:
         try:
             self.prepare(request)
             try:
-                self.run(request, is_wide=False)
+                self.run(request, request["is_wide"])
             except (self.duckdb.Error, OSError) as error:
-                if self.has_sent_columns or "explicit cast to a bigger decimal" not in str(error):
+                if request["is_wide"] or "explicit cast to a bigger decimal" not in str(error):
                     raise
+                if self.has_sent_columns:
+                    self.send(wire.AGAIN)
+                    return
                 self.run(request, is_wide=True)
         except (self.duckdb.Error, OSError) as error:
             self.send(wire.FAILED, json.dumps(self.described(error)).encode())
@@ -117,9 +121,11 @@ class Server:
             self.send(wire.END_WRITE)
 
     def prepare(self, request: dict[str, Any]) -> None:
-        if request["files"] != self.files:
+        # DuckDB's cache would not notice a file that was replaced by one with the same time.
+        if (request["files"], request["file_versions"]) != (self.files, self.file_versions):
             self.database.close()
             self.open(request["files"])
+            self.file_versions = request["file_versions"]
         for table, alias, path in request["databases"]:
             if (known := self.attached.pop(table, None)) != alias:
                 if known:

@@ -8,7 +8,7 @@ import marshal
 import os
 
 QUERY, FETCH, SETV, COLUMNS, ROWS, END_WRITE, REPLY = b"Q", b"F", b"S", b"C", b"R", b"E", b"A"
-JSON_COLUMNS, FAILED = b"J", b"X"
+JSON_COLUMNS, FAILED, AGAIN = b"J", b"X", b"G"
 STARTED = b"+"
 NOTHING = marshal.dumps(None)
 HEADER_SIZE = 5

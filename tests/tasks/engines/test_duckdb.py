@@ -12,6 +12,7 @@ import pytest
 from tasks.planning.analysis import analyse
 from tasks.runs.cancelling import cancel
 from tasks.web.workbench.engine_preview import preview_outside
+from tests.cast import Cast
 from tests.tasks.activities import on
 from tests.tasks.engines.every_engine import (  # noqa: F401
     assert_crosses,
@@ -90,6 +91,30 @@ def test_the_types_of_duckdb_arrive_with_their_meaning(space):
 def test_a_product_that_overflows_64_bits_is_exact(space):
     space.define(duck("out", {"insert": "select id, amount * amount as amount from src"})).run()
     assert space.column("select amount from out order by id") == [Decimal("2.25"), Decimal("123456789012.25") ** 2]
+    # Here many rows have already gone to PostgreSQL.
+    late = "select range as id, if(range < 139999, 1, amount) * amount as amount from range(140000), src where id = 2"
+    space.define(duck("plan", {"insert": late}, typology="actual")).run()
+    assert space.rows("select count(*), max(amount) from plan") == [(140000, Decimal("123456789012.25") ** 2)]
+
+
+def test_a_large_result_is_kept_for_the_next_query_only_if_the_target_stores_it_unchanged(make_space):
+    columns = {"id": "bigint", "amount": "numeric(9,1)", "total": "numeric", "note": "text"}
+    space = make_space({"datasets": [{"code": code, "columns": dict(columns)} for code in ("big", "sums")]})
+    summing = "select count(note) as id, max(amount) as amount, sum(amount) + sum(total) as total from big"
+    for amount, kinds in (("0.5", [".spool"]), ("0.45", [".duckdb1"])):
+        filling = f"select range::int as ID, {amount} as amount, 1::hugeint as total from range(100000)"
+        space.define(duck("big", {"insert": filling}, empty=True)).run()
+        assert [each.suffix for each in Copies(space.code, "big", "").folder.glob("[!.]*")] == kinds
+        space.define(duck("sums", {"insert": summing}, empty=True)).run()
+        assert space.rows("select id, amount, total from sums") == [(0, Decimal("0.5"), 150000)]
+
+
+def test_the_page_of_query_plans_shows_and_measures_duckdb_s(space):
+    query = "select id, count(*) as amount from src join range(9) on id = range group by 1"
+    step = space.define(duck("out", {"insert": query})).run().run.steps.get(code="A")
+    viewer, url = Cast(space.workspace).client("viewer"), f"/steps/{step.pk}/plans/"
+    assert "Joins through a hash table" in (page := viewer.get(url).text) and "Reads a columnar copy" in page
+    assert "Measured: " in viewer.post(url, {"measure": "0"}).text
 
 
 def test_a_copy_is_made_once_for_each_version_and_may_be_deleted(space):
