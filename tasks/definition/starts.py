@@ -6,22 +6,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from tasks.definition.catalog import Catalog
-from tasks.definition.freezing import STARTS, lacking_defaults, used_names
+from tasks.definition.freezing import STARTS, lacking_defaults
 from tasks.definition.references import missing_dtp
 from tasks.definition.structure import check_readable, missing
-from tasks.definition.trigger_loops import Member, Part, loop_among, loop_problem
+from tasks.definition.trigger_loops import Document, Member, loop_among, loop_problem
 from tasks.documents.errors import DefinitionError, Place
-from tasks.models import Activity
+from tasks.models import Activity, Trigger
 from tasks.schema.spec import DtpSpec
 from tasks.schema.starts import TriggerSpec
 from variables.dates import RunTimes
 from variables.expressions import UnknownName, expand
 from variables.timetable import Timetable
 from workspaces.errors import Refusal
-from workspaces.models import Workspace
+from workspaces.models import Dataset, Workspace
 from workspaces.stores.paths import check_pattern
 
 
@@ -79,7 +81,11 @@ def check_trigger(catalog: Catalog, place: Place, trigger: TriggerSpec) -> None:
 
     if trigger.dataset is not None:
         check_readable(catalog, place, trigger.dataset)
-        known = typologies_of(catalog, catalog.dataset_name(trigger.dataset))
+        definitions = definitions_of(catalog, catalog.dataset_name(trigger.dataset))
+        if any(each.files for each in definitions):
+            problem = f"{trigger.dataset} is a file dataset, whose rows Tierflow does not change."
+            raise DefinitionError(place, f"{problem} Use a trigger on its files.")
+        known = sorted({typology for each in definitions for typology in each.typologies})
         if trigger.typology is not None and trigger.typology not in known:
             advice = f" The dataset {trigger.dataset} has {', '.join(known) or 'no typologies'}."
             raise missing(place, "typology", trigger.typology, known, advice)
@@ -94,12 +100,12 @@ def check_trigger(catalog: Catalog, place: Place, trigger: TriggerSpec) -> None:
         raise DefinitionError(place, str(refusal)) from None
 
 
-def typologies_of(catalog: Catalog, name: str) -> list[str]:
+def definitions_of(catalog: Catalog, name: str) -> list[Dataset]:
     if name in catalog.datasets:
-        return catalog.datasets[name].typologies
+        return [catalog.datasets[name]]
     host, _, code = name.partition(".")
     datasets = catalog.workspace.shares_received.get(workspace__code=host, dataset=code).workspace.datasets
-    return sorted({typology for each in datasets.filter(code=code) for typology in each.typologies})
+    return list(datasets.filter(code=code))
 
 
 def check_all_triggers(catalog: Catalog) -> None:
@@ -107,33 +113,40 @@ def check_all_triggers(catalog: Catalog) -> None:
     triggers = {code: row.document.get("triggers", ()) for code, row in catalog.rows.items()}
     for code, draft in catalog.drafts.items():
         triggers[code] = [each.document() for each in draft.head.triggers] if draft else ()
-    if not any(triggers.values()):
-        return
     deleted = {code for code, draft in catalog.drafts.items() if draft is None}
     for code, own in triggers.items():
         for source in deleted.intersection(each.get("dtp") for each in own):
             raise Refusal(f"{code} starts when {source} succeeds. Remove that trigger on its Schedule tab first.")
+    live = Trigger.objects.filter(dtp__workspace=catalog.workspace, kind=Trigger.Kind.DTP, subject__in=deleted)
+    for code, source in live.values_list("dtp__code", "subject")[:1]:
+        raise Refusal(f"In production, {code} starts when {source} succeeds. Publish it without that trigger first.")
+    if not any(triggers.values()):
+        return
     if loop := loop_among(members_of(catalog, triggers), catalog.workspace.code):
         raise DefinitionError(place_in(catalog, loop), loop_problem(loop))
 
 
-def members_of(catalog: Catalog, triggers: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, Member]:
-    """Describe the DTPs that have triggers. No other can be part of a loop."""
+def members_of(catalog: Catalog, triggers: Mapping[str, Sequence[Document]]) -> dict[str, Member]:
     families = {code: catalog.family(code) for code, own in triggers.items() if own}
+    involved = set().union(*families.values())
     watched = {catalog.dataset_name(each.get("dataset", "")) for own in triggers.values() for each in own}
-    writes: dict[str, set[Part]] = defaultdict(set)
-    stored = Activity.objects.filter(
+    # Only an activity that writes a watched dataset or exports a file can close a loop.
+    stored = Activity.objects.alias(text=Cast("document", TextField())).filter(
+        Q(uses__overlap=[f"target:{code}" for code in watched]) | Q(text__contains='"export":'),
         dtp__workspace=catalog.workspace,
-        dtp__code__in=set().union(*families.values()) - catalog.drafts.keys(),
-        uses__overlap=[f"target:{code}" for code in watched],
+        dtp__code__in=involved - catalog.drafts.keys(),
     )
-    for code, uses, document in stored.values_list("dtp__code", "uses", "document"):
-        writes[code].update((target, document.get("typology")) for target in used_names(uses, "target"))
+    activities = defaultdict(list)
+    for code, document in stored.values_list("dtp__code", "document"):
+        activities[code].append(document)
     for code, draft in catalog.drafts.items():
-        activities = draft.activities.values() if draft else ()
-        writes[code] = {(each.target, each.typology) for each in activities if each.target}
+        activities[code] = [
+            each.document()
+            for each in (draft.activities.values() if draft and code in involved else ())
+            if each.target in watched or any(operation.kind == "export" for operation in each.operations)
+        ]
     return {
-        code: Member(triggers[code], set().union(*(writes[each] for each in family)))
+        code: Member.of(triggers[code], (activity for each in family for activity in activities[each]))
         for code, family in families.items()
     }
 

@@ -22,7 +22,7 @@ TEMPLATE = "workspaces/calendar.html"
 
 class DaysField(forms.CharField):
     def __init__(self, **options: Any) -> None:
-        widget = forms.Textarea({"rows": 4, "class": "mono", "placeholder": "2026-12-24"})
+        widget = forms.Textarea({"rows": 4, "class": "mono", "placeholder": "yyyy-mm-dd"})
         super().__init__(required=False, widget=widget, **options)
 
     def prepare_value(self, value: Any) -> Any:

@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
+from tasks.definition.trigger_loops import Member, loop_among
 from tasks.models import Trigger
 from tasks.production.schedule_status import schedule_status
 from tasks.production.triggers.files import StoreWatcher
@@ -107,3 +108,22 @@ def test_patterns_are_checked_when_they_are_saved(space, make_landing, make_spac
             watch(space, landing, [paths])
     with pytest.raises(Refusal, match="no permission to use a connection"):
         watch(make_space({"datasets": [{"code": "log", "columns": {"n": "integer", "v": "text"}}]}), landing)
+    files = {"connection": landing.name, "path": "*.parquet"}
+    space.update({"datasets": [{"code": "lake", "columns": {"n": "integer"}, "files": files}]})
+    with pytest.raises(Refusal, match="lake is a file dataset"):
+        space.define({}, triggers=[{"dataset": "lake"}])
+
+
+@pytest.mark.parametrize(
+    ("paths", "is_loop"),
+    [
+        (["**/*.xlsx"], True),
+        (["out/${yyyy-MM}.xlsx"], True),
+        (["*.xlsx"], False),
+        (["out/*.xlsx", "in/*.csv"], False),
+    ],
+)
+def test_exporting_all_the_files_that_start_a_dtp_is_a_loop(paths, is_loop):
+    export = {"file": "out/${period}.xlsx", "connection": "landing"}
+    member = Member.of([{"files": {"connection": "landing", "paths": paths}}], [{"operations": [{"export": export}]}])
+    assert loop_among({"close": member}, "finance") == ["close", "close"] * is_loop

@@ -191,6 +191,10 @@ def test_in_dev_prod_only_published_triggers_and_productions_changes_count(shop)
     assert settled(shop) == []
     load(shop)
     assert [(run.environment, run.version) for run in settled(shop)] == [("prod", 2)]
+    publish(system, shop.define({}, dtp="follower", triggers=[{"dtp": "main"}]).dtp("follower"))
+    shop.define({}, dtp="follower")
+    with pytest.raises(Refusal, match="In production, follower starts when main succeeds"):
+        delete_dtp(system, shop.dtp())
     shop.define(note("ran")).define(writer("broken"), dtp="back", triggers=[{"dtp": "main"}])
     with pytest.raises(Refusal, match="there would be a loop"):
         publish(system, shop.dtp("back"))
