@@ -44,11 +44,19 @@ class Workload:
         self.real_tags = []
         self.copies = {}
         self.days = defaultdict(list)
-        site.define(workspace, Path(__file__).with_name("workload.yaml").read_text())
+        self.landing = site.folder / f"landing_{workspace}"
+        self.landing.mkdir()
+        site.define(workspace, {"distributed": True})
+        site.ask("connect", workspace, str(self.landing))
+        site.define(
+            workspace, Path(__file__).with_name("workload.yaml").read_text().replace("$LANDING", self.landing.name)
+        )
         self.triggered = Triggered(site, workspace)
 
     def manual(self):
         self.real_tags.append(tag := next(self.tags))
+        (unfinished := self.landing / ".part").write_text(f"tag,what\n{tag},file\n")
+        unfinished.rename(self.landing / f"{tag}.csv")
         self.site.launch(self.workspace, tag=tag)
         self.deliver()
 
@@ -82,6 +90,8 @@ class Workload:
             self.expect(both, dict.fromkeys(tags, CLEAN_ROWS))
         in_order = {tag: sorted(diary_of(days)) for tag, days in self.days.items()}
         self.expect(f"select tag, place || ' ' || what as what from {home}.diary", in_order)
+        # Whichever run finds a file first loads it. A debug run, which reads it too, must not count as that.
+        self.expect(f"table {home}.inbox", {tag: ["file"] for tag in self.real_tags})
         self.check_history()
         self.triggered.check()
 

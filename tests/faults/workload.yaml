@@ -3,6 +3,7 @@ distributed: true
 datasets:
   - {code: journal, columns: &columns {tag: text, what: text}, history: forever}
   - {code: side, columns: *columns}
+  - {code: inbox, columns: *columns}
   - {code: diary, columns: {tag: text, place: integer, what: text}}
 dtps:
   - code: main
@@ -19,6 +20,10 @@ dtps:
           - insert: select '${tag}' as tag, 'first ' || i as what from generate_series(1, 2) i, pg_sleep(0.15)
           - sql: select setv('n', count(*)) from journal where tag = '${tag}'
           - set_variables: {name: Left, query: select 2 as n, fields: [{field: n, variable: left, scope: root}]}
+      - code: collect
+        target: inbox
+        loadings: [{connection: $LANDING, path: "*.csv", new_only: true}]
+        operations: [{sql: select pg_sleep(0.1)}]
       - code: beside
         target: side
         distributed: true

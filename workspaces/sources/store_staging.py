@@ -56,8 +56,8 @@ def fetch_all(store: Store, files: Sequence[StoreFile], folder: Path) -> list[Fe
 
 
 def read_options(spec: ReadingSpec) -> ReadOptions:
-    given = spec.model_dump(exclude={"allow_no_rows"})
-    return ReadOptions(**given | {"separator": "\t" if spec.separator in ("tab", r"\t") else spec.separator})
+    options = ReadOptions(**spec.model_dump(exclude={"allow_no_rows"}))
+    return replace(options, separator="\t") if spec.separator in ("tab", r"\t") else options
 
 
 def common_type(types: set[str]) -> str:

@@ -24,7 +24,7 @@ def check_root(folder: str) -> None:
     closed = {"Tierflow's own home": settings.HOME, "Python": sys.prefix, "/proc": "/proc", "/sys": "/sys"}
     enclosed = {"Tierflow's code": settings.BASE_DIR, "the temporary folder": os.environ.get("TMPDIR") or "/tmp"}
     for what, place in (closed | enclosed).items():
-        real = Path(place).resolve()
+        real = Path(str(place)).resolve()
         if real.is_relative_to(root) or (what in closed and root.is_relative_to(real)):
             raise Refusal(f"{folder} cannot be a store, because it overlaps with {what}. Choose a separate folder.")
 

@@ -15,6 +15,16 @@ workspace: past
 datasets: [{code: rates, columns: {rate: integer}, history: forever, partition_by: rate, indexes: [[rate]]}]
 dtps: [{code: raise, activities: [{code: a, target: rates, operations: [{update: {set: {rate: rate + 1}}}]}]}]
 """
+INBOX = """
+tierflow: 1
+workspace: past
+datasets:
+  - {code: inbox, columns: {rate: integer}}
+  - {code: in_files, columns: {rate: integer}, files: {connection: landing, path: "*.csv"}}
+dtps:
+  - code: collect
+    activities: [{code: a, target: inbox, loadings: [{connection: landing, path: "*", new_only: true}]}]
+"""
 AN_EXPORT = """
     with file as (
         insert into workspaces_storedfile (workspace_id, name, size)
@@ -37,6 +47,12 @@ def source():
         for number in (1, 2):
             (tierflow.folder / "rates.csv").write_text(f"rate\n{number}\n")
             shop.succeed(tierflow, "load", "past", "rates", tierflow.folder / "rates.csv")
+        (landing := tierflow.folder / "landing").mkdir()
+        (landing / "1.csv").write_text("rate\n1\n")
+        (tierflow.folder / "inbox.yaml").write_text(INBOX)
+        shop.succeed(tierflow, "connect", "landing", f"{landing.as_uri()}?quiet_seconds=0", "--workspace", "past")
+        shop.succeed(tierflow, "import", tierflow.folder / "inbox.yaml")
+        shop.succeed(tierflow, "run", "past", "collect")
         yield tierflow
 
 
@@ -60,7 +76,7 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
     shop.succeed(copy, "backup", copy.folder / "while-stopped.zip")
     with copy:
         assert f"BI port {(source.home / 'postgres-port').read_text().strip()} is in use" in copy.output()
-        shop.succeed(copy, "status", 2, "--wait")
+        shop.succeed(copy, "status", 3, "--wait")
         assert shop.rows(copy, "select count(*), count(distinct n) from passes") == [["600", "600"]]
         assert shop.succeed(copy, "export", "shop") == shop.succeed(source, "export", "shop")
         (rows := copy.folder / "rows.csv").write_text("id\n2\n")
@@ -73,6 +89,8 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         assert [change["kind"] for change in changes] == ["activity", "load", "load", "create"]
         shop.succeed(copy, "undo", "past", "rates", "--to", changes[2]["id"])
         assert shop.succeed(copy, "query", "past", "table rates").split() == ["rate", "1"]
+        assert shop.succeed(copy, "forget", "past", "inbox").split() == ["1.csv", "landing", "run", "2"]
+        assert "is a file dataset" in copy.cli("query", "past", "table in_files").stderr
 
 
 def test_a_backup_contains_no_sign_in_no_export_and_no_key_from_the_environment(source):

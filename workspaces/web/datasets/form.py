@@ -102,6 +102,8 @@ class DatasetForm(forms.Form):
     def _files(self) -> FilesSpec | None:
         chosen = self.cleaned_data
         if not chosen["store"]:
+            if chosen["path"]:
+                raise forms.ValidationError({"store": "Choose the store that has these files, or leave Files empty."})
             return None
         options = (self.dataset.files or {}).get("options", {}) | {key: chosen[key] for key in FILE_OPTIONS}
         return FilesSpec(connection=chosen["store"], path=chosen["path"], options=options)
