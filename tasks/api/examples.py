@@ -72,6 +72,7 @@ BODIES: dict[str, object] = {
     "go_back": {"allow_data_loss": False},
     "create_connection": {"definition": {"name": "erp", **_CONNECTION, "workspaces": ["shop"]}},
     "save_connection": {"definition": {"name": "crm", **_CONNECTION}, "revision": 1},
+    "save_mail_domains": {"domains": ["example.com"]},
     "create_global": {"definition": {"name": "shipping_fee", "value": "4.90", "controlled": True}},
     "save_global": {"definition": {"name": "staff_discount", "value": "0.15"}, "revision": 1},
     "create_requests": {"variables": ["trade_margin"], "workspace": "shop", "reason": "For the monthly close"},

@@ -37,6 +37,7 @@ MODULES = (
     "templates",
     "launching",
     "runs",
+    "run_files",
     "schedules",
     "backlog",
     "backfills",

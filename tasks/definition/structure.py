@@ -7,10 +7,12 @@ from typing import get_args
 from tasks.definition.catalog import Catalog
 from tasks.documents.errors import DefinitionError, Place
 from tasks.engines.dialects import BUILT_IN
+from tasks.loadings.connection import connections_of
 from tasks.schema.code import loadings_of, operations_of
 from tasks.schema.spec import ActivitySpec
 from variables.spec import FieldSpec, Scope
 from workspaces.errors import Refusal, suggestion
+from workspaces.models import Connection
 
 TARGET_PROPERTIES = {
     "typology": "A typology",
@@ -67,6 +69,7 @@ def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> No
     check_unique(place.at("after"), "upstream", activity.after)
     check_target(catalog, place, activity)
     check_sources(catalog, place, activity)
+    check_stores(catalog, place, activity)
     check_operation_loops(place, activity)
     check_variables(place, activity)
 
@@ -121,6 +124,14 @@ def check_sources(catalog: Catalog, place: Place, activity: ActivitySpec) -> Non
             loading.check(catalog)
         except Refusal as refusal:
             raise DefinitionError(at, str(refusal)) from None
+
+
+def check_stores(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:
+    for operation in operations_of(activity, catalog.templates):
+        for key, name in operation.stores.items():
+            if name not in (stores := connections_of(catalog, Connection.Kind.STORE)):
+                advice = " A system administrator defines stores, and chooses which workspaces may use each."
+                raise missing(place.at(*operation.path, key), "store", name, stores, advice)
 
 
 def check_readable(catalog: Catalog, place: Place, written: str) -> None:

@@ -14,6 +14,7 @@ from tasks.runs.waiting import wait_for, with_reconnect
 from workspaces.management.base import TierflowCommand
 from workspaces.models import User
 from workspaces.permissions import Action
+from workspaces.utilities.phrases import counted
 
 RUN_FAILED = 1
 
@@ -78,6 +79,11 @@ def lines_of(report: dict[str, Any], in_full: bool) -> Iterator[str]:
         name += f" (reused from run {entry['reused']})" if entry["reused"] else ""
         yield f"{entry['state']:<10} {duration(entry):>9}  {name}"
         yield from (indent(detail, " " * 22) for detail in details_of(entry, in_full))
+    for file in (each for each in report["files"] if not each["superseded"]):
+        yield f"{'exported':<21} {file['path']} ({counted(file['rows'], 'row')})"
+        for each in file["deliveries"]:
+            receiver = f"the store {each['store']}" if each["store"] else each["recipient"]
+            yield f"{'':<21} to {receiver}: {each['state']}. {each['note'] or ''}".rstrip()
     yield f"Run {report['id']} of {report['dtp']} for {report['business_date']}: {report['state']}."
     yield from filter(None, [report["error"] if report["state"] == Run.State.FAILED else "", report["waiting"]])
 

@@ -7,6 +7,7 @@ from tasks.models.idempotency import IdempotencyKey
 from tasks.models.lease import Lease
 from tasks.models.production import Backfill, Deadline, PublishRequest, Schedule
 from tasks.models.run import Run, RunPlan
+from tasks.models.run_file import FileDelivery, RunFile, WrittenPath
 from tasks.models.snapshot import Snapshot, Version
 from tasks.models.step import Assignment, LogChunk, LoopRow, Step
 from tasks.models.trigger import Event, SeenFile, Trigger
@@ -23,6 +24,7 @@ __all__ = [
     "DtpGroupPermission",
     "DtpUserPermission",
     "Event",
+    "FileDelivery",
     "FileList",
     "IdempotencyKey",
     "Lease",
@@ -30,6 +32,7 @@ __all__ = [
     "LoopRow",
     "PublishRequest",
     "Run",
+    "RunFile",
     "RunPlan",
     "Schedule",
     "SeenFile",
@@ -41,4 +44,5 @@ __all__ = [
     "Trigger",
     "Version",
     "Webhook",
+    "WrittenPath",
 ]

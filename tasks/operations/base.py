@@ -1,10 +1,10 @@
 """What each kind of operation provides, and what it may use while it runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import IO, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from tasks.documents.errors import Path
 from tasks.documents.nested_form import NestedForm, Tree
@@ -18,6 +18,18 @@ from variables.spec import FieldSpec
 from workspaces.spec import Text
 
 Body = TypeVar("Body")
+
+
+class ExportedFile(NamedTuple):
+    """A file that an operation exports, and where it goes."""
+
+    place: str
+    path: str
+    store: str | None
+    dev_store: str | None
+    recipients: Sequence[str]
+    subject: str
+    message: str
 
 
 class RunningActivity(Protocol):
@@ -49,6 +61,9 @@ class RunningActivity(Protocol):
 
     def run_script(self, piece: Piece) -> None:
         """Run a piece of Python or Shell code in the sandbox."""
+
+    def keep_file(self, wanted: ExportedFile, write: Callable[[IO[bytes]], int]) -> None:
+        """Keep a file with the run, and deliver it after the commit. `write` returns the number of rows."""
 
     def warn(self, warning: str) -> None: ...
 
@@ -108,6 +123,11 @@ class Operation(ABC, Generic[Body]):
     @property
     def variables_set(self) -> Sequence[FieldSpec]:
         return ()
+
+    @property
+    def stores(self) -> Mapping[str, str]:
+        """Return the stores that the operation writes to, by their keys in its document."""
+        return {}
 
     @property
     def replaces_rows(self) -> bool:

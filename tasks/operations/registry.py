@@ -5,6 +5,7 @@ from typing import Any
 from tasks.operations.base import Operation
 from tasks.operations.check import Check
 from tasks.operations.delete import Delete
+from tasks.operations.export import Export
 from tasks.operations.insert import Insert
 from tasks.operations.merge import Merge
 from tasks.operations.python import PythonScript
@@ -21,6 +22,7 @@ LISTED: list[type[Operation[Any]]] = [
     Delete,
     SqlScript,
     Check,
+    Export,
     PythonScript,
     ShellScript,
     SetVariables,

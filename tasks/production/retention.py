@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 
 from tasks.definition.results import forget_results_of_deleted_runs
 from tasks.models import Backfill, Run, Snapshot
+from tasks.runs.files import discard_unused_files
 from workspaces.datasets.history.keeping import expire_history
 from workspaces.exports import downloads
 from workspaces.loads import incoming_files
@@ -94,6 +95,7 @@ def remove_expired(now: datetime) -> None:
             delete_in_bulk(Run.objects.filter(pk__in=locked))
     Backfill.objects.filter(~Exists(Run.objects.filter(backfill=OuterRef("pk")))).delete()
     forget_results_of_deleted_runs()
+    discard_unused_files()
     remove_unused_snapshots(now)
     incoming_files.discard_old(now)
     downloads.discard_expired(now)

@@ -8,6 +8,7 @@ from django.db.models import Case, Count, F, OuterRef, QuerySet, Subquery, When
 
 from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Lease, LogChunk, Run, Step
+from tasks.runs.files import file_entries, visible_files
 from tasks.state.leases import live_leases
 from tasks.state.upstream_runs import awaited
 from variables.access import hidden_from
@@ -103,6 +104,8 @@ def waiting_for(run: Run) -> str:
         return f"Waits for {', '.join(names)} to succeed."
     if turn := Turn.objects.filter(run_id=run.pk, granted=False).first():
         return describe_wait(turn)
+    if run.steps.filter(code="", kind=Step.Kind.GATE, state=Step.State.OPEN).exists():
+        return "Waits to try the delivery of a file again."
     alive = set(live_leases().values_list("role", flat=True))
     if Lease.Role.DEFAULT not in alive:
         return "Waits for a worker: none is alive."
@@ -136,7 +139,10 @@ def run_report(reader: User, run: Run) -> dict[str, Any]:
     steps = list(Step.objects.filter(run=run, superseded=False).exclude(kind=Step.Kind.GATE).order_by("id"))
     shown = [step for step in in_run_order(steps) if step.kind in SHOWN_KINDS]
     activities = activity_entries(reader, run, shown, passes_of(steps))
-    return {**run_heading(reader, run), "activities": activities + never_laid_out(run, steps)}
+    files = file_entries(run, visible_files(reader, run))
+    for delivery in (each for file in files for each in file["deliveries"] if each["delivered"]):
+        delivery["delivered"] = delivery["delivered"].isoformat(timespec="microseconds")
+    return {**run_heading(reader, run), "activities": activities + never_laid_out(run, steps), "files": files}
 
 
 def in_run_order(steps: Sequence[Step]) -> list[Step]:

@@ -14,7 +14,7 @@ from tasks.execution.process.receipts import discard_receipts, outcome_from_rece
 from tasks.execution.scope.frames import frame_of
 from tasks.models import Lease, Run, Step
 from tasks.runs.context import context_of
-from tasks.state import wakeups
+from tasks.state import gates, wakeups
 from tasks.state.admission import wake_granted_roots
 from tasks.state.leases import live_leases
 from tasks.state.locks import changing_run
@@ -74,6 +74,7 @@ def sweep(queued_work: Callable[[], Collection[tuple[int, bool]] | None]) -> Non
         # Admission also removes the turn of a load whose process has died.
         with changing_queue():
             pass
+    gates.wake_due()
     granted = Turn.objects.filter(granted=True).values_list("run_id", flat=True)
     ready = Step.objects.filter(state=Step.State.READY).values_list("run_id", flat=True)
     if (run_ids := sorted(filter(None, granted.union(ready)))) and (queued := queued_work()) is not None:

@@ -96,7 +96,7 @@ begin
     end if;
     update tasks_step set open_children = open_children - 1 - dropped,
         state = case when open_children = 1 + dropped then 'ready' else state end,
-        error = case when is_done or error <> '' then error else ended.code || ' ' || outcome end
+        error = case when is_done or error <> '' then error else coalesce(nullif(ended.code, ''), 'a delivery') || ' ' || outcome end
     where id = ended.parent_id
     returning state = 'ready' into parent_is_ready;
     return made_ready + parent_is_ready::int;

@@ -40,6 +40,8 @@ class Record(TypedDict, total=False):
     """The time spent on making columnar copies."""
     files: list[str]
     """The first files that each loading from a store has read. The log names them all."""
+    has_deliveries: bool
+    """Whether it exported files that must be delivered before its followers start."""
     reused: int
     """The run whose result was kept, if the activity did not run again."""
     dtp_parameters: dict[str, tuple[str, bool]]

@@ -36,7 +36,10 @@ templates: [{{code: shared, sql: select 1}}]
 dtps:
   - code: ".."
     activities:
-      - {{code: "$(x);#%s", description: "{markup}", target: orders, operations: [{{merge: select 1 as id}}]}}
+      - code: "$(x);#%s"
+        description: "{markup}"
+        target: orders
+        operations: [{{merge: select 1 as id}}, {{export: {{file: "{markup}.csv", query: table orders}}}}]
 """
 
 # Factories for the models that a view `needs` and that the file above does not create.
@@ -49,6 +52,7 @@ MAKERS = {
     ),
     "workspaces.RowLock": lambda world: world.command("lock", "early", "--where", "id=0", "--reason", MARKUP),
     "tasks.Run": lambda world: world.run(),
+    "tasks.RunFile": lambda world: world.run(),
     "tasks.Step": lambda world: world.run(),
     "variables.StoredVariable": lambda world: world.workspace.stored_variables.create(
         environment="prod", name="last", value=MARKUP

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from workspaces.errors import Refusal
 from workspaces.exports.exporting import export_rows
-from workspaces.exports.space import check_free_space
+from workspaces.exports.space import check_file_size
 from workspaces.exports.tally import Tally
 from workspaces.files.options import MEGABYTE, Progress
 from workspaces.files.storage import store
@@ -29,12 +29,7 @@ class _JobSupervisor(Supervisor):
             self.progress(f"Writing {counted(self.tally.rows, 'row')}", 0)
         else:
             self.progress(f"Read {counted(self.tally.rows, 'row')}" if self.tally.rows else "Running the query", 0)
-        check_free_space()
-        if self.file.tell() > settings.EXPORT_MB * MEGABYTE:
-            raise Refusal(
-                f"The file is larger than {settings.EXPORT_MB:,} MB. Export fewer rows, or choose Parquet, which is "
-                "smaller. A system administrator can raise TIERFLOW_EXPORT_MB."
-            )
+        check_file_size(self.file.tell())
 
 
 def write_export(export: Export, progress: Progress) -> str:

@@ -21,6 +21,15 @@ def check_temporary_space(needed: int) -> None:
     check_free_space()
 
 
+def check_file_size(size: int) -> None:
+    check_free_space()
+    if size > settings.EXPORT_MB * MEGABYTE:
+        raise Refusal(
+            f"The file is larger than {settings.EXPORT_MB:,} MB. Export fewer rows, or choose Parquet, which is "
+            "smaller. A system administrator can raise TIERFLOW_EXPORT_MB."
+        )
+
+
 def check_free_space() -> None:
     if shutil.disk_usage(tempfile.gettempdir()).free < MIN_FREE_BYTES:
         raise Refusal(

@@ -200,6 +200,18 @@ class Store(ABC):
 
         self._root = self._call(f"create the folder {folder}", descend)
 
+    def prepare(self, path: str, source: Path, key: str) -> None:
+        """Do all of `write` that nobody can see yet. `key` names the hidden file, if the store needs one."""
+        return
+
+    def publish(self, path: str, source: Path, key: str, replace: bool) -> None:
+        """Do the rest of `write`, after `prepare`."""
+        self.write(path, source, replace)
+
+    def withdraw(self, path: str, key: str) -> bool:
+        """Delete a prepared file. Return False if it is gone, which shows that it may have been published."""
+        return True
+
     def changed(self, file: StoreFile) -> Refusal:
         return Refusal(
             f"{file.path} in {self.name} was changed or removed after it had been listed, so it was not used. "
@@ -321,19 +333,55 @@ class TreeStore(Store):
     @abstractmethod
     def _rename(self, old: str, new: str, replace: bool) -> None: ...
 
+    def prepare(self, path: str, source: Path, key: str) -> None:
+        check_path(path)
+        self._call(f"write {path}", lambda: self._prepare(source, path, key))
+
+    def publish(self, path: str, source: Path, key: str, replace: bool) -> None:
+        self._call(f"write {path}", lambda: self._publish(path, key, replace))
+
+    def withdraw(self, path: str, key: str) -> bool:
+        def delete() -> bool:
+            try:
+                self.fs.rm_file(self._hidden(path, key))
+            except (FileNotFoundError, NotADirectoryError):
+                return False
+            return True
+
+        check_path(path)
+        return self._call(f"write {path}", delete)
+
     def _upload(self, source: Path, path: str, replace: bool) -> None:
-        *folders, name = path.split("/")
-        location = self._root
+        self._prepare(source, path, key := uuid4().hex)
+        try:
+            self._publish(path, key, replace)
+        except BaseException:
+            self._discard(self._hidden(path, key))
+            raise
+
+    def _hidden(self, path: str, key: str) -> str:
+        return posixpath.join(self._locate(posixpath.dirname(path)), f".tierflow-{key}.part")
+
+    def _prepare(self, source: Path, path: str, key: str) -> None:
+        folders, location = path.split("/")[:-1], self._root
         for depth, folder in enumerate(folders, 1):
             # It usually exists. If it cannot be made, the next step says so.
             with suppress(OSError):
                 self._make_folder(posixpath.join(location, folder))
             location = self._locate("/".join(folders[:depth]))
-        unfinished = posixpath.join(location, f".tierflow-{uuid4().hex}.part")
+        hidden = self._hidden(path, key)
         try:
-            self._put(source, unfinished)
+            self._put(source, hidden)
             self._stop_if_closed()
-            self._rename(unfinished, posixpath.join(location, name), replace)
-        finally:
-            with suppress(Exception):
-                self.fs.rm_file(unfinished)
+        except BaseException:
+            self._discard(hidden)
+            raise
+
+    def _publish(self, path: str, key: str, replace: bool) -> None:
+        hidden = self._hidden(path, key)
+        self._rename(hidden, posixpath.join(posixpath.dirname(hidden), posixpath.basename(path)), replace)
+        self._discard(hidden)
+
+    def _discard(self, location: str) -> None:
+        with suppress(Exception):
+            self.fs.rm_file(location)

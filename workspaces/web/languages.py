@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from django.urls import path
 
 from workspaces.accounts.languages import NAMES, active_languages, set_languages
+from workspaces.accounts.recipients import allowed_domains
 from workspaces.web.access import Request, signed_in, system_administrator
 from workspaces.web.navigation import PANEL, USER_MENU, Link, administration
 from workspaces.web.responses import ask, go, posted, show
@@ -39,7 +40,9 @@ def choose_languages(request: Request) -> HttpResponse:
     if form.is_valid():
         set_languages(request.user, **form.cleaned_data)
         return go(request, "system_settings", message="Saved the languages.")
-    return show(request, "workspaces/system_settings.html", {"form": form}, partial="form")
+    return show(
+        request, "workspaces/system_settings.html", {"form": form, "domains": allowed_domains()}, partial="form"
+    )
 
 
 @signed_in

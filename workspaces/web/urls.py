@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("workspaces.web.datasets.row_locks")),
     path("", include("workspaces.web.files.urls")),
     path("", include("workspaces.web.languages")),
+    path("", include("workspaces.web.mail_domains")),
     path("", include("workspaces.web.members")),
     path("", include("workspaces.web.notifications")),
     path("", include("workspaces.web.people.groups")),

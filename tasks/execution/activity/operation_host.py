@@ -1,7 +1,8 @@
 """An attempt as its operations see it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import IO
 
 from tasks.documents.pieces import Piece
 from tasks.engines.base import Engine
@@ -9,6 +10,7 @@ from tasks.engines.dialects import POSTGRESQL
 from tasks.engines.postgresql import PostgreSQL
 from tasks.execution.activity.attempt import Attempt
 from tasks.execution.activity.script_host import perform_script
+from tasks.operations.base import ExportedFile
 from tasks.transaction.statements import FilledCode
 from tasks.transaction.target import Target
 from variables.placeholders import Value
@@ -53,6 +55,11 @@ class OperationHost:
 
     def run_script(self, piece: Piece) -> None:
         perform_script(self.attempt, self.optional_target, piece, self.values)
+
+    def keep_file(self, wanted: ExportedFile, write: Callable[[IO[bytes]], int]) -> None:
+        from tasks.execution.activity.exported_files import keep_file
+
+        keep_file(self.attempt, wanted, write)
 
     def warn(self, warning: str) -> None:
         self.attempt.warn(warning)

@@ -7,6 +7,7 @@ from django.db.models import Max
 from tasks.models import Step
 from tasks.planning.plan import Block, Node
 from tasks.runs.context import RunContext
+from tasks.runs.files import owed_deliveries
 from tasks.schema.spec import ActivitySpec
 from tasks.state import steps
 from tasks.state.locks import changing_run
@@ -35,11 +36,13 @@ def lay_out_again(context: RunContext, claim: Claim, block: Block) -> Transition
         attempts = {
             (kind, code): last for kind, code, last in siblings.values_list("kind", "code").annotate(Max("attempt"))
         }
+        owing = set(owed_deliveries(claim.run_id, claim.id, claim.passes).values_list("file__step", flat=True))
+        delivered = {position for position, step in found.items() if step and position in done and step.pk not in owing}
         fresh, reopened = list[Child](), set[int]()
-        for child in children_of(context, block, finished_prefix(block, done)):
+        for child in children_of(context, block, finished_prefix(block, delivered)):
             step = found[child["position"]]
             if child["position"] in done:
-                # What waits for this step must still wait for the unfinished ones before it.
+                # What waits for this step must still wait for the unfinished ones before it, and for its files.
                 fresh.append(child | {"kind": Step.Kind.GATE, "code": "", "distributed": False})
             elif step and step.kind in CONTAINERS and step.passes:
                 reopened.add(step.pk)

@@ -5,7 +5,7 @@ import json
 from tasks.execution.process.losses import Losses
 from tasks.execution.scope.frames import Frame
 from tasks.runs.context import RunContext
-from tasks.state import steps
+from tasks.state import gates, steps
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Transition
 from tasks.transaction.record import Outcome, SetVariable
@@ -30,15 +30,19 @@ def end_step(context: RunContext, frame: Frame, claim: Claim, outcome: Outcome) 
         elif is_lost or claim.failures < retries:
             return steps.retry(claim, error, record, outcome.globals_used, uses_a_retry=not is_lost)
     affected = node.followers if state in ("succeeded", "skipped") else frame.block.abandoned(claim.position)
+    # A gate frees the followers in the activity's place, once its files are delivered.
+    if delivers := state == "succeeded" and outcome.record.get("has_deliveries", False):
+        affected = []
     reused = outcome.record.get("reused")
     ending = steps.end(claim, "failed" if is_lost else state, error, record, outcome.globals_used, affected, reused)
-    if not (variables := outcome.record.get("variables")):
+    if not (variables := outcome.record.get("variables", [])) and not delivers:
         return ending
     with changing_run(run_id):
+        added = gates.add_after(claim) if delivers else 0
         if (readied := ending.apply()) != TAKEN_AWAY:
             for variable in variables:
                 assign(context, frame, claim, variable, outcome.globals_used)
-    return steps.applied(readied)
+    return steps.applied(readied + added)
 
 
 def assign(context: RunContext, frame: Frame, claim: Claim, variable: SetVariable, used: list[str]) -> None:

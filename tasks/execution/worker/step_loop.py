@@ -15,10 +15,11 @@ from tasks.execution.flow.step_end import end_step
 from tasks.execution.process.losses import Losses
 from tasks.execution.process.receipts import outcome_from_receipt
 from tasks.execution.process.worker_process import DATABASE_ERRORS, WorkerProcess
-from tasks.execution.scope.frames import frame_of
+from tasks.execution.scope.frames import Frame, frame_of
 from tasks.execution.worker.caches import forget_runs
 from tasks.models import Lease
 from tasks.runs.context import RunContext, context_of
+from tasks.runs.files import owed_deliveries
 from tasks.state import wakeups
 from tasks.state.locks import worker_connection
 from tasks.state.reserve import claim_in_reserve
@@ -98,12 +99,24 @@ def without_text(error: Exception) -> Exception:
     return error if settings.DEBUG else RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
 
 
+def pass_gate(process: WorkerProcess, context: RunContext, frame: Frame, claim: Claim) -> Transition:
+    """End a gate. One at the place of an activity first delivers that activity's files."""
+    if (node := frame.block.nodes[claim.position]).kind == "activity":
+        of_pass = owed_deliveries(claim.run_id, claim.parent_id or 0, claim.pass_number)
+        if owed := list(of_pass.filter(file__step__code=node.code).select_related("file")):
+            # Most processes never need the libraries for stores and mail.
+            from tasks.execution.delivery.gate import advance_gate
+
+            return advance_gate(Attempt(process, context, frame, claim), owed)
+    return end_step(context, frame, claim, Outcome("succeeded"))
+
+
 def do_step(process: WorkerProcess, context: RunContext, claim: Claim) -> Transition | Handover:
     if claim.parent_id is None:
         return advance_root(context, claim)
     frame = frame_of(context, claim.parent_id, claim.pass_number)
     if claim.kind == "gate":
-        return end_step(context, frame, claim, Outcome("succeeded"))
+        return pass_gate(process, context, frame, claim)
     if frame.block.nodes[claim.position].is_disabled:
         return end_step(context, frame, claim, Outcome("skipped", record={"warnings": ["It is disabled."]}))
     attempt = Attempt(process, context, frame, claim)

@@ -7,10 +7,12 @@ from django.http import HttpResponse
 
 from tasks.execution.scope.frames import deserialize_variables
 from tasks.models import DebugPartition, Run, Step
+from tasks.runs.files import visible_files
 from tasks.runs.report import first_failure, name_in_run, pass_around, progress_of, waiting_for
 from tasks.runs.staleness import MAX_NAMED, steps_to_rerun
 from tasks.web.runs.address import RunPageUrl
 from tasks.web.runs.failure import activity_id, excerpt_of, section_of
+from tasks.web.runs.files import first_files
 from tasks.web.runs.graph import lineage, plan_of
 from tasks.web.runs.panel import panel_of
 from tasks.web.runs.timeline import FILTERS, Timeline
@@ -43,6 +45,7 @@ def show_run(request: Request, run: Run) -> HttpResponse:
         "timeline": timeline,
         "filters": FILTERS,
         "panel": panel,
+        **first_files(run, visible_files(reader, run)),
         "parameters": [] if panel else parameters_of(reader, run, root),
         "has_partition": run.is_debug and DebugPartition.objects.filter(run=run).exclude(datasets=[]).exists(),
     }

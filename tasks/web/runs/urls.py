@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tasks.web.runs import actions, detail, history, launch, listing, query_plans, trials
+from tasks.web.runs import actions, detail, files, history, launch, listing, query_plans, trials
 
 urlpatterns = [
     path("w/<slug:code>/runs/", listing.list_runs, name="run_list"),
@@ -9,6 +9,8 @@ urlpatterns = [
     path("runs/<int:pk>/", detail.show_run, name="run_detail"),
     path("runs/<int:pk>/cancel/", actions.cancel_run, name="run_cancel"),
     path("runs/<int:pk>/resume/", actions.resume_run, name="run_resume"),
+    path("runs/<int:pk>/files/", files.list_files, name="run_files"),
+    path("run-files/<int:pk>/", files.download_file, name="run_file"),
     path("steps/<int:pk>/rerun/", actions.rerun_step, name="run_rerun"),
     path("steps/<int:pk>/plans/", query_plans.show_query_plans, name="run_query_plans"),
     path("steps/<int:pk>/try-on-duckdb/", trials.try_on_duckdb, name="run_try_on_duckdb"),

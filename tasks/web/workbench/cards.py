@@ -6,10 +6,13 @@ from typing import Any
 from tasks.definition.catalog import Catalog
 from tasks.documents.nested_form import NestedForm, column_values, expressions
 from tasks.loadings.base import Loading
+from tasks.loadings.connection import connections_of
+from tasks.operations.export import Export
 from tasks.operations.template import TemplateUse
 from tasks.schema.yaml_text import as_yaml
 from tasks.web.workbench.from_form import loading_document, loading_kind, operation_kind
 from workspaces.datasets.matching import Coverage, last_coverage, match_by_name
+from workspaces.models import Connection
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
 
@@ -18,7 +21,9 @@ MODES = {"python": "python", "shell": "sh"}
 
 def operation_card(catalog: Catalog, row: NestedForm) -> dict[str, Any]:
     kind = operation_kind(row)
-    card = {"row": row, "kind": kind.key, "label": kind.label, "purpose": kind.purpose}
+    card: dict[str, Any] = {"row": row, "kind": kind.key, "label": kind.label, "purpose": kind.purpose}
+    if kind is Export:
+        card["stores"] = connections_of(catalog, Connection.Kind.STORE)
     return card | template_context(catalog, row) if kind is TemplateUse else card
 
 

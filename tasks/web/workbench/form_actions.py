@@ -11,6 +11,7 @@ from tasks.definition.catalog import Catalog
 from tasks.definition.uses import output_uses
 from tasks.documents.nested_form import MAX_DEPTH, NestedForm, column_values
 from tasks.models import Activity
+from tasks.operations.export import ONLY_SHEET
 from tasks.operations.registry import KINDS
 from tasks.operations.set_variables import SetVariables
 from tasks.operations.sql import SqlScript
@@ -103,6 +104,14 @@ class ActivityFormAction(FormAction):
 
     def do_field(self, path: list[str], _: str) -> None:
         self.focus = self.form.part(*path).add({"scope": "root"}).name
+
+    def do_sheet(self, path: list[str], _: str) -> None:
+        """Add a sheet to an export. Its single query becomes the first one."""
+        export, sheets = self.form.part(*path[:-1]), self.form.part(*path)
+        if (query := export.text("query")).strip():
+            sheets.add({"name": ONLY_SHEET, "expression": query})
+            export.values["query"] = ""
+        self.focus = sheets.add({}).name
 
     def do_delete_outputs(self, path: list[str], _: str) -> None:
         rows = self.selected("outputs")

@@ -28,18 +28,20 @@ from workspaces.warehouse.queries import QueryError, Sample, preview
 
 
 def place_of(form: NestedForm, name: str) -> Path:
-    """Return the path of the property, loading or operation that contains the field."""
+    """Return the path of the property, loading, operation or sheet that contains the field."""
     key, row, *_ = *name.split("."), ""
     if key not in ("loadings", "operations"):
         return (key,)
     if row not in (keys := list(form.part(key).values)):
         raise Refusal("The previewed loading or operation has been removed.")
+    if (inner := name.split(".")[2:])[:2] == ["export", "sheets"] and inner[2:]:
+        return key, keys.index(row), *inner[:2], form.part(key, row, *inner[:3]).text("name")
     return key, keys.index(row)
 
 
 def pieces_at(analysis: DraftAnalysis, place: Path) -> list[Piece]:
     for error in analysis.errors:
-        if error.place.path[: len(place)] == place and "fields" not in error.place.path:
+        if error.place.path[: len(place[:2])] == place[:2] and "fields" not in error.place.path:
             raise Refusal(error.problem)
     is_in_slice = (
         place[0] == "operations" and KINDS[analysis.spec.operations[int(place[1])].kind].code_form == "expression"

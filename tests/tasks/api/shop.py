@@ -31,7 +31,8 @@ dtps:
   - code: daily
     triggers: [{upload: never}]
     parameters: {floor: {default: 0}}
-    activities: [{code: sum, target: totals, operations: [{insert: table orders}]}]
+    activities:
+      - {code: sum, target: totals, operations: [{insert: table orders}, {export: {file: a.csv, query: table totals}}]}
   - {code: weekly}
   - {code: spare}
   - {code: proposed, activities: [{code: a}]}
@@ -80,6 +81,7 @@ class Shop(Cast):
             "templates": home.templates.get(code="some_orders"),
             "runs": self.run,
             "exports": finished_export(self.admin, home),
+            "run-files": self.run.files.get(),
             "attempts": self.run.steps.get(code="sum"),
             "backfills": self.backfill,
             "versions": self.version,

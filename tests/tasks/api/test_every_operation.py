@@ -44,7 +44,7 @@ def test_an_admin_of_another_workspace_finds_nothing(world, calls):
     for name, call in calls.items():
         answer = stranger.send(call.method, call.path, call.body) if name != "create_global" else None
         # The names of globals are for the members of any workspace.
-        if name in ("save_global", "delete_global", "give_grant") or "connection" in name:
+        if name in ("save_global", "delete_global", "give_grant") or re.search("connection|mail_domains", name):
             assert answer.status_code == 403, name
         elif call.unseen and name != "read_global":
             assert answer.status_code == 404, name
@@ -68,7 +68,7 @@ def test_no_response_contains_a_secret_or_a_controlled_value(world):
         return {path for path in paths if value.encode() in content_of(world.callers[role].send("GET", path))}
 
     assert {re.sub(r"\d+|\?.*", "", path.removeprefix(ROOT)) for path in showing("root", CONTROLLED)} == {
-        *("runs/", "runs//attempts", "attempts/", "attempts//log", "globals", "globals/")
+        *("runs/", "runs//attempts", "runs//files", "attempts/", "attempts//log", "globals", "globals/")
     }
     assert showing("admin", CONTROLLED) == showing("root", SECRET) == set()
 

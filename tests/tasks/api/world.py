@@ -32,6 +32,7 @@ dtps:
     triggers: [{{upload: never}}]
     activities: [{{code: "$(x);#%s", target: orders, empty: true, operations: [{{insert: select 1 as id}}]}}]
   - {{code: spare, activities: [{{code: a}}]}}
+  - {{code: report, activities: [{{code: a, operations: [{{export: {{file: a.csv, query: select 1}}}}]}}]}}
   - {{code: draft, activities: [{{code: a}}]}}
   - code: leaky
     activities:
@@ -39,6 +40,7 @@ dtps:
         outputs: {{out: {{}}}}
         operations:
           - sql: select setv('out', '${{{rate}}}')
+          - export: {{file: "${{{rate}}}.csv", query: "select '${{{rate}}}'"}}
           - shell: echo "${{{rate}}}" "${{{key}}}"
       - code: b
         after: [a]
@@ -90,6 +92,7 @@ class World(Cast):
         self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
         self.stopped_backfill = failed_backfill(self.space, "leaky")
+        self.file = self.space.run("report")["files"][0]
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.add_steward("mapping")
@@ -191,6 +194,10 @@ class World(Cast):
             "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
             "read_attempt": Call("viewer", "GET", attempt),
             "read_log": Call("viewer", "GET", f"{attempt}/log"),
+            "list_run_files": Call("viewer", "GET", f"{run}/files"),
+            "download_run_file": Call("viewer", "GET", f"run-files/{self.file['id']}/content"),
+            "read_mail_domains": Call("root", "GET", "mail-domains", unseen=()),
+            "save_mail_domains": Call("root", "PUT", "mail-domains", {"domains": []}, ()),
             "read_calendar": Call("viewer", "GET", f"{home}/calendar"),
             "save_calendar": Call("admin", "PUT", f"{home}/calendar", {"definition": {"country": "FR"}, "revision": 1}),
             "list_days_off": Call("viewer", "GET", f"{home}/calendar/days-off?year=2026"),

@@ -1,0 +1,1 @@
+"""Delivering exported files, once their activity has committed."""
