@@ -71,7 +71,7 @@ class Triggered:
                 f"the runs of {dtp} are not its events'"
             )
             [(rows,)] = self.site.rows(f"select count(*) from {home}.echoes where dtp = %s", [dtp])
-            assert rows == len(self.runs(dtp))
+            assert rows == len(self.runs(dtp)), f"echoes has other rows than clean runs of {dtp} leave"
         last = f"select coalesce(max(saw), 0), (select count(*) from {home}.diary) from {home}.echoes where dtp = %s"
         [(saw, present)] = self.site.rows(last, ["on_diary"])
         assert saw == present, "no run has seen the last change"
