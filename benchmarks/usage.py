@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import psutil
 
@@ -28,14 +28,19 @@ def resident_megabytes(pid: int) -> float:
     return total(pid, lambda process: process.memory_info().rss / 2**20)
 
 
+def sampling_memory(pid: int) -> AbstractContextManager[list[float]]:
+    """Sample the resident megabytes of the process tree."""
+    return sampling(lambda: resident_megabytes(pid))
+
+
 @contextmanager
-def sampling_memory(pid: int) -> Iterator[list[float]]:
-    """Sample the resident megabytes of the process tree, from just before the block to its end."""
-    samples, ended = [resident_megabytes(pid)], threading.Event()
+def sampling(figure: Callable[[], float]) -> Iterator[list[float]]:
+    """Sample a figure, from just before the block to its end."""
+    samples, ended = [figure()], threading.Event()
 
     def sample() -> None:
         while not ended.wait(0.25):
-            samples.append(resident_megabytes(pid))
+            samples.append(figure())
 
     (sampler := threading.Thread(target=sample)).start()
     try:
