@@ -169,7 +169,7 @@ class Noisy:
 
         exports = Export.objects.filter(workspace=self.workspace)
         with ExitStack() as abandoned:
-            send("query_export", 20, LARGE, abandoned)
+            send("dataset_query_export", 20, LARGE, abandoned)
             wait_for(exports.filter(state=Export.State.WORKING).exists, what="an export to continue in the background")
         with ExitStack() as waiting:
             send("dataset_console", 12, SLOW, waiting)

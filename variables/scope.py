@@ -10,7 +10,7 @@ from variables.dtp_parameters import check_value
 from variables.expressions import UnknownName, expand
 from variables.placeholders import Value
 from variables.spec import DtpParameterSpec, ParameterSpec
-from workspaces.errors import Refusal, suggestion
+from workspaces.errors import IF_TAKEN_BACK, Refusal, suggestion
 
 BIZDATE = "bizdate"
 SCOPE_DEPTH = {"parent": 1, "grandparent": 2, "root": None, "workspace": None}
@@ -124,7 +124,10 @@ def resolve(name: str, spec: ParameterSpec, scope: Scope) -> Variable:
     if spec.type == "global":
         found, problem = scope.global_variable(name), f"There is no global variable {name}."
     elif spec.type == "workspace_name":
-        found, problem = scope.workspace_name(name), f"No workspace {name} shares a dataset with this one."
+        found, problem = (
+            scope.workspace_name(name),
+            f"No workspace {name} shares a dataset with this one. {IF_TAKEN_BACK}",
+        )
     else:
         # A workspace may have begun to share with this one after the name got its type.
         found = scope.inherited(name) or scope.workspace_name(name)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+IF_TAKEN_BACK = "If a share has been taken back, ask an admin of that workspace to share the dataset again."
+
 
 class Refusal(Exception):
     """A request that Tierflow will not carry out. The message says what is wrong, where, and what to do."""

@@ -47,7 +47,12 @@ class LoadParameters(ReadParameters):
     env: Env = None
     typology: str = ""
     append: bool = False
-    replace_by: Annotated[list[str], Field(description="Replace only rows whose values here occur in the file.")] = []
+    replace_by: Annotated[
+        list[str],
+        Field(
+            description="Replace only rows whose values in these columns occur in the file. Repeat it, or use commas."
+        ),
+    ] = []
     allow_data_loss: bool = Field(default=False, description="Let a file with no rows replace the rows.")
 
 

@@ -39,7 +39,10 @@ def copy_of(owner: Connection, partition: DebugPartition, code: str) -> Table:
 def compare(
     partition: DebugPartition, code: str, kind: str | None, selection: Selection, other: DebugPartition | None = None
 ) -> Comparison:
-    """Compare with the real rows, or with another debug run's copy. Without a kind, show the first that occurs."""
+    """Compare with the real rows, or with another debug run's copy.
+
+    Without a kind, or with one that a dataset with no key cannot have, show the first that occurs.
+    """
     # Only the owner may read both tables. These statements contain only names from the catalog.
     with guarded(connect_as_owner(partition.site.timezone)) as owner:
         copy, real = copy_of(owner, partition, code), read_tables(owner, partition.site.schema, [code]).get(code)
@@ -59,7 +62,8 @@ def compare(
         }
         order = ", ".join(str(names.index(name) + 1) for name in (copy.key if is_keyed else names))
         found = Sample([], [], False)
-        kind = kind or next((each for each in reversed(KINDS) if counts.get(each)), "")
+        if kind not in queries:
+            kind = next((each for each in reversed(KINDS) if counts.get(each)), "")
         if counts.get(kind):
             found = sample(owner, f"{queries[kind]} order by {order} {selection.window}", PAGE_ROWS)
     return Comparison(counts, found, sorted({*copy.names, *real.names} - set(names)), kind)

@@ -22,7 +22,12 @@ from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.versions import Kind, Version, latest_versions
 
 MAX_NAMED = 5
-AUTHORS: dict[str, str] = {Kind.EDIT: "an edit", Kind.UNDO: "an undo", Kind.COPY: "a copy from production"}
+AUTHORS: dict[str, str] = {
+    Kind.EDIT: "an edit",
+    Kind.UNDO: "an undo",
+    Kind.COPY: "a copy from production",
+    Kind.WITHDRAWAL: "a withdrawal",
+}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import psycopg
 
 from tasks.transaction.tables import RunTables
-from workspaces.errors import suggestion
+from workspaces.errors import IF_TAKEN_BACK, suggestion
 from workspaces.locking.resources import Resource
 from workspaces.warehouse.names import overlay_names, partition_name, quoted
 
@@ -57,10 +57,16 @@ class AllowedTables:
         if cause.startswith("permission denied for schema "):
             if cause.rpartition(" ")[2] in (self.context.site.schema, self.context.target_schema):
                 return "An activity's SQL can create only temporary objects, as with CREATE TEMP TABLE."
-            return "SQL reaches only its workspace and what is shared with it. Write a schema as ${workspace}."
+            return (
+                f"SQL reaches only its workspace and what is shared with it. {IF_TAKEN_BACK} "
+                "Otherwise, write a schema as ${workspace}."
+            )
         if cause.startswith("permission denied for table "):
             if cause.removeprefix("permission denied for table ") in self.context.copied:
                 return "A debug run works on copies. In a name that is put together as the SQL runs, omit the schema."
-            return "An activity changes only its target, and reads another workspace's dataset only once it is shared."
+            return (
+                "An activity changes only its target, and reads another workspace's dataset only once it is shared. "
+                + IF_TAKEN_BACK
+            )
         missing = re.fullmatch(r'relation "(?:.*\.)?(.*)" does not exist', cause)
         return suggestion(missing[1], self.context.datasets) if missing else ""

@@ -49,8 +49,8 @@ def _differences(request: Request, partition: DebugPartition, code: str, kind: s
         comparison = compare(partition, code, kind, selection)
     except Refusal as refusal:
         return {"problem": str(refusal)}
-    grid = side_by_side(comparison.sample) if kind == "changed" else grid_of(comparison.sample)
-    return {"comparison": comparison, "selection": selection, **grid}
+    grid = side_by_side(comparison.sample) if comparison.kind == "changed" else grid_of(comparison.sample)
+    return {"comparison": comparison, "selection": selection, "view": comparison.kind or KINDS[0], **grid}
 
 
 def side_by_side(sample: Sample) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reading a sorted and filtered page of a table. Rows are never counted, so a large table opens quickly."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -22,6 +23,8 @@ FILTER_TESTS = {
     "is NULL": "{column} is null",
     "is not NULL": "{column} is not null",
 }
+NUMBER_TYPES = ("integer", "bigint", "numeric", "double")
+TIME_TYPES = ("date", "timestamp")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,12 @@ class Selection:
     @property
     def is_filtered(self) -> bool:
         return bool(self.value) or "{value}" not in FILTER_TESTS[self.test]
+
+    @property
+    def filter_in_words(self) -> str:
+        test = f"is {self.test}" if self.test.startswith("at ") else self.test
+        value = f" {self.value!r}" if "{value}" in FILTER_TESTS[self.test] else ""
+        return f"{self.column or 'any column'} {test}{value}"
 
     @property
     def offset(self) -> int:
@@ -67,25 +76,64 @@ def selected_query(site: Site, table: Table, selection: Selection, extra_conditi
         table, source = table_as_of(site, table, selection.as_of)
         # Earlier rows have no place on disk, so without a key their values give the order.
         table = replace(table, key=table.key or tuple(table.names))
-    condition = _condition(site, table, selection)
+    condition = condition_of(site, table, selection)
     return f"select * from {source} where ({condition}) and {extra_condition} {_order(table, selection)}"
 
 
-def _condition(site: Site, table: Table, selection: Selection) -> str:
+def editable_query(site: Site, table: Table, selection: Selection) -> str:
+    """Return the selection as a person would write it in the console, which applies `as_of` itself."""
+    lines = [f"select * from {'' if table.schema == site.schema else f'{table.schema}.'}{quoted(table.name)}"]
+    if selection.is_filtered:
+        lines.append(f"where {condition_of(site, table, selection)}")
+    if selection.sort:
+        lines.append(f"order by {_column(table, selection.sort)}{' desc nulls last' * selection.descending}")
+    return "\n".join(lines)
+
+
+def condition_of(site: Site, table: Table, selection: Selection) -> str:
     if not selection.is_filtered:
         return "true"
     test = FILTER_TESTS[selection.test]
     if not selection.column:
-        if selection.test in ("at least", "at most"):
-            # Across columns it would compare text, in which 9 is more than 10.
-            raise Refusal(f"Choose the column whose values are {selection.test} {selection.value}.")
-        texts = (f"{quoted(name)}::text" for name in table.names)
-        return " or ".join(test.format(column=text, value=literal(selection.value)) for text in texts)
+        return _in_any_column(site, table, selection)
     column, value = _column(table, selection.column), literal(selection.value)
     column_type = dict(table.columns)[selection.column]
     if selection.test != "contains" and "{value}" in test and column_type not in ("text", "jsonb"):
         value = _typed_value(selection.value, column_type, site.timezone)
     return test.format(column=column, value=value)
+
+
+def _in_any_column(site: Site, table: Table, selection: Selection) -> str:
+    """Compare a number with the number columns, and a date with the date columns, by value."""
+    test, tests = FILTER_TESTS[selection.test], []
+    is_bound = selection.test in ("at least", "at most")
+    typed = (
+        _typed_values(table, selection.value, site.timezone) if is_bound or selection.test in ("is", "is not") else {}
+    )
+    for name, column_type in table.columns:
+        if column_type in typed:
+            tests.append(test.format(column=quoted(name), value=typed[column_type]))
+        # As text, 9 is more than 10.
+        elif not is_bound:
+            tests.append(test.format(column=f"{quoted(name)}::text", value=literal(selection.value)))
+    if not tests:
+        raise Refusal(
+            f"Choose the column whose values are {selection.test} {selection.value}. "
+            "Any column compares only numbers, such as 1500 or 1.5, and dates, such as 2026-03-31."
+        )
+    return " or ".join(tests)
+
+
+def _typed_values(table: Table, text: str, timezone: str) -> dict[str, str]:
+    """Return the text as SQL for each of the table's number types that reads it, or else for each such date type."""
+    values: dict[str, str] = {}
+    for family in (NUMBER_TYPES, TIME_TYPES):
+        for column_type in {kind for _, kind in table.columns if kind.startswith(family)}:
+            with suppress(Refusal):
+                values[column_type] = _typed_value(text, column_type, timezone)
+        if values:
+            break
+    return values
 
 
 def _typed_value(text: str, column_type: str, timezone: str) -> str:

@@ -74,8 +74,8 @@ class Recording:
             version = {"schema": schema, "dataset": table.name, "typology": typology, "old_shape": shape}
             # A table that was rebuilt has no counts to compare.
             part = None if shape else table.partition(typology)
-            # An undo that finds the rows as they were must still become the latest change.
-            always = bool(shape) or self.origin.kind == Kind.UNDO
+            # These must become the latest change even where they leave the rows as they were.
+            always = bool(shape) or self.origin.kind in (Kind.UNDO, Kind.WITHDRAWAL)
             self.owner.execute(RECORD, [Jsonb(version | shared), part, counts, always])
 
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from workspaces import audit
-from workspaces.errors import Refusal
+from workspaces.datasets.uses import published_users_of, uses_of
+from workspaces.errors import IF_TAKEN_BACK, NotFound, Refusal
 from workspaces.models import Dataset, Share, User, Workspace
-from workspaces.permissions import Action, require
+from workspaces.permissions import Action, may, require
+from workspaces.utilities.phrases import counted, listed
 from workspaces.utilities.prepared import columns_of, fetch, instance_from
 from workspaces.warehouse.access import shared_environment
 
@@ -50,7 +52,20 @@ def set_shares(change: Change, actor: User, workspace: Workspace, code: str, gue
     lines = [f"Dataset {code}: shared with {guest}." for guest in sorted(added)]
     lines += [f"Dataset {code}: no longer shared with {guest}." for guest in sorted(removed)]
     audit.record(actor, "dataset.share", code, workspace, "\n".join(lines))
-    return lines
+    return lines + [line for guest in sorted(removed) if (line := what_stops(actor, workspace, code, guest))]
+
+
+def what_stops(actor: User, workspace: Workspace, code: str, guest_code: str) -> str:
+    """Return a sentence on the guest's DTPs that need the dataset, if any. Only its members learn their names."""
+    guest, name = Workspace.objects.get(code=guest_code), f"{workspace}.{code}"
+    uses, published = uses_of(guest, name), published_users_of(guest, name)
+    if not (dtps := {use.dtp for use in uses}.union(published)):
+        return ""
+    if may(actor, Action.VIEW, guest):
+        names = [*(f"{each} (published)" for each in published), *uses]
+        return f"In {guest}, these need {code} and stop working without it: {listed(names, 20)}."
+    live = f", {len(published):,} of them published" if published else ""
+    return f"In {guest}, this stops {counted(len(dtps), 'DTP')}{live}. Its members can see which."
 
 
 def readable_schemas(workspace: Workspace, environment: str, host_ids: list[int] | None = None) -> dict[str, str]:
@@ -70,3 +85,11 @@ def shared_with(workspace: Workspace, environment: str) -> QuerySet[Dataset]:
     share = Share.objects.filter(guest=workspace, workspace=OuterRef("workspace"), dataset=OuterRef("code"))
     in_environment = Q(environment=environment) | Q(workspace__mode=Workspace.Mode.BASIC)
     return Dataset.objects.filter(in_environment, Exists(share)).select_related("workspace")
+
+
+def find_shared(workspace: Workspace, environment: str, name: str) -> Dataset:
+    """Return the shared dataset that is named as `workspace.code`."""
+    host, _, code = name.partition(".")
+    if dataset := shared_with(workspace, environment).filter(workspace__code=host, code=code).first():
+        return dataset
+    raise NotFound(f"No dataset {name} is shared with {workspace}. {IF_TAKEN_BACK}")

@@ -10,7 +10,7 @@ from workspaces import audit
 from workspaces.datasets.browsing import Selection, selected_query
 from workspaces.errors import Refusal
 from workspaces.exports.read_tables import tables_read_by
-from workspaces.exports.results import QueryDescription, copy_out, describe_query
+from workspaces.exports.results import QueryDescription, copy_out, describe_query, with_unique_names
 from workspaces.exports.tally import Tally
 from workspaces.exports.writers import FORMATS
 from workspaces.files.readers.delimited import text_columns
@@ -28,14 +28,23 @@ ALL_ROWS = Selection()
 
 
 def dataset_query(
-    dataset: Dataset, typology: str = "", reporting: bool = False, selection: Selection = ALL_ROWS
+    dataset: Dataset,
+    typology: str = "",
+    reporting: bool = False,
+    selection: Selection = ALL_ROWS,
+    reader: Site | None = None,
 ) -> str:
-    """Return the query for all rows that the grid shows for this selection, across all its pages."""
+    """Return the query for all rows that the grid shows for this selection, across all its pages.
+
+    `reader` is where the query will run, if that is a workspace with which the dataset is shared.
+    """
     if typology and typology not in dataset.typologies:
         raise Refusal(f"The dataset {dataset} has no typology {typology}.")
     site = Site.of(dataset.workspace, dataset.environment)
     table = layers(site.schema, site.reporting_schema, dataset)[reporting]
-    return selected_query(site, table, selection, f"{TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "true")
+    return selected_query(
+        reader or site, table, selection, f"{TYPOLOGY_COLUMN} = {literal(typology)}" if typology else "true"
+    )
 
 
 def export_rows(
@@ -66,7 +75,7 @@ def export_rows(
         so_far.tables, so_far.is_complete = tables_read_by(connection), True
 
     with reading(Site.of(workspace, environment), query, EXPORT_SECONDS, patient=True) as connection:
-        described = describe_query(connection, query)
+        described = with_unique_names(describe_query(connection, query))
         if tally:
             described = described._replace(query=f"({without_large_rows(described)})")
         FORMATS[format](file, described, counted(connection, described))

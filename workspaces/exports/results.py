@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 
 from workspaces.files.options import MEGABYTE
 from workspaces.warehouse.connections import Connection
@@ -16,6 +17,18 @@ def is_number(column_type: str) -> bool:
 
 def describe_query(connection: Connection, query: str) -> QueryDescription:
     return description_of(query, describe(connection, query))
+
+
+def with_unique_names(described: QueryDescription) -> QueryDescription:
+    """Number repeated column names, as in id and id_2. Other programs cannot read a file that repeats one."""
+    names: dict[str, None] = {}
+    given = set(described.names)
+    for name in described.names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        names[next(each for each in numbered if each not in names and each not in given) if name in names else name] = (
+            None
+        )
+    return described._replace(names=list(names))
 
 
 def copy_out(connection: Connection, query: str, options: str = "format text") -> Iterator[bytes]:

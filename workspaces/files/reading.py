@@ -60,9 +60,10 @@ class Reading:
         for batch in batches:
             for index in self.left_out:
                 self._require_empty(batch, index)
-            yield Batch(
-                [column.convert(batch, self._resolve_ambiguity) for column in self.columns], batch.rows, batch.done
-            )
+            yield Batch([self.convert(column, batch) for column in self.columns], batch.rows, batch.done)
+
+    def convert(self, column: Column, batch: Batch) -> pa.Array:
+        return column.convert(batch, self._resolve_ambiguity)
 
     def check(self, progress: Progress = ignore_progress) -> int:
         """Read every value, and count the rows."""

@@ -10,12 +10,13 @@ from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import save_dataset
 from workspaces.datasets.recording import Origin
 from workspaces.datasets.tables import StaleDataset
-from workspaces.errors import Refusal, suggestion
+from workspaces.errors import Refusal
 from workspaces.files.options import Progress, ReadOptions, ignore_progress
 from workspaces.files.parsing.header_names import match_names
 from workspaces.files.readers.opening import open_source
 from workspaces.files.reading import Reading, inferred_plan, plan_for
 from workspaces.loads.missing_values import likely_marker
+from workspaces.loads.near_types import near_types
 from workspaces.loads.spooling import LoadSpool
 from workspaces.loads.writing import DatasetWriter, WriteResult
 from workspaces.locking.resources import EVERY, Resource
@@ -23,7 +24,7 @@ from workspaces.models import Dataset, User, Workspace
 from workspaces.permissions import require_loader
 from workspaces.spec import DatasetSpec, check_dataset_code
 from workspaces.utilities.option_names import option
-from workspaces.utilities.phrases import counted
+from workspaces.utilities.phrases import counted, listed
 from workspaces.warehouse.names import TYPOLOGY_COLUMN
 from workspaces.warehouse.versions import Kind
 
@@ -132,12 +133,19 @@ def _check_typology(load: Load, dataset: Dataset, reading: Reading) -> None:
 
 
 def _replace_by(load: Load, reading: Reading) -> list[str]:
-    matched = match_names(load.replace_by, reading.types)
-    for index, name in enumerate(load.replace_by):
+    """Return the columns that the entries name. An entry is a column's exact name, or a list with commas."""
+    names = [
+        name
+        for entry in load.replace_by
+        for name in ([entry] if entry in reading.types else map(str.strip, entry.split(",")))
+    ]
+    matched = match_names(names, reading.types)
+    for index, name in enumerate(names):
         if index not in matched:
+            # No suggestion: the nearest name may be one of several that were meant, and would replace too many rows.
             raise Refusal(
-                f"{option('replace_by')} names {name}, which is not a column of {reading.source.name}."
-                + suggestion(name, reading.types)
+                f"{option('replace_by')} names {name}, which is not a column of {reading.source.name}. "
+                f"Its columns are {listed(list(reading.types), 30)}. Separate several with commas."
             )
     return list(matched.values())
 
@@ -162,6 +170,11 @@ def _report(load: Load, dataset: Dataset, reading: Reading, written: WriteResult
                 f"{marker} appears among the numbers of {', '.join(names)}, so they are text. If it means that "
                 f"there is no value, delete the dataset and load the file again with {option('null', marker)}."
             )
+        lines += [
+            f"{each.reason} To change that, delete the dataset and load the file again with "
+            f"{option('type', f'{each.column}={each.type}')}."
+            for each in near_types(reading, explained=found[1] if found else ())
+        ]
     if missing := [name for name in dataset.columns if name not in reading.types]:
         lines.append(f"The file has no column for {', '.join(missing)}, so these rows contain NULL there.")
     return lines

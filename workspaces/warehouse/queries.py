@@ -12,7 +12,7 @@ from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
 
-from workspaces.errors import Refusal
+from workspaces.errors import IF_TAKEN_BACK, Refusal
 from workspaces.utilities.supervision import Deadline, interruptible, supervised
 from workspaces.warehouse import wrapping
 from workspaces.warehouse.connections import Connection, connect, connect_as_owner, end_backend
@@ -202,6 +202,8 @@ def _as_query_error(error: psycopg.Error, sql: str) -> QueryError:
     if "multiple commands" in (details.message_primary or ""):
         return QueryError("A query must be one statement. Remove the others.")
     advice = advice_on_limit(error) or details.message_hint
+    if (details.message_primary or "").startswith(("permission denied for schema", "permission denied for table")):
+        advice = f"A query reads only its workspace and what is shared with it. {IF_TAKEN_BACK}"
     message = " ".join(filter(None, [f"{details.message_primary or error}.", details.message_detail, advice]))
     position = details.internal_position if details.internal_query == sql else details.statement_position
     return QueryError(message, sql, int(position or 0) if sql else 0)

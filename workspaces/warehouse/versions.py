@@ -24,6 +24,8 @@ class Kind(StrEnum):
     EDIT = "edit"
     UNDO = "undo"
     COPY = "copy"
+    WITHDRAWAL = "withdrawal"
+    """Rows left the reporting copy. The dataset has a version with the same id and no rows."""
     COLUMNS = "columns"
     DROP = "drop"
 

@@ -19,6 +19,16 @@ def test_load_page_and_export(api, space):
     assert space.column("select count(*) from orders") == [3]
 
 
+def test_replace_by_takes_a_list_with_commas(api, space):
+    loads = f"{space.home}/loads?dataset=journal"
+    api.post(loads, b"period,entity,amount\nnov,DE,1\nnov,FR,2\n")
+    for columns in ("period,entity", "period&replace_by=entity"):
+        api.post(f"{loads}&replace_by={columns}", b"period,entity,amount\nnov,DE,3\n")
+        assert space.column("select amount from journal order by 1") == [2, 3]
+    refusal = api.refused(400, "POST", f"{loads}&replace_by=period%20entity", b"period,entity\nnov,DE\n")["error"]
+    assert refusal.endswith("Its columns are period, entity. Separate several with commas.")
+
+
 def test_a_query_only_reads_and_is_bounded(api, space, monkeypatch):
     query = f"{space.home}/query"
     assert "read-only" in api.refused(400, "POST", query, {"sql": "delete from orders"})["error"]

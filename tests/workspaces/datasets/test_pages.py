@@ -6,7 +6,9 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from tasks.models import Activity, Dtp
+from tasks.production.publishing import publish
 from tests.cast import HTMX, Cast
+from tests.spaces import Space
 from tests.workspaces.datasets.house import House
 from workspaces.errors import Refusal
 from workspaces.locking.resources import Resource, Resources
@@ -159,8 +161,41 @@ def test_a_guest_browses_what_is_shared_until_it_is_taken_back(house, cast):
     assert f"{house.code}.t" in visitor.get(reverse("dataset_list", args=[guest.code])).text
     assert len(first_cells(visitor.get(page))) == 50
     assert visitor.get(url(house, "dataset_detail")).status_code == 404
-    cast.client("admin").post(sharing, {"guest": guest.code, "take_back": "on"})
-    assert visitor.get(page).status_code == 404
+    rows = {"dataset": f"{house.code}.t", "test": "at least", "q": "60"}
+    export = reverse("shared_export", args=[guest.code])
+    assert visitor.get(export, rows | {"format": "csv"}).getvalue().endswith(b'"note"\r\n60,\r\n')
+    console = reverse("dataset_console", args=[guest.code])
+    query = visitor.get(console, rows).context["form"].initial
+    assert first_cells(visitor.post(console, query)) == [60]
+
+    cast.client("admin").post(sharing, {"guest": guest.code, "take_back": "on", "confirmed": "1"})
+    assert visitor.get(page).status_code == visitor.get(export, rows).status_code == 404
+    assert "If a share has been taken back" in visitor.post(console, query).text
+
+
+def test_taking_back_a_share_names_what_stops_to_those_who_may_know(house, cast):
+    guest = Space({"mode": "dev_prod", "datasets": [{"code": "u", "columns": COLUMNS}]})
+    house.share("t", guest)
+    guest.define({"target": "u", "operations": [{"insert": f"select * from ${{{house.code}}}.t"}]}, dtp="live")
+    publish(house.actor, guest.dtp("live"))
+    guest.define({}, dtp="live").define({"target": "u", "loadings": [{"dataset": f"{house.code}.t"}]})
+    sharing, choice = url(house, "dataset_sharing"), {"guest": guest.code, "take_back": "on"}
+    assert "without it: live (published), main/A." in cast.client("root").post(sharing, choice).text
+    assert "this stops 2 DTPs, 1 of them published." in cast.client("admin").post(sharing, choice).text
+    assert house.workspace.shares.exists()
+
+    assert "live (published), main/A" in house.share("t")[-1]
+    for failed in (guest.fail(), guest.fail("live", environment="prod")):
+        assert "If a share has been taken back" in str(failed)
+
+
+def test_a_copy_with_no_key_shows_its_differences_in_place_of_changed_rows(house, cast):
+    house.save("u", COLUMNS)
+    partition = house.debug("u")
+    house.sql("insert into u values (7)")
+    page = reverse("debug_partition_detail", args=[partition.pk])
+    answer = cast.client("admin").get(page, {"view": "changed"})
+    assert (answer.context["view"], first_cells(answer)) == ("removed", [7])
 
 
 def test_production_is_browsed_but_not_edited(installation):

@@ -64,5 +64,8 @@ def test_the_row_filter_reads_its_value_like_a_file(shared_house):
     assert found("id", "is", "1,500.00") == ["1500"]
     with pytest.raises(Refusal, match=r"^'1.500' is ambiguous. Write a number"):
         found("id", "at least", "1.500")
-    with pytest.raises(Refusal, match="Choose the column"):
-        found("", "at least", "9")
+    assert found("", "at least", "9") == found("", "is", "1500.00") == found("", "at least", "2027-01-01") == ["1500"]
+    assert found("", "at most", "9") == found("", "is", "31.01.2026") == ["1"]
+    for neither in ("north", "1.500"):
+        with pytest.raises(Refusal, match="Choose the column"):
+            found("", "at least", neither)

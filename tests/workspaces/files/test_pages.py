@@ -1,6 +1,7 @@
 import re
 from contextlib import contextmanager
 from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
 
 import psutil
@@ -8,6 +9,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from playwright.sync_api import expect
+from pyarrow.parquet import read_table
 
 from tests.cast import Cast, assert_accessible, unique
 from tests.installation import wait_for
@@ -164,10 +166,10 @@ def test_an_upload_from_a_chosen_sheet_is_listed_downloaded_and_deleted(store):
     assert not store.workspace.uploads.filter(name=name)
 
 
-@pytest.mark.parametrize(("sql", "status", "text"), [("select 7 as n", 200, b"7\r\n"), ("select nope", 400, b"nope")])
+@pytest.mark.parametrize(("sql", "status", "text"), [("select 7 as n", 200, b"7\r\n"), ("select nope", 422, b"nope")])
 def test_a_query_is_downloaded_or_explained(store, sql, status, text):
     response = store.cast.client("viewer").post(
-        reverse("query_export", args=[store.code]), {"sql": sql, "format": "csv"}
+        reverse("dataset_query_export", args=[store.code]), {"sql": sql, "format": "csv"}
     )
     assert (response.status_code, text in response.getvalue()) == (status, True)
 
@@ -195,6 +197,28 @@ def test_a_word_for_missing_numbers_is_pointed_out(store):
     assert "“NA” appears among the numbers of delay, which" in client.get(url).text
     settled = client.post(url, {"dataset": unique("d"), "null": "NA"})
     assert (settled.context["view"].columns[0]["type"], "among the numbers" in settled.text) == ("integer", False)
+
+
+def test_a_column_that_a_typing_error_or_a_currency_makes_text_is_pointed_out(store, command_messages):
+    rows = [f"{n}.50,{n} €,2026-03-01,{n + 9800:05},name {n}" for n in range(399, 0, -1)]
+    rows[300] = "12O.50,7 €,2026-03-32,12345,x"
+    content = "\n".join(["amount,price,day,zip,name", *rows]).encode()
+    client, (url, _) = store.cast.client("editor"), send(store.cast.client("editor"), store, content)
+    amount, price, day = client.get(url).context["view"].near_types
+    assert (amount[:2], price[:2], day[:2]) == (("amount", "numeric"), ("price", "numeric"), ("day", "date"))
+    assert "row 302, column amount: '12O.50' is not a number" in amount.reason
+    assert "row 2, column price: '399 €' has the currency €" in price.reason
+
+    choices = {"dataset": unique("d"), "type.price": "", "type.day": "text", "offered_type": "price=numeric"}
+    view = client.post(url, choices).context["view"]
+    assert (view.rows[0][1], [each.column for each in view.near_types]) == ("399", ["amount"])
+    assert "again with --type amount=numeric." in " ".join(store.load(unique("d"), content))
+
+
+def test_repeated_column_names_are_numbered_in_an_export(store):
+    sql = {"sql": "select 1 as id, 2 as id, 3 as id_2, 4 as id", "format": "parquet"}
+    answer = store.cast.client("viewer").post(reverse("dataset_query_export", args=[store.code]), sql)
+    assert read_table(BytesIO(answer.getvalue())).to_pylist() == [{"id": 1, "id_3": 2, "id_2": 3, "id_4": 4}]
 
 
 def test_a_statement_with_no_header_is_trimmed_in_the_browser(store, page):

@@ -46,7 +46,7 @@ def test_every_reader_takes_a_time(ledger, installation, tmp_path):
         client.post(
             reverse("dataset_console", args=[ledger.code]), {"sql": sql, "as_of": moment}, HTTP_HX_REQUEST="true"
         ),
-        client.post(reverse("query_export", args=[ledger.code]), {"sql": sql, "as_of": moment}),
+        client.post(reverse("dataset_query_export", args=[ledger.code]), {"sql": sql, "as_of": moment}),
         client.get(reverse("dataset_export", args=[pk]), {"format": "csv", "as_of": moment, "sort": "amount"}),
         caller.send("GET", f"datasets/{pk}/rows?as_of={moment.replace('+00:00', 'Z')}"),
         caller.send("POST", f"workspaces/{ledger.code}/query", {"sql": sql, "as_of": moment}),

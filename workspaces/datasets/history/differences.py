@@ -13,7 +13,7 @@ from workspaces.errors import Refusal
 from workspaces.models import Dataset
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection, connect_as_owner
-from workspaces.warehouse.names import literal, quoted
+from workspaces.warehouse.names import Site, literal, quoted
 from workspaces.warehouse.queries import PAGE_SECONDS, guarded
 from workspaces.warehouse.versions import Kind, Version, find_versions
 
@@ -56,8 +56,11 @@ def _one_snapshot(dataset: Dataset, seconds: float) -> Iterator[Connection]:
         yield owner
 
 
-def _walk_back_to(owner: Connection, dataset: Dataset, change_id: int) -> Iterator[tuple[list[Version], State, State]]:
-    table = [schema_of(dataset), dataset.code]
+def _walk_back_to(
+    owner: Connection, dataset: Dataset, change_id: int, in_reporting: bool = False
+) -> Iterator[tuple[list[Version], State, State]]:
+    site = Site.of(dataset.workspace, dataset.environment)
+    table = [site.reporting_schema if in_reporting else site.schema, dataset.code]
     versions = find_versions(owner, "schema = %s and dataset = %s and id >= %s", [*table, change_id])
     return walk_back(State.present(owner, *table), versions)
 
@@ -67,7 +70,7 @@ def difference_of(
 ) -> Difference:
     """Return some of the rows that a change touched, in the order of the key. Raise NotKept if they are unknown."""
     with _one_snapshot(dataset, seconds) as owner:
-        *_, step = _walk_back_to(owner, dataset, change.id)
+        *_, step = _walk_back_to(owner, dataset, change.id, change.kind == Kind.WITHDRAWAL)
         return _compare(owner, *step, "true", f"offset {offset:d} limit {limit:d}")
 
 

@@ -24,6 +24,7 @@ TITLES = {
     Kind.EDIT: "Edit",
     Kind.UNDO: "Undo",
     Kind.COPY: "Copy from production",
+    Kind.WITHDRAWAL: "Withdrawal",
     Kind.COLUMNS: "Change of columns",
     Kind.DROP: "Deleted",
 }

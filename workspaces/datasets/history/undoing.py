@@ -1,6 +1,5 @@
 """Taking changes back. An undo is a new change, so it can be undone too."""
 
-from contextlib import suppress
 from uuid import uuid4
 
 from django.utils import timezone
@@ -101,9 +100,12 @@ def _targets(owner: Connection, site: Site, code: str, undone: list[Version]) ->
     except NotKept as refusal:
         raise NotKept(f"Nothing was undone. {refusal}") from None
     if any(each.schema == site.reporting_schema for each in undone):
-        with suppress(NotKept):
+        try:
             reporting.terms()
             return [data, reporting]
+        except NotKept as refusal:
+            if all(each.kind == Kind.WITHDRAWAL for each in undone if each.schema == site.schema):
+                raise NotKept(f"Nothing was undone. {refusal} Publish the rows again with an activity.") from None
     return [data]
 
 

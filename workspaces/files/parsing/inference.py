@@ -21,6 +21,7 @@ WHOLE = {"integer": r"0|-?[1-9]\d{0,8}", "bigint": r"-?[1-9]\d{9,17}"}
 # Decimals that are valid with only one decimal mark. `m` is that mark, and `g` is the grouping mark.
 DECIMAL = r"-?(0m\d{1,30}|[1-9]\d{0,2}m(\d\d?|\d{4,30})|([1-9]\d{3,29}|[1-9]\d{0,2}(g\d{3}){1,9})m\d{1,30})"
 DECIMAL_BY_MARK = {m: DECIMAL.replace("m", f"[{m}]").replace("g", f"[{g}]") for m, g in (".,", ",.")}
+SAMPLED_CELLS = 100
 TYPE_FAMILIES = (("integer", "bigint", DOUBTFUL, "numeric"), ("date", "timestamp"), ("timestamptz",), ("boolean",))
 
 
@@ -58,6 +59,19 @@ class ColumnProfile:
                 break
             self.seen.add(self._type_of(text.as_py()))
             self.seen.discard("")
+
+    def usual_type(self, batch: Batch) -> str:
+        """Return the type of three quarters of the first values, or an empty string. Amounts count as numbers."""
+        texts = batch.columns[self.index].drop_null()[:SAMPLED_CELLS].to_pylist()
+        types = [
+            "numeric" if currency_of(text) and read_number(text.strip()) else self._type_of(text) for text in texts
+        ]
+        for family in TYPE_FAMILIES:
+            fitting = [each for each in types if each in family and each != DOUBTFUL]
+            if fitting and 4 * len(fitting) >= 3 * (len(types) - types.count("")):
+                # A later value may have decimals.
+                return "numeric" if "numeric" in family else max(fitting, key=family.index)
+        return ""
 
     def _extract_integers(self, texts: pa.Array) -> pa.Array:
         for column_type, pattern in WHOLE.items():

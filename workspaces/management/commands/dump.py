@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workspaces.datasets.browsing import FILTER_TESTS
 from workspaces.datasets.history.as_of import query_as_of, requested_moment
 from workspaces.datasets.row_filters import requested_selection
 from workspaces.errors import Refusal
 from workspaces.exports.exporting import dataset_query, export_rows
 from workspaces.management.base import TierflowCommand, actor_of, add_actor, add_environment, add_moment, workspace_of
 from workspaces.management.output import atomic_write
+from workspaces.management.row_filter import add_row_filter
 from workspaces.models import Dataset
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import counted
@@ -29,9 +29,7 @@ class Command(TierflowCommand):
         parser.add_argument("--sql", help="a read-only query")
         parser.add_argument("--typology", default="", help="only this part of the dataset")
         parser.add_argument("--reporting", action="store_true", help="the dataset's reporting copy")
-        parser.add_argument("--column", default="", help="the column that the filter tests (default: any)")
-        parser.add_argument("--test", default="", choices=FILTER_TESTS, help="the filter's comparison")
-        parser.add_argument("--value", default="", help="what the filter compares with")
+        add_row_filter(parser)
         parser.add_argument("--sort", default="", metavar="COLUMN", help="the column to sort by (default: the key)")
         parser.add_argument("--descending", action="store_true")
         add_moment(parser)

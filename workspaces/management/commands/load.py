@@ -35,7 +35,7 @@ class Command(TierflowCommand):
             options["dataset"],
             options["typology"],
             options["append"],
-            () if options["replace_by"] is None else tuple(map(str.strip, options["replace_by"].split(","))),
+            () if options["replace_by"] is None else (options["replace_by"],),
             options["allow_data_loss"],
         )
         with showing_progress() as progress:

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.datasets.browsing import PAGE_ROWS, Selection
+from workspaces.datasets.browsing import NUMBER_TYPES, PAGE_ROWS, Selection
 from workspaces.errors import Busy, Refusal
 from workspaces.models import Dataset
 from workspaces.permissions import Action
@@ -16,8 +16,6 @@ from workspaces.warehouse.queries import MAX_SHOWN_LENGTH, Column, Sample
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.grid import grid_of, selection_of
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in
-
-NUMBER_TYPES = ("integer", "bigint", "numeric", "double")
 
 
 def file_rows(request: Request, dataset: Dataset) -> dict[str, Any]:

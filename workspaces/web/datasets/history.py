@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from workspaces.datasets.browsing import MAX_PAGE, PAGE_ROWS
+from workspaces.datasets.browsing import MAX_PAGE, NUMBER_TYPES, PAGE_ROWS
 from workspaces.datasets.definitions import require_editor
 from workspaces.datasets.history import keeping, undoing
 from workspaces.datasets.history.differences import Difference, difference_of, row_history
@@ -25,7 +25,6 @@ from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.responses import PAGE_SIZE, ask, go, page_of, posted, refusals_in, show
 
 SEARCHED_CHANGES = 200
-NUMBER_TYPES = ("integer", "bigint", "numeric", "double")
 
 
 class UndoForm(forms.Form):

@@ -19,6 +19,7 @@ urlpatterns = [
     path("datasets/<int:pk>/files/forget/", files.forget_file, name="dataset_forget_file"),
     path("datasets/<int:pk>/usage/", viewing.show_usage, name="dataset_usage"),
     path("datasets/<int:pk>/reporting/", reporting.show_published, name="dataset_reporting"),
+    path("datasets/<int:pk>/reporting/withdraw/", reporting.withdraw_rows, name="dataset_withdraw"),
     path("datasets/<int:pk>/sharing/", sharing.list_guests, name="dataset_sharing"),
     path("datasets/<int:pk>/stewards/", stewards.list_stewards, name="dataset_stewards"),
     path("datasets/<int:pk>/edit/", editing.edit_dataset, name="dataset_edit"),

@@ -1,40 +1,60 @@
 """Downloads of a dataset or of a query's result."""
 
 from mimetypes import guess_type
+from typing import Any
 
 from django.http import FileResponse, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from workspaces.datasets.history.as_of import query_as_of, requested_moment
+from workspaces.datasets.sharing import find_shared
 from workspaces.exports import downloads
 from workspaces.exports.downloads import ExportRequest
 from workspaces.files.storage import content
 from workspaces.models import Dataset, Export, StoredFile, User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.console import QueryForm, problem_in, show_console
 from workspaces.web.datasets.grid import selection_of
-from workspaces.web.datasets.viewing import site_of
-from workspaces.web.responses import go, show
+from workspaces.web.datasets.viewing import site_of, url_in
+from workspaces.web.responses import go, posted, show
 
 
 @needs(Action.VIEW, Dataset)
 def export_dataset(request: Request, dataset: Dataset) -> HttpResponseBase:
-    is_reporting, selection = request.GET.get("layer") == "reporting", selection_of(request)
+    return _export_grid(request, dataset, request.GET.get("layer") == "reporting")
+
+
+@needs(Action.VIEW, Workspace)
+def export_shared(request: Request, workspace: Workspace) -> HttpResponseBase:
+    if not (name := request.GET.get("dataset")):
+        return go(request, url_in(request, "dataset_list", workspace.code))
+    return _export_grid(request, find_shared(workspace, request.environment, name), is_reporting=False)
+
+
+def _export_grid(request: Request, dataset: Dataset, is_reporting: bool) -> HttpResponseBase:
+    selection = selection_of(request)
     if "format" not in request.GET:
         context = {"dataset": dataset, "is_reporting": is_reporting, "selection": selection}
         return show(request, "files/export.html", context)
     from workspaces.exports.exporting import dataset_query
 
-    query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting, selection)
+    query = dataset_query(dataset, request.GET.get("typology", ""), is_reporting, selection, site_of(request))
     return _export(request, query, dataset.code, request.GET["format"])
 
 
 @needs(Action.VIEW, Workspace, post=Action.VIEW)
 def export_query(request: Request, workspace: Workspace) -> HttpResponseBase:
-    query = request.POST.get("sql", "").replace("\r\n", "\n")
-    query = query_as_of(site_of(request), query, requested_moment(workspace, request.POST.get("as_of")))
-    return _export(request, query, f"{workspace}_query", request.POST.get("format", "csv"))
+    """Download the console's query. If that fails, show the console again with the query and the error."""
+    form = QueryForm(posted(request))
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        with problem_in(context):
+            moment = requested_moment(workspace, form.cleaned_data["as_of"])
+            query = query_as_of(site_of(request), form.cleaned_data["sql"], moment)
+            return _export(request, query, f"{workspace}_query", request.POST.get("format", "csv"))
+    return show_console(request, context)
 
 
 def _export(request: Request, query: str, name: str, format: str) -> HttpResponseBase:

@@ -11,6 +11,7 @@ from workspaces.files.reading import Reading, first_rows
 from workspaces.files.storage import on_disk
 from workspaces.loads.loading import Load, prepare_reading
 from workspaces.loads.missing_values import likely_marker
+from workspaces.loads.near_types import NearType, near_types
 from workspaces.models import Arrival, Dataset, StoredFile
 from workspaces.permissions import Action, require_loader
 from workspaces.sources.arrivals import start_load, start_upload
@@ -31,6 +32,7 @@ class ImportPreview:
     rows: list[tuple[str | None, ...]] = field(default_factory=list)
     problem: str = ""
     marker: tuple[str, list[str]] | None = None
+    near_types: list[NearType] = field(default_factory=list)
     format: str = "Text"
     target_fields: list[str] = field(default_factory=lambda: ["name", "start_over", "allow_data_loss"])
 
@@ -88,6 +90,8 @@ class ImportPreview:
         self.rows = reading.first_rows(PREVIEW_ROWS)
         if not (self.dataset or source.options.null or source.declared_types):
             self.marker = likely_marker(reading)
+        if not self.dataset:
+            self.near_types = near_types(reading, explained=self.marker[1] if self.marker else ())
         self.form.show_detected(
             {name: value for name, value in reading.conventions().items() if not self.form.data.get(name)}
         )
@@ -105,7 +109,7 @@ class ImportPreview:
 
     def _load(self) -> Load:
         chosen = self.form.cleaned_data
-        by = tuple(map(str.strip, chosen["replace_by"].split(","))) if chosen["manner"] == "by" else ()
+        by = (chosen["replace_by"],) if chosen["manner"] == "by" else ()
         typology = chosen["typology"] if self.dataset and self.dataset.typologies else ""
         return Load(
             self.arrival.workspace,

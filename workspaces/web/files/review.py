@@ -10,7 +10,7 @@ from workspaces.models import Arrival
 from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES
 from workspaces.web.access import Request, needs
-from workspaces.web.files.forms import LoadForm, UploadForm
+from workspaces.web.files.forms import TYPE_PREFIX, LoadForm, UploadForm
 from workspaces.web.responses import go, show
 
 
@@ -26,6 +26,9 @@ def review_file(request: Request, arrival: Arrival) -> HttpResponse:
     if request.method == "POST":
         choices = {key: value for key, value in request.POST.dict().items() if key != "csrfmiddlewaretoken"}
     action = choices.pop("action", "")
+    if offered := choices.pop("offered_type", ""):
+        column, _, column_type = offered.rpartition("=")
+        choices[TYPE_PREFIX + column] = column_type
     view = ImportPreview(arrival, (LoadForm if arrival.environment else UploadForm)(choices))
     if request.method == "POST":
         arrival.message = ""
