@@ -6,21 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
+from workspaces.column_types import COLUMN_TYPES as COLUMN_TYPES
+from workspaces.column_types import column_type_of
 from workspaces.errors import suggestion
 from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TIME_TYPES, TYPOLOGY_COLUMN, UNSTORABLE
 
-COLUMN_TYPES = (
-    "text",
-    "integer",
-    "bigint",
-    "numeric",
-    "double",
-    "boolean",
-    "date",
-    "timestamp",
-    "timestamptz",
-    "jsonb",
-)
 SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 MAX_COLUMNS = 1000
 MAX_TYPOLOGIES = 100
@@ -76,9 +66,7 @@ def check_label(name: str) -> str:
 
 
 def check_column_type(written: str) -> str:
-    name = written.lower().replace(" ", "")
-    sized = re.fullmatch(r"numeric\(([1-9][0-9]{0,2}),([0-9]{1,3})\)", name)
-    if name not in COLUMN_TYPES and not (sized and int(sized[2]) <= int(sized[1])):
+    if not (name := column_type_of(written)):
         raise ValueError(f"{written!r} is not a column type. Use {', '.join(COLUMN_TYPES)} or numeric(p,s).")
     return name
 
@@ -153,6 +141,7 @@ class DatasetSpec(Spec):
     ) -> dict[str, Any]:
         """Return `indexes` and `partition_by` as far as they still apply to other columns, and to another key."""
         names = renames or {}
+        columns = {name: column_type_of(kind) or kind for name, kind in columns.items()}
         indexes = (tuple(names.get(name, name) for name in index) for index in self.indexes)
         column = names.get(self.partition_by, self.partition_by)
         return {

@@ -94,7 +94,7 @@ def guarded(
     except psycopg.Error as error:
         if reason := reason_for_stop(error, pid):
             raise QueryError(reason) from None
-        raise _as_query_error(error, sql) from None
+        raise as_query_error(error, sql) from None
 
 
 def stream(connection: Connection, sql: str, chunk: int = 1) -> tuple[list[Column], Generator[Row, None, None]]:
@@ -190,7 +190,7 @@ def shortened(value: str | None) -> str | None:
     return value[:MAX_SHOWN_LENGTH] + "…" if value and len(value) > MAX_SHOWN_LENGTH else value
 
 
-def _as_query_error(error: psycopg.Error, sql: str) -> QueryError:
+def as_query_error(error: psycopg.Error, sql: str) -> QueryError:
     if isinstance(error, errors.LockNotAvailable):
         return QueryError("A run or a change is rewriting this dataset. Try again when it has ended.")
     details = error.diag

@@ -1,0 +1,40 @@
+"""Asking PostgreSQL for a query's columns. It parses the query as the workspace's reader, and never runs it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+
+from workspaces.warehouse import queries
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.names import Login, Site, quoted
+from workspaces.warehouse.wrapping import QueryDescription, description_of
+
+SETTINGS = """
+    select set_config('search_path', %s, true), set_config('lock_timeout', %s, true), set_config('role', %s, true)
+"""
+
+
+def describe_query(owner: Connection, site: Site, sql: str) -> QueryDescription:
+    """Return the query's columns, or raise a QueryError that points into `sql`.
+
+    On the connection of a change, the query sees the tables that the change has not committed yet.
+    """
+    if len(sql) > queries.MAX_SQL_LENGTH or "\0" in sql:
+        raise queries.QueryError(f"A query may have up to {queries.MAX_SQL_LENGTH:,} characters, none of them NUL.")
+    try:
+        with _as_reader(owner, site):
+            return description_of(sql, queries.describe(owner, sql))
+    except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError, psycopg.OperationalError) as error:
+        if owner.broken:
+            raise
+        raise queries.as_query_error(error, sql) from None
+
+
+@contextmanager
+def _as_reader(owner: Connection, site: Site) -> Iterator[None]:
+    """The rollback restores the settings and releases the parser's locks. Nothing may be executed in this block."""
+    with owner.transaction(force_rollback=True):
+        path = ",".join(map(quoted, site.search_path))
+        owner.execute(SETTINGS, [path, f"{queries.PAGE_LOCK_SECONDS}s", site.login(Login.READER)])
+        yield
