@@ -27,6 +27,7 @@ NAMES = (
     "triggers",
     "files",
     "stores",
+    "databases",
     "history",
     "large",
     "heavy",

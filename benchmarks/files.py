@@ -86,16 +86,16 @@ def _external_megabytes(workspace: Workspace) -> float:
     connection = Connection(name=workspace.code, sslmode="prefer", **place)
     save_connection(User.system(), connection, own.get("password", ""), [workspace])
     try:
-        return _peak_megabytes(sys.executable, "-c", STAGE, workspace.code)
+        return peak_megabytes(sys.executable, "-c", STAGE, workspace.code)
     finally:
         delete_connection(User.system(), connection)
 
 
 def _command_megabytes(*arguments: str) -> float:
-    return _peak_megabytes(*PROGRAM, *arguments)
+    return peak_megabytes(*PROGRAM, *arguments)
 
 
-def _peak_megabytes(*command: str) -> float:
+def peak_megabytes(*command: str) -> float:
     peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=ROOT))
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 

@@ -1,4 +1,4 @@
-"""Operations on connections to databases and stores, which are for system administrators."""
+"""Operations on connections to databases and stores, which are for system administrators, except for browsing."""
 
 from typing import Annotated
 
@@ -14,8 +14,8 @@ from tasks.api.schema import Answer, Edit, New, ResponseModel, Stored
 from tasks.documents.errors import Conflict, DefinitionError, Place
 from workspaces import models
 from workspaces.errors import NotFound
-from workspaces.permissions import require_system_administrator
-from workspaces.sources import connections
+from workspaces.permissions import Action, require_system_administrator
+from workspaces.sources import connections, databases
 from workspaces.sources.connectors.base import COLUMNS, InvalidSetting
 from workspaces.sources.connectors.registry import connector_of
 from workspaces.spec import Spec
@@ -27,7 +27,10 @@ Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 class ConnectionSpec(Spec):
     name: Text
-    scheme: Text = Field(default="postgresql", description="Its type, such as postgresql, file, s3 or sftp.")
+    scheme: Text = Field(
+        default="postgresql",
+        description="Its type, such as postgresql, mysql, file or s3.",
+    )
     host: Text = ""
     port: int | None = Field(default=None, ge=1, le=65535, description="By default, the type's usual one.")
     database: Text = ""
@@ -46,6 +49,25 @@ class Connection(ResponseModel):
     kind: models.Connection.Kind
     revision: int
     definition: Stored[ConnectionSpec]
+
+
+class Table(ResponseModel):
+    schema_name: str
+    name: str
+
+
+class Tables(ResponseModel):
+    items: list[Table]
+    has_more: bool = Field(description=f"More than {databases.MAX_TABLES} tables match. Narrow the search down.")
+
+
+class TableColumn(ResponseModel):
+    name: str
+    type: str = Field(description="As the other database names it.")
+
+
+class TableColumns(ResponseModel):
+    items: list[TableColumn]
 
 
 def described(connection: models.Connection) -> Answer:
@@ -109,3 +131,17 @@ def save_connection(request: Request, id: int, body: Edit[ConnectionSpec]) -> An
 def delete_connection(request: Request, id: int) -> Status[None]:
     connections.delete_connection(request.auth, connection_for(request, id))
     return Status(204, None)
+
+
+@operations.get("workspaces/{slug:workspace}/tables", response=Tables)
+def find_tables(request: Request, workspace: str, connection: Text, q: Text = "") -> Answer:
+    """List the tables and views of a database that the workspace may use, if their name contains `q`."""
+    database = databases.database_of(workspace_for(request, workspace, Action.EDIT), connection)
+    tables, has_more = databases.find_tables(database, q)
+    return {"items": [{"schema_name": schema, "name": name} for schema, name in tables], "has_more": has_more}
+
+
+@operations.get("workspaces/{slug:workspace}/tables/columns", response=TableColumns)
+def list_table_columns(request: Request, workspace: str, connection: Text, schema_name: Text, name: Text) -> Answer:
+    database = databases.database_of(workspace_for(request, workspace, Action.EDIT), connection)
+    return {"items": [each._asdict() for each in databases.columns_of(database, databases.Table(schema_name, name))]}

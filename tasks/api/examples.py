@@ -6,6 +6,8 @@ REQUIRED_PARAMETERS = {
     "year": 2026,
     "workspace": "shop",
     "id": 1,
+    "connection": "erp",
+    "schema_name": "ledger",
     "dataset": "orders",
     "name": "corrections",
     "version": 1,

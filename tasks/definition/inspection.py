@@ -12,6 +12,7 @@ from tasks.planning.stored_analysis import MAX_PARSED_LENGTH, OPENING, as_statem
 from tasks.schema.spec import KeptAnalysis
 from variables import python, shell, sql, texts
 from variables.placeholders import Value, line_and_column
+from variables.sql.binding import readings
 from workspaces.errors import Refusal, suggestion
 
 Table = tuple[str | None, str]
@@ -40,6 +41,8 @@ def inspect(
         if piece.language == "text":
             texts.fill(piece.text, values, piece.form)
             return frozenset(), []
+        if piece.form == "external":
+            return frozenset(), inspect_external(piece, values)
         if kept and piece.form != "script":
             if any(value.text is not None or value.secret for value in values.values()):
                 DIALECTS[piece.dialect].fill(piece.text, values)
@@ -67,7 +70,17 @@ def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Ta
     analysis = analyse(as_statement(piece, text), piece.dialect)
     if analysis.problem and not problems:
         problems.append(relocated(analysis.problem, filled, opening.count("\n")))
-    return analysis.tables if piece.form != "external" else frozenset(), problems
+    return analysis.tables, problems
+
+
+def inspect_external(piece: Piece, values: Mapping[str, Value]) -> list[CodeProblem]:
+    """Report a problem only if the query is wrong for every database."""
+    problems = []
+    for syntax, bound in readings(piece.text, values):
+        if len(bound.text) > MAX_PARSED_LENGTH or not (problem := analyse(bound.text, syntax.dialect).problem):
+            return []
+        problems.append(relocated(problem, bound.filled, 0))
+    return problems[:1]
 
 
 def transaction_control(filled: sql.Filled) -> Iterator[CodeProblem]:

@@ -1,12 +1,14 @@
 """The pieces of code in a definition, and the parameters that they name."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from variables import python, shell, sql, texts
 from variables.placeholders import may_contain_placeholder
+from variables.sql.binding import find_external_names
 from variables.sql.spark import as_postgresql_reads
+from workspaces.sources.syntax import Syntax
 
 CodeForm = Literal["query", "expression", "script", "external", "python", "shell", "message", "name", "pattern"]
 Language = Literal["sql", "python", "shell", "text"]
@@ -26,6 +28,8 @@ class Piece:
     """The location in the activity's document."""
     dialect: str = "postgres"
     """The SQL dialect, by sqlglot's name. Only a query that runs on the activity's engine can have another."""
+    syntax: Syntax | None = field(default=None, compare=False)
+    """That of an external query's database. It is known only once the loading has looked its connection up."""
 
     @property
     def language(self) -> Language:
@@ -39,4 +43,5 @@ class Piece:
         return as_postgresql_reads(self.text) if self.dialect == "spark" else self.text
 
     def names(self, listed: Collection[str]) -> list[str]:
-        return NAME_FINDERS[self.language](self.plain_text, listed) if may_contain_placeholder(self.text) else []
+        find = find_external_names if self.form == "external" else NAME_FINDERS[self.language]
+        return find(self.plain_text, listed) if may_contain_placeholder(self.text) else []

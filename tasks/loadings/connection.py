@@ -1,5 +1,7 @@
 """Loading the result of a query on an external database."""
 
+from dataclasses import replace
+
 from tasks.documents.pieces import Piece
 from tasks.loadings.base import (
     KnownNames,
@@ -58,23 +60,28 @@ class ConnectionLoading(Loading):
         return source_key(self.key, self.name, self.query.text)
 
     def stage(self, activity: LoadingActivity) -> Relation:
-        from workspaces.sources.databases import open_query
+        from workspaces.sources.databases import database_of
         from workspaces.sources.staging import stage_source
 
-        transaction, query = activity.transaction, activity.fill(self.query)
+        transaction = activity.transaction
+        with self.placing_errors(transaction):
+            database = database_of(activity.workspace, self.name)
+            piece = replace(self.query, syntax=database.syntax)
+        query = activity.fill(piece)
         connection, table = transaction.flush(), new_table_name(transaction)
         with self.placing_errors(transaction, query):
-            source = open_query(activity.workspace, self.name, query.text, activity.timezone)
+            source = database.open_query(query.text, activity.timezone, query.arguments)
             columns = stage_source(connection, table, source, activity.is_stopped)
         return Relation(f"{quoted('pg_temp', table)} as source", list(columns))
 
     def preview(self, activity: PreviewedActivity) -> Relation:
-        from workspaces.sources.databases import open_query
+        from workspaces.sources.databases import database_of
         from workspaces.sources.staging import preview_source
 
-        workspace, query = activity.workspace, activity.fill(self.query)
+        database = database_of(activity.workspace, self.name)
+        query = activity.fill(replace(self.query, syntax=database.syntax))
         try:
-            preview = preview_source(open_query(workspace, self.name, query.text, workspace.timezone))
+            preview = preview_source(database.open_query(query.text, activity.workspace.timezone, query.arguments))
         except SourceError as error:
             raise activity.error_in(query, error) from None
         return Relation(as_table(preview, "source"), list(preview.columns))

@@ -7,6 +7,7 @@ from typing import Any
 import psycopg
 
 from variables.sql import Filled
+from workspaces.sources.base import Argument
 from workspaces.warehouse.limits import advice_on_limit
 
 ADVICE = {
@@ -30,6 +31,8 @@ class FilledCode:
     text: str
     offset: int = 0
     pass_suffix: str = ""
+    arguments: tuple[Argument, ...] = ()
+    """For a query on another database, the values in `text` that its driver binds."""
 
     def where(self, offset: int) -> str:
         line, column = self.filled.place(self.offset + max(0, min(offset, len(self.text))))

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from datetime import date, time
+from decimal import Decimal
 from typing import NamedTuple
 
 from workspaces.errors import Refusal
@@ -9,6 +11,15 @@ from workspaces.errors import Refusal
 PREVIEW_ROWS = 20
 
 Row = tuple[str | None, ...]
+Bindable = str | int | Decimal | date | time
+
+
+class Argument(NamedTuple):
+    """A value that a query shows as a literal at `[start:end]`. A driver sends it apart from the query's text."""
+
+    start: int
+    end: int
+    value: Bindable
 
 
 class Preview(NamedTuple):

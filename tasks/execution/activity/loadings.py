@@ -9,6 +9,7 @@ from tasks.loadings.base import Loading, Relation
 from tasks.transaction.statements import FilledCode, Fragment, enclosed
 from tasks.transaction.target import Target, where
 from variables.placeholders import Value
+from variables.sql.binding import bind
 from workspaces.datasets.matching import Coverage, match_by_name, record_coverage
 from workspaces.errors import Refusal
 from workspaces.models import Dataset
@@ -24,7 +25,8 @@ class LoadingHost:
         self.attempt, self.target, self.transaction = attempt, target, attempt.transaction
         self.workspace, self.timezone, self.frozen_at = run.workspace, run.timezone, run.uploads_moment()
         # All code is filled in first, so that a bad value fails before the source is read.
-        self.code = {piece: attempt.fill(piece, values) for piece in loading.pieces}
+        self.code = {piece: attempt.fill(piece, values) for piece in loading.pieces if piece.form != "external"}
+        self.values = values
 
     @property
     def target_columns(self) -> dict[str, str]:
@@ -34,7 +36,14 @@ class LoadingHost:
         return quoted(*self.attempt.context.table(dataset))
 
     def fill(self, piece: Piece) -> FilledCode:
-        return self.code[piece]
+        if not piece.syntax:
+            return self.code[piece]
+        try:
+            bound = bind(piece.text, self.values, piece.syntax)
+        except Refusal as refusal:
+            raise Refusal(f"In {piece.place}: {refusal}") from None
+        self.attempt.note_code(piece.place, bound.filled.text)
+        return FilledCode(piece.place, bound.filled, bound.text, arguments=bound.arguments)
 
     def is_stopped(self) -> bool:
         return bool(self.attempt.watch.stop_reason)

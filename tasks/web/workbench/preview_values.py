@@ -10,7 +10,9 @@ from tasks.web.workbench.draft_analysis import DraftAnalysis
 from variables import python, shell, sql, texts
 from variables.placeholders import Value
 from variables.scope import Scope, Unresolved, Variable, resolve, values_for_code
+from variables.sql.binding import bind
 from workspaces.errors import Refusal
+from workspaces.sources.databases import database_of
 
 
 class CodeError(Refusal):
@@ -53,6 +55,8 @@ class PreviewValues:
     def shown(self, piece: Piece) -> str:
         """Return the code to display. A placeholder that has no value stays as typed."""
         try:
+            if piece.form == "external":
+                return self._shown_external(piece)
             if piece.language == "sql":
                 return DIALECTS[piece.dialect].fill(piece.text, self.values).text
             if piece.language == "text":
@@ -63,11 +67,23 @@ class PreviewValues:
         except Refusal as refusal:
             raise CodeError(piece, CodeProblem.of(refusal)) from None
 
+    def _shown_external(self, piece: Piece) -> str:
+        # The literals differ between databases, so show those of the connection that the loading names.
+        loading = self.analysis.spec.loadings[int(piece.path[1])].loading(0)
+        try:
+            syntax = database_of(self.analysis.names.catalog.workspace, loading.name).syntax
+        except Refusal:
+            return piece.text
+        return bind(piece.text, self.values, syntax).filled.text
+
     def code(self, piece: Piece) -> FilledCode:
         """Return one query or expression with its values, ready to be enclosed in parentheses."""
         if lacking := self.lacking:
             raise Refusal(f"There are no rows to show without a value for {', '.join(lacking)}.")
         try:
+            if piece.syntax:
+                bound = bind(piece.text, self.values, piece.syntax)
+                return FilledCode(piece.place, bound.filled, bound.text, arguments=bound.arguments)
             if piece.language == "text":
                 filled = texts.fill(piece.text, self.values, piece.form)
                 return FilledCode(piece.place, filled, filled.text)

@@ -10,6 +10,7 @@ from tasks.web.workbench import (
     order,
     plans,
     preview_page,
+    tables,
     templates,
     tiles,
 )
@@ -18,6 +19,7 @@ urlpatterns = [
     path("w/<slug:code>/", tiles.list_dtps, name="dtp_list"),
     path("w/<slug:code>/dtps/new/", dtps.create_dtp, name="dtp_create"),
     path("w/<slug:code>/names/", completions.list_names, name="editor_names"),
+    path("w/<slug:code>/tables/", tables.browse_tables, name="editor_tables"),
     path("dtps/<int:pk>/", activities.show_dtp, name="dtp_detail"),
     path("dtps/<int:pk>/properties/", dtps.edit_dtp, name="dtp_edit"),
     path("dtps/<int:pk>/delete/", dtps.delete_dtp, name="dtp_delete"),

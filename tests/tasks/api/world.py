@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from django.conf import settings
+
 from tasks.api.urls import openapi
 from tasks.production.backfills import BackfillRequest, start_backfill
 from tasks.production.publishing import publish
@@ -14,6 +16,7 @@ from variables.grants import grant
 from variables.requests import RequestDetails, request_use
 from workspaces.exports.downloads import ExportRequest, start_export, wait_for_file
 from workspaces.models import Connection, User
+from workspaces.sources.connections import save_connection
 
 CONTROLLED, SECRET = "planted-controlled-value", "Hush4Now9Xy7Zq"
 FILE = """
@@ -131,7 +134,15 @@ class World(Cast):
         connection = f"connections/{Connection.objects.create(name=unique('erp'), **address).pk}"
         defined, renamed = ({"definition": {"name": unique("erp"), **address}} for _ in range(2))
 
+        own = settings.OWNER_DATABASE
+        place = {"host": own["host"], "port": own["port"], "database": own["dbname"], "user": own["user"]}
+        browsed = Connection(name=unique("own"), sslmode="prefer", **place)
+        save_connection(User.system(), browsed, own.get("password", ""), [self.workspace])
+        table = f"connection={browsed}&schema_name=public&name=django_migrations"
+
         return {
+            "find_tables": Call("editor", "GET", f"{home}/tables?connection={browsed}&q=migrations"),
+            "list_table_columns": Call("editor", "GET", f"{home}/tables/columns?{table}"),
             "list_connections": Call("root", "GET", "connections", unseen=()),
             "create_connection": Call("root", "POST", "connections", defined, ()),
             "read_connection": Call("root", "GET", connection, unseen=()),

@@ -1,22 +1,26 @@
 """What each type of connection provides: its settings, their checks, a test, and what it opens."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from workspaces.errors import Refusal
 from workspaces.models import Connection
+from workspaces.sources.base import Argument, Source
+from workspaces.sources.syntax import Syntax
 from workspaces.utilities.phrases import counted
 from workspaces.utilities.secrets import decrypt
+from workspaces.utilities.supervision import interruptible
 
 if TYPE_CHECKING:
-    from workspaces.sources.base import Source
     from workspaces.stores.base import Store
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 COLUMNS = ("host", "port", "database", "user", "sslmode", "ca_certificate")
 """The settings that have a column of their own. All others are in Connection.options."""
+MAX_COLUMNS = 4096
 
 
 @dataclass(frozen=True)
@@ -123,9 +127,35 @@ class Connector(ABC):
 class DatabaseConnector(Connector):
     kind = Connection.Kind.DATABASE
     reach = "Their editors can read all that this database user can, so grant it only what they need."
+    syntax: Syntax
+    tables_query: ClassVar[str]
+    """It returns the `owner`, or schema, and the `name` of each table and view that the user can read."""
+    columns_query: ClassVar[str]
+    """It returns the name and the type of a table's columns, and has a ? for the schema and for the table."""
 
     @abstractmethod
-    def open_query(self, query: str, timezone: str) -> "Source": ...
+    def open_query(self, query: str, timezone: str, arguments: Sequence[Argument] = ()) -> Source: ...
+
+    def find_tables(self, text: str, count: int) -> list[tuple[str, str]]:
+        """Return the schema and the name of the first tables in whose `schema.name` the text occurs."""
+        pattern = "".join(f"!{each}" if each in "!%_" else each for each in text.lower())
+        condition = "lower(concat(concat(owner, '.'), name)) like ? escape '!'"
+        query = f"select owner, name from ({self.tables_query}) listed where {condition} order by owner, name"
+        return self._pairs(query, [f"%{pattern}%"], count)
+
+    def list_columns(self, schema: str, table: str) -> list[tuple[str, str]]:
+        return self._pairs(self.columns_query, [schema, table], MAX_COLUMNS)
+
+    def _pairs(self, template: str, values: Sequence[str], count: int) -> list[tuple[str, str]]:
+        query, *rest = template.split("?")
+        arguments = []
+        for value, following in zip(values, rest, strict=True):
+            literal = self.syntax.literal(value)
+            arguments.append(Argument(len(query), len(query) + len(literal), value))
+            query += literal + following
+        with closing(self.open_query(query, "UTC", arguments)) as source, interruptible(source.cancel):
+            source.describe()
+            return [(first or "", second or "") for first, second in source.first_rows(count)]
 
 
 class StoreConnector(Connector):

@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from tempfile import NamedTemporaryFile
 
@@ -11,8 +11,9 @@ from django.conf import settings
 
 from workspaces.errors import Refusal
 from workspaces.models import Connection
-from workspaces.sources.base import Source
+from workspaces.sources.base import Argument, Source
 from workspaces.sources.connectors.base import HOST, USER, DatabaseConnector, InvalidSetting, Setting, port_setting
+from workspaces.sources.syntax import POSTGRESQL
 from workspaces.utilities.supervision import expect_slow_work
 from workspaces.warehouse import connections as warehouse
 
@@ -39,6 +40,17 @@ class PostgreSQL(DatabaseConnector):
             is_long=True,
         ),
     }
+    syntax = POSTGRESQL
+    tables_query = (
+        "select nspname as owner, relname as name from pg_class c join pg_namespace n on n.oid = relnamespace"
+        " where relkind in ('r', 'p', 'v', 'm', 'f') and not relispartition and nspname !~ '^(pg_|information_schema$)'"
+        " and has_schema_privilege(n.oid, 'usage') and has_any_column_privilege(c.oid, 'select')"
+    )
+    columns_query = (
+        "select attname, format_type(atttypid, atttypmod) from pg_attribute join pg_class c on c.oid = attrelid"
+        " join pg_namespace n on n.oid = relnamespace where nspname = ? and relname = ? and attnum > 0"
+        " and not attisdropped and has_column_privilege(c.oid, attnum, 'select') order by attnum"
+    )
 
     @classmethod
     def accepts(cls, scheme: str) -> bool:
@@ -52,16 +64,16 @@ class PostgreSQL(DatabaseConnector):
             encryption = "encrypted" if remote.pgconn.ssl_in_use else "not encrypted"
             return f"PostgreSQL {remote.info.parameter_status('server_version')}, {encryption}"
 
-    def open_query(self, query: str, timezone: str) -> Source:
+    def open_query(self, query: str, timezone: str, arguments: Sequence[Argument] = ()) -> Source:
         from workspaces.sources.postgresql import PostgreSQLQuery
 
         return PostgreSQLQuery(self.connection, query, timezone)
 
 
-def check_ca_certificate(connection: Connection) -> None:
+def check_ca_certificate(connection: Connection, needs_verification: bool = True) -> None:
     if not (text := connection.ca_certificate):
         return
-    if connection.sslmode != Connection.Encryption.VERIFY:
+    if needs_verification and connection.sslmode != Connection.Encryption.VERIFY:
         raise InvalidSetting(
             "ca_certificate",
             f"A CA certificate is used only with the encryption “{Connection.Encryption.VERIFY.label}” (verify-full). "

@@ -1,11 +1,12 @@
 """Reading a connection's settings from a URL."""
 
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from workspaces.errors import Refusal
+from workspaces.sources.connectors.alchemy import OtherDatabase, is_installed, refuse_unsuitable
 from workspaces.sources.connectors.base import LOOPBACK
-from workspaces.sources.connectors.registry import connector_type
+from workspaces.sources.connectors.registry import CONNECTORS, connector_type
 
 EXAMPLES = (
     "postgresql://user@host/database, file:///folder, s3://key@bucket/folder, sftp://user@host/folder "
@@ -32,7 +33,11 @@ def parse_url(url: str) -> ConnectionUrl:
         raise Refusal(f"The URL has an invalid host or port. Write it as {EXAMPLES}.") from None
     if "://" not in url:
         raise Refusal(f"That is not a URL. Write it as {EXAMPLES}.")
-    connector = connector_type(parts.scheme)
+    scheme = parts.scheme
+    if not any(each.accepts(scheme) for each in CONNECTORS):
+        refuse_unsuitable(scheme)
+        scheme = OtherDatabase.scheme if is_installed(scheme) else scheme
+    connector = connector_type(scheme)
     roles, path = connector.in_url, unquote(parts.path)
     if parts.netloc and "host" not in roles:
         raise Refusal(f"A connection to {connector.label} has no host. Write three slashes: {parts.scheme}:///folder")
@@ -47,4 +52,7 @@ def parse_url(url: str) -> ConnectionUrl:
     # Host keys contain +, which means a space only in forms.
     given |= parse_qsl(parts.query.replace("+", "%2B"))
     password = given.pop("token", None) if parts.password is None else unquote(parts.password)
-    return ConnectionUrl(parts.scheme, {name: text for name, text in given.items() if text}, password)
+    if scheme != parts.scheme:
+        options = {name: given.pop(name) for name in list(given) if name not in connector.settings}
+        given = {"dialect": parts.scheme, "driver_options": urlencode(options)} | given
+    return ConnectionUrl(scheme, {name: text for name, text in given.items() if text}, password)

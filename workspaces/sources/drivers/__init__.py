@@ -1,0 +1,1 @@
+"""Queries on the databases that are read through a DB-API driver."""
