@@ -47,6 +47,7 @@ BODIES: dict[str, object] = {
     "save_stewards": {"stewards": ["ana"]},
     "edit_rows": _EDIT,
     "review_edit": _EDIT,
+    "withdraw_rows": {"column": "region", "test": "is", "value": "north", "comment": "Not final"},
     "undo_changes": {"dataset": "rates", "comment": "Wrong file"},
     "purge_history": {"dataset": "customers", "reason": "Personal data was loaded by mistake"},
     "lock_rows": {"name": "south", "where": {"region": ["south"]}, "datasets": ["totals"], "reason": "Audited"},

@@ -1,4 +1,4 @@
-"""Reading rows as JSON."""
+"""Reading rows as JSON, and withdrawing published ones."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -10,10 +10,11 @@ from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, link
 from tasks.api.routing import Operations
-from tasks.api.schema import Answer, Env, Number, ResponseModel
+from tasks.api.schema import Answer, Env, Number, Report, ResponseModel
 from workspaces.datasets.browsing import FILTER_TESTS, Selection, browse
 from workspaces.datasets.history.as_of import query_as_of, requested_moment
 from workspaces.datasets.row_filters import requested_selection
+from workspaces.datasets.withdrawing import requested_rows, withdraw
 from workspaces.models import Dataset, Workspace
 from workspaces.spec import Spec, Text
 from workspaces.warehouse.catalog import layers
@@ -39,12 +40,22 @@ class QueryResult(Rows):
     has_more: bool = Field(description="The query has more rows than the limit.")
 
 
-class RowChoice(BaseModel):
+class RowFilter(BaseModel):
     column: str = Field(default="", description="The column that the filter tests. By default, any.")
     test: str = Field(
         default="", description="The filter's comparison.", json_schema_extra={"enum": ["", *FILTER_TESTS]}
     )
     value: str = Field(default="", description="What the filter compares with.")
+
+
+class Withdrawal(RowFilter, Spec):
+    value: Text = Field(default="", description="What the filter compares with.")
+    all: bool = Field(default=False, description="All rows, in place of a filter.")
+    typology: str = Field(default="", description="Only from this part.")
+    comment: Text = ""
+
+
+class RowChoice(RowFilter):
     sort: str = Field(default="", description="A column. By default, the key.")
     descending: bool = False
     layer: Literal["data", "reporting"] = "data"
@@ -89,6 +100,14 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
     selection = replace(window.selection(dataset.workspace), page=window.page, size=window.limit)
     found = browse(site, table, selection, whole=True)
     return rows_of(found) | {"next": link(request, "page", window.page + 1) if found.has_more else None}
+
+
+@operations.post("datasets/{int:id}/withdraw", response=Report)
+def withdraw_rows(request: Request, id: int, body: Withdrawal) -> Answer:
+    """Take rows out of the reporting copy, as a change that can be undone. It waits for its turn among the runs."""
+    dataset = row_for(request, Dataset, id)
+    rows = requested_rows(body.column, body.test, body.value, body.all)
+    return {"changes": [withdraw(request.auth, dataset, rows, body.typology, body.comment)]}
 
 
 @operations.post("workspaces/{slug:workspace}/query", response=QueryResult)

@@ -158,6 +158,7 @@ class World(Cast):
             "save_dataset": Call("editor", "PUT", dataset, edit("spare", columns={"id": "bigint"})),
             "read_rows": Call("viewer", "GET", f"{dataset}/rows"),
             "export_dataset": Call("viewer", "GET", f"{dataset}/export"),
+            "withdraw_rows": Call("editor", "POST", f"{dataset}/withdraw", {"all": True}),
             "review_edit": Call("editor", "POST", f"{keyed}/edits/review", rows),
             "edit_rows": Call("editor", "POST", f"{keyed}/edits", rows),
             "list_dataset_files": Call("viewer", "GET", f"{dataset}/files"),
