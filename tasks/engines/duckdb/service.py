@@ -131,10 +131,11 @@ def _hand_over(
     process: Process, inputs: Mapping[Name, Input], layouts: Mapping[str, Layout], links: ExitStack
 ) -> dict[str, Any]:
     """Put the inputs where the process can open them, for as long as the query runs. Return the request's part."""
-    views, databases = {}, []
+    views, databases, files = {}, [], {}
     for table, found in {found.table: found for found in inputs.values()}.items():
         if table in layouts:
             views[table] = files_view(found.code, layouts[table])
+            files |= dict.fromkeys(map(str, layouts[table].paths), found.version)
             continue
         # A database stays attached, but hidden. A query that does not read it cannot guess its name.
         alias = "d" + sha256(f"{process.salt} {found.version or secrets.token_hex()}".encode()).hexdigest()[:32]
@@ -146,8 +147,7 @@ def _hand_over(
     return {
         "views": [(*name, *views[found.table]) for name, found in inputs.items()],
         "databases": databases,
-        "files": sorted({str(path) for layout in layouts.values() for path in layout.paths}),
-        "file_versions": sorted({found.version for found in inputs.values() if found.table in layouts}, key=str),
+        "files": files,
     }
 
 

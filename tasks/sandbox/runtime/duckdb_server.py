@@ -17,7 +17,8 @@ from typing import Any
 from . import wire
 
 BATCH_ROWS = 16_384
-KEPT_DATABASES = 100
+KEPT_DATABASES, KEPT_FILES = 100, 10_000
+ROW_FUNCTIONS = {"range", "generate_series", "unnest"}
 CATALOG, OWN_SCHEMA = '"$query"', '"$own"'
 AS_TEXT = "{}::varchar"
 CROSSINGS = {
@@ -69,12 +70,11 @@ class Server:
         import pyarrow
 
         self.duckdb, self.arrow, self.options = duckdb, pyarrow, options
-        self.file_versions: list[str] = []
         self.prefix: int | None = None
         """The number of bytes before the author's text in the statement that is running."""
-        self.open([])
+        self.open({})
 
-    def open(self, files: list[str]) -> None:
+    def open(self, files: dict[str, str]) -> None:
         """Start an instance that can read these files and the inbox. Neither it nor a query can change that later."""
         options = self.options
         config = {
@@ -92,6 +92,7 @@ class Server:
         self.attached: dict[str, str] = {}
         self.database.execute(
             f"set global TimeZone = {text(options['timezone'])}; set global Calendar = 'gregorian';"
+            "set global parquet_metadata_cache = true;"
             f"set allowed_directories = [{text(options['inbox'])}];"
             f"set allowed_paths = [{', '.join(map(text, files))}]::text[];"
             "set enable_external_access = false; set lock_configuration = true"
@@ -116,16 +117,19 @@ class Server:
         except (self.duckdb.Error, OSError) as error:
             self.send(wire.FAILED, json.dumps(self.described(error)).encode())
             if isinstance(error, (self.duckdb.FatalException, self.duckdb.InternalException)):
-                self.open([])
+                self.open({})
         else:
             self.send(wire.END_WRITE)
 
     def prepare(self, request: dict[str, Any]) -> None:
-        # DuckDB's cache would not notice a file that was replaced by one with the same time.
-        if (request["files"], request["file_versions"]) != (self.files, self.file_versions):
-            self.database.close()
-            self.open(request["files"])
-            self.file_versions = request["file_versions"]
+        # A new instance is slow, so the files of earlier queries stay allowed while no query could name them.
+        # The versions count, as DuckDB's cache would not notice a file that was replaced by one with the same time.
+        if (files := request["files"]) != self.files:
+            if len(self.files) < KEPT_FILES and self.names_only_tables(request["text"]):
+                files = self.files | files
+            if files != self.files:
+                self.database.close()
+                self.open(files)
         for table, alias, path in request["databases"]:
             if (known := self.attached.pop(table, None)) != alias:
                 if known:
@@ -134,6 +138,18 @@ class Server:
             self.attached[table] = alias
         while len(self.attached) > max(KEPT_DATABASES, len(request["databases"])):
             self.database.execute(f"detach {self.attached.pop(next(iter(self.attached)))}")
+
+    def names_only_tables(self, query: str) -> bool:
+        """Return whether DuckDB's parser finds nothing in the query that could read a file by its path."""
+        found: list[dict[str, Any]] = []
+        [(parsed,)] = self.database.execute(f"select json_serialize_sql({text(query)})").fetchall()
+        try:
+            has_failed = json.loads(parsed, object_hook=lambda node: found.append(node) or node)["error"]
+        except RecursionError:
+            return False
+        functions = {node["function"].get("function_name") for node in found if node.get("type") == "TABLE_FUNCTION"}
+        names = [name for node in found for name in (node.get("table_name", ""), *node.get("path", ()))]
+        return not has_failed and functions <= ROW_FUNCTIONS and not any("/" in str(name) for name in names)
 
     def run(self, request: dict[str, Any], is_wide: bool) -> None:
         """Run the query in a catalog of its own, which has nothing but a view for each input."""
