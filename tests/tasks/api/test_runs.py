@@ -95,8 +95,9 @@ def test_publish_backfill_and_list_with_a_steady_number_of_queries(api, make_spa
     lists = [path.replace("{workspace}", space.code) for name, (_, path) in operations().items() if "list_" in name]
     ids = {"dtps": space.dtp().pk, "runs": runs[0]["id"], "backfills": backfill.partition("/")[2]}
     ids["datasets"] = space.workspace.datasets.earliest("pk").pk
-    # Only a file dataset has files, and these are not listed from the database.
-    paths = [each.format(id=ids.get(each.split("/")[3])) for each in lists if not each.endswith("/files")]
+    # These lists do not come from rows of the database.
+    lists = [each for each in lists if not each.endswith(("/files", "/days-off"))]
+    paths = [each.format(id=ids.get(each.split("/")[3])) for each in lists]
     filled = [path for path in paths if len(api.get(f"{path}?limit=4")["items"]) > 1]
     assert len(filled) >= 11
     for path in filled:
