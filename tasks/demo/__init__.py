@@ -1,9 +1,9 @@
-"""The demo workspaces, on generated figures: a small group's monthly close, and a shop's daily sales in Dev-Prod."""
+"""The demo workspaces, on generated figures: a monthly close, a close from files, and a shop in Dev-Prod."""
 
 from workspaces import audit
 from workspaces.models import AuditEvent, User, Workspace
 
-CODES = ("finance", "webshop")
+CODES = ("finance", "webshop", "consolidation")
 
 
 def add_demo() -> None:
@@ -20,4 +20,5 @@ def add_demo() -> None:
         # Imported here, because later starts do not need it.
         from tasks.demo.building import BUILDERS
 
-        audit.record(User.system(), "demo.add", code, BUILDERS[code](User.system()))
+        if workspace := BUILDERS[code](User.system()):
+            audit.record(User.system(), "demo.add", code, workspace)

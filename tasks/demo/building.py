@@ -1,8 +1,12 @@
 """Building each demo workspace. Every step can be repeated."""
 
+import logging
+import shutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from django.conf import settings
 from psycopg import sql
 
 from tasks.definition.activities import create_activity
@@ -11,14 +15,18 @@ from tasks.production.schedules import set_paused
 from tasks.workspace_file.importing import import_workspace
 from workspaces.datasets.recording import Origin, recording
 from workspaces.files.options import ReadOptions
-from workspaces.models import User, Workspace
+from workspaces.models import Connection, User, Workspace
+from workspaces.sources.connections import configure, save_connection
 from workspaces.sources.uploads import save_upload
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.versions import Kind
 
+logger = logging.getLogger(__name__)
+
 FOLDER = Path(__file__).parent
+STORE = "demo_files"
 UNPUBLISHED = {
     "code": "check_revenue",
     "description": "New in development: Publish shows it as the difference",
@@ -44,6 +52,26 @@ def build_webshop(actor: User) -> Workspace:
     return workspace
 
 
+def build_consolidation(actor: User) -> Workspace | None:
+    # A store cannot be inside the home.
+    folder = settings.HOME.with_name(f"{settings.HOME.name}-demo")
+    store = Connection.objects.filter(name=STORE).first() or Connection(name=STORE)
+    try:
+        if store.pk and store.options.get("folder") != str(folder):
+            raise FileExistsError(f"another connection is named {STORE}")
+        (folder / "in").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        logger.warning("The demo of a close from files is left out, because it cannot have its store: %s", error)
+        return None
+    for file in FOLDER.glob("2026-11_*.csv"):
+        shutil.copyfile(file, folder / "in" / file.name)
+    configure(store, "file", {"folder": str(folder)})
+    save_connection(actor, store, None, [import_workspace(actor, "tierflow: 1\nworkspace: consolidation").workspace])
+    workspace = define(actor, "consolidation")
+    fill(actor, workspace)
+    return workspace
+
+
 def define(actor: User, code: str) -> Workspace:
     return import_workspace(actor, (FOLDER / f"{code}.yaml").read_bytes()).workspace
 
@@ -62,4 +90,8 @@ def fill(actor: User, workspace: Workspace) -> None:
                 owner.execute("set local search_path to default")
 
 
-BUILDERS = {"finance": build_finance, "webshop": build_webshop}
+BUILDERS: dict[str, Callable[[User], Workspace | None]] = {
+    "finance": build_finance,
+    "webshop": build_webshop,
+    "consolidation": build_consolidation,
+}
