@@ -1,7 +1,9 @@
 """The files that runs export, and their deliveries."""
 
 import posixpath
+from typing import Self
 
+from django.contrib.auth.models import AnonymousUser
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
@@ -9,11 +11,15 @@ from django.db.models.functions import Now
 
 from tasks.models.run import Run
 from tasks.models.step import Step
-from workspaces.models import Connection, Environment, StoredFile, Workspace
-from workspaces.permissions import GuardedQuerySet
+from workspaces.models import Connection, Environment, StoredFile, User, Workspace
+from workspaces.permissions import Action, GuardedQuerySet
 
 
 class RunFileQuerySet(GuardedQuerySet["RunFile"]):
+    def permitted(self, user: User | AnonymousUser, action: Action) -> Self:
+        # The file of a deleted run is only waiting to be deleted too.
+        return super().permitted(user, action).exclude(run=None)
+
     def committed(self) -> "RunFileQuerySet":
         return self.filter(step__state=Step.State.SUCCEEDED, step__token=F("token"))
 

@@ -30,6 +30,8 @@ LOCAL_TIME = r"^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[.+:\d-]+$"
 SHOWN_DECIMALS = 6
 MAX_WIDTH = 60
 HEADER = {"bold": True, "bg_color": "#E8ECF2", "bottom": 1}
+RIGHT = {"align": "right", "indent": 2}
+"""The indent keeps a name clear of its filter's button, and numbers clear of the next column."""
 
 CellWriter = Callable[[int, int, Any], int]
 """A function that writes a value at a row and column, and returns 0 if the value fits."""
@@ -102,7 +104,7 @@ class Column:
         if self.type == "bool":
             return partial(sheet.write_boolean)
         if format := self.number_format():
-            return partial(sheet.write_number, cell_format=book.add_format({"num_format": format}))
+            return partial(sheet.write_number, cell_format=book.add_format({"num_format": format, **RIGHT}))
         return partial(sheet.write_number) if self.is_numeric else partial(_write_text, sheet)
 
     @property
@@ -158,10 +160,9 @@ def _write_sheet(book: Any, source: Sheet, is_report: bool) -> int:
 
 def _write_header(book: Any, sheet: Any, names: list[str], columns: list[Column], rows: int) -> None:
     """Write the header, and prepare the sheet for reading and printing."""
-    # The indent keeps a name clear of its filter's button.
-    left, right = book.add_format(HEADER), book.add_format(HEADER | {"align": "right", "indent": 2})
+    left, right = book.add_format(HEADER), book.add_format(HEADER | RIGHT)
     for index, (name, column) in enumerate(zip(names, columns, strict=True)):
-        sheet.set_column(index, index, min(max(len(name) * 11 // 10 + 5, column.width + 2), MAX_WIDTH))
+        sheet.set_column(index, index, min(max(len(name) * 11 // 10 + 5, column.width + 4), MAX_WIDTH))
         _write_text(sheet, 0, index, name, right if column.is_numeric else left)
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, rows, len(names) - 1)

@@ -12,6 +12,7 @@ from django.db.models import F
 from tasks.execution.activity.attempt import Attempt
 from tasks.models import FileDelivery, RunFile, Step
 from tasks.operations.base import ExportedFile
+from tasks.production.stores import refuse_productions_store
 from workspaces.accounts.recipients import address_of
 from workspaces.errors import Refusal
 from workspaces.exports.space import check_file_size
@@ -73,6 +74,8 @@ def deliveries_of(attempt: Attempt, wanted: ExportedFile) -> Iterator[FileDelive
 
     if name := (in_development and wanted.dev_store) or wanted.store:
         usable_connector(run.workspace, name, StoreConnector)  # type: ignore[type-abstract]
+        if in_development and wanted.dev_store and not run.is_debug:
+            refuse_productions_store(run.workspace, name)
         lacks_own = in_development and not wanted.dev_store
         yield delivery("Development does not deliver to production's store." if lacks_own else "", store=name)
     addresses = set()

@@ -97,6 +97,7 @@ def test_a_file_is_as_private_as_the_log_and_goes_with_its_run(make_space, insta
     assert {each.name for each in stored.all()} == {"n.csv", "rate_41.csv"}
     with transaction.atomic():
         delete_in_bulk(Run.objects.filter(pk=run.pk))
+    assert cast.client("root").get(f"/run-files/{ids['out/n.csv']}/").status_code == 404
     discard_unused_files()
     assert not stored.exists()
     assert not RunFile.objects.filter(pk__in=ids.values()).exists()

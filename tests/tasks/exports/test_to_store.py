@@ -7,7 +7,7 @@ from tasks.production.publishing import publish
 from tasks.runs.cancelling import cancel
 from tasks.runs.report import waiting_for
 from tests.installation import wait_for
-from tests.landing import REMOTE
+from tests.landing import REMOTE, connect
 from tests.tasks.exports.reports import LEDGER, csv, reporting, resumed, states, use_up_tries, wait_for_pause
 from workspaces.models import AuditEvent, User
 
@@ -119,11 +119,13 @@ def test_only_a_committed_activity_of_production_reaches_productions_store(make_
     space.define(activity).run()
     assert (read(real), read(trial)) == (None, csv(1, 2))
     publish(User.system(), space.dtp())
+    refused = space.define(reporting(dev_connection=real.name, file="new.csv")).fail()
+    assert f"Production uses the store {real.name}" in refused["error"]
     space.run(environment="prod")
     assert (read(real), read(trial)) == (csv(1), csv(1, 2))
 
-    # Naming production's store in another way does not get round that.
-    assert "did not write" in space.define(reporting(dev_connection=real.name)).fail()["error"]
+    alias = connect(space.workspace, f"file://{real.folder}").name
+    assert "did not write" in space.define(reporting(dev_connection=alias)).fail()["error"]
     space.define(reporting(connection=real.name) | {"loop": "twice"}, loops=[{"code": "twice", "count": 2}])
     assert "already exported" in space.fail()["error"]
 
