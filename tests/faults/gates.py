@@ -7,6 +7,7 @@ import psutil
 from tests.faults.site import family, is_alive
 
 CLAIMING, RECORDING, COPYING, ENDING, HANDING_OVER, SCHEDULING, NOTICING, STARTING = range(1, 9)
+PUBLISHING, DELIVERED = 21, 22
 QUICK_SCHEDULER = "quick scheduler"
 # A process that waits at a gate shows which row it is changing.
 PASS = """
@@ -39,6 +40,10 @@ ON_ROWS = f"""
         when (new.seen <> old.seen) execute function gate({NOTICING}, 'id');
     create trigger starting after update on tasks_event for each row
         when (old.is_pending and not new.is_pending) execute function gate({STARTING}, 'id');
+    create trigger publishing after update on tasks_filedelivery for each row
+        when (new.is_in_doubt and not old.is_in_doubt) execute function gate({PUBLISHING}, 'file_id');
+    create trigger delivered after update on tasks_filedelivery for each row
+        when (new.state = 'delivered') execute function gate({DELIVERED}, 'file_id');
 """
 ON_COPIES = f"""
     create function public.gate() returns event_trigger language plpgsql as $$

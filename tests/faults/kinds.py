@@ -11,9 +11,11 @@ from tests.faults.gates import (
     AT_GATE,
     CLAIMING,
     COPYING,
+    DELIVERED,
     ENDING,
     HANDING_OVER,
     NOTICING,
+    PUBLISHING,
     RECORDING,
     SCHEDULING,
     STARTING,
@@ -88,6 +90,25 @@ def kill_worker_process_after_commit(trial):
 def kill_worker_after_commit(trial):
     with between_commit_and_record(trial) as (_, _, child):
         end(child.parent())
+
+
+def kill_delivery_at(trial, gate):
+    with closed(trial, gate):
+        backend, _, _, child = held(
+            trial, "kind = 'gate' and run_id = (select run_id from tasks_runfile where id = %s)"
+        )
+        for workload in trial.workloads:
+            workload.reports.look()
+        end(child)
+        trial.site.sql("select pg_terminate_backend(%s, 10000)", [backend])
+
+
+def kill_worker_process_before_publishing_file(trial):
+    kill_delivery_at(trial, PUBLISHING)
+
+
+def kill_worker_process_after_publishing_file(trial):
+    kill_delivery_at(trial, DELIVERED)
 
 
 def kill_worker_process_building_sandbox(trial):
@@ -261,6 +282,7 @@ WEIGHTS = {
     ),
     **dict.fromkeys([kill_duckdb, kill_worker_process_on_duckdb, delete_columnar_copies], 2),
     **dict.fromkeys([kill_scheduler_amid_events, kill_scheduler_amid_triggered_runs], 3),
+    **dict.fromkeys([kill_worker_process_before_publishing_file, kill_worker_process_after_publishing_file], 3),
     **dict.fromkeys([kill_scheduler_amid_slots, rule_out_attempt], 3),
     **dict.fromkeys(
         [freeze_worker_process_while_copying, freeze_scheduler_amid_slots, freeze_scheduler_amid_events], 1

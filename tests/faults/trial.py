@@ -22,10 +22,13 @@ WAY_TO = {
     gates.SCHEDULING: Workload.slots,
     gates.NOTICING: Workload.backfill,
     gates.STARTING: Workload.deliver,
+    gates.PUBLISHING: Workload.report,
+    gates.DELIVERED: Workload.report,
 }
 DUE = "select workspace_id from tasks_schedule join tasks_dtp dtp on dtp.id = dtp_id where next_at <= now()"
 ACTIVE = "select workspace_id from tasks_run where state in ('queued', 'running')"
 BUSY = f"select code from workspaces_workspace where id in ({DUE} union all {ACTIVE})"
+REPORTING = f"{ACTIVE} and dtp_id in (select id from tasks_dtp where code = 'report')"
 BOUND_FOR = {
     gates.COPYING: f"{ACTIVE} and trigger = 'debug' and started_at is null",
     gates.ENDING: "select from workspaces_turn",
@@ -33,6 +36,8 @@ BOUND_FOR = {
     gates.SCHEDULING: DUE,
     gates.NOTICING: f"{ACTIVE} and backfill_id is not null",
     gates.STARTING: "select from tasks_event where is_pending",
+    gates.PUBLISHING: REPORTING,
+    gates.DELIVERED: REPORTING,
 }
 LEFT_BEHIND = """
     select 'turn of ' || purpose from workspaces_turn

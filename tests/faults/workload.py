@@ -5,6 +5,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+from tests.faults.reports import Reports
 from tests.faults.triggered import Triggered
 
 CLEAN_ROWS = sorted(
@@ -52,6 +53,7 @@ class Workload:
             workspace, Path(__file__).with_name("workload.yaml").read_text().replace("$LANDING", self.landing.name)
         )
         self.triggered = Triggered(site, workspace)
+        self.reports = Reports(site, workspace)
 
     def manual(self):
         self.real_tags.append(tag := next(self.tags))
@@ -59,6 +61,10 @@ class Workload:
         unfinished.rename(self.landing / f"{tag}.csv")
         self.site.launch(self.workspace, tag=tag)
         self.deliver()
+        self.report()
+
+    def report(self):
+        self.reports.launch()
 
     def deliver(self):
         self.triggered.deliver()
@@ -94,6 +100,7 @@ class Workload:
         self.expect(f"table {home}.inbox", {tag: ["file"] for tag in self.real_tags})
         self.check_history()
         self.triggered.check()
+        self.reports.check()
 
     def check_history(self):
         """Each commit has exactly one version, and the kept rows of `journal` add up to its rows."""
