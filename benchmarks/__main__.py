@@ -31,6 +31,8 @@ NAMES = (
     "history",
     "large",
     "heavy",
+    "analytic",
+    "tenfold",
 )
 
 
