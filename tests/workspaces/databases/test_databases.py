@@ -7,23 +7,27 @@ from decimal import Decimal
 
 import pytest
 from django.conf import settings
+from django.urls import reverse
+from OpenSSL import crypto
 from playwright.sync_api import expect
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from config.ports import LOOPBACK
-from tests.cast import assert_accessible, unique
+from tests.cast import Cast, assert_accessible, unique
+from tests.config.tls.conftest import Certificate
 from tests.landing import connect
-from tests.tasks.web.workbench.browsing import Bench
+from tests.tasks.web.workbench.browsing import Bench, Form
 from tests.workspaces.databases.reading import staged
 from variables.placeholders import Value
 from variables.sql.binding import bind, find_external_names
 from workspaces.errors import Refusal
-from workspaces.models import User
+from workspaces.models import Connection, User
 from workspaces.sources.connections import try_connection
 from workspaces.sources.connectors import drivers, urls
 from workspaces.sources.connectors.registry import connector_of
 from workspaces.sources.databases import columns_of, find_tables
+from workspaces.sources.drivers.sql_server import names_host
 from workspaces.sources.syntax import MYSQL, ORACLE, SQL_SERVER
 
 VALUES = {
@@ -127,6 +131,21 @@ def test_a_silent_server_times_out_and_a_missing_driver_is_named(books, monkeypa
         monkeypatch.setattr(drivers, "find_spec", lambda module: None)
         with pytest.raises(Refusal, match=rf"{driver}.* not installed.* 'tierflow\[{scheme}\]'"):
             try_connection(User.system(), erp)
+
+
+def test_each_type_has_its_form(books, scratch):
+    root, place = Cast(books.workspace).client("root"), {"host": LOOPBACK, "database": "erp", "user": "u"}
+    for scheme, mode in {"mysql": "require", "mssql": "verify-full", "oracle": "require", "sqlalchemy": ""}.items():
+        name, url = unique("erp"), f"{reverse('connection_create')}?type={scheme}"
+        Form(root, url).submit(place | {"name": name, "new_password": "secret", "dialect": "elephant"})
+        assert Connection.objects.values_list("scheme", "sslmode").get(name=name) == (scheme, mode)
+
+
+def test_sql_server_s_certificate_must_name_the_host(installation, tmp_path):
+    pem = Certificate(tmp_path, f"DNS:*.example.com,IP:{LOOPBACK}").path.read_bytes()
+    certificate = crypto.load_certificate(crypto.FILETYPE_PEM, pem)
+    hosts = ["ERP.example.com", LOOPBACK, "a.b.example.com", "example.com", tmp_path.name]
+    assert [names_host(certificate, host.encode()) for host in hosts] == [True, True, False, False, False]
 
 
 def test_any_dialect_binds_streams_and_only_reads(scratch, pg):

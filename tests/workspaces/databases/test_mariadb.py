@@ -106,6 +106,8 @@ def test_a_value_that_cannot_arrive_exactly_is_refused_with_its_column(server, e
     server.execute(f"create or replace table bad (id int, booked {kind})", f"insert into bad values (1, {value})")
     with pytest.raises(Refusal, match=f"The column booked from {erp} .*{reason}"):
         staged(erp, "select * from bad")
+    if "0000" in reason:
+        assert staged(erp, "select nullif(booked, 0) as booked from bad") == [(None,)]
 
 
 def test_a_result_that_the_server_cuts_short_is_refused(erp):

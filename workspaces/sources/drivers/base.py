@@ -43,6 +43,8 @@ class DriverQuery(Source):
         self.query, self.arguments = connector.syntax.reading_statement(query), arguments
         self.timeout = int(connector["timeout"])
         self.connect_timeout = min(self.timeout, CONNECT_SECONDS)
+        self.driver_timeout = self.timeout + 5
+        """It frees the driver's thread soon after the caller has stopped waiting."""
         self.cleanup = ExitStack()
         """What ends the session. It never commits."""
         self.is_stopped = self.is_connected = self.is_complete = False

@@ -56,7 +56,7 @@ TYPES: dict[int, tuple[Any, ...]] = {
 
 class MySQLQuery(DriverQuery):
     def connect(self) -> str:
-        self.remote = self._session(self.cleanup, self.connect_timeout, None)
+        self.remote = self._session(self.cleanup, self.connect_timeout, self.driver_timeout)
         with self.remote.cursor() as cursor:
             cursor.execute(SESSION)
             cursor.execute("set session transaction read only")
@@ -66,7 +66,7 @@ class MySQLQuery(DriverQuery):
         encryption = "encrypted" if isinstance(self.remote._sock, ssl.SSLSocket) else "not encrypted"
         return f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.partition('-')[0]}, {encryption}"
 
-    def _session(self, cleanup: ExitStack, connect_timeout: int, read_timeout: int | None) -> Any:
+    def _session(self, cleanup: ExitStack, connect_timeout: int, read_timeout: int) -> Any:
         connector = self.connector
         line = self.dial(cleanup, connect_timeout)
         remote: Any = pymysql.connect(

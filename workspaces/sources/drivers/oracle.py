@@ -41,8 +41,7 @@ class OracleQuery(DriverQuery):
             **encryption,
         )
         self.cleanup.callback(self.remote.close)
-        # This frees the driver's thread some time after the caller has stopped waiting.
-        self.remote.call_timeout = (self.timeout + 5) * 1000
+        self.remote.call_timeout = self.driver_timeout * 1000
         self.remote.outputtypehandler = _fetch_whole
         self.cursor = self.remote.cursor()
         self.cursor.execute("alter session set nls_date_format = 'YYYY-MM-DD HH24:MI:SS' nls_numeric_characters = '.,'")

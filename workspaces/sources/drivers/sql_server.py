@@ -45,6 +45,7 @@ class SqlServerQuery(DriverQuery):
                 password=self.password,
                 cafile=authorities if is_encrypted else None,
                 login_timeout=self.connect_timeout,
+                timeout=self.driver_timeout,
                 disable_connect_retry=True,
                 autocommit=False,
                 appname="tierflow",

@@ -37,7 +37,8 @@ def _as_json(value: object) -> str:
 _TYPES: list[tuple[type | tuple[type, ...], str, Callable[[Any], str]]] = [
     (str, "text", str),
     (bool, "boolean", str),
-    ((int, Decimal), "numeric", str),
+    (int, "numeric", str),
+    (Decimal, "numeric", "{:f}".format),
     (float, "double", str),
     (datetime, "timestamp", str),
     (date, "date", str),
