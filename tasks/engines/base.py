@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import IO, Protocol
 
 from tasks.transaction.statements import FilledCode, Fragment
 
@@ -24,3 +24,6 @@ class Engine(Protocol):
 
         The engine may leave out the rows after the first `limit`.
         """
+
+    def write_parquet(self, query: FilledCode, file: IO[bytes]) -> int | None:
+        """Write the query's rows as Parquet and return their number, or return None to leave that to the caller."""

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from typing import NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol, runtime_checkable
 
 import psycopg
 import pyarrow as pa
@@ -51,6 +51,13 @@ class Service(Protocol):
         """Run a query. `tables` are the names that the parser has found in it."""
 
 
+@runtime_checkable
+class ParquetWriter(Protocol):
+    """A service that writes Parquet itself."""
+
+    def write_parquet(self, session: Session, text: str, tables: Collection[Name], file: IO[bytes]) -> int: ...
+
+
 class RunAgain(Exception):
     """The batches have ended early, because only this other service can give all rows."""
 
@@ -70,17 +77,29 @@ class Outside:
     def run(self, query: FilledCode, limit: int | None = None) -> Result:
         try:
             with (
-                self.transaction.explaining([Statement(query.place, [])]),
+                self.explaining(query),
                 self.service.query(self.session, query.text, self.tables_in(query.text), limit) as rows,
             ):
                 table = self.receive(query.place, rows)
         except RunAgain as again:
             return replace(self, service=again.service, observe=None).run(query, limit)
+        columns = ", ".join(f"c{index} as {quoted(name)}" for index, name in enumerate(rows.names))
+        return Result([f"select {columns} from {table}"], lambda: rows.names)
+
+    def write_parquet(self, query: FilledCode, file: IO[bytes]) -> int | None:
+        if not isinstance(self.service, ParquetWriter):
+            return None
+        with self.explaining(query):
+            return self.service.write_parquet(self.session, query.text, self.tables_in(query.text), file)
+
+    @contextmanager
+    def explaining(self, query: FilledCode) -> Iterator[None]:
+        try:
+            with self.transaction.explaining([Statement(query.place, [])]):
+                yield
         except QueryFailed as failure:
             where = Statement(query.place, [query]).where(failure.offset)
             raise Refusal(f"{failure.cause} ({where})\n{failure.advice}".strip()) from None
-        columns = ", ".join(f"c{index} as {quoted(name)}" for index, name in enumerate(rows.names))
-        return Result([f"select {columns} from {table}"], lambda: rows.names)
 
     def receive(self, place: str, rows: Rows) -> str:
         columns = {f"c{index}": kind for index, kind in enumerate(rows.types)}

@@ -4,7 +4,7 @@ It can if a cast gives each column the values that Tierflow's own reader would. 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -66,14 +66,16 @@ def in_place(found: Input) -> Iterator[Layout | None]:
                 rows.local_path(file)
 
 
-def layout_of(listing: Listing, paths: Sequence[Path]) -> Layout | None:
+def layout_of(
+    listing: Listing, paths: Sequence[Path], read_schema: Callable[[Path], pa.Schema] = parquet.read_schema
+) -> Layout | None:
     """Return the layout of the listing's files at these paths, or None if they need Tierflow's own readers."""
     if listing.spec.options.model_dump(exclude_defaults=True):
         return None
     grouped = defaultdict(list)
     for file, path in zip(listing.files, paths, strict=True):
         try:
-            schema = parquet.read_schema(path)
+            schema = read_schema(path)
         except (pa.ArrowException, OSError, UnicodeError):
             return None
         # Engines ignore the case of a name.

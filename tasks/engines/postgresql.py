@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import IO
 
 from tasks.engines.base import Result
 from tasks.transaction.statements import FilledCode, Fragment, Statement
@@ -27,6 +28,9 @@ class PostgreSQL:
         reads = self.reads if query.place in self.costly else ()
         tables = [quoted(read.space, read.name) for read in reads if not read.is_variable and read.name != EVERY]
         return Result([query], names, tables)
+
+    def write_parquet(self, query: FilledCode, file: IO[bytes]) -> None:
+        return None
 
 
 def column_names(transaction: Transaction, place: str, query: Sequence[Fragment]) -> list[str]:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from tasks.engines.dialects import DUCKDB
-from workspaces.errors import Refusal
 
 if TYPE_CHECKING:
     from tasks.engines.outside import Service
@@ -15,4 +14,6 @@ def service_for(engine: str, stays_warm: bool) -> "Service":
         from tasks.engines.duckdb.service import DuckDB
 
         return DuckDB(stays_warm)
-    raise Refusal(f"There is no engine {engine}. Choose another one.")
+    from tasks.engines.spark.service import Spark
+
+    return Spark(engine)

@@ -158,7 +158,9 @@ class Export(Operation[ExportSpec]):
         from workspaces.exports import writers, xlsx
         from workspaces.exports.tally import Tally
 
-        tally, format = Tally(), format_of(path)
+        tally, format, queries = Tally(), format_of(path), list(queries)
+        if format == "parquet" and (rows := activity.engine.write_parquet(queries[0][1], file)) is not None:
+            return rows
         sheets = (sheet_of(activity, name, query, tally) for name, query in queries)
         if format == "xlsx":
             xlsx.write_workbook(file, sheets, is_report=True)

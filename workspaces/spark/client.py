@@ -5,7 +5,7 @@ PySpark's own session retries for minutes and cannot be stopped while it waits, 
 
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -63,12 +63,13 @@ class SparkSession:
         self.metadata = [("authorization", f"Bearer {cluster.token}")] if cluster.token else []
         context = proto.UserContext(user_id=user, user_name=user)
         self.identity = {"session_id": str(uuid4()), "user_context": context, "client_type": "tierflow"}
-        self.is_lost = False
+        self.is_lost = self.is_closed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.is_closed = True
         if not self.is_lost:
             request = proto.ReleaseSessionRequest(**self.identity)
             with suppress(grpc.RpcError):
@@ -91,7 +92,7 @@ class SparkSession:
         for _ in self._execute({"command": command}):
             pass
 
-    def batches(self, relation: dict[str, Any]) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self, relation: dict[str, Any]) -> Iterator[pa.RecordBatch]:
         for response in self._execute({"root": relation}):
             if response.HasField("arrow_batch"):
                 yield from pa.ipc.open_stream(response.arrow_batch.data)
@@ -135,7 +136,7 @@ class SparkSession:
     def _watch(self, finished: threading.Event) -> None:
         """A query may be silent for hours, so a small request beside it shows whether the server is there."""
         probe, answered = None, time.monotonic()
-        while not finished.wait(POLL_SECONDS):
+        while not finished.wait(POLL_SECONDS) and not self.is_closed:
             self.stop_if_asked()
             if probe is None and time.monotonic() - answered > PROBE_SECONDS:
                 options = {"metadata": self.metadata, "timeout": self.cluster.timeout}
@@ -151,6 +152,8 @@ class SparkSession:
             return SparkError(details)
         if error.code() in (codes.UNAUTHENTICATED, codes.PERMISSION_DENIED):
             return self._lost("it does not accept the connection's token")
+        if "handshake" in details.lower():
+            return self._lost("its certificate is not trusted for this host, or it does not use encryption")
         return self._lost(details.rpartition("last error: ")[2].rstrip(".") or "the connection was lost")
 
     def _lost(self, cause: str) -> ClusterLost:

@@ -3,6 +3,7 @@
 It has one Parquet file for the present version of each dataset that a query has read, and files for single queries.
 """
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,8 +18,14 @@ from workspaces.stores.base import Store, never
 from workspaces.stores.paths import EXCHANGE_FOLDER
 from workspaces.warehouse.names import quoted
 
+OUTBOX = ".outbox"
 LEFTOVER_SECONDS = 2 * 24 * 3600
 """No query is expected to read a file for longer than this."""
+
+
+def literally(url: str) -> str:
+    """Return the pattern that matches only this address. Spark takes every address that it reads for a pattern."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", url)
 
 
 class Exchange:
@@ -48,7 +55,13 @@ class Exchange:
             # The file must go after a cancel too.
             self.store.is_stopped = never
             with suppress(Refusal):
-                self.store.remove(path)
+                self._remove(path)
+
+    @contextmanager
+    def outbox(self) -> Iterator[str]:
+        """Yield the path of a folder for the cluster to create. It is deleted with the file that it is named after."""
+        with NamedTemporaryFile(suffix=OUTBOX) as file, self.lending(Path(file.name)) as path:
+            yield path.removesuffix(OUTBOX)
 
     @contextmanager
     def sample(self) -> Iterator[str]:
@@ -74,4 +87,10 @@ class Exchange:
             if file.modified < long_ago:
                 replaced.add(table)
         for file in unwanted:
-            self.store.remove(file.path)
+            with suppress(Refusal):
+                self._remove(file.path)
+
+    def _remove(self, path: str) -> None:
+        if path.endswith(OUTBOX):
+            self.store.remove(path.removesuffix(OUTBOX))
+        self.store.remove(path)

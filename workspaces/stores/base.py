@@ -181,12 +181,15 @@ class Store(ABC):
         return self._call(f"read {path}", read)
 
     def remove(self, path: str) -> None:
-        """Delete a file, if it is there."""
+        """Delete a file, or a folder with all its files, if it is there."""
         check_path(path)
 
         def delete() -> None:
             with suppress(FileNotFoundError):
-                self.fs.rm_file(self._locate(path))
+                if self.fs.isdir(location := self._locate(path)):
+                    self.fs.rm(location, recursive=True)
+                else:
+                    self.fs.rm_file(location)
 
         self._call(f"delete {path}", delete)
 

@@ -6,6 +6,7 @@ from workspaces.sources.connectors.alchemy import OtherDatabase
 from workspaces.sources.connectors.base import Connector
 from workspaces.sources.connectors.drivers import MySQL, Oracle, SqlServer
 from workspaces.sources.connectors.postgresql import PostgreSQL
+from workspaces.sources.connectors.spark import SparkConnector
 from workspaces.sources.connectors.stores import S3, Folder, Sftp
 
 CONNECTORS: list[type[Connector]] = [
@@ -17,6 +18,7 @@ CONNECTORS: list[type[Connector]] = [
     Folder,
     S3,
     Sftp,
+    SparkConnector,
 ]
 
 

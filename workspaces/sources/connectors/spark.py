@@ -70,12 +70,13 @@ class SparkConnector(Connector):
 
     def test(self) -> str:
         from workspaces.spark.client import SparkError, SparkSession
+        from workspaces.spark.exchange import literally
 
         with SparkSession(self.cluster, "tierflow") as session, closing(self.open_exchange()) as exchange:
             version = session.version()
             try:
                 with exchange.sample() as url:
-                    session.fields({"read": {"data_source": {"format": "text", "paths": [url]}}})
+                    session.fields({"read": {"data_source": {"format": "text", "paths": [literally(url)]}}})
             except SparkError as error:
                 raise Refusal(
                     f"Spark {version} answers, but cannot read the store {self['store']} at {exchange.url}. Give the "
