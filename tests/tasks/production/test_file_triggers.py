@@ -127,3 +127,11 @@ def test_exporting_all_the_files_that_start_a_dtp_is_a_loop(paths, is_loop):
     export = {"file": "out/${period}.xlsx", "connection": "landing"}
     member = Member.of([{"files": {"connection": "landing", "paths": paths}}], [{"operations": [{"export": export}]}])
     assert loop_among({"close": member}, "finance") == ["close", "close"] * is_loop
+
+
+def test_a_loop_through_an_export_is_refused(space, make_landing):
+    landing = make_landing(space.workspace)
+    export = {"export": {"file": "out/a.csv", "query": "select 1", "connection": landing.name}}
+    space.define({"operations": [export]}, dtp="report", triggers=[{"dataset": "log"}])
+    with pytest.raises(Refusal, match="without end"):
+        watch(space, landing, ["out/*.csv"])
