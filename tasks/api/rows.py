@@ -48,7 +48,7 @@ class RowFilter(BaseModel):
     value: str = Field(default="", description="What the filter compares with.")
 
 
-class Withdrawal(RowFilter, Spec):
+class RowWithdrawal(RowFilter, Spec):
     value: Text = Field(default="", description="What the filter compares with.")
     all: bool = Field(default=False, description="All rows, in place of a filter.")
     typology: str = Field(default="", description="Only from this part.")
@@ -103,7 +103,7 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
 
 
 @operations.post("datasets/{int:id}/withdraw", response=Report)
-def withdraw_rows(request: Request, id: int, body: Withdrawal) -> Answer:
+def withdraw_rows(request: Request, id: int, body: RowWithdrawal) -> Answer:
     """Take rows out of the reporting copy, as a change that can be undone. It waits for its turn among the runs."""
     dataset = row_for(request, Dataset, id)
     rows = requested_rows(body.column, body.test, body.value, body.all)
