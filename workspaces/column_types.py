@@ -14,6 +14,8 @@ COLUMN_TYPES = (
     "timestamptz",
     "jsonb",
 )
+SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+MAX_COLUMNS = 1000
 SPELLINGS = {
     "text": r"string|(n?varchar2?|n?char|bpchar|character(varying)?)(\(([0-9]+|max)\))?",
     "integer": r"int[24]?|smallint|tinyint",

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from workspaces.column_types import COLUMN_TYPES as COLUMN_TYPES
+from workspaces.column_types import MAX_COLUMNS as MAX_COLUMNS
+from workspaces.column_types import SYSTEM_COLUMNS as SYSTEM_COLUMNS
 from workspaces.column_types import column_type_of
 from workspaces.errors import suggestion
 from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TIME_TYPES, TYPOLOGY_COLUMN, UNSTORABLE
 
-SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
-MAX_COLUMNS = 1000
 MAX_TYPOLOGIES = 100
 MAX_INDEXES = 16
 PARTITION_TYPES = (*TIME_TYPES, "text", "integer", "bigint")
@@ -135,6 +135,8 @@ class DatasetSpec(Spec):
     indexes: tuple[tuple[str, ...], ...] = Field(default=(), max_length=MAX_INDEXES, description="Each one's columns.")
     partition_by: str = Field(default="", description="A column. Each month or value of it is stored by itself.")
     files: FilesSpec | None = Field(default=None, description="The files that hold the rows of a read-only dataset.")
+    view: Text = Field(default="", description="The query of a view. Its columns follow from the query.")
+    columns_from_query: bool = Field(default=False, description="Whether its columns follow the queries that fill it.")
 
     def storage_for(
         self, columns: Mapping[str, str], renames: Mapping[str, str] | None = None, key: Collection[str] = ()
@@ -156,6 +158,15 @@ class DatasetSpec(Spec):
         for key in ("key", "typologies", "history", "indexes", "partition_by") if self.files else ():
             if getattr(self, key):
                 raise ValueError(f"The rows of {self.code} are in files, so it cannot have {key}. Leave that out.")
+        return self
+
+    @model_validator(mode="after")
+    def check_view(self) -> Self:
+        for key in ("key", "typologies", "history", "indexes", "partition_by", "files") if self.view else ():
+            if getattr(self, key):
+                raise ValueError(f"The view {self.code} stores no rows, so it cannot have {key}. Leave that out.")
+        if self.columns_from_query and (self.view or self.files):
+            raise ValueError(f"No activity fills {self.code}, so it cannot have columns_from_query. Leave that out.")
         return self
 
     @model_validator(mode="after")
@@ -184,6 +195,9 @@ class DatasetSpec(Spec):
         return self
 
     def _type_of(self, name: str, subject: str) -> str:
+        if self.columns_from_query and not self.columns:
+            # It is checked again when the query has given the columns.
+            return "text"
         if name not in self.columns:
             raise ValueError(
                 f"{subject} names {name}, which is not a column of {self.code}.{suggestion(name, self.columns)}"

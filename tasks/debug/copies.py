@@ -12,6 +12,7 @@ from tasks.debug.logins import create_logins, drop_logins, grant_copies
 from tasks.debug.overlays import Overlay, limited_columns
 from tasks.models import DebugPartition, Run
 from workspaces import audit
+from workspaces.datasets.views import views_of, views_over
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import User
 from workspaces.permissions import Action, may, require
@@ -20,6 +21,7 @@ from workspaces.warehouse.automatic_indexes import is_large
 from workspaces.warehouse.catalog import read_tables
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Site, quoted
+from workspaces.warehouse.views import copy_view
 
 
 def make_copies(run: Run, datasets: Collection[str], slices: Mapping[str, str] | None = None) -> None:
@@ -53,6 +55,8 @@ def make_copies(run: Run, datasets: Collection[str], slices: Mapping[str, str] |
                 owner.execute(
                     ";".join([*ddl.create(copy), fill, *ddl.add_key_and_indexes(copy), f"analyze {copy.sql}"])
                 )
+            for code in views_over(views_of(run.workspace_id, run.environment), datasets):
+                copy_view(owner, site, code)
             grant_copies(owner, site)
 
 

@@ -82,6 +82,9 @@ def check_trigger(catalog: Catalog, place: Place, trigger: TriggerSpec) -> None:
     if trigger.dataset is not None:
         check_readable(catalog, place, trigger.dataset)
         definitions = definitions_of(catalog, catalog.dataset_name(trigger.dataset))
+        if view := next((each for each in definitions if each.view), None):
+            problem = f"{view} is a view, so it has no changes of its own."
+            raise DefinitionError(place, f"{problem} Use triggers on the datasets that it reads.")
         if any(each.files for each in definitions):
             problem = f"{trigger.dataset} is a file dataset, whose rows Tierflow does not change."
             raise DefinitionError(place, f"{problem} Use a trigger on its files.")

@@ -9,6 +9,7 @@ from variables.expressions import expand
 from variables.globals import read_global
 from variables.scope import Variable
 from workspaces.datasets.sharing import readable_schemas
+from workspaces.datasets.views import Views, views_of
 from workspaces.errors import Refusal
 from workspaces.models import Environment, Workspace
 from workspaces.utilities.prepared import fetch
@@ -53,9 +54,11 @@ def planning_context_of(
     read: GlobalReader,
     schemas: Mapping[str, str] | None = None,
     stored_names: list[str] | None = None,
+    views: Views | None = None,
 ) -> PlanningContext:
-    """Build the planning context. `schemas` and `stored_names` are looked up unless the caller passes them."""
+    """Build the planning context. The last three arguments are looked up unless the caller passes them."""
     stored = frozenset(stored_variables_of(workspace, environment) if stored_names is None else stored_names)
+    views = views_of(workspace.pk, environment) if views is None else views
     return PlanningContext(
-        workspace.code, schemas or readable_schemas(workspace, environment), read.times, read, stored
+        workspace.code, schemas or readable_schemas(workspace, environment), read.times, read, stored, views
     )

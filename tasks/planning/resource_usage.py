@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from tasks.documents.pieces import Piece
 from tasks.planning.plan import RUN_VARIABLES, Node, Reusable, stored_variables
 from tasks.planning.reusability import reusability_of
 from tasks.planning.static_scope import ANY_NAME, PlanningContext, StaticScope
-from tasks.planning.stored_analysis import Analysis, analysis_of
+from tasks.planning.stored_analysis import Analysis, analysis_of, analysis_of_view
 from tasks.schema.code import loadings_of, operations_of, property_piece
 from tasks.schema.spec import ActivitySpec, FrozenDtp, KeptAnalysis, LoopSpec
 from variables.scope import LATER, Layer, Scope, Variable, resolve, resolve_references, values_for_code
 from variables.spec import ParameterSpec
+from workspaces.datasets.views import with_sources
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource
 
@@ -50,6 +52,11 @@ class ResourceUsage:
         schema, own = schema or self.planning_context.schema, self.planning_context.schema
         if schema == f"{own}_reporting" or schema in self.planning_context.schemas.values():
             self.reads.add(Resource(schema, name.partition("$")[0]))
+        if schema == own and name in (views := self.planning_context.views):
+            for code in sorted(with_sources(views, [name])):
+                self.reads.add(Resource(own, code))
+                if code in views:
+                    self.analyses[f"view {code}"] = analysis_of_view(views[code].query)
 
     def read_dataset(self, reference: str) -> None:
         workspace, _, code = reference.rpartition(".")
@@ -71,7 +78,16 @@ class ResourceUsage:
                 self.read_table(schema, name)
         if piece.form == "query" and analysis.columns is not None:
             self.columns[piece.place] = analysis.columns
-        self.analyses[piece.place] = analysis
+        self.analyses[piece.place] = self.through_views(analysis)
+
+    def through_views(self, analysis: Analysis) -> Analysis:
+        """Return the analysis with the datasets that the SQL reads through views."""
+        views, own = self.planning_context.views, self.planning_context.schema
+        if not (named := [name for schema, name in analysis.tables if name in views and schema in (None, own)]):
+            return analysis
+        return replace(
+            analysis, tables=analysis.tables | {(None, each) for each in with_sources(views, named)}, costly=True
+        )
 
     def read_piece(self, piece: Piece | None, activity: ActivitySpec, scope: Scope) -> None:
         if piece is None:

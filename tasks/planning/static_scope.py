@@ -1,11 +1,12 @@
 """The values that can be known before a run starts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from variables.dates import RunTimes
 from variables.expressions import is_date_format
 from variables.scope import LATER, Scope, Variable
+from workspaces.datasets.views import Views
 
 ANY_NAME = "*"
 """A marker for the scope of a loop whose columns are unknown, so that any name could be one of them."""
@@ -22,6 +23,7 @@ class PlanningContext:
     read_global: Callable[[str], Variable | None]
     changing: frozenset[str] = frozenset()
     """The variables whose values are known only at run time: the stored ones, and those that the run sets."""
+    views: Views = field(default_factory=dict)
 
     @property
     def schema(self) -> str:

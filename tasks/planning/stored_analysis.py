@@ -9,6 +9,7 @@ from tasks.schema.code import pieces
 from tasks.schema.spec import ActivitySpec, KeptAnalysis, Repeatability, TemplateSpec
 from variables import sql
 from variables.placeholders import Value
+from variables.sql.clock import may_read_clock
 from workspaces.errors import Refusal
 
 # Parsing costs about a second for each 200,000 characters, and a save should not wait for it.
@@ -46,6 +47,14 @@ def analysis_of(piece: Piece, values: Mapping[str, Value]) -> Analysis:
     except Refusal:
         # The activity reports this error when it runs.
         return Analysis(opaque=True)
+
+
+def analysis_of_view(query: str) -> Analysis:
+    from tasks.planning.analysis import analyse
+
+    if may_read_clock(query):
+        return Analysis(repeatability=Repeatability("a text that may stand for the time"))
+    return analyse(sql.fragment(query))
 
 
 def analyses_to_keep(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> dict[str, KeptAnalysis]:

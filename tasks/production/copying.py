@@ -26,8 +26,8 @@ from workspaces.warehouse.versions import Kind
 
 def copyable(workspace: Workspace) -> list[str]:
     """List the datasets that exist in both environments."""
-    published = workspace.datasets.filter(environment=Environment.PROD).values("code")
-    edited = workspace.datasets.filter(environment=Environment.DEV, code__in=published, files__isnull=True)
+    published = workspace.datasets.filter(environment=Environment.PROD, view="").values("code")
+    edited = workspace.datasets.filter(environment=Environment.DEV, code__in=published, files__isnull=True, view="")
     return list(edited.order_by("code").values_list("code", flat=True))
 
 

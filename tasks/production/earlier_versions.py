@@ -16,6 +16,9 @@ def earlier_release(dtp: Dtp, version: Version) -> Release:
     summaries = (each.summary for each in snapshots_by_code(version.snapshots).values())
     targets = {activity.get("target") for summary in summaries for activity in summary["activities"].values()}
     for published in map(DatasetSpec.model_validate, version.datasets):
+        if published.view:
+            release.datasets.append(published)
+            continue
         present, changes = release.shapes.get(published.code), version.column_changes.get(published.code, {})
         current = present or published
         if present and (back := names_to_restore(release, present, changes)):

@@ -26,6 +26,7 @@ from tasks.production.schedules import follow_live_version
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
+from workspaces.datasets.views import views_of, with_sources
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
@@ -93,6 +94,7 @@ def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
     dtps = dtp.workspace.dtps.filter(code__in=snapshots)
     rows = [*dtps.values_list("uses", flat=True), *Activity.objects.filter(dtp__in=dtps).values_list("uses", flat=True)]
     named = {code for uses in rows for kind in ("target", "reads") for code in used_names(uses, kind)}
+    named = with_sources(views_of(dtp.workspace_id, Environment.DEV), named)
     datasets = dtp.workspace.datasets.filter(environment=Environment.DEV, code__in=named).order_by("code")
     release = Release(dtp, snapshots, [spec_of(dataset) for dataset in datasets], renames or {})
     check_renames(release)

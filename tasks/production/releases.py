@@ -162,6 +162,13 @@ class Release:
         return compare(self.live_documents, self.documents)
 
     @cached_property
+    def view_changes(self) -> list[Difference]:
+        """The queries of views are code too, so a reviewer sees them like activities."""
+        before = {code: {"view": spec.view} for code, spec in self.shapes.items() if spec.view}
+        found = (Difference(f"view {s.code}", before.get(s.code), {"view": s.view}) for s in self.datasets if s.view)
+        return [each for each in found if each.before != each.after]
+
+    @cached_property
     def dataset_changes(self) -> list[str]:
         return [
             line
@@ -315,6 +322,8 @@ class Release:
 
     def narrowing(self, new: DatasetSpec) -> str:
         old, renamed = self.shapes[new.code], self.renames.get(new.code, {})
+        if old.view != new.view:
+            return "gets another query"
         causes = [
             f"loses the column {name}" if name in renamed or name not in new.columns else f"changes the type of {name}"
             for name, kind in old.columns.items()

@@ -18,6 +18,7 @@ from tasks.schema.spec import ActivitySpec, FrozenDtp, LoopSpec
 from tasks.transaction.tables import Shape
 from variables.dates import RunTimes
 from workspaces.datasets.sharing import HOST_IDS, readable_schemas
+from workspaces.datasets.views import STORED_VIEWS, views_from, views_over
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.utilities.prepared import columns_of, fetch, instance_from
@@ -33,7 +34,8 @@ CONTEXT = f"""
             select name from variables_storedvariable
             where workspace_id = tasks_run.workspace_id and environment = tasks_run.environment
         ),
-        exists (select from workspaces_dataset where files is not null)
+        exists (select from workspaces_dataset where files is not null),
+        {STORED_VIEWS.format(workspace="tasks_run.workspace_id", environment="tasks_run.environment")}
     from tasks_run,
         lateral (select * from workspaces_workspace where id = workspace_id offset 0) as workspaces_workspace
     where tasks_run.id = %s
@@ -83,6 +85,7 @@ class RunContext:
         host_ids: list[int] | None = None,
         stored: list[str] | None = None,
         may_have_files: bool = True,
+        stored_views: Mapping[str, tuple[str, list[str]]] | None = None,
     ) -> None:
         self.run, self.is_planned, self.host_ids, self.stored_names = run, is_planned, host_ids, stored
         self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
@@ -91,6 +94,7 @@ class RunContext:
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
         self.files = RunFiles(run, may_have_files)
+        self.views = None if stored_views is None else views_from(stored_views)
         self.root: Container | None = None
         """The root step, if this process started the run and so does not need to read its variables."""
         self.tables_with_slice_triggers: set[str] = set()
@@ -115,12 +119,14 @@ class RunContext:
         run, context = self.run, self.planning_context
         choices = (tuple(run.snapshots.items()), frozenset(run.parameters), tuple(run.only), run.stop_after)
         inputs = (*choices, context.workspace, frozenset(context.schemas.items()), context.changing)
-        return cached_plan(inputs, self.make_plan)
+        return cached_plan((inputs, frozenset(context.views.items())), self.make_plan)
 
     @cached_property
     def planning_context(self) -> PlanningContext:
         run = self.run
-        return planning_context_of(run.workspace, run.environment, self.read_global, self.schemas, self.stored_names)
+        return planning_context_of(
+            run.workspace, run.environment, self.read_global, self.schemas, self.stored_names, self.views
+        )
 
     @cached_property
     def plan(self) -> Plan:
@@ -157,6 +163,11 @@ class RunContext:
         return self.targets if self.run.is_debug else frozenset()
 
     @cached_property
+    def redirected(self) -> frozenset[str]:
+        """Return the datasets that a debug run finds in its own schema: its copies, and the views over them."""
+        return self.copied and self.copied.union(views_over(self.planning_context.views, self.copied))
+
+    @cached_property
     def overlaid(self) -> frozenset[str]:
         """Return those of a debug run's copies that hold only slices. Read this only once the copies are made."""
         if not self.copied:
@@ -172,7 +183,7 @@ class RunContext:
         """Return the schema and name of a dataset written as `code` or `workspace.code`."""
         workspace, _, code = reference.rpartition(".")
         schema = self.schemas.get(workspace, workspace) if workspace else self.site.schema
-        return self.site.debug_schema if schema == self.site.schema and code in self.copied else schema, code
+        return self.site.debug_schema if schema == self.site.schema and code in self.redirected else schema, code
 
 
 @lru_cache(maxsize=32)

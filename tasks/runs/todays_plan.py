@@ -37,6 +37,7 @@ def todays_inputs(dtp: Dtp, environment: str, snapshots: dict[str, int] | None =
         *snapshots.values(),
         *context.schemas.items(),
         context.changing,
+        frozenset(context.views.items()),
         times.business.date(),
         times.calendar,
         newest_value,

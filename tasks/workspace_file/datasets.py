@@ -1,6 +1,7 @@
 """Importing the file's datasets. Only the keys that an entry has replace the stored values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.structure import check_target
@@ -18,6 +19,7 @@ from workspaces.permissions import Action, may
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.catalog import compare_tables
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.view_building import BrokenView
 
 
 def stored_specs(workspace: Workspace | None) -> dict[str, DatasetSpec]:
@@ -69,6 +71,19 @@ def import_datasets(
         if lines:
             changes[spec.code] = lines
     return changes
+
+
+@contextmanager
+def locating_views(file: WorkspaceFile, locator: Locator) -> Iterator[None]:
+    """Give the error of a view the place of its query, if the file has it."""
+    try:
+        yield
+    except BrokenView as error:
+        for index, entry in enumerate(file.datasets):
+            if entry.code == error.code and entry.view:
+                with locator.at("datasets", index, "view"):
+                    raise
+        raise
 
 
 def check_writers(catalog: Catalog, file: WorkspaceFile, changed: Mapping[str, object], locator: Locator) -> None:

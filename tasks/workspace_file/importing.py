@@ -12,7 +12,7 @@ from tasks.definition.editing import commit, editing, entry_draft
 from tasks.definition.history import differences
 from tasks.definition.store import HEAD, Saved
 from tasks.schema.spec import DtpSpec
-from tasks.workspace_file.datasets import check_writers, dataset_specs, import_datasets
+from tasks.workspace_file.datasets import check_writers, dataset_specs, import_datasets, locating_views
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.reader import read_yaml
 from tasks.workspace_file.schema import WorkspaceFile, parse_file
@@ -55,7 +55,10 @@ def import_workspace(
     touching = dataset_specs(file, existing, locator)
     # A user who may not change datasets must not be able to block runs by trying.
     may_edit = Workspace.objects.permitted(actor, Action.EDIT).filter(code=file.workspace).exists()
-    with changing(existing, None, touching if may_edit else (), "an import", on_wait) as change:
+    with (
+        locating_views(file, locator),
+        changing(existing, None, touching if may_edit else (), "an import", on_wait) as change,
+    ):
         report = import_settings(change, actor, file, existing, locator)
         workspace = report.workspace
         with editing(workspace) as catalog:

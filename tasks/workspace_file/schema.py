@@ -11,7 +11,7 @@ from tasks.schema.spec import DtpSpec, TemplateSpec
 from tasks.schema.validation import validated
 from variables.global_spec import GlobalSpec
 from workspaces.calendars import CalendarSpec
-from workspaces.spec import DatasetCode, Exact, FilesSpec, Spec
+from workspaces.spec import DatasetCode, Exact, FilesSpec, Spec, Text
 
 FORMAT = 1
 MAX_VERSION = 2**31 - 2
@@ -26,6 +26,8 @@ class DatasetEntry(Spec):
     indexes: tuple[tuple[Exact, ...], ...] | None = None
     partition_by: Exact | None = None
     files: FilesSpec | None = None
+    view: Text | None = None
+    columns_from_query: bool | None = None
     shared_with: tuple[Exact, ...] | None = None
     stewards: tuple[Exact, ...] | None = None
 

@@ -158,7 +158,8 @@ def _typed_value(text: str, column_type: str, timezone: str) -> str:
 def _order(table: Table, selection: Selection) -> str:
     terms = list(map(quoted, table.key))
     if selection.sort:
-        terms = [_column(table, selection.sort), *(terms or ["tableoid", "ctid"])]
+        ties = list(map(quoted, table.names)) if table.is_view else ["tableoid", "ctid"]
+        terms = [_column(table, selection.sort), *(terms or ties)]
     first_is_key = bool(table.key) and selection.sort in ("", table.key[0])
     # A key contains no NULL, and "nulls last" would prevent the use of its index.
     direction = (" desc" if first_is_key else " desc nulls last") if selection.descending else ""

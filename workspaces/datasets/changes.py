@@ -19,6 +19,7 @@ from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.partitions import distribute
+from workspaces.warehouse.view_building import build_views
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Change:
         workspaces = list(affected)
         self.run_postponed()
         for workspace in workspaces:
+            build_views(self.owner, workspace)
             sync_access(self.owner, workspace, self.stale_access[workspace.pk], self.on_wait)
             enforce_in_workspace(self.owner, workspace, self.stale_access[workspace.pk])
 

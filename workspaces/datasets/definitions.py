@@ -7,11 +7,12 @@ from functools import partial
 from django.db import IntegrityError
 
 from workspaces import audit
-from workspaces.datasets.changes import Change
+from workspaces.datasets.changes import Change, both_layers
 from workspaces.datasets.file_rules import check_files
 from workspaces.datasets.recording import Origin, Recording, recording
-from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile
+from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile, require_turn
 from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
+from workspaces.datasets.views import views_of, views_over
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action, action_to_change, require
@@ -21,18 +22,21 @@ from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.history import inherited_settings, set_history
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.versions import Kind
+from workspaces.warehouse.views import drop_view
 
 
 def spec_of(dataset: Dataset) -> DatasetSpec:
     return DatasetSpec.model_construct(
         code=dataset.code,
-        columns=dataset.columns,
+        columns={} if dataset.view else dataset.columns,
         key=tuple(dataset.key),
         typologies=tuple(dataset.typologies),
         history=dataset.history,
         indexes=tuple(map(tuple, dataset.indexes)),
         partition_by=dataset.partition_by,
         files=dataset.files and FilesSpec.model_validate(dataset.files),
+        view=dataset.view,
+        columns_from_query=dataset.columns_from_query,
     )
 
 
@@ -60,7 +64,9 @@ def create_datasets(
         )
     except IntegrityError:
         raise StaleDataset(listed(codes)) from None
-    create_tables(change, site, specs, allow_data_loss, str(actor))
+    # Views are built at the end of the change, when all that they read exists.
+    create_tables(change, site, [spec for spec in specs if not spec.view], allow_data_loss, str(actor))
+    change.held.update(each for spec in specs for each in both_layers(site, spec.code))
     # A deleted dataset of the same code may have left its setting.
     change.owner.execute(
         "delete from tierflow.kept_datasets where schema in (%s, %s) and dataset = any(%s)",
@@ -69,7 +75,7 @@ def create_datasets(
     for spec in (spec for spec in specs if spec.history):
         _set_history(change, site, spec)
     change.stale_access[workspace.pk].update(codes)
-    lines = {code: f"Created the dataset {code}." for code in codes}
+    lines = {spec.code: f"Created the {'view' if spec.view else 'dataset'} {spec.code}." for spec in specs}
     audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
     return list(lines.values())
 
@@ -100,6 +106,8 @@ def save_dataset(
     if _days(spec.history) < _days(dataset.history):
         # Shortening the time removes kept rows, as a purge does.
         require(actor, Action.ADMINISTER, workspace)
+    if dataset.view or spec.view:
+        return _save_view(change, actor, dataset, spec)
     check_files(workspace, spec, dataset)
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
     if lines := differences(spec_of(dataset), spec, renames):
@@ -125,11 +133,32 @@ def save_dataset(
     return lines
 
 
+def _save_view(change: Change, actor: User, dataset: Dataset, spec: DatasetSpec) -> list[str]:
+    workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
+    if not (dataset.view and spec.view):
+        raise Refusal(
+            f"The dataset {dataset} is {'a' if dataset.view else 'not a'} view, and that cannot change. "
+            "Delete it first, or use another code."
+        )
+    if dataset.view != spec.view:
+        require_turn(change, site, spec.code)
+    change.stale_access[workspace.pk].add(spec.code)
+    if lines := differences(spec_of(dataset), spec, {}):
+        same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
+        if not same.update(**_shape(spec), revision=dataset.revision + 1):
+            raise StaleDataset(spec.code)
+        # The audit log is where a view's earlier queries can be looked up.
+        audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join([*lines, dataset.view]))
+    return lines
+
+
 def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_loss: bool = False) -> None:
     workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
     require_editor(actor, workspace, dataset.environment)
     if uses := uses_of(workspace, dataset.code):
         raise Refusal(f"The dataset {dataset} is used by {listed(uses)}. Change or delete those first.")
+    if over := views_over(views_of(workspace.pk, dataset.environment), [dataset.code]):
+        raise Refusal(f"The dataset {dataset} is read by the view {listed(over)}. Change or delete that first.")
     if dataset.environment == Environment.PROD and (dtps := published_users_of(workspace, dataset=dataset.code)):
         raise Refusal(
             f"The dataset {dataset} is used by the live version of {listed(dtps)}. Publish one without it first."
@@ -137,13 +166,18 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
     if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
         raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must stop sharing it first.")
-    with recording(change.owner, Origin(Kind.DROP, str(actor))) as recorded:
-        drop_tables(change, site, dataset, allow_data_loss, recorded)
-    audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace)
+    if dataset.view:
+        drop_view(change.owner, site, dataset.code)
+    else:
+        with recording(change.owner, Origin(Kind.DROP, str(actor))) as recorded:
+            drop_tables(change, site, dataset, allow_data_loss, recorded)
+    audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace, dataset.view)
     dataset.delete()
 
 
 def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) -> list[str]:
+    if old.view or new.view:
+        return [f"View {new.code}: changed its query."] if old.view != new.view else []
     kept = {renames.get(name, name): name for name in old.columns if name not in renames.values() or name in renames}
     kept = {name: source for name, source in kept.items() if name in new.columns}
     found = [f"dropped the column {name}" for name in old.columns if name not in kept.values()]
@@ -173,6 +207,8 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
         found.append(f"reads the files {new.files.path} in {new.files.connection}{options}")
     elif old.files and not new.files:
         found.append("no longer reads files")
+    if old.columns_from_query != new.columns_from_query:
+        found.append(f"{'takes' if new.columns_from_query else 'no longer takes'} its columns from its query")
     if old.history != new.history:
         span = "forever" if new.history == "forever" else f"for {counted(new.history, 'day')}"
         found.append(
@@ -187,13 +223,15 @@ def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
 
 def _shape(spec: DatasetSpec) -> dict[str, object]:
     return {
-        "columns": dict(spec.columns),
+        "columns": {} if spec.view else dict(spec.columns),
         "key": list(spec.key),
         "typologies": list(spec.typologies),
         "history": spec.history,
         "indexes": list(map(list, spec.indexes)),
         "partition_by": spec.partition_by,
         "files": spec.files and spec.files.document(),
+        "view": spec.view,
+        "columns_from_query": spec.columns_from_query,
     }
 
 

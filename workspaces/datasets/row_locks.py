@@ -46,9 +46,9 @@ def in_force(workspace: Workspace, environment: str) -> QuerySet[RowLock]:
 
 def tables_of(workspace: Workspace, environment: str) -> list[Table]:
     """Return the tables that a lock can close. It cannot keep the files of a file dataset from changing."""
-    datasets: QuerySet[Dataset] = workspace.datasets.filter(environment=environment, files__isnull=True).order_by(
-        "code"
-    )
+    datasets: QuerySet[Dataset] = workspace.datasets.filter(
+        environment=environment, files__isnull=True, view=""
+    ).order_by("code")
     return [Table.declared(workspace.schema(environment), dataset) for dataset in datasets]
 
 
@@ -83,6 +83,8 @@ def lock_rows(
     )
     for dataset in workspace.datasets.filter(environment=environment, code__in=datasets, files__isnull=False):
         raise Refusal(f"{dataset} is a file dataset, and a lock cannot keep its files from changing. Leave it out.")
+    for view in workspace.datasets.filter(environment=environment, code__in=datasets).exclude(view=""):
+        view.require_own_rows()
     tables = tables_of(workspace, environment)
     omissions, covered = _check_fit(lock, tables), covered_by(lock, tables)
     with _between_writers(lock, covered, on_wait), changing(workspace) as change:

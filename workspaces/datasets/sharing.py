@@ -40,6 +40,10 @@ def set_shares(change: Change, actor: User, workspace: Workspace, code: str, gue
     require(actor, Action.ADMINISTER, workspace)
     if not workspace.datasets.filter(code=code).exists():
         raise Refusal(f"There is no dataset {code} to share.")
+    if added and workspace.datasets.filter(code=code).exclude(view="").exists():
+        raise Refusal(
+            f"{code} is a view, which cannot be shared. Let an activity fill a dataset from it, and share that."
+        )
     if workspace.code in added:
         raise Refusal(f"The dataset {code} belongs to {workspace} already. Name another workspace to share it with.")
     found = Workspace.objects.in_bulk(added, field_name="code")

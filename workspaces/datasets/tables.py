@@ -76,7 +76,7 @@ def reconcile(
 
 def _change_indexes(change: Change, site: Site, old: Table, new: Table) -> None:
     """Readers go on while an index is built. Dropping one blocks them, so that comes last."""
-    _require_turn(change, site, new.name)
+    require_turn(change, site, new.name)
     with interruptible(change.owner.cancel_safe):
         for statement in ddl.add_indexes(new, new.indexes - old.indexes):
             change.owner.execute(statement)
@@ -92,7 +92,7 @@ def _reshape(
     allow_data_loss: bool,
     recorded: Recording,
 ) -> None:
-    _require_turn(change, site, spec.code)
+    require_turn(change, site, spec.code)
     owner = change.owner
     owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
     retyped = read_text_columns(owner, differing, site.timezone)
@@ -119,7 +119,7 @@ def _reshape(
 def drop_tables(
     change: Change, site: Site, dataset: DatasetDefinition, allow_data_loss: bool, recorded: Recording
 ) -> None:
-    _require_turn(change, site, dataset.code)
+    require_turn(change, site, dataset.code)
     for table in layers(site.schema, site.reporting_schema, dataset):
         if found := read_tables(change.owner, table.schema, [table.name]):
             refuse_dropping_closed_rows(change.owner, site, found[table.name])
@@ -129,7 +129,7 @@ def drop_tables(
             change.postponed[table.sql] = [ddl.drop_debug_views(table), f"drop table {table.sql}"]
 
 
-def _require_turn(change: Change, site: Site, code: str) -> None:
+def require_turn(change: Change, site: Site, code: str) -> None:
     """Raise if the change has no turn for the dataset, because the dataset needed no change when it began."""
     if not both_layers(site, code) <= change.held:
         raise StaleDataset(code)

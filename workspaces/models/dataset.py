@@ -20,6 +20,9 @@ class Dataset(models.Model):
     indexes = models.JSONField(default=list, help_text="The columns of each index.")
     partition_by = models.TextField(blank=True, default="")
     files = DocumentField(null=True, help_text="For a file dataset: its store, pattern and options.")
+    view = models.TextField(blank=True, default="", help_text="For a view: its query.")
+    view_reads = ArrayField(models.TextField(), default=list, help_text="The datasets that a view's query names.")
+    columns_from_query = models.BooleanField(default=False)
     revision = models.PositiveIntegerField(default=1)
 
     workspace_path = "workspace"
@@ -27,12 +30,21 @@ class Dataset(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "environment", "code"], name="one_dataset_a_code")]
-        indexes = [models.Index(fields=["workspace"], condition=models.Q(files__isnull=False), name="file_datasets")]
+        indexes = [
+            models.Index(fields=["workspace"], condition=models.Q(files__isnull=False), name="file_datasets"),
+            models.Index(fields=["workspace"], condition=~models.Q(view=""), name="views"),
+        ]
 
     def __str__(self) -> str:
         return self.code
 
+    @property
+    def has_own_rows(self) -> bool:
+        return not (self.files or self.view)
+
     def require_own_rows(self) -> None:
+        if self.view:
+            raise Refusal(f"{self} is a view, so it has no rows of its own. Choose one of the datasets that it reads.")
         if self.files:
             raise Refusal(f"{self} is a file dataset, so it is read-only. Change its files, or choose another dataset.")
 

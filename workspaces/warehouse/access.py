@@ -39,7 +39,7 @@ def sync_access(
     owner: Connection, workspace: Workspace, codes: Collection[str] | None = None, on_wait: OnWait = None
 ) -> None:
     """Bring the grants on these datasets (by default all) up to date, in every environment."""
-    datasets = Dataset.objects.filter(workspace=workspace)
+    datasets = Dataset.objects.filter(workspace=workspace, view="")
     datasets = datasets if codes is None else datasets.filter(code__in=codes)
     shares = list(Share.objects.filter(workspace=workspace).select_related("guest"))
     for environment in workspace.environments:

@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, partition_name, quoted, sql_type
+from workspaces.warehouse.views import compare_views
 
 
 class DatasetDefinition(Protocol):
@@ -23,6 +24,8 @@ class DatasetDefinition(Protocol):
     def indexes(self) -> Collection[Sequence[str]]: ...
     @property
     def partition_by(self) -> str: ...
+    @property
+    def view(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +39,21 @@ class Table:
     # These two say how the rows are stored, so tables that differ only in them are equal.
     indexes: frozenset[tuple[str, ...]] = field(default=frozenset(), compare=False)
     partition_by: str = field(default="", compare=False)
+    is_view: bool = field(default=False, compare=False)
 
     @classmethod
     def declared(cls, schema: str, dataset: DatasetDefinition, keyed: bool = True) -> Self:
         columns = [(name, sql_type(kind)) for name, kind in dataset.columns.items()]
-        key = list(dataset.key) if keyed else []
+        # A dataset that waits for the columns of its query cannot have its key, indexes and partitions yet.
+        key = list(dataset.key) if keyed and columns else []
+        indexes, partition_by = (dataset.indexes, dataset.partition_by) if columns else ((), "")
         if dataset.typologies:
             columns.append((TYPOLOGY_COLUMN, "text"))
             key += [TYPOLOGY_COLUMN] if key else []
-        typologies, indexes = frozenset(dataset.typologies), frozenset(map(tuple, dataset.indexes))
-        return cls(schema, dataset.code, tuple(columns), tuple(key), typologies, indexes, dataset.partition_by)
+        typologies, indexed = frozenset(dataset.typologies), frozenset(map(tuple, indexes))
+        return cls(
+            schema, dataset.code, tuple(columns), tuple(key), typologies, indexed, partition_by, bool(dataset.view)
+        )
 
     def matches(self, other: Self) -> bool:
         return self == other and (self.indexes, self.partition_by) == (other.indexes, other.partition_by)
@@ -130,6 +138,7 @@ def layers(schema: str, reporting_schema: str, dataset: DatasetDefinition) -> tu
 
 def compare_tables(owner: Connection, site: Site, datasets: Collection[DatasetDefinition]) -> dict[str, list[bool]]:
     """Return, by dataset code, whether each existing table of the dataset matches its definition."""
+    views = compare_views(owner, site, {dataset.code: dataset.view for dataset in datasets if dataset.view})
     codes = [dataset.code for dataset in datasets]
     found = {schema: read_tables(owner, schema, codes) for schema in (site.schema, site.reporting_schema)}
     return {
@@ -139,4 +148,4 @@ def compare_tables(owner: Connection, site: Site, datasets: Collection[DatasetDe
             if table.name in found[table.schema]
         ]
         for dataset in datasets
-    }
+    } | {code: [matches, matches] for code, matches in views.items()}

@@ -15,6 +15,7 @@ from workspaces.models import Environment, RowLock, Workspace
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import Site, literal, quoted
+from workspaces.warehouse.views import views_among
 
 SQLSTATE = "TF003"
 NUMBER = re.compile(r"[-+]?([0-9]{1,200}(\.[0-9]{1,100})?|\.[0-9]{1,100})")
@@ -105,6 +106,7 @@ def enforce(owner: Connection, site: Site, codes: Collection[str]) -> None:
     locks, schemas = locks_of(site), [site.schema, site.reporting_schema]
     stored = "select schema, dataset, query from tierflow.closing_queries where schema = any(%s) and dataset = any(%s)"
     present = set(owner.execute(stored, [schemas, list(codes)]))
+    codes = set(codes) - views_among(owner, site, codes if locks else ())
     tables = [table for schema in schemas for table in read_tables(owner, schema, codes).values()] if locks else []
     guarded = {table: query for table in tables if (query := closing_query(locks, table, row_text(table)))}
     wanted = {(table.schema, table.name, query) for table, query in guarded.items()}

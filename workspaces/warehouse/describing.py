@@ -1,10 +1,11 @@
 """Asking PostgreSQL for a query's columns. It parses the query as the workspace's reader, and never runs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import psycopg
 
+from workspaces.column_types import MAX_COLUMNS, SYSTEM_COLUMNS, column_type_of
 from workspaces.warehouse import queries
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import Login, Site, quoted
@@ -29,6 +30,20 @@ def describe_query(owner: Connection, site: Site, sql: str) -> QueryDescription:
         if owner.broken:
             raise
         raise queries.as_query_error(error, sql) from None
+
+
+def columns_for_dataset(names: Sequence[str], types: Sequence[str]) -> dict[str, str]:
+    """Return a query's columns as those of a dataset. A type that no dataset has becomes text."""
+    if len(names) > MAX_COLUMNS:
+        raise queries.QueryError(f"It has {len(names):,} columns, and a dataset has at most {MAX_COLUMNS:,}.")
+    seen = set()
+    for number, name in enumerate(names, 1):
+        if name in ("?column?", *SYSTEM_COLUMNS) or not name.isprintable() or name != name.strip():
+            raise queries.QueryError(f"Its column {number} needs a name of its own. Give it one with AS.")
+        if name.casefold() in seen:
+            raise queries.QueryError(f"It has two columns {name}. Give one another name with AS.")
+        seen.add(name.casefold())
+    return {name: column_type_of(kind) or "text" for name, kind in zip(names, types, strict=True)}
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def repair_history(owner: Connection) -> None:
         cursor.execute(EARLIER_CHANGES)
         earlier = {(dataset, typology): rest for dataset, typology, *rest in cursor.fetchall()}
     first = []
-    for dataset in Dataset.objects.select_related("workspace"):
+    for dataset in Dataset.objects.filter(view="").select_related("workspace"):
         site = Site.of(dataset.workspace, dataset.environment)
         for typology in dataset.typologies or [""]:
             known = earlier.get((dataset.pk, typology), [None] * 4)

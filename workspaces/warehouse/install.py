@@ -1,5 +1,6 @@
 """Tierflow's own objects in the datasets' database."""
 
+import logging
 from pathlib import Path
 
 from django.db import transaction
@@ -11,6 +12,7 @@ from workspaces.warehouse.closed_rows import enforce_in_workspace
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.history import repair_history
 from workspaces.warehouse.names import Login, Site, role_prefix
+from workspaces.warehouse.view_building import BrokenView, build_views
 
 
 def install() -> None:
@@ -22,6 +24,16 @@ def install() -> None:
         # A restore, or a crash between a change's two commits, leaves triggers that do not match the row locks.
         for workspace in Workspace.objects.all():
             enforce_in_workspace(owner, workspace)
+            repair_views(owner, workspace)
+
+
+def repair_views(owner: Connection, workspace: Workspace) -> None:
+    """Build the views after a restore or a crash. One that no longer works must not prevent the start."""
+    try:
+        with transaction.atomic(), owner.transaction():
+            build_views(owner, workspace)
+    except BrokenView as refusal:
+        logging.getLogger(__name__).error("In the workspace %s: %s", workspace, refusal)
 
 
 def install_functions(owner: Connection) -> None:

@@ -42,7 +42,8 @@ begin
     end loop;
 end $$;
 
--- A debug run's view of a large dataset would keep the table from being altered or dropped.
+-- Views would keep the table from being altered or dropped. This drops those of debug runs, and the datasets that are
+-- views, which a change builds again at its end.
 create or replace function tierflow.drop_debug_views(target regclass) returns void language plpgsql as $$
 declare
     view regclass;
@@ -50,8 +51,12 @@ begin
     for view in
         select distinct ev_class from pg_depend, pg_rewrite rule, pg_class class
         where refclassid = 'pg_class'::regclass and refobjid = target and classid = 'pg_rewrite'::regclass
-            and rule.oid = objid and class.oid = ev_class and relnamespace::regnamespace::text ~ '^"debug\$\d+"$'
+            and rule.oid = objid and class.oid = ev_class and ev_class <> target and (
+                relnamespace::regnamespace::text ~ '^"debug\$\d+"$'
+                or starts_with(obj_description(rule.oid, 'pg_rewrite'), 'tierflow view ')
+            )
     loop
+        continue when not exists (select from pg_class where oid = view);
         execute format('drop view %s cascade', view);
     end loop;
 end $$;

@@ -26,7 +26,10 @@ begin
         relation := to_regclass(format('%I.%I', part ->> 0, part ->> 1));
         continue when relation is null and not (part -> 3)::boolean;
         versions := tierflow.current_versions(part ->> 0, part ->> 1);
-        select state || ' ' || oid || array(
+        -- A view counts by its query. The datasets that it reads are among the parts.
+        select state || ' ' || case when relkind = 'v' then (
+            select obj_description(rule.oid, 'pg_rewrite') from pg_rewrite rule where ev_class = relation
+        ) else oid::text end || array(
             select (attname, atttypid, atttypmod)::text from pg_attribute
             where attrelid = relation and attnum > 0 order by attnum
         )::text || array(select indkey::text from pg_index where indrelid = relation and indisunique order by 1)::text
@@ -35,7 +38,7 @@ begin
         )::text
         || case when part ->> 2 = '*' then versions::text else coalesce(versions ->> (part ->> 2), '') end
         into state from pg_class
-        where oid = relation and relkind in ('r', 'p') and has_table_privilege(session_user, oid, 'select');
+        where oid = relation and relkind in ('r', 'p', 'v') and has_table_privilege(session_user, oid, 'select');
     end loop;
     return state;
 end $$;

@@ -194,7 +194,7 @@ class Attempt:
             # Spark's views already stand for the debug copies.
             if self.context.copied and piece.form != "external" and piece.dialect != "spark":
                 site = self.context.site
-                filled = sql.requalify(filled, site.schema, self.context.copied, site.debug_schema)
+                filled = sql.requalify(filled, site.schema, self.context.redirected, site.debug_schema)
             self.note_code(piece.place, filled.text)
             return FilledCode(piece.place, filled, filled.text if piece.form == "script" else sql.fragment(filled.text))
         except Refusal as refusal:

@@ -66,7 +66,7 @@ class ScriptHost:
         filled = self.queried.fill(text)
         self.require_listed(filled.text)
         if context.copied:
-            filled = sql.requalify(filled, context.site.schema, context.copied, context.site.debug_schema)
+            filled = sql.requalify(filled, context.site.schema, context.redirected, context.site.debug_schema)
         code = FilledCode(f"{self.place}, query", filled, sql.fragment(filled.text))
         return self.attempt.transaction.open(Statement(code.place, [code]))
 

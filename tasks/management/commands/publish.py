@@ -89,7 +89,7 @@ class Command(TierflowCommand):
 
     def describe(self, release: Release, in_full: bool = False) -> None:
         lines = []
-        for change in release.changes:
+        for change in release.changes + release.view_changes:
             lines += [f"{change.kind:<8} {change.code}", *(change.lines() if in_full else ())]
         for line in [*lines, *release.dataset_changes]:
             self.stdout.write(printable(line))

@@ -151,7 +151,12 @@ def review(
     if release.restored:
         context["queued"] = [(each.dtp, n) for each in [release, *release.callers] if (n := each.queued_runs.count())]
     status = 422 if form.is_bound else None
-    return show(request, "tasks/production/release.html", context | paged(request, release.changes), status=status)
+    return show(
+        request,
+        "tasks/production/release.html",
+        context | paged(request, release.changes + release.view_changes),
+        status=status,
+    )
 
 
 def paged(request: Request, changes: list[Difference]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from workspaces.warehouse.file_datasets import has_files
 from workspaces.warehouse.names import RESERVED_WORDS, Login, Site, literal, quoted
 from workspaces.warehouse.queries import AUTHOR_START
 from workspaces.warehouse.versions import find_versions, latest_versions
+from workspaces.warehouse.views import views_among
 
 NAME = re.compile(r"[^\W\d][\w$]*")
 CLOCK_DIFFERENCE = timedelta(minutes=1)
@@ -86,7 +87,9 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
     wanted |= {(words[index].name, words[index + 2].name) for index in qualified}
     with connect_as_owner() as owner, timezone.override(site.timezone):
         _refuse_indirect_reads(owner, words)
-        known = sorted({(each.schema, each.dataset) for each in latest_versions(owner, wanted)})
+        views = views_among(owner, site, [word.name for word in words if word.name])
+        versioned = {(each.schema, each.dataset) for each in latest_versions(owner, wanted)}
+        known = sorted(versioned | {(site.schema, code) for code in views})
         sources = {each: _source(owner, site, *each, moment) for each in known if _may_read(owner, site, *each)}
     aliases = {each: quoted(f"as of {number}") for number, each in enumerate(sources)}
     for index in reversed(qualified):
@@ -142,6 +145,8 @@ def _state_at(owner: Connection, site: Site, schema: str, code: str, moment: dat
     later = f"schema = {literal(schema)} and dataset = {literal(code)} and at > '{moment.isoformat()}'"
     if has_files(owner, quoted(schema, code)):
         raise NotKept(f"{code} is a file dataset, so Tierflow has none of its earlier rows.")
+    if schema == site.schema and views_among(owner, site, [code]):
+        raise NotKept(f"{code} is a view, so it has no earlier rows. Query the datasets that it reads.")
     versions = find_versions(owner, later, [])
     state = State.present(owner, schema, code)
     if versions and not _is_own(site, schema):

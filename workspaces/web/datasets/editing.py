@@ -17,6 +17,7 @@ from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES, DatasetSpec
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.form import FILE_OPTIONS, ColumnRow, DatasetForm
+from workspaces.web.datasets.view_form import edit_view
 from workspaces.web.datasets.viewing import url_in
 from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.datasets.writers import WriterChoices
@@ -39,6 +40,8 @@ def edit_dataset(request: Request, dataset: Dataset) -> HttpResponse:
 
 
 def _edit(request: Request, dataset: Dataset) -> HttpResponse:
+    if dataset.view or (not dataset.pk and request.GET.get("kind") == "view"):
+        return edit_view(request, dataset)
     form = DatasetForm(posted(request), dataset, request.GET.get("index", ""))
     obstacle: dict[str, Any] = {}
     if form.is_valid():
@@ -96,15 +99,18 @@ class DeleteForm(forms.Form):
 def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
     form, workspace = DeleteForm(posted(request)), request.workspace
     require_editor(request.user, workspace, dataset.environment)
+    if dataset.view:
+        del form.fields["with_rows"]
     if form.is_valid():
         with refusals_in(form):
             try:
                 with changing(
                     workspace, dataset.environment, [dataset.code], f"deleting {dataset}", short_wait()
                 ) as change:
-                    delete_dataset(change, request.user, dataset, form.cleaned_data["with_rows"])
+                    delete_dataset(change, request.user, dataset, form.cleaned_data.get("with_rows", False))
                 return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")
             except DataLoss as loss:
                 form.add_error("with_rows", f"{loss.losses[0]} Tick this to continue.")
     text = f"For {UNDO_DAYS} days, it can be restored under Datasets, History."
+    text = "The datasets that it reads stay as they are." if dataset.view else text
     return ask(request, form, f"Delete the dataset {dataset}?", "Delete", text=text, danger=True)

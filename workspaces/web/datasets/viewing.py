@@ -99,7 +99,8 @@ def show_files(request: Request, dataset: Dataset) -> HttpResponse:
 @needs(Action.VIEW, Dataset)
 def show_usage(request: Request, dataset: Dataset) -> HttpResponse:
     uses = sorted(uses_of(request.workspace, dataset.code), key=lambda use: not use.writes)
-    return show_tab(request, dataset, "usage", {"page": page_of(request, uses)})
+    views = request.workspace.datasets.filter(environment=dataset.environment, view_reads__contains=[dataset.code])
+    return show_tab(request, dataset, "usage", {"page": page_of(request, uses), "views": views.order_by("code")})
 
 
 def find_datasets(user: User, text: str, limit: int) -> Iterator[Hit]:

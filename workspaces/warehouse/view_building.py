@@ -1,0 +1,100 @@
+"""Making PostgreSQL's views match their datasets, and noting each view's columns and the datasets that it reads."""
+
+import re
+
+from django.db.models import F
+
+from workspaces.errors import Refusal, suggestion
+from workspaces.models import Dataset, Workspace
+from workspaces.warehouse import views
+from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.describing import columns_for_dataset, describe_query
+from workspaces.warehouse.names import Site, quoted, sql_type
+from workspaces.warehouse.queries import QueryError
+from workspaces.warehouse.wrapping import QueryDescription, can_be_wrapped
+
+MISSING_TABLE = re.compile(r'relation "([^"]*)" does not exist\.')
+
+
+class BrokenView(Refusal):
+    def __init__(self, view: Dataset, problem: str) -> None:
+        advice = " Change the view first, or in the same import." if view.columns else ""
+        super().__init__(f"The view {view} would not work, so nothing was changed. {problem}{advice}")
+        self.code, self.problem = view.code, problem
+
+
+def build_views(owner: Connection, workspace: Workspace) -> set[str]:
+    """Build the views that are missing or differ from their definition, and return their codes.
+
+    Changing a table drops the views over it, so they are all checked against its new columns here.
+    """
+    defined, built = list(workspace.datasets.exclude(view="")), set[str]()
+    for environment in {view.environment for view in defined}:
+        site, own = Site.of(workspace, environment), [view for view in defined if view.environment == environment]
+        queries = {view.code: view.view for view in own}
+        for code, matches in views.compare_views(owner, site, queries).items():
+            if not matches:
+                views.drop_view(owner, site, code)
+        present = views.views_among(owner, site, queries)
+        if pending := {view.code: view for view in own if view.code not in present}:
+            built.update(pending)
+            datasets = workspace.datasets.filter(environment=environment).values_list("code", "files")
+            _build_in_order(owner, site, pending, {code: bool(files) for code, files in datasets})
+    return built
+
+
+def _build_in_order(owner: Connection, site: Site, pending: dict[str, Dataset], has_files: dict[str, bool]) -> None:
+    """What a new query reads is not known yet, so a view is put off when PostgreSQL misses another one."""
+    path: list[str] = []
+    while pending:
+        path = path or [next(iter(pending))]
+        view = pending[path[-1]]
+        try:
+            _build(owner, site, view, has_files)
+            del pending[path.pop()]
+        except QueryError as error:
+            missing = found[1] if (found := MISSING_TABLE.match(error.cause)) else ""
+            if missing in path:
+                circle = " → ".join([*path[path.index(missing) :], missing])
+                raise BrokenView(view, f"It would read itself: {circle}.") from None
+            if missing not in pending:
+                raise BrokenView(view, f"{error}{suggestion(missing, has_files) if missing else ''}") from None
+            path.append(missing)
+
+
+def _build(owner: Connection, site: Site, view: Dataset, has_files: dict[str, bool]) -> None:
+    if not can_be_wrapped(view.view):
+        raise QueryError("A view is one query, such as a select.")
+    described = _described(owner, site, view.view)
+    columns = columns_for_dataset(described.names, described.types)
+    casts = ", ".join(f"{quoted(name)}::{sql_type(kind)} as {quoted(name)}" for name, kind in columns.items())
+    reads = views.create_view(owner, site, view.code, view.view, f"select {casts} from {described.query} as q")
+    for schema, name in reads:
+        _check_read(site, view.view, schema, name, has_files)
+    if views.has_frozen_time(owner, site, view.code, view.view):
+        raise QueryError("A date such as 'today' would keep the value that it has now. Use current_date or now().")
+    codes = [name for _, name in reads]
+    if (list(columns.items()), codes) != (list(view.columns.items()), view.view_reads):
+        Dataset.objects.filter(pk=view.pk).update(columns=columns, view_reads=codes, revision=F("revision") + 1)
+
+
+def _described(owner: Connection, site: Site, query: str) -> QueryDescription:
+    try:
+        return describe_query(owner, site, query)
+    except QueryError as error:
+        if error.position and query[error.position - 1 :].startswith("${"):
+            problem = "A view is the same for all runs, so it cannot have a placeholder. Filter it where it is read."
+            raise QueryError(problem, query, error.position) from None
+        raise
+
+
+def _check_read(site: Site, query: str, schema: str, name: str, has_files: dict[str, bool]) -> None:
+    if schema != site.schema or name not in has_files:
+        raise QueryError(
+            f"It uses {schema}.{name}, and a view reads only the datasets of its own workspace. "
+            "Let an activity fill a dataset with this query."
+        )
+    if has_files[name]:
+        raise QueryError(f"{name} is a file dataset, which PostgreSQL cannot read. Load it into a dataset first.")
+    if re.search(rf'(?<![\w$]){re.escape(schema)}"?\s*\.\s*"?{name}(?![\w$])', query, re.IGNORECASE):
+        raise QueryError(f"Write {name} without the schema {schema}, so that the view works in every environment.")

@@ -1,0 +1,64 @@
+"""Creating and changing a view."""
+
+from django import forms
+from django.http import HttpResponse
+from pydantic import ValidationError
+
+from workspaces.datasets.changes import changing
+from workspaces.datasets.definitions import save_dataset, spec_of
+from workspaces.datasets.tables import StaleDataset
+from workspaces.models import Dataset
+from workspaces.spec import DatasetSpec
+from workspaces.web.access import Request
+from workspaces.web.datasets.waiting import short_wait
+from workspaces.web.diff import difference
+from workspaces.web.forms import CodeField
+from workspaces.web.responses import go, posted, refusals_in, show
+
+CONFLICT = 409
+
+
+class ViewForm(forms.Form):
+    code = forms.CharField(max_length=63, help_text="The view's name: lower-case letters, digits and underscores.")
+    view = CodeField(
+        label="Query", help_text="One select on this workspace's datasets. It runs each time that the view is read."
+    )
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+
+    def spec(self, dataset: Dataset) -> DatasetSpec | None:
+        if not self.is_valid():
+            return None
+        stored = spec_of(dataset).document() if dataset.pk else {}
+        try:
+            return DatasetSpec.model_validate(stored | {key: self.cleaned_data[key] for key in ("code", "view")})
+        except ValidationError as error:
+            first = error.errors()[0]
+            self.add_error("code" if "code" in first["loc"] else "view", first["msg"].removeprefix("Value error, "))
+            return None
+
+
+def edit_view(request: Request, dataset: Dataset) -> HttpResponse:
+    initial = {"code": dataset.code, "view": dataset.view, "revision": dataset.revision}
+    form, diff = ViewForm(posted(request), initial=initial), None
+    form.fields["code"].disabled = bool(dataset.pk)
+    if spec := form.spec(dataset):
+        with refusals_in(form, "view"):
+            try:
+                return _save(request, dataset, spec, form.cleaned_data["revision"])
+            except StaleDataset:
+                if dataset.pk:
+                    dataset.refresh_from_db()
+                    form.data = {"view": spec.view, "revision": dataset.revision}
+                    diff = difference(dataset.view, spec.view)
+                else:
+                    form.add_error("code", f"There is a dataset {spec.code} already. Choose another code.")
+    context = {"form": form, "dataset": dataset, "diff": diff}
+    return show(request, "datasets/edit_view.html", context, partial="form", status=CONFLICT if diff else None)
+
+
+def _save(request: Request, dataset: Dataset, spec: DatasetSpec, revision: int) -> HttpResponse:
+    place = request.workspace, dataset.environment
+    with changing(*place, [spec], f"a change of {spec.code}", short_wait()) as change:
+        lines = save_dataset(change, request.user, *place, spec, revision=revision)
+    saved = request.workspace.datasets.get(environment=dataset.environment, code=spec.code)
+    return go(request, "dataset_detail", saved.pk, message=" ".join(lines) or "Nothing had changed.")
