@@ -6,7 +6,7 @@ REQUIRED_PARAMETERS = {
     "year": 2026,
     "workspace": "shop",
     "id": 1,
-    "connection": "erp",
+    "connection": "accounting",
     "schema_name": "ledger",
     "dataset": "orders",
     "name": "corrections",

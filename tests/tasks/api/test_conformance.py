@@ -10,7 +10,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from django.conf import settings
 
+from tests.landing import connect
 from tests.tasks.api.calling import ROOT, Caller
 from tests.tasks.api.shop import Shop
 from tests.tasks.api.world import operations
@@ -44,6 +46,13 @@ def configuration(shop):
     lines += ["[phases.examples.extra-data-sources]", "responses = false"]
     for name, pk in shop.ids().items():
         lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
+    # These two connect, so they must never get a connection that an example or a random request has defined.
+    own = settings.OWNER_DATABASE
+    url = "postgresql://{user}@localhost:{port}/{dbname}?host={host}".format(**own)
+    browsed = f'"query.connection" = "{connect(shop.workspace, url, own.get("password", ""))}"'
+    table = '"query.schema_name" = "public", "query.name" = "django_migrations"'
+    for name, fixed in {"find_tables": browsed, "list_table_columns": f"{browsed}, {table}"}.items():
+        lines += ["[[operations]]", f'include-operation-id = "{name}"', f"parameters = {{ {fixed} }}"]
     lines += ["[[operations]]", 'include-tag = "Connections"', authorization(Caller(shop.root).key)]
     return "\n".join(lines)
 
