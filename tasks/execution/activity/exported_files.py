@@ -125,7 +125,7 @@ def save(attempt: Attempt, wanted: ExportedFile, file: IO[bytes], rows: int, del
     kept = RunFile(run=run, step_id=claim.id, token=claim.token, path=wanted.path, size=size, rows=rows)
     kept.subject, kept.message = wanted.subject, wanted.message
     file.seek(0)
-    kept.sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    kept.sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
     kept.stored = store(run.workspace, file, kept.name, size, settings.EXPORT_MB * MEGABYTE)
     kept.save()

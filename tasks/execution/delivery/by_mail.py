@@ -75,7 +75,8 @@ def message_of(this: Try) -> EmailMessage:
 
 
 def send(this: Try, server: SMTP, message: EmailMessage) -> None:
-    text = re.sub(rb"(?m)^\.", b"..", message.message().as_bytes(linesep="\r\n")).removesuffix(b"\r\n") + b"\r\n"
+    encoded = message.message().as_bytes(linesep="\r\n")  # type: ignore[call-arg]
+    text = re.sub(rb"(?m)^\.", b"..", encoded).removesuffix(b"\r\n") + b"\r\n"
     server.ehlo_or_helo_if_needed()
     expect(server.mail(sanitize_address(message.from_email, "utf-8")), 250)
     expect(server.rcpt(sanitize_address(this.delivery.address, "utf-8")), 250, 251)
