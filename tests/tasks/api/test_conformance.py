@@ -53,7 +53,8 @@ def configuration(shop):
     table = '"query.schema_name" = "public", "query.name" = "django_migrations"'
     for name, fixed in {"find_tables": browsed, "list_table_columns": f"{browsed}, {table}"}.items():
         lines += ["[[operations]]", f'include-operation-id = "{name}"', f"parameters = {{ {fixed} }}"]
-    lines += ["[[operations]]", 'include-tag = "Connections"', authorization(Caller(shop.root).key)]
+    for selector in ('include-tag = "Connections"', 'include-operation-id-regex = "_mail_domains$"'):
+        lines += ["[[operations]]", selector, authorization(Caller(shop.root).key)]
     return "\n".join(lines)
 
 
