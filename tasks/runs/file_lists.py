@@ -1,14 +1,22 @@
 """The files of file datasets, as a run has fixed them. The first step that needs a list fixes it for all others."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from tasks.models import FileList, Run
+from tasks.models import Run
 from workspaces.datasets.sharing import shared_with
 from workspaces.locking.resources import Resource
 from workspaces.models import Dataset
 from workspaces.sources.file_datasets import Listing, list_files
 from workspaces.stores.base import StoreFile
+from workspaces.utilities.prepared import fetch
+
+FIXED = "select files::text from tasks_filelist where run_id = %s and resumes = %s and dataset_id = %s"
+FIX = """
+    insert into tasks_filelist (run_id, resumes, dataset_id, version, files) values (%s, %s, %s, %s, %s)
+    on conflict do nothing
+"""
 
 
 class RunFiles:
@@ -49,10 +57,9 @@ class RunFiles:
         # A forecast has no stored run.
         if not self.run.pk:
             return list_files(dataset, is_stopped)
-        key = {"run": self.run, "resumes": self.run.resumes, "dataset": dataset}
-        if not FileList.objects.filter(**key).exists():
+        key = [self.run.pk, self.run.resumes, dataset.pk]
+        if not (fixed := fetch(FIXED, key)):
             listing = list_files(dataset, is_stopped)
-            FileList.objects.bulk_create(
-                [FileList(**key, version=listing.version, files=listing.files)], ignore_conflicts=True
-            )
-        return Listing(dataset, [StoreFile(*file) for file in FileList.objects.get(**key).files])
+            fetch(FIX, [*key, listing.version, json.dumps(listing.files)])
+            fixed = fetch(FIXED, key)
+        return Listing(dataset, [StoreFile(*file) for file in json.loads(fixed[0][0])])

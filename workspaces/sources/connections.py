@@ -14,6 +14,7 @@ from workspaces.permissions import require_system_administrator
 from workspaces.sources.connectors.base import COLUMNS, Connector, InvalidSetting, StoreConnector
 from workspaces.sources.connectors.registry import connector_of
 from workspaces.sources.loaded_files import rename_connection
+from workspaces.utilities.prepared import columns_of, fetch, instance_from
 from workspaces.utilities.secrets import encrypt
 
 if TYPE_CHECKING:
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 
 MAX_PASSWORD_LENGTH = 20_000
 AnyConnector = TypeVar("AnyConnector", bound=Connector)
+
+USABLE = f"""
+    select {columns_of(Connection)} from workspaces_connection
+    join workspaces_connection_workspaces on connection_id = workspaces_connection.id
+    where workspace_id = %s and name = %s
+"""
 
 
 def configure(connection: Connection, scheme: str, settings: Mapping[str, str]) -> None:
@@ -91,7 +98,9 @@ def try_connection(actor: User, connection: Connection) -> str:
 
 def usable_connector(workspace: Workspace, name: str, expected: type[AnyConnector]) -> AnyConnector:
     """Return the connector of a connection that the workspace may use, and that is of the expected kind."""
-    if not (connection := workspace.connections.filter(name=name).first()):
+    # Every query on a file dataset comes here.
+    found = [instance_from(Connection, iter(row)) for row in fetch(USABLE, [workspace.pk, name])]
+    if not (connection := next(iter(found), None)):
         known = workspace.connections.filter(kind=expected.kind).values_list("name", flat=True)
         raise Forbidden(
             f"The workspace {workspace} has no permission to use a connection {name}.{suggestion(name, known)} "

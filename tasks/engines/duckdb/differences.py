@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from variables.sql.lexer import Token, key_at, tokenize
 
-DOUBLE = "which has about 15 exact digits. For an exact amount, round it, as in round(…, 2)"
+DOUBLE = "which has only about 15 exact digits. Round the result, or use PostgreSQL where every digit counts"
 DIFFERENCES = {
     "/": f"In DuckDB, / gives a double, {DOUBLE}. 7 / 2 is 3.5, and 7 // 2 is 3.",
     "avg": f"In DuckDB, avg gives a double, {DOUBLE}.",

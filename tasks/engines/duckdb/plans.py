@@ -44,7 +44,8 @@ def _nodes(operators: list[dict[str, Any]], depth: int) -> Iterator[PlanNode]:
             details = [f"{word} {_text(facts[key])}" for key, word in DETAILS.items() if facts.get(key)]
             if "SCAN" in name or "PARQUET" in name:
                 details.insert(0, _text(facts.get("Projections", "")))
-            yield PlanNode(depth, ACTIONS.get(name, kind), kind, details, rows, 1, operator.get("timing", rows))
+            share = operator.get("timing", 0 if name == "PROJECTION" else rows)
+            yield PlanNode(depth, ACTIONS.get(name, kind), kind, details, rows, 1, share)
         yield from _nodes(operator.get("children", []), depth + (name not in WRAPPERS))
 
 

@@ -8,7 +8,7 @@ import select
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from workspaces.utilities.temporary import remove_abandoned
 
 IDLE_SECONDS = 300
 """After this time without a query, the process ends and so gives its memory back."""
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 UNCOUNTED_MB = 512
 """DuckDB's own limit does not count the program, single values, or the rows on their way out."""
 MEMORY_ADVICE = "Let the query keep fewer rows or shorter values at a time, or ask to raise TIERFLOW_DUCKDB_MEMORY_MB."
@@ -92,10 +92,14 @@ class Process(ExitStack):
         is_running = self.process.poll() is None and time.monotonic() - self.used_at < IDLE_SECONDS - 10
         return is_running and self.inbox.is_dir() and self.spill.is_dir()
 
+    @cached_property
+    def inspected(self) -> psutil.Process:
+        return psutil.Process(self.pid)
+
     @property
     def memory_mb(self) -> int:
         try:
-            return int(psutil.Process(self.pid).memory_info().rss) // MB
+            return int(self.inspected.memory_info().rss) // MB
         except psutil.Error:
             return 0
 
