@@ -42,11 +42,7 @@ def _selected(code: str, column: Column, least_digits: int, value: str = "") -> 
     if kind.startswith("numeric"):
         kind = f"decimal({max(least_digits, column.arrow_type.precision)},{column.arrow_type.scale})"
     if column.problem:
-        message = (
-            f"DuckDB cannot read the column {column.name} of {code} exactly: {column.problem}. "
-            "Round or correct those values, leave the column out of the query, or use PostgreSQL as the engine."
-        )
-        value = f"error({text(message)})"
+        value = f"error({text(column.refusal('DuckDB', code))})"
     return f"{value}::{kind} as {quoted(column.name)}"
 
 

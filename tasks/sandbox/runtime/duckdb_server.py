@@ -92,7 +92,8 @@ class Server:
         self.attached: dict[str, str] = {}
         self.database.execute(
             f"set global TimeZone = {text(options['timezone'])}; set global Calendar = 'gregorian';"
-            "set global parquet_metadata_cache = true;"
+            # Parquet's statistics leave out NaN, so by default a filter would skip rows that it should keep.
+            "set global parquet_can_have_nan = true; set global parquet_metadata_cache = true;"
             f"set allowed_directories = [{text(options['inbox'])}];"
             f"set allowed_paths = [{', '.join(map(text, files))}]::text[];"
             "set enable_external_access = false; set lock_configuration = true"

@@ -84,3 +84,11 @@ def test_a_file_that_changes_during_the_query_fails_it(lake, tmp_path):
     write(path, 2)
     assert "1.parquet" in lake.wait(run)["error"]
     assert lake.rows("table read") == []
+
+
+def test_a_filter_on_parquet_keeps_nan(make_space):
+    """What an activity has written reaches DuckDB as Parquet."""
+    space = make_space({"datasets": [{"code": "t", "columns": {"x": "double"}}]})
+    writing = {"insert": "select unnest([1, 'nan'::double]) as x"}
+    space.define(on("t", writing, {"insert": "from t where x > 5"}, engine="duckdb")).run()
+    assert space.column("select x::text from t order by t.x") == ["1", "NaN", "NaN"]
