@@ -4,7 +4,17 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    field_serializer,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 from workspaces.column_types import COLUMN_TYPES as COLUMN_TYPES
 from workspaces.column_types import MAX_COLUMNS as MAX_COLUMNS
@@ -126,9 +136,38 @@ class FilesSpec(Spec):
     options: ReadingSpec = ReadingSpec.model_construct()
 
 
+class ColumnProperties(Spec):
+    """What a column has besides its name and type."""
+
+
+class ColumnSpec(ColumnProperties):
+    """The long form of a column."""
+
+    type: ColumnType
+
+    @model_validator(mode="before")
+    @classmethod
+    def check_keys(cls, written: Any) -> Any:
+        for key in written.keys() - cls.model_fields.keys() if isinstance(written, dict) else ():
+            advice = suggestion(key, cls.model_fields) or f" It can have {', '.join(cls.model_fields)}."
+            raise ValueError(f"A column has no key {key[:80]!r}.{advice}")
+        return written
+
+    def properties(self) -> ColumnProperties:
+        return ColumnProperties.model_construct(**{key: getattr(self, key) for key in ColumnProperties.model_fields})
+
+
+class LongColumns(Spec):
+    columns: dict[str, ColumnSpec]
+
+
 class DatasetSpec(Spec):
     code: DatasetCode
-    columns: dict[Label, ColumnType] = Field(default={}, max_length=MAX_COLUMNS)
+    columns: dict[Label, Annotated[ColumnType, BeforeValidator(lambda kind: kind, ColumnType | ColumnSpec)]] = Field(
+        default={}, max_length=MAX_COLUMNS, description="For each name a type, or the type with further properties."
+    )
+    column_properties: SkipJsonSchema[dict[str, ColumnProperties]] = Field(default={}, exclude=True)
+    """Only for the columns that have any. In a document they stand beside each column's type."""
     key: tuple[str, ...] = Field(default=(), max_length=31)
     typologies: tuple[Label, ...] = Field(default=(), max_length=MAX_TYPOLOGIES)
     history: History = Field(default=0, description="For how many days it keeps what activities change.")
@@ -137,6 +176,41 @@ class DatasetSpec(Spec):
     files: FilesSpec | None = Field(default=None, description="The files that hold the rows of a read-only dataset.")
     view: Text = Field(default="", description="The query of a view. Its columns follow from the query.")
     columns_from_query: bool = Field(default=False, description="Whether its columns follow the queries that fill it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def separate_properties(cls, written: Any) -> Any:
+        if isinstance(written, dict) and "column_properties" in written:
+            raise ValueError("There is no key 'column_properties' here. Write them beside each column's type.")
+        if not isinstance(written, dict) or not isinstance(columns := written.get("columns"), dict):
+            return written
+        long = {name: column for name, column in columns.items() if isinstance(column, dict)}
+        specs = LongColumns.model_validate({"columns": long}).columns
+        return written | {
+            "columns": columns | {name: spec.type for name, spec in specs.items()},
+            "column_properties": {name: own for name, spec in specs.items() if (own := spec.properties()).document()},
+        }
+
+    @field_serializer("columns")
+    def join_properties(self, columns: dict[str, str]) -> dict[str, Any]:
+        return self.written_columns(columns)
+
+    def properties_for(
+        self, columns: Collection[str], renames: Mapping[str, str] | None = None
+    ) -> dict[str, ColumnProperties]:
+        """Return `column_properties` as far as they still apply to other columns."""
+        names = renames or {}
+        kept = {
+            name: each for name, each in self.column_properties.items() if name in names or name not in names.values()
+        }
+        return {names.get(name, name): each for name, each in kept.items() if names.get(name, name) in columns}
+
+    def written_columns(self, columns: Mapping[str, str], renames: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """Return the `columns` of a document that has these names and types, and keeps their properties."""
+        kept = self.properties_for(columns, renames)
+        return {
+            name: {"type": kind, **kept[name].document()} if name in kept else kind for name, kind in columns.items()
+        }
 
     def storage_for(
         self, columns: Mapping[str, str], renames: Mapping[str, str] | None = None, key: Collection[str] = ()

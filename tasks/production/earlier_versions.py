@@ -60,7 +60,8 @@ def names_to_restore(release: Release, current: DatasetSpec, changes: dict[str, 
 def renamed(spec: DatasetSpec, names: dict[str, str]) -> DatasetSpec:
     columns = {names.get(name, name): kind for name, kind in spec.columns.items()}
     key = tuple(names.get(name, name) for name in spec.key)
-    return spec.model_copy(update={"columns": columns, "key": key} | spec.storage_for(columns, names))
+    shape = {"columns": columns, "column_properties": spec.properties_for(columns, names), "key": key}
+    return spec.model_copy(update=shape | spec.storage_for(columns, names))
 
 
 def risks(release: Release, published: DatasetSpec, lost: list[str]) -> Iterator[str]:

@@ -31,7 +31,8 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
     for index, entry in enumerate(file.datasets):
         kept = stored[entry.code].document() if entry.code in stored else {}
         if kept and entry.columns is not None:
-            kept |= stored[entry.code].storage_for({name: kind.lower() for name, kind in entry.columns.items()})
+            kinds = {name: each.get("type") if isinstance(each, dict) else each for name, each in entry.columns.items()}
+            kept |= stored[entry.code].storage_for({name: str(kind).lower() for name, kind in kinds.items()})
         document = kept | entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
         place = Place(path=("datasets", index))
         with locator.at():

@@ -19,7 +19,7 @@ MAX_VERSION = 2**31 - 2
 
 class DatasetEntry(Spec):
     code: DatasetCode
-    columns: dict[str, str] | None = None
+    columns: dict[str, Any] | None = None
     key: tuple[Exact, ...] | None = None
     typologies: tuple[str, ...] | None = None
     history: str | None = None

@@ -1,6 +1,7 @@
 """Creating, changing and deleting datasets, inside a `changing` block."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 
@@ -16,7 +17,7 @@ from workspaces.datasets.views import views_of, views_over
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action, action_to_change, require
-from workspaces.spec import DatasetSpec, FilesSpec
+from workspaces.spec import ColumnProperties, DatasetSpec, FilesSpec
 from workspaces.utilities.phrases import counted, listed
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.history import inherited_settings, set_history
@@ -29,6 +30,7 @@ def spec_of(dataset: Dataset) -> DatasetSpec:
     return DatasetSpec.model_construct(
         code=dataset.code,
         columns={} if dataset.view else dataset.columns,
+        column_properties={name: ColumnProperties(**each) for name, each in dataset.column_properties.items()},
         key=tuple(dataset.key),
         typologies=tuple(dataset.typologies),
         history=dataset.history,
@@ -187,6 +189,7 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
             found.append(f"added the column {name} ({kind})")
         elif kind != old.columns[kept[name]]:
             found.append(f"changed the column {name} from {old.columns[kept[name]]} to {kind}")
+    found += _changed_properties(old.properties_for(new.columns, renames), new.column_properties)
     if list(kept) != [name for name in new.columns if name in kept]:
         found.append("reordered the columns")
     if tuple(kept.get(name) for name in new.key) != old.key:
@@ -217,6 +220,16 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
     return [f"Dataset {new.code}: {each}." for each in found]
 
 
+def _changed_properties(old: Mapping[str, ColumnProperties], new: Mapping[str, ColumnProperties]) -> Iterator[str]:
+    for name in {**old, **new}:
+        before, after = (each[name].document() if name in each else {} for each in (old, new))
+        for key in (key for key in {**before, **after} if before.get(key) != after.get(key)):
+            if key in after:
+                yield f"set {key} to {json.dumps(after[key], ensure_ascii=False)} for the column {name}"
+            else:
+                yield f"removed {key} from the column {name}"
+
+
 def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
     require(actor, action_to_change(workspace, environment), workspace)
 
@@ -224,6 +237,7 @@ def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
 def _shape(spec: DatasetSpec) -> dict[str, object]:
     return {
         "columns": {} if spec.view else dict(spec.columns),
+        "column_properties": {name: each.document() for name, each in spec.column_properties.items()},
         "key": list(spec.key),
         "typologies": list(spec.typologies),
         "history": spec.history,

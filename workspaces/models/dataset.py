@@ -14,6 +14,7 @@ class Dataset(models.Model):
     environment = models.CharField(max_length=4, choices=Environment)
     code = models.CharField(max_length=63)
     columns = DocumentField(default=dict, help_text="Name to type, in order, without the typology column.")
+    column_properties = DocumentField(default=dict, help_text="By column: what it has besides its type, if anything.")
     key = ArrayField(models.TextField(), default=list)
     typologies = ArrayField(models.TextField(), default=list)
     history = models.JSONField(default=int, help_text="For how many days it keeps what activities change, or forever.")

@@ -116,7 +116,7 @@ def _reshaped(spec: DatasetSpec, state: State) -> DatasetSpec:
     columns = {name: kind.removesuffix(" precision") for name, kind in state.table.columns if name not in built_in}
     key = [name for name in state.table.key if name not in built_in]
     typologies = sorted(state.table.typologies, key=lambda each: ([*spec.typologies, each].index(each), each))
-    shape = {"columns": columns, "key": key, "typologies": typologies}
+    shape = {"columns": spec.written_columns(columns, state.names), "key": key, "typologies": typologies}
     return DatasetSpec.model_validate(spec.document() | shape | spec.storage_for(columns, state.names, key))
 
 

@@ -130,6 +130,10 @@ class DatasetForm(forms.Form):
             self.spec = self._spec()
         return self.cleaned_data
 
+    def _columns(self) -> dict[str, Any]:
+        stored = self.dataset.column_properties
+        return {row.name: {"type": row.full_type, **stored.get(row.source, {})} for row in self.rows}
+
     def _spec(self) -> DatasetSpec:
         names = [row.name for row in self.rows]
         if not any(names):
@@ -153,7 +157,7 @@ class DatasetForm(forms.Form):
                 partition_by=(self.renames if column == self.dataset.partition_by else new_names).get(column, column),
                 code=self.cleaned_data["code"],
                 files=self._files(),
-                columns={row.name: row.full_type for row in self.rows},
+                columns=self._columns(),
                 key=tuple(row.name for row in key),
                 typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
                 history=self.cleaned_data["history"] or 0,
