@@ -8,7 +8,7 @@ class TasksConfig(AppConfig):
     name = "tasks"
 
     def ready(self) -> None:
-        from tasks.alerts.notices import notify_of_failure
+        from tasks.alerts.notices import notify_of_failure, notify_of_warnings
         from tasks.definition.signals import dtp_saved
         from tasks.production.triggers.successes import notice_success
         from tasks.state.runs import run_failed, run_succeeded
@@ -22,6 +22,7 @@ class TasksConfig(AppConfig):
         uses_wanted.connect(find_uses)
         run_failed.connect(notify_of_failure)
         run_succeeded.connect(notice_success)
+        run_succeeded.connect(notify_of_warnings)
         published_users_wanted.connect(published_users)
         columns_changing.connect(columns_will_change)
         typology_chosen.connect(change_typology)

@@ -1,4 +1,4 @@
-"""The notices for a failed run and a missed deadline. They omit error texts, which may quote controlled values."""
+"""The notices for failures, warnings and missed deadlines. They omit messages, which may quote controlled values."""
 
 from datetime import datetime
 from typing import Any
@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 
-from tasks.models import Delivery, Dtp, Run, Schedule, Webhook
+from tasks.models import Delivery, Dtp, Run, Schedule, Step, Webhook
 from workspaces.models import User
 from workspaces.permissions import Action, may
 
@@ -16,7 +16,16 @@ RUN_PATH = "/runs/{}/"
 
 def notify_of_failure(run: Run, **_: Any) -> None:
     if run.is_unattended:
-        tell_subscribers(run.dtp, payload_of(run), RUN_PATH.format(run.pk))
+        from tasks.runs.report import cause_of
+
+        tell_subscribers(run.dtp, payload_of(run, "run.failed", "failed", cause_of(run)), RUN_PATH.format(run.pk))
+
+
+def notify_of_warnings(run: Run, has_warned: bool, **_: Any) -> None:
+    if has_warned and run.is_unattended:
+        warned = Step.objects.filter(pk__in=run.failed_checks.values("step"), superseded=False).order_by("pk").first()
+        payload = payload_of(run, "run.warned", "succeeded with warnings", warned)
+        tell_subscribers(run.dtp, payload, RUN_PATH.format(run.pk))
 
 
 def notify_of_missed_deadline(dtp: Dtp, at: datetime, path: str) -> None:
@@ -44,16 +53,16 @@ def tell_subscribers(dtp: Dtp, payload: dict[str, Any], path: str) -> None:
     )
 
 
-def payload_of(run: Run) -> dict[str, Any]:
-    from tasks.runs.report import cause_of, name_in_run
+def payload_of(run: Run, event: str, ending: str, step: Step | None) -> dict[str, Any]:
+    from tasks.runs.report import name_in_run
 
-    dtp, step = next(iter(run.snapshots)), cause_of(run)
+    dtp = next(iter(run.snapshots))
     activity = name_in_run(run, step) if step and step.code else None
     where = f" in {activity}" if activity else ""
     kind = "triggered" if run.trigger == Run.Trigger.EVENT else "scheduled"
     return {
-        "event": "run.failed",
-        "text": f"The {kind} run {run.pk} of {run.workspace.code}/{dtp} for {run.business_date} failed{where}.",
+        "event": event,
+        "text": f"The {kind} run {run.pk} of {run.workspace.code}/{dtp} for {run.business_date} {ending}{where}.",
         "run": run.pk,
         "workspace": run.workspace.code,
         "dtp": dtp,

@@ -27,6 +27,7 @@ class RunSummary(ResponseModel):
     dtp_id: int
     environment: Literal["dev", "prod"]
     state: RunState
+    has_warnings: bool = Field(description="It succeeded, but a check with the severity warn found rows.")
     trigger: Run.Trigger
     started_by: Named
     business_date: date

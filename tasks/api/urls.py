@@ -38,6 +38,7 @@ MODULES = (
     "launching",
     "runs",
     "run_files",
+    "failed_checks",
     "schedules",
     "backlog",
     "backfills",

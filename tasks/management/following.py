@@ -84,7 +84,10 @@ def lines_of(report: dict[str, Any], in_full: bool) -> Iterator[str]:
         for each in file["deliveries"]:
             receiver = f"the store {each['store']}" if each["store"] else each["recipient"]
             yield f"{'':<21} to {receiver}: {each['state']}. {each['note'] or ''}".rstrip()
-    yield f"Run {report['id']} of {report['dtp']} for {report['business_date']}: {report['state']}."
+    if any(entry["failed_checks"] for entry in report["activities"]):
+        yield f"`tierflow checks {report['id']} --to rows.csv` saves the rows that a check found."
+    state = report["state"] + " with warnings" * report["has_warnings"]
+    yield f"Run {report['id']} of {report['dtp']} for {report['business_date']}: {state}."
     yield from filter(None, [report["error"] if report["state"] == Run.State.FAILED else "", report["waiting"]])
 
 

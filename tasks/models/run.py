@@ -56,6 +56,7 @@ class Run(WithCalendar):
     is_held = models.BooleanField(default=False, help_text="It waits for those runs, and has no turn yet.")
 
     state = models.CharField(max_length=9, choices=State, default=State.QUEUED)
+    has_warnings = models.BooleanField(default=False, db_default=False, help_text="It succeeded, but a check warned.")
     cancel_requested = models.BooleanField(default=False)
     resumes = models.PositiveIntegerField(default=0)
     results_kept_at = models.DateTimeField(null=True, help_text="A resume accepted the changes of inputs up to here.")
@@ -82,6 +83,10 @@ class Run(WithCalendar):
     @property
     def is_active(self) -> bool:
         return self.state in self.ACTIVE
+
+    @property
+    def shown_state(self) -> str:
+        return "warned" if self.has_warnings else self.state
 
     @property
     def is_debug(self) -> bool:

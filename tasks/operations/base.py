@@ -32,6 +32,19 @@ class ExportedFile(NamedTuple):
     message: str
 
 
+class OffendingRows(NamedTuple):
+    """What a check has found."""
+
+    place: str
+    message: str
+    severity: str
+    total: int
+    columns: list[tuple[str, str]]
+    rows: list[list[str | None]]
+    """The first of the rows. They take `size` bytes."""
+    size: int
+
+
 class RunningActivity(Protocol):
     """An activity as its operations see it."""
 
@@ -64,6 +77,9 @@ class RunningActivity(Protocol):
 
     def keep_file(self, wanted: ExportedFile, write: Callable[[IO[bytes]], int]) -> None:
         """Keep a file with the run, and deliver it after the commit. `write` returns the number of rows."""
+
+    def keep_check(self, found: OffendingRows) -> None:
+        """Keep the rows with the run, whether or not the activity commits."""
 
     def warn(self, warning: str) -> None: ...
 

@@ -17,12 +17,16 @@ from workspaces.utilities.bulk_delete import delete_in_bulk
 BATCH = 100
 
 
+def without_hidden(reader: User, run: Run, rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Leave out the rows whose `step` has a log that is hidden from the reader."""
+    used = rows.exclude(step__globals_used=[]).values_list("step__globals_used", flat=True).distinct()
+    hidden = hidden_from(reader, {name for names in used for name in names}, as_of=run.frozen_at)
+    return rows.exclude(step__globals_used__overlap=list(hidden)) if hidden else rows
+
+
 def visible_files(reader: User, run: Run) -> QuerySet[RunFile]:
     """Return the files of all attempts that committed, including those that a rerun has replaced."""
-    files = RunFile.objects.committed().filter(run=run)
-    used = files.exclude(step__globals_used=[]).values_list("step__globals_used", flat=True).distinct()
-    if hidden := hidden_from(reader, {name for names in used for name in names}, as_of=run.frozen_at):
-        files = files.exclude(step__globals_used__overlap=list(hidden))
+    files = without_hidden(reader, run, RunFile.objects.committed().filter(run=run))
     return files.select_related("step").defer("step__record").prefetch_related("deliveries").order_by("pk")
 
 

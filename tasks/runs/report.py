@@ -157,6 +157,7 @@ def run_heading(reader: User, run: Run) -> dict[str, Any]:
     return {
         "id": run.pk,
         "state": run.state,
+        "has_warnings": run.has_warnings,
         "error": error_of(reader, run),
         "workspace": run.workspace.code,
         "dtp": next(iter(run.snapshots)),
@@ -208,6 +209,7 @@ def entry_of(step: Step, pass_number: int | None = None, log: str = "") -> dict[
         "variables": record.get("variables", []),
         "code_as_run": record.get("code", {}),
         "warnings": record.get("warnings", []),
+        "failed_checks": record.get("failed_checks", []),
     }
 
 

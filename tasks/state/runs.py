@@ -68,11 +68,11 @@ def end_run(run: Run, state: str, error: str = "", root: Claim | None = None) ->
     must be inside `changing_run`.
     """
     arguments = [run.pk, root and root.id, root and root.token, str(state), error]
-    [(*handover, next_run_id, is_awaited)] = fetch(
-        "select (handover).*, next_run, is_awaited from tierflow.end_run(%s, %s, %s, %s, %s)", arguments
+    [(*handover, next_run_id, is_awaited, has_warned)] = fetch(
+        "select (handover).*, next_run, is_awaited, has_warned from tierflow.end_run(%s, %s, %s, %s, %s)", arguments
     )
     if state != Run.State.CANCELLED and not Handover.of(handover).was_taken_away:
-        (run_failed if state == Run.State.FAILED else run_succeeded).send(Run, run=run)
+        (run_failed if state == Run.State.FAILED else run_succeeded).send(Run, run=run, has_warned=has_warned)
     if is_awaited:
         join_queue([*parked_behind(run), *Run.objects.filter(pk=next_run_id)])
     return Handover.of(handover)
@@ -109,6 +109,7 @@ def cancel_waiting(runs: QuerySet[Run]) -> None:
 def queue_again(run: Run, has_begun: bool) -> None:
     """Take an ended run back to queued, and save it. Call it inside `changing_run`."""
     run.state, run.cancel_requested, run.finished_at, run.resumes = Run.State.QUEUED, False, None, run.resumes + 1
+    run.has_warnings = False
     run.is_held = not has_begun and bool(run.awaited_dtps or run.previous_id)
     run.save()
     roots_of([run.pk]).update(

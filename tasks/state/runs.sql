@@ -55,7 +55,7 @@ $$;
 -- `next_run` is the next run of a backfill. If `is_awaited`, the caller must queue it and the held runs that waited.
 create function tierflow.end_run(
     run bigint, root bigint, held uuid, outcome text, message text,
-    out handover tierflow.handover, out next_run bigint, out is_awaited boolean
+    out handover tierflow.handover, out next_run bigint, out is_awaited boolean, out has_warned boolean
 ) language plpgsql :index_plans as $$
 declare
     ended record;
@@ -68,9 +68,13 @@ begin
         handover.was_taken_away := true;
         return;
     end if;
+    has_warned := outcome = 'succeeded' and exists (
+        select from tasks_failedcheck failed
+        where run_id = run and (select state = 'succeeded' and not superseded from tasks_step where id = failed.step_id)
+    );
     perform pg_advisory_xact_lock(1, 0);
-    update tasks_run set state = outcome, finished_at = clock_timestamp(), is_held = false where id = run
-    returning resumes into ended;
+    update tasks_run set state = outcome, finished_at = clock_timestamp(), is_held = false, has_warnings = has_warned
+    where id = run returning resumes into ended;
     update tasks_step set state = outcome, finished_at = clock_timestamp(), error = message
     where run_id = run and code = '' and kind = 'root';
     select * into turn from workspaces_turn where run_id = run;

@@ -17,6 +17,19 @@ class SetVariable(TypedDict):
     scope: str
 
 
+class CheckRecord(TypedDict):
+    """A check that found rows. Its FailedCheck has the rows."""
+
+    id: int
+    place: str
+    message: str
+    severity: str
+    count: int
+    kept: int
+    size: int
+    """The bytes of the kept rows."""
+
+
 class Versions(TypedDict):
     """The id of each part's version, keyed by `schema.dataset` and then by typology."""
 
@@ -33,6 +46,7 @@ class Record(TypedDict, total=False):
     outputs: dict[str, str]
     variables: list[SetVariable]
     warnings: list[str]
+    failed_checks: list[CheckRecord]
     versions: Versions
     uploads: dict[str, int]
     """The number of each upload's version that was read, keyed by the upload's name."""

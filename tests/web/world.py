@@ -39,7 +39,10 @@ dtps:
       - code: "$(x);#%s"
         description: "{markup}"
         target: orders
-        operations: [{{merge: select 1 as id}}, {{export: {{file: "{markup}.csv", query: table orders}}}}]
+        operations:
+          - merge: select 1 as id
+          - export: {{file: "{markup}.csv", query: table orders}}
+          - check: {{query: "select '{markup}' as \\"{markup}\\"", message: "{markup}", severity: warn}}
 """
 
 # Factories for the models that a view `needs` and that the file above does not create.
@@ -52,6 +55,7 @@ MAKERS = {
     ),
     "workspaces.RowLock": lambda world: world.command("lock", "early", "--where", "id=0", "--reason", MARKUP),
     "tasks.Run": lambda world: world.run(),
+    "tasks.FailedCheck": lambda world: world.run(),
     "tasks.RunFile": lambda world: world.run(),
     "tasks.Step": lambda world: world.run(),
     "variables.StoredVariable": lambda world: world.workspace.stored_variables.create(

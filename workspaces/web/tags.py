@@ -17,6 +17,7 @@ STATE_ICONS = {
     "waiting": "pause-circle",
     "running": "arrow-path",
     "succeeded": "check-circle",
+    "warned": "exclamation-triangle",
     "failed": "x-circle",
     "cancelled": "no-symbol",
     "skipped": "forward",
@@ -42,7 +43,7 @@ def state_icon(name: str) -> str:
 
 
 def _label(state: str) -> str:
-    return state.replace("_", " ").capitalize()
+    return "Succeeded with warnings" if state == "warned" else state.replace("_", " ").capitalize()
 
 
 @register.filter

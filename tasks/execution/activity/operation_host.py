@@ -9,8 +9,9 @@ from tasks.engines.base import Engine
 from tasks.engines.dialects import POSTGRESQL
 from tasks.engines.postgresql import PostgreSQL
 from tasks.execution.activity.attempt import Attempt
+from tasks.execution.activity.failed_checks import keep_failed_check
 from tasks.execution.activity.script_host import perform_script
-from tasks.operations.base import ExportedFile
+from tasks.operations.base import ExportedFile, OffendingRows
 from tasks.transaction.statements import FilledCode
 from tasks.transaction.target import Target
 from variables.placeholders import Value
@@ -60,6 +61,9 @@ class OperationHost:
         from tasks.execution.activity.exported_files import keep_file
 
         keep_file(self.attempt, wanted, write)
+
+    def keep_check(self, found: OffendingRows) -> None:
+        keep_failed_check(self.attempt, found)
 
     def warn(self, warning: str) -> None:
         self.attempt.warn(warning)

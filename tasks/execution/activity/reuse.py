@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tasks.execution.activity.attempt import MAX_RECORDED_PIECES, Attempt
+from tasks.execution.activity.failed_checks import repeat_failed_checks
 from tasks.planning.plan import Reusable
 from tasks.runs.fingerprints import UnknownValue, activity_key, fingerprint_of
 from tasks.transaction.record import Outcome, from_receipt
@@ -79,4 +80,6 @@ def replay(attempt: Attempt, reused: Reused) -> Outcome:
     record["reused"] = reused.run
     record["parameters"] = record.get("parameters", {}) | own.get("parameters", {})
     record["dtp_parameters"] = own.get("dtp_parameters", {})
-    return Outcome("succeeded", "", record, sorted({*earlier.globals_used, *attempt.watch.globals_used}))
+    attempt.watch.globals_used = used = sorted({*earlier.globals_used, *attempt.watch.globals_used})
+    repeat_failed_checks(attempt.claim, record, used)
+    return Outcome("succeeded", "", record, used)

@@ -7,12 +7,13 @@ from django.http import HttpResponse
 
 from tasks.execution.scope.frames import deserialize_variables
 from tasks.models import DebugPartition, Run, Step
+from tasks.runs.failed_checks import visible_checks
 from tasks.runs.files import visible_files
 from tasks.runs.report import first_failure, name_in_run, pass_around, progress_of, waiting_for
 from tasks.runs.staleness import MAX_NAMED, steps_to_rerun
 from tasks.web.runs.address import RunPageUrl
 from tasks.web.runs.failure import activity_id, excerpt_of, section_of
-from tasks.web.runs.files import first_files
+from tasks.web.runs.files import LISTED, first_files
 from tasks.web.runs.graph import lineage, plan_of
 from tasks.web.runs.panel import panel_of
 from tasks.web.runs.timeline import FILTERS, Timeline
@@ -34,7 +35,7 @@ def show_run(request: Request, run: Run) -> HttpResponse:
     selected = chain if len(chain) > 1 and chain[-1].kind != Step.Kind.GATE else []
     timeline = Timeline(reader, run, address, root, selected)
     panel = panel_of(reader, run, address, selected) if selected else {}
-    counts = progress_of(run)
+    counts, checks = progress_of(run), list(visible_checks(reader, run)[: LISTED + 1])
     context = {
         "run": run,
         "latest_start": root.started_at,
@@ -45,6 +46,8 @@ def show_run(request: Request, run: Run) -> HttpResponse:
         "timeline": timeline,
         "filters": FILTERS,
         "panel": panel,
+        "checks": checks[:LISTED],
+        "has_more_checks": len(checks) > LISTED,
         **first_files(run, visible_files(reader, run)),
         "parameters": [] if panel else parameters_of(reader, run, root),
         "has_partition": run.is_debug and DebugPartition.objects.filter(run=run).exclude(datasets=[]).exists(),

@@ -20,7 +20,9 @@ from workspaces.web.responses import page_of, show
 
 class FilterForm(forms.Form):
     q = forms.CharField(label="DTP or run number", required=False, widget=forms.SearchInput({"autocomplete": "off"}))
-    state = forms.ChoiceField(choices=[("", "Any"), *Run.State.choices], required=False)
+    state = forms.ChoiceField(
+        choices=[("", "Any"), *Run.State.choices, ("warned", "Succeeded with warnings")], required=False
+    )
     trigger = forms.ChoiceField(choices=[("", "Any"), *Run.Trigger.choices], required=False)
     since = DayField(label="Business date from", required=False)
     until = DayField(label="Business date to", required=False)
@@ -29,6 +31,8 @@ class FilterForm(forms.Form):
         self.is_valid()
         given: dict[str, Any] = {name: value for name, value in self.cleaned_data.items() if value}
         text = given.pop("q", "")
+        if given.get("state") == "warned":
+            given |= {"state": Run.State.SUCCEEDED, "has_warnings": True}
         lookups = {"since": "business_date__gte", "until": "business_date__lte"}
         named = Q(dtp__code__icontains=text) | Q(pk=run_number(text)) if text else Q()
         return named & Q(**{lookups.get(name, name): value for name, value in given.items()})

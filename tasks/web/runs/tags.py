@@ -7,9 +7,11 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html_join
 
+from tasks.operations.check import rows_found
 from tasks.web.runs.axis import length_of
 
 register = template.Library()
+register.filter(rows_found)
 
 
 @register.filter

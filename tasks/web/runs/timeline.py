@@ -66,6 +66,7 @@ class Timeline:
             whole_number(container): whole_number(number)
         }
         self.wanted = {step.parent_id: step.id for step in [*selected, *chain]}
+        self.warned = set(run.failed_checks.filter(severity="warn").values_list("step", flat=True).distinct())
         self.rows: list[Row | Pager] = []
         self.size = self.add_frame([], root.pk, 1, None)
 
@@ -95,6 +96,8 @@ class Timeline:
         bar = self.axis.bar(step.started_at, step.finished_at)
         row = Row(f"step-{step.id}", min(depth, DEEPEST_INDENT), step.code, state_of(step), bar)
         row.url, row.is_selected = self.address.selecting(step.id), step.id == self.selected
+        if row.state == Step.State.SUCCEEDED and step.id in self.warned:
+            row.state = "warned"
         if step.kind == Step.Kind.LOOP:
             row.note = f"loop, {step.passes:,} pass{'es' * (step.passes != 1)}"
         elif step.reused_run:

@@ -7,6 +7,7 @@ from tasks.definition.catalog import Catalog
 from tasks.documents.nested_form import NestedForm, column_values, expressions
 from tasks.loadings.base import Loading
 from tasks.loadings.connection import connections_of
+from tasks.operations.check import Check
 from tasks.operations.export import Export
 from tasks.operations.template import TemplateUse
 from tasks.schema.yaml_text import as_yaml
@@ -16,12 +17,15 @@ from workspaces.models import Connection
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
 
+SEVERITIES = {"error": "Fail the activity", "warn": "Warn and go on"}
 MODES = {"python": "python", "shell": "sh"}
 
 
 def operation_card(catalog: Catalog, row: NestedForm) -> dict[str, Any]:
     kind = operation_kind(row)
     card: dict[str, Any] = {"row": row, "kind": kind.key, "label": kind.label, "purpose": kind.purpose}
+    if kind is Check:
+        card["severities"] = SEVERITIES
     if kind is Export:
         card["stores"] = connections_of(catalog, Connection.Kind.STORE)
     return card | template_context(catalog, row) if kind is TemplateUse else card

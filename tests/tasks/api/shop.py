@@ -38,7 +38,7 @@ dtps:
   - {code: proposed, activities: [{code: a}]}
   - {code: declined, activities: [{code: a}]}
   - {code: edited, parameters: {floor: {default: 0}}, activities: [{code: sum}, {code: spare}]}
-  - {code: broken, activities: [{code: a, operations: [{sql: select 1 / 0}]}]}
+  - {code: broken, activities: [{code: a, operations: [{check: {query: select 1}}]}]}
 """
 ADDRESS = {"host": "127.0.0.1", "database": "erp", "user": "reader"}
 
@@ -82,6 +82,7 @@ class Shop(Cast):
             "runs": self.run,
             "exports": finished_export(self.admin, home),
             "run-files": self.run.files.get(),
+            "failed-checks": self.failed.failed_checks.get(),
             "attempts": self.run.steps.get(code="sum"),
             "backfills": self.backfill,
             "versions": self.version,

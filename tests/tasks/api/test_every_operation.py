@@ -68,7 +68,8 @@ def test_no_response_contains_a_secret_or_a_controlled_value(world):
         return {path for path in paths if value.encode() in content_of(world.callers[role].send("GET", path))}
 
     assert {re.sub(r"\d+|\?.*", "", path.removeprefix(ROOT)) for path in showing("root", CONTROLLED)} == {
-        *("runs/", "runs//attempts", "runs//files", "attempts/", "attempts//log", "globals", "globals/")
+        "runs//failed-checks",
+        *("runs/", "runs//attempts", "runs//files", "attempts/", "attempts//log", "globals", "globals/"),
     }
     assert showing("admin", CONTROLLED) == showing("root", SECRET) == set()
 

@@ -35,7 +35,10 @@ dtps:
     triggers: [{{upload: never}}]
     activities: [{{code: "$(x);#%s", target: orders, empty: true, operations: [{{insert: select 1 as id}}]}}]
   - {{code: spare, activities: [{{code: a}}]}}
-  - {{code: report, activities: [{{code: a, operations: [{{export: {{file: a.csv, query: select 1}}}}]}}]}}
+  - code: report
+    activities:
+      - code: a
+        operations: [{{export: {{file: a.csv, query: select 1}}}}, {{check: {{query: select 1, severity: warn}}}}]
   - {{code: draft, activities: [{{code: a}}]}}
   - code: leaky
     activities:
@@ -44,6 +47,7 @@ dtps:
         operations:
           - sql: select setv('out', '${{{rate}}}')
           - export: {{file: "${{{rate}}}.csv", query: "select '${{{rate}}}'"}}
+          - check: {{query: "select '${{{rate}}}'", message: "${{{rate}}}", severity: warn}}
           - shell: echo "${{{rate}}}" "${{{key}}}"
       - code: b
         after: [a]
@@ -95,7 +99,8 @@ class World(Cast):
         self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
         self.stopped_backfill = failed_backfill(self.space, "leaky")
-        self.file = self.space.run("report")["files"][0]
+        report = self.space.run("report")
+        self.file, self.check = report["files"][0], report.entry("a")["failed_checks"][0]
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.add_steward("mapping")
@@ -206,6 +211,9 @@ class World(Cast):
             "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
             "read_attempt": Call("viewer", "GET", attempt),
             "read_log": Call("viewer", "GET", f"{attempt}/log"),
+            "list_failed_checks": Call("viewer", "GET", f"{run}/failed-checks"),
+            "read_failed_check": Call("viewer", "GET", f"failed-checks/{self.check['id']}"),
+            "export_failed_check": Call("viewer", "GET", f"failed-checks/{self.check['id']}/export"),
             "list_run_files": Call("viewer", "GET", f"{run}/files"),
             "download_run_file": Call("viewer", "GET", f"run-files/{self.file['id']}/content"),
             "read_mail_domains": Call("root", "GET", "mail-domains", unseen=()),

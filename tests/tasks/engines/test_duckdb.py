@@ -145,7 +145,7 @@ def test_a_query_sees_what_its_activity_has_written_and_a_failure_leaves_no_trac
     assert space.rows("select * from out order by 1") == [(1, None, 4), (2, None, None), (3, "x", None), (5, "x", None)]
 
     check = {"check": {"query": "from out, range(100000000000) where id = 9", "message": "Nine"}}
-    assert "Nine" in space.define(duck("out", {"insert": "select 9 as id"}, check)).fail()["error"]
+    assert "at least 10,000,000 rows" in space.define(duck("out", {"insert": "select 9 as id"}, check)).fail()["error"]
     space.define(duck("plan", {"insert": "select count(*) as id from out"}, typology="budget")).run()
     assert space.rows("select id, typology from plan") == [(4, "budget")]
     assert "slice" in failure_of(space, "select 20 as id", slice="id < 10")
