@@ -95,7 +95,9 @@ class Cluster(ExitStack):
                 process.kill()
 
     def executors(self):
-        return [child for process in self.processes if process.is_running() for child in process.children()]
+        children = (child for process in self.processes if process.is_running() for child in process.children())
+        # Spark's start scripts can leave a zombie behind.
+        return [child for child in children if child.as_dict(["name"])["name"] == "java"]
 
     def status(self, subject):
         """Return a list from the driver's monitoring API."""

@@ -63,17 +63,16 @@ class SparkSession:
         self.metadata = [("authorization", f"Bearer {cluster.token}")] if cluster.token else []
         context = proto.UserContext(user_id=user, user_name=user)
         self.identity = {"session_id": str(uuid4()), "user_context": context, "client_type": "tierflow"}
-        self.is_lost = self.is_closed = False
+        self.is_closed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.is_closed = True
-        if not self.is_lost:
-            request = proto.ReleaseSessionRequest(**self.identity)
-            with suppress(grpc.RpcError):
-                self.stub.ReleaseSession(request, metadata=self.metadata, timeout=RELEASE_SECONDS)
+        request = proto.ReleaseSessionRequest(**self.identity)
+        with suppress(grpc.RpcError):
+            self.stub.ReleaseSession(request, metadata=self.metadata, timeout=RELEASE_SECONDS)
         self.channel.close()
 
     def version(self) -> str:
@@ -157,7 +156,6 @@ class SparkSession:
         return self._lost(details.rpartition("last error: ")[2].rstrip(".") or "the connection was lost")
 
     def _lost(self, cause: str) -> ClusterLost:
-        self.is_lost = True
         return ClusterLost(
             f"The Spark cluster {self.cluster.name} cannot be reached: {cause}. Nothing was changed. "
             "Try again, or tell a system administrator."

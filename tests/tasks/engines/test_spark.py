@@ -280,13 +280,14 @@ def test_a_silent_or_broken_connection_fails_the_activity(space, cluster, connec
 
 
 def test_the_rows_are_right_after_an_executor_is_killed(space, cluster):
-    slow = "select id, java_method('java.lang.Thread', 'sleep', 100L) as v from range(0, 60, 1, 2)"
+    wait_for(lambda: not cluster.status("jobs?status=running"), seconds=120)
+    slow = "select id, java_method('java.lang.Thread', 'sleep', 150L) as v from range(0, 60, 1, 2)"
     run = space.insert(f"select id % 3 as id, sum(id) as amount, max(v) as v from ({slow}) group by 1").launch()
     wait_for(lambda: cluster.busy_executors() == 2, seconds=120)
     cluster.executors()[0].kill()
     assert space.wait(run)["state"] == "succeeded"
     assert space.rows("select id, amount from out order by 1") == [(n, sum(range(n, 60, 3))) for n in range(3)]
-    assert sum(each["failedTasks"] for each in cluster.status("allexecutors") if not each["isActive"]) > 0
+    assert wait_for(lambda: any(job["numFailedTasks"] for job in cluster.status("jobs?status=succeeded")))
 
 
 def test_a_killed_server_fails_the_activity_and_changes_nothing(space, cluster):
