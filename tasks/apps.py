@@ -13,7 +13,6 @@ class TasksConfig(AppConfig):
         from tasks.production.triggers.successes import notice_success
         from tasks.state.runs import run_failed, run_succeeded
         from tasks.uses.datasets import find_uses
-        from tasks.uses.published import published_users
         from variables.usage import FINDERS, INDIRECT_FINDERS
         from workspaces.datasets.uses import columns_changing, published_users_wanted, typology_chosen, uses_wanted
 
@@ -23,7 +22,7 @@ class TasksConfig(AppConfig):
         run_failed.connect(notify_of_failure)
         run_succeeded.connect(notice_success)
         run_succeeded.connect(notify_of_warnings)
-        published_users_wanted.connect(published_users)
+        published_users_wanted.connect(find_published_users)
         columns_changing.connect(columns_will_change)
         typology_chosen.connect(change_typology)
         dtp_saved.connect(update_schedule)
@@ -52,3 +51,9 @@ def change_typology(actor: Any, activity_id: int, typology: str, **signal: Any) 
     from tasks.definition.activities import set_typology
 
     set_typology(actor, activity_id, typology)
+
+
+def find_published_users(**signal: Any) -> list[str]:
+    from tasks.uses.published import published_users
+
+    return published_users(**signal)

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from tasks.debug.comparing import Comparison, compare
 from tasks.debug.copies import partition_of
-from tasks.engines.dialects import DUCKDB, POSTGRESQL
+from tasks.engines.names import DUCKDB, POSTGRESQL
 from tasks.models import Dtp, Run, Step
 from tasks.runs.context import definition_of
 from tasks.runs.launching import Launch, launch

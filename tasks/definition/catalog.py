@@ -10,7 +10,7 @@ from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
 from tasks.definition.links import Links, link_uses, reachable
-from tasks.engines.dialects import BUILT_IN
+from tasks.engines.names import BUILT_IN
 from tasks.models import Dtp, TemplateVersion
 from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
 from variables.models import GlobalVariable

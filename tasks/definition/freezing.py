@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 from django.db import transaction
 
-from tasks.engines.dialects import BUILT_IN
+from tasks.engines.names import BUILT_IN
 from tasks.models import Dtp, Snapshot, TemplateVersion
 from variables.timetable import cron_of
 from workspaces.errors import Refusal

@@ -10,7 +10,7 @@ from tasks.definition.links import link_uses
 from tasks.definition.scope import Names
 from tasks.documents.errors import DefinitionWarning, Path, Place
 from tasks.documents.pieces import Piece
-from tasks.engines.dialects import BUILT_IN
+from tasks.engines.names import BUILT_IN
 from tasks.planning.resource_usage import loop_piece
 from tasks.schema.code import loadings_of, operations_of, pieces
 from tasks.schema.spec import ActivitySpec, KeptAnalysis, LoopSpec, TemplateSpec

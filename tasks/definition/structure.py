@@ -6,7 +6,7 @@ from typing import get_args
 
 from tasks.definition.catalog import Catalog
 from tasks.documents.errors import DefinitionError, Place
-from tasks.engines.dialects import BUILT_IN
+from tasks.engines.names import BUILT_IN
 from tasks.loadings.connection import connections_of
 from tasks.schema.code import loadings_of, operations_of
 from tasks.schema.spec import ActivitySpec

@@ -1,4 +1,4 @@
-"""The engines that an activity can name, and the SQL dialect of each."""
+"""The SQL dialect of each engine."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -9,8 +9,6 @@ from variables import sql
 from variables.placeholders import Value
 from variables.sql.duckdb import fill_for_duckdb
 from variables.sql.spark import fill_for_spark
-
-POSTGRESQL, DUCKDB = "postgresql", "duckdb"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +26,3 @@ DIALECTS = {
     "spark": Dialect("Spark", fill_for_spark, spark_differences),
 }
 """Keyed by sqlglot's name for the dialect."""
-BUILT_IN = {POSTGRESQL: "postgres", DUCKDB: "duckdb"}
-"""The dialect of each engine that needs no connection."""
-
-
-def dialect_of(engine: str) -> str:
-    """Any engine that is not built in is the name of a Spark connection."""
-    return BUILT_IN.get(engine, "spark")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tasks.engines.dialects import DUCKDB
+from tasks.engines.names import DUCKDB
 
 if TYPE_CHECKING:
     from tasks.engines.outside import Service

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from tasks.documents.pieces import Piece
-from tasks.engines.dialects import dialect_of
+from tasks.engines.names import dialect_of
 from tasks.loadings.base import Loading
 from tasks.operations.base import Operation
 from tasks.schema.spec import ActivitySpec, TemplateSpec

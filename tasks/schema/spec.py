@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
 
 from tasks.documents.codes import Code
-from tasks.engines.dialects import POSTGRESQL
+from tasks.engines.names import POSTGRESQL
 from tasks.loadings.base import Loading
 from tasks.loadings.registry import LOADING_KINDS
 from tasks.operations.base import Operation

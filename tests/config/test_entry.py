@@ -32,8 +32,10 @@ def test_a_mistyped_command_gets_a_suggestion():
     assert "Did you mean start?" in result.stderr
 
 
-def test_lean_set_up_imports_nothing_heavy():
-    code = "import sys; from config.entry import set_up; set_up('config.settings.lean'); print(*sys.modules)"
+def test_the_run_command_imports_nothing_heavy():
+    code = "import sys; from config.entry import set_up; set_up('config.settings.lean')"
+    code += "; import tasks.management.commands.run; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], env=Installation().environment, cwd=ROOT, text=True)
     heavy = {"allauth", "babel", "celery", "cryptography", "pyarrow", "pydantic", "rattler", "redis", "rich", "sqlglot"}
+    heavy |= {"duckdb", "fsspec", "holidays", "sqlalchemy", "variables.sql"}
     assert not heavy & set(modules.split())

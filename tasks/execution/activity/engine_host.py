@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tasks.engines.dialects import dialect_of
+from tasks.engines.names import dialect_of
 from tasks.engines.outside import Outside
 from tasks.engines.services import service_for
 from tasks.execution.activity.attempt import Attempt

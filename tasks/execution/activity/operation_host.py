@@ -6,7 +6,7 @@ from typing import IO
 
 from tasks.documents.pieces import Piece
 from tasks.engines.base import Engine
-from tasks.engines.dialects import POSTGRESQL
+from tasks.engines.names import POSTGRESQL
 from tasks.engines.postgresql import PostgreSQL
 from tasks.execution.activity.attempt import Attempt
 from tasks.execution.activity.failed_checks import keep_failed_check

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from tasks.documents.pieces import Piece
-from tasks.engines.dialects import POSTGRESQL
+from tasks.engines.names import POSTGRESQL
 from tasks.execution.activity.attempt import Attempt
 from tasks.execution.activity.inputs import explaining_own_variables, meets_condition, resolve_inputs
 from tasks.execution.activity.large_targets import copy_slice, index_conditions

@@ -9,7 +9,8 @@ from tasks.definition.catalog import Catalog
 from tasks.definition.review import review_activity
 from tasks.documents.errors import DefinitionWarning, Place
 from tasks.documents.nested_form import NestedForm
-from tasks.engines.dialects import BUILT_IN, DIALECTS
+from tasks.engines.dialects import DIALECTS
+from tasks.engines.names import BUILT_IN
 from tasks.loadings.registry import LOADING_KINDS
 from tasks.models import Activity
 from tasks.operations.registry import KINDS

@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from tasks.engines.dialects import dialect_of
+from tasks.engines.names import dialect_of
 from tasks.engines.outside import with_any_year
 from tasks.engines.reading import reader_session
 from tasks.engines.services import service_for
