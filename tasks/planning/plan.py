@@ -76,7 +76,10 @@ class Block:
         return found
 
     def abandoned(self, position: int) -> list[int]:
-        """Return the positions of the nodes that must not start after this one has failed."""
+        """Return the positions of the nodes that must not start after this one has failed.
+
+        These are its followers and all nodes of later levels.
+        """
         level = self.nodes[position].level
         return sorted(self.following(position) | {index for index, node in enumerate(self.nodes) if node.level > level})
 

@@ -34,7 +34,7 @@ def test_each_interface_has_its_own_spelling(name, value, command, api, page):
 
 def test_labels_are_the_ones_that_the_form_shows():
     form = LoadForm()
-    for name in {*form.fields, *LABELS} - {"allow_data_loss", "manner"}:
+    for name in {*form.fields, *LABELS} - {"allow_data_loss", "write_mode"}:
         assert option(name) == f"“{form[name].label}”"
 
 

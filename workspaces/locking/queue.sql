@@ -2,7 +2,7 @@
 
 -- Returns the last turn before `place` that has one of the conflicting labels. Only workspaces that share datasets can
 -- conflict, so another workspace's long queue costs nothing.
-create function tierflow.obstacle(workspace bigint, place bigint, conflicts text[])
+create function tierflow.blocking_turn(workspace bigint, place bigint, conflicts text[])
 returns bigint language plpgsql stable :index_plans as $$
 begin
     return (
@@ -23,7 +23,7 @@ end $$;
 create function tierflow.admit() returns void language plpgsql :index_plans as $$
 declare
     turn record;
-    obstacle bigint;
+    blocker bigint;
 begin
     -- A holder other than a run keeps an advisory lock on its turn's id, so its death is detected at once.
     delete from workspaces_turn where run_id is null and id not in (
@@ -37,29 +37,29 @@ begin
         select id, workspace_id, run_id, conflicting_labels from workspaces_turn
         where not granted and waits_for is null order by id
     loop
-        obstacle := tierflow.obstacle(turn.workspace_id, turn.id, turn.conflicting_labels);
-        update workspaces_turn set granted = obstacle is null, waits_for = obstacle where id = turn.id;
-        if obstacle is null and turn.run_id is null then
+        blocker := tierflow.blocking_turn(turn.workspace_id, turn.id, turn.conflicting_labels);
+        update workspaces_turn set granted = blocker is null, waits_for = blocker where id = turn.id;
+        if blocker is null and turn.run_id is null then
             perform pg_notify(:granted_channel, '');
-        elsif obstacle is null then
+        elsif blocker is null then
             perform pg_notify(:wake_channel, turn.run_id::text);
         end if;
     end loop;
 end $$;
 
 -- Adds a run to the queue, or narrows the turn that it already has. Call tierflow.admit afterwards.
-create function tierflow.take_turn(run bigint, workspace bigint, for_what text, own_labels text[], conflicts text[])
+create function tierflow.take_turn(run bigint, workspace bigint, own_purpose text, own_labels text[], conflicts text[])
 returns boolean language plpgsql :index_plans as $$
 declare
     place bigint := (select id from workspaces_turn where run_id = run);
-    obstacle bigint := tierflow.obstacle(workspace, coalesce(place, 9223372036854775807), conflicts);
-    is_granted boolean := obstacle is null;
+    blocker bigint := tierflow.blocking_turn(workspace, coalesce(place, 9223372036854775807), conflicts);
+    is_granted boolean := blocker is null;
 begin
     if place is null then
         insert into workspaces_turn (workspace_id, run_id, purpose, labels, conflicting_labels, granted, waits_for)
-        values (workspace, run, for_what, own_labels, conflicts, is_granted, obstacle);
+        values (workspace, run, own_purpose, own_labels, conflicts, is_granted, blocker);
     else
-        update workspaces_turn set labels = own_labels, conflicting_labels = conflicts, granted = granted or is_granted, waits_for = obstacle
+        update workspaces_turn set labels = own_labels, conflicting_labels = conflicts, granted = granted or is_granted, waits_for = blocker
         where id = place returning granted into is_granted;
         update workspaces_turn set waits_for = null where waits_for = place;
     end if;

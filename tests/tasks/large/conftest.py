@@ -14,9 +14,9 @@ def owner(installation):
 
 @pytest.fixture
 def load(tmp_path):
-    def load(space, text, **manner):
+    def load(space, text, **write_mode):
         (path := tmp_path / "rows.csv").write_text(text)
-        target = Load(space.workspace, space.workspace.editing_environment, "gl", **manner)
+        target = Load(space.workspace, space.workspace.editing_environment, "gl", **write_mode)
         return load_file(User.system(), target, path, "rows.csv", ReadOptions())
 
     return load

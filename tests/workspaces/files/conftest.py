@@ -26,8 +26,8 @@ class Store(House):
         path.write_bytes(as_bytes(content))
         return path
 
-    def load(self, code, content, options=None, actor=None, env=None, **manner):
-        load = Load(self.workspace, self.workspace.environment(env), code, **manner)
+    def load(self, code, content, options=None, actor=None, env=None, **write_mode):
+        load = Load(self.workspace, self.workspace.environment(env), code, **write_mode)
         return load_file(actor or self.actor, load, self.file(content), "sample", options or ReadOptions())
 
     def rows(self, code, **where):

@@ -51,7 +51,7 @@ def test_an_error_in_the_last_row_loads_nothing(store):
 
 
 @pytest.mark.parametrize(
-    ("content", "manner", "message"),
+    ("content", "write_mode", "message"),
     [
         ("id,name\n5,a\n\n6,b\n05,c\n", {}, "row 5: the key id = '5' appears in row 2 too"),
         ("id,name\n5,a\n1,b\n", {"append": True}, "row 3: the key id = '1' is in .* already"),
@@ -60,11 +60,11 @@ def test_an_error_in_the_last_row_loads_nothing(store):
         ("name\na\n", {}, "lacks the column id"),
     ],
 )
-def test_a_repeated_or_missing_key_names_the_row(store, content, manner, message):
+def test_a_repeated_or_missing_key_names_the_row(store, content, write_mode, message):
     code = store.dataset(COLUMNS, key=["id"])
     store.load(code, "id,name\n1,one\n2,two\n")
     with pytest.raises(Refusal, match=message):
-        store.load(code, content, **manner)
+        store.load(code, content, **write_mode)
     assert store.rows(code) == [(1, "one"), (2, "two")]
 
 
@@ -74,13 +74,13 @@ def test_typologies_are_replaced_alone(store):
     store.load(code, "id\n2\n", typology="budget")
     store.load(code, "id,typology\n3,plan\n")
     store.load(code, "id,typology\n1,plan\n", replace_by=("id",))
-    for content, manner, message in [
+    for content, write_mode, message in [
         ("id\n1\n", {}, "--typology"),
         ("id,typology\n1,actual\n", {"typology": "plan"}, "row 2, column typology: 'actual' is not"),
         ("id,typology\n1,\n", {}, "row 2, column typology"),
     ]:
         with pytest.raises(Refusal, match=message):
-            store.load(code, content, **manner)
+            store.load(code, content, **write_mode)
     assert store.sql(f"select id, typology from {code} order by 1, 2") == [
         *[(1, "actual"), (1, "plan"), (2, "budget"), (3, "plan")]
     ]

@@ -122,7 +122,7 @@ def test_a_lost_message_is_sent_again_and_a_repeated_one_does_nothing(store, mon
     code, client = store.dataset({"n": "integer"}), store.cast.client("editor")
     url, arrival = send(client, store, b"n\n1\n", query=f"?dataset={code}")
     monkeypatch.setattr(jobs, "CHANNEL", "nobody_listens")
-    client.post(url, {"dataset": code, "manner": "append", "action": client.get(url).context["view"].action})
+    client.post(url, {"dataset": code, "write_mode": "append", "action": client.get(url).context["view"].action})
     wait_for(arrival.filter(state="done").exists)
     jobs.perform(f"workspaces.Arrival:{arrival.get().pk}")
     assert (store.rows(code), arrival.get().state) == ([(1,)], "done")
@@ -132,7 +132,7 @@ def test_one_workspace_s_waiting_loads_leave_threads_for_other_workspaces(store)
     def append(house, code):
         client = Cast(house.workspace).client("editor")
         url, arrival = send(client, house, b"n\n1\n", query=f"?dataset={code}")
-        client.post(url, {"dataset": code, "manner": "append", "action": client.get(url).context["view"].action})
+        client.post(url, {"dataset": code, "write_mode": "append", "action": client.get(url).context["view"].action})
         return arrival
 
     code, other = store.dataset({"n": "integer"}), House()

@@ -22,11 +22,11 @@ from workspaces.warehouse.queries import first_rows
 COLUMNS = {"id": "integer", "amount": "numeric"}
 
 
-def load_rows(workspace, environment, code, text, **manner):
+def load_rows(workspace, environment, code, text, **write_mode):
     with TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")
         path.write_text(text)
-        load_file(User.system(), Load(workspace, environment, code, **manner), path, path.name, ReadOptions())
+        load_file(User.system(), Load(workspace, environment, code, **write_mode), path, path.name, ReadOptions())
 
 
 class Ledger(Space):
@@ -49,8 +49,8 @@ class Ledger(Space):
     def dataset(self, code):
         return self.workspace.datasets.get(code=code)
 
-    def load(self, code, rows, header="id,amount", **manner):
-        load_rows(self.workspace, "prod", code, "\n".join([header, *rows.split()]) + "\n", **manner)
+    def load(self, code, rows, header="id,amount", **write_mode):
+        load_rows(self.workspace, "prod", code, "\n".join([header, *rows.split()]) + "\n", **write_mode)
 
     def write(self, code, sql, **activity):
         return self.define({"target": code, "operations": [{"sql": sql.replace("$T", code)}], **activity}).run()

@@ -13,7 +13,7 @@ from workspaces.files.parsing.columns import distinct
 from workspaces.files.parsing.date_parsing import parse_time
 from workspaces.files.parsing.number_parsing import FULL_WIDTH, currency_of, read_number
 
-DOUBTFUL = "doubtful"
+CODE_OR_NUMBER = "code or number"
 """A value that counts as a number only in a column with decimals. 2E5, +49 30 and 1.200.300 may be identifiers."""
 CODE_LIKE = re.compile(r"\+.*|\(\d+\)|\d+[eE]\d+|[\d\s]+|\d+[-.]|\d+(\.\d{3}){2,}")
 VERSION_LIKE = re.compile(r"(?!\d\d\.\d\d\.)\d\d?\.\d\d?\.\d\d|\d\d?-\d\d?-\d\d")
@@ -22,7 +22,12 @@ WHOLE = {"integer": r"0|-?[1-9]\d{0,8}", "bigint": r"-?[1-9]\d{9,17}"}
 DECIMAL = r"-?(0m\d{1,30}|[1-9]\d{0,2}m(\d\d?|\d{4,30})|([1-9]\d{3,29}|[1-9]\d{0,2}(g\d{3}){1,9})m\d{1,30})"
 DECIMAL_BY_MARK = {m: DECIMAL.replace("m", f"[{m}]").replace("g", f"[{g}]") for m, g in (".,", ",.")}
 SAMPLED_CELLS = 100
-TYPE_FAMILIES = (("integer", "bigint", DOUBTFUL, "numeric"), ("date", "timestamp"), ("timestamptz",), ("boolean",))
+TYPE_FAMILIES = (
+    ("integer", "bigint", CODE_OR_NUMBER, "numeric"),
+    ("date", "timestamp"),
+    ("timestamptz",),
+    ("boolean",),
+)
 
 
 class ColumnProfile:
@@ -35,7 +40,7 @@ class ColumnProfile:
 
     @property
     def type(self) -> str:
-        if self.seen and self.conventions and (DOUBTFUL not in self.seen or "numeric" in self.seen):
+        if self.seen and self.conventions and (CODE_OR_NUMBER not in self.seen or "numeric" in self.seen):
             for family in TYPE_FAMILIES:
                 if self.seen.issubset(family):
                     return max(self.seen, key=family.index)
@@ -67,7 +72,7 @@ class ColumnProfile:
             "numeric" if currency_of(text) and read_number(text.strip()) else self._type_of(text) for text in texts
         ]
         for family in TYPE_FAMILIES:
-            fitting = [each for each in types if each in family and each != DOUBTFUL]
+            fitting = [each for each in types if each in family and each != CODE_OR_NUMBER]
             if fitting and 4 * len(fitting) >= 3 * (len(types) - types.count("")):
                 # A later value may have decimals.
                 return "numeric" if "numeric" in family else max(fitting, key=family.index)
@@ -108,7 +113,7 @@ def _number_type(text: str) -> str:
     if re.fullmatch(r"[-−]?\d{1,19}", text):
         size = abs(int(text.lstrip("−")))
         return "integer" if size < 2**31 else "bigint" if size < 2**63 else "numeric"
-    return DOUBTFUL if CODE_LIKE.fullmatch(text) and not text.isdigit() else "numeric"
+    return CODE_OR_NUMBER if CODE_LIKE.fullmatch(text) and not text.isdigit() else "numeric"
 
 
 def infer_types(source: Source, batches: Iterable[Batch], progress: Progress) -> list[str]:

@@ -96,7 +96,9 @@ class ReadingForm(forms.Form):
 class UploadForm(ReadingForm):
     name = forms.CharField(max_length=63, help_text="The name that loadings use. An existing name gets a new version.")
     start_over = forms.BooleanField(
-        label="Start over", required=False, help_text="Do not keep the current version's options and types."
+        label="Reset options and types",
+        required=False,
+        help_text="Do not keep the current version's options and types.",
     )
     allow_data_loss = forms.BooleanField(label="Allow missing columns or no rows", required=False)
 
@@ -104,7 +106,7 @@ class UploadForm(ReadingForm):
 class LoadForm(ReadingForm):
     dataset = forms.CharField(max_length=63, help_text="An existing dataset, or the code of a new one.")
     typology = forms.CharField(required=False, widget=forms.Select)
-    manner = forms.ChoiceField(
+    write_mode = forms.ChoiceField(
         label="The dataset's rows",
         required=False,
         choices=[("", "Replace them"), ("append", "Keep them, and append"), ("by", "Replace those that match in…")],
@@ -122,5 +124,5 @@ class LoadForm(ReadingForm):
             ("", "From the file's typology column"),
             *zip(*[dataset.typologies] * 2, strict=True),
         ]
-        by_manner = {"": ["allow_data_loss"], "by": ["replace_by"]}.get(self.data.get("manner", ""), [])
-        return ["dataset", *["typology"] * bool(dataset.typologies), "manner", *by_manner]
+        by_mode = {"": ["allow_data_loss"], "by": ["replace_by"]}.get(self.data.get("write_mode", ""), [])
+        return ["dataset", *["typology"] * bool(dataset.typologies), "write_mode", *by_mode]

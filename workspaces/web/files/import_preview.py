@@ -109,14 +109,14 @@ class ImportPreview:
 
     def _load(self) -> Load:
         chosen = self.form.cleaned_data
-        by = (chosen["replace_by"],) if chosen["manner"] == "by" else ()
+        by = (chosen["replace_by"],) if chosen["write_mode"] == "by" else ()
         typology = chosen["typology"] if self.dataset and self.dataset.typologies else ""
         return Load(
             self.arrival.workspace,
             self.arrival.environment,
             chosen["dataset"],
             typology,
-            chosen["manner"] == "append",
+            chosen["write_mode"] == "append",
             by,
             chosen["allow_data_loss"],
         )
