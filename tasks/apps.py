@@ -14,7 +14,13 @@ class TasksConfig(AppConfig):
         from tasks.state.runs import run_failed, run_succeeded
         from tasks.uses.datasets import find_uses
         from variables.usage import FINDERS, INDIRECT_FINDERS
-        from workspaces.datasets.uses import columns_changing, published_users_wanted, typology_chosen, uses_wanted
+        from workspaces.datasets.uses import (
+            columns_changing,
+            published_users_wanted,
+            queries_changed,
+            typology_chosen,
+            uses_wanted,
+        )
 
         FINDERS.append("tasks.uses.globals.find_uses")
         INDIRECT_FINDERS.append("tasks.uses.derived_values.find_indirect_uses")
@@ -24,6 +30,7 @@ class TasksConfig(AppConfig):
         run_succeeded.connect(notify_of_warnings)
         published_users_wanted.connect(find_published_users)
         columns_changing.connect(columns_will_change)
+        queries_changed.connect(update_followers)
         typology_chosen.connect(change_typology)
         dtp_saved.connect(update_schedule)
         post_save.connect(workspace_saved, "workspaces.Workspace")
@@ -33,6 +40,12 @@ def columns_will_change(**signal: Any) -> None:
     from tasks.uses.loadings import record_loadings
 
     record_loadings(**signal)
+
+
+def update_followers(**signal: Any) -> Any:
+    from tasks.definition import followers
+
+    return followers.update_followers(**signal)
 
 
 def workspace_saved(instance: Any, **signal: Any) -> None:

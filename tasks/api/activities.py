@@ -1,5 +1,7 @@
 """Operations on single activities, so that people who edit different activities do not conflict."""
 
+from functools import partial
+
 from ninja import Query, Status
 from pydantic import Field
 
@@ -9,6 +11,7 @@ from tasks.api.paging import Page, Window, given, page_of
 from tasks.api.routing import Operations
 from tasks.api.schema import Answer, Edit, New, Number, ResponseModel, Stored, WithWarnings, fields_of, warnings_of
 from tasks.definition import activities
+from tasks.definition.following import save_and_follow
 from tasks.definition.store import Saved
 from tasks.models import Activity, Dtp
 from tasks.schema.spec import ActivitySpec
@@ -34,6 +37,7 @@ class SavedActivity(WithWarnings, ActivityDetail):
 
 
 class ActivityEdit(Edit[ActivitySpec]):
+    allow_data_loss: bool = Field(default=False, description="For the datasets that take their columns from it.")
     renamed_outputs: dict[Name, Name] = Field(default={}, description="Old names to new. References follow.")
     follow_templates: bool = Field(
         default=True, description="With another template or version, parameters that were not overridden follow it."
@@ -57,7 +61,9 @@ def list_activities(request: Request, id: int, window: Query[Window], code: str 
 
 @operations.post("dtps/{int:id}/activities", response={201: SavedActivity})
 def create_activity(request: Request, id: int, body: New[ActivitySpec]) -> Answer:
-    return saved(activities.create_activity(request.auth, row_for(request, Dtp, id), body.definition))
+    dtp = row_for(request, Dtp, id)
+    creating = partial(activities.create_activity, request.auth, dtp, body.definition)
+    return saved(save_and_follow(request.auth, dtp.workspace, creating))
 
 
 @operations.get("activities/{int:id}", response=ActivityDetail)
@@ -75,7 +81,8 @@ def save_activity(request: Request, id: int, body: ActivityEdit) -> Answer:
     would_lose_work = WORK_KEYS & row.document.keys() and not WORK_KEYS & spec.model_fields_set
     document = spec.over(row.document) if would_lose_work else spec
     options = body.revision, body.renamed_outputs, body.follow_templates
-    return saved(activities.save_activity(request.auth, row.dtp, row.code, document, *options))
+    saving = partial(activities.save_activity, request.auth, row.dtp, row.code, document, *options)
+    return saved(save_and_follow(request.auth, row.dtp.workspace, saving, body.allow_data_loss))
 
 
 @operations.delete("activities/{int:id}", response={204: None})

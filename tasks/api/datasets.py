@@ -12,7 +12,8 @@ from tasks.documents.errors import Conflict
 from tasks.production.four_eyes import refuse_unreviewed_change
 from tasks.schema.validation import validated
 from workspaces.datasets import definitions
-from workspaces.datasets.changes import changing
+from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.following import change_dataset, settle_columns
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Environment
@@ -64,9 +65,13 @@ def create_dataset(request: Request, workspace: str, body: New[DatasetSpec]) -> 
     stored = home.datasets.filter(environment=home.editing_environment, code=spec.code)
     if stored.exists():
         raise Refusal(f"There is a dataset {spec.code} already. Choose another code.")
-    with changing(home, touching=[spec]) as change:
-        definitions.save_dataset(change, request.auth, home, home.editing_environment, spec, revision=0)
-        return detail(stored.get())
+    spec, place = validated(DatasetSpec, settle_columns(spec.over({}), None)), (home, home.editing_environment)
+
+    def save(change: Change) -> list[str]:
+        return definitions.save_dataset(change, request.auth, *place, spec, revision=0)
+
+    change_dataset(request.auth, *place, spec, save)
+    return detail(stored.get())
 
 
 @operations.get("datasets/{int:id}", response=DatasetDetail)
@@ -83,18 +88,23 @@ def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
     dataset = editable(request, id)
     refuse_unreviewed_change(dataset)
     current = definitions.spec_of(dataset)
-    kept = current.storage_for(body.definition.columns or current.columns, body.renames)
+    is_following = body.definition.columns_from_query and current.columns
+    columns = current.columns if is_following else body.definition.columns or current.columns
+    kept = current.storage_for(columns, body.renames) if columns else {}
     kept["key"] = [body.renames.get(name, name) for name in dataset.key]
-    spec = validated(DatasetSpec, body.definition.over(current.document() | kept))
+    spec = validated(DatasetSpec, current.document() | kept | settle_columns(body.definition.over({}), current))
     if spec.code != dataset.code:
         raise Refusal(f"A dataset keeps its code, and this one's is {dataset}.")
     place = dataset.workspace, dataset.environment
+
+    def save(change: Change) -> list[str]:
+        return definitions.save_dataset(
+            change, request.auth, *place, spec, body.allow_data_loss, body.renames, body.revision
+        )
+
     try:
-        with changing(*place, [dataset.code]) as change:
-            definitions.save_dataset(
-                change, request.auth, *place, spec, body.allow_data_loss, body.renames, body.revision
-            )
-            return read_dataset(request, id)
+        change_dataset(request.auth, *place, dataset.code, save, body.allow_data_loss)
+        return read_dataset(request, id)
     except StaleDataset:
         stored = read_dataset(request, id)
         raise Conflict(f"the dataset {dataset}", stored["definition"], stored["revision"]) from None

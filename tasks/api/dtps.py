@@ -1,6 +1,7 @@
 """Operations on whole DTPs."""
 
-from django.db import transaction
+from functools import partial
+
 from ninja import Query, Status
 from pydantic import Field
 
@@ -21,6 +22,7 @@ from tasks.api.schema import (
     warnings_of,
 )
 from tasks.definition import dtps
+from tasks.definition.following import save_and_follow
 from tasks.definition.store import Saved, last_change
 from tasks.models import Dtp
 from tasks.schema.spec import DtpSpec
@@ -43,6 +45,10 @@ class SavedDtp(WithWarnings, DtpDetail):
     pass
 
 
+class DtpEdit(Edit[DtpSpec]):
+    allow_data_loss: bool = Field(default=False, description="For the datasets that take their columns from it.")
+
+
 def detail(dtp: Dtp) -> Answer:
     # The revision is read first: a save in between then makes it stale, and cannot be overwritten unseen.
     revision = last_change(dtp)
@@ -61,9 +67,9 @@ def list_dtps(request: Request, workspace: str, window: Query[Window], code: str
 
 
 @operations.post("workspaces/{slug:workspace}/dtps", response={201: SavedDtp})
-@transaction.atomic
 def create_dtp(request: Request, workspace: str, body: New[DtpSpec]) -> Answer:
-    return saved(dtps.create_dtp(request.auth, workspace_for(request, workspace), body.definition))
+    home = workspace_for(request, workspace)
+    return saved(save_and_follow(request.auth, home, partial(dtps.create_dtp, request.auth, home, body.definition)))
 
 
 @operations.get("dtps/{int:id}", response=DtpDetail)
@@ -73,13 +79,14 @@ def read_dtp(request: Request, id: int) -> Answer:
 
 
 @operations.put("dtps/{int:id}", response=SavedDtp)
-@transaction.atomic
-def save_dtp(request: Request, id: int, body: Edit[DtpSpec]) -> Answer:
+def save_dtp(request: Request, id: int, body: DtpEdit) -> Answer:
     """A definition with `activities` replaces the DTP whole, so an activity that it leaves out is deleted.
 
     A definition without that key changes only the keys that it has.
     """
-    return saved(dtps.replace_dtp(request.auth, row_for(request, Dtp, id), body.definition, body.revision))
+    dtp = row_for(request, Dtp, id)
+    replacing = partial(dtps.replace_dtp, request.auth, dtp, body.definition, body.revision)
+    return saved(save_and_follow(request.auth, dtp.workspace, replacing, body.allow_data_loss))
 
 
 @operations.delete("dtps/{int:id}", response={204: None})

@@ -63,6 +63,8 @@ class Saved:
     change: Change | None
     warnings: list[DefinitionWarning]
     activity: Activity | None = None
+    dataset_changes: list[str] = field(default_factory=list)
+    """What happened to the datasets that take their columns from its queries."""
 
 
 def specs_of(dtp: Outline | None) -> dict[str, Spec]:

@@ -67,3 +67,10 @@ class DefinitionWarning:
 
     def __str__(self) -> str:
         return f"{self.place}, {self.label}: {self.message}"
+
+
+@dataclass(frozen=True)
+class UnknownColumns(DefinitionWarning):
+    """A dataset could not follow this query."""
+
+    cause: str = ""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
@@ -19,6 +19,7 @@ from workspaces.columnar.spool import Spool, SpoolWriter
 from workspaces.columnar.values import column_type
 from workspaces.errors import Refusal
 from workspaces.sources.file_datasets import Listing
+from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Site, quoted
 
@@ -49,6 +50,13 @@ class Session(Protocol):
 
     def note_copy(self, code: str, seconds: float) -> None:
         """Note that a dataset's copy has been made, which later queries need not wait for."""
+
+
+@runtime_checkable
+class WithoutRows(Protocol):
+    """A session in which every table is empty, because only a query's columns are wanted."""
+
+    def shape_of(self, schema: str | None, name: str) -> Table | None: ...
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,7 @@ class Input:
         if self.listing:
             with self.listing.opened(self.is_stopped) as rows:
                 yield from rows.batches()
-        else:
+        elif not isinstance(self.session, WithoutRows):
             with self.reader() as connection:
                 yield from table_batches(connection, self.table, list(self.types))
 
@@ -135,6 +143,12 @@ class Input:
 
 def find_inputs(session: Session, names: Collection[Name]) -> dict[Name, Input]:
     """Return the input that each name stands for. A name that PostgreSQL does not know is left out."""
+    if isinstance(session, WithoutRows):
+        tables = {name: table for name in names if (table := session.shape_of(*name))}
+        return {
+            name: Input(session, table.schema, table.name, {c: column_type(kind) for c, kind in table.columns}, None)
+            for name, table in tables.items()
+        }
     ordered = sorted(names, key=str)
     wanted = json.dumps([quoted(*filter(None, name)) for name in ordered])
     described = session.call("describe_inputs(tierflow.lock_inputs(%s))", [wanted])

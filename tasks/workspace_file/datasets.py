@@ -13,6 +13,7 @@ from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.schema import WorkspaceFile
 from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
+from workspaces.datasets.following import settle_columns
 from workspaces.datasets.sharing import set_shares
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, may
@@ -30,13 +31,18 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
     stored, specs = stored_specs(workspace), []
     for index, entry in enumerate(file.datasets):
         kept = stored[entry.code].document() if entry.code in stored else {}
-        if kept and entry.columns is not None:
-            kinds = {name: each.get("type") if isinstance(each, dict) else each for name, each in entry.columns.items()}
+        written = entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
+        given = settle_columns(written, stored.get(entry.code))
+        if kept and "columns" in given:
+            kinds = {
+                name: each.get("type") if isinstance(each, dict) else each for name, each in given["columns"].items()
+            }
             kept |= stored[entry.code].storage_for({name: str(kind).lower() for name, kind in kinds.items()})
-        document = kept | entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
+        document = kept | given
         place = Place(path=("datasets", index))
         with locator.at():
-            if entry.key is None and (lost := set(kept.get("key", ())) - set(document.get("columns", ()))):
+            lost = set(kept.get("key", ())) - set(given["columns"]) if "columns" in given else set()
+            if entry.key is None and lost:
                 problem = (
                     f"The column {min(lost)} is in the key of {entry.code}. To drop it, give a new key or key: []."
                 )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from django.db.models.functions import Lower
@@ -23,11 +24,14 @@ from workspaces.accounts.members import Member, roles_of, set_roles
 from workspaces.accounts.stewards import set_stewards
 from workspaces.calendars import save_calendar
 from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.following import follow_queries, with_followers
 from workspaces.errors import NotFound, Refusal
 from workspaces.lifecycle import create_workspace, update_workspace
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
+from workspaces.spec import DatasetSpec
 from workspaces.utilities.phrases import listed
+from workspaces.warehouse.locks import OnWait
 
 MAX_NAMED = 10
 
@@ -52,7 +56,22 @@ def import_workspace(
         file = parse_file(locator.document)
     with locator.at("workspace"):
         existing = find_workspace(actor, file.workspace)
-    touching = dataset_specs(file, existing, locator)
+    return with_followers(partial(import_file, actor, file, existing, locator, allow_data_loss, on_wait))
+
+
+def import_file(
+    actor: User,
+    file: WorkspaceFile,
+    existing: Workspace | None,
+    locator: Locator,
+    allow_data_loss: bool,
+    on_wait: OnWait,
+    followers: set[str],
+) -> Report:
+    if existing:
+        # An attempt that was rolled back may have changed its settings.
+        existing.refresh_from_db()
+    touching: list[DatasetSpec | str] = [*dataset_specs(file, existing, locator), *followers]
     # A user who may not change datasets must not be able to block runs by trying.
     may_edit = Workspace.objects.permitted(actor, Action.EDIT).filter(code=file.workspace).exists()
     with (
@@ -67,10 +86,22 @@ def import_workspace(
             report.changes += [line for lines in dataset_changes.values() for line in lines]
             import_definitions(actor, catalog, file, report, locator)
             check_writers(catalog, file, dataset_changes, locator)
+        if may_edit or not existing:
+            import_followers(change, actor, file, report, locator, allow_data_loss)
         import_people(actor, file, report, locator)
         if report.changes:
             audit.record(actor, "workspace.import", workspace, workspace, "\n".join(report.changes))
     return report
+
+
+def import_followers(
+    change: Change, actor: User, file: WorkspaceFile, report: Report, locator: Locator, allow_data_loss: bool
+) -> None:
+    targets = {activity.target or "" for dtp in file.dtps for activity in dtp.activities}
+    targets.update(entry.code for entry in file.datasets)
+    followed = follow_queries(change, actor, report.workspace, allow_data_loss, targets)
+    report.changes += followed.lines
+    report.warnings += map(locator.describe, followed.warnings)
 
 
 def find_workspace(actor: User, code: str) -> Workspace | None:

@@ -37,7 +37,7 @@ dtps:
       - code: b_fill
         target: orders
         empty: true
-        operations: [{insert: "select 1 as id, unnest(array[-9, 3, 5, ${last}]) as amount"}]
+        operations: [{insert: "select 1 as id, amount from (values (-9), (3), (5), (${last})) v(amount)"}]
 """
 
 
@@ -98,7 +98,7 @@ def test_what_a_view_cannot_do_is_refused(make_space):
     space, other = make_space(SHOP), make_space("")
     before = timezone.now()
     refused = {
-        r"(?s)line \d+.*Line 1, column 8.*nope": view("v", "select nope from orders"),
+        r"Line 5: .*Line 1, column 8.*nope": view("v", "select nope from orders"),
         "Did you mean orders": view("v", "select * from ordres"),
         "read itself": view("paid", "select * from large"),
         "column 1 needs a name": view("v", "select 1 + 1"),

@@ -13,6 +13,8 @@ published_users_wanted = Signal()
 """Sent with `workspace`, and `dataset` or `upload`. Each receiver returns the codes of DTPs."""
 columns_changing = Signal()
 """Sent with `workspace`, and `dataset` or `upload`, just before its columns may change."""
+queries_changed = Signal()
+"""Sent with the arguments of `following.follow_queries`. The receiver returns Followed."""
 typology_chosen = Signal()
 """Sent with `actor`, `activity_id` and `typology`, to make that activity write this typology of its target."""
 

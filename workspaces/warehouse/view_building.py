@@ -23,12 +23,12 @@ class BrokenView(Refusal):
         self.code, self.problem = view.code, problem
 
 
-def build_views(owner: Connection, workspace: Workspace) -> set[str]:
-    """Build the views that are missing or differ from their definition, and return their codes.
+def build_views(owner: Connection, workspace: Workspace, skips_broken: bool = False) -> None:
+    """Build the views that are missing or differ from their definition.
 
     Changing a table drops the views over it, so they are all checked against its new columns here.
     """
-    defined, built = list(workspace.datasets.exclude(view="")), set[str]()
+    defined = list(workspace.datasets.exclude(view=""))
     for environment in {view.environment for view in defined}:
         site, own = Site.of(workspace, environment), [view for view in defined if view.environment == environment]
         queries = {view.code: view.view for view in own}
@@ -37,29 +37,33 @@ def build_views(owner: Connection, workspace: Workspace) -> set[str]:
                 views.drop_view(owner, site, code)
         present = views.views_among(owner, site, queries)
         if pending := {view.code: view for view in own if view.code not in present}:
-            built.update(pending)
             datasets = workspace.datasets.filter(environment=environment).values_list("code", "files")
-            _build_in_order(owner, site, pending, {code: bool(files) for code, files in datasets})
-    return built
+            _build_in_order(owner, site, pending, {code: bool(files) for code, files in datasets}, skips_broken)
 
 
-def _build_in_order(owner: Connection, site: Site, pending: dict[str, Dataset], has_files: dict[str, bool]) -> None:
+def _build_in_order(
+    owner: Connection, site: Site, pending: dict[str, Dataset], has_files: dict[str, bool], skips_broken: bool
+) -> None:
     """What a new query reads is not known yet, so a view is put off when PostgreSQL misses another one."""
     path: list[str] = []
     while pending:
         path = path or [next(iter(pending))]
         view = pending[path[-1]]
         try:
-            _build(owner, site, view, has_files)
+            with owner.transaction():
+                _build(owner, site, view, has_files)
             del pending[path.pop()]
         except QueryError as error:
             missing = found[1] if (found := MISSING_TABLE.match(error.cause)) else ""
-            if missing in path:
+            if missing in pending and missing not in path:
+                path.append(missing)
+            elif skips_broken:
+                del pending[path.pop()]
+            elif missing in path:
                 circle = " → ".join([*path[path.index(missing) :], missing])
                 raise BrokenView(view, f"It would read itself: {circle}.") from None
-            if missing not in pending:
+            else:
                 raise BrokenView(view, f"{error}{suggestion(missing, has_files) if missing else ''}") from None
-            path.append(missing)
 
 
 def _build(owner: Connection, site: Site, view: Dataset, has_files: dict[str, bool]) -> None:

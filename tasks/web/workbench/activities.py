@@ -1,5 +1,6 @@
 """The DTP page: its list of activities, and the form of the selected one."""
 
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
@@ -8,6 +9,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from tasks.definition.activities import create_activity, save_activity
+from tasks.definition.following import save_and_follow
 from tasks.definition.past_renames import latest_change_id
 from tasks.definition.store import Saved, is_same
 from tasks.documents.errors import DefinitionError
@@ -27,6 +29,7 @@ from tasks.web.workbench.template_values import update_parameters
 from tasks.web.workbench.to_form import activity_values
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.responses import go, show
 
 PAGE = "tasks/workbench/dtp.html"
@@ -66,7 +69,8 @@ def edit_activity(request: Request, activity: Activity) -> HttpResponse:
     with outcome.collect_errors():
         saved = save(request, activity, outcome)
         assert saved.activity
-        return with_toast(show_stored(request, saved.activity), f"Saved {saved.activity}", saved.warnings)
+        response = show_stored(request, saved.activity)
+        return with_toast(response, f"Saved {saved.activity}", saved.warnings, saved.dataset_changes)
     return show_form(request, activity, outcome, {})
 
 
@@ -87,7 +91,8 @@ def recreate_activity(request: Request, dtp: Dtp) -> HttpResponse:
         with outcome.collect_errors():
             require_complete(form)
             spec = spec_from_form(form, DescriptionReader(request.user), Activity(document={}))
-            created = create_activity(request.user, dtp, spec).activity
+            creating = partial(create_activity, request.user, dtp, spec)
+            created = save_and_follow(request.user, dtp.workspace, creating, on_wait=short_wait()).activity
             assert created
             return go(request, "activity_detail", created.pk, message=f"Saved {created} as a new activity.")
     return show(request, "tasks/workbench/recreate.html", {"outcome": outcome}, status=outcome.status)
@@ -101,7 +106,9 @@ def save(request: Request, activity: Activity, outcome: SaveOutcome) -> Saved:
     revision = form.number("revision")
     renames = renamed_outputs(form)
     # The form's parameters already match its templates, so any remaining value is intentional.
-    return save_activity(request.user, activity.dtp, activity.code, spec, revision, renames, follow_templates=False)
+    saving = partial(save_activity, request.user, activity.dtp, activity.code, spec, revision, renames, False)
+    is_confirmed = request.POST.get("confirmed") == outcome.fingerprint
+    return save_and_follow(request.user, request.workspace, saving, is_confirmed, short_wait())
 
 
 def spec_from_form(form: NestedForm, read: DescriptionReader, activity: Activity) -> ActivitySpec:

@@ -8,7 +8,7 @@ from tasks.documents.nested_form import NestedForm
 from tasks.models import Activity, Dtp
 from tasks.web.workbench.listing import lines_of
 from tasks.web.workbench.saving import RevisionForm, SaveOutcome
-from workspaces.permissions import Action
+from workspaces.permissions import Action, may
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
@@ -47,6 +47,8 @@ def create_activity(request: Request, dtp: Dtp) -> HttpResponse:
         "form": form.in_dialog(),
         "outcome": outcome,
         "targets": targets(dtp),
+        "dtp": dtp,
+        "can_create_datasets": may(request.user, Action.EDIT, dtp.workspace),
     }
     return show(request, "tasks/workbench/new_activity.html", context, status=outcome.status)
 

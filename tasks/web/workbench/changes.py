@@ -1,15 +1,21 @@
 """The pages that list a DTP's changes, show their differences and restore one."""
 
+from functools import partial
+
+from django.forms import BooleanField
 from django.http import HttpResponse
 
+from tasks.definition.following import save_and_follow
 from tasks.definition.history import Difference, differences, restore
 from tasks.definition.store import last_change
 from tasks.documents.nested_form import NestedForm
 from tasks.models import Change, Dtp
 from tasks.schema.yaml_text import as_yaml
 from tasks.web.workbench.saving import RevisionForm, is_editable
+from workspaces.datasets.following import has_followers
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.diff import Line, difference
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
@@ -44,9 +50,15 @@ def lines_of(found: Difference) -> list[list[Line]]:
 def restore_change(request: Request, change: Change) -> HttpResponse:
     dtp = change.dtp
     form = RevisionForm(posted(request), initial={"revision": last_change(dtp)})
+    if has_followers(dtp.workspace):
+        help_text = "Allows the datasets that take their columns from its queries to lose columns that have values."
+        form.fields["with_values"] = BooleanField(label="Remove these values", required=False, help_text=help_text)
     if form.is_valid():
         with refusals_in(form):
-            restore(request.user, dtp, change.number, form.cleaned_data["revision"])
+            restoring = partial(restore, request.user, dtp, change.number, form.cleaned_data["revision"])
+            save_and_follow(
+                request.user, dtp.workspace, restoring, form.cleaned_data.get("with_values", False), short_wait()
+            )
             return go(request, "dtp_changes", dtp.pk, message=f"Restored change {change}.")
     text = f"The whole of {dtp} returns to its state after this change. This is saved as a new change."
     return ask(request, form, f"Restore change {change}?", "Restore", text=text)

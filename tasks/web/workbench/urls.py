@@ -6,6 +6,7 @@ from tasks.web.workbench import (
     changes,
     completions,
     dtps,
+    from_query,
     loops,
     order,
     plans,
@@ -18,6 +19,7 @@ from tasks.web.workbench import (
 urlpatterns = [
     path("w/<slug:code>/", tiles.list_dtps, name="dtp_list"),
     path("w/<slug:code>/dtps/new/", dtps.create_dtp, name="dtp_create"),
+    path("w/<slug:code>/from-query/", from_query.create_query_dataset, name="activity_from_query"),
     path("w/<slug:code>/names/", completions.list_names, name="editor_names"),
     path("w/<slug:code>/tables/", tables.browse_tables, name="editor_tables"),
     path("dtps/<int:pk>/", activities.show_dtp, name="dtp_detail"),

@@ -5,8 +5,9 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.datasets.changes import changing
+from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import delete_dataset, require_editor, save_dataset, spec_of
+from workspaces.datasets.following import change_dataset
 from workspaces.datasets.history.keeping import UNDO_DAYS
 from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
@@ -62,12 +63,16 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
 def _save(request: Request, dataset: Dataset, form: DatasetForm, writers: WriterChoices) -> HttpResponse:
     place, spec = (request.workspace, dataset.environment), form.spec
     is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
-    with changing(*place, [spec.code if form.renames else spec], f"a change of {spec.code}", short_wait()) as change:
+
+    def save(change: Change) -> list[str]:
         lines = save_dataset(
             change, request.user, *place, spec, is_confirmed, form.renames, form.cleaned_data["revision"]
         )
         for use, typology in writers.chosen.items():
             typology_chosen.send(Dataset, actor=request.user, activity_id=use.activity_id, typology=typology)
+        return lines
+
+    lines = change_dataset(request.user, *place, spec.code if form.renames else spec, save, is_confirmed, short_wait())
     saved = request.workspace.datasets.get(environment=dataset.environment, code=spec.code)
     return go(request, "dataset_columns", saved.pk, message=" ".join(lines[-5:]) or "Nothing had changed.")
 
@@ -78,7 +83,7 @@ def _conflict(dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
         return {}
     dataset.refresh_from_db()
     texts = {name: form.cleaned_data[name] for name in ("typologies", "history", "indexes", "partition_by")}
-    texts |= {name: form.cleaned_data[name] for name in ("store", "path", *FILE_OPTIONS)}
+    texts |= {name: form.cleaned_data[name] for name in ("columns_from_query", "store", "path", *FILE_OPTIONS)}
     form.data = {**form.data, "revision": dataset.revision, **texts}
     return {"is_stale": True, "diff": difference(_as_text(spec_of(dataset)), _as_text(form.spec))}
 

@@ -65,6 +65,11 @@ class DatasetForm(forms.Form):
         help_text="Optional, for many millions of rows. Each month of this column, or each value if it is not a date, "
         "is stored by itself. A key must include it.",
     )
+    columns_from_query = forms.BooleanField(
+        label="Take the columns from the query that fills it",
+        required=False,
+        help_text="They then follow whenever an activity that inserts into it is saved.",
+    )
     store = forms.ChoiceField(
         label="Rows are kept in",
         required=False,
@@ -81,6 +86,7 @@ class DatasetForm(forms.Form):
         initial = {"code": dataset.code, "typologies": "\n".join(dataset.typologies), "revision": dataset.revision}
         lines = dict.fromkeys([*map(index_line, dataset.indexes), suggested_index])
         initial |= {"indexes": "\n".join(lines).strip(), "partition_by": dataset.partition_by}
+        initial["columns_from_query"] = dataset.columns_from_query
         files = dataset.files or {}
         initial |= {"store": files.get("connection"), "path": files.get("path"), **files.get("options", {})}
         super().__init__(data, initial=initial | {"history": dataset.history or ""})
@@ -136,8 +142,16 @@ class DatasetForm(forms.Form):
 
     def _spec(self) -> DatasetSpec:
         names = [row.name for row in self.rows]
-        if not any(names):
+        follows = self.cleaned_data["columns_from_query"]
+        if not any(names) and not follows:
             raise forms.ValidationError("Give the dataset at least one column.")
+        shape = [(row.name, row.full_type) for row in self.rows if row.name or row.source]
+        if (
+            follows
+            and self.dataset.columns_from_query
+            and (self.renames or shape != list(self.dataset.columns.items()))
+        ):
+            raise forms.ValidationError("The columns follow the query. Change the query, or untick that option first.")
         if len(set(names)) < len(names):
             raise forms.ValidationError(f"The column {max(names, key=names.count)} appears twice. Rename one.")
         # The key keeps its order, which its index follows.
@@ -157,7 +171,8 @@ class DatasetForm(forms.Form):
                 partition_by=(self.renames if column == self.dataset.partition_by else new_names).get(column, column),
                 code=self.cleaned_data["code"],
                 files=self._files(),
-                columns=self._columns(),
+                columns=self._columns() if shape else {},
+                columns_from_query=follows,
                 key=tuple(row.name for row in key),
                 typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
                 history=self.cleaned_data["history"] or 0,

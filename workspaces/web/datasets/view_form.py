@@ -1,11 +1,15 @@
 """Creating and changing a view."""
 
+from hashlib import sha256
+
 from django import forms
 from django.http import HttpResponse
 from pydantic import ValidationError
 
-from workspaces.datasets.changes import changing
+from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import save_dataset, spec_of
+from workspaces.datasets.following import change_dataset
+from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
 from workspaces.models import Dataset
 from workspaces.spec import DatasetSpec
@@ -24,6 +28,12 @@ class ViewForm(forms.Form):
         label="Query", help_text="One select on this workspace's datasets. It runs each time that the view is read."
     )
     revision = forms.IntegerField(widget=forms.HiddenInput)
+    confirmed = forms.CharField(required=False)
+
+    @property
+    def fingerprint(self) -> str:
+        """A confirmation of losses is valid only for the query for which they were shown."""
+        return sha256(self.cleaned_data["view"].encode()).hexdigest()
 
     def spec(self, dataset: Dataset) -> DatasetSpec | None:
         if not self.is_valid():
@@ -39,12 +49,15 @@ class ViewForm(forms.Form):
 
 def edit_view(request: Request, dataset: Dataset) -> HttpResponse:
     initial = {"code": dataset.code, "view": dataset.view, "revision": dataset.revision}
-    form, diff = ViewForm(posted(request), initial=initial), None
+    form, diff, losses = ViewForm(posted(request), initial=initial), None, None
     form.fields["code"].disabled = bool(dataset.pk)
     if spec := form.spec(dataset):
         with refusals_in(form, "view"):
             try:
-                return _save(request, dataset, spec, form.cleaned_data["revision"])
+                is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
+                return _save(request, dataset, spec, form.cleaned_data["revision"], is_confirmed)
+            except DataLoss as loss:
+                losses = loss.losses
             except StaleDataset:
                 if dataset.pk:
                     dataset.refresh_from_db()
@@ -52,13 +65,18 @@ def edit_view(request: Request, dataset: Dataset) -> HttpResponse:
                     diff = difference(dataset.view, spec.view)
                 else:
                     form.add_error("code", f"There is a dataset {spec.code} already. Choose another code.")
-    context = {"form": form, "dataset": dataset, "diff": diff}
-    return show(request, "datasets/edit_view.html", context, partial="form", status=CONFLICT if diff else None)
+    context = {"form": form, "dataset": dataset, "diff": diff, "losses": losses}
+    return show(
+        request, "datasets/edit_view.html", context, partial="form", status=CONFLICT if diff or losses else None
+    )
 
 
-def _save(request: Request, dataset: Dataset, spec: DatasetSpec, revision: int) -> HttpResponse:
+def _save(request: Request, dataset: Dataset, spec: DatasetSpec, revision: int, is_confirmed: bool) -> HttpResponse:
     place = request.workspace, dataset.environment
-    with changing(*place, [spec], f"a change of {spec.code}", short_wait()) as change:
-        lines = save_dataset(change, request.user, *place, spec, revision=revision)
+
+    def save(change: Change) -> list[str]:
+        return save_dataset(change, request.user, *place, spec, revision=revision)
+
+    lines = change_dataset(request.user, *place, spec, save, is_confirmed, short_wait())
     saved = request.workspace.datasets.get(environment=dataset.environment, code=spec.code)
     return go(request, "dataset_detail", saved.pk, message=" ".join(lines) or "Nothing had changed.")

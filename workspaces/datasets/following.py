@@ -1,0 +1,99 @@
+"""Letting datasets follow the queries that fill them. The app that has the queries responds to the signal."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.uses import queries_changed
+from workspaces.models import User, Workspace
+from workspaces.spec import DatasetSpec
+from workspaces.warehouse.locks import OnWait
+
+Result = TypeVar("Result")
+
+
+class NeedsTurn(Exception):
+    """The columns of these datasets may have to change, and the change has no turn for them."""
+
+    def __init__(self, codes: Collection[str]) -> None:
+        self.codes = codes
+
+
+@dataclass
+class Followed:
+    lines: list[str] = field(default_factory=list)
+    warnings: list[Any] = field(default_factory=list)
+    """A DefinitionWarning for each query whose columns could not be worked out. Its dataset stays as it is."""
+
+
+def with_followers(attempt: Callable[[set[str]], Result]) -> Result:
+    """Call a function that makes one change, with the datasets that it must add to its turn.
+
+    Which datasets follow is known only inside the change, so it is rolled back and repeated if one does. A save that
+    changes no column then waits for no run.
+    """
+    followers = set[str]()
+    while True:
+        try:
+            return attempt(followers)
+        except NeedsTurn as needed:
+            followers = followers.union(needed.codes)
+
+
+def has_followers(workspace: Workspace) -> bool:
+    return workspace.datasets.filter(environment=workspace.editing_environment, columns_from_query=True).exists()
+
+
+def follow_queries(
+    change: Change, actor: User, workspace: Workspace, allow_data_loss: bool = False, targets: Collection[str] = ()
+) -> Followed:
+    """Update the columns of these targets, and of all that follow them or the datasets that the change has saved.
+
+    Call this last in a change of the editing environment, inside `with_followers`.
+    """
+    if not has_followers(workspace):
+        return Followed()
+    arguments = {"actor": actor, "workspace": workspace, "allow_data_loss": allow_data_loss, "targets": targets}
+    answers: list[tuple[object, Any]] = list(queries_changed.send(Workspace, change=change, **arguments))
+    return next((answer for _, answer in answers), Followed())
+
+
+def settle_columns(given: Mapping[str, Any], stored: DatasetSpec | None) -> dict[str, Any]:
+    """Return the keys that an author has given for a dataset, with what they imply about where its columns come from.
+
+    A new dataset without columns follows its query, and listing columns ends that. With `columns_from_query`, a list
+    is only what the query gave earlier, so it must not undo what the query has given since.
+    """
+    given = dict(given)
+    if "columns_from_query" not in given:
+        if "columns" in given or not (stored or given.get("view") or given.get("files")):
+            given["columns_from_query"] = "columns" not in given
+    elif given["columns_from_query"] and stored and stored.columns and "columns" in given:
+        detailed = {name: each for name, each in given["columns"].items() if isinstance(each, Mapping)}
+        present = {n: {**detailed[n], "type": kind} if n in detailed else kind for n, kind in stored.columns.items()}
+        given["columns"] = present | {name: each for name, each in detailed.items() if name not in present}
+    return given
+
+
+def change_dataset(
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    touched: DatasetSpec | str,
+    save: Callable[[Change], list[str]],
+    allow_data_loss: bool = False,
+    on_wait: OnWait = None,
+) -> list[str]:
+    """Save one dataset in a change of its own, with those that follow it. Return a sentence for each change."""
+    purpose = f"a change of {touched if isinstance(touched, str) else touched.code}"
+
+    def attempt(followers: set[str]) -> list[str]:
+        with changing(workspace, environment, [touched, *followers], purpose, on_wait) as change:
+            lines = save(change)
+            if environment != workspace.editing_environment:
+                return lines
+            followed = follow_queries(change, actor, workspace, allow_data_loss)
+            return [*lines, *followed.lines, *(warning.message for warning in followed.warnings)]
+
+    return with_followers(attempt)
