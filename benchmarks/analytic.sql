@@ -64,7 +64,7 @@ with stock as (
     select ps_partkey, sum(ps_supplycost * ps_availqty) as worth
     from partsupp join supplier on s_suppkey = ps_suppkey where s_nationkey = 6 group by all
 )
-select * from stock where worth * 10000 > (select sum(worth) from stock);
+select * from stock where worth * (select count(*) from stock) > 4 * (select sum(worth) from stock);
 
 -- shipping_modes
 select l_shipmode, count(*) filter (o_orderpriority < '3') as urgent, count(*) as lines

@@ -113,7 +113,7 @@ def _explaining_disk_errors() -> Iterator[None]:
 
 def _layouts(inputs: Iterable[Input], stack: ExitStack) -> dict[str, Layout]:
     """Return the layout of each file dataset that DuckDB reads in place, by table."""
-    layouts = {}
+    layouts: dict[str, Layout] = {}
     for found in inputs:
         if found.table not in layouts and (layout := stack.enter_context(in_place(found))):
             # DuckDB would take such a name for a pattern.
@@ -131,7 +131,7 @@ def _hand_over(
     process: Process, inputs: Mapping[Name, Input], layouts: Mapping[str, Layout], links: ExitStack
 ) -> dict[str, Any]:
     """Put the inputs where the process can open them, for as long as the query runs. Return the request's part."""
-    views, databases, files = {}, [], {}
+    views, databases, files = {}, [], dict[str, str | None]()
     for table, found in {found.table: found for found in inputs.values()}.items():
         if table in layouts:
             views[table] = files_view(found.code, layouts[table])

@@ -143,9 +143,14 @@ class Server:
     def names_only_tables(self, query: str) -> bool:
         """Return whether DuckDB's parser finds nothing in the query that could read a file by its path."""
         found: list[dict[str, Any]] = []
+
+        def note(node: dict[str, Any]) -> dict[str, Any]:
+            found.append(node)
+            return node
+
         [(parsed,)] = self.database.execute(f"select json_serialize_sql({text(query)})").fetchall()
         try:
-            has_failed = json.loads(parsed, object_hook=lambda node: found.append(node) or node)["error"]
+            has_failed = json.loads(parsed, object_hook=note)["error"]
         except RecursionError:
             return False
         functions = {node["function"].get("function_name") for node in found if node.get("type") == "TABLE_FUNCTION"}
