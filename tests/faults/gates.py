@@ -1,6 +1,7 @@
 """Triggers that hold a process at an exact point of its work, for as long as a test keeps their gate closed."""
 
 from contextlib import contextmanager
+from itertools import count
 
 import psutil
 
@@ -79,13 +80,21 @@ def closed(trial, gate):
 
 def first_at_gate(trial, identify, what):
     """Return the backend that waits at the gate, followed by the result of `identify` for it."""
+    strangers = count(1)
 
     def find():
         for backend, row in trial.site.sql(AT_GATE):
             if found := identify(backend, row):
                 return backend, *found
             # Another process, or one that an earlier fault has ended, would block the way.
-            trial.site.sql("select pg_terminate_backend(%s)", [backend])
+            if next(strangers) % 5:
+                trial.site.sql("select pg_terminate_backend(%s)", [backend])
+            else:
+                # Every run may be waiting for the sweep, which has to pass here to recover its step.
+                gate, keeper = trial.gate
+                keeper.execute("select pg_advisory_unlock(99, %s)", [gate])
+                keeper.execute("select pg_advisory_lock(99, %s)", [gate])
+                break
         return None
 
     return trial.wait_for(find, f"{what} at the gate")
