@@ -21,6 +21,7 @@ NAMES = (
     "steps",
     "reuse",
     "pages",
+    "lineage",
     "neighbour",
     "locks",
     "scale",

@@ -23,7 +23,7 @@ from benchmarks.edits import Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
 from tasks.api.urls import openapi
 from tasks.models import Activity, Backfill, Dtp, Run, Step, Version
-from tests.cast import client_of
+from tests.cast import Cast, client_of
 from tests.spaces import Space
 from tests.tasks.api.world import finished_export
 from tests.workspaces.history.ledger import load_rows
@@ -90,7 +90,7 @@ def summary(kind: str, times: dict[str, float]) -> Iterator[Result]:
 class Browser:
     """An HTTP client for the workspace's admin, whose permissions take longer to check than a superuser's."""
 
-    def __init__(self, bench: Bench, crowd: Crowd) -> None:
+    def __init__(self, bench: Bench, crowd: Cast) -> None:
         self.port, self.rounds = bench.installation.port, bench.repeat
         self.people = [credentials_of(crowd.admin), credentials_of(crowd.root)]
         self.signed: dict[Visit, dict[str, str]] = {}

@@ -6,6 +6,7 @@ urlpatterns: list[URLResolver] = [
     path("", include("tasks.web.operations")),
     path("", include("tasks.web.debug_partitions")),
     path("", include("tasks.web.dtp_roles")),
+    path("", include("tasks.web.lineage.page")),
     path("", include("tasks.web.production.urls")),
     path("", include("tasks.web.runs.urls")),
     path("", include("tasks.web.workbench.urls")),

@@ -1,11 +1,12 @@
 """Finding what uses a dataset or an upload. The apps that depend on this one respond to the signals."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from django.dispatch import Signal
 
-from workspaces.models import Workspace
+from workspaces.models import Dataset, User, Workspace
 
 uses_wanted = Signal()
 """Sent with `workspace` and `code`. Each receiver returns a list of Use, from that workspace alone."""
@@ -15,6 +16,8 @@ columns_changing = Signal()
 """Sent with `workspace`, and `dataset` or `upload`, just before its columns may change."""
 queries_changed = Signal()
 """Sent with the arguments of `following.follow_queries`. The receiver returns Followed."""
+effects_wanted = Signal()
+"""Sent with `reader`, `dataset` and `columns`. Each receiver returns sentences."""
 typology_chosen = Signal()
 """Sent with `actor`, `activity_id` and `typology`, to make that activity write this typology of its target."""
 
@@ -45,3 +48,11 @@ def published_users_of(workspace: Workspace, dataset: str = "", upload: str = ""
         published_users_wanted.send(Workspace, workspace=workspace, dataset=dataset, upload=upload)
     )
     return [code for _, codes in answers for code in codes]
+
+
+def effects_of_changing(reader: User, dataset: Dataset, columns: Collection[str]) -> list[str]:
+    """Return a sentence for each thing that depends on these columns, without names that the reader may not see."""
+    answers: list[tuple[object, Any]] = list(
+        effects_wanted.send(Dataset, reader=reader, dataset=dataset, columns=columns)
+    )
+    return [line for _, lines in answers for line in lines]

@@ -77,3 +77,12 @@ def latest_versions(owner: Connection, tables: Collection[tuple[str, str]]) -> l
 def current_versions(owner: Connection, schema: str, code: str) -> dict[str, int]:
     """Return the id of each part's current version, by typology. A dataset without typologies has the key ''."""
     return {version.typology: version.id for version in latest_versions(owner, [(schema, code)])}
+
+
+def latest_loads(owner: Connection, schema: str) -> dict[str, str]:
+    """Return, by dataset, the name of the file that a person last loaded into it."""
+    query = """
+        select distinct on (dataset) dataset, file from tierflow.versions
+        where schema = %s and kind = 'load' order by dataset desc, id desc
+    """
+    return dict(owner.execute(query, [schema]).fetchall())

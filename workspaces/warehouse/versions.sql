@@ -28,6 +28,7 @@ create table if not exists tierflow.versions (
     old_shape jsonb,
     primary key (schema, dataset, typology, id)
 );
+create index if not exists versions_of_loads on tierflow.versions (schema, dataset, id) where kind = 'load';
 
 -- Returns the current version of each part, by typology. A dataset without typologies has the key ''.
 create or replace function tierflow.current_versions(of_schema text, of_dataset text) returns jsonb

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from workspaces.models import User
 from workspaces.permissions import Action
+from workspaces.web.excerpts import Excerpt
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Hit:
     title: str
     url: str
     context: str = ""
+    excerpt: Excerpt | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from tasks.models import Activity, Dtp, Run
+from tasks.web.code_search import find_code
 from tasks.web.workbench.descriptions import DescriptionReader
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, GuardedQuerySet
@@ -51,3 +52,4 @@ PAGES_OF_A_DTP = ("dtp_", "activity_", "run_history", "run_launch", "schedule_",
 TABS.append(Link("Data Transformation Packages", "dtp_list", "cube", 10, covers=PAGES_OF_A_DTP))
 SEARCH.append(Source("Data Transformation Packages", "cube", 20, find_dtps))
 SEARCH.append(Source("Activities", "bolt", 25, find_activities))
+SEARCH.append(Source("Code", "code-bracket", 50, find_code))

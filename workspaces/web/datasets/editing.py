@@ -11,7 +11,7 @@ from workspaces.datasets.following import change_dataset
 from workspaces.datasets.history.keeping import UNDO_DAYS
 from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
-from workspaces.datasets.uses import typology_chosen
+from workspaces.datasets.uses import effects_of_changing, typology_chosen
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
@@ -26,6 +26,7 @@ from workspaces.web.diff import difference
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 CONFLICT = 409
+LISTED_EFFECTS = 20
 
 
 @needs(Action.EDIT, Workspace)
@@ -49,7 +50,8 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
         writers = WriterChoices(request.workspace, form.spec, request.POST)
         with refusals_in(form):
             try:
-                if writers.is_complete:
+                obstacle = _unseen_effects(request, dataset, form)
+                if writers.is_complete and not obstacle:
                     return _save(request, dataset, form, writers)
             except DataLoss as loss:
                 obstacle = {"losses": loss.losses}
@@ -58,6 +60,19 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
         obstacle |= {"writers": writers} if writers.writers else {}
     context = {"form": form, "dataset": dataset, "types": COLUMN_TYPES, "blank": ColumnRow(""), **obstacle}
     return show(request, "datasets/edit.html", context, partial="form", status=CONFLICT if obstacle else None)
+
+
+def _unseen_effects(request: Request, dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
+    """Return what depends on the columns that the form drops, renames or retypes, unless it has been shown."""
+    is_seen = form.fingerprint in (request.POST.get("effects_seen"), form.cleaned_data["confirmed"])
+    changed = [
+        name for name, kind in dataset.columns.items() if name in form.renames or form.spec.columns.get(name) != kind
+    ]
+    if is_seen or not changed or form.cleaned_data["revision"] != dataset.revision:
+        return {}
+    lines = effects_of_changing(request.user, dataset, changed)
+    effects = {"lines": lines[:LISTED_EFFECTS], "more": len(lines[LISTED_EFFECTS:]), "columns": changed}
+    return {"effects": effects} if lines else {}
 
 
 def _save(request: Request, dataset: Dataset, form: DatasetForm, writers: WriterChoices) -> HttpResponse:
