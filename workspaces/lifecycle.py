@@ -87,6 +87,8 @@ def update_workspace(
             _add_development(change, actor, saved)
         for environment in saved.environments if "timezone" in changed else ():
             logins.set_bi_defaults(change.owner, Site.of(saved, environment))
+            # The end of the change then makes the views again.
+            change.stale_access.setdefault(saved.pk, set())
         lines = [f"Workspace {saved}: set {setting} to {value}." for setting, value in changed.items()]
         audit.record(actor, "workspace.save", saved, saved, "\n".join(lines))
         if changed.get("four_eyes") is False:

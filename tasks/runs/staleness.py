@@ -14,9 +14,10 @@ from tasks.planning.plan import Block, Node, Plan
 from tasks.runs.file_lists import RunFiles
 from variables.texts import may_become
 from workspaces.datasets.sharing import shared_with
+from workspaces.datasets.views import views_of
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource, Resources
-from workspaces.models import UploadVersion
+from workspaces.models import AuditEvent, UploadVersion
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.versions import Kind, Version, latest_versions
@@ -135,7 +136,12 @@ def refuse_if_overwritten(run: Run, plan: Plan) -> None:
 
 def changed_inputs(run: Run, *plans: Plan) -> dict[Step, InputChange]:
     """Return the steps whose results the run keeps, although something else has changed what they read."""
-    if not (changes := dict(dataset_changes(run)) | dict(upload_changes(run)) | dict(file_changes(run))):
+    if not (
+        changes := dict(dataset_changes(run))
+        | dict(upload_changes(run))
+        | dict(file_changes(run))
+        | dict(view_changes(run))
+    ):
         return {}
     nodes: dict[tuple[str, str, str], list[Node]] = defaultdict(list)
     for block in (block for plan in plans for block in plan.blocks):
@@ -178,6 +184,16 @@ def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
             yield Resource(*table), change
             if version.kind != Kind.CREATE:
                 yield Resource(version.schema), change
+
+
+def view_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
+    """A view has no versions, so the audit log says when its query has changed."""
+    schema = run.workspace.schema(run.environment)
+    codes = {f"{schema}.{code}": code for code in views_of(run.workspace_id, run.environment)}
+    saves = AuditEvent.objects.filter(workspace=run.workspace.code, action="dataset.save", subject__in=codes)
+    for event in saves.filter(at__gt=run.started_at or run.created_at).order_by("at"):
+        code = codes[event.subject]
+        yield Resource(schema, code), InputChange(f"the view {code}", event.at, event.actor)
 
 
 def file_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:

@@ -5,6 +5,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from tasks.production.publishing import go_back, next_release, publish
+from tasks.runs.context import RunContext
+from tasks.runs.staleness import StaleResults, refuse_if_stale
 from tasks.workspace_file.exporting import export_workspace
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast
@@ -142,6 +144,42 @@ def test_publishing_takes_views_and_their_sources_along(make_space):
     assert space.column("select amount from large", environment="prod") == [7]
     go_back(admin, first)
     assert space.column("select amount from large order by 1", environment="prod") == [5, 7]
+
+
+def test_engines_and_loadings_read_views_which_keep_the_workspaces_time_zone(make_space):
+    space = make_space("timezone: Asia/Tokyo\n" + SHOP)
+    space.update(view("start", "select timestamptz '2026-01-01' as moment"))
+    midnight = "select moment::timestamp::text from start"
+    with connect_as_owner() as owner:
+        owner.execute(f"drop view {space.code}.start")
+        repair_views(owner, space.workspace)
+    assert space.column(midnight) == ["2026-01-01 00:00:00"]
+    space.workspace = space.update({"timezone": "Europe/Berlin"}).workspace
+    assert space.column(midnight) == ["2026-01-01 00:00:00"]
+
+    space.run()
+    on_duckdb = {
+        "target": "totals",
+        "engine": "duckdb",
+        "operations": [{"insert": "select max(amount) total from large"}],
+    }
+    loading = {"code": "B", "target": "totals", "loadings": [{"dataset": "large", "columns": {"total": "-amount"}}]}
+    space.define(on_duckdb, loading, dtp="other").run("other")
+    assert space.column("select total from totals order by 1") == [-7, -5, 7, 12]
+    space.workspace = space.update({"mode": "dev_prod"}).workspace
+    assert space.column("select count(*) from large", environment="dev") == [0]
+
+
+def test_a_changed_view_makes_the_results_of_a_failed_run_stale(make_space):
+    space = make_space(SHOP)
+    reader = {"target": "totals", "operations": [{"insert": "select count(*) as total from large"}]}
+    space.define(reader, {"code": "B", "level": 2, "operations": [{"sql": "select 1 / 0"}]}).fail()
+    run = space.dtp().runs.get()
+    plan = RunContext(run).plan
+    refuse_if_stale(run, plan)
+    space.update(view("paid", "select * from orders"))
+    with pytest.raises(StaleResults, match="A read the view paid"):
+        refuse_if_stale(run, plan)
 
 
 def test_pages_create_show_change_and_delete_a_view(make_space):

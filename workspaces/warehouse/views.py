@@ -31,9 +31,10 @@ DEPENDENCIES = """
 RELATIVE_TIME = re.compile(r"'\s*(?:now|today|tomorrow|yesterday)\b", re.IGNORECASE)
 
 
-def mark_of(query: str) -> str:
+def mark_of(site: Site, query: str) -> str:
     """Return the comment that says which query a view was made from. `tierflow.drop_debug_views` knows its start."""
-    return f"tierflow view {hashlib.sha256(query.encode()).hexdigest()}"
+    # PostgreSQL stores a literal time as a moment, so the view must be made again for another time zone.
+    return f"tierflow view {hashlib.sha256(f'{site.timezone} {query}'.encode()).hexdigest()}"
 
 
 def compare_views(owner: Connection, site: Site, queries: Mapping[str, str]) -> dict[str, bool]:
@@ -41,7 +42,7 @@ def compare_views(owner: Connection, site: Site, queries: Mapping[str, str]) -> 
     if not queries:
         return {}
     found = owner.execute(MARKS, [quoted(site.login(Login.READER)), list(queries), site.schema])
-    return {name: mark == mark_of(queries[name]) and bool(is_granted) for name, mark, is_granted in found}
+    return {name: mark == mark_of(site, queries[name]) and bool(is_granted) for name, mark, is_granted in found}
 
 
 def views_among(owner: Connection, site: Site, names: Collection[str]) -> set[str]:
@@ -52,7 +53,7 @@ def create_view(owner: Connection, site: Site, code: str, query: str, select: st
     """Create a view of `select`, which encloses the query. Return the schema and name of all that it depends on."""
     view = quoted(site.schema, code)
     _create(owner, site, view, select)
-    owner.execute(f'comment on rule "_RETURN" on {view} is {literal(mark_of(query))}')
+    owner.execute(f'comment on rule "_RETURN" on {view} is {literal(mark_of(site, query))}')
     owner.execute(f"grant select on {view} to {role_list(readers_of(site))}")
     return owner.execute(DEPENDENCIES, [view]).fetchall()
 
@@ -95,8 +96,8 @@ def _create(owner: Connection, site: Site, view: str, select: str) -> None:
 @contextmanager
 def _searching(owner: Connection, site: Site) -> Iterator[None]:
     with owner.transaction():
-        [(before,)] = owner.execute("show search_path")
-        change = "select set_config('search_path', %s, true)"
-        owner.execute(change, [",".join(map(quoted, site.search_path))])
+        [before] = owner.execute("select current_setting('search_path'), current_setting('TimeZone')")
+        change = "select set_config('search_path', %s, true), set_config('TimeZone', %s, true)"
+        owner.execute(change, [",".join(map(quoted, site.search_path)), site.timezone])
         yield
-        owner.execute(change, [before])
+        owner.execute(change, before)

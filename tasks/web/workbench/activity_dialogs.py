@@ -58,7 +58,7 @@ def targets(dtp: Dtp) -> dict[str, str]:
     datasets = dtp.workspace.datasets.filter(environment=dtp.workspace.editing_environment).order_by("code")
     return {
         f"{code}{SEPARATOR}{typology}": f"{code} ({typology})" if typology else code
-        for code, typologies in datasets.values_list("code", "typologies")
+        for code, typologies in datasets.filter(view="").values_list("code", "typologies")
         for typology in typologies or [""]
     }
 

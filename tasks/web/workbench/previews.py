@@ -114,7 +114,12 @@ class RowPreview:
         """Raise CodeError if the query returns a column that the target does not have."""
         target = self.analysis.names.catalog.datasets.get(self.analysis.spec.target or "")
         path = self.pieces[0].path if self.pieces else ()
-        if target and path[:1] == ("operations",) and KINDS[str(path[2])].appends_query:
+        if (
+            target
+            and not target.columns_from_query
+            and path[:1] == ("operations",)
+            and KINDS[str(path[2])].appends_query
+        ):
             known = [*target.columns, *[TYPOLOGY_COLUMN] * bool(target.typologies)]
             for name in (column.name for column in sample.columns):
                 if not find_column(name, known):
