@@ -11,6 +11,7 @@ from tasks.definition.dtps import locked_dtp
 from tasks.definition.editing import commit, editing
 from tasks.definition.output_names import with_outputs_renamed
 from tasks.definition.parameters import complete_parameters, stored_parameters
+from tasks.definition.query_check import checked
 from tasks.definition.renaming import Renames, propagate_renames
 from tasks.definition.scope import Names
 from tasks.definition.store import Draft, Saved
@@ -127,7 +128,8 @@ def commit_activity(
     draft.output_renames = {code: outputs} if code and outputs else {}
     others = propagate_renames(catalog, draft) if code else []
     saved = commit(actor, catalog, [draft, *others])[0]
-    return replace(saved, activity=saved.dtp.activities.get(code=spec.code))
+    warnings = checked(Names(catalog, draft.dtp), draft.dtp.activities[spec.code], saved.warnings)
+    return replace(saved, activity=saved.dtp.activities.get(code=spec.code), warnings=warnings)
 
 
 def require_current(dtp: Dtp, code: str, revision: int | None) -> None:

@@ -14,6 +14,7 @@ from variables import python, shell, sql, texts
 from variables.placeholders import Value, line_and_column
 from variables.sql.binding import readings
 from workspaces.errors import Refusal, suggestion
+from workspaces.warehouse.describing import has_valid_syntax
 
 Table = tuple[str | None, str]
 
@@ -68,6 +69,8 @@ def inspect_sql(piece: Piece, values: Mapping[str, Value]) -> tuple[frozenset[Ta
         return frozenset(), problems
     opening = OPENING if piece.form == "expression" else ""
     analysis = analyse(as_statement(piece, text), piece.dialect)
+    if analysis.problem and piece.dialect == "postgres" and has_valid_syntax(as_statement(piece, text)):
+        return analysis.tables, problems
     if analysis.problem and not problems:
         problems.append(relocated(analysis.problem, filled, opening.count("\n")))
     return analysis.tables, problems

@@ -4,7 +4,7 @@ from tasks.definition.overrides import UNSET, Parameters, follow_templates, pins
 from tasks.definition.scope import Names
 from tasks.definition.structure import missing
 from tasks.documents.errors import DefinitionError, Place
-from tasks.schema.code import input_names
+from tasks.schema.code import ARGUMENT_NAME, argument_parameters, input_names
 from tasks.schema.spec import ActivitySpec
 from variables.scope import BIZDATE
 from variables.spec import ParameterSpec
@@ -43,6 +43,7 @@ def complete_parameters(names: Names, activity: ActivitySpec, earlier: Parameter
     templates = names.catalog.templates
     copied = task_parameters(templates, pins_of(activity))
     given = activity.parameters if "parameters" in activity.model_fields_set else dict(earlier)
+    given = given | argument_parameters(activity, templates)
     listed = activity.model_copy(update={"parameters": copied | given})
     in_code = input_names(listed, templates)
     if any(name not in listed.parameters for name in in_code):
@@ -50,7 +51,8 @@ def complete_parameters(names: Names, activity: ActivitySpec, earlier: Parameter
         in_code = input_names(listed.model_copy(update={"parameters": dict.fromkeys(in_code)}), templates)
     choices = {**copied, **earlier, **given}
     completed = {name: choices.get(name) or ParameterSpec(type=names.type_of_new(name)) for name in in_code}
-    return completed | {name: entry for name, entry in given.items() if entry.value is not None}
+    typed = {name: entry for name, entry in given.items() if entry.value is not None}
+    return completed | {name: entry for name, entry in typed.items() if not ARGUMENT_NAME.fullmatch(name)}
 
 
 def check_choices(names: Names, place: Place, chosen: Parameters, earlier: Parameters) -> None:

@@ -1,5 +1,6 @@
 """What a definition refers to (its `uses`), and the warnings that it is saved with."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -112,16 +113,23 @@ def review_code(review: Review, names: Names, activity: ActivitySpec, code: list
     for piece in code:
         tables = review.code(catalog, piece, sample_values)
         if not may_create_tables:
-            review.warn(piece.path, piece.place, missing_datasets(catalog, tables))
+            review.warn(piece.path, piece.place, missing_datasets(catalog, tables, piece.text))
         review.warn(piece.path, piece.place, undeclared_outputs(piece, activity.outputs))
         if target := catalog.datasets.get(activity.target or ""):
             review.warn(piece.path, piece.place, missing_column(piece, target.code, target.columns))
 
 
-def missing_datasets(catalog: Catalog, tables: Iterable[Table]) -> Iterator[CodeProblem]:
+def missing_datasets(catalog: Catalog, tables: Iterable[Table], text: str) -> Iterator[CodeProblem]:
     for name in sorted({name for table in tables if (name := dataset_of(catalog, table))}):
-        if name not in catalog.datasets and name not in catalog.shared:
+        if name not in catalog.datasets and name not in catalog.shared and not may_be_cte(name, text):
             yield CodeProblem(f"There is no dataset {name}.{catalog.hint(name, catalog.datasets, catalog.shared)}")
+
+
+def may_be_cte(name: str, text: str) -> bool:
+    """In SQL that the parser does not know, the names of CTEs count as tables."""
+    return bool(
+        re.search(rf'(\bwith|\brecursive|,)\s*"?{re.escape(name)}"?\s*(\([^()]*\)\s*)?as\b[\s\w]*\(', text, re.I)
+    )
 
 
 def missing_column(piece: Piece, target: str, columns: Mapping[str, str]) -> Iterator[CodeProblem]:
@@ -168,11 +176,10 @@ def review_loop(review: Review, names: Names, index: int, loop: LoopSpec) -> Non
 def review_template(catalog: Catalog, template: TemplateSpec) -> list[DefinitionWarning]:
     """Return the warnings for a template's code. Its values are checked in the activities that use it."""
     review, kind = Review(Place(template=template.code)), template.kind
-    text = getattr(template, kind)
     for piece in template.operation().pieces:
         entries = {name: template.parameters.get(name, ParameterSpec()) for name in piece.names(template.parameters)}
         sample_values = {
             name: Value(None, one.insert_as) for name, one in entries.items() if one.type != "non_variable"
         }
-        review.code(catalog, Piece(kind, text, piece.form, (kind,)), sample_values)
+        review.code(catalog, Piece(kind, piece.text, piece.form, (kind,)), sample_values)
     return review.warnings

@@ -8,8 +8,8 @@ from tasks.definition.catalog import Catalog
 from tasks.documents.errors import DefinitionError, Place
 from tasks.engines.names import BUILT_IN
 from tasks.loadings.connection import connections_of
-from tasks.schema.code import loadings_of, operations_of
-from tasks.schema.spec import ActivitySpec
+from tasks.schema.code import ARGUMENT_STEM, loadings_of, operations_of
+from tasks.schema.spec import ActivitySpec, TemplateSpec
 from variables.spec import FieldSpec, Scope
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import Connection
@@ -47,12 +47,24 @@ def pin_templates(catalog: Catalog, place: Place, activity: ActivitySpec) -> Act
                 raise missing(place.at("operations", index, "template"), "template", code, newest)
             version = operation.version or newest[code]
             try:
-                catalog.templates[f"{code}:{version}"]
+                template = catalog.templates[f"{code}:{version}"]
             except KeyError:
                 problem = f"The template {code} has no version {version}. Its newest is {newest[code]}."
                 raise DefinitionError(place.at("operations", index, "version"), problem) from None
+            check_arguments(place.at("operations", index, "arguments"), operation.arguments, template)
             operations[index] = operation.model_copy(update={"version": version})
     return activity.model_copy(update={"operations": tuple(operations)})
+
+
+def check_arguments(place: Place, arguments: Iterable[str], template: TemplateSpec) -> None:
+    stems: dict[str, str] = {}
+    for name in arguments:
+        if name not in (known := template.variable_names()):
+            advice = suggestion(name, known) or f" It has {', '.join(known) or 'none'}."
+            raise DefinitionError(place.at(name), f"The template {template.code} has no parameter {name}.{advice}")
+        if (other := stems.setdefault(name[:ARGUMENT_STEM], name)) != name:
+            problem = f"The arguments {other} and {name} begin with the same {ARGUMENT_STEM} characters. Rename one."
+            raise DefinitionError(place.at(name), problem)
 
 
 def check_activity(catalog: Catalog, place: Place, activity: ActivitySpec) -> None:

@@ -67,7 +67,7 @@ def save_first_code(actor: User, template: Template, spec: TemplateSpec) -> Save
 def is_empty(version: TemplateVersion) -> bool:
     """Return whether this is the version that a template has between its creation and its first code."""
     spec = TemplateSpec.model_validate(version.document)
-    return version.number == 1 and not getattr(spec, spec.kind)
+    return version.number == 1 and not spec.text
 
 
 def delete_template(actor: User, template: Template, revision: int | None = None) -> None:

@@ -154,6 +154,10 @@ class Operation(ABC, Generic[Body]):
     def run(self, activity: RunningActivity) -> None:
         """Do the work inside the activity's transaction, or raise a Refusal."""
 
+    def rewritten(self, rewrite: Callable[[str], str]) -> Any:
+        """Return the body with its code rewritten. A template's kind with several texts overrides it."""
+        return rewrite(str(self.body))
+
     def form_values(self) -> Any:
         """Convert the body into the values of its fields in the activity's form."""
         return self.body

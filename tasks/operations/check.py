@@ -2,10 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from tasks.documents.nested_form import NestedForm, Tree
 from tasks.documents.pieces import Piece
@@ -35,6 +36,8 @@ FIELD = re.compile(r'(?:"((?:[^"]|"")*+)"|([^",)]++))?[,)]')
 
 
 class CheckSpec(Spec):
+    model_config = ConfigDict(revalidate_instances="always")
+
     query: Text
     message: Text = ""
     severity: Literal["error", "warn"] = Field(default="error", description="With warn, the activity goes on.")
@@ -45,7 +48,7 @@ class Check(Operation[CheckSpec]):
     label = "Check"
     purpose = "Fails the activity, or warns, if its query returns a row."
     body_type = CheckSpec
-    is_repeatable = runs_on_engine = True
+    fits_in_template = is_repeatable = runs_on_engine = True
 
     def list_pieces(self) -> list[Piece]:
         found = [Piece(self.place, self.body.query, self.code_form, (*self.path, "query"))]
@@ -79,6 +82,9 @@ class Check(Operation[CheckSpec]):
         rows = f"select 1 as one from ({query.text}\n) as q limit {MAX_COUNTED_ROWS}"
         counting = activity.engine.run(replace(query, text=f"select count(*) as found from ({rows}) as q"))
         return int(activity.transaction.value(Statement(self.place, list(counting.select))) or 0)
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> CheckSpec:
+        return self.body.model_copy(update={"query": rewrite(self.body.query), "message": rewrite(self.body.message)})
 
     def form_values(self) -> Any:
         return self.body.model_dump()

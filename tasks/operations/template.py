@@ -19,7 +19,9 @@ class TemplateUse(Operation[str]):
 
     @classmethod
     def from_form(cls, row: NestedForm) -> Tree:
-        return super().from_form(row) | {"version": row.text("version") or None}
+        given = {each.path[-1]: each.optional("value") for each in row.rows("arguments")}
+        arguments = {name: text for name, text in given.items() if text is not None}
+        return super().from_form(row) | {"version": row.text("version") or None, "arguments": arguments}
 
     @classmethod
     def check_form(cls, row: NestedForm, path: Path) -> None:

@@ -12,6 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from tasks.planning.repeatable_duckdb import judge_duckdb
 from tasks.planning.repeatable_sql import mark_known_calls, name_of, repeatability_of
 from tasks.planning.stored_analysis import UNANALYSED, Analysis
+from tasks.planning.token_analysis import tables_in
 from tasks.schema.spec import Repeatability
 from variables.sql import UNKNOWN
 from variables.sql.lexer import fold
@@ -44,7 +45,10 @@ def analyse(sql: str, dialect: str = "postgres") -> Analysis:
     try:
         statements = [tree for tree in parse_in(sql, dialect) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
-        return Analysis(opaque=True, problem=describe_parse_error(error))
+        is_plain = dialect == "postgres" and not hides_reads(sql.lower())
+        found = tables_in(POSTGRES.tokenize(sql)) if is_plain else None
+        is_unknown = found is None or any(UNKNOWN in f"{schema}.{name}" for schema, name in found)
+        return Analysis(found or frozenset(), is_unknown, problem=describe_parse_error(error))
     except PARSER_ERRORS:
         return Analysis(opaque=True)
     tables = set()

@@ -65,7 +65,7 @@ def analyses_to_keep(activity: ActivitySpec, templates: Mapping[str, TemplateSpe
             specs = {name: activity.parameters.get(name) for name in piece.names(activity.parameters)}
             if not any(spec is None or spec.insert_as or spec.type == "non_variable" for spec in specs.values()):
                 found = analysis_of(piece, dict.fromkeys(specs, Value(None)))
-                if not found.opaque:
+                if not found.opaque and not found.problem:
                     kept[piece.place] = (
                         sorted(found.tables, key=str),
                         found.columns,

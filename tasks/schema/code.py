@@ -1,6 +1,8 @@
 """The code inside an activity, and the names in it."""
 
+import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal
 
 from tasks.documents.pieces import Piece
@@ -8,7 +10,11 @@ from tasks.engines.names import dialect_of
 from tasks.loadings.base import Loading
 from tasks.operations.base import Operation
 from tasks.schema.spec import ActivitySpec, TemplateSpec
-from variables.spec import FieldSpec
+from variables.placeholders import apply_edits, scan
+from variables.spec import FieldSpec, ParameterSpec
+
+ARGUMENT_STEM = 26
+ARGUMENT_NAME = re.compile(r"\w+__[0-9]+")
 
 
 def operations_of(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> list[Operation[Any]]:
@@ -18,6 +24,29 @@ def operations_of(activity: ActivitySpec, templates: Mapping[str, TemplateSpec])
         holder = templates[f"{spec.template}:{spec.version}"] if spec.template else spec
         found.append(operation := holder.operation(index, spec.loop))
         operation.dialect = dialect_of(activity.engine)
+        if spec.arguments:
+            operation.body = operation.rewritten(partial(with_own_names, spec.arguments, index))
+    return found
+
+
+def argument_name(name: str, index: int) -> str:
+    """Return the parameter that carries an argument. Each use of a template has its own, so their values can differ."""
+    return f"{name[:ARGUMENT_STEM]}__{index + 1}"
+
+
+def with_own_names(arguments: Mapping[str, str], index: int, code: str) -> str:
+    found = (each for each in scan(code, arguments) if each.name in arguments)
+    edits = ((each.start + 2, each.start + 2 + len(each.name), argument_name(each.name, index)) for each in found)
+    return apply_edits(code, edits)
+
+
+def argument_parameters(activity: ActivitySpec, templates: Mapping[str, TemplateSpec]) -> dict[str, ParameterSpec]:
+    """Return a Local for each argument of a template. It is inserted as the template's own parameter would be."""
+    found = {}
+    for index, spec in enumerate(activity.operations):
+        for name, value in spec.arguments.items():
+            own = templates[f"{spec.template}:{spec.version}"].parameters.get(name, ParameterSpec())
+            found[argument_name(name, index)] = ParameterSpec(value=value, insert_as=own.insert_as)
     return found
 
 

@@ -13,7 +13,7 @@ from tasks.operations.base import Operation
 from tasks.operations.registry import KINDS, TEMPLATE_KINDS
 from tasks.schema.starts import MAX_TRIGGERS, ScheduleSpec, TriggerSpec
 from tasks.schema.validation import only_key
-from variables.spec import DtpParameterSpec, Name, OutputSpec, ParameterSpec
+from variables.spec import MAX_LOCAL_VALUE, DtpParameterSpec, Name, OutputSpec, ParameterSpec
 from workspaces.spec import Exact, Spec, Text
 
 MAX_ACTIVITIES = 20_000
@@ -64,6 +64,9 @@ else:
 
 class OperationSpec(OperationKinds):
     version: int | None = Field(default=None, ge=1, le=2**31 - 1, description="Saving pins the newest if left out.")
+    arguments: dict[Name, Annotated[Exact, Field(max_length=MAX_LOCAL_VALUE)]] = Field(
+        default={}, max_length=100, description="Values of a template's parameters for this use only."
+    )
     loop: Code | None = None
 
     @property
@@ -75,8 +78,8 @@ class OperationSpec(OperationKinds):
 
     @model_validator(mode="after")
     def check_kind(self) -> Self:
-        if self.kind != "template" and self.version:
-            raise ValueError("Only a template operation has a version.")
+        if self.kind != "template" and (self.version or self.arguments):
+            raise ValueError(f"Only a template operation has {'a version' if self.version else 'arguments'}.")
         return self
 
 
@@ -178,6 +181,15 @@ class TemplateSpec(TemplateKinds):
     @property
     def kind(self) -> str:
         return only_key(self, TEMPLATE_KINDS, "A template")
+
+    @property
+    def text(self) -> str:
+        return self.operation().pieces[0].text
+
+    def variable_names(self) -> list[str]:
+        """List the names in its code that can be given an argument."""
+        names = dict.fromkeys(name for piece in self.operation().pieces for name in piece.names(self.parameters))
+        return [name for name in names if self.parameters.get(name, ParameterSpec()).type != "non_variable"]
 
     def operation(self, index: int = 0, loop: str | None = None) -> Operation[Any]:
         return KINDS[kind := self.kind](getattr(self, kind), index, loop)

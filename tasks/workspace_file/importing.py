@@ -11,7 +11,9 @@ from django.db.models.functions import Lower
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import commit, editing, entry_draft
 from tasks.definition.history import differences
+from tasks.definition.query_check import check_dtps
 from tasks.definition.store import HEAD, Saved
+from tasks.documents.errors import DefinitionWarning
 from tasks.schema.spec import DtpSpec
 from tasks.workspace_file.datasets import check_writers, dataset_specs, import_datasets, locating_views
 from tasks.workspace_file.locating import Locator
@@ -42,6 +44,8 @@ class Report:
     changes: list[str] = field(default_factory=list)
     """One sentence for each change. Empty if the workspace already matched the file."""
     warnings: list[str] = field(default_factory=list)
+    notices: list[DefinitionWarning] = field(default_factory=list)
+    """The warnings about DTPs, with their places."""
 
 
 def import_workspace(
@@ -91,6 +95,8 @@ def import_file(
         import_people(actor, file, report, locator)
         if report.changes:
             audit.record(actor, "workspace.import", workspace, workspace, "\n".join(report.changes))
+    # Only now do the tables have their new columns.
+    report.warnings += map(locator.describe, check_dtps(workspace, [dtp.code for dtp in file.dtps], report.notices))
     return report
 
 
@@ -153,6 +159,7 @@ def import_definitions(actor: User, catalog: Catalog, file: WorkspaceFile, repor
         for saved in commit(actor, catalog, drafts):
             report.changes += describe(saved)
             report.warnings += map(locator.describe, saved.warnings)
+            report.notices += saved.warnings
 
 
 def describe(saved: Saved) -> list[str]:

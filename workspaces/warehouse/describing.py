@@ -7,7 +7,7 @@ import psycopg
 
 from workspaces.column_types import MAX_COLUMNS, SYSTEM_COLUMNS, column_type_of
 from workspaces.warehouse import queries
-from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Login, Site, quoted
 from workspaces.warehouse.wrapping import QueryDescription, description_of
 
@@ -16,7 +16,9 @@ SETTINGS = """
 """
 
 
-def describe_query(owner: Connection, site: Site, sql: str) -> QueryDescription:
+def describe_query(
+    owner: Connection, site: Site, sql: str, lock_seconds: float = queries.PAGE_LOCK_SECONDS
+) -> QueryDescription:
     """Return the query's columns, or raise a QueryError that points into `sql`.
 
     On the connection of a change, the query sees the tables that the change has not committed yet.
@@ -24,12 +26,23 @@ def describe_query(owner: Connection, site: Site, sql: str) -> QueryDescription:
     if len(sql) > queries.MAX_SQL_LENGTH or "\0" in sql:
         raise queries.QueryError(f"A query may have up to {queries.MAX_SQL_LENGTH:,} characters, none of them NUL.")
     try:
-        with _as_reader(owner, site):
+        with _as_reader(owner, site, lock_seconds):
             return description_of(sql, queries.describe(owner, sql))
     except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError, psycopg.OperationalError) as error:
         if owner.broken:
             raise
-        raise queries.as_query_error(error, sql) from None
+        raise queries.as_query_error(error, sql) from error
+
+
+def has_valid_syntax(sql: str) -> bool:
+    """Return whether PostgreSQL's grammar accepts the statements. It is False if the server cannot be asked."""
+    try:
+        with connect_as_owner() as owner:
+            # PostgreSQL refuses to prepare several statements after it has parsed them, and before it looks a name up.
+            result = owner.pgconn.prepare(b"", f"select;select;{sql}".encode(errors="replace"))
+    except psycopg.OperationalError:
+        return False
+    return result.error_field(psycopg.pq.DiagnosticField.SOURCE_FUNCTION) == b"exec_parse_message"
 
 
 def columns_for_dataset(names: Sequence[str], types: Sequence[str]) -> dict[str, str]:
@@ -47,9 +60,9 @@ def columns_for_dataset(names: Sequence[str], types: Sequence[str]) -> dict[str,
 
 
 @contextmanager
-def _as_reader(owner: Connection, site: Site) -> Iterator[None]:
+def _as_reader(owner: Connection, site: Site, lock_seconds: float = queries.PAGE_LOCK_SECONDS) -> Iterator[None]:
     """The rollback restores the settings and releases the parser's locks. Nothing may be executed in this block."""
     with owner.transaction(force_rollback=True):
         path = ",".join(map(quoted, site.search_path))
-        owner.execute(SETTINGS, [path, f"{queries.PAGE_LOCK_SECONDS}s", site.login(Login.READER)])
+        owner.execute(SETTINGS, [path, f"{lock_seconds}s", site.login(Login.READER)])
         yield

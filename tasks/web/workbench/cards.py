@@ -40,8 +40,8 @@ def template_context(catalog: Catalog, row: NestedForm) -> dict[str, Any]:
     except KeyError:
         return {"versions": range(newest, 0, -1)}
     row.values["version"] = number or newest
-    text = getattr(pinned, pinned.kind)
-    context = {"versions": range(newest, 0, -1), "text": text, "template_kind": pinned.kind}
+    context: dict[str, Any] = {"versions": range(newest, 0, -1), "text": pinned.text, "template_kind": pinned.kind}
+    context["arguments"] = [(name, row.part("arguments", name)) for name in pinned.variable_names()]
     context["mode"] = MODES.get(pinned.kind, "pgsql")
     if 0 < number < newest:
         latest = catalog.templates[f"{code}:{newest}"]

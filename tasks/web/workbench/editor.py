@@ -6,6 +6,7 @@ from typing import Any, get_args
 from django.conf import settings
 
 from tasks.definition.catalog import Catalog
+from tasks.definition.query_check import checked
 from tasks.definition.review import review_activity
 from tasks.documents.errors import DefinitionWarning, Place
 from tasks.documents.nested_form import NestedForm
@@ -33,7 +34,7 @@ def findings(request: Request, activity: Activity, form: NestedForm, analysis: D
     """Return the context that is updated while the user types: input parameters and warnings."""
     author = request.user if request.method == "POST" else activity.saved_by
     context = inputs_of(analysis, form)
-    notices = review_activity(analysis.names, analysis.spec, author, {})[1]
+    notices = checked(analysis.names, analysis.spec, review_activity(analysis.names, analysis.spec, author, {})[1])
     hints = warnings_in(form, dialect_hints(analysis))
     return context | {"activity": activity, "form": form, "warnings": warnings_in(form, notices), "hints": hints}
 

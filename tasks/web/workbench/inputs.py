@@ -7,7 +7,7 @@ from typing import Any
 from tasks.definition.values import inspect_parameter
 from tasks.documents.errors import DefinitionWarning
 from tasks.documents.nested_form import NestedForm
-from tasks.schema.code import input_names
+from tasks.schema.code import argument_parameters, input_names
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.to_form import parameter_values
 from variables.access import denied
@@ -39,8 +39,12 @@ class Input:
 def inputs_of(analysis: DraftAnalysis, form: NestedForm, *, is_template: bool = False) -> dict[str, Any]:
     """Return the table's context, and give the form a row for each name in the code. Existing rows are kept."""
     spec, typed = analysis.spec, form.part("parameters").values
+    # The arguments of a template are edited in its operation.
+    arguments = argument_parameters(spec, analysis.names.catalog.templates)
     form.values["parameters"] = {
-        name: typed.get(name) or parameter_values(parameter) for name, parameter in spec.parameters.items()
+        name: typed.get(name) or parameter_values(each)
+        for name, each in spec.parameters.items()
+        if name not in arguments
     }
     rows = {row.path[-1]: row for row in form.rows("parameters")}
     used = input_names(spec, analysis.names.catalog.templates)

@@ -15,10 +15,11 @@ from tasks.definition.review import review_template
 from tasks.definition.uses import activities_using
 from tasks.documents.nested_form import NestedForm
 from tasks.models import Template, TemplateVersion
+from tasks.operations.check import Check, CheckSpec
 from tasks.operations.registry import TEMPLATE_KINDS
 from tasks.schema.spec import TemplateSpec
 from tasks.schema.validation import validated
-from tasks.web.workbench.cards import MODES
+from tasks.web.workbench.cards import MODES, SEVERITIES
 from tasks.web.workbench.descriptions import DescriptionReader
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.form_actions import FormAction
@@ -59,7 +60,7 @@ def create_template(request: Request, workspace: Workspace) -> HttpResponse:
     form = TemplateForm(posted(request))
     if form.is_valid():
         with refusals_in(form, "code"):
-            document = {"code": form.cleaned_data["code"], form.cleaned_data["kind"]: ""}
+            document = {"code": form.cleaned_data["code"], **code_of(NestedForm({"kind": form.cleaned_data["kind"]}))}
             version = templates.save_template(request.user, workspace, document, 0).version
             return go(request, "template_detail", version.template_id, message=f"Created {version.template}.")
     return ask(request, form, "New template", "Create")
@@ -114,12 +115,20 @@ def kind_of(form: NestedForm) -> str:
     return kind if (kind := form.text("kind")) in KINDS else "sql"
 
 
+def code_of(form: NestedForm) -> dict[str, Any]:
+    """Return the key of the template's document that has its code."""
+    if (kind := kind_of(form)) != Check.key:
+        return {kind: form.text("text")}
+    severity = "warn" if form.text("severity") == "warn" else "error"
+    return {kind: CheckSpec.model_construct(query=form.text("text"), message=form.text("message"), severity=severity)}
+
+
 def spec_from_form(request: Request, template: Template, form: NestedForm) -> TemplateSpec:
     """Return the form's template. A parameter with inferred settings is listed only if it was listed before."""
     require_complete(form)
     stored = template.versions.latest("number").document
     description = DescriptionReader(request.user).from_form(form, stored.get("description"))
-    bare = {"code": template.code, "description": description, kind_of(form): form.text("text")}
+    bare = {"code": template.code, "description": description, **code_of(form)}
     spec = validated(TemplateSpec, bare | {"parameters": parameter_documents(form)})
     plain, listed = templates.infer_template_parameters(request.workspace, bare), stored.get("parameters", {})
     chosen = {name: each for name, each in spec.parameters.items() if each != plain.get(name) or name in listed}
@@ -134,7 +143,8 @@ def show_version(request: Request, template: Template, number: int) -> HttpRespo
     values = {
         "revision": 0 if templates.is_empty(newest) else newest.number,
         "kind": spec.kind,
-        "text": getattr(spec, spec.kind),
+        "text": spec.text,
+        **(spec.operation().form_values() if spec.kind == Check.key else {}),
         "description": DescriptionReader(request.user).values(spec.description),
         "parameters": {name: parameter_values(each) for name, each in spec.parameters.items()},
     }
@@ -144,10 +154,9 @@ def show_version(request: Request, template: Template, number: int) -> HttpRespo
 
 
 def findings(request: Request, template: Template, form: NestedForm) -> dict[str, Any]:
-    kind = kind_of(form)
-    analysis = DraftAnalysis.of_template(request.user, template, {kind: form.text("text")}, parameter_documents(form))
+    analysis = DraftAnalysis.of_template(request.user, template, code_of(form), parameter_documents(form))
     spec = TemplateSpec.model_construct(code=template.code, parameters=analysis.spec.parameters)
-    notices = review_template(Catalog(request.workspace), spec.model_copy(update={kind: form.text("text")}))
+    notices = review_template(Catalog(request.workspace), spec.model_copy(update=code_of(form)))
     warnings = [("text", notice) for _, notice in warnings_in(form, notices)]
     return inputs_of(analysis, form, is_template=True) | {"template": template, "form": form, "warnings": warnings}
 
@@ -158,6 +167,7 @@ def show_form(request: Request, template: Template, outcome: SaveOutcome, contex
         "outcome": outcome,
         "descriptions": DescriptionReader(request.user).fields(form),
         "kinds": KINDS,
+        "severities": SEVERITIES,
         "mode": MODES.get(kind_of(form), "pgsql"),
         "versions": template.versions.order_by("-number").select_related("saved_by").defer("document")[:LISTED],
         "users": [(activity, pinned_by(activity.document, template)) for activity in users[:LISTED]],

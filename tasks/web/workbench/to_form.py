@@ -42,4 +42,6 @@ def loading_values(loading: LoadingSpec) -> Tree:
 
 
 def operation_values(spec: OperationSpec) -> Tree:
-    return spec.model_dump(exclude_none=True) | {"kind": spec.kind, spec.kind: spec.operation().form_values()}
+    arguments = {name: optional("value", text) for name, text in spec.arguments.items()}
+    own = {"kind": spec.kind, spec.kind: spec.operation().form_values(), "arguments": arguments}
+    return spec.model_dump(exclude_none=True) | own

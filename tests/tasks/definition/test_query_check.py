@@ -1,0 +1,79 @@
+"""PostgreSQL checks queries on save, and templates take arguments."""
+
+import pytest
+
+from tasks.definition.activities import create_activity
+from tasks.planning.analysis import analyse
+from tests.cast import Cast
+from workspaces.errors import Refusal
+from workspaces.models import User
+
+FILE = """
+datasets:
+  - {code: entries, columns: {id: integer, day: date}}
+  - {code: other, columns: {id: integer}}
+templates:
+  - code: filled
+    check: {query: "select * from entries where ${column} is null", message: "${column} is empty", severity: warn}
+    parameters: {column: {insert_as: name}}
+dtps: [{code: main, parameters: {day: {default: 2026-01-01}, which: {default: day}}}]
+"""
+UNKNOWN_TO_PARSER = "with o as (select * from other) select j.id from entries join o using (id) as j"
+
+
+def test_an_unknown_column_is_marked_at_its_line(make_space):
+    space = make_space(FILE)
+    queries = {
+        "select\n  e.nope as id from entries e": [("Column e.nope does not exist.", 2, 3)],
+        "select id from entries where day = '${day}'\nand nope": [('Column "nope" does not exist.', 2, 5)],
+        "select id,\n day as dy from entries": [("The target other has no column dy.", 2, 9)],
+        "select id from entries where day > '${day}'::date - ${which} and id = ${which}": [],
+        UNKNOWN_TO_PARSER: [],
+    }
+    for number, (query, expected) in enumerate(queries.items()):
+        document = {"code": f"a{number}", "target": "other", "operations": [{"insert": query}]}
+        found = create_activity(User.system(), space.dtp(), document).warnings
+        assert [
+            (each.message.partition(". ")[0].rstrip(".") + ".", each.line, each.column) for each in found
+        ] == expected
+    activity = {"code": "a", "operations": [{"check": {"query": "select nope from other"}}]}
+    (warning,) = space.update({"dtps": [{"code": "main", "activities": [activity]}]}).warnings
+    assert 'Column "nope" does not exist' in warning
+
+
+@pytest.mark.parametrize(
+    ("sql", "tables"),
+    [
+        (UNKNOWN_TO_PARSER, {"entries", "other", "o"}),
+        (
+            'select extract(day from d), x is distinct from y from (a join s."B" using (i) as j), lateral f(1), c',
+            {"a", "B", "c"},
+        ),
+    ],
+)
+def test_sql_that_the_parser_does_not_know_reads_only_what_it_names(sql, tables):
+    analysis = analyse(sql)
+
+    assert (bool(analysis.problem), analysis.opaque, {name for _, name in analysis.tables}) == (True, False, tables)
+
+
+def test_one_activity_uses_a_template_twice_with_different_arguments(make_space):
+    space, head = make_space(FILE), {"parameters": {"which": {"default": "day"}}}
+    uses = [{"template": "filled", "arguments": {"column": value}} for value in ("id", "${which}")]
+    rows = {"insert": "select null::integer as id union all select 1"}
+    space.define({"target": "entries", "operations": [rows, *uses]}, **head)
+
+    checks = space.run().entry("A")["failed_checks"]
+
+    assert [(each["message"], each["count"]) for each in checks] == [("id is empty", 1), ("day is empty", 2)]
+    editor = Cast(space.workspace).client("editor")
+    assert 'value="${which}"' in editor.get(f"/activities/{space.dtp().activities.get().pk}/?section=operations").text
+    page = f"/templates/{space.workspace.templates.get().pk}/"
+    assert 'value="${column} is empty"' in editor.get(page).text
+    editor.post(page, {"revision": 1, "kind": "check", "text": "select 1", "message": "One", "severity": "error"})
+    assert space.workspace.templates.get().versions.latest("number").document["check"] == {
+        "query": "select 1",
+        "message": "One",
+    }
+    with pytest.raises(Refusal, match=r"no parameter colum\. Did you mean"):
+        space.define({"operations": [{"template": "filled", "version": 1, "arguments": {"colum": "id"}}]})
