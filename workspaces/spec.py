@@ -25,6 +25,8 @@ from workspaces.warehouse.names import MAX_IDENTIFIER_BYTES, TIME_TYPES, TYPOLOG
 
 MAX_TYPOLOGIES = 100
 MAX_INDEXES = 16
+MAX_VALUES = 1000
+LISTABLE_TYPES = ("text", "integer", "bigint", "numeric", "boolean", "date")
 PARTITION_TYPES = (*TIME_TYPES, "text", "integer", "bigint")
 MAX_CODE_LENGTH = 1_000_000
 DATASET_CODE = "[a-z_][a-z0-9_]{0,62}"
@@ -89,6 +91,18 @@ def check_history(written: object) -> int | str:
     return int(str(written))
 
 
+def check_reference(written: str) -> str:
+    if written and not re.fullmatch(rf"{DATASET_CODE}\..{{1,63}}", check_storable(written)):
+        raise ValueError(f"{written[:200]!r} is not a column of a dataset. Write it as accounts.code.")
+    return written
+
+
+def scalar_as_text(written: object) -> object:
+    return str(written).lower() if isinstance(written, int | float) else written
+
+
+Reference = Annotated[str, AfterValidator(check_reference)]
+Allowed = Annotated[str, Field(max_length=1000), AfterValidator(check_storable), BeforeValidator(scalar_as_text)]
 Exact = Annotated[str, AfterValidator(check_storable)]
 Text = Annotated[str, Field(max_length=MAX_CODE_LENGTH), AfterValidator(check_text)]
 DatasetCode = Annotated[str, AfterValidator(check_dataset_code), documented(DATASET_CODE)]
@@ -138,6 +152,10 @@ class FilesSpec(Spec):
 
 class ColumnProperties(Spec):
     """What a column has besides its name and type."""
+
+    required: bool = Field(default=False, description="A rule: it is never NULL.")
+    values: tuple[Allowed, ...] = Field(default=(), max_length=MAX_VALUES, description="A rule: its allowed values.")
+    references: Reference = Field(default="", description="A rule: the dataset.column that has each of its values.")
 
 
 class ColumnSpec(ColumnProperties):
@@ -241,6 +259,18 @@ class DatasetSpec(Spec):
                 raise ValueError(f"The view {self.code} stores no rows, so it cannot have {key}. Leave that out.")
         if self.columns_from_query and (self.view or self.files):
             raise ValueError(f"No activity fills {self.code}, so it cannot have columns_from_query. Leave that out.")
+        return self
+
+    @model_validator(mode="after")
+    def check_rules(self) -> Self:
+        for name, own in self.column_properties.items():
+            kind, subject = self.columns[name].partition("(")[0], f"The column {name} of {self.code}"
+            if (own.required or own.values or own.references) and (self.files or self.view):
+                raise ValueError(f"{subject} cannot have rules, because nothing writes its rows. Use a check instead.")
+            if own.values and kind not in LISTABLE_TYPES:
+                raise ValueError(f"{subject} is {kind}. Values can be listed for: {', '.join(LISTABLE_TYPES)}.")
+            if own.references and kind == "jsonb":
+                raise ValueError(f"{subject} holds JSON, so it cannot reference another column.")
         return self
 
     @model_validator(mode="after")

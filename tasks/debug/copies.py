@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 from psycopg.errors import LockNotAvailable
 
 from tasks.debug.logins import create_logins, drop_logins, grant_copies
-from tasks.debug.overlays import Overlay, limited_columns
+from tasks.debug.overlays import Overlay, limited_columns, overlay_names
 from tasks.models import DebugPartition, Run
 from workspaces import audit
 from workspaces.datasets.views import views_of, views_over
@@ -19,6 +19,7 @@ from workspaces.permissions import Action, may, require
 from workspaces.warehouse import ddl
 from workspaces.warehouse.automatic_indexes import is_large
 from workspaces.warehouse.catalog import read_tables
+from workspaces.warehouse.column_rules import copy_rules
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Site, quoted
 from workspaces.warehouse.views import copy_view
@@ -46,17 +47,20 @@ def make_copies(run: Run, datasets: Collection[str], slices: Mapping[str, str] |
         create_logins(owner, run.workspace, site, datasets)
         with owner.transaction():
             owner.execute(f"create schema {quoted(site.debug_schema)}")
+            copies = {}
             for real in tables.values():
                 if (columns := limited_columns(real, (slices or {}).get(real.name, ""))) and is_large(owner, real.sql):
                     Overlay.create(owner, site, real, columns)
+                    copies[real.name] = replace(real, schema=site.debug_schema, name=overlay_names(real.name)[0])
                     continue
-                copy = replace(real, schema=site.debug_schema, partition_by="")
+                copies[real.name] = copy = replace(real, schema=site.debug_schema, partition_by="")
                 fill = f"insert into {copy.sql} table {real.sql}"
                 owner.execute(
                     ";".join([*ddl.create(copy), fill, *ddl.add_key_and_indexes(copy), f"analyze {copy.sql}"])
                 )
             for code in views_over(views_of(run.workspace_id, run.environment), datasets):
                 copy_view(owner, site, code)
+            copy_rules(owner, site, copies)
             grant_copies(owner, site)
 
 
@@ -129,4 +133,5 @@ def _drop(owner: Connection, run_id: int) -> None:
     with owner.transaction():
         owner.execute("set local lock_timeout = '5s'")
         drop_logins(owner, site)
+        owner.execute("delete from tierflow.column_rules where schema = %s", [site.debug_schema])
         owner.execute(f"drop schema if exists {quoted(site.debug_schema)} cascade")

@@ -1,6 +1,6 @@
 """Fetching what planning needs from the database."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from tasks.planning.static_scope import PlanningContext
@@ -13,6 +13,7 @@ from workspaces.datasets.views import Views, views_of
 from workspaces.errors import Refusal
 from workspaces.models import Environment, Workspace
 from workspaces.utilities.prepared import fetch
+from workspaces.warehouse.column_rules import STORED_REFERENCES
 
 STORED = """
     select name, value, origin, globals_used from variables_storedvariable where workspace_id = %s and environment = %s
@@ -55,10 +56,15 @@ def planning_context_of(
     schemas: Mapping[str, str] | None = None,
     stored_names: list[str] | None = None,
     views: Views | None = None,
+    references: Iterable[Sequence[str]] | None = None,
 ) -> PlanningContext:
-    """Build the planning context. The last three arguments are looked up unless the caller passes them."""
+    """Build the planning context. The last four arguments are looked up unless the caller passes them."""
     stored = frozenset(stored_variables_of(workspace, environment) if stored_names is None else stored_names)
     views = views_of(workspace.pk, environment) if views is None else views
+    if references is None:
+        query = STORED_REFERENCES.format(workspace="%s", environment="%s")
+        references = fetch(f"select {query}", [workspace.pk, str(environment)])[0][0]
+    pairs = frozenset((child, parent) for child, parent in references if child != parent)
     return PlanningContext(
-        workspace.code, schemas or readable_schemas(workspace, environment), read.times, read, stored, views
+        workspace.code, schemas or readable_schemas(workspace, environment), read.times, read, stored, views, pairs
     )

@@ -144,6 +144,8 @@ class ResourceUsage:
         if activity.target:
             schema, typology = self.planning_context.schema, activity.typology or EVERY
             self.writes.add(Resource(schema, activity.target, typology))
+            references = self.planning_context.references
+            self.reads.update(Resource(schema, parent) for child, parent in references if child == activity.target)
             revising = any(operation.builds_on_rows for operation in operations)
             if (revising or activity.update_reporting) and not activity.empty:
                 self.revises.add(Resource(schema, activity.target, typology))

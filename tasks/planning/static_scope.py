@@ -24,6 +24,8 @@ class PlanningContext:
     changing: frozenset[str] = frozenset()
     """The variables whose values are known only at run time: the stored ones, and those that the run sets."""
     views: Views = field(default_factory=dict)
+    references: frozenset[tuple[str, str]] = frozenset()
+    """Each dataset whose column rules reference another, with that other."""
 
     @property
     def schema(self) -> str:

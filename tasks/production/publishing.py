@@ -95,7 +95,11 @@ def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
     rows = [*dtps.values_list("uses", flat=True), *Activity.objects.filter(dtp__in=dtps).values_list("uses", flat=True)]
     named = {code for uses in rows for kind in ("target", "reads") for code in used_names(uses, kind)}
     named = with_sources(views_of(dtp.workspace_id, Environment.DEV), named)
-    datasets = dtp.workspace.datasets.filter(environment=Environment.DEV, code__in=named).order_by("code")
+    edited = dtp.workspace.datasets.filter(environment=Environment.DEV).order_by("code")
+    datasets = list(edited.filter(code__in=named))
+    while referenced := {code for dataset in datasets for code in dataset.referenced} - named:
+        named |= referenced
+        datasets = list(edited.filter(code__in=named))
     release = Release(dtp, snapshots, [spec_of(dataset) for dataset in datasets], renames or {})
     check_renames(release)
     return release

@@ -23,6 +23,7 @@ from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.utilities.prepared import columns_of, fetch, instance_from
 from workspaces.warehouse.catalog import read_tables
+from workspaces.warehouse.column_rules import STORED_REFERENCES
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site, overlay_names
 
@@ -35,7 +36,8 @@ CONTEXT = f"""
             where workspace_id = tasks_run.workspace_id and environment = tasks_run.environment
         ),
         exists (select from workspaces_dataset where files is not null),
-        {STORED_VIEWS.format(workspace="tasks_run.workspace_id", environment="tasks_run.environment")}
+        {STORED_VIEWS.format(workspace="tasks_run.workspace_id", environment="tasks_run.environment")},
+        {STORED_REFERENCES.format(workspace="tasks_run.workspace_id", environment="tasks_run.environment")}
     from tasks_run,
         lateral (select * from workspaces_workspace where id = workspace_id offset 0) as workspaces_workspace
     where tasks_run.id = %s
@@ -86,6 +88,7 @@ class RunContext:
         stored: list[str] | None = None,
         may_have_files: bool = True,
         stored_views: Mapping[str, tuple[str, list[str]]] | None = None,
+        references: list[list[str]] | None = None,
     ) -> None:
         self.run, self.is_planned, self.host_ids, self.stored_names = run, is_planned, host_ids, stored
         self.site = Site(run.workspace.schema(run.environment), run.timezone, run.pk if run.is_debug else None)
@@ -94,6 +97,7 @@ class RunContext:
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
         self.files = RunFiles(run, may_have_files)
+        self.references = references
         self.views = None if stored_views is None else views_from(stored_views)
         self.root: Container | None = None
         """The root step, if this process started the run and so does not need to read its variables."""
@@ -119,13 +123,19 @@ class RunContext:
         run, context = self.run, self.planning_context
         choices = (tuple(run.snapshots.items()), frozenset(run.parameters), tuple(run.only), run.stop_after)
         inputs = (*choices, context.workspace, frozenset(context.schemas.items()), context.changing)
-        return cached_plan((inputs, frozenset(context.views.items())), self.make_plan)
+        return cached_plan((inputs, frozenset(context.views.items()), context.references), self.make_plan)
 
     @cached_property
     def planning_context(self) -> PlanningContext:
         run = self.run
         return planning_context_of(
-            run.workspace, run.environment, self.read_global, self.schemas, self.stored_names, self.views
+            run.workspace,
+            run.environment,
+            self.read_global,
+            self.schemas,
+            self.stored_names,
+            self.views,
+            self.references,
         )
 
     @cached_property

@@ -38,6 +38,7 @@ def todays_inputs(dtp: Dtp, environment: str, snapshots: dict[str, int] | None =
         *context.schemas.items(),
         context.changing,
         frozenset(context.views.items()),
+        context.references,
         times.business.date(),
         times.calendar,
         newest_value,

@@ -15,6 +15,7 @@ from workspaces.models import Workspace
 from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.catalog import DatasetDefinition, compare_tables, read_tables
 from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_closed_rows
+from workspaces.warehouse.column_rules import enforce_rules
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
@@ -35,6 +36,8 @@ class Change:
     """Statements by table. They block the table's readers until the commit, so they run last."""
     stale_access: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The codes of the datasets whose grants and row locks must be updated at the end, by workspace id."""
+    has_stale_rules: bool = False
+    """Whether it has saved or dropped a dataset, so that its workspace's column rules must be updated at the end."""
 
     def run_postponed(self) -> None:
         lock_against_readers(self.owner, self.postponed, self.on_wait)
@@ -42,14 +45,17 @@ class Change:
             self.owner.execute(";".join(statements))
         self.postponed.clear()
 
-    def finish(self) -> None:
+    def finish(self, own: Workspace | None = None) -> None:
         for check in self.checks:
             check()
+        ids = {*self.stale_access, *([own.pk] if own and self.has_stale_rules else [])}
         # The row's lock keeps two changes from granting on one schema at the same time.
-        affected = Workspace.objects.filter(pk__in=self.stale_access).order_by("pk").select_for_update(no_key=True)
+        affected = Workspace.objects.filter(pk__in=ids).order_by("pk").select_for_update(no_key=True)
         workspaces = list(affected)
         self.run_postponed()
         for workspace in workspaces:
+            enforce_rules(self.owner, workspace)
+        for workspace in (each for each in workspaces if each.pk in self.stale_access):
             build_views(self.owner, workspace)
             sync_access(self.owner, workspace, self.stale_access[workspace.pk], self.on_wait)
             enforce_in_workspace(self.owner, workspace, self.stale_access[workspace.pk])
@@ -79,7 +85,7 @@ def changing(
             owner.execute(f"set local lock_timeout = '{LOCK_WAIT_SECONDS}s'")
             change = Change(owner, on_wait, held)
             yield change
-            change.finish()
+            change.finish(workspace)
             # Deferred constraints must fail now, while the data can still be rolled back.
             transaction.get_connection().check_constraints()
         distribute_rows(owner, held)

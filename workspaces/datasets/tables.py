@@ -53,6 +53,7 @@ def reconcile(
     recorded: Recording,
 ) -> bool:
     """Make the dataset's tables match the spec, and return whether anything had to change."""
+    change.has_stale_rules = True
     wanted = layers(site.schema, site.reporting_schema, spec)
     if any(table.sql in change.postponed for table in wanted):
         change.run_postponed()
@@ -120,6 +121,7 @@ def drop_tables(
     change: Change, site: Site, dataset: DatasetDefinition, allow_data_loss: bool, recorded: Recording
 ) -> None:
     require_turn(change, site, dataset.code)
+    change.has_stale_rules = True
     for table in layers(site.schema, site.reporting_schema, dataset):
         if found := read_tables(change.owner, table.schema, [table.name]):
             refuse_dropping_closed_rows(change.owner, site, found[table.name])

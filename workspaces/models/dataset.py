@@ -43,6 +43,11 @@ class Dataset(models.Model):
     def has_own_rows(self) -> bool:
         return not (self.files or self.view)
 
+    @property
+    def referenced(self) -> set[str]:
+        """The codes of the datasets that its columns' rules reference."""
+        return {own["references"].partition(".")[0] for own in self.column_properties.values() if "references" in own}
+
     def require_own_rows(self) -> None:
         if self.view:
             raise Refusal(f"{self} is a view, so it has no rows of its own. Choose one of the datasets that it reads.")

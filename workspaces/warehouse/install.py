@@ -9,6 +9,7 @@ from workspaces.models import Workspace
 from workspaces.warehouse import logins
 from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.closed_rows import enforce_in_workspace
+from workspaces.warehouse.column_rules import repair_rules
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.history import repair_history
 from workspaces.warehouse.names import Login, Site, role_prefix
@@ -24,6 +25,7 @@ def install() -> None:
         # A restore, or a crash between a change's two commits, leaves triggers that do not match the row locks.
         for workspace in Workspace.objects.all():
             enforce_in_workspace(owner, workspace)
+            repair_rules(owner, workspace)
             repair_views(owner, workspace)
 
 

@@ -3,8 +3,8 @@
 import csv
 import hashlib
 import io
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from django import forms
@@ -29,6 +29,12 @@ class ColumnRow:
     type: str = "text"
     digits: str = ""
     is_key: bool = False
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    """Its properties, or those of them that the form has sent."""
+
+    @property
+    def allowed(self) -> str:
+        return "\n".join(self.rules.get("values", ()))
 
     @property
     def full_type(self) -> str:
@@ -39,6 +45,10 @@ class ColumnRow:
 def index_line(columns: Iterable[str]) -> str:
     """Write an index as the form shows it. A name that contains a comma is quoted, as in CSV."""
     return ", ".join('"' + name.replace('"', '""') + '"' if {*name} & {*',"'} else name for name in columns)
+
+
+def lines_of(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.splitlines())))
 
 
 class DatasetForm(forms.Form):
@@ -118,14 +128,21 @@ class DatasetForm(forms.Form):
         rows = []
         for number, (name, full_type) in enumerate(self.dataset.columns.items()):
             kind, _, digits = full_type.rstrip(")").partition("(")
-            rows.append(ColumnRow(str(number), name, name, kind, digits, name in self.dataset.key))
+            rules = self.dataset.column_properties.get(name, {})
+            rows.append(ColumnRow(str(number), name, name, kind, digits, name in self.dataset.key, rules))
         return rows or [ColumnRow("0")]
 
     @staticmethod
     def _posted_rows(data: QueryDict) -> list[ColumnRow]:
         cells, keys = [data.getlist(name) for name in ("row", "source", "name", "type", "digits")], data.getlist("key")
+        rules = (
+            {"required": bool(required), "values": lines_of(values), "references": references.strip()}
+            for required, values, references in zip(
+                *map(data.getlist, ("required", "values", "references")), strict=False
+            )
+        )
         return [
-            ColumnRow(row, source, name.strip(), kind, digits, row in keys)
+            ColumnRow(row, source, name.strip(), kind, digits, row in keys, next(rules, {}))
             for row, source, name, kind, digits in zip(*cells, strict=False)
         ]
 
@@ -137,8 +154,14 @@ class DatasetForm(forms.Form):
         return self.cleaned_data
 
     def _columns(self) -> dict[str, Any]:
-        stored = self.dataset.column_properties
-        return {row.name: {"type": row.full_type, **stored.get(row.source, {})} for row in self.rows}
+        columns = {}
+        for row in self.rows:
+            stored = self.dataset.column_properties.get(row.source, {})
+            columns[row.name] = {"type": row.full_type, **stored, **row.rules}
+            # Lines cannot express an empty value or spaces around one, so a list that was not edited stays.
+            if row.rules.get("values") == lines_of("\n".join(listed := stored.get("values", []))):
+                columns[row.name]["values"] = listed
+        return columns
 
     def _spec(self) -> DatasetSpec:
         names = [row.name for row in self.rows]
@@ -174,13 +197,13 @@ class DatasetForm(forms.Form):
                 columns=self._columns() if shape else {},
                 columns_from_query=follows,
                 key=tuple(row.name for row in key),
-                typologies=tuple(filter(None, map(str.strip, self.cleaned_data["typologies"].splitlines()))),
+                typologies=tuple(lines_of(self.cleaned_data["typologies"])),
                 history=self.cleaned_data["history"] or 0,
             )
         except ValidationError as error:
             first_error = error.errors()[0]
-            field, message = next(iter(first_error["loc"]), None), first_error["msg"].removeprefix("Value error, ")
-            raise forms.ValidationError({str(field): message} if field in self.fields else message) from None
+            key, message = next(iter(first_error["loc"]), None), first_error["msg"].removeprefix("Value error, ")
+            raise forms.ValidationError({str(key): message} if key in self.fields else message) from None
 
     @property
     def fingerprint(self) -> str:
