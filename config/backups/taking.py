@@ -41,6 +41,9 @@ LOADED_FILES = Rows(
     table=("tierflow", "loaded_files"),
     columns=["schema", "dataset_id", *loaded_files.COLUMNS],
 )
+FORGOTTEN_FILES = Rows(
+    member="datasets/forgotten_files", table=("tierflow", "forgotten_files"), columns=[*LOADED_FILES.columns, "until"]
+)
 
 
 def take_backup(path: Path) -> Manifest:
@@ -74,8 +77,9 @@ def describe(application: Connection, datasets: Connection) -> Manifest:
     # Data that is not upgraded yet has no versions.
     if datasets.execute("select where to_regclass('tierflow.versions') is not null").rowcount:
         dataset_rows += [VERSIONS, KEPT_DATASETS]
-    if datasets.execute("select where to_regclass('tierflow.loaded_files') is not null").rowcount:
-        dataset_rows.append(LOADED_FILES)
+    for rows in (LOADED_FILES, FORGOTTEN_FILES):
+        if datasets.execute("select where to_regclass(%s) is not null", [".".join(rows.table)]).rowcount:
+            dataset_rows.append(rows)
     return Manifest(
         format=FORMAT,
         version=settings.VERSION,

@@ -7,6 +7,7 @@ import psycopg
 from tasks.production.publishing import require_dev_prod
 from workspaces import audit
 from workspaces.datasets.changes import both_layers, distribute_rows
+from workspaces.datasets.file_records import replace_record
 from workspaces.datasets.losses import cause_of
 from workspaces.datasets.recording import Origin, recording
 from workspaces.datasets.retyping import converted, kept_rows
@@ -52,6 +53,8 @@ def copy_to_development(
                         source, target = (read_tables(owner, schema, [code])[code] for schema in layer)
                         recorded.will_write(target, replaces=True)
                         counts[code] = copy_rows(owner, source, target, typology)
+                published = workspace.datasets.get(environment=Environment.PROD, code=code)
+                replace_record(owner, dataset, recorded.id, published)
         with connect_as_owner() as owner:
             distribute_rows(owner, writes)
         audit.record(actor, "dataset.copy_to_development", ", ".join(counts), workspace)

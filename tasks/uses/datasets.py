@@ -11,14 +11,23 @@ def find_uses(workspace: Workspace, code: str, **signal: Any) -> list[Use]:
     target, reads = f"target:{code}", f"reads:{code}"
     activities = Activity.objects.filter(dtp__workspace=workspace, uses__overlap=[target, reads])
     rows = activities.order_by("dtp__code", "code").values_list("dtp", "dtp__code", "pk", "code", "uses", "document")
-    loops = Dtp.objects.filter(workspace=workspace, uses__contains=[reads]).order_by("code").values_list("pk", "code")
+    dtps = Dtp.objects.filter(workspace=workspace, uses__contains=[reads]).order_by("code")
     return [
         *(
             Use(dtp_id, dtp, pk, activity, target in uses, document.get("typology") or "", _merges(document))
             for dtp_id, dtp, pk, activity, uses, document in rows
         ),
-        *(Use(dtp_id, dtp, None, "", False) for dtp_id, dtp in loops),
+        *(
+            Use(dtp_id, dtp, None, "", False, typology)
+            for dtp_id, dtp, document in dtps.values_list("pk", "code", "document")
+            for typology in _watched_typologies(document, {code, f"{workspace.code}.{code}"}) or [""]
+        ),
     ]
+
+
+def _watched_typologies(document: dict[str, Any], names: set[str]) -> list[str]:
+    triggers = document.get("triggers", ())
+    return [each["typology"] for each in triggers if each.get("dataset") in names and "typology" in each]
 
 
 def _merges(document: dict[str, Any]) -> bool:

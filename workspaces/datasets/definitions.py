@@ -9,6 +9,7 @@ from django.db import IntegrityError
 
 from workspaces import audit
 from workspaces.datasets.changes import Change, both_layers
+from workspaces.datasets.file_records import replace_record
 from workspaces.datasets.file_rules import check_files
 from workspaces.datasets.recording import Origin, Recording, recording
 from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile, require_turn
@@ -173,6 +174,9 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
     else:
         with recording(change.owner, Origin(Kind.DROP, str(actor))) as recorded:
             drop_tables(change, site, dataset, allow_data_loss, recorded)
+            if shape := recorded.old_shapes.get(site.schema):
+                shape |= {"id": dataset.pk, "definition": spec_of(dataset).document()}
+        replace_record(change.owner, dataset, recorded.id)
     audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace, dataset.view)
     dataset.delete()
 
@@ -259,7 +263,14 @@ def _days(history: int | str) -> float:
 
 
 def _check_writers_still_fit(workspace: Workspace, spec: DatasetSpec) -> None:
-    for use in (each for each in uses_of(workspace, spec.code) if each.writes):
+    for use in (each for each in uses_of(workspace, spec.code) if each.writes or each.typology):
+        if not use.writes:
+            if use.activity_id is None and use.typology not in spec.typologies:
+                raise Refusal(
+                    f"{use} starts when the typology {use.typology} of {spec.code} changes. Remove that trigger on "
+                    "its Schedule tab first, or in the same import."
+                )
+            continue
         if use.typology not in (spec.typologies or ("",)):
             conflict = f"writes the typology {use.typology} of" if use.typology else "names no typology of"
         elif use.merges and not spec.key:

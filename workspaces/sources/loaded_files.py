@@ -7,6 +7,7 @@ from datetime import datetime
 from psycopg.rows import class_row
 
 from workspaces import audit
+from workspaces.datasets.file_records import end_records
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, User
 from workspaces.permissions import action_to_change, require
@@ -72,11 +73,7 @@ def forget_files(actor: User, dataset: Dataset, paths: Collection[str], connecti
     """Let the next run load these files again. The rows that came from them stay."""
     require(actor, action_to_change(dataset.workspace, dataset.environment), dataset.workspace)
     with connect_as_owner() as owner, owner.transaction():
-        statement = (
-            f"delete from tierflow.loaded_files where {OF_DATASET} and path = any(%s) and %s in ('', connection)"
-        )
-        deleted = owner.execute(f"{statement} returning path", [*_key(dataset), list(paths), connection])
-        forgotten = sorted({path for (path,) in deleted})
+        forgotten = sorted(end_records(owner, dataset, paths, connection))
         if unknown := sorted(set(paths) - set(forgotten)):
             raise Refusal(f"{listed(unknown)} is not among the loaded files of {dataset}, so nothing was forgotten.")
         audit.record(
@@ -87,6 +84,7 @@ def forget_files(actor: User, dataset: Dataset, paths: Collection[str], connecti
 
 def rename_connection(old: str, new: str) -> None:
     with connect_as_owner() as owner:
+        owner.execute("update tierflow.forgotten_files set connection = %s where connection = %s", [new, old])
         owner.execute(
             """update tierflow.loaded_files file set connection = %(new)s where connection = %(old)s and not exists (
                 select from tierflow.loaded_files where (schema, dataset_id, connection, path, typology)

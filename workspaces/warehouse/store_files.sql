@@ -14,6 +14,10 @@ create table if not exists tierflow.loaded_files (
     primary key (schema, dataset_id, connection, path, typology)
 );
 
+-- Records that have ended, so that an undo can bring them back with their rows. Each held from `at` to `until`.
+create table if not exists tierflow.forgotten_files (like tierflow.loaded_files, until timestamptz not null);
+create index if not exists forgotten_files_of_dataset on tierflow.forgotten_files (schema, dataset_id);
+
 -- Records files in the activity's own transaction. Returns the path of one that was recorded already, if any.
 create or replace function tierflow.note_loaded_files(part regclass, files jsonb) returns text language plpgsql
 security definer set search_path = pg_catalog, pg_temp as $$

@@ -7,6 +7,7 @@ from typing import Any
 
 from tasks.models import Dtp, Trigger
 from tasks.production.triggers.changes import may_read
+from workspaces.models import Dataset, Environment
 from workspaces.utilities.phrases import counted
 
 
@@ -54,6 +55,12 @@ def describe_trigger(document: Mapping[str, Any]) -> str:
 def problem_of(trigger: Trigger) -> str:
     if trigger.kind == Trigger.Kind.DATASET and not may_read(trigger):
         return f"{trigger.subject} is no longer shared with this workspace, so its changes start nothing."
+    if typology := trigger.document.get("typology"):
+        # Another workspace, or the publishing of another DTP, can remove it.
+        host, _, code = trigger.subject.partition(".")
+        watched = Dataset.objects.filter(workspace__code=host, environment=Environment.PROD, code=code)
+        if not watched.filter(typologies__contains=[typology]).exists():
+            return f"{trigger.subject} has no typology {typology} in production, so this trigger starts nothing."
     return trigger.problem
 
 

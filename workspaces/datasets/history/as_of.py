@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from workspaces.datasets.history.states import NotKept, State, plain_rows, without
+from workspaces.datasets.history.states import NotKept, State, deleted_definition, plain_rows, without
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.utilities.option_names import option
@@ -143,11 +143,11 @@ def _may_read(owner: Connection, site: Site, schema: str, code: str) -> bool:
 def _state_at(owner: Connection, site: Site, schema: str, code: str, moment: datetime) -> tuple[State, str]:
     """Return the table's state, and a condition that holds for as long as that state's SQL is right."""
     later = f"schema = {literal(schema)} and dataset = {literal(code)} and at > '{moment.isoformat()}'"
-    if has_files(owner, quoted(schema, code)):
+    versions = find_versions(owner, later, [])
+    if has_files(owner, quoted(schema, code)) or deleted_definition(versions).get("files"):
         raise NotKept(f"{code} is a file dataset, so Tierflow has none of its earlier rows.")
     if schema == site.schema and views_among(owner, site, [code]):
         raise NotKept(f"{code} is a view, so it has no earlier rows. Query the datasets that it reads.")
-    versions = find_versions(owner, later, [])
     state = State.present(owner, schema, code)
     if versions and not _is_own(site, schema):
         raise NotKept(f"{state.label} has changed since then, and only its own workspace can read its history.")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
@@ -126,6 +126,12 @@ def without(state: State, versions: Sequence[Version]) -> State:
     for _, before, _ in walk_back(state, versions):
         state = before
     return state
+
+
+def deleted_definition(versions: Sequence[Version]) -> dict[str, Any]:
+    """Return the definition that a dataset had at the first deletion among these versions, if there is one."""
+    shape = next((each.old_shape for each in versions if each.kind == Kind.DROP), None) or {}
+    return dict(shape.get("definition", {}))
 
 
 def numbered(table: Table) -> list[str]:

@@ -7,7 +7,17 @@ from django.utils import timezone
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets, require_editor, save_dataset, spec_of
-from workspaces.datasets.history.states import NotKept, State, Term, as_text, numbered, weighted_rows, without
+from workspaces.datasets.file_records import follow_undo
+from workspaces.datasets.history.states import (
+    NotKept,
+    State,
+    Term,
+    as_text,
+    deleted_definition,
+    numbered,
+    weighted_rows,
+    without,
+)
 from workspaces.datasets.recording import Origin, Recording, parts_of, recording
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import User, Workspace
@@ -45,11 +55,15 @@ def undo(
         to, undone = _versions_to_undo(owner, site, code, to, latest)
         with timezone.override(workspace.timezone):
             targets = _targets(owner, site, code, undone)
-        ids = sorted({each.id for each in undone if each.schema == site.schema})
+        own = [each for each in undone if each.schema == site.schema]
+        ids = sorted({each.id for each in own})
         what = f"change {ids[0]}" if len(ids) == 1 else f"the {len(ids):,} changes after change {to}"
         datasets = workspace.datasets.filter(environment=environment, code=code)
+        deleted = DatasetSpec.model_validate(deleted_definition(own) or {"code": code})
         if not datasets.exists():
-            create_datasets(change, actor, workspace, environment, [_reshaped(DatasetSpec(code=code), targets[0])])
+            create_datasets(change, actor, workspace, environment, [_reshaped(deleted, targets[0])])
+        elif deleted.files:
+            raise Refusal(f"{code} was a file dataset then, so nothing was undone. Delete it first, or load rows.")
         with recording(owner, Origin(Kind.UNDO, str(actor), comment=f"Undid {what}. {comment}".strip())) as recorded:
             if State.present(owner, site.schema, code).table == targets[0].table:
                 _restore_rows(recorded, targets, undone)
@@ -62,6 +76,7 @@ def undo(
                     f"development and publish that. Then go back to change {to} here, which restores the values."
                 )
         line = f"Undid {what} of {code}, as change {recorded.id}."
+        line += follow_undo(owner, datasets.get(), recorded.id, own)
         audit.record(actor, "dataset.undo", f"{site.schema}.{code}", workspace, f"{line} {comment}".strip())
     if len(targets) == 1 and any(each.schema == site.reporting_schema for each in undone):
         line += " Its reporting copy stays as it was last published."
@@ -73,7 +88,7 @@ def _versions_to_undo(
 ) -> tuple[int, list[Version]]:
     """Return the change to go back to, and the versions after it in both layers."""
     if not (current := latest_versions(owner, [(site.schema, code)])):
-        raise NotFound(f"There is no dataset {code}, and none was deleted under that code.")
+        raise NotFound(f"There is no dataset {code}, and none was deleted under that code, except perhaps a view.")
     newest = current[-1].id
     if latest not in (None, newest):
         raise Refusal(f"{code} has changed meanwhile, so nothing was undone. Look at its history again.")
