@@ -21,6 +21,7 @@ class TasksConfig(AppConfig):
             typology_chosen,
             uses_wanted,
         )
+        from workspaces.sources.connections import connection_renamed
 
         FINDERS.append("tasks.uses.globals.find_uses")
         INDIRECT_FINDERS.append("tasks.uses.derived_values.find_indirect_uses")
@@ -32,6 +33,7 @@ class TasksConfig(AppConfig):
         columns_changing.connect(columns_will_change)
         queries_changed.connect(update_followers)
         typology_chosen.connect(change_typology)
+        connection_renamed.connect(follow_connection)
         dtp_saved.connect(update_schedule)
         post_save.connect(workspace_saved, "workspaces.Workspace")
 
@@ -46,6 +48,12 @@ def update_followers(**signal: Any) -> Any:
     from tasks.definition import followers
 
     return followers.update_followers(**signal)
+
+
+def follow_connection(**signal: Any) -> None:
+    from tasks.renaming import labels
+
+    labels.follow_connection(**signal)
 
 
 def workspace_saved(instance: Any, **signal: Any) -> None:

@@ -35,6 +35,7 @@ MODULES = (
     "dtps",
     "activities",
     "templates",
+    "renames",
     "launching",
     "runs",
     "run_files",

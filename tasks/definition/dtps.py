@@ -105,7 +105,8 @@ def spec_for(dtp: Dtp, document: DtpSpec | Document) -> DtpSpec:
     spec = validated(DtpSpec, document if isinstance(document, DtpSpec) else {"code": dtp.code, **document})
     if spec.code != dtp.code:
         raise DefinitionError(
-            Place(dtp.code, path=("code",)), "A DTP keeps its code, because runs and versions name it."
+            Place(dtp.code, path=("code",)),
+            "A DTP keeps its code when it is saved. Rename it, so that references follow.",
         )
     return spec
 

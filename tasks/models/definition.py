@@ -15,6 +15,7 @@ USES = "What it refers to: global:NAME, target:CODE, reads:CODE, template:CODE, 
 class Dtp(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="dtps", db_index=False)
     code = models.CharField(max_length=64)
+    former_codes = DocumentField(default=dict, help_text="Each earlier code, with when it was given up.")
     document = DocumentField(help_text="A DtpSpec without its activities.")
     uses = ArrayField(models.TextField(), default=list, help_text=USES)
     revision = models.PositiveIntegerField(default=1, help_text="Of the document; each activity has its own.")

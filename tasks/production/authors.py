@@ -103,7 +103,7 @@ def dataset_authors(release: Release) -> set[str]:
     """Return who has shaped the changing datasets in development since production's shapes were published."""
     workspace = release.dtp.workspace
     codes = {spec.code for spec in release.reshaped} | {spec.code for spec in release.datasets} - release.shapes.keys()
-    if not codes:
+    if not (codes := codes.union(release.new_codes.values())):
         return set()
     published: dict[str, datetime] = {}
     if known := codes & release.shapes.keys():
@@ -113,9 +113,12 @@ def dataset_authors(release: Release) -> set[str]:
                 if DatasetSpec.model_validate(each).document() == release.shapes[each["code"]].document():
                     published[each["code"]] = at
     subjects = {f"{workspace.schema(Environment.DEV)}.{code}": code for code in codes}
-    events = AuditEvent.objects.filter(
-        workspace=workspace.code, action__in=["dataset.save", "dataset.delete"], subject__in=subjects
-    )
+    renames = AuditEvent.objects.filter(workspace=workspace.code, action="dataset.rename").order_by("-id")
+    for subject, former_code in renames.values_list("subject", "detail"):
+        if subject in subjects:
+            subjects.setdefault(f"{workspace.schema(Environment.DEV)}.{former_code}", subjects[subject])
+    actions = ["dataset.save", "dataset.delete", "dataset.rename"]
+    events = AuditEvent.objects.filter(workspace=workspace.code, action__in=actions, subject__in=subjects)
     authors = set()
     for subject, actor, at in events.order_by("id").values_list("subject", "actor", "at"):
         code = subjects[subject]

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from tasks.models import Version
+from workspaces.datasets.published_names import code_at, ties_of
 from workspaces.models import Workspace
 from workspaces.spec import DatasetSpec
 
@@ -11,11 +12,13 @@ def note_column_changes(workspace: Workspace, old: DatasetSpec, new: DatasetSpec
     dropped = {name: None for name in old.columns if name not in new.columns}
     if not (changes := {**dropped, **renames}):
         return
-    versions = list(Version.objects.filter(dtp__workspace=workspace).only("datasets", "column_changes"))
+    versions = list(Version.objects.filter(dtp__workspace=workspace).only("datasets", "column_changes", "published_at"))
+    names = ties_of(workspace).filter(published__code=old.code).first()
     for version in versions:
-        for dataset in (each for each in version.datasets if each["code"] == old.code):
-            so_far = version.column_changes.get(old.code, {})
-            version.column_changes[old.code] = combine_changes(dataset.get("columns", {}), so_far, changes)
+        code = code_at(names, version.published_at) if names else old.code
+        for dataset in (each for each in version.datasets if each["code"] == code):
+            so_far = version.column_changes.get(code, {})
+            version.column_changes[code] = combine_changes(dataset.get("columns", {}), so_far, changes)
     Version.objects.bulk_update(versions, ["column_changes"], 200)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from tasks.definition.freezing import snapshots_by_code
 from tasks.models import Dtp, Version
 from tasks.production.releases import Release, reads_column, selects_new_column
+from tasks.production.renames import restore_codes
+from workspaces.datasets.renaming import with_columns_renamed
 from workspaces.spec import DatasetSpec
 
 
@@ -13,6 +15,7 @@ def earlier_release(dtp: Dtp, version: Version) -> Release:
     version = Version.objects.get(pk=version.pk)
     renames: dict[str, dict[str, str]] = {}
     release = Release(dtp, version.snapshots, [], renames, restored=version)
+    restore_codes(release, version)
     summaries = (each.summary for each in snapshots_by_code(version.snapshots).values())
     targets = {activity.get("target") for summary in summaries for activity in summary["activities"].values()}
     for published in map(DatasetSpec.model_validate, version.datasets):
@@ -22,7 +25,7 @@ def earlier_release(dtp: Dtp, version: Version) -> Release:
         present, changes = release.shapes.get(published.code), version.column_changes.get(published.code, {})
         current = present or published
         if present and (back := names_to_restore(release, present, changes)):
-            renames[published.code], current = back, renamed(present, back)
+            renames[published.code], current = back, with_columns_renamed(present, back)
         taken = {name.casefold() for name in current.columns}
         added = {name: kind for name, kind in published.columns.items() if name.casefold() not in taken}
         columns = current.columns | added
@@ -55,13 +58,6 @@ def names_to_restore(release: Release, current: DatasetSpec, changes: dict[str, 
             )
             return {}
     return back
-
-
-def renamed(spec: DatasetSpec, names: dict[str, str]) -> DatasetSpec:
-    columns = {names.get(name, name): kind for name, kind in spec.columns.items()}
-    key = tuple(names.get(name, name) for name in spec.key)
-    shape = {"columns": columns, "column_properties": spec.properties_for(columns, names), "key": key}
-    return spec.model_copy(update=shape | spec.storage_for(columns, names))
 
 
 def risks(release: Release, published: DatasetSpec, lost: list[str]) -> Iterator[str]:

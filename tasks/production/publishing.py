@@ -22,11 +22,11 @@ from tasks.production.four_eyes import require_four_eyes
 from tasks.production.publish_requests import check_note, fulfil
 from tasks.production.queued_runs import Choice, cancel_or_move, holding_back, require_movable
 from tasks.production.releases import Release, Renames
+from tasks.production.renames import follow_columns, rename_in_production, with_renames
 from tasks.production.schedules import follow_live_version
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
-from workspaces.datasets.views import views_of, with_sources
 from workspaces.errors import NotFound, Refusal
 from workspaces.models import AuditEvent, Environment, User, Workspace
 from workspaces.permissions import Action, require
@@ -94,14 +94,17 @@ def next_release(dtp: Dtp, renames: Renames | None = None) -> Release:
     dtps = dtp.workspace.dtps.filter(code__in=snapshots)
     rows = [*dtps.values_list("uses", flat=True), *Activity.objects.filter(dtp__in=dtps).values_list("uses", flat=True)]
     named = {code for uses in rows for kind in ("target", "reads") for code in used_names(uses, kind)}
-    named = with_sources(views_of(dtp.workspace_id, Environment.DEV), named)
     edited = dtp.workspace.datasets.filter(environment=Environment.DEV).order_by("code")
-    datasets = list(edited.filter(code__in=named))
-    while referenced := {code for dataset in datasets for code in dataset.referenced} - named:
-        named |= referenced
+    while True:
+        named, new_codes, carried = with_renames(dtp.workspace, named)
         datasets = list(edited.filter(code__in=named))
-    release = Release(dtp, snapshots, [spec_of(dataset) for dataset in datasets], renames or {})
-    check_renames(release)
+        if not (referenced := {code for dataset in datasets for code in dataset.referenced} - named):
+            break
+        named |= referenced
+    specs, chosen = [spec_of(dataset) for dataset in datasets], renames or {}
+    merged = {code: {**chosen.get(code, {}), **carried.get(code, {})} for code in (*chosen, *carried)}
+    release = Release(dtp, snapshots, specs, merged, new_codes=new_codes, carried=carried)
+    check_renames(release, chosen)
     return release
 
 
@@ -109,15 +112,18 @@ def renamable(release: Release) -> dict[str, tuple[list[str], list[str]]]:
     """Return, by dataset, the columns that production would lose and those that it would gain."""
     pairs = {new.code: (release.shapes[new.code].columns, new.columns) for new in release.reshaped}
     return {
-        code: ([name for name in old if name not in new], [name for name in new if name not in old])
+        code: (
+            [name for name in old if name not in new and name not in release.carried.get(code, {})],
+            [name for name in new if name not in old and name not in release.carried.get(code, {}).values()],
+        )
         for code, (old, new) in pairs.items()
     }
 
 
-def check_renames(release: Release) -> None:
-    for code, renames in release.renames.items():
+def check_renames(release: Release, chosen: Renames) -> None:
+    for code, renames in chosen.items():
         lost, gained = renamable(release).get(code, ([], []))
-        for old, new in renames.items():
+        for old, new in renames.items() - release.carried.get(code, {}).items():
             if old not in lost or new not in gained:
                 raise Refusal(
                     f"{code}.{old} cannot be renamed to {new}. Name a column that only production has, "
@@ -178,7 +184,7 @@ def releasing(
     check(seen, consent, consent.fingerprint)
     purpose = f"the publishing of {dtp}"
     # Columns that swap their names leave the shape as it is.
-    touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames]
+    touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames, *seen.new_codes, *seen.new_codes.values()]
     with ExitStack() as stack:
         if withdrawn := replacing_releases(seen, consent):
             stack.enter_context(holding_back(queued_runs_of(withdrawn)))
@@ -232,7 +238,10 @@ def publish_caller(actor: User, caller: Release, called: Release) -> None:
 
 def update_production_datasets(change: Change, actor: User, release: Release, allow_data_loss: bool) -> None:
     place = release.dtp.workspace, Environment.PROD
-    if new := [spec for spec in release.datasets if spec.code not in release.shapes]:
+    new = [spec for spec in release.datasets if spec.code not in release.shapes]
+    rename_in_production(change, actor, release.dtp.workspace, release.new_codes)
+    follow_columns(change, release.dtp.workspace, release.renames)
+    if new:
         create_datasets(change, actor, *place, new, allow_data_loss)
     known = [spec for spec in release.datasets if spec.code in release.shapes]
     matches = compare_tables(change.owner, Site.of(*place), known)

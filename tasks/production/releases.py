@@ -133,6 +133,10 @@ class Release:
     """The datasets that the release needs, as they will be defined in production."""
     renames: Renames = field(default_factory=dict)
     obstacles: list[str] = field(default_factory=list)
+    new_codes: dict[str, str] = field(default_factory=dict)
+    """For each of production's datasets that gets another code, that code."""
+    carried: Renames = field(default_factory=dict)
+    """The part of `renames` that development has recorded, so that nobody need choose it."""
     restored: Version | None = None
     """The version that production goes back to."""
     risks: list[str] = field(default_factory=list)
@@ -154,8 +158,10 @@ class Release:
 
     @cached_property
     def shapes(self) -> dict[str, DatasetSpec]:
-        """Production's datasets as they are."""
-        return {each.code: spec_of(each) for each in self.dtp.workspace.datasets.filter(environment=Environment.PROD)}
+        """Production's datasets as they are, under the codes that they will have."""
+        shapes = {each.code: spec_of(each) for each in self.dtp.workspace.datasets.filter(environment=Environment.PROD)}
+        moved = {new: shapes.pop(old).model_copy(update={"code": new}) for old, new in self.new_codes.items()}
+        return shapes | moved
 
     @cached_property
     def changes(self) -> list[Difference]:
@@ -170,7 +176,7 @@ class Release:
 
     @cached_property
     def dataset_changes(self) -> list[str]:
-        return [
+        return [f"Renamed the dataset {old} to {new}." for old, new in self.new_codes.items()] + [
             line
             for spec in self.datasets
             for line in (
@@ -196,7 +202,9 @@ class Release:
         """A digest that changes with anything that a reviewer has been shown."""
         shapes = [(spec, self.shapes.get(spec.code)) for spec in self.datasets]
         callers = [each.dtp.live_version_id for each in self.callers]
-        return sha256(repr((self.snapshots, self.dtp.live_version_id, shapes, callers)).encode()).hexdigest()
+        return sha256(
+            repr((self.snapshots, self.dtp.live_version_id, shapes, callers, self.new_codes, self.carried)).encode()
+        ).hexdigest()
 
     @cached_property
     def callers(self) -> list["Release"]:
@@ -302,11 +310,19 @@ class Release:
                     f"{subject} needs {each}." for each in unmet_needs(needs, self.dtp.code, by_name(self.documents))
                 ]
             used = {each["code"] for each in version.datasets}
+            found += [
+                f"{subject} uses {old}, which becomes {new}." for old, new in self.new_codes.items() if old in used
+            ]
             for spec in (spec for spec in self.reshaped if spec.code in used):
                 old = self.shapes[spec.code]
                 if cause := self.narrowing(spec) or selects_new_column(old, spec, documents_of(version.snapshots)):
                     found.append(f"{subject} uses {spec.code}, which {cause}.")
         shared = set(self.dtp.workspace.shares.values_list("dataset", flat=True))
+        found += [
+            f"Another workspace reads {old}, which becomes {new}."
+            for old, new in self.new_codes.items()
+            if old in shared
+        ]
         for spec in (spec for spec in self.reshaped if spec.code in shared):
             if cause := self.narrowing(spec):
                 found.append(f"Another workspace reads {spec.code}, which {cause}.")

@@ -22,13 +22,17 @@ def history(run: Run, dtp: str, code: str) -> QuerySet[Step]:
     if dtp not in run.snapshots:
         # Another DTP's run of the same date is this run's upstream, and a skipped upstream uses its default.
         counts |= Q(state=Step.State.SKIPPED, run__business_date=run.business_date)
+    named = Q(dtp=dtp)
+    for former in Dtp.objects.filter(workspace_id=run.workspace_id, code=dtp).values_list("former_codes", flat=True):
+        for former_code, until in former.items():
+            named |= Q(dtp=former_code, finished_at__lt=until)
     steps = Step.objects.filter(
         counts,
+        named,
         run__workspace_id=run.workspace_id,
         run__environment=run.environment,
         run__business_date__range=(earliest, run.business_date),
         code=code,
-        dtp=dtp,
         kind=Step.Kind.ACTIVITY,
     )
     return (

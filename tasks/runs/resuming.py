@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, snapshots_to_run
-from tasks.models import Run, RunPlan, Step
+from tasks.models import Dtp, Run, RunPlan, Step
 from tasks.planning.plan import Block, Plan
 from tasks.runs.context import RunContext
 from tasks.runs.permissions import require_run_globals
@@ -115,6 +115,12 @@ def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:
         for ids in (before, run.snapshots)
     )
     done = run.steps.filter(kind__in=SHOWN_KINDS, state=Step.State.SUCCEEDED, superseded=False)
+    for former in Dtp.objects.filter(workspace=run.workspace_id, code__in=new).values_list("former_codes", flat=True):
+        for code in sorted(old.keys() & former.keys() - new.keys()):
+            raise Refusal(
+                f"The DTP {code} has been renamed since run {run.pk}, so its activities could run twice. "
+                "Resume the run as it ran, or start a new one."
+            )
     for dtp, code in done.values_list("dtp", "code").distinct():
         was, now = old.get(dtp, {}), new.get(dtp, {})
         if code in was and (now[code].get("loop") != was[code].get("loop") if code in now else now.keys() - was.keys()):

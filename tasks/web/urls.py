@@ -8,6 +8,7 @@ urlpatterns: list[URLResolver] = [
     path("", include("tasks.web.dtp_roles")),
     path("", include("tasks.web.lineage.page")),
     path("", include("tasks.web.production.urls")),
+    path("", include("tasks.web.renames")),
     path("", include("tasks.web.runs.urls")),
     path("", include("tasks.web.workbench.urls")),
 ]

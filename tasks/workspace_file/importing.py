@@ -18,6 +18,7 @@ from tasks.schema.spec import DtpSpec
 from tasks.workspace_file.datasets import check_writers, dataset_specs, import_datasets, locating_views
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.reader import read_yaml
+from tasks.workspace_file.renames import Entry, due, every_code, import_renames, take_renames
 from tasks.workspace_file.schema import WorkspaceFile, parse_file
 from tasks.workspace_file.templates import import_template
 from variables.globals import save_global
@@ -56,16 +57,18 @@ def import_workspace(
     A change of columns waits for its turn among the runs, and `on_wait` receives the reason for waiting.
     """
     locator = Locator(read_yaml(text))
+    renames = take_renames(locator)
     with locator.at():
         file = parse_file(locator.document)
     with locator.at("workspace"):
         existing = find_workspace(actor, file.workspace)
-    return with_followers(partial(import_file, actor, file, existing, locator, allow_data_loss, on_wait))
+    return with_followers(partial(import_file, actor, file, renames, existing, locator, allow_data_loss, on_wait))
 
 
 def import_file(
     actor: User,
     file: WorkspaceFile,
+    renames: list[Entry],
     existing: Workspace | None,
     locator: Locator,
     allow_data_loss: bool,
@@ -75,7 +78,12 @@ def import_file(
     if existing:
         # An attempt that was rolled back may have changed its settings.
         existing.refresh_from_db()
-    touching: list[DatasetSpec | str] = [*dataset_specs(file, existing, locator), *followers]
+    touching: list[DatasetSpec | str]
+    if existing and any(entry.kind != "dtp" for entry in due(existing, renames)):
+        # The entries can be compared with the stored datasets only after the renames.
+        touching = [*every_code(existing), *(entry.code for entry in file.datasets)]
+    else:
+        touching = [*dataset_specs(file, existing, locator), *followers]
     # A user who may not change datasets must not be able to block runs by trying.
     may_edit = Workspace.objects.permitted(actor, Action.EDIT).filter(code=file.workspace).exists()
     with (
@@ -84,6 +92,8 @@ def import_file(
     ):
         report = import_settings(change, actor, file, existing, locator)
         workspace = report.workspace
+        renamed, report.warnings = import_renames(change, actor, workspace, renames, locator)
+        report.changes += renamed
         with editing(workspace) as catalog:
             import_globals(actor, file, report, locator)
             dataset_changes = import_datasets(change, actor, workspace, file, locator, allow_data_loss)

@@ -4,6 +4,7 @@ from workspaces.models.connection import Connection
 from workspaces.models.dataset import Dataset, FilledColumns, Share
 from workspaces.models.export import Export
 from workspaces.models.notification import Notification
+from workspaces.models.published_names import PublishedNames
 from workspaces.models.row_lock import RowLock
 from workspaces.models.stewardship import Stewardship
 from workspaces.models.system import SystemSettings
@@ -24,6 +25,7 @@ __all__ = [
     "Export",
     "FilledColumns",
     "Notification",
+    "PublishedNames",
     "RowLock",
     "Share",
     "Stewardship",

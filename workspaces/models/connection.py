@@ -19,6 +19,9 @@ class Connection(models.Model):
         VERIFY = "verify-full", "Required, with a verified certificate"
 
     name = models.SlugField(max_length=63, unique=True)
+    first_name = models.TextField(
+        blank=True, default="", help_text="If renamed: the name that seen files are known by."
+    )
     kind = models.CharField(max_length=8, choices=Kind, default=Kind.DATABASE)
     scheme = models.CharField(max_length=63, default="postgresql")
     host = models.CharField(max_length=255, blank=True)

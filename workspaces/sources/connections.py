@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.dispatch import Signal
 
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal, suggestion
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from workspaces.stores.base import Store
 
 MAX_PASSWORD_LENGTH = 20_000
+connection_renamed = Signal()
+"""Sent with `old` and `new`, in the transaction that renames it."""
 AnyConnector = TypeVar("AnyConnector", bound=Connector)
 
 USABLE = f"""
@@ -55,6 +58,8 @@ def save_connection(actor: User, connection: Connection, password: str | None, w
             connection.password = ""
         elif password is None and stored.password and connector_of(stored).recipient != connector.recipient:
             raise Refusal("The address or the user has changed, so enter the password again.")
+        if stored.name != connection.name:
+            connection.first_name = stored.first_name or stored.name
         connection.revision += 1
     if password is not None:
         connection.password = _encrypted(connector, password)
@@ -65,6 +70,8 @@ def save_connection(actor: User, connection: Connection, password: str | None, w
     allowed = ", ".join(sorted(each.code for each in connection.workspaces.all())) or "no workspace"
     audit.record(actor, "connection.save", connection, detail=f"{connector.address}, for {allowed}.")
     if stored and stored.name != connection.name:
+        connection_renamed.send(Connection, old=stored.name, new=connection.name)
+        audit.record(actor, "connection.rename", connection, detail=stored.name)
         rename_connection(stored.name, connection.name)
 
 

@@ -50,6 +50,8 @@ class Listing:
     known: Collection[UUID]
     """Files that are known to be part of earlier events. They cost no further work."""
     patterns: Sequence[str] = ()
+    first_name: str = ""
+    """The name that the store had first, if it has been renamed."""
     whole: dict[str, Files] = field(default_factory=dict)
     growing: dict[str, Files] = field(default_factory=dict)
     seen: set[UUID] = field(default_factory=set)
@@ -57,7 +59,8 @@ class Listing:
 
     def fill(self, store: Store) -> None:
         found = {
-            pattern: {digest_of(store, each): each for each in store.matching(pattern)} for pattern in self.patterns
+            pattern: {digest_of(self.first_name or store.name, each): each for each in store.matching(pattern)}
+            for pattern in self.patterns
         }
         self.seen = {digest for files in found.values() for digest in files if digest in self.known}
         unknown = {each for files in found.values() for digest, each in files.items() if digest not in self.seen}
@@ -67,9 +70,9 @@ class Listing:
             self.growing[pattern] = {key: each for key, each in files.items() if each in growing}
 
 
-def digest_of(store: Store, file: StoreFile) -> UUID:
+def digest_of(store: str, file: StoreFile) -> UUID:
     # The file's mark would also change with its owner or permissions, which is no arrival.
-    return UUID(bytes=sha256(repr((store.name, file.path, file.size, file.modified)).encode()).digest()[:16])
+    return UUID(bytes=sha256(repr((store, file.path, file.size, file.modified)).encode()).digest()[:16])
 
 
 class StoreWatcher:
@@ -101,7 +104,10 @@ class StoreWatcher:
             self.running[key] = future = Future[list[Listing]]()
             try:
                 workspace = by_store[key][0].dtp.workspace
-                store = usable_connector(workspace, key[1], StoreConnector).open()  # type: ignore[type-abstract]
+                connector = usable_connector(workspace, key[1], StoreConnector)  # type: ignore[type-abstract]
+                for listing in listings:
+                    listing.first_name = connector.connection.first_name
+                store = connector.open()
                 threading.Thread(target=list_store, args=(store, listings, future), daemon=True).start()
             except Exception as error:
                 for listing in listings:

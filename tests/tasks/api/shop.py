@@ -25,6 +25,7 @@ datasets:
   - {code: spare, columns: *columns}
   - {code: quotas, columns: *columns, key: [region]}
   - {code: rates, columns: *columns, key: [region]}
+  - {code: clients, columns: *columns}
   - {code: customers, columns: *columns}
 templates: [{code: some_orders, insert: table orders}, {code: spare, insert: table orders}]
 dtps:

@@ -126,6 +126,7 @@ class World(Cast):
         days, strangers = {"first_day": "2026-01-02", "last_day": "2026-01-02"}, ("outsider", "viewer", "operator")
         file = f"tierflow: 1\nworkspace: {self.workspace}\ndtps: [{{code: imported}}]".encode()
         rows = {"rows": [{"after": {"id": "1"}}], "comment": "New"}
+        other_name = {"kind": "column", "old": "spare.id", "new": "number"}
         wanted = {"variables": [self.unused], "workspace": self.workspace.code, "reason": "Tax"}
         export, others = f"exports/{self.export.pk}", tuple(role for role in ROLES if role != "viewer")
 
@@ -170,6 +171,8 @@ class World(Cast):
             "forget_files": Call("editor", "POST", f"{dataset}/files/forget", {"paths": []}),
             "read_stewards": Call("viewer", "GET", f"{dataset}/stewards"),
             "save_stewards": Call("admin", "PUT", f"{dataset}/stewards", {"stewards": [self.viewer.username]}),
+            "review_rename": Call("editor", "POST", f"{home}/renames/review", other_name),
+            "rename": Call("editor", "POST", f"{home}/renames", other_name),
             "delete_dataset": Call("editor", "DELETE", dataset),
             "run_query": Call("viewer", "POST", f"{home}/query", {"sql": "table orders"}),
             "export_query": Call("viewer", "POST", f"{home}/query/export", {"sql": "table orders"}),

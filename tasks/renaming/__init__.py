@@ -1,0 +1,1 @@
+"""Renaming datasets, columns, DTPs and connections, with everything that refers to them."""
