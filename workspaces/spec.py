@@ -49,6 +49,12 @@ def documented(pattern: str) -> WithJsonSchema:
     return WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
 
 
+def with_tuples(value: Any, depth: int = 4) -> Any:
+    if depth and isinstance(value, dict):
+        return {key: with_tuples(each, depth - 1) for key, each in value.items()}
+    return tuple(with_tuples(each, depth - 1) for each in value) if depth and isinstance(value, list) else value
+
+
 def check_storable(text: str) -> str:
     if found := UNSTORABLE.search(text):
         raise ValueError(f"The text contains the character U+{ord(found[0]):04X}, which cannot be stored. Remove it.")
@@ -200,6 +206,8 @@ class DatasetSpec(Spec):
     def separate_properties(cls, written: Any) -> Any:
         if isinstance(written, dict) and "column_properties" in written:
             raise ValueError("There is no key 'column_properties' here. Write them beside each column's type.")
+        # What this returns no longer counts as JSON, so the API's strict mode would not take a list for a tuple.
+        written = with_tuples(written) if isinstance(written, dict) else written
         if not isinstance(written, dict) or not isinstance(columns := written.get("columns"), dict):
             return written
         long = {name: column for name, column in columns.items() if isinstance(column, dict)}
@@ -302,6 +310,8 @@ class DatasetSpec(Spec):
         if self.columns_from_query and not self.columns:
             # It is checked again when the query has given the columns.
             return "text"
+        if "columns" not in self.model_fields_set:
+            raise ValueError(f"{subject} names {name}, but this definition of {self.code} has no columns. Add them.")
         if name not in self.columns:
             raise ValueError(
                 f"{subject} names {name}, which is not a column of {self.code}.{suggestion(name, self.columns)}"

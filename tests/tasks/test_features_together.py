@@ -7,6 +7,7 @@ from tasks.production.copying import copy_to_development
 from tasks.production.publishing import publish
 from tasks.production.triggers.status import trigger_statuses
 from tests.tasks.activities import on
+from tests.tasks.api.calling import Caller
 from tests.tasks.exports.reports import states
 from tests.workspaces.history.ledger import COLUMNS, Ledger
 from workspaces.datasets.browsing import Selection
@@ -191,3 +192,18 @@ def test_a_change_of_the_calendar_ends_a_reuse(ledger):
     ledger.workspace.refresh_from_db()
     ledger.run(date="2026-03-10", force=False)
     assert ledger.column(f"select id from {code}") < [before]
+
+
+def test_the_api_takes_every_list_of_a_definition(ledger, make_landing):
+    api, store = Caller(User.system()), make_landing(ledger.workspace).name
+    stored = {"key": ["id"], "typologies": ["a"], "indexes": [["amount"]], "partition_by": "id"}
+    columns = COLUMNS | {"entity": {"type": "text", "values": ["DE"]}}
+    files = {"connection": store, "path": "*", "options": {"ignore_column": ["note"]}}
+    for definition in (
+        {"code": "lake", "columns": COLUMNS, "files": files},
+        {"code": "gl", "columns": columns} | stored,
+    ):
+        created = api.post(f"workspaces/{ledger.code}/datasets", {"definition": definition})
+        assert created["definition"] == definition
+    edit = {"definition": {"code": "gl", "indexes": [["entity", "id"]]}, "revision": created["revision"]}
+    assert "has no columns. Add them" in str(api.refused(422, "PUT", f"datasets/{created['id']}", edit))
