@@ -13,6 +13,7 @@ from tasks.production.publishing import publish
 from tasks.workspace_file.exporting import export_workspace
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, assert_accessible
+from tests.tasks.api.calling import Caller
 from workspaces.datasets.losses import DataLoss
 from workspaces.errors import Refusal
 from workspaces.models import User
@@ -54,7 +55,8 @@ def save_query(space, code, query, **options):
 
 
 def test_columns_follow_through_chains_and_their_values_are_guarded(make_space):
-    space = make_space(CHAIN)
+    space = make_space("")
+    assert not space.update(CHAIN).warnings
     first = [("customer", "text"), ("total", "numeric"), ("points", "numeric")]
     assert columns(space, "totals") == columns(space, "best") == first
     space.run()
@@ -70,6 +72,7 @@ def test_columns_follow_through_chains_and_their_values_are_guarded(make_space):
         and "merge" in space.dtp().activities.get(code="totals").document["operations"][0]
     )
     saved = save_query(space, "totals", narrower, allow_data_loss=True)
+    assert not saved.warnings
     assert "Dataset best: added the column last_day (date)." in saved.dataset_changes
     assert space.rows("table best") == [("a", 5, None)]
 
@@ -143,6 +146,22 @@ def test_the_dataset_form_lets_followers_follow_and_keeps_hands_off_their_column
     new = {"code": "other", "dtp": "main", "sql": "select 1 + 1"}
     assert "needs a name" in client.post(reverse("activity_from_query", args=[space.code]), new).text
     assert not space.workspace.datasets.filter(code="other").exists()
+
+
+def test_the_api_creates_views_and_datasets_that_follow_their_query(make_space):
+    space, home = make_space("dtps: [{code: main}]"), "workspaces/{}/datasets"
+    api = Caller(Cast(space.workspace).editor)
+    made = api.post(home.format(space.code), {"definition": {"code": "t"}})
+    view = api.post(home.format(space.code), {"definition": {"code": "v", "view": "select 1 as a"}})
+    activity = {"code": "t", "target": "t", "operations": [{"insert": "select * from v"}]}
+    api.post(f"dtps/{space.dtp().pk}/activities", {"definition": activity})
+    stored = api.get(f"datasets/{made['id']}")
+    assert stored["definition"] == {"code": "t", "columns": {"a": "integer"}, "columns_from_query": True}
+    space.run()
+    edit = {"definition": {"code": "v", "view": "select 'x' as b"}, "revision": view["revision"]}
+    assert "would lose data" in api.send("PUT", f"datasets/{view['id']}", edit).json()["error"]
+    api.put(f"datasets/{view['id']}", edit | {"allow_data_loss": True})
+    assert columns(space, "t") == [("b", "text")]
 
 
 def test_a_new_user_gets_from_a_csv_file_to_published_totals(make_space, page):

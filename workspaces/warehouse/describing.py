@@ -12,7 +12,8 @@ from workspaces.warehouse.names import Login, Site, quoted
 from workspaces.warehouse.wrapping import QueryDescription, description_of
 
 SETTINGS = """
-    select set_config('search_path', %s, true), set_config('lock_timeout', %s, true), set_config('role', %s, true)
+    select set_config('search_path', %s, true), set_config('lock_timeout', %s, true),
+        set_config('statement_timeout', %s, true), set_config('role', %s, true)
 """
 
 
@@ -64,5 +65,5 @@ def _as_reader(owner: Connection, site: Site, lock_seconds: float = queries.PAGE
     """The rollback restores the settings and releases the parser's locks. Nothing may be executed in this block."""
     with owner.transaction(force_rollback=True):
         path = ",".join(map(quoted, site.search_path))
-        owner.execute(SETTINGS, [path, f"{lock_seconds}s", site.login(Login.READER)])
+        owner.execute(SETTINGS, [path, f"{lock_seconds}s", f"{queries.PAGE_SECONDS}s", site.login(Login.READER)])
         yield
