@@ -34,6 +34,7 @@ function choose(box) {
 if (frame) {
   const first = frame.querySelector(".focus") ?? boxes[0];
   choose(first);
+  highlight(frame.querySelector(".focus"));
   frame.scrollTo(spot(first).e + first.getBBox().width / 2 - frame.clientWidth / 2, spot(first).f - frame.clientHeight / 2);
   frame.addEventListener("focusin", ({ target }) => boxes.includes(target) && choose(target));
   frame.addEventListener("pointerover", ({ target }) => highlight(target.closest(".box")));

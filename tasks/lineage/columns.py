@@ -119,8 +119,10 @@ class ColumnHops:
     def hidden(self, part: Part) -> Iterator[Hop]:
         """Say of each column that the part may read or write that its way is hidden. None is linked to another."""
         reason = part.hidden or UNREADABLE
-        read = [self.shapes[table] for table in sorted(part.tables, key=str) if table in self.shapes]
+        read = [self.shapes[table] for table in sorted(part.tables | part.mentioned, key=str) if table in self.shapes]
         for table, columns in read:
             yield from (Hop(table.at(column), None, self.maker, part.place, (), reason) for column in columns)
-        if part.writes and (target := self.target):
+        if part.export:
+            yield Hop(None, Point(self.workspace, "export", part.export), self.maker, part.place, (), reason)
+        elif part.writes and (target := self.target):
             yield from (Hop(None, target[0].at(column), self.maker, part.place, (), reason) for column in target[1])

@@ -28,6 +28,8 @@ class Point(NamedTuple):
 
     def title(self, home: str) -> str:
         """Return its name as the people of the workspace `home` write it."""
+        if self.column and self.kind not in ("dataset", "reporting"):
+            return f"{self.at('').title(home)}: {self.column}"
         return ".".join(filter(None, [self.workspace if self.workspace != home else "", self.name, self.column]))
 
     def describe(self, home: str) -> str:

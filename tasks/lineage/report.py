@@ -33,17 +33,22 @@ def through(hop: Hop, home: str) -> str:
     return ", ".join(filter(None, [hop.maker.title(home) if hop.maker else "", hop.place]))
 
 
+def sentence_of(reached: Reached, home: str) -> str:
+    hop, way = reached.hop, through(reached.hop, home)
+    source, target = (point.describe(home) if point else "" for point in (hop.source, hop.target))
+    if reached.direction == "downstream" and target:
+        return f"{target} is made from {source} by {way}."
+    subject, verb = (target, "written") if target else (source, "read")
+    return f"{subject} may be {verb} by {way}. {hop.hidden}" if hop.hidden else f"{subject} is {verb} by {way}."
+
+
 def effects_of(reader: User, dataset: Dataset, columns: Collection[str], **signal: Any) -> list[str]:
     """Return one sentence for each thing that depends on these columns, in development and then in production."""
     home, lines, unseen = dataset.workspace.code, dict[str, str](), set[tuple[str, object]]()
     for environment in (Environment.DEV, Environment.PROD):
         lineage = Lineage(reader, dataset.workspace, environment, unseen)
         starts = [Point(home, "dataset", dataset.code, column) for column in columns]
-        for hop, _, _ in lineage.walk(starts, "downstream"):
-            source, user = hop.source.describe(home) if hop.source else "", through(hop, home)
-            if hop.target:
-                line = f"{hop.target.describe(home)} is made from {source} ({user})."
-            else:
-                line = f"{source} may be read by {user}. {hop.hidden}" if hop.hidden else f"{source} is read by {user}."
+        written = (Reached(hop, "upstream") for start in starts for hop in lineage.into(start) if hop.maker)
+        for line in (sentence_of(each, home) for each in (*written, *lineage.walk(starts, "downstream"))):
             lines.setdefault(line, f"In production, {line}" if environment == Environment.PROD else line)
     return [*filter(None, [lineage.elsewhere]), *lines.values()]

@@ -64,7 +64,7 @@ class Space:
         return found
 
     def shapes_for(self, work: Work) -> dict[Table, Shape]:
-        tables = [(None, work.target or ""), *(table for part in work.parts for table in part.tables)]
+        tables = [(None, work.target or ""), *(table for part in work.parts for table in part.tables | part.mentioned)]
         tables += [(self.site.reporting_schema, work.target or "")] * work.publishes
         return {table: self.shapes[table] for table in tables if table in self.shapes}
 
@@ -124,7 +124,10 @@ class Space:
                 sources.add(Point(self.code, *part.outside))
             target = Point(self.code, "export", part.export) if part.export else own if part.writes else None
             sources.discard(target)
-            yield from (Hop(source, target, maker, part.place, (), part.hidden) for source in sorted(sources))
+            hidden = part.hidden if target else ""
+            yield from (Hop(source, target, maker, part.place, (), hidden) for source in sorted(sources))
+            for source in sorted({shapes[table][0] for table in part.mentioned if table in shapes} - {own, *sources}):
+                yield Hop(source, None, maker, part.place, (), part.hidden)
             if target and not sources:
                 yield Hop(None, target, maker, part.place, (), part.hidden)
         if own and work.publishes:

@@ -27,6 +27,7 @@ Table = tuple[str | None, str]
 """A schema, if the SQL names one, and a table."""
 MARKED = re.compile(r"tierflow_(value|code)_(\w+?)_end_", re.IGNORECASE)
 """A placeholder, written as a name so that it can be parsed. One of code may stand for a column."""
+WORD = re.compile(r"\b(?:(\w+)\.)?(\w+)")
 SCRIPTS = {"python": "A Python script hides the way.", "shell": "A Shell script hides the way."}
 UNREADABLE = "This SQL hides the way: it is dynamic, names a table by a parameter, or could not be read."
 
@@ -40,6 +41,8 @@ class Part:
     tables: frozenset[Table]
     writes: bool
     hidden: str = ""
+    mentioned: frozenset[Table] = frozenset()
+    """The words of SQL that hides its way. One that is the name of a dataset may read it."""
     loading: Loading | None = None
     operation: Operation[Any] | None = None
 
@@ -127,7 +130,9 @@ class Work:
                 tables |= found.tables
                 if found.opaque or any(MARKED.search(f"{schema}.{name}") for schema, name in found.tables):
                     hidden = UNREADABLE
-        self.parts.append(Part(place, pieces, frozenset(tables), writes, hidden, **owner))
+        texts = (self.parsable(piece).lower().replace('"', "") for piece in sql_pieces(pieces) if hidden)
+        mentioned = frozenset((schema or None, name) for text in texts for schema, name in WORD.findall(text))
+        self.parts.append(Part(place, pieces, frozenset(tables), writes, hidden, mentioned - tables, **owner))
 
     def parsable(self, piece: Piece) -> str:
         """Return the SQL with the values that the definition fixes, and a name for each other placeholder."""

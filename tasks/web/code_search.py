@@ -12,7 +12,7 @@ from tasks.operations.registry import TEMPLATE_KINDS
 from workspaces.models import User
 from workspaces.permissions import Action
 from workspaces.web.datasets.searching import edited_datasets, mentions
-from workspaces.web.excerpts import excerpt_of
+from workspaces.web.excerpts import Excerpt, excerpt_of
 from workspaces.web.navigation import Hit
 
 PROPERTIES = {"condition": "run condition", "slice": "slice", "reporting_filter": "reporting layer filter"}
@@ -25,10 +25,15 @@ Code = tuple[str, str, str, int, Any]
 def find_code(user: User, text: str, limit: int) -> Iterator[Hit]:
     def hits() -> Iterator[Hit]:
         for title, context, url_name, pk, texts in chain(*(finder(user, text) for finder in FINDERS)):
-            if found := next(filter(None, (excerpt_of(each, text) for each in strings_in(texts))), None):
+            if found := first_excerpt(texts, text):
                 yield Hit(title, reverse(url_name, args=[pk]), f"{context}, line {found.line}", found)
 
     return islice(hits(), limit)
+
+
+def first_excerpt(part: Any, text: str) -> Excerpt | None:
+    """Return the first match in any text of a part of a document."""
+    return next(filter(None, (excerpt_of(each, text) for each in strings_in(part))), None)
 
 
 def strings_in(value: Any) -> Iterator[str]:

@@ -75,17 +75,20 @@ def diagram_of(
                 )
             if hop.hidden and isinstance(key, Step):
                 boxes[key].look, boxes[key].detail = "step hidden-way", "The way is hidden"
+    for key in boxes.keys() - {start for start, _ in edges}:
+        if isinstance(key, Step) and not boxes[key].detail:
+            boxes[key].detail = "Only reads it"
     if focus in boxes:
         boxes[focus].look = "focus"
     return drawn(boxes, list(edges))
 
 
 def step_box(hop: Hop, home: str, links: Links) -> Box:
-    detail = "; ".join(hop.expressions) or ("" if hop.target else "Only reads it")
+    detail = "; ".join(hop.expressions)
     if not (maker := hop.maker):
         return Box(hop.place or "Another workspace", "", detail, look="step")
     dtp = maker._replace(code="").title(home)
-    return Box(maker.code or hop.place, f"Activity in {dtp}", detail, links.to_maker(maker), "step")
+    return Box(maker.code or hop.place, f"In {dtp}", detail, links.to_maker(maker), "step")
 
 
 def point_box(point: Point, home: str, links: Links, changed: Mapping[Point, datetime]) -> Box:

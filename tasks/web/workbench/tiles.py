@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from tasks.models import Activity, Dtp, Run
-from tasks.web.code_search import find_code
+from tasks.web.code_search import find_code, first_excerpt
 from tasks.web.workbench.descriptions import DescriptionReader
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, GuardedQuerySet
@@ -38,14 +38,25 @@ def matching(rows: GuardedQuerySet[Row], text: str) -> QuerySet[Row]:
 
 
 def find_dtps(user: User, text: str, limit: int) -> list[Hit]:
-    found = matching(Dtp.objects.permitted(user, Action.VIEW), text).values_list("pk", "code", "workspace__name")
-    return [Hit(code, reverse("dtp_detail", args=[pk]), workspace) for pk, code, workspace in found[:limit]]
+    rows = matching(Dtp.objects.permitted(user, Action.VIEW), text)
+    return [
+        Hit(code, reverse("dtp_detail", args=[pk]), workspace, first_excerpt(head.get("description"), text))
+        for pk, code, workspace, head in rows.values_list("pk", "code", "workspace__name", "document")[:limit]
+    ]
 
 
 def find_activities(user: User, text: str, limit: int) -> list[Hit]:
     rows = matching(Activity.objects.permitted(user, Action.VIEW), text)
-    found = rows.values_list("pk", "code", "dtp__workspace__name", "dtp__code")[:limit]
-    return [Hit(code, reverse("activity_detail", args=[pk]), f"{space} › {dtp}") for pk, code, space, dtp in found]
+    found = rows.values_list("pk", "code", "dtp__workspace__name", "dtp__code", "document")[:limit]
+    return [
+        Hit(
+            code,
+            reverse("activity_detail", args=[pk]),
+            f"{space} › {dtp}",
+            first_excerpt(spec.get("description"), text),
+        )
+        for pk, code, space, dtp, spec in found
+    ]
 
 
 PAGES_OF_A_DTP = ("dtp_", "activity_", "run_history", "run_launch", "schedule_", "backfill_", "version_")

@@ -22,13 +22,16 @@ SOURCES = [
     {"code": "pairs", "columns": {"a": "text"}},
     {"code": "paid", "view": "select amount - tax as received from orders where id > 0"},
 ]
+COPY = {"code": "copy", "insert": "select ${value} as a from ${source}", "parameters": {"value": {"insert_as": "name"}}}
 
 
 @pytest.fixture(scope="module")
 def lineage(installation):
     targets = [{"code": code, "columns": {"a": "text", "b": "text"}} for code in CASES]
     activities = [{"code": code, "target": code, **case["activity"]} for code, case in CASES.items()]
-    space = Space({"datasets": SOURCES + targets, "dtps": [{"code": "main", "activities": activities}]})
+    space = Space(
+        {"datasets": SOURCES + targets, "templates": [COPY], "dtps": [{"code": "main", "activities": activities}]}
+    )
     return Lineage(User.system(), space.workspace, "prod")
 
 

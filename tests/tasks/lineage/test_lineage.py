@@ -32,6 +32,7 @@ dtps:
               from paid group by 1
           - export: {file: totals.csv, query: select total from totals}
   - code: plan
+    description: Looks three months ahead
     activities:
       - {code: forecast, target: forecast, reads: [totals], operations: [{python: "write([])"}]}
 """
@@ -117,7 +118,7 @@ def test_changing_a_column_first_shows_what_it_affects(world):
     changed = orders.columns | {"amount": "double"}
     shown = save(changed)
     assert shown.status_code == 409
-    assert "totals.total is made from paid.received (main/totals, operation 1 (insert))." in shown.text
+    assert "totals.total is made from paid.received by main/totals, operation 1 (insert)." in shown.text
     assert "totals.total may be read by plan/forecast" in shown.text
     assert "1 activity in 1 workspace that you may not see" in shown.text
     assert "secret_" not in shown.text
@@ -143,6 +144,7 @@ def test_search_shows_the_matching_line_of_what_the_reader_may_see(world):
     assert "view, line 1" in search("amount > 0")
     assert "paid.received" in search("RECEIV")
     assert "orders.region" in search("orders.re")
+    assert "Looks three <mark>months</mark> ahead" in search("months")
     assert "Nothing matches" in search("numeric")
 
 
