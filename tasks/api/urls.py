@@ -28,6 +28,7 @@ MODULES = (
     "store_files",
     "rows",
     "history",
+    "lineage",
     "edits",
     "locks",
     "files",

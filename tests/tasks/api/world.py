@@ -188,6 +188,7 @@ class World(Cast):
             "read_row_history": Call("viewer", "GET", f"{keyed}/history/row?key=1"),
             "undo_changes": Call("editor", "POST", f"{home}/undo", {"dataset": "orders"}),
             "read_history_space": Call("viewer", "GET", f"{home}/history"),
+            "read_lineage": Call("viewer", "GET", f"{home}/lineage?focus=orders"),
             "purge_history": Call("admin", "POST", f"{home}/history/purge", {"dataset": "orders", "reason": "Tidy"}),
             "lock_rows": Call("admin", "POST", f"{home}/locks", {"name": "a", "where": {"id": ["0"]}, "reason": "Tax"}),
             "list_locks": Call("viewer", "GET", f"{home}/locks"),
