@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 from psycopg.errors import LockNotAvailable
 
 from tasks.debug.logins import create_logins, drop_logins, grant_copies
-from tasks.debug.overlays import Overlay, limited_columns, overlay_names
+from tasks.debug.overlays import Overlay, limited_columns
 from tasks.models import DebugPartition, Run
 from workspaces import audit
 from workspaces.datasets.views import views_of, views_over
@@ -21,7 +21,7 @@ from workspaces.warehouse.automatic_indexes import is_large
 from workspaces.warehouse.catalog import read_tables
 from workspaces.warehouse.column_rules import copy_rules
 from workspaces.warehouse.connections import Connection, connect_as_owner
-from workspaces.warehouse.names import Site, quoted
+from workspaces.warehouse.names import Site, overlay_names, quoted
 from workspaces.warehouse.views import copy_view
 
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
@@ -5,6 +7,8 @@ from workspaces.errors import Refusal
 from workspaces.fields import DocumentField
 from workspaces.models.workspace import Environment, Workspace
 from workspaces.permissions import GuardedQuerySet
+
+RULES = ("required", "values", "references")
 
 
 class Dataset(models.Model):
@@ -42,6 +46,14 @@ class Dataset(models.Model):
     @property
     def has_own_rows(self) -> bool:
         return not (self.files or self.view)
+
+    @property
+    def rules(self) -> dict[str, dict[str, Any]]:
+        """The rules of each column that has any."""
+        own = (
+            (name, {key: each[key] for key in RULES if key in each}) for name, each in self.column_properties.items()
+        )
+        return {name: rules for name, rules in own if rules}
 
     @property
     def referenced(self) -> set[str]:

@@ -27,7 +27,6 @@ STORED_REFERENCES = """(
 """Each dataset's code, with that of each dataset that it references."""
 SHAPE = "select coalesce(string_agg(attrelid::bigint || ':' || attnum, ' ' order by attrelid), '') from pg_attribute "
 SHAPE += "where attrelid = any(%s::regclass[]) and attname = %s"
-RULE_KEYS = {"required", "values", "references"}
 
 
 class Rule(NamedTuple):
@@ -83,7 +82,7 @@ def copy_rules(owner: Connection, site: Site, copies: Mapping[str, Table]) -> No
 def _sites(owner: Connection, workspace: Workspace) -> Iterator[tuple[Site, list[Dataset], dict[str, Table]]]:
     """Yield each environment with its datasets that have rules, and the tables that these rules concern."""
     described = workspace.datasets.alias(own=Cast("column_properties", TextField())).exclude(own="{}")
-    ruled = [each for each in described if any(RULE_KEYS & own.keys() for own in each.column_properties.values())]
+    ruled: list[Dataset] = [each for each in described if each.rules]
     for environment in workspace.environments:
         site, datasets = Site.of(workspace, environment), [each for each in ruled if each.environment == environment]
         named = {each.code for each in datasets} | {parent for each in datasets for parent in each.referenced}
@@ -99,8 +98,8 @@ def _rules_of(
         return str(owner.execute(SHAPE, [table.family, column]).fetchall()[0][0])
 
     for dataset, table in ((each, tables[each.code]) for each in datasets if each.code in tables):
-        for column, own in dataset.column_properties.items():
-            if column not in table.names or not RULE_KEYS & own.keys():
+        for column, own in dataset.rules.items():
+            if column not in table.names:
                 continue
             cell = f"r.{quoted(column)}"
             rule = Rule(schema, dataset.code, column, "", None, table.sql, None, None, None, None, shape(table, column))

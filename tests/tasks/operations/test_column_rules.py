@@ -8,6 +8,7 @@ import pytest
 from tasks.production.publishing import publish
 from tests.cast import Cast
 from tests.installation import wait_for
+from tests.tasks.api.calling import Caller
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import delete_dataset
 from workspaces.errors import Refusal
@@ -118,3 +119,15 @@ def test_publishing_takes_the_referenced_dataset_along(make_space):
     )
 
     assert "The values include 'x'." in space.fail(environment="prod")["error"]
+
+
+def test_an_activity_on_another_engine_and_an_edit_are_bound_too(make_space):
+    space = ruled(make_space)
+    space.define({"target": "postings", "engine": "duckdb", "operations": [{"insert": "select 'x' as account"}]})
+    accounts, editor = space.workspace.datasets.get(code="accounts"), Caller(Cast(space.workspace).editor)
+
+    assert "The values include 'x'." in space.fail()["error"]
+    answer = editor.send(
+        "POST", f"datasets/{accounts.pk}/edits", {"rows": [{"before": {"code": "a"}}], "comment": "Old"}
+    )
+    assert (answer.status_code, "must have values from" in answer.text) == (400, True)

@@ -202,8 +202,8 @@ class DatasetForm(forms.Form):
             )
         except ValidationError as error:
             first_error = error.errors()[0]
-            key, message = next(iter(first_error["loc"]), None), first_error["msg"].removeprefix("Value error, ")
-            raise forms.ValidationError({str(key): message} if key in self.fields else message) from None
+            name, message = next(iter(first_error["loc"]), None), first_error["msg"].removeprefix("Value error, ")
+            raise forms.ValidationError({str(name): message} if name in self.fields else message) from None
 
     @property
     def fingerprint(self) -> str:
