@@ -29,6 +29,7 @@ MAX_VALUES = 1000
 LISTABLE_TYPES = ("text", "integer", "bigint", "numeric", "boolean", "date")
 PARTITION_TYPES = (*TIME_TYPES, "text", "integer", "bigint")
 MAX_CODE_LENGTH = 1_000_000
+MAX_DESCRIPTION_LENGTH = 10_000
 DATASET_CODE = "[a-z_][a-z0-9_]{0,62}"
 
 
@@ -111,6 +112,7 @@ Reference = Annotated[str, AfterValidator(check_reference)]
 Allowed = Annotated[str, Field(max_length=1000), AfterValidator(check_storable), BeforeValidator(scalar_as_text)]
 Exact = Annotated[str, AfterValidator(check_storable)]
 Text = Annotated[str, Field(max_length=MAX_CODE_LENGTH), AfterValidator(check_text)]
+Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_LENGTH), AfterValidator(check_text)]
 DatasetCode = Annotated[str, AfterValidator(check_dataset_code), documented(DATASET_CODE)]
 Label = Annotated[str, AfterValidator(check_label)]
 ColumnType = Annotated[str, AfterValidator(check_column_type)]
@@ -162,6 +164,7 @@ class ColumnProperties(Spec):
     required: bool = Field(default=False, description="A rule: it is never NULL.")
     values: tuple[Allowed, ...] = Field(default=(), max_length=MAX_VALUES, description="A rule: its allowed values.")
     references: Reference = Field(default="", description="A rule: the dataset.column that has each of its values.")
+    description: Description = ""
 
 
 class ColumnSpec(ColumnProperties):
@@ -187,6 +190,7 @@ class LongColumns(Spec):
 
 class DatasetSpec(Spec):
     code: DatasetCode
+    description: Description = ""
     columns: dict[Label, Annotated[ColumnType, BeforeValidator(lambda kind: kind, ColumnType | ColumnSpec)]] = Field(
         default={}, max_length=MAX_COLUMNS, description="For each name a type, or the type with further properties."
     )

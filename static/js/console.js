@@ -3,7 +3,7 @@ import { offerNames } from "./completion.js";
 
 const MAX_URL_LENGTH = 3000;
 const textarea = document.querySelector("#console [name=sql]");
-const datasets = JSON.parse(document.querySelector("#console-names").textContent);
+const names = JSON.parse(document.querySelector("#console-names").textContent);
 
 const results = document.querySelector("#results");
 
@@ -21,7 +21,7 @@ function followResults() {
 }
 
 function start(editor) {
-  offerNames(editor, () => ({ datasets }));
+  offerNames(editor, () => names);
   // A failed export comes back as a whole page.
   if (results.querySelector("[role=alert]")) followResults();
 }

@@ -27,6 +27,7 @@ MODULES = (
     "stewards",
     "store_files",
     "rows",
+    "profiles",
     "history",
     "lineage",
     "edits",

@@ -19,6 +19,7 @@ MAX_VERSION = 2**31 - 2
 
 class DatasetEntry(Spec):
     code: DatasetCode
+    description: Text | None = None
     columns: dict[str, Any] | None = None
     key: tuple[Exact, ...] | None = None
     typologies: tuple[str, ...] | None = None

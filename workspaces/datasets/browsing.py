@@ -69,7 +69,9 @@ def browse(site: Site, table: Table, selection: Selection, whole: bool = False) 
         return sample(connection, sql, selection.size, whole)
 
 
-def selected_query(site: Site, table: Table, selection: Selection, extra_condition: str = "true") -> str:
+def selected_query(
+    site: Site, table: Table, selection: Selection, extra_condition: str = "true", is_ordered: bool = True
+) -> str:
     """Return the query for all rows that pass the filter and the condition `extra_condition`, in the chosen order."""
     source = table.sql
     if selection.as_of:
@@ -77,7 +79,8 @@ def selected_query(site: Site, table: Table, selection: Selection, extra_conditi
         # Earlier rows have no place on disk, so without a key their values give the order.
         table = replace(table, key=table.key or tuple(table.names))
     condition = condition_of(site, table, selection)
-    return f"select * from {source} where ({condition}) and {extra_condition} {_order(table, selection)}"
+    order = _order(table, selection) if is_ordered else ""
+    return f"select * from {source} where ({condition}) and {extra_condition} {order}"
 
 
 def editable_query(site: Site, table: Table, selection: Selection) -> str:

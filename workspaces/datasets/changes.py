@@ -16,6 +16,7 @@ from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.catalog import DatasetDefinition, compare_tables, read_tables
 from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_closed_rows
 from workspaces.warehouse.column_rules import enforce_rules
+from workspaces.warehouse.comments import write_comments
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
@@ -35,7 +36,7 @@ class Change:
     postponed: dict[str, list[str]] = field(default_factory=dict)
     """Statements by table. They block the table's readers until the commit, so they run last."""
     stale_access: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """The codes of the datasets whose grants and row locks must be updated at the end, by workspace id."""
+    """The codes of the datasets whose grants, comments and row locks must be updated at the end, by workspace id."""
     has_stale_rules: bool = False
     """Whether it has saved or dropped a dataset, so that its workspace's column rules must be updated at the end."""
 
@@ -58,6 +59,7 @@ class Change:
         for workspace in (each for each in workspaces if each.pk in self.stale_access):
             build_views(self.owner, workspace)
             sync_access(self.owner, workspace, self.stale_access[workspace.pk], self.on_wait)
+            write_comments(self.owner, workspace, self.stale_access[workspace.pk], self.on_wait)
             enforce_in_workspace(self.owner, workspace, self.stale_access[workspace.pk])
 
 

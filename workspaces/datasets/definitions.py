@@ -28,9 +28,12 @@ from workspaces.warehouse.views import drop_view
 
 
 def spec_of(dataset: Dataset) -> DatasetSpec:
+    # A view lists a column only to describe it.
+    columns = {n: kind for n, kind in dataset.columns.items() if not dataset.view or n in dataset.column_properties}
     return DatasetSpec.model_construct(
         code=dataset.code,
-        columns={} if dataset.view else dataset.columns,
+        description=dataset.description,
+        columns=columns,
         column_properties={name: ColumnProperties(**each) for name, each in dataset.column_properties.items()},
         key=tuple(dataset.key),
         typologies=tuple(dataset.typologies),
@@ -126,9 +129,9 @@ def save_dataset(
     with nullcontext(recorded) if recorded else recording(change.owner, origin) as recorded:
         is_changed = reconcile(change, site, spec, allow_data_loss, renames, recorded)
     if is_changed:
-        change.stale_access[workspace.pk].add(spec.code)
         lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
     if lines:
+        change.stale_access[workspace.pk].add(spec.code)
         _set_history(change, site, spec)
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
     if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):
@@ -148,7 +151,9 @@ def _save_view(change: Change, actor: User, dataset: Dataset, spec: DatasetSpec)
     change.stale_access[workspace.pk].add(spec.code)
     if lines := differences(spec_of(dataset), spec, {}):
         same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
-        if not same.update(**_shape(spec), revision=dataset.revision + 1):
+        # Only a new query builds the view again, and so gives it its columns.
+        shape = _shape(spec) | ({"columns": dataset.columns} if dataset.view == spec.view else {})
+        if not same.update(**shape, revision=dataset.revision + 1):
             raise StaleDataset(spec.code)
         # The audit log is where a view's earlier queries can be looked up.
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join([*lines, dataset.view]))
@@ -183,7 +188,9 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
 
 def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) -> list[str]:
     if old.view or new.view:
-        return [f"View {new.code}: changed its query."] if old.view != new.view else []
+        found = ["changed its query"] if old.view != new.view else []
+        found += _changed_properties(old.properties_for(old.columns), new.properties_for(new.columns))
+        return [f"View {new.code}: {each}." for each in (*found, *_changed_description(old, new))]
     kept = {renames.get(name, name): name for name in old.columns if name not in renames.values() or name in renames}
     kept = {name: source for name, source in kept.items() if name in new.columns}
     found = [f"dropped the column {name}" for name in old.columns if name not in kept.values()]
@@ -221,7 +228,13 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
         found.append(
             f"keeps what activities change {span}" if new.history else "no longer keeps what activities change"
         )
-    return [f"Dataset {new.code}: {each}." for each in found]
+    return [f"Dataset {new.code}: {each}." for each in (*found, *_changed_description(old, new))]
+
+
+def _changed_description(old: DatasetSpec, new: DatasetSpec) -> Iterator[str]:
+    if old.description != new.description:
+        text = json.dumps(new.description, ensure_ascii=False)
+        yield f"set its description to {text}" if new.description else "removed its description"
 
 
 def _changed_properties(old: Mapping[str, ColumnProperties], new: Mapping[str, ColumnProperties]) -> Iterator[str]:
@@ -240,6 +253,7 @@ def require_editor(actor: User, workspace: Workspace, environment: str) -> None:
 
 def _shape(spec: DatasetSpec) -> dict[str, object]:
     return {
+        "description": spec.description,
         "columns": {} if spec.view else dict(spec.columns),
         "column_properties": {name: each.document() for name, each in spec.column_properties.items()},
         "key": list(spec.key),

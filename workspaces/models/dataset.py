@@ -17,6 +17,7 @@ class Dataset(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="datasets", db_index=False)
     environment = models.CharField(max_length=4, choices=Environment)
     code = models.CharField(max_length=63)
+    description = models.TextField(blank=True, default="")
     columns = DocumentField(default=dict, help_text="Name to type, in order, without the typology column.")
     column_properties = DocumentField(default=dict, help_text="By column: what it has besides its type, if anything.")
     key = ArrayField(models.TextField(), default=list)
@@ -42,6 +43,11 @@ class Dataset(models.Model):
 
     def __str__(self) -> str:
         return self.code
+
+    @property
+    def column_descriptions(self) -> dict[str, str]:
+        described = ((name, each.get("description")) for name, each in self.column_properties.items())
+        return {name: text for name, text in described if text and name in self.columns}
 
     @property
     def has_own_rows(self) -> bool:

@@ -10,6 +10,7 @@ from workspaces.warehouse import logins
 from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.closed_rows import enforce_in_workspace
 from workspaces.warehouse.column_rules import repair_rules
+from workspaces.warehouse.comments import write_comments
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.history import repair_history
 from workspaces.warehouse.names import Login, Site, role_prefix
@@ -27,6 +28,7 @@ def install() -> None:
             enforce_in_workspace(owner, workspace)
             repair_rules(owner, workspace)
             repair_views(owner, workspace)
+            write_comments(owner, workspace)
 
 
 def repair_views(owner: Connection, workspace: Workspace) -> None:

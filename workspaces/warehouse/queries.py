@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import Self
 
 import psycopg
 from django.conf import settings
@@ -47,6 +48,13 @@ class QueryError(Refusal):
 class Column:
     name: str
     is_number: bool
+    has_decimals: bool = False
+
+    @classmethod
+    def of_type(cls, name: str, kind: str) -> Self:
+        """The type is spelled as in a dataset, or as PostgreSQL displays it."""
+        has_decimals = kind.startswith(("numeric", "double", "float")) and not kind.endswith(",0)")
+        return cls(name, has_decimals or kind.startswith(("numeric", "int", "bigint")), has_decimals)
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,7 +154,13 @@ def _sample(connection: Connection, sql: str, result: PGresult, limit: int, whol
 
 
 def _columns(result: PGresult) -> list[Column]:
-    return [Column((result.fname(i) or b"").decode(), result.ftype(i) in NUMBER_TYPES) for i in range(result.nfields)]
+    def column(place: int) -> Column:
+        name, kind = (result.fname(place) or b"").decode(), result.ftype(place)
+        if kind not in NUMBER_TYPES:
+            return Column(name, False)
+        return Column.of_type(name, postgres.types[kind].get_type_display(fmod=result.fmod(place)))
+
+    return list(map(column, range(result.nfields)))
 
 
 def _rows(connection: Connection, sql: str, chunk: int = 1) -> Generator[Row, None, None]:

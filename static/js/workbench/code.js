@@ -11,12 +11,12 @@ let ofWorkspace;
 
 async function known() {
   ofWorkspace ??= fetch(document.querySelector("[data-names]").dataset.names).then((answer) => answer.json());
-  const { datasets, variables } = await ofWorkspace.catch(() => {
+  const { datasets, descriptions, variables } = await ofWorkspace.catch(() => {
     ofWorkspace = null;
     return { datasets: {} };
   });
   const own = document.getElementById("inputs").dataset.variables.split(" ").map((name) => [name, "variable"]);
-  return { datasets, variables: { ...Object.fromEntries(own.filter(([name]) => name)), ...variables }, target: field("target")?.value };
+  return { datasets, descriptions, variables: { ...Object.fromEntries(own.filter(([name]) => name)), ...variables }, target: field("target")?.value };
 }
 
 // Datasets may have been created in another tab.

@@ -162,6 +162,7 @@ class World(Cast):
             "create_dataset": Call("editor", "POST", f"{home}/datasets", new("made", columns={"id": "text"})),
             "read_dataset": Call("viewer", "GET", dataset),
             "save_dataset": Call("editor", "PUT", dataset, edit("spare", columns={"id": "bigint"})),
+            "read_profile": Call("viewer", "GET", f"{dataset}/profile"),
             "read_rows": Call("viewer", "GET", f"{dataset}/rows"),
             "export_dataset": Call("viewer", "GET", f"{dataset}/export"),
             "withdraw_rows": Call("editor", "POST", f"{dataset}/withdraw", {"all": True}),

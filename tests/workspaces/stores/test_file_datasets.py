@@ -108,6 +108,8 @@ def test_it_is_defined_and_browsed_in_the_pages(make_lake):
 
     assert (shown(), shown("?file=sales/2.csv")) == ([None, "008"], ["008"])
     assert "sales/2.csv" in client.get(reverse("dataset_files", args=[pk])).text
+    [shop] = client.get(reverse("dataset_columns", args=[pk]) + "?profile").context["profile"].columns
+    assert (shop.empty, shop.histogram) == (1, [("008", "008", 1)])
     assert 'value="**/*.csv"' in client.get(reverse("dataset_edit", args=[pk])).text
     space.landing.connection.workspaces.clear()
     assert "no permission to use a connection" in client.get(reverse("dataset_detail", args=[pk])).text

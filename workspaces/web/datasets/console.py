@@ -17,7 +17,9 @@ from workspaces.permissions import Action
 from workspaces.warehouse.catalog import Table, layers
 from workspaces.warehouse.queries import PAGE_SECONDS, first_rows
 from workspaces.web.access import Request, needs
-from workspaces.web.datasets.grid import grid_of, selection_of
+from workspaces.web.datasets.chart import chart_of
+from workspaces.web.datasets.completion import completions_of
+from workspaces.web.datasets.grid import selection_of, totalled_grid_of
 from workspaces.web.datasets.viewing import site_of
 from workspaces.web.forms import CodeField
 from workspaces.web.responses import INVALID, go, posted, show
@@ -46,7 +48,8 @@ def run_query(request: Request, workspace: Workspace) -> HttpResponse:
         with problem_in(context):
             context["as_of"] = moment = requested_moment(workspace, form.cleaned_data["as_of"])
             sql = query_as_of(site_of(request), form.cleaned_data["sql"], moment)
-            context |= grid_of(first_rows(site_of(request), sql, SHOWN_ROWS))
+            result = first_rows(site_of(request), sql, SHOWN_ROWS)
+            context |= totalled_grid_of(result) | {"chart": chart_of(result), "chart_kind": request.POST.get("chart")}
         context["seconds"] = time.monotonic() - started
     elif not form.is_bound and (name := request.GET.get("dataset")):
         with problem_in(context):
@@ -80,6 +83,6 @@ def show_console(request: Request, context: dict[str, Any]) -> HttpResponse:
         context["problem"] = next(iter(errors.values()))[0]
     if not request.htmx:
         names = request.workspace.datasets.filter(environment=request.environment).order_by("code")[:1000]
-        context["names"] = {dataset.code: list(dataset.columns) for dataset in names}
+        context["names"] = completions_of({dataset.code: dataset for dataset in names})
     status = INVALID if "problem" in context else 200
     return show(request, "datasets/console.html", context, partial="results", status=status)

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from workspaces.datasets.browsing import NUMBER_TYPES, PAGE_ROWS, Selection
+from workspaces.datasets.browsing import PAGE_ROWS, Selection
 from workspaces.errors import Busy, Refusal
 from workspaces.models import Dataset
 from workspaces.permissions import Action
@@ -27,9 +27,10 @@ def file_rows(request: Request, dataset: Dataset) -> dict[str, Any]:
         raise
     except Refusal as refusal:
         return {"problem": str(refusal)}
-    columns = [Column(name, kind.startswith(NUMBER_TYPES)) for name, kind in dataset.columns.items()]
+    columns = [Column.of_type(name, kind) for name, kind in dataset.columns.items()]
     rows = [tuple(value and value[:MAX_SHOWN_LENGTH] for value in row) for row in found[:PAGE_ROWS]]
-    return {"file": path, "selection": selection, **grid_of(Sample(columns, rows, len(found) > PAGE_ROWS))}
+    grid = grid_of(Sample(columns, rows, len(found) > PAGE_ROWS), dataset)
+    return {"file": path, "selection": selection, **grid}
 
 
 def files_of(request: Request, dataset: Dataset) -> dict[str, Any]:

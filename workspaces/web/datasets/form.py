@@ -193,6 +193,7 @@ class DatasetForm(forms.Form):
                 indexes=tuple(stored.get(each) or tuple(new_names.get(n, n) for n in each) for each in written if each),
                 partition_by=(self.renames if column == self.dataset.partition_by else new_names).get(column, column),
                 code=self.cleaned_data["code"],
+                description=self.dataset.description,
                 files=self._files(),
                 columns=self._columns() if shape else {},
                 columns_from_query=follows,

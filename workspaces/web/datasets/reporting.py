@@ -37,7 +37,7 @@ def list_parts(request: Request, workspace: Workspace) -> HttpResponse:
 @needs(Action.VIEW, Dataset)
 def show_published(request: Request, dataset: Dataset) -> HttpResponse:
     site = site_of(request)
-    rows = rows_of(request, site, layers(site.schema, site.reporting_schema, dataset)[1])
+    rows = rows_of(request, site, layers(site.schema, site.reporting_schema, dataset)[1], dataset)
     with connect_as_owner() as owner:
         parts = parts_of_datasets(owner, site, [dataset])
     may_withdraw = may(request.user, action_to_change(request.workspace, request.environment), request.workspace)

@@ -61,5 +61,5 @@ def show_shared(request: Request, workspace: Workspace) -> HttpResponse:
         return go(request, url_in(request, "dataset_list", workspace.code))
     dataset = find_shared(workspace, request.environment, name)
     table = Table.declared(dataset.workspace.schema(dataset.environment), dataset)
-    context = {"dataset": dataset, "shared_name": name, **rows_of(request, site_of(request), table)}
+    context = {"dataset": dataset, "shared_name": name, **rows_of(request, site_of(request), table, dataset)}
     return show(request, "datasets/shared.html", context, partial="results")

@@ -1,6 +1,17 @@
 from django.urls import path
 
-from workspaces.web.datasets import console, editing, files, reporting, sharing, sheet, stewards, viewing
+from workspaces.web.datasets import (
+    columns,
+    console,
+    descriptions,
+    editing,
+    files,
+    reporting,
+    sharing,
+    sheet,
+    stewards,
+    viewing,
+)
 from workspaces.web.navigation import SEARCH, TABS, Link, Source
 
 urlpatterns = [
@@ -14,7 +25,8 @@ urlpatterns = [
     path("datasets/<int:pk>/rows/edit/", sheet.show_sheet, name="dataset_sheet"),
     path("datasets/<int:pk>/rows/check/", sheet.check_draft, name="dataset_sheet_check"),
     path("datasets/<int:pk>/rows/review/", sheet.review_draft, name="dataset_sheet_review"),
-    path("datasets/<int:pk>/columns/", viewing.show_columns, name="dataset_columns"),
+    path("datasets/<int:pk>/columns/", columns.show_columns, name="dataset_columns"),
+    path("datasets/<int:pk>/describe/", descriptions.describe_dataset, name="dataset_describe"),
     path("datasets/<int:pk>/files/", viewing.show_files, name="dataset_files"),
     path("datasets/<int:pk>/files/forget/", files.forget_file, name="dataset_forget_file"),
     path("datasets/<int:pk>/usage/", viewing.show_usage, name="dataset_usage"),

@@ -1,10 +1,10 @@
-"""The list of datasets, and one dataset's rows, columns and uses."""
+"""The list of datasets, and one dataset's rows, files and uses."""
 
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -15,13 +15,13 @@ from workspaces.datasets.sharing import shared_with
 from workspaces.datasets.uses import uses_of
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action
-from workspaces.warehouse.automatic_indexes import automatic_indexes
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.files import file_rows, files_of
 from workspaces.web.datasets.grid import rows_of
+from workspaces.web.excerpts import excerpt_of
 from workspaces.web.navigation import Hit
 from workspaces.web.responses import PAGE_SIZE, page_of, show
 from workspaces.web.shell import environment_query
@@ -72,7 +72,7 @@ def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
         return show_tab(request, dataset, "file_rows", file_rows(request, dataset))
     site = site_of(request)
     table = Table.declared(site.schema, dataset)
-    context = rows_of(request, site, table)
+    context = rows_of(request, site, table, dataset)
     names = [column.name for column in context.get("columns", ())]
     if table.key and set(table.key) <= set(names):
         url, places = reverse("dataset_row_history", args=[dataset.pk]), list(map(names.index, table.key))
@@ -80,15 +80,6 @@ def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
             key = urlencode([("key", row[place].value) for place in places])
             row[places[0]] = row[places[0]]._replace(history_url=f"{url}?{key}")
     return show_tab(request, dataset, "rows", context, "results")
-
-
-@needs(Action.VIEW, Dataset)
-def show_columns(request: Request, dataset: Dataset) -> HttpResponse:
-    with connect_as_owner() as owner:
-        automatic = automatic_indexes(owner, Table.declared(site_of(request).schema, dataset))
-    # A template would confuse a column named "items" with the method.
-    context = {"columns": list(dataset.columns.items()), "automatic_indexes": automatic}
-    return show_tab(request, dataset, "columns", context)
 
 
 @needs(Action.VIEW, Dataset)
@@ -104,7 +95,10 @@ def show_usage(request: Request, dataset: Dataset) -> HttpResponse:
 
 
 def find_datasets(user: User, text: str, limit: int) -> Iterator[Hit]:
-    datasets = Dataset.objects.permitted(user, Action.VIEW).filter(code__icontains=text)
+    datasets = Dataset.objects.permitted(user, Action.VIEW).filter(
+        Q(code__icontains=text) | Q(description__icontains=text)
+    )
     edited = datasets.exclude(workspace__mode=Workspace.Mode.DEV_PROD, environment=Environment.PROD)
     for dataset in edited.select_related("workspace").order_by("code")[:limit]:
-        yield Hit(dataset.code, reverse("dataset_detail", args=[dataset.pk]), dataset.workspace.name)
+        url = reverse("dataset_detail", args=[dataset.pk])
+        yield Hit(dataset.code, url, dataset.workspace.name, excerpt_of(dataset.description, text))
