@@ -230,8 +230,9 @@ def freeze_scheduler_at(trial, gate):
         backend, scheduler = quick_scheduler_held(trial)
         with frozen(scheduler):
             keeper.close()
-            is_there = "select from pg_stat_activity where pid = %s"
-            trial.wait_for(lambda: not trial.site.sql(is_there, [backend]), "its connection to be ended")
+            # A single statement ends by itself. A longer transaction ends only with its connection.
+            is_open = "select from pg_stat_activity where pid = %s and xact_start is not null"
+            trial.wait_for(lambda: not trial.site.sql(is_open, [backend]), "its transaction to end")
 
 
 def freeze_scheduler(trial):

@@ -96,7 +96,7 @@ def test_publish_backfill_and_list_with_a_steady_number_of_queries(api, make_spa
     ids = {"dtps": space.dtp().pk, "runs": runs[0]["id"], "backfills": backfill.partition("/")[2]}
     ids["datasets"] = space.workspace.datasets.earliest("pk").pk
     # These lists do not come from rows of the database.
-    lists = [each for each in lists if not each.endswith(("/files", "/days-off"))]
+    lists = [each for each in lists if not each.endswith(("/files", "/days-off", "/columns"))]
     paths = [each.format(id=ids.get(each.split("/")[3])) for each in lists]
     filled = [path for path in paths if len(api.get(f"{path}?limit=4")["items"]) > 1]
     assert len(filled) >= 11

@@ -17,12 +17,12 @@ def test_a_dtp_is_created_and_deleted(bench):
 
 def test_dtp_properties_leave_loops_and_schedule_alone(bench):
     kept = {"loops": [{"code": "twice", "count": "2"}], "schedule": {"cron": "0 0 29 2 *"}}
-    work = bench({}, parameters={"old": {"choices": ["", "a"]}}, **kept)
+    work = bench({}, parameters={"old": {"default": "a", "choices": ["", "a"]}}, **kept)
     form = work.dialog(work.dtp_url("dtp_edit")).press("add parameters")
     assert form.submit({"parameters.1.name": "a b"}).invalid == ["parameters.1.name"]
     new = {"parameters.1.name": "new", "parameters.1.default": "x", "parameters.1.choices": "x\r\ny\r\n"}
     form.save(new | {"overlap_levels": "on"})
-    parameters = {"old": {"choices": ["", "a"]}, "new": {"default": "x", "choices": ["x", "y"]}}
+    parameters = {"old": {"default": "a", "choices": ["", "a"]}, "new": {"default": "x", "choices": ["x", "y"]}}
     assert work.space.dtp().document == {"code": "main", "parameters": parameters, "overlap_levels": True} | kept
 
 
