@@ -59,7 +59,8 @@ class References:
         return written.removesuffix(self.name.dataset) + self.name.new
 
     def values(self, place: str, *values: object) -> None:
-        if mentions(json.dumps(values, ensure_ascii=False), self.name.column or self.name.dataset):
+        text = json.dumps(values, ensure_ascii=False).replace("\\n", " ")
+        if any(mentions(text, name) for name in (self.name.dataset, self.name.column) if name):
             self.leave(place, "the value of a parameter has the name, and values are not rewritten")
 
     def head(self, head: DtpSpec) -> Document:
@@ -76,6 +77,10 @@ class References:
     def activity(self, place: str, activity: ActivitySpec) -> tuple[Document, dict[int, TemplateSpec]]:
         """Return the activity's document, and the templates that it needs in place of its own, by operation."""
         document, templates = activity.document(), dict[int, Document]()
+        # Arguments would give a template's placeholders other names than its stored text has.
+        plain = tuple(each.model_copy(update={"arguments": {}}) for each in activity.operations)
+        arguments = [value for each in activity.operations for value in each.arguments.values()]
+        activity = activity.model_copy(update={"operations": plain})
         operations, loadings = operations_of(activity, self.catalog.templates), loadings_of(activity)
         target = activity.target or ""
         for piece in pieces(activity, self.catalog.templates):
@@ -99,7 +104,7 @@ class References:
         else:
             self.follow_dataset(document)
         inserted = [each.get("value") for each in document.get("parameters", {}).values() if each.get("insert_as")]
-        self.values(place, inserted, list(activity.call.parameters.values()) if activity.call else ())
+        self.values(place, inserted, arguments, list(activity.call.parameters.values()) if activity.call else ())
         return document, {index: TemplateSpec.model_validate(each) for index, each in templates.items()}
 
     def template(self, spec: TemplateSpec, is_used: bool) -> TemplateSpec:

@@ -22,7 +22,9 @@ datasets:
   - {code: copy, columns: {id: int, amount: int, region: text}}
   - {code: paid, view: "select o.*, region from orders o join people using (customer) where amount > 0"}
   - {code: totals, columns: {region: text, total: int}}
-templates: [{code: sums, insert: "select region, sum(amount) as total from paid group by region order by total"}]
+templates:
+  - {code: sums, insert: "select region, sum(amount) as total from paid group by region order by total"}
+  - {code: below, check: {query: "select * from orders where amount > ${most}"}}
 dtps:
   - code: fill
     activities:
@@ -58,6 +60,7 @@ dtps:
               from big, people p where p.customer = big.customer order by amount
           - sql: update copy set amount = copy.amount + o.amount from orders o where o.id = copy.id
       - {code: totals, level: 2, target: totals, empty: true, operations: [{template: sums}]}
+      - {code: guard, level: 3, operations: [{template: below, arguments: {most: "99"}}]}
 """
 LEDGER = """
 mode: dev_prod
