@@ -230,7 +230,7 @@ def freeze_scheduler_at(trial, gate):
         backend, scheduler = quick_scheduler_held(trial)
         with frozen(scheduler):
             keeper.close()
-            # A single statement ends by itself. A longer transaction ends only with its connection.
+            # It may commit before the signal has stopped all its threads. Otherwise its connection must be ended.
             is_open = "select from pg_stat_activity where pid = %s and xact_start is not null"
             trial.wait_for(lambda: not trial.site.sql(is_open, [backend]), "its transaction to end")
 
