@@ -72,6 +72,19 @@ def test_a_file_counts_only_when_it_and_its_neighbours_are_whole(space, make_lan
     assert [run.events.get().text for run in settled(space)] == [f"Files arrived in {landing.name}: a1.csv, a2.csv."]
 
 
+def test_a_renamed_store_repeats_nothing(space, make_landing):
+    landing = make_landing(space.workspace).put({"a.csv": "a"})
+    look(dtp := watch(space, landing, ["*.csv"]))
+    settled(space)
+    call_command("rename", space.code, "connection", landing.name, new := f"{landing.name}_2")
+    (landing.folder / "b.csv").write_text("b")
+    look(dtp)
+    assert {run.events.get().text for run in settled(space)} == {
+        f"Files arrived in {landing.name}: a.csv.",
+        f"Files arrived in {new}: b.csv.",
+    }
+
+
 def test_a_store_that_fails_is_shown_and_reported_once_and_repeats_nothing(space, make_landing):
     landing, admin = make_landing(space.workspace).put({"a.csv": "a"}), Cast(space.workspace).admin
     look(dtp := watch(space, landing, ["*.csv"]))
