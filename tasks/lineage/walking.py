@@ -61,8 +61,8 @@ class Lineage:
         return space.point(code).at(column)
 
     def label(self, point: Point) -> str:
-        is_view = point.kind == "dataset" and self.space(point.workspace).datasets[point.name].view
-        return "View" if is_view else LABELS[point.kind]
+        dataset = self.space(point.workspace).datasets.get(point.name) if point.kind == "dataset" else None
+        return "View" if dataset and dataset.view else LABELS[point.kind]
 
     def everything(self) -> list[Reached]:
         return [Reached(hop) for hop in dict.fromkeys(self.space(self.home.code).all_hops())]

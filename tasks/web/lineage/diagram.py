@@ -75,9 +75,9 @@ def diagram_of(
                 )
             if hop.hidden and isinstance(key, Step):
                 boxes[key].look, boxes[key].detail = "step hidden-way", "The way is hidden"
-    for key in boxes.keys() - {start for start, _ in edges}:
-        if isinstance(key, Step) and not boxes[key].detail:
-            boxes[key].detail = "Only reads it"
+    for last in boxes.keys() - {start for start, _ in edges}:
+        if isinstance(last, Step) and not boxes[last].detail:
+            boxes[last].detail = "Only reads it"
     if focus in boxes:
         boxes[focus].look = "focus"
     return drawn(boxes, list(edges))

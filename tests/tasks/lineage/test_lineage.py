@@ -17,7 +17,7 @@ datasets:
   - {code: orders, columns: {id: integer, region: text, amount: numeric, note: text}, shared_with: [$GUEST]}
   - {code: paid, view: "select region, amount as received from orders where amount > 0"}
   - {code: totals, columns: {region: text, total: numeric}}
-  - {code: forecast, columns: {total: numeric}}
+  - {code: forecast, description: Our outlook, columns: {total: {type: numeric, description: In euros}}}
 templates: [{code: nothing, sql: select 'needle in a template'}]
 dtps:
   - code: main
@@ -145,6 +145,8 @@ def test_search_shows_the_matching_line_of_what_the_reader_may_see(world):
     assert "paid.received" in search("RECEIV")
     assert "orders.region" in search("orders.re")
     assert "Looks three <mark>months</mark> ahead" in search("months")
+    assert "Our <mark>outlook</mark>" in search("outlook")
+    assert "In <mark>euros</mark>" in search("EUROS")
     assert "Nothing matches" in search("numeric")
 
 
