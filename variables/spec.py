@@ -10,7 +10,7 @@ from workspaces.spec import Exact, Spec, Text, documented
 MAX_LOCAL_VALUE = 258
 
 ParameterType = Literal["local", "global", "workspace_name", "cross_node", "non_variable"]
-Scope = Literal["parent", "grandparent", "root", "workspace"]
+VariableScope = Literal["parent", "grandparent", "root", "workspace"]
 
 
 def check_name(name: str) -> str:
@@ -60,7 +60,7 @@ class FieldSpec(Spec):
 
     field: Exact
     variable: Name
-    scope: Scope = "root"
+    scope: VariableScope = "root"
     default: Exact | None = None
     format: Exact = ""
 

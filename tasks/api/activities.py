@@ -8,7 +8,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Edit, New, Number, ResponseModel, Stored, WithWarnings, fields_of, warnings_of
 from tasks.definition import activities
 from tasks.definition.following import save_and_follow
@@ -17,7 +17,7 @@ from tasks.models import Activity, Dtp
 from tasks.schema.spec import ActivitySpec
 from variables.spec import Name
 
-operations = Operations("Activities")
+endpoints = Endpoints("Activities")
 WORK_KEYS = {"loadings", "operations", "call"}
 
 
@@ -53,25 +53,25 @@ def saved(result: Saved) -> Answer:
     return detail(result.activity) | warnings_of(result.warnings)
 
 
-@operations.get("dtps/{int:id}/activities", response=Page[ActivitySummary])
+@endpoints.get("dtps/{int:id}/activities", response=Page[ActivitySummary])
 def list_activities(request: Request, id: int, window: Query[Window], code: str | None = None) -> Answer:
     found = row_for(request, Dtp, id).activities.filter(**given(code=code))
     return page_of(request, found.defer("document", "uses"), window)
 
 
-@operations.post("dtps/{int:id}/activities", response={201: SavedActivity})
+@endpoints.post("dtps/{int:id}/activities", response={201: SavedActivity})
 def create_activity(request: Request, id: int, body: New[ActivitySpec]) -> Answer:
     dtp = row_for(request, Dtp, id)
     creating = partial(activities.create_activity, request.auth, dtp, body.definition)
     return saved(save_and_follow(request.auth, dtp.workspace, creating))
 
 
-@operations.get("activities/{int:id}", response=ActivityDetail)
+@endpoints.get("activities/{int:id}", response=ActivityDetail)
 def read_activity(request: Request, id: int) -> Answer:
     return detail(row_for(request, Activity, id))
 
 
-@operations.put("activities/{int:id}", response=SavedActivity)
+@endpoints.put("activities/{int:id}", response=SavedActivity)
 def save_activity(request: Request, id: int, body: ActivityEdit) -> Answer:
     """Replace the activity. A definition with no loadings, operations or call changes only the keys that it has.
 
@@ -85,7 +85,7 @@ def save_activity(request: Request, id: int, body: ActivityEdit) -> Answer:
     return saved(save_and_follow(request.auth, row.dtp.workspace, saving, body.allow_data_loss))
 
 
-@operations.delete("activities/{int:id}", response={204: None})
+@endpoints.delete("activities/{int:id}", response={204: None})
 def delete_activity(request: Request, id: int, revision: Number | None = None) -> Status[None]:
     row = row_for(request, Activity, id)
     activities.delete_activity(request.auth, row.dtp, row.code, revision)

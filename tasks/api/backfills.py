@@ -12,7 +12,7 @@ from tasks.api.idempotency import Key, start_once
 from tasks.api.launching import RunOptions
 from tasks.api.lookups import row_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.runs import RunState, RunSummary, summarised
 from tasks.api.schema import Answer, Day, Named, ResponseModel, fields_of
 from tasks.models import Backfill, Dtp
@@ -21,7 +21,7 @@ from tasks.production.backfill_resuming import resume_backfill
 from workspaces.permissions import Action
 from workspaces.spec import Spec
 
-operations = Operations("Backfills")
+endpoints = Endpoints("Backfills")
 Every = Literal["slot", "day", "month"]
 
 
@@ -68,20 +68,20 @@ def described(rows: Sequence[Backfill]) -> list[Answer]:
     ]
 
 
-@operations.get("dtps/{int:id}/backfills", response=Page[BackfillDetail])
+@endpoints.get("dtps/{int:id}/backfills", response=Page[BackfillDetail])
 def list_backfills(request: Request, id: int, window: Query[Window]) -> Answer:
     """List the DTP's backfills, newest first."""
     page = page_of(request, row_for(request, Dtp, id).backfills.select_related("started_by"), window, newest_first=True)
     return page | {"items": described(page["items"])}
 
 
-@operations.post("dtps/{int:id}/backfills/plan", response=BackfillPlan)
+@endpoints.post("dtps/{int:id}/backfills/plan", response=BackfillPlan)
 def plan_backfill(request: Request, id: int, body: NewBackfill) -> Answer:
     """List the runs that the backfill would create, in order. Nothing runs."""
     return {"runs": backfills.plan_backfill(request.auth, row_for(request, Dtp, id), body.to_request())}
 
 
-@operations.post("dtps/{int:id}/backfills", response={201: BackfillDetail, 200: BackfillDetail})
+@endpoints.post("dtps/{int:id}/backfills", response={201: BackfillDetail, 200: BackfillDetail})
 def start_backfill(request: Request, id: int, key: Key, body: NewBackfill) -> Status[Answer]:
     """Queue one run for each business date, both ends included. It does not wait for them."""
     dtp = row_for(request, Dtp, id, Action.RUN)
@@ -91,19 +91,19 @@ def start_backfill(request: Request, id: int, key: Key, body: NewBackfill) -> St
     return Status(status, read_backfill(request, backfill_id))
 
 
-@operations.get("backfills/{int:id}", response=BackfillDetail)
+@endpoints.get("backfills/{int:id}", response=BackfillDetail)
 def read_backfill(request: Request, id: int) -> Answer:
     return described([row_for(request, Backfill, id)])[0]
 
 
-@operations.get("backfills/{int:id}/runs", response=Page[RunSummary])
+@endpoints.get("backfills/{int:id}/runs", response=Page[RunSummary])
 def list_backfill_runs(request: Request, id: int, window: Query[Window], state: RunState | None = None) -> Answer:
     """List the backfill's runs, in the order in which they run."""
     runs = row_for(request, Backfill, id).runs.filter(**given(state=state))
     return page_of(request, summarised(runs), window)
 
 
-@operations.post("backfills/{int:id}/cancel", response=BackfillDetail)
+@endpoints.post("backfills/{int:id}/cancel", response=BackfillDetail)
 def cancel_backfill(request: Request, id: int) -> Answer:
     """Cancel the backfill. The dates that have succeeded are kept."""
     backfills.cancel_backfill(request.auth, row_for(request, Backfill, id))
@@ -115,7 +115,7 @@ class BackfillResumption(Spec):
     keep_results: bool = Field(default=False, description="Go on although inputs of what has succeeded have changed.")
 
 
-@operations.post("backfills/{int:id}/resume", response=BackfillDetail)
+@endpoints.post("backfills/{int:id}/resume", response=BackfillDetail)
 def continue_backfill(request: Request, id: int, body: BackfillResumption = BackfillResumption()) -> Answer:  # noqa: B008
     """Run the dates that have failed or were cancelled, in order."""
     resume_backfill(request.auth, row_for(request, Backfill, id), body.current, body.keep_results)

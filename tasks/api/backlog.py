@@ -4,14 +4,14 @@ from pydantic import Field
 
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, ResponseModel
 from tasks.models import Dtp
 from tasks.production import backlog
 from workspaces.permissions import Action
 from workspaces.spec import Spec
 
-operations = Operations("Runs")
+endpoints = Endpoints("Runs")
 
 
 class BacklogChoice(Spec):
@@ -22,7 +22,7 @@ class CancelledBacklog(ResponseModel):
     cancelled: int
 
 
-@operations.post("dtps/{int:id}/backlog/cancel", response=CancelledBacklog)
+@endpoints.post("dtps/{int:id}/backlog/cancel", response=CancelledBacklog)
 def cancel_backlog(request: Request, id: int, body: BacklogChoice = BacklogChoice()) -> Answer:  # noqa: B008
     """Cancel the DTP's scheduled runs that have not begun, and drop the due slots that have no run yet."""
     return {"cancelled": backlog.cancel_backlog(request.auth, row_for(request, Dtp, id, Action.RUN), body.keep_latest)}

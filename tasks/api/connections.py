@@ -9,7 +9,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Edit, New, ResponseModel, Stored
 from tasks.documents.errors import Conflict, DefinitionError, Place
 from workspaces import models
@@ -20,7 +20,7 @@ from workspaces.sources.connectors.base import COLUMNS, InvalidSetting
 from workspaces.sources.connectors.registry import connector_of
 from workspaces.spec import Spec
 
-operations = Operations("Connections")
+endpoints = Endpoints("Connections")
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -101,24 +101,24 @@ def save(request: Request, connection: models.Connection, spec: ConnectionSpec) 
     return described(connection)
 
 
-@operations.get("connections", response=Page[Connection])
+@endpoints.get("connections", response=Page[Connection])
 def list_connections(request: Request, window: Query[Window], name: Text | None = None) -> Answer:
     page = page_of(request, managed(request).filter(**given(name=name)), window)
     return page | {"items": list(map(described, page["items"]))}
 
 
-@operations.post("connections", response={201: Connection})
+@endpoints.post("connections", response={201: Connection})
 def create_connection(request: Request, body: New[ConnectionSpec]) -> Answer:
     require_system_administrator(request.auth, "define connections")
     return save(request, models.Connection(), body.definition)
 
 
-@operations.get("connections/{int:id}", response=Connection)
+@endpoints.get("connections/{int:id}", response=Connection)
 def read_connection(request: Request, id: int) -> Answer:
     return described(connection_for(request, id))
 
 
-@operations.put("connections/{int:id}", response=Connection)
+@endpoints.put("connections/{int:id}", response=Connection)
 def save_connection(request: Request, id: int, body: Edit[ConnectionSpec]) -> Answer:
     """Replace the connection. Without `password` it keeps the stored one, unless the address or the user changes."""
     connection = connection_for(request, id)
@@ -127,13 +127,13 @@ def save_connection(request: Request, id: int, body: Edit[ConnectionSpec]) -> An
     return save(request, connection, body.definition)
 
 
-@operations.delete("connections/{int:id}", response={204: None})
+@endpoints.delete("connections/{int:id}", response={204: None})
 def delete_connection(request: Request, id: int) -> Status[None]:
     connections.delete_connection(request.auth, connection_for(request, id))
     return Status(204, None)
 
 
-@operations.get("workspaces/{slug:workspace}/tables", response=Tables)
+@endpoints.get("workspaces/{slug:workspace}/tables", response=Tables)
 def find_tables(request: Request, workspace: str, connection: Text, q: Text = "") -> Answer:
     """List the tables and views of a database that the workspace may use, if their name contains `q`."""
     database = databases.database_of(workspace_for(request, workspace, Action.EDIT), connection)
@@ -141,7 +141,7 @@ def find_tables(request: Request, workspace: str, connection: Text, q: Text = ""
     return {"items": [{"schema_name": schema, "name": name} for schema, name in tables], "has_more": has_more}
 
 
-@operations.get("workspaces/{slug:workspace}/tables/columns", response=TableColumns)
+@endpoints.get("workspaces/{slug:workspace}/tables/columns", response=TableColumns)
 def list_table_columns(request: Request, workspace: str, connection: Text, schema_name: Text, name: Text) -> Answer:
     database = databases.database_of(workspace_for(request, workspace, Action.EDIT), connection)
     return {"items": [each._asdict() for each in databases.columns_of(database, databases.Table(schema_name, name))]}

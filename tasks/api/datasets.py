@@ -6,7 +6,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Edit, Env, Named, New, ResponseModel, Stored, fields_of
 from tasks.documents.errors import Conflict
 from tasks.production.four_eyes import refuse_unreviewed_change
@@ -20,7 +20,7 @@ from workspaces.models import Dataset, Environment
 from workspaces.permissions import Action
 from workspaces.spec import DatasetSpec, Label
 
-operations = Operations("Datasets")
+endpoints = Endpoints("Datasets")
 
 
 class DatasetSummary(ResponseModel):
@@ -51,7 +51,7 @@ def editable(request: Request, pk: int) -> Dataset:
     return dataset
 
 
-@operations.get("workspaces/{slug:workspace}/datasets", response=Page[DatasetSummary])
+@endpoints.get("workspaces/{slug:workspace}/datasets", response=Page[DatasetSummary])
 def list_datasets(
     request: Request, workspace: str, window: Query[Window], env: Env = None, code: str | None = None
 ) -> Answer:
@@ -59,7 +59,7 @@ def list_datasets(
     return page_of(request, home.datasets.filter(environment=home.environment(env), **given(code=code)), window)
 
 
-@operations.post("workspaces/{slug:workspace}/datasets", response={201: DatasetDetail})
+@endpoints.post("workspaces/{slug:workspace}/datasets", response={201: DatasetDetail})
 def create_dataset(request: Request, workspace: str, body: New[DatasetSpec]) -> Answer:
     home, spec = workspace_for(request, workspace, Action.EDIT), body.definition
     stored = home.datasets.filter(environment=home.editing_environment, code=spec.code)
@@ -74,12 +74,12 @@ def create_dataset(request: Request, workspace: str, body: New[DatasetSpec]) -> 
     return detail(stored.get())
 
 
-@operations.get("datasets/{int:id}", response=DatasetDetail)
+@endpoints.get("datasets/{int:id}", response=DatasetDetail)
 def read_dataset(request: Request, id: int) -> Answer:
     return detail(row_for(request, Dataset, id))
 
 
-@operations.put("datasets/{int:id}", response=DatasetDetail)
+@endpoints.put("datasets/{int:id}", response=DatasetDetail)
 def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
     """Change the columns, key, typologies, indexes or partitions. What the definition leaves out stays as it is.
 
@@ -110,7 +110,7 @@ def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
         raise Conflict(f"the dataset {dataset}", stored["definition"], stored["revision"]) from None
 
 
-@operations.delete("datasets/{int:id}", response={204: None})
+@endpoints.delete("datasets/{int:id}", response={204: None})
 def delete_dataset(request: Request, id: int, allow_data_loss: bool = False) -> Status[None]:
     dataset = editable(request, id)
     with changing(dataset.workspace, dataset.environment, [dataset.code]) as change:

@@ -8,7 +8,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import (
     Answer,
     Edit,
@@ -27,7 +27,7 @@ from tasks.definition.store import Saved, last_change
 from tasks.models import Dtp
 from tasks.schema.spec import DtpSpec
 
-operations = Operations("DTPs")
+endpoints = Endpoints("DTPs")
 
 
 class DtpSummary(ResponseModel):
@@ -60,25 +60,25 @@ def saved(result: Saved) -> Answer:
     return detail(result.dtp) | warnings_of(result.warnings)
 
 
-@operations.get("workspaces/{slug:workspace}/dtps", response=Page[DtpSummary])
+@endpoints.get("workspaces/{slug:workspace}/dtps", response=Page[DtpSummary])
 def list_dtps(request: Request, workspace: str, window: Query[Window], code: str | None = None) -> Answer:
     found = workspace_for(request, workspace).dtps.filter(**given(code=code))
     return page_of(request, found.defer("document", "uses"), window)
 
 
-@operations.post("workspaces/{slug:workspace}/dtps", response={201: SavedDtp})
+@endpoints.post("workspaces/{slug:workspace}/dtps", response={201: SavedDtp})
 def create_dtp(request: Request, workspace: str, body: New[DtpSpec]) -> Answer:
     home = workspace_for(request, workspace)
     return saved(save_and_follow(request.auth, home, partial(dtps.create_dtp, request.auth, home, body.definition)))
 
 
-@operations.get("dtps/{int:id}", response=DtpDetail)
+@endpoints.get("dtps/{int:id}", response=DtpDetail)
 def read_dtp(request: Request, id: int) -> Answer:
     """Return the DTP with all its activities. In Dev-Prod, this is the development definition."""
     return detail(row_for(request, Dtp, id))
 
 
-@operations.put("dtps/{int:id}", response=SavedDtp)
+@endpoints.put("dtps/{int:id}", response=SavedDtp)
 def save_dtp(request: Request, id: int, body: DtpEdit) -> Answer:
     """A definition with `activities` replaces the DTP whole, so an activity that it leaves out is deleted.
 
@@ -89,7 +89,7 @@ def save_dtp(request: Request, id: int, body: DtpEdit) -> Answer:
     return saved(save_and_follow(request.auth, dtp.workspace, replacing, body.allow_data_loss))
 
 
-@operations.delete("dtps/{int:id}", response={204: None})
+@endpoints.delete("dtps/{int:id}", response={204: None})
 def delete_dtp(request: Request, id: int, revision: Number | None = None) -> Status[None]:
     """Delete the DTP with its runs, versions and history."""
     dtps.delete_dtp(request.auth, row_for(request, Dtp, id), revision)

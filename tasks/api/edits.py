@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Report
 from tasks.documents.errors import Conflict, DefinitionError, Place
 from workspaces.edits import saving
@@ -15,7 +15,7 @@ from workspaces.errors import Refusal
 from workspaces.models import Dataset
 from workspaces.permissions import Action
 
-operations = Operations("Data")
+endpoints = Endpoints("Data")
 
 
 class StaleRows(Conflict):
@@ -42,7 +42,7 @@ def locating_problems() -> Iterator[None]:
         raise DefinitionError(problems[0].place, problems[0].problem, problems[1:]) from None
 
 
-@operations.post("datasets/{int:id}/edits", response=Report)
+@endpoints.post("datasets/{int:id}/edits", response=Report)
 def edit_rows(request: Request, id: int, body: RowsEdit) -> Answer:
     """Add, change and delete rows as one change. It waits for its turn among the runs.
 
@@ -52,7 +52,7 @@ def edit_rows(request: Request, id: int, body: RowsEdit) -> Answer:
         return {"changes": saving.save_edit(request.auth, row_for(request, Dataset, id, Action.WRITE), body)}
 
 
-@operations.post("datasets/{int:id}/edits/review", response=Report)
+@endpoints.post("datasets/{int:id}/edits/review", response=Report)
 def review_edit(request: Request, id: int, body: RowsEdit) -> Answer:
     """Check an edit and list what it would change, without changing anything."""
     with locating_problems():

@@ -11,7 +11,7 @@ from tasks.api.auth import Request
 from tasks.api.bodies import returns_file
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.rows import RowChoice, Sql
 from tasks.api.schema import Answer, Named, ResponseModel, fields_of
 from workspaces.exports import downloads
@@ -20,7 +20,7 @@ from workspaces.models import Dataset, Export
 from workspaces.web.files.exports import immediate_download, stored_download
 from workspaces.web.slow_requests import after_sending
 
-operations = Operations("Data")
+endpoints = Endpoints("Data")
 Format = Literal["csv", "xlsx", "parquet"]
 RETURNS_ROWS = returns_file("*/*")
 
@@ -52,7 +52,7 @@ def answer(request: Request, wanted: ExportRequest, background: bool) -> HttpRes
     return response
 
 
-@operations.get("datasets/{int:id}/export", response={202: ExportDetail}, openapi_extra=RETURNS_ROWS)
+@endpoints.get("datasets/{int:id}/export", response={202: ExportDetail}, openapi_extra=RETURNS_ROWS)
 def export_dataset(
     request: Request,
     id: int,
@@ -70,7 +70,7 @@ def export_dataset(
     return answer(request, wanted, background)
 
 
-@operations.post("workspaces/{slug:workspace}/query/export", response={202: ExportDetail}, openapi_extra=RETURNS_ROWS)
+@endpoints.post("workspaces/{slug:workspace}/query/export", response={202: ExportDetail}, openapi_extra=RETURNS_ROWS)
 def export_query(
     request: Request, workspace: str, body: Sql, format: Format = "csv", background: bool = False
 ) -> HttpResponseBase | Status[Answer]:
@@ -80,7 +80,7 @@ def export_query(
     return answer(request, wanted, background)
 
 
-@operations.get("workspaces/{slug:workspace}/exports", response=Page[ExportDetail])
+@endpoints.get("workspaces/{slug:workspace}/exports", response=Page[ExportDetail])
 def list_exports(request: Request, workspace: str, window: Query[Window]) -> Answer:
     """List your own background exports, newest first."""
     own = downloads.exports_of(request.auth).filter(workspace=workspace_for(request, workspace))
@@ -88,19 +88,19 @@ def list_exports(request: Request, workspace: str, window: Query[Window]) -> Ans
     return page | {"items": list(map(detail_of, downloads.up_to_date(page["items"])))}
 
 
-@operations.get("exports/{int:id}", response=ExportDetail)
+@endpoints.get("exports/{int:id}", response=ExportDetail)
 def read_export(request: Request, id: int) -> Answer:
     """Return the state and the progress of one of your exports."""
     return detail_of(downloads.find_export(request.auth, id))
 
 
-@operations.get("exports/{int:id}/file", openapi_extra=RETURNS_ROWS)
+@endpoints.get("exports/{int:id}/file", openapi_extra=RETURNS_ROWS)
 def download_export(request: Request, id: int) -> HttpResponseBase:
     """Return the file of an export that has succeeded."""
     return stored_download(downloads.file_of(request.auth, id))
 
 
-@operations.delete("exports/{int:id}", response={204: None})
+@endpoints.delete("exports/{int:id}", response={204: None})
 def delete_export(request: Request, id: int) -> None:
     """Delete an export and its file. An unfinished one is cancelled."""
     downloads.discard(downloads.find_export(request.auth, id))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tasks.api.auth import Request
 from tasks.api.bodies import TAKES_FILE, received_file
 from tasks.api.lookups import workspace_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Env, Report
 from workspaces.errors import Refusal
 from workspaces.files.options import MAX_FILE_BYTES, MAX_STORED_BYTES, ReadOptions
@@ -16,7 +16,7 @@ from workspaces.management.files import reading_options
 from workspaces.permissions import Action, require_loader
 from workspaces.spec import Exact
 
-operations = Operations("Data")
+endpoints = Endpoints("Data")
 
 
 class ReadParameters(BaseModel):
@@ -61,7 +61,7 @@ class UploadParameters(ReadParameters):
     start_over: bool = Field(default=False, description="Do not keep the current version's options and types.")
 
 
-@operations.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
+@endpoints.post("workspaces/{slug:workspace}/loads", response=Report, openapi_extra=TAKES_FILE)
 def load_file(request: Request, workspace: str, query: Query[LoadParameters]) -> Answer:
     """Replace a dataset's rows with those of the CSV, TSV, XLSX or Parquet file in the body, all or nothing."""
     from workspaces.loads import loading
@@ -78,7 +78,7 @@ def load_file(request: Request, workspace: str, query: Query[LoadParameters]) ->
         return {"changes": loading.load_file(request.auth, load, path, query.file_name, query.options())}
 
 
-@operations.post("workspaces/{slug:workspace}/uploads", response=Report, openapi_extra=TAKES_FILE)
+@endpoints.post("workspaces/{slug:workspace}/uploads", response=Report, openapi_extra=TAKES_FILE)
 def upload_file(request: Request, workspace: str, name: str, query: Query[UploadParameters]) -> Answer:
     """Store the file in the body as a new version of an upload, which loadings read."""
     from workspaces.sources.uploads import Waivers, save_upload, stored_line
@@ -90,7 +90,7 @@ def upload_file(request: Request, workspace: str, name: str, query: Query[Upload
     return {"changes": stored_line(version).splitlines()}
 
 
-@operations.post("workspaces/{slug:workspace}/uploads/restore", response=Report)
+@endpoints.post("workspaces/{slug:workspace}/uploads/restore", response=Report)
 def restore_upload(request: Request, workspace: str, name: str, version: int) -> Answer:
     """Make an earlier version of an upload current again. It is added as a new version."""
     from workspaces.sources.uploads import restore_version, stored_line

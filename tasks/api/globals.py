@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tasks.api.auth import Request
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Edit, New, ResponseModel, Stored, fields_of
 from tasks.documents.errors import Conflict
 from variables import globals
@@ -18,7 +18,7 @@ from variables.models import GlobalVariable
 from variables.web.lookups import get_or_not_found, managed_global
 from workspaces.errors import Refusal
 
-operations = Operations("Globals")
+endpoints = Endpoints("Globals")
 
 
 class Global(ResponseModel):
@@ -41,26 +41,26 @@ def described(request: Request, variables: Sequence[GlobalVariable]) -> list[Ans
     return answers
 
 
-@operations.get("globals", response=Page[Global])
+@endpoints.get("globals", response=Page[Global])
 def list_globals(request: Request, window: Query[Window], name: str | None = None, group: str | None = None) -> Answer:
     found = visible_globals(request.auth).filter(**given(name=name, group=group)).select_related("owner")
     page = page_of(request, found, window)
     return page | {"items": described(request, page["items"])}
 
 
-@operations.post("globals", response={201: Global})
+@endpoints.post("globals", response={201: Global})
 def create_global(request: Request, body: New[GlobalSpec]) -> Answer:
     require_creator(request.auth, "a global variable")
     globals.save_global(request.auth, body.definition, revision=0)
     return described(request, [globals.find_global(body.definition.name)])[0]
 
 
-@operations.get("globals/{int:id}", response=Global)
+@endpoints.get("globals/{int:id}", response=Global)
 def read_global(request: Request, id: int) -> Answer:
     return described(request, [get_or_not_found(visible_globals(request.auth), id)])[0]
 
 
-@operations.put("globals/{int:id}", response=Global)
+@endpoints.put("globals/{int:id}", response=Global)
 def save_global(request: Request, id: int, body: Edit[GlobalSpec]) -> Answer:
     """Update the variable. Keys that the definition omits keep their values."""
     variable = managed_global(request.auth, id, "change")
@@ -74,7 +74,7 @@ def save_global(request: Request, id: int, body: Edit[GlobalSpec]) -> Answer:
     return described(request, [globals.find_global(variable.name)])[0]
 
 
-@operations.delete("globals/{int:id}", response={204: None})
+@endpoints.delete("globals/{int:id}", response={204: None})
 def delete_global(request: Request, id: int) -> Status[None]:
     globals.delete_global(request.auth, get_or_not_found(visible_globals(request.auth), id))
     return Status(204, None)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Limit, Next, Page, Window, link
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Env, Number, Report, ResponseModel
 from workspaces.datasets.history import keeping, undoing
 from workspaces.datasets.history.as_of import requested_moment
@@ -20,7 +20,7 @@ from workspaces.models import Dataset
 from workspaces.permissions import Action
 from workspaces.spec import DatasetCode, Spec, Text
 
-operations = Operations("History")
+endpoints = Endpoints("History")
 
 
 class DatasetChange(ResponseModel):
@@ -92,7 +92,7 @@ class Purge(DatasetName):
     before: str = Field(default="", description="A time. The rows of later changes stay.")
 
 
-@operations.get("datasets/{int:id}/history", response=Page[DatasetChange])
+@endpoints.get("datasets/{int:id}/history", response=Page[DatasetChange])
 def list_dataset_changes(request: Request, id: int, window: Query[Window]) -> Answer:
     """List the dataset's changes, newest first."""
     changes = changes_of(row_for(request, Dataset, id), window.limit + 1, window.after)
@@ -100,7 +100,7 @@ def list_dataset_changes(request: Request, id: int, window: Query[Window]) -> An
     return {"items": items, "next": link(request, "after", items[-1].id) if len(changes) > len(items) else None}
 
 
-@operations.get("datasets/{int:id}/history/rows", response=ChangedRowsPage)
+@endpoints.get("datasets/{int:id}/history/rows", response=ChangedRowsPage)
 def read_changed_rows(request: Request, id: int, window: Query[ChangeWindow]) -> Answer:
     """Return the rows that one change added, removed and changed."""
     dataset = row_for(request, Dataset, id)
@@ -112,7 +112,7 @@ def read_changed_rows(request: Request, id: int, window: Query[ChangeWindow]) ->
     )
 
 
-@operations.get("datasets/{int:id}/history/row", response=Page[ChangedRows])
+@endpoints.get("datasets/{int:id}/history/row", response=Page[ChangedRows])
 def read_row_history(request: Request, id: int, window: Query[KeyWindow]) -> Answer:
     """Follow one row by its key. `limit` is the number of changes that are searched, so a page may be empty."""
     entries, older = row_history(row_for(request, Dataset, id), window.key, window.limit, window.after)
@@ -120,7 +120,7 @@ def read_row_history(request: Request, id: int, window: Query[KeyWindow]) -> Ans
     return {"items": items, "next": link(request, "after", older) if older else None}
 
 
-@operations.post("workspaces/{slug:workspace}/undo", response=Report)
+@endpoints.post("workspaces/{slug:workspace}/undo", response=Report)
 def undo_changes(request: Request, workspace: str, body: Undo) -> Answer:
     """Take back a dataset's latest change, as a new change. It waits for its turn among the runs."""
     home = workspace_for(request, workspace, Action.EDIT)
@@ -128,13 +128,13 @@ def undo_changes(request: Request, workspace: str, body: Undo) -> Answer:
     return {"changes": [undoing.undo(request.auth, *place, body.to, body.latest, body.comment)]}
 
 
-@operations.get("workspaces/{slug:workspace}/history", response=Spaces)
+@endpoints.get("workspaces/{slug:workspace}/history", response=Spaces)
 def read_history_space(request: Request, workspace: str, env: Env = None) -> Answer:
     home = workspace_for(request, workspace)
     return {"items": [each._asdict() for each in keeping.space_of(home, home.environment(env))]}
 
 
-@operations.post("workspaces/{slug:workspace}/history/purge", response=Report)
+@endpoints.post("workspaces/{slug:workspace}/history/purge", response=Report)
 def purge_history(request: Request, workspace: str, body: Purge) -> Answer:
     """Delete a dataset's kept rows permanently. The audit log records it."""
     home = workspace_for(request, workspace, Action.ADMINISTER)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from tasks.api.auth import Request
 from tasks.api.idempotency import Key, start_once
 from tasks.api.lookups import row_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.runs import RunDetail, read_run
 from tasks.api.schema import Answer, Day, Env, Moment, Number, ResponseModel, fields_of
 from tasks.models import Dtp, Run, Step
@@ -25,7 +25,7 @@ from workspaces.errors import Refusal
 from workspaces.permissions import Action
 from workspaces.spec import Exact, Spec
 
-operations = Operations("Runs")
+endpoints = Endpoints("Runs")
 
 
 class RunOptions(Spec):
@@ -111,7 +111,7 @@ def planned(block: Block) -> Answer:
     return {"dtp": block.dtp, "nodes": nodes}
 
 
-@operations.post("dtps/{int:id}/plan", response=RunPlan)
+@endpoints.post("dtps/{int:id}/plan", response=RunPlan)
 def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answer:  # noqa: B008
     """Return the order that such a run would have, why each activity waits, and what it would reuse. Nothing runs."""
     dtp = row_for(request, Dtp, id)
@@ -120,7 +120,7 @@ def plan_run(request: Request, id: int, body: RunRequest = RunRequest()) -> Answ
     return {"blocks": [planned(block) for block in plan.blocks], "activities": forecast(context, plan)}
 
 
-@operations.post("dtps/{int:id}/runs", response={201: RunDetail, 200: RunDetail})
+@endpoints.post("dtps/{int:id}/runs", response={201: RunDetail, 200: RunDetail})
 def launch_run(request: Request, id: int, key: Key, body: RunRequest = RunRequest()) -> Status[Answer]:  # noqa: B008
     """Queue a run, and return without waiting for it."""
     dtp = row_for(request, Dtp, id, Action.RUN)
@@ -128,14 +128,14 @@ def launch_run(request: Request, id: int, key: Key, body: RunRequest = RunReques
     return Status(status, read_run(request, run_id))
 
 
-@operations.post("runs/{int:id}/cancel", response=RunDetail)
+@endpoints.post("runs/{int:id}/cancel", response=RunDetail)
 def cancel_run(request: Request, id: int) -> Answer:
     """Ask the run to stop. Its state becomes cancelled once nothing of it runs. One that has ended stays as it is."""
     cancel(request.auth, row_for(request, Run, id))
     return read_run(request, id)
 
 
-@operations.post("runs/{int:id}/resume", response=RunDetail)
+@endpoints.post("runs/{int:id}/resume", response=RunDetail)
 def resume_run(request: Request, id: int, body: ResumeRequest = ResumeRequest()) -> Answer:  # noqa: B008
     """Run what has not succeeded, in the same run."""
     run = row_for(request, Run, id, Action.RUN)

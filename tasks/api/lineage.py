@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Limit, Next, link
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Env, ResponseModel
 from tasks.lineage.hops import Kind
 from tasks.lineage.report import describe_hops
 from tasks.lineage.walking import Direction, Lineage
 
-operations = Operations("Datasets")
+endpoints = Endpoints("Datasets")
 
 
 class LineagePoint(ResponseModel):
@@ -56,7 +56,7 @@ class LineageWindow(BaseModel):
     page: int = Field(default=1, ge=1, le=10**9)
 
 
-@operations.get("workspaces/{slug:workspace}/lineage", response=LineagePage)
+@endpoints.get("workspaces/{slug:workspace}/lineage", response=LineagePage)
 def read_lineage(request: Request, workspace: str, window: Query[LineageWindow]) -> Answer:
     """List the hops that data takes, the nearest to the focus first. Downstream is what a change would affect."""
     home = workspace_for(request, workspace)

@@ -8,14 +8,14 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Env, Named, ResponseModel, WithWarnings, fields_of
 from workspaces.datasets import row_locks
 from workspaces.models import Environment, RowLock
 from workspaces.permissions import Action
 from workspaces.spec import DatasetCode, Exact, Spec
 
-operations = Operations("Locks")
+endpoints = Endpoints("Locks")
 
 
 class LockChange(Spec):
@@ -47,7 +47,7 @@ class CreatedLock(LockDetail, WithWarnings):
     pass
 
 
-@operations.get("workspaces/{slug:workspace}/locks", response=Page[LockDetail])
+@endpoints.get("workspaces/{slug:workspace}/locks", response=Page[LockDetail])
 def list_locks(
     request: Request, workspace: str, window: Query[Window], env: Env = None, reopened: bool = False
 ) -> Answer:
@@ -57,7 +57,7 @@ def list_locks(
     return page_of(request, locks.select_related("closed_by", "reopened_by"), window)
 
 
-@operations.post("workspaces/{slug:workspace}/locks", response={201: CreatedLock})
+@endpoints.post("workspaces/{slug:workspace}/locks", response={201: CreatedLock})
 def lock_rows(request: Request, workspace: str, body: NewLock) -> Status[Answer]:
     """Close rows by their values. This waits for the runs and loads that are writing those datasets."""
     home = workspace_for(request, workspace, Action.ADMINISTER)
@@ -67,7 +67,7 @@ def lock_rows(request: Request, workspace: str, body: NewLock) -> Status[Answer]
     return Status(201, fields_of(lock, CreatedLock, warnings=warnings))
 
 
-@operations.post("workspaces/{slug:workspace}/locks/unlock", response=LockDetail)
+@endpoints.post("workspaces/{slug:workspace}/locks/unlock", response=LockDetail)
 def unlock_rows(request: Request, workspace: str, body: LockChange) -> RowLock:
     """Reopen the rows of a lock. The lock stays as a record."""
     home = workspace_for(request, workspace, Action.ADMINISTER)

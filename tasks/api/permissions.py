@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Day, Named, ResponseModel
 from tasks.schema.validation import only_key
 from variables.access import managed_by, require_manager, visible_globals
@@ -26,7 +26,7 @@ from workspaces.models import User
 from workspaces.permissions import Action
 from workspaces.spec import Exact, Spec
 
-operations = Operations("Permissions")
+endpoints = Endpoints("Permissions")
 RequestState = Literal["pending", "approved", "rejected", "withdrawn", "lapsed"]
 
 
@@ -114,7 +114,7 @@ def shared_account(request: Request, terms: GrantTerms) -> Account | None:
     return None if terms.group is None else find_group(terms.group)
 
 
-@operations.get("requests", response=Page[RequestDetail])
+@endpoints.get("requests", response=Page[RequestDetail])
 def list_requests(
     request: Request, window: Query[Window], state: RequestState | None = None, variable: str | None = None
 ) -> Answer:
@@ -123,7 +123,7 @@ def list_requests(
     return page_of(request, found, window, newest_first=True)
 
 
-@operations.post("requests", response={201: NewRequests})
+@endpoints.post("requests", response={201: NewRequests})
 def create_requests(request: Request, body: NewPermissionRequest) -> Answer:
     """Request permission for yourself or your group, which requires an end date, or for a production account."""
     account = shared_account(request, body) or request.auth
@@ -131,31 +131,31 @@ def create_requests(request: Request, body: NewPermissionRequest) -> Answer:
     return {"items": request_use(request.auth, RequestDetails(names, account, body.until, body.reason))}
 
 
-@operations.get("requests/{int:id}", response=RequestDetail)
+@endpoints.get("requests/{int:id}", response=RequestDetail)
 def read_request(request: Request, id: int) -> PermissionRequest:
     return get_or_not_found(requests_of(request.auth), id)
 
 
-@operations.post("requests/{int:id}/withdraw", response=RequestDetail)
+@endpoints.post("requests/{int:id}/withdraw", response=RequestDetail)
 def withdraw_request(request: Request, id: int) -> PermissionRequest:
     withdraw(request.auth, read_request(request, id).pk)
     return read_request(request, id)
 
 
-@operations.post("requests/{int:id}/decide", response=RequestDetail)
+@endpoints.post("requests/{int:id}/decide", response=RequestDetail)
 def decide_request(request: Request, id: int, body: Decision) -> PermissionRequest:
     """Approve or reject a request, as the variable's owner or a system administrator. The requester cannot."""
     decide(request.auth, [read_request(request, id).pk], approve=body.approve, comment=body.comment, until=body.until)
     return read_request(request, id)
 
 
-@operations.get("grants", response=Page[GrantDetail])
+@endpoints.get("grants", response=Page[GrantDetail])
 def list_grants(request: Request, window: Query[Window], variable: str | None = None) -> Answer:
     """List your grants, those of workspaces that you edit, and those of variables that you manage."""
     return page_of(request, grants_of(request.auth).filter(**given(content_object__name=variable)), window)
 
 
-@operations.post("grants", response=GrantDetail)
+@endpoints.post("grants", response=GrantDetail)
 def give_grant(request: Request, body: NewGrant) -> Grant:
     """Grant permission directly, or change a grant's end date.
 
@@ -169,7 +169,7 @@ def give_grant(request: Request, body: NewGrant) -> Grant:
     return variable.grants.get(**account_fields(account))
 
 
-@operations.delete("grants/{int:id}", response={204: None})
+@endpoints.delete("grants/{int:id}", response={204: None})
 def end_grant(request: Request, id: int) -> Status[None]:
     """Revoke a grant, or give up your own."""
     ended = get_or_not_found(grants_of(request.auth), id)

@@ -6,12 +6,12 @@ from pydantic import Field
 
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, ResponseModel
 from workspaces.models import Dataset
 from workspaces.profiles import Basis, profile_of
 
-operations = Operations("Data")
+endpoints = Endpoints("Data")
 
 
 class HistogramBar(ResponseModel):
@@ -37,7 +37,7 @@ class DatasetProfile(ResponseModel):
     columns: list[ColumnSummary]
 
 
-@operations.get("datasets/{int:id}/profile", response=DatasetProfile)
+@endpoints.get("datasets/{int:id}/profile", response=DatasetProfile)
 def read_profile(request: Request, id: int) -> Answer:
     """Summarise the values of each column. A large dataset is sampled."""
     profile = profile_of(row_for(request, Dataset, id))

@@ -8,7 +8,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Named, Number, Report, ResponseModel, fields_of, warnings_of
 from tasks.models import Dtp, PublishRequest, Version
 from tasks.production import publish_requests, publishing
@@ -20,7 +20,7 @@ from tasks.production.releases import Release
 from workspaces.permissions import Action
 from workspaces.spec import DatasetCode, Exact, Label, Spec
 
-operations = Operations("Publishing")
+endpoints = Endpoints("Publishing")
 
 
 class Consent(Spec):
@@ -102,14 +102,14 @@ def published(version: Version, release: Release) -> Answer:
     return fields_of(version, VersionDetail, is_live=True) | findings_of(release) | {"settled_runs": release.settled}
 
 
-@operations.get("dtps/{int:id}/release", response=NextRelease)
+@endpoints.get("dtps/{int:id}/release", response=NextRelease)
 def review_release(request: Request, id: int) -> Answer:
     """Show what publishing would change, and the problems that prevent it."""
     release = publishing.next_release(row_for(request, Dtp, id))
     return fields_of(release, NextRelease, **review_of(release), **warnings_of(publishing.warnings_of(release)))
 
 
-@operations.post("dtps/{int:id}/publish", response=Published)
+@endpoints.post("dtps/{int:id}/publish", response=Published)
 def publish_dtp(request: Request, id: int, body: Publication = Publication()) -> Answer:  # noqa: B008
     """Make what is saved in development the version that production runs. With nothing new, no version is made."""
     dtp = row_for(request, Dtp, id, Action.ADMINISTER)
@@ -120,7 +120,7 @@ def publish_dtp(request: Request, id: int, body: Publication = Publication()) ->
     return published(version, release) | warnings_of(publishing.warnings_of(release))
 
 
-@operations.get("dtps/{int:id}/versions", response=Page[VersionDetail])
+@endpoints.get("dtps/{int:id}/versions", response=Page[VersionDetail])
 def list_versions(request: Request, id: int, window: Query[Window]) -> Answer:
     """List the DTP's published versions, newest first."""
     dtp = row_for(request, Dtp, id)
@@ -129,7 +129,7 @@ def list_versions(request: Request, id: int, window: Query[Window]) -> Answer:
     return page | {"items": items}
 
 
-@operations.get("versions/{int:id}/release", response=EarlierRelease)
+@endpoints.get("versions/{int:id}/release", response=EarlierRelease)
 def review_going_back(request: Request, id: int) -> Answer:
     """Show what going back to this version would change, and the problems that prevent it."""
     version = row_for(request, Version, id)
@@ -139,7 +139,7 @@ def review_going_back(request: Request, id: int) -> Answer:
     )
 
 
-@operations.post("versions/{int:id}/go-back", response=Published)
+@endpoints.post("versions/{int:id}/go-back", response=Published)
 def go_back(request: Request, id: int, body: Withdrawal = Withdrawal()) -> Answer:  # noqa: B008
     """Make an earlier version live again. Renames are undone, and no column is dropped."""
     version = row_for(request, Version, id, Action.ADMINISTER)
@@ -149,7 +149,7 @@ def go_back(request: Request, id: int, body: Withdrawal = Withdrawal()) -> Answe
     return published(version, publishing.go_back(request.auth, version, consent))
 
 
-@operations.post("dtps/{int:id}/publish-requests", response={201: PublishRequestDetail})
+@endpoints.post("dtps/{int:id}/publish-requests", response={201: PublishRequestDetail})
 def ask_to_publish(request: Request, id: int, body: NewPublishRequest = NewPublishRequest()) -> Status[PublishRequest]:  # noqa: B008
     """Ask an admin to publish the DTP. This replaces its open request. Publishing or going back approves it."""
     dtp = row_for(request, Dtp, id, Action.EDIT)
@@ -158,14 +158,14 @@ def ask_to_publish(request: Request, id: int, body: NewPublishRequest = NewPubli
     return Status(201, publish_requests.ask_to_publish(request.auth, release, body.note, body.with_callers))
 
 
-@operations.get("workspaces/{slug:workspace}/publish-requests", response=Page[PublishRequestDetail])
+@endpoints.get("workspaces/{slug:workspace}/publish-requests", response=Page[PublishRequestDetail])
 def list_publish_requests(request: Request, workspace: str, window: Query[Window]) -> Answer:
     """List the workspace's open requests to publish."""
     requests = PublishRequest.objects.filter(dtp__workspace=workspace_for(request, workspace))
     return page_of(request, requests.select_related("dtp", "requester"), window)
 
 
-@operations.post("dtps/{int:id}/publish-requests/decline", response={204: None})
+@endpoints.post("dtps/{int:id}/publish-requests/decline", response={204: None})
 def decline_publish_request(request: Request, id: int, body: Decline = Decline()) -> Status[None]:  # noqa: B008
     """Withdraw your open request for the DTP or, as an admin, reject another person's."""
     asked = publish_requests.request_of(row_for(request, Dtp, id, Action.EDIT))

@@ -4,14 +4,14 @@ from pydantic import Field
 
 from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, ResponseModel
 from tasks.renaming import renames
 from tasks.renaming.plan import Plan
 from workspaces.permissions import Action
 from workspaces.spec import Exact, Spec
 
-operations = Operations("Workspaces")
+endpoints = Endpoints("Workspaces")
 
 
 class RenameRequest(Spec):
@@ -38,14 +38,14 @@ def report(plan: Plan) -> Answer:
     return {"edits": edits, "remaining": plan.remaining, "fingerprint": plan.fingerprint}
 
 
-@operations.post("workspaces/{slug:workspace}/renames/review", response=RenameReport)
+@endpoints.post("workspaces/{slug:workspace}/renames/review", response=RenameReport)
 def review_rename(request: Request, workspace: str, body: RenameRequest) -> Answer:
     """Show what a rename would change, and change nothing."""
     home = workspace_for(request, workspace, Action.EDIT)
     return report(renames.review(request.auth, home, renames.Rename(body.kind, body.old, body.new)))
 
 
-@operations.post("workspaces/{slug:workspace}/renames", response=RenameReport)
+@endpoints.post("workspaces/{slug:workspace}/renames", response=RenameReport)
 def rename(request: Request, workspace: str, body: RenameRequest) -> Answer:
     """Rename a dataset, a column or a DTP, with everything that refers to it."""
     home, wanted = workspace_for(request, workspace, Action.EDIT), renames.Rename(body.kind, body.old, body.new)

@@ -19,7 +19,7 @@ from tasks.schema.validation import unknown_key
 ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 
 
-class Operations(Router):
+class Endpoints(Router):
     """A router in which a view's name is its operation id, and its `body` argument is the request's JSON."""
 
     def __init__(self, tag: str) -> None:

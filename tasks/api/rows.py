@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, link
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Env, Number, Report, ResponseModel
 from workspaces.datasets.browsing import FILTER_TESTS, Selection, browse
 from workspaces.datasets.history.as_of import query_as_of, requested_moment
@@ -21,7 +21,7 @@ from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.queries import Sample, reading, sample
 
-operations = Operations("Data")
+endpoints = Endpoints("Data")
 RowLimit = Annotated[int, Field(ge=1, le=10_000)]
 AsOf = Annotated[str, Field(description="Read the rows as they were at this time, such as 2026-03-31T18:00.")]
 BeforeRun = Annotated[Number | None, Field(description="Read the rows as they were when this run started.")]
@@ -91,7 +91,7 @@ def rows_of(found: Sample) -> Answer:
     return {"columns": [column.name for column in found.columns], "rows": found.rows}
 
 
-@operations.get("datasets/{int:id}/rows", response=RowPage)
+@endpoints.get("datasets/{int:id}/rows", response=RowPage)
 def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
     """Return one page of rows. Pages shift if the rows change between requests; an export is consistent."""
     dataset = row_for(request, Dataset, id)
@@ -102,7 +102,7 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
     return rows_of(found) | {"next": link(request, "page", window.page + 1) if found.has_more else None}
 
 
-@operations.post("datasets/{int:id}/withdraw", response=Report)
+@endpoints.post("datasets/{int:id}/withdraw", response=Report)
 def withdraw_rows(request: Request, id: int, body: RowWithdrawal) -> Answer:
     """Take rows out of the reporting copy, as a change that can be undone. It waits for its turn among the runs."""
     dataset = row_for(request, Dataset, id)
@@ -110,7 +110,7 @@ def withdraw_rows(request: Request, id: int, body: RowWithdrawal) -> Answer:
     return {"changes": [withdraw(request.auth, dataset, rows, body.typology, body.comment)]}
 
 
-@operations.post("workspaces/{slug:workspace}/query", response=QueryResult)
+@endpoints.post("workspaces/{slug:workspace}/query", response=QueryResult)
 def run_query(request: Request, workspace: str, body: LimitedSql) -> Answer:
     """Run one read-only statement under the workspace's login."""
     home = workspace_for(request, workspace)

@@ -11,7 +11,7 @@ from tasks.api.auth import Request
 from tasks.api.bodies import returns_file
 from tasks.api.lookups import row_for
 from tasks.api.paging import Page, Window, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, ResponseModel
 from tasks.models import Run, RunFile
 from tasks.runs.files import content_to_download, file_entries, visible_files
@@ -20,7 +20,7 @@ from workspaces.permissions import require_system_administrator
 from workspaces.spec import Exact, Spec
 from workspaces.web.files.exports import stored_download
 
-operations = Operations("Runs")
+endpoints = Endpoints("Runs")
 
 
 class DeliveryDetail(ResponseModel):
@@ -50,7 +50,7 @@ class MailDomains(Spec):
     domains: list[Exact] = Field(max_length=MAX_DOMAINS)
 
 
-@operations.get("runs/{int:id}/files", response=Page[RunFileDetail])
+@endpoints.get("runs/{int:id}/files", response=Page[RunFileDetail])
 def list_run_files(request: Request, id: int, window: Query[Window]) -> Answer:
     """List the files that the run has exported, apart from those of attempts whose logs are hidden from you."""
     run = row_for(request, Run, id)
@@ -58,19 +58,19 @@ def list_run_files(request: Request, id: int, window: Query[Window]) -> Answer:
     return page | {"items": file_entries(run, page["items"])}
 
 
-@operations.get("run-files/{int:id}/content", openapi_extra=returns_file("*/*"))
+@endpoints.get("run-files/{int:id}/content", openapi_extra=returns_file("*/*"))
 def download_run_file(request: Request, id: int) -> HttpResponseBase:
     return stored_download(content_to_download(request.auth, row_for(request, RunFile, id)))
 
 
-@operations.get("mail-domains", response=MailDomains)
+@endpoints.get("mail-domains", response=MailDomains)
 def read_mail_domains(request: Request) -> Answer:
     """Return the domains to which exports may be mailed, besides the addresses of a workspace's members."""
     require_system_administrator(request.auth, "see the domains that files may be mailed to")
     return {"domains": allowed_domains()}
 
 
-@operations.put("mail-domains", response=MailDomains)
+@endpoints.put("mail-domains", response=MailDomains)
 def save_mail_domains(request: Request, body: MailDomains) -> Answer:
     set_allowed_domains(request.auth, body.domains)
     return {"domains": allowed_domains()}

@@ -11,12 +11,12 @@ from pydantic import BaseModel, Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Next, Page, Window, given, link, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Day, Env, Named, Number, ResponseModel, fields_of
 from tasks.models import Run, Step
 from tasks.runs.report import entry_of, latest_attempts, passes_of, progress_of, redact, run_heading
 
-operations = Operations("Runs")
+endpoints = Endpoints("Runs")
 RunState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -114,7 +114,7 @@ def with_ancestors(steps: Sequence[Step]) -> list[Step]:
     return list(found.values())
 
 
-@operations.get("workspaces/{slug:workspace}/runs", response=Page[RunSummary])
+@endpoints.get("workspaces/{slug:workspace}/runs", response=Page[RunSummary])
 def list_runs(request: Request, workspace: str, window: Query[Window], wanted: Query[RunFilter]) -> Answer:
     """List the workspace's runs, newest first."""
     filters = given(dtp__code=wanted.dtp, state=wanted.state, business_date=wanted.date, environment=wanted.env)
@@ -122,13 +122,13 @@ def list_runs(request: Request, workspace: str, window: Query[Window], wanted: Q
     return page_of(request, summarised(runs), window, newest_first=True)
 
 
-@operations.get("runs/{int:id}", response=RunDetail)
+@endpoints.get("runs/{int:id}", response=RunDetail)
 def read_run(request: Request, id: int) -> Answer:
     run = row_for(request, Run, id)
     return fields_of(run, RunDetail, **run_heading(request.auth, run), progress=progress_of(run))
 
 
-@operations.get("runs/{int:id}/attempts", response=Page[AttemptSummary])
+@endpoints.get("runs/{int:id}/attempts", response=Page[AttemptSummary])
 def list_attempts(request: Request, id: int, window: Query[Window], code: str | None = None) -> Answer:
     """List the latest attempt of each activity and pass, in called DTPs too. They appear as the run reaches them."""
     run = row_for(request, Run, id)
@@ -136,13 +136,13 @@ def list_attempts(request: Request, id: int, window: Query[Window], code: str | 
     return page | {"items": entries(request, run, page["items"])}
 
 
-@operations.get("attempts/{int:id}", response=AttemptDetail)
+@endpoints.get("attempts/{int:id}", response=AttemptDetail)
 def read_attempt(request: Request, id: int) -> Answer:
     step = row_for(request, Step, id)
     return entries(request, step.run, [step])[0]
 
 
-@operations.get("attempts/{int:id}/log", response=LogPage)
+@endpoints.get("attempts/{int:id}/log", response=LogPage)
 def read_log(request: Request, id: int, window: Query[LogWindow]) -> Answer:
     step = row_for(request, Step, id)
     found = list(step.log_chunks.filter(pk__gt=window.after).order_by("pk")[: window.limit + 1])

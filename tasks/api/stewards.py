@@ -4,7 +4,7 @@ from pydantic import Field
 
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Report
 from workspaces.accounts.members import display_name
 from workspaces.accounts.stewards import set_stewards, stewards_of
@@ -12,20 +12,20 @@ from workspaces.models import Dataset
 from workspaces.permissions import Action
 from workspaces.spec import Exact, Spec
 
-operations = Operations("Datasets")
+endpoints = Endpoints("Datasets")
 
 
 class Stewards(Spec):
     stewards: list[Exact] = Field(description="Each is a user's name, or `group` and a group's name.")
 
 
-@operations.get("datasets/{int:id}/stewards", response=Stewards)
+@endpoints.get("datasets/{int:id}/stewards", response=Stewards)
 def read_stewards(request: Request, id: int) -> Answer:
     dataset = row_for(request, Dataset, id)
     return {"stewards": list(map(display_name, stewards_of(dataset.workspace, dataset.code)))}
 
 
-@operations.put("datasets/{int:id}/stewards", response=Report)
+@endpoints.put("datasets/{int:id}/stewards", response=Report)
 def save_stewards(request: Request, id: int, body: Stewards) -> Answer:
     """Replace the stewards, who may load and edit the dataset's rows in both environments."""
     dataset = row_for(request, Dataset, id, Action.ADMINISTER)

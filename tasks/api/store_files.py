@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for
 from tasks.api.paging import Limit, Page, link
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Report, ResponseModel
 from workspaces.models import Dataset
 from workspaces.permissions import Action
@@ -18,7 +18,7 @@ from workspaces.sources import loaded_files
 from workspaces.sources.file_datasets import present_files
 from workspaces.spec import Exact, Spec
 
-operations = Operations("Datasets")
+endpoints = Endpoints("Datasets")
 
 
 class Stretch(BaseModel):
@@ -40,7 +40,7 @@ class Forgetting(Spec):
     connection: Exact = Field(default="", description="Only the files of this store.")
 
 
-@operations.get("datasets/{int:id}/files", response=Page[DatasetFile])
+@endpoints.get("datasets/{int:id}/files", response=Page[DatasetFile])
 def list_dataset_files(request: Request, id: int, stretch: Query[Stretch]) -> Answer:
     """List a file dataset's files, or those that loadings with `new_only` have put into another dataset."""
     dataset, end = row_for(request, Dataset, id), stretch.offset + stretch.limit
@@ -56,7 +56,7 @@ def list_dataset_files(request: Request, id: int, stretch: Query[Stretch]) -> An
     return {"items": found[: stretch.limit], "next": link(request, "offset", end) if found[stretch.limit :] else None}
 
 
-@operations.post("datasets/{int:id}/files/forget", response=Report)
+@endpoints.post("datasets/{int:id}/files/forget", response=Report)
 def forget_files(request: Request, id: int, body: Forgetting) -> Answer:
     """Let the next run load these files again. The rows that came from them stay."""
     dataset = row_for(request, Dataset, id, Action.EDIT)

@@ -6,7 +6,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
-from tasks.api.routing import Operations
+from tasks.api.routing import Endpoints
 from tasks.api.schema import (
     Answer,
     Edit,
@@ -25,7 +25,7 @@ from tasks.schema.spec import TemplateSpec
 from workspaces.errors import NotFound, Refusal
 from workspaces.permissions import Action
 
-operations = Operations("Templates")
+endpoints = Endpoints("Templates")
 
 
 class TemplateSummary(ResponseModel):
@@ -51,17 +51,17 @@ def saved(result: templates.SavedTemplate) -> Answer:
     return detail(result.version) | warnings_of(result.warnings)
 
 
-@operations.get("workspaces/{slug:workspace}/templates", response=Page[TemplateSummary])
+@endpoints.get("workspaces/{slug:workspace}/templates", response=Page[TemplateSummary])
 def list_templates(request: Request, workspace: str, window: Query[Window], code: str | None = None) -> Answer:
     return page_of(request, workspace_for(request, workspace).templates.filter(**given(code=code)), window)
 
 
-@operations.post("workspaces/{slug:workspace}/templates", response={201: SavedTemplate})
+@endpoints.post("workspaces/{slug:workspace}/templates", response={201: SavedTemplate})
 def create_template(request: Request, workspace: str, body: New[TemplateSpec]) -> Answer:
     return saved(templates.save_template(request.auth, workspace_for(request, workspace), body.definition, revision=0))
 
 
-@operations.get("templates/{int:id}", response=TemplateDetail)
+@endpoints.get("templates/{int:id}", response=TemplateDetail)
 def read_template(request: Request, id: int, version: Number | None = None) -> Answer:
     """Return the template's newest version, or the version that you name."""
     template = row_for(request, Template, id)
@@ -70,7 +70,7 @@ def read_template(request: Request, id: int, version: Number | None = None) -> A
     raise NotFound(f"The template {template} has no version {version}.")
 
 
-@operations.put("templates/{int:id}", response=SavedTemplate)
+@endpoints.put("templates/{int:id}", response=SavedTemplate)
 def save_template(request: Request, id: int, body: Edit[TemplateSpec]) -> Answer:
     """Add a version. Activities keep the one that they are pinned to."""
     template = row_for(request, Template, id, Action.EDIT)
@@ -79,7 +79,7 @@ def save_template(request: Request, id: int, body: Edit[TemplateSpec]) -> Answer
     return saved(templates.save_template(request.auth, template.workspace, body.definition, body.revision))
 
 
-@operations.delete("templates/{int:id}", response={204: None})
+@endpoints.delete("templates/{int:id}", response={204: None})
 def delete_template(request: Request, id: int, revision: Number | None = None) -> Status[None]:
     templates.delete_template(request.auth, row_for(request, Template, id), revision)
     return Status(204, None)

@@ -66,7 +66,7 @@ api.add_exception_handler(
     RequestDataTooBig, lambda request, _: answer_refusal(request, too_large(settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
 )
 for module in MODULES:
-    api.add_router("", f"tasks.api.{module}.operations")
+    api.add_router("", f"tasks.api.{module}.endpoints")
 
 
 def api_view(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

@@ -10,7 +10,7 @@ from tasks.engines.names import BUILT_IN
 from tasks.loadings.connection import connections_of
 from tasks.schema.code import ARGUMENT_STEM, loadings_of, operations_of
 from tasks.schema.spec import ActivitySpec, TemplateSpec
-from variables.spec import FieldSpec, Scope
+from variables.spec import FieldSpec, VariableScope
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import Connection
 
@@ -169,7 +169,7 @@ def check_variables(place: Place, activity: ActivitySpec) -> None:
 
 def overwrites(later: FieldSpec, earlier: FieldSpec) -> bool:
     """Return whether the earlier value is lost. A value in a wider scope stays visible outside a narrower one."""
-    scopes = get_args(Scope)
+    scopes = get_args(VariableScope)
     is_same_value = later.model_dump(exclude={"scope"}) == earlier.model_dump(exclude={"scope"})
     return not is_same_value and scopes.index(later.scope) >= scopes.index(earlier.scope)
 

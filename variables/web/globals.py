@@ -15,7 +15,7 @@ from variables.usage import uses_of, visible_to
 from variables.web.lookups import get_or_not_found
 from workspaces.models import User
 from workspaces.web.access import Request, signed_in
-from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, Source
+from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, SearchProvider
 from workspaces.web.responses import page_of, show
 
 MAX_GROUPS = 200
@@ -107,7 +107,7 @@ def find_globals(user: User, text: str, limit: int) -> list[Hit]:
 
 
 PANEL.append(Link("Global variables", "global_list", "variable", 20))
-SEARCH.append(Source("Global variables", "variable", 60, find_globals))
+SEARCH.append(SearchProvider("Global variables", "variable", 60, find_globals))
 
 urlpatterns = [
     path("globals/", list_globals, name="global_list"),

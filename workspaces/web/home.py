@@ -7,7 +7,7 @@ from django.urls import path, reverse
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, signed_in
-from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, Source
+from workspaces.web.navigation import PANEL, SEARCH, Hit, Link, SearchProvider
 from workspaces.web.responses import page_of, show
 
 HITS_PER_SOURCE = 20
@@ -39,7 +39,7 @@ def _matching_workspaces(user: User, text: str) -> QuerySet[Workspace]:
 
 
 PANEL.append(Link("Workspaces", "home", "squares-2x2", 10))
-SEARCH.append(Source("Workspaces", "squares-2x2", 10, find_workspaces))
+SEARCH.append(SearchProvider("Workspaces", "squares-2x2", 10, find_workspaces))
 
 urlpatterns = [
     path("", list_workspaces, name="home"),

@@ -39,7 +39,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Source:
+class SearchProvider:
     """A search source. `find(user, text, limit)` returns at most `limit` hits that the user may see."""
 
     label: str
@@ -52,7 +52,7 @@ TABS: list[Link] = []
 PANEL: list[Link] = []
 NAVBAR: list[Link] = []
 USER_MENU: list[Link] = []
-SEARCH: list[Source] = []
+SEARCH: list[SearchProvider] = []
 
 
 def administration(label: str, url_name: str, icon: str, order: int) -> Link:

@@ -14,7 +14,7 @@ from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.numbers import whole_number
 from workspaces.web.access import Request, needs
-from workspaces.web.navigation import SEARCH, TABS, Hit, Link, Source
+from workspaces.web.navigation import SEARCH, TABS, Hit, Link, SearchProvider
 from workspaces.web.responses import page_of, show
 
 
@@ -68,4 +68,4 @@ def find_runs(user: User, text: str, limit: int) -> list[Hit]:
 
 
 TABS.append(Link("Runs", "run_list", "play-circle", 20, covers=("run_detail", "run_cancel", "run_resume", "run_rerun")))
-SEARCH.append(Source("Runs", "play-circle", 5, find_runs))
+SEARCH.append(SearchProvider("Runs", "play-circle", 5, find_runs))

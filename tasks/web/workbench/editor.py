@@ -21,7 +21,7 @@ from tasks.web.workbench.cards import call_arguments, loading_card, operation_ca
 from tasks.web.workbench.draft_analysis import DraftAnalysis
 from tasks.web.workbench.inputs import inputs_of, warnings_in
 from variables.placeholders import line_and_column
-from variables.spec import Scope
+from variables.spec import VariableScope
 from workspaces.web.access import Request
 
 SECTIONS = {"properties": "Activity properties", "loadings": "Loadings", "operations": "Operations", "loop": "Loop"}
@@ -76,7 +76,7 @@ def editor(request: Request, activity: Activity, form: NestedForm, analysis: Dra
         "engines": engine_choices(catalog, form.text("engine")),
         "may_distribute": settings.DISTRIBUTED and workspace.distributed,
         "operation_kinds": [(key, kind.label, kind.purpose) for key, kind in KINDS.items()],
-        "scopes": get_args(Scope),
+        "scopes": get_args(VariableScope),
     }
 
 

@@ -31,7 +31,7 @@ from workspaces.errors import NotFound
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
-from workspaces.web.navigation import SEARCH, TABS, Hit, Link, Source
+from workspaces.web.navigation import SEARCH, TABS, Hit, Link, SearchProvider
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
 KINDS = {key: kind.label for key, kind in TEMPLATE_KINDS.items()}
@@ -187,4 +187,4 @@ def find_templates(user: User, text: str, limit: int) -> list[Hit]:
 
 
 TABS.append(Link("Templates", "template_list", "document-duplicate", 40))
-SEARCH.append(Source("Templates", "document-duplicate", 40, find_templates))
+SEARCH.append(SearchProvider("Templates", "document-duplicate", 40, find_templates))

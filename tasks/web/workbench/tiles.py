@@ -13,7 +13,7 @@ from tasks.web.workbench.descriptions import DescriptionReader
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, GuardedQuerySet
 from workspaces.web.access import Request, needs
-from workspaces.web.navigation import SEARCH, TABS, Hit, Link, Source
+from workspaces.web.navigation import SEARCH, TABS, Hit, Link, SearchProvider
 from workspaces.web.responses import page_of, show
 
 TILES = 48
@@ -61,6 +61,6 @@ def find_activities(user: User, text: str, limit: int) -> list[Hit]:
 
 PAGES_OF_A_DTP = ("dtp_", "activity_", "run_history", "run_launch", "schedule_", "backfill_", "version_")
 TABS.append(Link("Data Transformation Packages", "dtp_list", "cube", 10, covers=PAGES_OF_A_DTP))
-SEARCH.append(Source("Data Transformation Packages", "cube", 20, find_dtps))
-SEARCH.append(Source("Activities", "bolt", 25, find_activities))
-SEARCH.append(Source("Code", "code-bracket", 50, find_code))
+SEARCH.append(SearchProvider("Data Transformation Packages", "cube", 20, find_dtps))
+SEARCH.append(SearchProvider("Activities", "bolt", 25, find_activities))
+SEARCH.append(SearchProvider("Code", "code-bracket", 50, find_code))

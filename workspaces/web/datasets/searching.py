@@ -12,7 +12,7 @@ from django.urls import reverse
 from workspaces.models import Dataset, Environment, User, Workspace
 from workspaces.permissions import Action
 from workspaces.web.excerpts import excerpt_of
-from workspaces.web.navigation import SEARCH, Hit, Source
+from workspaces.web.navigation import SEARCH, Hit, SearchProvider
 
 
 def mentions(field: str, text: str) -> Q:
@@ -46,4 +46,4 @@ def find_columns(user: User, text: str, limit: int) -> Iterator[Hit]:
     return islice(hits(), limit)
 
 
-SEARCH.append(Source("Columns", "view-columns", 35, find_columns))
+SEARCH.append(SearchProvider("Columns", "view-columns", 35, find_columns))

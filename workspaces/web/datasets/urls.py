@@ -12,7 +12,7 @@ from workspaces.web.datasets import (
     stewards,
     viewing,
 )
-from workspaces.web.navigation import SEARCH, TABS, Link, Source
+from workspaces.web.navigation import SEARCH, TABS, Link, SearchProvider
 
 urlpatterns = [
     path("w/<slug:code>/datasets/", viewing.list_datasets, name="dataset_list"),
@@ -39,4 +39,4 @@ urlpatterns = [
 ]
 
 TABS.append(Link("Datasets", "dataset_list", "table-cells", 30, covers=("dataset_", "debug_partition_")))
-SEARCH.append(Source("Datasets", "table-cells", 30, viewing.find_datasets))
+SEARCH.append(SearchProvider("Datasets", "table-cells", 30, viewing.find_datasets))

@@ -9,7 +9,7 @@ from workspaces.accounts import users
 from workspaces.accounts.members import workspace_roles
 from workspaces.models import User
 from workspaces.web.access import Request, system_administrator
-from workspaces.web.navigation import PANEL, SEARCH, Hit, Source, administration
+from workspaces.web.navigation import PANEL, SEARCH, Hit, SearchProvider, administration
 from workspaces.web.responses import ask, go, page_of, posted, refusals_in, show
 
 
@@ -93,7 +93,7 @@ def find_users(user: User, text: str, limit: int) -> list[Hit]:
 
 
 PANEL.append(administration("Users", "user_list", "user", 100))
-SEARCH.append(Source("Users", "user", 90, find_users))
+SEARCH.append(SearchProvider("Users", "user", 90, find_users))
 
 urlpatterns = [
     path("system/users/", list_users, name="user_list"),
