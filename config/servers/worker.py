@@ -94,6 +94,9 @@ def consume(queues: list[str], pool: str, concurrency: int, greeting: str) -> No
     """Run the tasks of these queues until the process is told to stop."""
     facts = {"pool": queues[0], "slots": concurrency, "version": settings.VERSION}
     signals.worker_ready.connect(lambda **_: logger.info(greeting, extra=facts), weak=False)
+    # Celery asks for the same, but a process whose parent has died just before that would stay for ever.
+    parent = os.getpid()
+    signals.worker_process_init.connect(lambda **_: die_with_parent(parent), weak=False)
     worker = current_app.Worker(
         queues=queues,
         concurrency=concurrency,

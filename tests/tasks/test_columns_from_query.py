@@ -198,7 +198,7 @@ def test_a_new_user_gets_from_a_csv_file_to_published_totals(make_space, page):
     assert space.wait(space.dtp().runs.get())["state"] == "succeeded"
     totals = space.workspace.datasets.get(code="totals")
     page.goto(reverse("dataset_reporting", args=[totals.pk]) + "?sort=region")
-    expect(page.get_by_role("row").last).to_have_text(re.compile(r"south\s*2.00\s*2"))
+    expect(page.locator("tbody tr").last).to_have_text(re.compile(r"south\s*2.00\s*2"))
 
     page.goto(activity_url)
     write("#section-operations textarea[name]", query.replace(", count(*) as sales", ""))
@@ -217,4 +217,4 @@ def test_a_new_user_gets_from_a_csv_file_to_published_totals(make_space, page):
     write("[name=view]", "select * from sales where amount < 0")
     assert_accessible(page)
     press("Create view")
-    expect(page.get_by_role("row").last).to_have_text(re.compile(r"south\s*-2.00"))
+    expect(page.locator("tbody tr").last).to_have_text(re.compile(r"south\s*-2.00"))
