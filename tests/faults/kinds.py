@@ -51,9 +51,9 @@ def end(process, by=signal.SIGKILL):
 
 
 @contextmanager
-def between_commit_and_record(trial):
+def between_commit_and_record(trial, condition="true"):
     with closed(trial, RECORDING):
-        backend, step, token, child = held(trial, "step.id = %s")
+        backend, step, token, child = held(trial, f"step.id = %s and {condition}")
         assert trial.site.rows("select from tierflow.receipts where token = %s and content is not null", [token])
         yield step, token, child
         # The statement has reached the server, which would finish it for a client that is gone.

@@ -82,6 +82,10 @@ def test_the_trial_fails_without_the_lease(trial):
 
 def test_the_trial_fails_without_the_receipt(trial):
     with scheduler_without(trial, "receipt"):
-        trial.inject(kinds.kill_worker_process_after_commit)
-        with pytest.raises(AssertionError, match="other rows than clean runs"):
+        trial.wait_for(trial.site.running, "an activity to run")
+        # Some activities, such as one that loads only new files, give the same rows when they are repeated.
+        with kinds.between_commit_and_record(trial, "dtp in ('dated', 'inner')") as (_, _, child):
+            kinds.end(child)
+        # It must find a wrong result, and not merely run out of patience.
+        with pytest.raises(AssertionError, match=r"\A(?!waited)"):
             trial.check()

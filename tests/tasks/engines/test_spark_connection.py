@@ -9,7 +9,8 @@ from config.ports import LOOPBACK, unused_port
 from tests.landing import connect
 from tests.tasks.activities import on
 from tests.tasks.web.workbench.browsing import DATASETS, Bench
-from workspaces.errors import Refusal
+from workspaces.errors import Forbidden, Refusal
+from workspaces.sources.connections import usable_connector
 from workspaces.sources.connectors.registry import connector_of
 from workspaces.sources.connectors.urls import parse_url
 
@@ -47,7 +48,8 @@ def test_only_chosen_workspaces_use_a_cluster_and_none_reads_its_exchange(make_s
         with pytest.raises(Refusal, match="reserved for exchanging"):
             store.find(address.removeprefix(f"file://{landing.folder}/"))
     spark.workspaces.clear()
-    assert "no permission to use a connection" in space.fail()["error"]
+    with pytest.raises(Forbidden, match="no permission to use a connection"):
+        usable_connector(space.workspace, spark.name, type(connector_of(spark)))
 
 
 @pytest.mark.servers
