@@ -35,7 +35,7 @@ RUN_HERE |= {"history.md", "locks.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
 RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
 # These pages name servers that do not exist. test_manual.py checks their commands' arguments.
-NOT_RUN = {"connections.md"}
+NOT_RUN = {"connections.md", "databases.md", "spark.md"}
 
 
 class Reader:
@@ -107,15 +107,16 @@ def test_files(reader):
 
 
 def test_datasets(reader):
-    (printed,) = reader.follow("datasets.md")
-    assert sorted(printed.splitlines()) == ["north,300", "region,sum", "south,0"]
+    commands = reader.follow("datasets.md")
+    assert sorted(next(commands).splitlines()) == ["north,300", "region,sum", "south,0"]
     workspace = reader.space.workspace
     reader.space.define({"target": "orders", "update_reporting": True}).run()
-    address, line = bi_address(Site.of(workspace, "prod")), blocks_in(DOCS / "datasets.md", "sh")[1]
+    assert len(list(commands)) == 1
+    address, line = bi_address(Site.of(workspace, "prod")), blocks_in(DOCS / "datasets.md", "sh")[2]
     line = line.replace("PORT", str(address["Port"])).replace("USER", address["User"])
     password = renew_bi_login(User.system(), workspace, "prod")
     environment = {"PATH": f"{settings.PROGRAMS}:{os.defpath}", "PGPASSWORD": password}
-    assert re.search(r"^ +3$", subprocess.check_output(line, shell=True, env=environment, text=True), re.MULTILINE)
+    assert re.search(r"^ +1$", subprocess.check_output(line, shell=True, env=environment, text=True), re.MULTILINE)
 
 
 def test_history(reader):

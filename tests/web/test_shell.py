@@ -39,6 +39,9 @@ def test_an_invited_person_gets_from_the_link_to_a_workspace(cast, page):
 
     page.goto(link)
     assert_accessible(page)
+    page.get_by_role("button", name="Sign out and continue").click()
+    expect(page.get_by_role("heading", name="Choose a password")).to_be_visible()
+    assert_accessible(page)
     for field in page.locator("[type=password]").all():
         field.fill("correct horse battery")
     page.keyboard.press("Enter")

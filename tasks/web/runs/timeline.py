@@ -94,10 +94,9 @@ class Timeline:
 
     def row_of(self, graph: Graph, step: Any, depth: int) -> Row:
         bar = self.axis.bar(step.started_at, step.finished_at)
-        row = Row(f"step-{step.id}", min(depth, DEEPEST_INDENT), step.code, state_of(step), bar)
+        state = "warned" if step.state == Step.State.SUCCEEDED and step.id in self.warned else state_of(step)
+        row = Row(f"step-{step.id}", min(depth, DEEPEST_INDENT), step.code, state, bar)
         row.url, row.is_selected = self.address.selecting(step.id), step.id == self.selected
-        if row.state == Step.State.SUCCEEDED and step.id in self.warned:
-            row.state = "warned"
         if step.kind == Step.Kind.LOOP:
             row.note = f"loop, {step.passes:,} pass{'es' * (step.passes != 1)}"
         elif step.reused_run:

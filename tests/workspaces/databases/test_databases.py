@@ -1,6 +1,5 @@
 """What needs no further server. PostgreSQL stands in for a database that only SQLAlchemy knows."""
 
-import re
 import socket
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -188,6 +187,6 @@ def test_the_loading_s_form_browses_tables_and_writes_the_query(page, books, scr
         f'select\n  "id",\n  "note"\nfrom "public"."{table}"'
     )
     page.locator("#save").click()
-    expect(page.locator("#definition-form")).not_to_have_attribute("data-dirty", re.compile(""))
+    expect(page.get_by_text("Saved A")).to_be_visible()
     books.run()
     assert books.rows("table lines") == [(7, "seven")]

@@ -100,7 +100,7 @@ def test_a_new_dataset_does_not_inherit_the_stewards_of_a_deleted_one(cast):
 def test_the_page_and_the_command_add_and_remove_stewards(cast, installation):
     client, name = cast.client("admin"), cast.operator.username
     url = f"/datasets/{cast.workspace.datasets.get(code='report', environment='dev').pk}/stewards/"
-    assert "is no member" in client.post(url, {"member": cast.outsider.username}).text
+    assert "is not a member" in client.post(url, {"member": cast.outsider.username}).text
     assert f"Remove {name}" in client.post(url, {"member": name}, follow=True).text
     done = installation.cli("stewards", cast.workspace, "report", "--remove", name, "--as", cast.admin)
     assert done.stdout == f"Dataset report: removed the steward {name}.\n"

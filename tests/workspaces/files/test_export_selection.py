@@ -28,7 +28,7 @@ def test_in_the_browser(store, dataset, page):
     page.get_by_label("Column", exact=True).select_option("amount")
     page.get_by_label("Comparison").select_option("at least")
     page.get_by_label("Value").fill("10")
-    expect(page.get_by_role("row")).to_have_count(3)
+    expect(page.locator("tbody tr")).to_have_count(2)
     page.get_by_role("button", name="Export").click()
     expect(page.get_by_text("The rows where amount is at least 10, sorted by amount (descending).")).to_be_visible()
     assert_accessible(page)

@@ -39,7 +39,7 @@ def test_an_analyst_chooses_options_loads_it_and_exports_it(store, page):
     expect(page.get_by_role("button", name="Create the dataset")).to_be_disabled()
     assert_accessible(page)
     page.get_by_label("Date order").select_option("dmy")
-    expect(page.get_by_role("row").last).to_have_text(re.compile(r"<b>Köln</b>\s*2026-04-03\s*1234.50"))
+    expect(page.locator("tbody tr").last).to_have_text(re.compile(r"<b>Köln</b>\s*2026-04-03\s*1234.50"))
     page.get_by_role("button", name="Create the dataset").click()
     page.get_by_role("link", name=f"Open {code}").click()
     page.wait_for_url("**/datasets/*/")

@@ -82,7 +82,7 @@ def test_a_version_keeps_the_options_and_types_of_the_one_before(store):
         [(1500, "7", date(2026, 4, 3), "a"), (None, "8", date(2026, 4, 4), "b")],
     )
     wrong = "Amount;Code;Day;Note\n1O;7;2026-04-03;a\n"
-    with pytest.raises(Refusal, match=r"row 2, column Amount: '1O'.* version 2.*“Reset options and types”"):
+    with pytest.raises(Refusal, match=r"row 2, column Amount: '1O'.* version 2.*“Start over”"):
         upload(store, name, wrong)
     assert upload(store, name, wrong, types={"Amount": "text"}).columns["code"] == "text"
     assert upload(store, name, wrong, waivers=Waivers(start_over=True)).columns["code"] == "integer"

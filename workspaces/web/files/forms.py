@@ -96,7 +96,7 @@ class ReadingForm(forms.Form):
 class UploadForm(ReadingForm):
     name = forms.CharField(max_length=63, help_text="The name that loadings use. An existing name gets a new version.")
     start_over = forms.BooleanField(
-        label="Reset options and types",
+        label="Start over",
         required=False,
         help_text="Do not keep the current version's options and types.",
     )
