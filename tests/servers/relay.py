@@ -41,8 +41,10 @@ class Relay:
             while True:
                 pair = [listener.accept()[0], socket.create_connection((LOOPBACK, self.server_port))]
                 self.sockets += pair
+                # A thread may close both sockets at once. Touching one after that would end this loop.
+                for each in pair:
+                    each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for source, sink in (pair, pair[::-1]):
-                    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self.forward, args=[source, sink], daemon=True).start()
 
     def forward(self, source, sink):
