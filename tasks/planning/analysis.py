@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 import sqlglot
@@ -137,17 +138,18 @@ def is_read(table: exp.Table) -> bool:
 
 
 def names_a_cte(node: exp.Expr, name: str) -> bool:
+    return any(name_of(cte.args["alias"].this) == name for cte in visible_ctes(node))
+
+
+def visible_ctes(node: exp.Expr) -> Iterator[exp.CTE]:
+    """Yield the CTEs that a name at this node can refer to, innermost first."""
     while parent := node.parent:
         if isinstance(parent, exp.With):
             # A CTE sees those before it or, with RECURSIVE, all of them.
-            visible = parent.expressions if parent.recursive else parent.expressions[: node.index]
-        else:
-            clause = parent.args.get("with_")
-            visible = clause.expressions if clause and clause is not node else []
-        if any(name_of(cte.args["alias"].this) == name for cte in visible):
-            return True
+            yield from parent.expressions if parent.recursive else parent.expressions[: node.index]
+        elif (clause := parent.args.get("with_")) and clause is not node:
+            yield from clause.expressions
         node = parent
-    return False
 
 
 def columns_of(query: exp.Expr) -> tuple[str, ...] | None:

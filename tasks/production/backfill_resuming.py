@@ -3,8 +3,8 @@
 from django.db import transaction
 from django.db.models import F, Func, Value
 
-from tasks.models import Backfill, Dtp, Run
-from tasks.production.backfills import current_run
+from tasks.models import Backfill, Run
+from tasks.production.backfills import current_run, require_may_run
 from tasks.runs.resuming import resume, take_todays_code, update_later_dates
 from tasks.state.admission import release
 from tasks.state.runs import hold_again
@@ -28,11 +28,10 @@ def resume_backfill(actor: User, backfill: Backfill, current: bool = False, keep
 def queue_stopped_dates(actor: User, backfill: Backfill, current: bool, keep_results: bool) -> None:
     Backfill.objects.select_for_update(no_key=True).get(pk=backfill.pk)
     stopped = backfill.runs.filter(state__in=(Run.State.FAILED, Run.State.CANCELLED))
-    if not (runs := list(stopped.order_by("pk")[:1])):
+    if not (first := stopped.order_by("pk").first()):
         raise Refusal(f"No date of backfill {backfill} has failed or been cancelled, so there is nothing to resume.")
-    for dtp in Dtp.objects.filter(pk__in=stopped.values("dtp")):
-        require(actor, Action.RUN, dtp)
-    hold_again(stopped.filter(started_at=None, pk__gt=runs[0].pk), actor)
+    require_may_run(actor, stopped)
+    hold_again(stopped.filter(started_at=None, pk__gt=first.pk), actor)
     while (run := current_run(backfill)) and not run.is_active and (repeat := successful_repeat(run)):
         replace_in_chain(run, repeat)
     if run and not run.is_active:

@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from itertools import islice
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from tasks.definition.freezing import snapshots_by_code, upstream_dtps
@@ -117,13 +117,18 @@ def cancel_backfill(actor: User, backfill: Backfill) -> None:
     """Cancel the backfill's queued and running runs. The dates that have succeeded are kept."""
     active = backfill.runs.filter(state__in=Run.ACTIVE)
     require(actor, Action.RUN, backfill)
-    for dtp in Dtp.objects.filter(pk__in=active.values("dtp")):
-        require(actor, Action.RUN, dtp)
+    require_may_run(actor, active)
     if active.exists():
         audit.record(actor, "backfill.cancel", f"backfill {backfill} of {backfill.dtp}", backfill.workspace)
     cancel_waiting(active)
     for run in active.order_by("-pk"):
         cancel(actor, run)
+
+
+def require_may_run(actor: User, runs: QuerySet[Run]) -> None:
+    """Raise unless the actor may run the DTP of each of these runs, which can include downstream DTPs."""
+    for dtp in Dtp.objects.filter(pk__in=runs.values("dtp")):
+        require(actor, Action.RUN, dtp)
 
 
 def current_run(backfill: Backfill) -> Run | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from tasks.planning.analysis import parse
+from tasks.planning.analysis import parse, visible_ctes
 from tasks.planning.repeatable_sql import name_of
 from variables.placeholders import apply_edits, scan
 from workspaces.warehouse.names import SCHEMA_ENDINGS, quoted, quoted_if_needed
@@ -146,16 +146,7 @@ class Scopes:
         return ""
 
     def cte_of(self, node: exp.Expr, name: str) -> exp.CTE | None:
-        while parent := node.parent:
-            if isinstance(parent, exp.With):
-                visible = parent.expressions if parent.recursive else parent.expressions[: node.index]
-            else:
-                clause = parent.args.get("with_")
-                visible = clause.expressions if clause and clause is not node else []
-            if found := next((cte for cte in visible if self.code.name(cte.args["alias"].this) == name), None):
-                return found  # type: ignore[no-any-return]
-            node = parent
-        return None
+        return next((cte for cte in visible_ctes(node) if self.code.name(cte.args["alias"].this) == name), None)
 
     def sources(self, scope: exp.Expr) -> list[Source]:
         if id(scope) not in self._sources:

@@ -32,6 +32,7 @@ class TierflowCommand(BaseCommand):
     }
 
     wants_json = False
+    last_wait = ""
     interface: Interface = "command"
     """How messages name options. Servers and workers use "page", because their messages are read in the browser."""
 
@@ -74,6 +75,12 @@ class TierflowCommand(BaseCommand):
         else:
             self.stderr.write(message)
         sys.exit(REFUSED)
+
+    def show_wait(self, reason: str) -> None:
+        """Say why the command waits, unless the reason has not changed."""
+        if reason != self.last_wait:
+            self.stderr.write(reason)
+        self.last_wait = reason
 
     def print_json(self, reply: object) -> None:
         self.stdout.write(json.dumps(reply, ensure_ascii=False))

@@ -14,8 +14,6 @@ MAX_WARNINGS = 100
 
 
 class Command(TierflowCommand):
-    last_wait = ""
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=str, metavar="FILE", help="a workspace file, or - for standard input")
         parser.add_argument("--allow-data-loss", action="store_true", help="confirm changes of columns that lose data")
@@ -30,11 +28,6 @@ class Command(TierflowCommand):
             self.stdout.write(f"Warning: {warning}")
         if len(report.warnings) > MAX_WARNINGS:
             self.stdout.write(f"There are {len(report.warnings) - MAX_WARNINGS:,} more warnings.")
-
-    def show_wait(self, reason: str) -> None:
-        if reason != self.last_wait:
-            self.stderr.write(reason)
-        self.last_wait = reason
 
 
 def read(name: str) -> bytes:

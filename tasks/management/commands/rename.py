@@ -9,8 +9,6 @@ from workspaces.management.base import TierflowCommand, actor_of, add_actor, wor
 
 
 class Command(TierflowCommand):
-    last_wait = ""
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("workspace", metavar="WORKSPACE")
         kinds = ("dataset", "column", "dtp", "connection")
@@ -41,8 +39,3 @@ class Command(TierflowCommand):
             self.stdout.write(renames.rename_connection(actor, wanted.old, wanted.new, plan.fingerprint).done)
         else:
             self.stdout.write(renames.rename(actor, workspace, wanted, plan.fingerprint, self.show_wait).done)
-
-    def show_wait(self, reason: str) -> None:
-        if reason != self.last_wait:
-            self.stderr.write(reason)
-        self.last_wait = reason
