@@ -55,6 +55,8 @@ def entry_draft(catalog: Catalog, spec: DtpSpec, summary: str) -> Draft:
 
 def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved]:
     """Save the drafts together, so that they may refer to each other. Call it inside `editing`."""
+    for draft in drafts:
+        draft.dtp = with_tests_in_order(draft.dtp)
     catalog.drafts |= {draft.code: draft.dtp for draft in drafts}
     # A launch locks the row while it freezes the DTP, so it sees all of this save or none of it.
     list(catalog.workspace.dtps.filter(code__in=catalog.drafts).select_for_update(no_key=True).values_list("pk"))
@@ -68,6 +70,16 @@ def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved
     for draft in drafts:
         review(actor, catalog, draft, changed[draft.code])
     return [write(actor, catalog, draft) for draft in drafts]
+
+
+def with_tests_in_order(dtp: Outline) -> Outline:
+    """A folder has one file for each test, and so cannot keep another order than that of their codes."""
+    head = dtp.head
+    if not head.tests:
+        return dtp
+    check_unique(Place(head.code, path=("tests",)), "test", (test.code for test in head.tests))
+    in_order = tuple(sorted(head.tests, key=lambda test: test.code))
+    return Outline(head.model_copy(update={"tests": in_order}), dtp.activities)
 
 
 def prepare(catalog: Catalog, draft: Draft) -> set[str]:

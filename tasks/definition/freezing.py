@@ -9,6 +9,7 @@ from django.db import transaction
 
 from tasks.engines.names import BUILT_IN
 from tasks.models import Dtp, Snapshot, TemplateVersion
+from tasks.schema.dtp_tests import without_tests
 from variables.timetable import cron_of
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
@@ -96,7 +97,7 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     )
     documents = [row.document for row in rows]
     frozen = {
-        "dtp": {**dtp.document, "activities": documents},
+        "dtp": {**without_tests(dtp.document), "activities": documents},
         "templates": pinned_templates(dtp, documents),
         "authors": {row.document["code"]: row.saved_by_id for row in rows},
         "analyses": {row.document["code"]: row.analyses for row in rows},

@@ -1,5 +1,6 @@
 """Writing a checked draft: its rows, its entry in the history, and the audit log."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from tasks.definition.signals import dtp_saved
 from tasks.documents.errors import DefinitionWarning
 from tasks.models import Activity, Change, Dtp
 from tasks.planning.stored_analysis import analyses_to_keep
+from tasks.schema.dtp_tests import without_tests
 from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.models import User
@@ -90,7 +92,8 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
         dtp.document, dtp.revision = after[HEAD], dtp.revision + 1
         dtp.save(update_fields=["document", "revision"] if dtp.pk else None)
     uses = draft.uses.get(HEAD, dtp.uses)
-    if write_activities(actor, catalog, dtp, draft, after) or touched or (uses, author) != (dtp.uses, dtp.saved_by_id):
+    is_stale = write_activities(actor, catalog, dtp, draft, after) or not only_tests_differ(before, after)
+    if is_stale or (uses, author) != (dtp.uses, dtp.saved_by_id):
         dtp.uses, dtp.saved_by_id, dtp.snapshot = uses, author, None
         dtp.save(update_fields=["uses", "saved_by", "snapshot"])
     change = record_change(actor, dtp, draft, before, after) if touched else None
@@ -99,6 +102,14 @@ def write(actor: User, catalog: Catalog, draft: Draft) -> Saved:
     if HEAD in after:
         dtp_saved.send(Dtp, actor=actor, dtp=dtp)
     return Saved(dtp, change, draft.warnings)
+
+
+def only_tests_differ(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    """Return whether the snapshot still holds, and with it a reviewed release."""
+    old, new = (
+        json.dumps({code: each and without_tests(each) for code, each in side.items()}) for side in (before, after)
+    )
+    return old == new
 
 
 def becomes_author(draft: Draft, before: Spec | None) -> bool:

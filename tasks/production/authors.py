@@ -8,6 +8,7 @@ from typing import Any
 from tasks.definition.store import HEAD
 from tasks.models import Change, TemplateVersion, Version
 from tasks.production.releases import Release, documents_of, pins_of
+from tasks.schema.dtp_tests import without_tests
 from workspaces.models import AuditEvent, Environment
 from workspaces.spec import DatasetSpec
 
@@ -60,7 +61,7 @@ def dtp_authors(release: Release, code: str, old: Mapping[str, str], new: Mappin
         earlier_keys = {renamed: key for key, renamed in renames.items()}
         for key, trail in [(key, trails.pop(key)) for key in before.keys() & trails.keys()]:
             earlier = earlier_keys.get(key, key)
-            if (json.dumps(before[earlier]) if before.get(earlier) else None) == old.get(earlier):
+            if (json.dumps(without_tests(before[earlier])) if before.get(earlier) else None) == old.get(earlier):
                 authors.update([*trail, author])
             else:
                 trails[earlier] = [*trail, *trails.get(earlier, ()), author]

@@ -11,6 +11,7 @@ from tasks.loadings.base import Loading
 from tasks.loadings.registry import LOADING_KINDS
 from tasks.operations.base import Operation
 from tasks.operations.registry import KINDS, TEMPLATE_KINDS
+from tasks.schema.dtp_tests import MAX_TESTS, DtpTestSpec
 from tasks.schema.starts import MAX_TRIGGERS, ScheduleSpec, TriggerSpec
 from tasks.schema.validation import only_key
 from variables.spec import MAX_LOCAL_VALUE, DtpParameterSpec, Name, OutputSpec, ParameterSpec
@@ -173,6 +174,7 @@ class DtpSpec(Spec):
     deadline: ScheduleSpec | None = Field(default=None, description="When it must have succeeded.")
     loops: tuple[LoopSpec, ...] = Field(default=(), max_length=MAX_ACTIVITIES)
     activities: tuple[ActivitySpec, ...] = Field(default=(), max_length=MAX_ACTIVITIES)
+    tests: tuple[DtpTestSpec, ...] = Field(default=(), max_length=MAX_TESTS, description="Kept in the order of codes.")
 
 
 class TemplateSpec(TemplateKinds):

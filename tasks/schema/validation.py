@@ -31,6 +31,7 @@ EXPECTED = {
     "string_too_long": "may have at most {max_length:,} characters",
     "too_long": "is too long: the limit is {max_length:,}",
     "too_short": "must not be empty",
+    "string_too_short": "must not be empty",
     "missing": "is missing",
 }
 

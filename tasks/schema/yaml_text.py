@@ -14,6 +14,9 @@ CODE_KEYS = {"query", "for_each"} | {
     key for key, kind in KINDS.items() if kind.body_type is Text and kind.code_form != "expression"
 }
 MAX_INLINE = 90
+ROW_KEYS = {"given", "expect", "rows"}
+"""The keys of a test under which each row is written on one line."""
+MAX_ROW = 300
 # Safe inside {…} and […] too.
 PLAIN = re.compile(r"(?:[\w$(./]|-(?=\w))[\w $()./+*=<>'%;-]*(?<! )")
 PLAIN_ALONE = re.compile(r"""[\w$(](?!.*(?:: | #))[ -~\w]*(?<![ :])""")
@@ -22,11 +25,17 @@ KEYWORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off"})
 ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
 
 
+class PlainNull(str):
+    """The word null, written without quotes. It is a text like any other, except in the rows of a test."""
+
+    __slots__ = ()
+
+
 def as_yaml(document: dict[str, Any]) -> str:
     return "".join(f"{line}\n" for line in mapping_lines(document, ""))
 
 
-def mapping_lines(mapping: dict[str, Any], indent: str) -> Iterator[str]:
+def mapping_lines(mapping: dict[str, Any], indent: str, has_rows: bool = False) -> Iterator[str]:
     for key, value in mapping.items():
         start = f"{indent}{scalar(key)}:"
         if len(start) > 1000:
@@ -39,12 +48,15 @@ def mapping_lines(mapping: dict[str, Any], indent: str) -> Iterator[str]:
             yield f"{start} {line}"
         else:
             yield start
-            yield from (mapping_lines if isinstance(value, dict) else list_lines)(value, indent + "  ")
+            nested = mapping_lines if isinstance(value, dict) else list_lines
+            yield from nested(value, indent + "  ", has_rows or key in ROW_KEYS)
 
 
-def list_lines(items: Any, indent: str) -> Iterator[str]:
+def list_lines(items: Any, indent: str, has_rows: bool = False) -> Iterator[str]:
     for item in items:
-        if isinstance(item, dict) and item:
+        if has_rows and (line := inline(item, MAX_ROW)):
+            yield f"{indent}- {line}"
+        elif isinstance(item, dict) and item:
             lines = mapping_lines(item, indent + "  ")
             yield f"{indent}- {next(lines).lstrip(' ')}"
             yield from lines
@@ -68,7 +80,7 @@ def fits_a_block(text: str) -> bool:
     return bool(text.strip()) and text.replace("\n", "").replace("\t", "").isprintable()
 
 
-def inline(value: Any) -> str | None:
+def inline(value: Any, width: int = MAX_INLINE) -> str | None:
     """Return the value as one line, or None if it is long or nested."""
     if not isinstance(value, dict | list):
         return scalar(value)
@@ -79,10 +91,12 @@ def inline(value: Any) -> str | None:
         line = f"[{', '.join(map(scalar, value))}]"
     else:
         line = "{" + ", ".join(f"{scalar(key)}: {scalar(item)}" for key, item in value.items()) + "}"
-    return line if len(line) <= MAX_INLINE else None
+    return line if len(line) <= width else None
 
 
-def scalar(value: str | int | bool) -> str:
+def scalar(value: str | int | bool | None) -> str:
+    if value is None:
+        return "null"
     if not isinstance(value, str):
         return str(value).lower()
     if PLAIN.fullmatch(value) and value.lower() not in KEYWORDS and not value.startswith("..."):

@@ -12,12 +12,14 @@ import yaml
 from yaml.reader import ReaderError
 
 from tasks.documents.errors import Path
+from tasks.schema.yaml_text import PlainNull
 from tasks.workspace_file.errors import WorkspaceFileError, syntax_error
 from workspaces.errors import Refusal
 
 MAX_BYTES = 64 * 2**20
 MAX_NODES = 3_000_000
 MAX_DEPTH = 32
+PLAIN_NULLS = frozenset({"null", "Null", "NULL", "~"})
 STANDARD_TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "seq", "map"))}
 
 
@@ -95,7 +97,7 @@ class Reader:
     def content(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.ScalarEvent):
             self.count(event, 1, len(event.value), depth)
-            return event.value
+            return PlainNull(event.value) if event.value in PLAIN_NULLS and not event.style else event.value
         self.count(event, 1, 0, depth)
         return self.mapping(depth + 1) if isinstance(event, yaml.MappingStartEvent) else self.sequence(depth + 1)
 
