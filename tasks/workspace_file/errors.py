@@ -6,7 +6,9 @@ from yaml.reader import ReaderError
 from workspaces.errors import Refusal
 
 QUOTING = "Check the indentation, and put quotes around a text that has ': ' or, inside {…} or […], any of , { } [ ]."
+MERGE_CONFLICT = "Git has marked a merge conflict here. Keep the right lines, and remove the marks."
 CHARACTER_ADVICE = {
+    b"<<<<<<< ": MERGE_CONFLICT,
     b"\t": "There is a tab here or just above. Indent with spaces.",
     "\N{NO-BREAK SPACE}".encode(): "There is a no-break space here or just above. Replace it with a plain space.",
     b"```": "Remove the ``` lines around the text.",
@@ -14,9 +16,13 @@ CHARACTER_ADVICE = {
 
 
 class WorkspaceFileError(Refusal):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"Line {line}: {problem}")
-        self.line = line
+    def __init__(self, line: int, problem: str, file: str = "") -> None:
+        super().__init__(f"{position(line, file)}: {problem}")
+        self.line, self.problem, self.file = line, problem, file
+
+
+def position(line: int, file: str = "") -> str:
+    return f"{file}, line {line}" if file else f"Line {line}"
 
 
 def syntax_error(error: yaml.MarkedYAMLError | ReaderError, source: bytes) -> WorkspaceFileError:

@@ -24,7 +24,11 @@ Document = dict[str, Any]
 
 
 def export_workspace(actor: User, workspace: Workspace) -> str:
-    """Return the workspace file. In Dev-Prod, it describes development."""
+    return as_yaml(workspace_document(actor, workspace))
+
+
+def workspace_document(actor: User, workspace: Workspace) -> Document:
+    """Return what an export contains, as a file or as a folder. In Dev-Prod, it describes development."""
     require(actor, Action.VIEW, workspace)
     # The lock prevents a rename between the reading of two DTPs.
     with editing(workspace) as catalog:
@@ -48,7 +52,7 @@ def export_workspace(actor: User, workspace: Workspace) -> str:
             "dtps": [dtp_document(catalog, dtp) for dtp in dtps],
         }
         audit.record(actor, "workspace.export", workspace, workspace)
-    return as_yaml(without_empty(document))
+    return without_empty(document)
 
 
 def without_empty(document: Document) -> Document:

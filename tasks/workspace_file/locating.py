@@ -1,29 +1,42 @@
-"""Finding the line in the file for a place in a definition."""
+"""Finding the line and, in a folder, the file for a place in a definition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from tasks.definition.inspection import CodeProblem
 from tasks.documents.errors import DefinitionError, DefinitionWarning, Path, Place
-from tasks.workspace_file.errors import WorkspaceFileError
+from tasks.workspace_file.errors import WorkspaceFileError, position
+from tasks.workspace_file.folder.layout import is_yaml
 from tasks.workspace_file.reader import line_of
 from workspaces.errors import Refusal
 
 
 class Locator:
-    def __init__(self, document: Any) -> None:
+    def __init__(self, document: Any, files: Mapping[Path, str] | None = None) -> None:
         self.document = document
+        self.files = files or {}
+        """For a folder, the name of the file that has each part of the document."""
         self.indexes: dict[Path, dict[str, int]] = {}
 
-    def line(self, place: Place) -> int | None:
-        """Return the line of a place, or None if the place is not in the file."""
+    def path_of(self, place: Place) -> Path | None:
+        """Return a place's path from the top of the document, or None if the place is not in the document."""
         path: Path = ()
         for key, code in (("dtps", place.dtp), ("activities", place.activity), ("templates", place.template)):
             if code is not None:
                 if (index := self.index((*path, key)).get(code)) is None:
                     return None
                 path = (*path, key, index)
-        return line_of(self.document, (*path, *place.path))
+        return *path, *place.path
+
+    def locate(self, path: Path, line_in_text: int | None = None) -> tuple[int, str]:
+        """Return the line and the file. A text that has a file of its own counts its lines there."""
+        starts = (path[:length] for length in range(len(path), -1, -1))
+        file = next((self.files[start] for start in starts if start in self.files), "")
+        return (line_of(self.document, path) if is_yaml(file) or not file else line_in_text or 1), file
+
+    def where(self, path: Path, line_in_text: int | None = None) -> str:
+        return position(*self.locate(path, line_in_text))
 
     def index(self, path: Path) -> dict[str, int]:
         if path not in self.indexes:
@@ -34,8 +47,10 @@ class Locator:
         return self.indexes[path]
 
     def describe(self, found: DefinitionWarning | DefinitionError) -> str:
-        line = self.line(found.place)
-        return f"Line {line}: {found}" if line else str(found)
+        if (path := self.path_of(found.place)) is None:
+            return str(found)
+        line_in_text = found.line if isinstance(found, DefinitionWarning) else CodeProblem.of(found).line
+        return f"{self.where(path, line_in_text)}: {found}"
 
     @contextmanager
     def at(self, *path: str | int) -> Iterator[None]:
@@ -45,9 +60,10 @@ class Locator:
         except WorkspaceFileError:
             raise
         except DefinitionError as error:
-            line = self.line(error.place) or line_of(self.document, path)
-            raise WorkspaceFileError(line, "\n".join([str(error), *map(self.describe, error.others)])) from None
+            own = self.path_of(error.place)
+            line, file = self.locate(path if own is None else own, CodeProblem.of(error).line)
+            raise WorkspaceFileError(line, "\n".join([str(error), *map(self.describe, error.others)]), file) from None
         except Refusal as refusal:
             # Keep the exception's class, so that the API can tell a missing permission from invalid input.
-            refusal.args = (f"Line {line_of(self.document, path)}: {refusal}",)
+            refusal.args = (f"{self.where(path, CodeProblem.of(refusal).line)}: {refusal}",)
             raise
