@@ -48,8 +48,8 @@ class NewFiles:
                 return
         raise Refusal(
             f"{earlier.path} in {self.store.name} has changed since run {earlier.run} loaded it, so nothing was "
-            f"loaded. To load it again, delete its rows from {self.tables.target}, and choose Forget on that dataset's "
-            "Files tab. Otherwise restore the file, or move it away."
+            f"loaded. To load it again, delete its rows from {self.tables.target}, and choose Forget under that "
+            "dataset's History › Loaded files. Otherwise restore the file, or move it away."
         )
 
     def record(self, files: Sequence[FetchedFile]) -> None:

@@ -53,6 +53,24 @@ def test_only_signing_in_is_public():
     assert public - {"metrics"} == {"accounts"}
 
 
+@pytest.mark.parametrize("role", ["admin", "viewer"])
+def test_the_tabs_are_few_and_lead_to_every_page(world, role):
+    client, seen, labels = world.client(role), set(), set()
+    waiting = {url for url in world.urls.values() if re.fullmatch(r"/(dtps|datasets)/\d+/", url)}
+    while waiting:
+        seen.add(url := waiting.pop())
+        answer = client.get(url)
+        assert answer.status_code == 200, url
+        for bar in re.findall(r'<nav class="(?:tabs|segments).*?</nav>', answer.text, re.DOTALL):
+            links = re.findall(r'<a href="(.*?)".*?(?:</svg>\s*)?([\w ]+)</a>', bar, re.DOTALL)
+            assert len(links) <= 6, (url, bar)
+            assert bar.count("aria-current") == 1, (url, bar)
+            labels |= {label.strip() for _, label in links}
+            waiting |= {link for link, _ in links if link.startswith("/")} - seen
+    assert labels >= {"Members", "Calendar", "Variables", "Backfills", "Exports", "Used by", "Sharing", "Loaded files"}
+    assert labels.isdisjoint({"General", "Audit log", "Temporary debug partitions"}) == (role == "viewer")
+
+
 def test_a_visitor_is_sent_to_sign_in(world):
     client = Client()
     for route, url in world.urls.items():

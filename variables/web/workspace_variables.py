@@ -13,7 +13,7 @@ from variables.web.globals import for_reader
 from workspaces.models import Workspace
 from workspaces.permissions import Action, action_to_change, may
 from workspaces.web.access import Request, needs
-from workspaces.web.navigation import TABS, Link
+from workspaces.web.navigation import SETTINGS, Link
 from workspaces.web.responses import ask, go, page_of, show
 
 
@@ -51,7 +51,7 @@ def remove_stored(request: Request, stored: StoredVariable) -> HttpResponse:
     return ask(request, None, f"Delete the variable {stored}?", "Delete", text=text, danger=True)
 
 
-TABS.append(Link("Variables", "variable_list", "variable", 60))
+SETTINGS.append(Link("Variables", "variable_list", "variable", 40))
 
 urlpatterns = [
     path("w/<slug:code>/variables/", list_stored, name="variable_list"),

@@ -26,6 +26,7 @@ from workspaces.warehouse.names import Site
 
 IMMEDIATE_SECONDS = 3
 IMMEDIATE_CELLS = 100_000
+PAGE = "Datasets › Storage › Exports"
 MAX_UNFINISHED = 4
 MAX_KEPT = 10
 POLL_SECONDS = 0.1
@@ -83,12 +84,12 @@ def start_export(actor: User, request: ExportRequest) -> Export:
     User.objects.select_for_update(no_key=True).get(pk=actor.pk)
     others = up_to_date(exports_of(actor))
     if sum(each.is_busy for each in others) >= MAX_UNFINISHED:
-        raise Busy(f"You have {MAX_UNFINISHED} unfinished exports. Wait for one, or cancel it under Exports.")
+        raise Busy(f"You have {MAX_UNFINISHED} unfinished exports. Wait, or cancel one under {PAGE}.")
     for each in others[MAX_KEPT - 1 :]:
         if not each.is_busy:
             discard(each)
     if sum(each.file.size for each in others[: MAX_KEPT - 1] if each.file) > 2 * settings.EXPORT_MB * MEGABYTE:
-        raise Refusal(f"Your exports take over {2 * settings.EXPORT_MB:,} MB. Delete one under Exports.")
+        raise Refusal(f"Your exports take over {2 * settings.EXPORT_MB:,} MB. Delete one under {PAGE}.")
     export = Export.objects.create(
         workspace=request.workspace, environment=request.environment, user=actor, file_name=request.file_name
     )

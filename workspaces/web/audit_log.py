@@ -16,7 +16,7 @@ from workspaces.files.formulas import escape_formula
 from workspaces.models import AuditEvent, Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs, system_administrator
-from workspaces.web.navigation import PANEL, TABS, Link, administration
+from workspaces.web.navigation import PANEL, SETTINGS, Link, administration
 from workspaces.web.responses import PAGE_SIZE, show
 
 COLUMNS = ("at", "actor", "action", "workspace", "subject", "detail")
@@ -90,7 +90,7 @@ def _csv(events: QuerySet[AuditEvent]) -> Iterator[str]:
 
 
 PANEL.append(administration("Audit log", "audit_log", "clipboard-document-list", 180))
-TABS.append(Link("Audit log", "audit_workspace", "clipboard-document-list", 85, action=Action.ADMINISTER))
+SETTINGS.append(Link("Audit log", "audit_workspace", "clipboard-document-list", 50, action=Action.ADMINISTER))
 
 urlpatterns = [
     path("system/audit/", read_whole_log, name="audit_log"),

@@ -15,6 +15,7 @@ from workspaces.permissions import Action
 from workspaces.utilities.working_days import WEEKEND, UnknownYear, WorkingDays, countries, subdivisions
 from workspaces.web.access import Request, needs
 from workspaces.web.months import month_of
+from workspaces.web.navigation import SETTINGS, Link
 from workspaces.web.responses import go, posted, refusals_in, show
 
 TEMPLATE = "workspaces/calendar.html"
@@ -89,4 +90,6 @@ def year_of(calendar: WorkingDays, year: int) -> dict[str, Any]:
     }
 
 
-urlpatterns = [path("w/<slug:code>/calendar/", edit_calendar, name="workspace_settings_calendar")]
+SETTINGS.append(Link("Calendar", "calendar_edit", "calendar-days", 30))
+
+urlpatterns = [path("w/<slug:code>/calendar/", edit_calendar, name="calendar_edit")]

@@ -7,7 +7,7 @@ from workspaces.accounts.members import roles_of, set_role
 from workspaces.models import Workspace
 from workspaces.permissions import ROLES, Action
 from workspaces.web.access import Request, needs
-from workspaces.web.navigation import TABS, Link
+from workspaces.web.navigation import SETTINGS, Link
 from workspaces.web.roles import RolesPage
 
 
@@ -28,7 +28,7 @@ def add_member(request: Request, workspace: Workspace) -> HttpResponse:
     return _page(request, workspace).add("Add a member")
 
 
-TABS.append(Link("Members", "member_list", "users", 80))
+SETTINGS.append(Link("Members", "member_list", "users", 20))
 
 urlpatterns = [
     path("w/<slug:code>/members/", list_members, name="member_list"),

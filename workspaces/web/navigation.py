@@ -49,6 +49,7 @@ class SearchProvider:
 
 
 TABS: list[Link] = []
+SETTINGS: list[Link] = []
 PANEL: list[Link] = []
 NAVBAR: list[Link] = []
 USER_MENU: list[Link] = []

@@ -1,6 +1,6 @@
 """The content of the navbar, the navigation panel and the tabs. It is loaded only when a template uses it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -53,10 +53,15 @@ class Shell:
         return environment_query(self.request)
 
     def tabs(self) -> list[Entry]:
-        workspace = self.request.workspace
-        can = Abilities(self.request.user, workspace)
-        links = [link for link in navigation.TABS if can[link.action]]
-        return self._entries(links, workspace.code, query=self.environment_query)
+        """Return the workspace's tabs. The last one opens the first page of the settings that the user may see."""
+        pages = self.settings
+        link = replace(pages[0].link, label="Settings", icon="cog-6-tooth")
+        settings = Entry(link, pages[0].url, any(page.is_current for page in pages), 0)
+        return [*self._of_workspace(navigation.TABS), settings]
+
+    @cached_property
+    def settings(self) -> list[Entry]:
+        return self._of_workspace(navigation.SETTINGS)
 
     def panel(self) -> list[Entry]:
         return self._entries(navigation.PANEL)
@@ -66,6 +71,14 @@ class Shell:
 
     def user_menu(self) -> list[Entry]:
         return self._entries(navigation.USER_MENU)
+
+    def _of_workspace(self, links: list[Link]) -> list[Entry]:
+        permitted = [link for link in links if self._can[link.action]]
+        return self._entries(permitted, self.request.workspace.code, query=self.environment_query)
+
+    @cached_property
+    def _can(self) -> Abilities:
+        return Abilities(self.request.user, self.request.workspace)
 
     def _entries(self, links: list[Link], *arguments: str, query: str = "") -> list[Entry]:
         user, match = self.request.user, self.request.resolver_match

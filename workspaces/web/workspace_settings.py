@@ -14,7 +14,7 @@ from workspaces.models import Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs, system_administrator
 from workspaces.web.forms import Suggestions
-from workspaces.web.navigation import TABS, Link
+from workspaces.web.navigation import SETTINGS, Link
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 MODES = {
@@ -99,8 +99,8 @@ def change_settings(request: Request, workspace: Workspace) -> HttpResponse:
     return show(request, "workspaces/settings.html", {"form": form, "is_stale": is_stale}, partial="form")
 
 
-TABS.append(
-    Link("Settings", "workspace_settings", "cog-6-tooth", 90, covers=("workspace_settings",), action=Action.ADMINISTER)
+SETTINGS.append(
+    Link("General", "workspace_settings", "cog-6-tooth", 10, covers=("workspace_settings",), action=Action.ADMINISTER)
 )
 
 urlpatterns = [

@@ -17,6 +17,7 @@ from workspaces.models import Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
 from workspaces.web.responses import page_of, show
+from workspaces.web.shell import Abilities
 
 DIRECTIONS: dict[str, Direction] = {"upstream": "upstream", "downstream": "downstream"}
 
@@ -32,7 +33,9 @@ def show_lineage(request: Request, workspace: Workspace) -> HttpResponse:
         return show(request, "tasks/lineage/page.html", context | {"problem": str(refusal)})
     if focus:
         reached = lineage.around(focus, context["only"])
-        context |= {"focus": focus, "dataset": datasets[focus.name], "columns": columns_of(datasets[focus.name])}
+        dataset = workspace.datasets.get(pk=datasets[focus.name].pk)
+        context |= {"focus": focus, "columns": columns_of(datasets[focus.name])}
+        context |= {"dataset": dataset, "tab": "lineage", "can": Abilities(request.user, dataset)}
     else:
         reached = [each for each in lineage.everything() if not dtp or (each.hop.maker and each.hop.maker.dtp == dtp)]
     hops = [each.hop for each in sorted(reached, key=lambda each: each.distance)]

@@ -161,10 +161,11 @@ def test_the_page_works_by_keyboard_and_groups_a_large_workspace(world, page, mo
     expect(page.get_by_role("table", name="Hops")).to_contain_text("sum(received)")
     expect(page.get_by_role("table", name="Hops")).to_contain_text("A Python script hides the way.")
     assert_accessible(page)
-    page.get_by_role("link", name="Open totals").focus()
+    page.get_by_role("link", name="Whole workspace").focus()
     for key in ("Tab", "ArrowLeft", "ArrowLeft", "Enter"):
         page.keyboard.press(key)
-    expect(page.get_by_role("heading", level=1)).to_have_text("Lineage of paid.received")
+    expect(page.get_by_role("heading", level=1)).to_have_text("paid")
+    expect(page.get_by_role("navigation", name="Columns").locator("[aria-current]")).to_have_text("received")
 
     monkeypatch.setattr(diagram, "MAX_BOXES", 6)
     client = cast.client("viewer")

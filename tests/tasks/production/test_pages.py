@@ -42,6 +42,7 @@ def test_edit_publish_backfill_fail_fix_and_resume(shop, page):
     edit_and_publish(1, "6 / (date '${day}' - date '2026-03-02')")
     press("Production", "link")
     expect(page.locator(".navbar.production")).to_be_visible()
+    press("Run history", "link")
     press("Backfills", "link")
     press("New backfill", "link")
     page.get_by_label("From business date").fill("2026-03-01")
