@@ -30,12 +30,16 @@ from workspaces.warehouse.names import Site
 HEADER = "id,day,region,amount\n"
 # Tests share an installation, so each of these names is replaced by a unique one.
 NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
-RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "production.md", "globals.md"}
-RUN_HERE |= {"history.md", "locks.md"}
+RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "schedules.md", "globals.md"}
+RUN_HERE |= {"history.md", "locks.md", "reporting.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
 RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
 # These pages name servers that do not exist. test_manual.py checks their commands' arguments.
 NOT_RUN = {"connections.md", "databases.md", "spark.md"}
+
+
+def example_in(page, number=0):
+    return yaml.safe_load(blocks_in(DOCS / page, "yaml")[number])
 
 
 class Reader:
@@ -107,12 +111,15 @@ def test_files(reader):
 
 
 def test_datasets(reader):
-    commands = reader.follow("datasets.md")
-    assert sorted(next(commands).splitlines()) == ["north,300", "region,sum", "south,0"]
+    (printed,) = reader.follow("datasets.md")
+    assert sorted(printed.splitlines()) == ["north,300", "region,sum", "south,0"]
+
+
+def test_reporting(reader):
     workspace = reader.space.workspace
     reader.space.define({"target": "orders", "update_reporting": True}).run()
-    assert len(list(commands)) == 1
-    address, line = bi_address(Site.of(workspace, "prod")), blocks_in(DOCS / "datasets.md", "sh")[2]
+    assert len(list(reader.follow("reporting.md"))) == 1
+    address, line = bi_address(Site.of(workspace, "prod")), blocks_in(DOCS / "reporting.md", "sh")[0]
     line = line.replace("PORT", str(address["Port"])).replace("USER", address["User"])
     password = renew_bi_login(User.system(), workspace, "prod")
     environment = {"PATH": f"{settings.PROGRAMS}:{os.defpath}", "PGPASSWORD": password}
@@ -139,8 +146,8 @@ def test_debugging(reader):
     assert ",9,budget" in reader.type(*query[:-1], str(run.pk))
 
 
-def test_production(reader):
-    list(reader.follow("production.md"))
+def test_schedules(reader):
+    list(reader.follow("schedules.md"))
     assert reader.space.workspace.runs.filter(state="succeeded").count() == 90
     totals = reader.space.rows("select day, amount from $WS_reporting.totals order by 1")
     assert totals == [(date(2026, 1, 1), 119), (date(2026, 3, 31), 238)]
@@ -164,10 +171,33 @@ def test_scripts(make_space):
         {"target": "orders", "operations": [{"insert": "select unnest('{north,test}'::text[]) region, 5 amount"}]}
     )
     space.run()
-    (activity,) = yaml.safe_load(blocks_in(DOCS / "scripts.md", "yaml")[0])
+    (activity,) = example_in("scripts.md")
     result = space.define(activity, parameters={"region": {"default": "north"}}).run()
     assert space.rows("select * from totals order by 2") == [("north", 5), ("north", 10)]
     assert result.entry("totals")["outputs"] == {"n": "2"}
+
+
+def test_activities_and_loops(make_space):
+    columns = {"period": "text", "entity": "text", "account": "text", "amount": "numeric"}
+    space = make_space({"datasets": [{"code": code, "columns": columns} for code in ("ledger", "totals")]})
+    rows = "select unnest('{1,1,2}'::text[]) period, unnest('{DE,FR,FR}'::text[]) entity, 5 amount"
+    space.define({"target": "ledger", "operations": [{"insert": rows}]}).run()
+    space.define(*example_in("activities.md"), parameters={"period": {"default": "1"}}).run()
+    assert space.rows("select period, amount from totals") == [("1", 10)]
+    looping = example_in("loops.md")
+    space.define(*looping.pop("activities"), **looping).run()
+    assert space.rows("select entity, amount from totals where period is null order by 1") == [("DE", 5), ("FR", 10)]
+
+
+def test_parameters(reader):
+    dtp = example_in("parameters.md")
+    dtp["activities"][0]["target"] = "orders"
+    setter = {"code": "setter", "level": 2, "operations": example_in("parameters.md", 2)}
+    result = reader.space.define(
+        *dtp.pop("activities"), *example_in("parameters.md", 1), setter, **dtp, order="code"
+    ).run()
+    assert result.entry("report")["parameters"]["n"]["value"] == "3"
+    assert "31.03.2026" in str(result.entry("setter")["variables"])
 
 
 def test_distributed(reader):
