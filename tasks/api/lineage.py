@@ -34,7 +34,7 @@ class LineageActivity(ResponseModel):
 class LineageHop(ResponseModel):
     direction: Direction | None
     distance: int = Field(description="The number of hops from the focus.")
-    source: LineagePoint | None = Field(description="Null if the values are made up here, or their way is hidden.")
+    source: LineagePoint | None = Field(description="Null if the values originate here, or cannot be followed.")
     target: LineagePoint | None = Field(description="Null if the source is only read, as in a filter or a check.")
     activity: LineageActivity | None
     place: str

@@ -56,7 +56,7 @@ def check_between_dtps(catalog: Catalog) -> None:
         if len(chains[code]) > MAX_CALL_DEPTH + 1:
             problem = f"The calls from {code} down to {chains[code][-1]} are nested deeper than {MAX_CALL_DEPTH}."
             raise DefinitionError(
-                link_place(catalog, chains[code], "call"), f"{problem} Call some of them side by side."
+                link_place(catalog, chains[code], "call"), f"{problem} Call some of them from the first DTP."
             )
     if any(awaits.values()):
         dependency_order(catalog, catalog.awaits, "after", waiting)

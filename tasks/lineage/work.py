@@ -28,8 +28,8 @@ Table = tuple[str | None, str]
 MARKED = re.compile(r"tierflow_(value|code)_(\w+?)_end_", re.IGNORECASE)
 """A placeholder, written as a name so that it can be parsed. One of code may stand for a column."""
 WORD = re.compile(r"\b(?:(\w+)\.)?(\w+)")
-SCRIPTS = {"python": "A Python script hides the way.", "shell": "A Shell script hides the way."}
-UNREADABLE = "This SQL hides the way: it is dynamic, names a table by a parameter, or could not be read."
+SCRIPTS = {kind: f"Columns cannot be followed through a {kind.title()} script." for kind in ("python", "shell")}
+UNREADABLE = "Columns cannot be followed: this SQL is dynamic, names a table by a parameter, or could not be read."
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,7 +40,7 @@ class CheckSpec(Spec):
 
     query: Text
     message: Text = ""
-    severity: Literal["error", "warn"] = Field(default="error", description="With warn, the activity goes on.")
+    severity: Literal["error", "warn"] = Field(default="error", description="With warn, the activity continues.")
 
 
 class Check(Operation[CheckSpec]):

@@ -100,7 +100,7 @@ class ExportSpec(Spec):
 class Export(Operation[ExportSpec]):
     key = "export"
     label = "Export"
-    purpose = "Writes a workbook, CSV or Parquet, and delivers it to a store or by mail."
+    purpose = "Writes a workbook, CSV or Parquet, and delivers it to a store or by e-mail."
     body_type = ExportSpec
     runs_on_engine = True
 

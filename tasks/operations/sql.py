@@ -16,7 +16,7 @@ REPLACES_ROWS = re.compile(r"\b(update|delete|merge|truncate)\b", re.IGNORECASE)
 class SqlScript(Operation[str]):
     key = "sql"
     label = "SQL"
-    purpose = "A free script. It may change only the target."
+    purpose = "Any SQL statements. They may change only the target."
     code_form = "script"
     fits_in_template = builds_on_rows = may_create_tables = is_repeatable = True
 

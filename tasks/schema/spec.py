@@ -129,7 +129,9 @@ class ActivitySpec(Spec):
     reporting_filter: Text = ""
     condition: Text = ""
     loop: Code | None = None
-    engine: Exact = Field(default=POSTGRESQL, description="What runs the queries of inserts, merges and checks.")
+    engine: Exact = Field(
+        default=POSTGRESQL, description="What runs the queries of inserts, merges, checks and exports."
+    )
     distributed: bool = False
     after: tuple[Exact, ...] = Field(default=(), description="Upstreams: a code, or dtp/code for another DTP's.")
     reads: tuple[Exact, ...] = ()

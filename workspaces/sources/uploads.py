@@ -234,5 +234,5 @@ def version_at(workspace: Workspace, name: str, moment: datetime | None = None) 
     known = workspace.uploads.values_list("name", flat=True)
     raise NotFound(
         f"The workspace {workspace} has no upload {name}.{suggestion(name, known)} "
-        "Add it on the Uploads page, or with `tierflow upload`."
+        "Add it on the Uploads tab, or with `tierflow upload`."
     )

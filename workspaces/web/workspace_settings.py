@@ -50,7 +50,7 @@ class NewWorkspaceForm(WorkspaceForm):
     code = forms.CharField(
         max_length=32, help_text="Lower-case letters, digits and underscores. It names the schema, and cannot change."
     )
-    distributed = forms.BooleanField(required=False, help_text="Its activities may run on the external worker pool.")
+    distributed = forms.BooleanField(required=False, help_text="Its activities may run on distributed workers.")
     field_order = ["name", "code"]
 
     def __init__(self, data: Any) -> None:

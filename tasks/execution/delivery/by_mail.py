@@ -25,7 +25,7 @@ ANSWER_SECONDS = 300
 """A server may scan the attachment before it accepts the message."""
 BLOCK_BYTES = 65_536
 WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-NO_ANSWER = "The mail was sent, but the server's answer was lost, so it may have arrived."
+NO_ANSWER = "The e-mail was sent, but the server's answer was lost, so it may have arrived."
 
 
 def by_mail(this: Try) -> None:

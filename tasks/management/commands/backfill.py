@@ -60,7 +60,7 @@ class Command(RunCommand):
         try:
             self.follow_backfill(actor, backfill, request.downstream)
         except KeyboardInterrupt:
-            self.stderr.write(f"Backfill {backfill} continues. Cancel it on the Backfill page of {dtp}.")
+            self.stderr.write(f"Backfill {backfill} continues. Cancel it under Backfills of {dtp}.")
             raise
 
     def warn_of_future(self, runs: list[Run]) -> None:

@@ -74,7 +74,7 @@ def diagram_of(
                     step_box(hop, home, links) if isinstance(key, Step) else point_box(key, home, links, changed)
                 )
             if hop.hidden and isinstance(key, Step):
-                boxes[key].look, boxes[key].detail = "step hidden-way", "The way is hidden"
+                boxes[key].look, boxes[key].detail = "step hidden-way", "Cannot be followed"
     for last in boxes.keys() - {start for start, _ in edges}:
         if isinstance(last, Step) and not boxes[last].detail:
             boxes[last].detail = "Only reads it"

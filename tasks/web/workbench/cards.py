@@ -17,7 +17,7 @@ from workspaces.models import Connection
 from workspaces.warehouse.names import quoted_if_needed
 from workspaces.web.diff import difference
 
-SEVERITIES = {"error": "Fail the activity", "warn": "Warn and go on"}
+SEVERITIES = {"error": "Fail the activity", "warn": "Warn and continue"}
 MODES = {"python": "python", "shell": "sh"}
 
 

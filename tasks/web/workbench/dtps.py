@@ -28,7 +28,7 @@ from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 class DtpForm(forms.Form):
     code = forms.CharField(
-        help_text="Such as monthly_close. It cannot be changed later.",
+        help_text="Such as monthly_close.",
         widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}),
     )
     description = forms.CharField(required=False)

@@ -159,7 +159,7 @@ def test_the_page_works_by_keyboard_and_groups_a_large_workspace(world, page, mo
     page.get_by_label("Dataset or column").fill("totals.total")
     page.keyboard.press("Enter")
     expect(page.get_by_role("table", name="Hops")).to_contain_text("sum(received)")
-    expect(page.get_by_role("table", name="Hops")).to_contain_text("A Python script hides the way.")
+    expect(page.get_by_role("table", name="Hops")).to_contain_text("followed through a Python script.")
     assert_accessible(page)
     page.get_by_role("link", name="Whole workspace").focus()
     for key in ("Tab", "ArrowLeft", "ArrowLeft", "Enter"):

@@ -83,7 +83,7 @@ class DatasetForm(forms.Form):
     store = forms.ChoiceField(
         label="Rows are kept in",
         required=False,
-        help_text="A dataset in a store is read-only, and is read from its files by DuckDB and by loadings.",
+        help_text="A dataset in a store is read-only, and is read from its files by DuckDB, Spark and loadings.",
     )
     path = forms.CharField(label="Files", required=False, help_text="For a store: a pattern, such as sales/*.parquet.")
     decimal = choice("Decimal mark", DECIMALS)

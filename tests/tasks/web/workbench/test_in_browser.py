@@ -199,7 +199,7 @@ def test_the_main_path_with_the_keyboard(bench, page):
     keys.press("ArrowRight")
     tab_to(page, page.locator("[data-row='add operations']"))
     keys.press("Enter")
-    tab_to(page, page.get_by_role("button", name="SQL A free script"), "ArrowDown")
+    tab_to(page, page.get_by_role("button", name="SQL Any SQL"), "ArrowDown")
     keys.press("Enter")
     code = page.locator("[name='operations.0.sql']")
     expect(page.locator(".editor").get_by_label("Code of operation 1")).to_be_focused()

@@ -130,4 +130,4 @@ def test_the_distributed_switch_needs_the_setting_and_the_workspace(bench, setti
     for setting, is_distributed in ((True, True), (False, True), (True, False)):
         settings.DISTRIBUTED, work.workspace.distributed = setting, is_distributed
         work.workspace.save(update_fields=["distributed"])
-        assert ("external worker pool" in work.open().text) == (setting and is_distributed)
+        assert ("on a distributed worker" in work.open().text) == (setting and is_distributed)
