@@ -28,6 +28,8 @@ function insertCalls({ editor, value: code, dataset }) {
   const unassigned = declared.filter((name) => !new RegExp(`setv\\W+(name\\W+)?${name}\\b`, "i").test(code));
   const names = unassigned.length ? unassigned : [`\${1:${declared[0] ?? "name"}}`];
   const calls = names.map((name, at) => CALLS[dataset.editor](name, `\${${at + 2}:0}`));
+  // Undo takes back these lines alone, however soon after the last key they come.
+  editor.session.markUndoGroup();
   editor.clearSelection();
   editor.navigateLineEnd();
   const isBlank = !editor.session.getLine(editor.getCursorPosition().row).trim();
