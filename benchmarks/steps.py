@@ -77,6 +77,6 @@ def _targets(timings: Timings) -> Iterator[Figure]:
             best, name = min((row[shape].steps, name) for name, row in timings.items())
             yield Figure(f"{shape}, first step to last", steps, base=(name, best), least=3)
             best, name = min((row[shape].command, name) for name, row in timings.items())
-            yield Figure(f"{shape}, whole command", command, base=(name, best), least=3)
+            yield Figure(f"{shape}, whole command", command, base=(name, best), least=5)
     critical = ("critical path", shapes.CRITICAL_PATH)
     yield Figure("uneven, first step to last", ours["uneven"].steps, base=critical, most=1.03)

@@ -1,4 +1,4 @@
-"""The `tierflow` command."""
+"""Running a command in this process."""
 
 import ast
 import gc
@@ -15,13 +15,17 @@ from workspaces.errors import Refusal, suggestion
 from workspaces.management.process import REFUSED, unix_process
 
 ROOT = Path(__file__).resolve().parent.parent
-# -P keeps the current folder, with its unrelated tasks.py or config/, off the path.
-PROGRAM = [
-    sys.executable,
-    "-P",
-    "-c",
-    f"import sys; sys.path.insert(0, {str(ROOT)!r}); from config.entry import main; main()",
-]
+
+
+def program_of(module: str) -> list[str]:
+    """Return the command line that calls this module's `main`."""
+    # -P keeps the current folder, with its unrelated tasks.py or config/, off the path.
+    code = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", code]
+
+
+PROGRAM = program_of("config.client")
+LEAN_SETTINGS = "config.settings.lean"
 # Servers and `restore` need all settings. The other commands start sooner without the web's apps.
 FULL_COMMANDS = {"start", "web", "worker", "jobs", "scheduler", "restore"}
 # With Python's default of 700, garbage is collected hundreds of times during a command's imports.
@@ -54,6 +58,14 @@ def main() -> None:
 
 
 @command_process()
+def continue_with(successor: list[str]) -> None:
+    """Go on here, after the command server has stopped in the middle of a command."""
+    if not successor:
+        raise Refusal("The installation stopped during this command. Check whether it took effect, and try again.")
+    run(successor[0], successor[1:])
+
+
+@command_process()
 def manage() -> None:
     from django.core.management import execute_from_command_line
 
@@ -66,7 +78,7 @@ def run(name: str, arguments: list[str]) -> None:
     modules = command_modules()
     if name not in modules:
         raise Refusal(f"There is no command {name}.{suggestion(name, modules)} `tierflow --help` lists them.")
-    set_up("config.settings" if name in FULL_COMMANDS else "config.settings.lean")
+    set_up("config.settings" if name in FULL_COMMANDS else LEAN_SETTINGS)
     guard_server_command()
     command = import_module(modules[name]).Command()
     command.run_from_argv(["tierflow", name, *arguments])

@@ -9,6 +9,11 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(f"TIERFLOW_{name}") or default
 
 
+def home() -> str:
+    default = "/var/lib/tierflow" if os.geteuid() == 0 else "~/.local/share/tierflow"
+    return os.path.expanduser(text("HOME", default))  # noqa: PTH111 (pathlib is slow to import)
+
+
 def items(name: str) -> list[str]:
     return text(name).replace(",", " ").split()
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from config import environment
+from config import client, environment
 from workspaces.errors import Refusal
 
 # A Unix socket's whole path has at most 103 bytes on macOS, and 107 on Linux.
@@ -36,8 +36,7 @@ class Home:
     @classmethod
     def locate(cls) -> "Home":
         """Return the home that the environment names. It need not exist."""
-        default = "/var/lib/tierflow" if os.geteuid() == 0 else "~/.local/share/tierflow"
-        path = Path(environment.text("HOME", default)).expanduser().resolve()
+        path = Path(environment.home()).resolve()
         if os.path.isdir(path) and path.stat().st_mode & stat.S_IWOTH:  # noqa: PTH112 (is_dir raises without access)
             raise Refusal(f"Anybody can write in {path}, so keys are unsafe there. Set TIERFLOW_HOME to a new folder.")
         return cls(path)
@@ -109,6 +108,7 @@ class Home:
                 raise Refusal(f"{folder} belongs to another user. Run as that user, or set another TIERFLOW_HOME.")
 
     def remove_sockets(self) -> None:
+        (self.path / client.SOCKET_NAME).unlink(missing_ok=True)
         shutil.rmtree(self.sockets, ignore_errors=True)
         if self.sockets.parent != self.path:
             shutil.rmtree(self.sockets.parent, ignore_errors=True)

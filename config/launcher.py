@@ -4,11 +4,10 @@ Its folder contains `config`, `tasks` and the rest, and is put on the path only 
 """
 
 import sys
-from pathlib import Path
 
 
 def main() -> None:
-    sys.path.insert(0, str(Path(__file__).parent))
-    from config import entry
+    sys.path.insert(0, __file__.rpartition("/")[0])
+    from config import client
 
-    entry.main()
+    client.main()

@@ -11,8 +11,10 @@ from typing import Any
 from tasks.models import Run
 from tasks.runs.report import run_report, waiting_for
 from tasks.runs.waiting import wait_for, with_reconnect
+from workspaces.management import process
 from workspaces.management.base import TierflowCommand
 from workspaces.models import User
+from workspaces.models.user import SYSTEM_NAME
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import counted
 
@@ -30,6 +32,8 @@ def run_of(options: dict[str, Any], actor: User) -> Run:
 class RunCommand(TierflowCommand):
     def follow(self, reader: User, run: Run, as_json: bool) -> None:
         """Wait for the run, show it, and exit with 1 unless it succeeded."""
+        actor = [] if reader.username == SYSTEM_NAME else [f"--as={reader.username}"]
+        process.name_successor(["status", str(run.pk), "--wait", "--reconnect", *actor, *["--json"] * as_json])
         try:
             self.wait(run, as_json)
         except KeyboardInterrupt:

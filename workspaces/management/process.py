@@ -9,7 +9,7 @@ import os
 import select
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn
@@ -17,6 +17,9 @@ from typing import Any, NoReturn
 REFUSED = 2
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 CLEAN_UP_SECONDS = 10
+
+name_successor: Callable[[list[str]], object] = lambda arguments: None  # noqa: E731
+"""Name the command that goes on with this one's work, should the command server stop. That server replaces it."""
 
 
 class Stopped(KeyboardInterrupt):
@@ -50,7 +53,7 @@ class Output(io.FileIO):
 @contextmanager
 def unix_process() -> Iterator[None]:
     """Run the block as a Unix tool, and end the process if it was stopped or could not write its output."""
-    _use_utf8()
+    use_utf8()
     output = _replace_streams()
     for number in STOP_SIGNALS:
         # `nohup` and shells' background jobs ignore some signals on purpose.
@@ -88,7 +91,7 @@ def printing_result() -> Iterator[None]:
         output.is_result = False
 
 
-def _use_utf8() -> None:
+def use_utf8() -> None:
     """Start again in Python's UTF-8 mode, so that the locale does not decide how files and variables are read."""
     if sys.getfilesystemencoding() != "utf-8":
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

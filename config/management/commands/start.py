@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 from argparse import ArgumentParser
 from contextlib import closing, suppress
 from http.client import HTTPConnection
@@ -12,7 +13,7 @@ from django.conf import settings
 from django.db import connections
 
 from config import databases, environment, ports, programs
-from config.entry import PROGRAM
+from config.entry import PROGRAM, program_of
 from config.home import RESTORED_PORT_FILE, Home
 from config.management.options import add_address, add_slots
 from config.servers import postgres, stores
@@ -54,6 +55,9 @@ class Command(TierflowCommand):
                 own_service("web", "--socket", str(listener.fileno()), pass_fds=[listener.fileno()]),
             )
             supervisor.wait_until(lambda: answers_healthy(address), "Tierflow")
+            if sys.platform == "linux":
+                # Commands work without it, so nobody waits for it.
+                supervisor.start(service_of("commands", program_of("config.servers.commands")))
             self.print_welcome()
             connections.close_all()
             supervisor.watch()
@@ -91,9 +95,13 @@ class Command(TierflowCommand):
 
 
 def own_service(command: str, *arguments: str, **options: Any) -> Service:
-    """Return a service that runs a Tierflow command. It is stopped by SIGKILL, as the next start recovers its work."""
+    return service_of(command, [*PROGRAM, command, *arguments], **options)
+
+
+def service_of(name: str, program: list[str], **options: Any) -> Service:
+    """Return one of Tierflow's own services. It is stopped by SIGKILL, as the next start recovers its work."""
     options |= {"cwd": settings.HOME, "env": os.environ | {"TIERFLOW_HOME": str(settings.HOME)}}
-    return Service(command, [*PROGRAM, command, *arguments], settings.HOME / "logs" / f"{command}.log", options=options)
+    return Service(name, program, settings.HOME / "logs" / f"{name}.log", options=options)
 
 
 def address_of(listener: socket.socket) -> str:
