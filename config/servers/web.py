@@ -1,8 +1,10 @@
 """The web server: gunicorn with threads, so that a long upload or export blocks no other request."""
 
 import gc
+from functools import partial
 from importlib import import_module
 from typing import Any
+from wsgiref.types import WSGIApplication
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
@@ -11,6 +13,7 @@ from gunicorn.app.base import BaseApplication
 
 from config import environment
 from config.servers.service import die_with_parent
+from workspaces.utilities.stack_room import call_with_room
 
 THREADS_FOR_QUICK_REQUESTS = 8
 
@@ -41,11 +44,11 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         for name, value in options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> WSGIHandler:
+    def load(self) -> WSGIApplication:
         # Import before the fork, so that the processes share the memory and no first request pays for it.
         import_module(settings.ROOT_URLCONF)
         connections.close_all()
         handler = WSGIHandler()
         # Otherwise each full garbage collection would scan everything that was imported, in the middle of a request.
         gc.freeze()
-        return handler
+        return partial(call_with_room, handler)
