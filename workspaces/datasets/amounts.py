@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
 
-from workspaces.datasets.browsing import Selection, selected_query
+from workspaces.datasets.browsing import Selection, is_large, selected_query
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.names import Site, quoted
 from workspaces.warehouse.queries import PAGE_SECONDS, Column, Sample, reading
@@ -58,6 +58,9 @@ def totals_of_selection(
     site: Site, table: Table, selection: Selection, columns: Sequence[Column], places: Sequence[int], patient: bool
 ) -> Totals | None:
     """Add up all rows that pass the filter. Unless `patient` is set, return None if that would delay the page."""
+    # The planner does not know the cost of an earlier state.
+    if selection.as_of and not patient and is_large(table, with_history=True):
+        return None
     rows = selected_query(site, table, selection, is_ordered=False)
     # By way of its text, a double counts with exactly the digits that the grid shows.
     exact = {name for name, kind in table.columns if not kind.startswith("double") and not selection.as_of}

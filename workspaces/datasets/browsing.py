@@ -8,12 +8,14 @@ from datetime import datetime
 from workspaces.datasets.history.as_of import table_as_of
 from workspaces.errors import Refusal
 from workspaces.warehouse.catalog import Table
-from workspaces.warehouse.connections import Connection
+from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Site, literal, quoted
 from workspaces.warehouse.queries import Sample, reading, sample
+from workspaces.warehouse.versions import count_kept_rows
 
 PAGE_ROWS = 50
 MAX_PAGE = 2000
+QUICK_ROWS = 25_000
 FILTER_TESTS = {
     "contains": "strpos(lower({column}::text), lower({value})) > 0",
     "is": "{column} = {value}",
@@ -61,7 +63,7 @@ class Selection:
 def browse(site: Site, table: Table, selection: Selection, whole: bool = False) -> Sample:
     if not table.columns:
         return Sample([], [], False)
-    sql = f"{selected_query(site, table, selection)} {selection.window}"
+    sql = selected_query(site, table, selection, is_paged=True)
     with reading(site) as connection:
         if not (selection.as_of or _order(table, selection)):
             # Otherwise the order on disk would differ from one page to the next.
@@ -70,17 +72,25 @@ def browse(site: Site, table: Table, selection: Selection, whole: bool = False) 
 
 
 def selected_query(
-    site: Site, table: Table, selection: Selection, extra_condition: str = "true", is_ordered: bool = True
+    site: Site,
+    table: Table,
+    selection: Selection,
+    extra_condition: str = "true",
+    is_ordered: bool = True,
+    is_paged: bool = False,
 ) -> str:
     """Return the query for all rows that pass the filter and the condition `extra_condition`, in the chosen order."""
+
+    def narrowing(past: Table) -> str:
+        first = f"{_order(past, selection)} limit {selection.offset + selection.size + 1}" if is_paged else ""
+        return f"where {condition_of(site, past, selection)} {first}"
+
     source = table.sql
     if selection.as_of:
-        table, source = table_as_of(site, table, selection.as_of)
-        # Earlier rows have no place on disk, so without a key their values give the order.
-        table = replace(table, key=table.key or tuple(table.names))
+        table, source = table_as_of(site, table, selection.as_of, narrowing)
     condition = condition_of(site, table, selection)
-    order = _order(table, selection) if is_ordered else ""
-    return f"select * from {source} where ({condition}) and {extra_condition} {order}"
+    order, window = _order(table, selection) if is_ordered else "", selection.window if is_paged else ""
+    return f"select * from {source} where ({condition}) and {extra_condition} {order} {window}"
 
 
 def editable_query(site: Site, table: Table, selection: Selection) -> str:
@@ -159,6 +169,9 @@ def _typed_value(text: str, column_type: str, timezone: str) -> str:
 
 
 def _order(table: Table, selection: Selection) -> str:
+    if selection.as_of and not table.key:
+        # Earlier rows have no place on disk, so without a key their values give the order.
+        table = replace(table, key=tuple(table.names))
     terms = list(map(quoted, table.key))
     if selection.sort:
         ties = list(map(quoted, table.names)) if table.is_view else ["tableoid", "ctid"]
@@ -173,6 +186,13 @@ def _column(table: Table, name: str) -> str:
     if name not in table.names:
         raise Refusal(f"{table.name} has no column {name}. Choose another.")
     return quoted(name)
+
+
+def is_large(table: Table, with_history: bool = False) -> bool:
+    """Return whether reading all of the table's rows, and perhaps those that its history keeps, would delay a page."""
+    with connect_as_owner() as owner:
+        [rows] = estimate_rows(owner, [table])
+        return rows + (count_kept_rows(owner, table.schema, table.name) if with_history else 0) > QUICK_ROWS
 
 
 def estimate_rows(owner: Connection, tables: list[Table]) -> list[int]:

@@ -166,8 +166,9 @@ create unlogged table if not exists tierflow.past_queries (
     made_at timestamptz not null default now()
 );
 
+-- The planner may expect one kept row where there are a million, and a nested loop over those would never end.
 create or replace function tierflow.past_rows(wanted uuid) returns setof record language plpgsql
-security definer set search_path = pg_catalog, pg_temp as $$
+security definer set search_path = pg_catalog, pg_temp set enable_nestloop = off set jit = off as $$
 declare
     past tierflow.past_queries;
     is_right boolean;

@@ -79,6 +79,12 @@ def current_versions(owner: Connection, schema: str, code: str) -> dict[str, int
     return {version.typology: version.id for version in latest_versions(owner, [(schema, code)])}
 
 
+def count_kept_rows(owner: Connection, schema: str, code: str) -> int:
+    query = "select coalesce(sum(kept_rows), 0) from tierflow.versions where schema = %s and dataset = %s"
+    [(count,)] = owner.execute(query, [schema, code])
+    return int(count)
+
+
 def latest_loads(owner: Connection, schema: str) -> dict[str, str]:
     """Return, by dataset, the name of the file that a person last loaded into it."""
     query = """

@@ -25,10 +25,14 @@ def show(
     request: Request, template: str, context: dict[str, Any], *, partial: str = "", status: int | None = None
 ) -> HttpResponse:
     """Render the page, or only its `partial` for HTMX. The status is 422 if the context's `form` has errors."""
-    if partial and request.htmx and not request.htmx.history_restore_request:
+    if partial and wants_partial(request):
         template = f"{template}#{partial}"
     is_invalid = getattr(context.get("form"), "errors", None)
     return render(request, template, context, status=status or (INVALID if is_invalid else 200))
+
+
+def wants_partial(request: Request) -> bool:
+    return bool(request.htmx) and not request.htmx.history_restore_request
 
 
 def ask(

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -9,11 +10,13 @@ from tasks.production.publishing import Consent, publish
 from tests.cast import Cast
 from tests.installation import wait_for
 from tests.workspaces.history.ledger import COLUMNS, Ledger, load_rows
-from workspaces.datasets.history import keeping
+from workspaces.datasets.browsing import Selection, browse
+from workspaces.datasets.history import differences, keeping
 from workspaces.datasets.history.differences import row_history
 from workspaces.datasets.history.undoing import undo
 from workspaces.errors import Forbidden, Refusal
 from workspaces.models import AuditEvent, User
+from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.queries import QueryError
 
@@ -251,3 +254,44 @@ def test_rows_expire_and_can_be_purged_on_the_record(ledger):
     for code in (brief, lasting):
         with pytest.raises(QueryError, match="not kept"):
             ledger.state(code, moment)
+
+
+def test_a_page_of_an_earlier_state_equals_what_was_there(ledger):
+    """With a key, the rows that no change has touched are read in place. Without one, they might be repeated."""
+    code, seen = ledger.new(key=["id"], history=1), []
+    selections = [
+        Selection(size=2),
+        Selection(size=2, page=2),
+        Selection(sort="amount", descending=True, size=3),
+        Selection(column="amount", test="at least", value="2"),
+        Selection(value="' or true --"),
+    ]
+
+    def pages(moment=None):
+        table = Table.declared(ledger.site.schema, ledger.dataset(code))
+        found = [browse(ledger.site, table, replace(each, as_of=moment)) for each in selections]
+        return [(each.rows, each.has_more) for each in found]
+
+    ledger.load(code, "1,1.0 2,2 3, 4,4 5,5")
+    for script in (
+        "update $T set amount = 1.00 where id = 1",
+        "delete from $T where id = 2; insert into $T values (0, 9), (2, 2)",
+        "update $T set id = id + 10 where id in (3, 4)",
+    ):
+        seen.append((timezone.now(), pages()))
+        ledger.write(code, script)
+    assert [(moment, pages(moment)) for moment, _ in seen] == seen
+    ledger.change(code, key=[])
+    ledger.write(code, "insert into $T values (5, 5), (5, 6)")
+    assert [(moment, pages(moment)) for moment, _ in seen] == seen
+
+
+def test_following_a_row_skips_the_changes_of_other_rows(ledger, monkeypatch):
+    code, compared = ledger.new(key=["id"]), []
+    for number in range(5):
+        ledger.load(code, f"{number},1", append=True)
+    compare = differences._compare
+    monkeypatch.setattr(differences, "_compare", lambda *given: compared.append(given) or compare(*given))
+    assert [found.rows for _, found in row_history(ledger.dataset(code), ["3"], 10).entries] == [[(None, ["3", "1"])]]
+    # The first load kept the whole of the empty table.
+    assert len(compared) == 2

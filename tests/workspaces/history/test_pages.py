@@ -1,11 +1,15 @@
 import json
+from urllib.parse import urlencode
 
 from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from tests.cast import Cast, assert_accessible
+from tests.installation import wait_for
 from tests.tasks.api.calling import Caller
+from workspaces.datasets.browsing import QUICK_ROWS, is_large
+from workspaces.warehouse.catalog import Table
 
 
 def test_a_change_is_found_from_its_row_and_undone(ledger, page):
@@ -16,7 +20,7 @@ def test_a_change_is_found_from_its_row_and_undone(ledger, page):
     page.goto(reverse("dataset_detail", args=[ledger.dataset(code).pk]))
     page.get_by_title("History of this row").first.click()
     expect(page.locator("del")).to_have_text("10")
-    page.get_by_role("link", name="Change ").first.click()
+    page.locator("#results").get_by_role("link", name="Change ").first.click()
     expect(page.get_by_text("1 added, 1 removed, 1 changed")).to_be_visible()
     assert_accessible(page)
     page.get_by_role("link", name="Rows before it").click()
@@ -58,3 +62,25 @@ def test_every_reader_takes_a_time(ledger, installation, tmp_path):
         {"before": ["1", "111"], "after": None},
         {"before": None, "after": ["2", "222"]},
     ]
+
+
+def test_pages_of_a_large_dataset_appear_before_their_rows(ledger, page):
+    code, cast = ledger.new(key=["id"], history=1), Cast(ledger.workspace)
+    ledger.write(code, f"insert into $T select n, n from generate_series(1, {QUICK_ROWS + 1000}) as n")
+    ledger.write(code, "update $T set amount = 0.125 where id = 7")
+    change, pk = ledger.changes(code)[0], ledger.dataset(code).pk
+    rows, history = reverse("dataset_detail", args=[pk]), reverse("dataset_history", args=[pk])
+    # The number of rows comes from statistics, which PostgreSQL publishes a little later.
+    wait_for(lambda: is_large(Table.declared(ledger.site.schema, ledger.dataset(code))))
+    client = cast.client("viewer")
+    cast.sign_in(page, "viewer")
+    assert "Reading the rows" not in client.get(rows).text
+    for url, first_cells in {
+        f"{rows}?sort=amount": ["7", "0.125"],
+        f"{rows}?{urlencode({'as_of': change.just_before.isoformat(), 'q': 7})}": ["7", "7"],
+        f"{history}?change={change.id}": ["Changed", "7", "7 0.125"],
+        f"{history}row/?key=7": ["Changed", "7", "7 0.125"],
+    }.items():
+        assert "Reading the rows" in client.get(url).text
+        page.goto(url)
+        expect(page.locator("#results tbody tr").first.locator("td")).to_have_text(first_cells)

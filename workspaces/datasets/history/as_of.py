@@ -1,14 +1,14 @@
 """Reading datasets as they were at an earlier time. The result is SQL that a workspace's reader login can run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from workspaces.datasets.history.states import NotKept, State, deleted_definition, plain_rows, without
+from workspaces.datasets.history.states import NotKept, State, deleted_definition, without
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
 from workspaces.utilities.option_names import option
@@ -61,13 +61,17 @@ def requested_moment(workspace: Workspace, as_of: str | None, before_run: int | 
     return moment
 
 
-def table_as_of(site: Site, table: Table, moment: datetime) -> tuple[Table, str]:
-    """Return the table's shape at that time, and SQL for its rows that can stand after FROM."""
+def table_as_of(site: Site, table: Table, moment: datetime, clauses_for: Callable[[Table], str]) -> tuple[Table, str]:
+    """Return the table's shape at that time, and SQL for its rows that can stand after FROM.
+
+    It may leave out the rows that `clauses_for` excludes. Those run with the owner's rights, so they must never
+    contain an analyst's SQL.
+    """
     with connect_as_owner() as owner, timezone.override(site.timezone):
         state, guard = _state_at(owner, site, table.schema, table.name, moment)
-        terms = state.terms()
+        rows = state.rows(clauses_for(state.table) if state.table else "")
         assert state.table
-        return state.table, _publish(owner, site, state.table, plain_rows(state.table, terms), guard)
+        return state.table, _publish(owner, site, state.table, rows, guard)
 
 
 def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
@@ -163,9 +167,9 @@ def _source(owner: Connection, site: Site, schema: str, code: str, moment: datet
     try:
         state, guard = _state_at(owner, site, schema, code, moment)
         table = state.table or table
-        return _publish(owner, site, table, plain_rows(table, state.terms()), guard)
+        return _publish(owner, site, table, state.rows(), guard)
     except NotKept as refusal:
-        return _publish(owner, site, table, plain_rows(table, []), f"tierflow.refuse({literal(str(refusal)[:-1])})")
+        return _publish(owner, site, table, "", f"tierflow.refuse({literal(str(refusal)[:-1])})")
 
 
 def _publish(owner: Connection, site: Site, table: Table, rows: str, guard: str) -> str:

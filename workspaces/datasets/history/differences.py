@@ -1,8 +1,10 @@
 """The rows that one change added, removed and changed, and the changes of one row."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -17,6 +19,7 @@ from workspaces.warehouse.names import Site, literal, quoted
 from workspaces.warehouse.queries import PAGE_SECONDS, guarded
 from workspaces.warehouse.versions import Kind, Version, find_versions
 
+WHOLE_NUMBER = re.compile(r"-?[0-9]{1,19}")
 Values = list[str | None]
 
 
@@ -83,6 +86,12 @@ def row_history(dataset: Dataset, key: Sequence[str], searched: int, before: int
         raise Refusal(f"Give one value for each column of the key, in this order: {', '.join(names)}.")
     found: dict[int, Difference | None] = {}
     with _one_snapshot(dataset, PAGE_SECONDS) as owner:
+
+        @cache
+        def versions_with(kept_in: str, condition: str) -> set[int]:
+            query = f"select distinct version from {kept_in} where version >= {changes[-1].id} and {condition}"
+            return {version for (version,) in owner.execute(query)}
+
         changes = changes_from(dataset, newest_versions(owner, dataset, searched, before))
         for versions, old, new in _walk_back_to(owner, dataset, changes[-1].id) if changes else ():
             keeps_values = all(each.kind == Kind.COLUMNS and each.kept == "difference" for each in versions)
@@ -92,19 +101,35 @@ def row_history(dataset: Dataset, key: Sequence[str], searched: int, before: int
                 break
             if dataset.typologies and key[-1] not in {each.typology for each in versions}:
                 continue
-            columns = dict(zip(old.table.names, numbered(old.table), strict=True))
-            # A boolean is "t" in the grid and "true" as text.
-            tests = (
-                f"{literal(text)} in ({columns[old.names[name]]}::text, concat({columns[old.names[name]]}))"
-                for name, text in zip(names, key, strict=True)
-            )
+            is_row = _has_values(old.table, {old.names[name]: text for name, text in zip(names, key, strict=True)})
+            # One query tells which of the many small changes can have touched the row.
+            if all(each.kept == "difference" and not each.old_shape for each in versions) and not any(
+                term.version in versions_with(term.table, is_row)
+                for each in versions
+                for term in kept_terms(each, old.table)
+            ):
+                continue
             try:
-                if (difference := _compare(owner, versions, old, new, " and ".join(tests), "limit 100")).rows:
+                if (difference := _compare(owner, versions, old, new, is_row, "limit 100")).rows:
                     found[versions[0].id] = difference
             except NotKept:
                 found[versions[0].id] = None
     entries = [(change, found[change.id]) for change in changes if change.id in found]
     return RowHistory(entries, changes[-1].id if len(changes) == searched else None)
+
+
+def _has_values(table: Table, texts: Mapping[str, str]) -> str:
+    """Return a condition on weighted rows. For the usual types of a key, it can use an index."""
+    tests = []
+    for column, (name, kind) in zip(numbered(table), table.columns, strict=True):
+        if name in texts and kind in ("integer", "bigint") and WHOLE_NUMBER.fullmatch(texts[name]):
+            tests.append(f"{column} = {texts[name]}")
+        elif name in texts and kind == "boolean":
+            # A boolean is "t" in the grid and "true" as text.
+            tests.append(f"{literal(texts[name])} in ({column}::text, concat({column}))")
+        elif name in texts:
+            tests.append(f"{column}::text = {literal(texts[name])}")
+    return " and ".join(tests)
 
 
 def _compare(

@@ -15,6 +15,10 @@ from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import quoted
 from workspaces.warehouse.versions import HISTORY_SCHEMA, Kind, Version
 
+WHOLE_PREFIX = "whole_"
+"""The start of the name of a table that keeps one large part as it was, and nothing else."""
+ONE_SPELLING = ("text", "integer", "bigint", "boolean", "date", "timestamp", "numeric(")
+
 
 class NotKept(Refusal):
     """The state that was asked for cannot be built."""
@@ -27,6 +31,8 @@ class Term(NamedTuple):
     columns: tuple[str, ...]
     version: int | None = None
     """The version whose kept rows these are. Without one, they are the table's present rows."""
+    is_plain: bool = True
+    """Whether these are exactly the rows that a part had at one time, so that their weights can be ignored."""
 
 
 Part = tuple[Term, ...] | Version
@@ -42,6 +48,8 @@ class State:
     parts: Mapping[str, Part]
     names: Mapping[str, str]
     """The name that each of today's columns had, if it existed."""
+    has_todays_key: bool = True
+    """Whether the key has been the same ever since."""
 
     @classmethod
     def present(cls, owner: Connection, schema: str, code: str) -> "State":
@@ -52,7 +60,7 @@ class State:
 
     def before(self, change: Sequence[Version]) -> "State":
         """Return the state before a change, if this is the state after it."""
-        table, parts, names = self.table, dict(self.parts), self.names
+        table, parts, names, has_todays_key = self.table, dict(self.parts), self.names, self.has_todays_key
         if change[0].kind == Kind.CREATE:
             return replace(self, table=None, parts={}, names={})
         if shape := change[0].old_shape:
@@ -62,6 +70,8 @@ class State:
             names = {today: old_names[name] for today, name in names.items() if name in old_names}
             if not self.table:
                 names = {name: name for name in table.names}
+            elif {shape["names"].get(name) for name in table.key} != set(self.table.key):
+                has_todays_key = False
         for version in change:
             after = parts.get(version.typology, version)
             if version.kept == "whole":
@@ -77,7 +87,7 @@ class State:
                 )
             else:
                 parts[version.typology] = after + kept_terms(version, table)
-        return replace(self, table=table, parts=parts, names=names)
+        return replace(self, table=table, parts=parts, names=names, has_todays_key=has_todays_key)
 
     def terms(self, typologies: Collection[str] | None = None) -> list[Term]:
         """Return the terms of these parts, by default of all. Raise NotKept if one is unknown."""
@@ -90,15 +100,45 @@ class State:
             terms += part
         return terms
 
+    def rows(self, clauses: str = "") -> str:
+        """Return a query for the rows. Raise NotKept if they are unknown.
+
+        `clauses` filter and limit each source of rows by itself, so the caller must apply them to the result too.
+        """
+        terms = self.terms()
+        assert self.table
+        table, names = self.table, numbered(self.table)
+        plain, changes = [term for term in terms if term.is_plain], [term for term in terms if not term.is_plain]
+        if changes and not (table.key and self.has_todays_key):
+            # Only a key tells which of the plain rows the changes have left alone.
+            plain, changes = [], terms
+        sources = [f"select {', '.join(term.columns)} from {term.table} as plain" for term in plain]
+        if changes:
+            sources = [
+                f"{source} where {_is_unchanged(table, term)}" for source, term in zip(sources, plain, strict=True)
+            ]
+        if changes or not plain:
+            sources.append(f"select {', '.join(names)} from net, generate_series(1, weight)")
+        heading = f"({', '.join(map(quoted, table.names))})" if names else ""
+        narrowed = (f"(select * from ({source}) as q{heading} {clauses})" for source in sources)
+        return f"with net as ({weighted_rows(table, changes)}) {' union all '.join(narrowed)}"
+
     @property
     def label(self) -> str:
         return f"{self.schema}.{self.code}"
 
 
+def _is_unchanged(table: Table, term: Term) -> str:
+    columns = zip(table.names, numbered(table), term.columns, strict=True)
+    same_key = (f"net.{number} = plain.{column}" for name, number, column in columns if name in table.key)
+    return f"not exists (select from net where net.weight < 0 and {' and '.join(same_key)})"
+
+
 def kept_terms(version: Version, table: Table | None) -> tuple[Term, ...]:
     if not (version.kept_in and table):
         return ()
-    return (Term(quoted(HISTORY_SCHEMA, version.kept_in), tuple(numbered(table)), version.id),)
+    is_plain = version.kept_in.startswith(WHOLE_PREFIX)
+    return (Term(quoted(HISTORY_SCHEMA, version.kept_in), tuple(numbered(table)), version.id, is_plain),)
 
 
 def why_unknown(version: Version) -> str:
@@ -155,20 +195,20 @@ def weighted_rows(table: Table, plus: Collection[Term], minus: Collection[Term] 
         weight = f"{sign} * weight" if ids else str(sign)
         condition = f"version between {ids[0]} and {ids[-1]} and version in ({str(ids)[1:-1]})" if ids else "true"
         selects.append(f"select {', '.join([weight, *columns])} from {source} where {condition}")
-    # The text tells 1.0 from 1.00, which are equal as numbers.
+    spellings = (_spelling(name, kind) for name, (_, kind) in zip(names, table.columns, strict=True))
     return (
         f"select {', '.join(['sum(weight) as weight', *names])} "
         f"from ({' union all '.join(selects)}) as term({', '.join(['weight', *names])}) "
-        f"group by {', '.join([*names, as_text(names)])} having sum(weight) <> 0"
+        f"group by {', '.join([*names, *filter(None, spellings)]) or '()'} having sum(weight) <> 0"
     )
+
+
+def _spelling(column: str, kind: str) -> str | None:
+    """Return what tells a column's equal values apart, such as 1.0 from 1.00, if its type has such values."""
+    if kind.startswith(ONE_SPELLING):
+        return None
+    return f"scale({column})" if kind == "numeric" else f"{column}::text"
 
 
 def as_text(columns: Sequence[str]) -> str:
     return f"row({', '.join(columns)})::text"
-
-
-def plain_rows(table: Table, terms: Collection[Term]) -> str:
-    """Return a query for a state's rows."""
-    if terms and not any(term.version for term in terms):
-        return " union all ".join(f"select {', '.join(term.columns)} from {term.table}" for term in terms)
-    return f"select {', '.join(numbered(table))} from ({weighted_rows(table, terms)}) net, generate_series(1, weight)"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.utils.safestring import SafeString
 
 from workspaces.datasets.amounts import Totals, is_amount, totals_of_sample, totals_of_selection
-from workspaces.datasets.browsing import FILTER_TESTS, MAX_PAGE, Selection, browse
+from workspaces.datasets.browsing import FILTER_TESTS, MAX_PAGE, Selection, browse, is_large
 from workspaces.datasets.history.as_of import requested_moment
 from workspaces.errors import Refusal
 from workspaces.models import Dataset
@@ -18,6 +18,7 @@ from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.queries import QueryError, Sample
 from workspaces.web.access import Request
+from workspaces.web.responses import wants_partial
 
 PLAIN_NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 MAX_ALIGNED_DECIMALS = 6
@@ -107,10 +108,18 @@ def totalled_grid_of(sample: Sample, dataset: Dataset | None = None) -> dict[str
     return grid | _footer(grid, totals_of_sample(sample, _amounts(grid["columns"])))
 
 
+def must_wait(request: Request, table: Table, with_history: bool) -> bool:
+    """Return whether the page should appear first, and then ask for its rows with components/pending.html."""
+    return not wants_partial(request) and is_large(table, with_history)
+
+
 def rows_of(request: Request, site: Site, table: Table, dataset: Dataset | None = None) -> dict[str, Any]:
     context: dict[str, Any] = {"selection": Selection(), "table": table, "tests": list(FILTER_TESTS)}
     try:
         context["selection"] = selection = selection_of(request)
+        may_read_all = selection.is_filtered or selection.sort or selection.as_of or "totals" in request.GET
+        if may_read_all and must_wait(request, table, with_history=bool(selection.as_of)):
+            return context | {"is_pending": True}
         sample = browse(site, table, selection)
     except Refusal as refusal:
         return context | {"problem": str(refusal)}

@@ -19,7 +19,7 @@ from workspaces.utilities.numbers import whole_number
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.queries import shortened
 from workspaces.web.access import Request, needs
-from workspaces.web.datasets.grid import Cell
+from workspaces.web.datasets.grid import Cell, must_wait
 from workspaces.web.datasets.viewing import show_tab, site_of, url_in
 from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.responses import PAGE_SIZE, ask, go, page_of, posted, refusals_in, show
@@ -46,6 +46,10 @@ def may_undo(request: Request) -> bool:
     return may(request.user, action_to_change(request.workspace, request.environment), request.workspace)
 
 
+def history_must_wait(request: Request, dataset: Dataset) -> bool:
+    return must_wait(request, Table.declared(site_of(request).schema, dataset), with_history=True)
+
+
 def marked(difference: Difference) -> dict[str, Any]:
     """Return the context of history/rows.html, in which each changed cell shows both of its values."""
     numbers = [kind.startswith(NUMBER_TYPES) for _, kind in difference.table.columns]
@@ -70,11 +74,13 @@ def show_history(request: Request, dataset: Dataset) -> HttpResponse:
     }
     if (chosen := number_in(request, "change")) is not None:
         context |= change_context(request, dataset, chosen)
-    return show_tab(request, dataset, "history", context)
+    return show_tab(request, dataset, "history", context, "results" if chosen else "")
 
 
 def change_context(request: Request, dataset: Dataset, change_id: int) -> dict[str, Any]:
     change, page = find_change(dataset, change_id), min(number_in(request, "page") or 1, MAX_PAGE)
+    if history_must_wait(request, dataset):
+        return {"change": change, "is_pending": True}
     try:
         difference = difference_of(dataset, change, PAGE_ROWS, (page - 1) * PAGE_ROWS)
     except Refusal as refusal:
@@ -94,13 +100,15 @@ def show_row_history(request: Request, dataset: Dataset) -> HttpResponse:
     key = request.GET.getlist("key")
     context: dict[str, Any] = {"dataset": dataset, "tab": "history", "site": site_of(request)}
     context["key"] = list(zip(Table.declared("", dataset).key, key, strict=False))
+    if history_must_wait(request, dataset):
+        return show(request, "history/row.html", context | {"is_pending": True})
     try:
         entries, context["older"] = row_history(dataset, key, SEARCHED_CHANGES, number_in(request, "before"))
         context["entries"] = [(change, marked(found)) for change, found in entries if found]
         context["unknown"] = [change for change, found in entries if not found]
     except Refusal as refusal:
         context["problem"] = str(refusal)
-    return show(request, "history/row.html", context)
+    return show(request, "history/row.html", context, partial="results")
 
 
 @needs(Action.VIEW, Workspace)
