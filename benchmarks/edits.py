@@ -35,15 +35,8 @@ class Reply:
 
 
 @dataclass
-class Editor:
+class Sender:
     send: Callable[[Call], Reply]
-    dtp: Dtp
-    variable: GlobalVariable
-    edits: int = 0
-
-    @property
-    def activity(self) -> Activity:
-        return self.dtp.activities.filter(code__startswith="step_").latest("pk")
 
     def view(self, name: str, url: str) -> dict[str, Any]:
         """Request a page and return the fields of its forms, as a browser would send them."""
@@ -57,6 +50,17 @@ class Editor:
         content = None if body is None else json.dumps(body)
         reply = self.send(Call(name, method, f"{API}/{path}", {"Content-Type": "application/json"}, content))
         return json.loads(reply.text or "null")
+
+
+@dataclass
+class Editor(Sender):
+    dtp: Dtp
+    variable: GlobalVariable
+    edits: int = 0
+
+    @property
+    def activity(self) -> Activity:
+        return self.dtp.activities.filter(code__startswith="step_").latest("pk")
 
     def new_query(self) -> str:
         """Return a query that is not in any cache."""

@@ -21,16 +21,15 @@ from benchmarks.bench import Bench, WrongResult
 from benchmarks.crowd import Crowd
 from benchmarks.edits import Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
+from benchmarks.row_edits import Accountant
 from tasks.api.urls import openapi
-from tasks.models import Activity, Backfill, Dtp, Run, Step, Version
+from tasks.models import Activity, Backfill, Dtp, FailedCheck, Run, RunFile, Step, Version
 from tests.cast import Cast, client_of
-from tests.spaces import Space
 from tests.tasks.api.world import finished_export
-from tests.workspaces.history.ledger import load_rows
 from variables.global_spec import GlobalSpec
 from variables.globals import find_global, save_global
 from workspaces.accounts.tokens import create_token
-from workspaces.models import Connection, Dataset, User
+from workspaces.models import Dataset, User
 
 TARGET_MS = 200
 LISTED = 15
@@ -45,13 +44,18 @@ class Visit:
     url: str
     target: str | None = None
     note: str = ""
+    is_filled_in: bool = False
+    """Whether a page asks for it by itself, once that page is shown."""
+    only_itself: bool = False
+    """Whether its links are left out, because another visit leads to the same kinds."""
 
     @property
     def name(self) -> str:
         address = urlsplit(self.url)
         keys = [f"{key}={value}" if key in SWITCHES else key for key, value in sorted(parse_qsl(address.query))]
         path = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", resolve(address.path).route)
-        return f"`/{path}{'?' * bool(keys)}{'&'.join(keys)}`{', by htmx' * (self.target is not None)}{self.note}"
+        way = ", filled in" if self.is_filled_in else ", by htmx" * (self.target is not None)
+        return f"`/{path}{'?' * bool(keys)}{'&'.join(keys)}`{way}{self.note}"
 
 
 def measure(bench: Bench) -> Iterator[Result]:
@@ -62,20 +66,27 @@ def measure(bench: Bench) -> Iterator[Result]:
         Visit(reverse("run_detail", args=[looping.pk]), note=", the loop"),
         Visit(f"{reverse('run_detail', args=[looping.pk])}?step={looping.steps.latest('pk').pk}", note=", the loop"),
         Visit(reverse("run_history", args=[looping.dtp_id]), note=", the loop"),
+        *(Visit(url, note=f", {note}", only_itself=True) for note, url in crowd.books.pages().items()),
     ]
+    filled_in: dict[str, float] = {}
     for kind, visits in {"pages and panels": browser.explore(pages), "API calls": _calls(crowd)}.items():
-        times = {}
+        times: dict[str, float] = {}
         for visit in visits:
             try:
-                times[visit.name] = browser.milliseconds(visit)
-                print(f"  {times[visit.name]:6.0f} ms  {visit.url}  {visit.target or ''}", file=sys.stderr)
+                (filled_in if visit.is_filled_in else times)[visit.name] = taken = browser.milliseconds(visit)
+                print(f"  {taken:6.0f} ms  {visit.url}  {visit.target or ''}", file=sys.stderr)
             except WrongResult as error:
                 yield Failure(visit.name, str(error))
         yield from summary(kind, times)
+    yield Table(
+        ["filled in after its page is shown", "median"],
+        [[name, f"{number(filled_in[name])} ms"] for name in sorted(filled_in)],
+    )
     save_global(crowd.admin, GlobalSpec(name="edited", value="0"))
     editor = Editor(browser.send, crowd.sample(Dtp), find_global("edited"))
-    for kind, work in {"edits in pages": editor.in_pages, "edits by the API": editor.in_the_api}.items():
-        yield from summary(kind, browser.medians(work))
+    accountant = Accountant(browser.send, crowd.books)
+    yield from summary("edits in pages", browser.medians(editor.in_pages) | browser.medians(accountant.in_pages))
+    yield from summary("edits by the API", browser.medians(editor.in_the_api) | browser.medians(accountant.in_the_api))
 
 
 def summary(kind: str, times: dict[str, float]) -> Iterator[Result]:
@@ -184,34 +195,29 @@ class Links(HTMLParser):
         if address.netloc or url.startswith(("/accounts/", "/api/")) or not is_valid_path(address.path):
             return
         target = (named.get("hx-target") or "").removeprefix("#") if "hx-get" in named else None
-        self.visits.append(Visit(url, target, self.page.note * (address.path == urlsplit(self.page.url).path)))
-
-
-def _changed_dataset(crowd: Crowd) -> Dataset:
-    """Return a dataset of 1,000 rows with a key and ten kept changes, which the crowd's large one does not have."""
-    entry = {"code": "rates", "columns": {"account": "integer", "rate": "numeric"}, "key": ["account"]}
-    workspace = Space({"datasets": [entry]}, crowd.workspace.code).workspace
-    for rate in range(10):
-        load_rows(workspace, "dev", "rates", "account,rate\n" + "".join(f"{key},{rate}\n" for key in range(1000)))
-    return workspace.datasets.get(code="rates", environment="dev")
+        is_filled_in = named.get("hx-trigger") == "load"
+        if is_filled_in or not self.page.only_itself:
+            note = self.page.note * (address.path == urlsplit(self.page.url).path)
+            self.visits.append(Visit(url, target, note, is_filled_in))
 
 
 def _calls(crowd: Crowd) -> Iterator[Visit]:
     models = {"dtps": Dtp, "activities": Activity, "runs": Run, "attempts": Step, "datasets": Dataset}
-    models |= {"backfills": Backfill, "versions": Version}
+    models |= {"backfills": Backfill, "versions": Version, "failed-checks": FailedCheck, "run-files": RunFile}
     subjects = {name: crowd.sample(model) for name, model in models.items()} | {
-        "connections": Connection.objects.create(name="listed", host="127.0.0.1", database="erp", user="reader"),
+        "connections": crowd.connection,
         "exports": finished_export(crowd.admin, crowd.workspace),
         "templates": crowd.workspace.templates.first(),
         "globals": crowd.variable,
         "requests": crowd.variable.requests.first(),
     }
-    changed = _changed_dataset(crowd)
+    queries = {"row": f"?key={crowd.books.rows}", "days-off": "?year=2026", "lineage": "?focus=result_0"}
     for path in (path for path, methods in openapi()["paths"].items() if "get" in methods):
-        if "/history/row" in path:
-            yield Visit(path.format(id=changed.pk) + "?key=1" * path.endswith("row"))
+        # The time of these is that of another database.
+        if "/tables" in path:
             continue
         kind = path.partition("/{")[0].rpartition("/")[2]
-        yield Visit(path.format(workspace=crowd.workspace.code, id="{id}" in path and subjects[kind].pk))
+        url = path.format(workspace=crowd.workspace.code, id="{id}" in path and subjects[kind].pk)
+        yield Visit(url + queries.get(path.rpartition("/")[2], ""))
         if kind == "runs" and "{id}" in path:
             yield Visit(path.format(id=crowd.long_run.pk), note=", the loop")
