@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import config
-from config import environment
+from config import environment, throwaway
 from config.home import Home
 from workspaces.errors import Refusal
 
@@ -17,6 +17,7 @@ DEBUG = environment.switch("DEBUG")
 
 _home = Home.locate()
 HOME = _home.path
+IS_THROWAWAY = throwaway.is_active
 SECRET_KEY = environment.text("SECRET_KEY") or _home.read_or_propose("secret-key")
 ENCRYPTION_KEYS = (
     environment.items("ENCRYPTION_KEYS")

@@ -31,16 +31,13 @@ def make_copies(run: Run, datasets: Collection[str], slices: Mapping[str, str] |
     A large dataset that is in `slices` gets an overlay, and each activity copies its own slice later.
     """
     with connect_as_owner() as owner:
-        # A frozen worker process loses this lock with its connection, so it cannot drop its successor's copies.
-        # Any login can take an advisory lock, so the key is a secret of this run.
-        key = int.from_bytes(salted_hmac("debug copies", str(run.pk)).digest()[:4], signed=True)
-        owner.execute("select pg_advisory_lock(2, %s::integer)", [key])
+        lock_copies(owner, run.pk)
         # The row comes first, so a schema without one is always a leftover.
         partition, is_new = DebugPartition.objects.get_or_create(run=run, defaults={"datasets": sorted(datasets)})
         site = partition.site
-        if not is_new and run.pk in _runs_with_schema(owner):
+        if not is_new and run.pk in runs_with_schema(owner):
             return
-        _drop(owner, run.pk)
+        drop_copies(owner, run.pk)
         tables = read_tables(owner, site.schema, datasets)
         if missing := set(datasets) - tables.keys():
             raise Refusal(f"The dataset {min(missing)} no longer exists. Create it again, or choose another target.")
@@ -62,6 +59,13 @@ def make_copies(run: Run, datasets: Collection[str], slices: Mapping[str, str] |
                 copy_view(owner, site, code)
             copy_rules(owner, site, copies)
             grant_copies(owner, site)
+
+
+def lock_copies(owner: Connection, run_id: int) -> None:
+    """A frozen worker process loses this lock with its connection, so it cannot drop its successor's copies."""
+    # Any login can take an advisory lock, so the key is a secret of this run.
+    key = int.from_bytes(salted_hmac("debug copies", str(run_id)).digest()[:4], signed=True)
+    owner.execute("select pg_advisory_lock(2, %s::integer)", [key])
 
 
 def require_owner(actor: User, partition: DebugPartition) -> None:
@@ -104,7 +108,7 @@ def delete_copies(actor: User, partition: DebugPartition) -> None:
         raise Refusal(f"Run {partition.run} is still working on these copies. Cancel it, or wait until it has ended.")
     try:
         with connect_as_owner() as owner:
-            _drop(owner, partition.pk)
+            drop_copies(owner, partition.pk)
     except LockNotAvailable:
         raise Refusal("Someone is reading these copies. Try again in a moment.") from None
     audit.record(actor, "debug_partition.delete", f"run {partition.pk}", partition.run.workspace)
@@ -117,21 +121,24 @@ def expire_copies(now: datetime) -> None:
     expired = set(old.exclude(run__state__in=Run.ACTIVE).values_list("pk", flat=True))
     DebugPartition.objects.filter(pk__in=expired).delete()
     with connect_as_owner() as owner:
-        present = _runs_with_schema(owner)
-        for run_id in expired | present - set(DebugPartition.objects.values_list("pk", flat=True)):
+        present = runs_with_schema(owner)
+        tests = Run.objects.filter(test__isnull=False).values_list("pk", flat=True)
+        for run_id in expired | present - {*DebugPartition.objects.values_list("pk", flat=True), *tests}:
             with suppress(LockNotAvailable):
-                _drop(owner, run_id)
+                drop_copies(owner, run_id)
 
 
-def _runs_with_schema(owner: Connection) -> set[int]:
+def runs_with_schema(owner: Connection) -> set[int]:
     found = owner.execute(r"select substr(nspname, 7)::bigint from pg_namespace where nspname ~ '^debug\$\d+$'")
     return {run_id for (run_id,) in found}
 
 
-def _drop(owner: Connection, run_id: int) -> None:
+def drop_copies(owner: Connection, run_id: int) -> None:
     site = Site("", "UTC", run_id)
     with owner.transaction():
         owner.execute("set local lock_timeout = '5s'")
         drop_logins(owner, site)
         owner.execute("delete from tierflow.column_rules where schema = %s", [site.debug_schema])
-        owner.execute(f"drop schema if exists {quoted(site.debug_schema)} cascade")
+        further = "select nspname from pg_namespace where starts_with(nspname, %s)"
+        schemas = [site.debug_schema, *(name for (name,) in owner.execute(further, [f"{site.debug_schema}$"]))]
+        owner.execute(f"drop schema if exists {', '.join(map(quoted, schemas))} cascade")

@@ -32,14 +32,18 @@ def create_logins(owner: Connection, workspace: Workspace, site: Site, copied: C
             for group in hidden - groups:
                 owner.execute(f"create role {quoted(group)}" + (f" role {role_list(others)}" if others else ""))
             sync_access(owner, workspace, copied)
-        own = list(map(site.login, logins.OWN_LOGINS))
-        for login in own:
-            logins.create_login(owner, login, [debug_group(site), *(groups - hidden)])
-        logins.reset_logins(owner, own)
+        create_logins_in(owner, site, [debug_group(site), *(groups - hidden)])
 
 
-def grant_copies(owner: Connection, site: Site) -> None:
-    schema = quoted(site.debug_schema)
+def create_logins_in(owner: Connection, site: Site, groups: Collection[str]) -> None:
+    own = list(map(site.login, logins.OWN_LOGINS))
+    for login in own:
+        logins.create_login(owner, login, groups)
+    logins.reset_logins(owner, own)
+
+
+def grant_copies(owner: Connection, site: Site, schemas: Collection[str] = ()) -> None:
+    schema = ", ".join(map(quoted, schemas or [site.debug_schema]))
     for kind, rights in ((Login.RUNNER, WRITE), (Login.READER, READ)):
         owner.execute(f"grant usage on schema {schema} to {quoted(site.login(kind))}")
         owner.execute(f"grant {rights} on all tables in schema {schema} to {quoted(site.login(kind))}")

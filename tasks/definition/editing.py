@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.dtp_tests import check_tests, with_tests_sorted
 from tasks.definition.graph import check_between_dtps, check_shape
 from tasks.definition.output_names import check_still_assigned
 from tasks.definition.overrides import check_disagreements
@@ -55,8 +56,6 @@ def entry_draft(catalog: Catalog, spec: DtpSpec, summary: str) -> Draft:
 
 def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved]:
     """Save the drafts together, so that they may refer to each other. Call it inside `editing`."""
-    for draft in drafts:
-        draft.dtp = with_tests_in_order(draft.dtp)
     catalog.drafts |= {draft.code: draft.dtp for draft in drafts}
     # A launch locks the row while it freezes the DTP, so it sees all of this save or none of it.
     list(catalog.workspace.dtps.filter(code__in=catalog.drafts).select_for_update(no_key=True).values_list("pk"))
@@ -69,17 +68,8 @@ def commit(actor: User, catalog: Catalog, drafts: Sequence[Draft]) -> list[Saved
     check_all_triggers(catalog)
     for draft in drafts:
         review(actor, catalog, draft, changed[draft.code])
+        draft.dtp = with_tests_sorted(draft.dtp)
     return [write(actor, catalog, draft) for draft in drafts]
-
-
-def with_tests_in_order(dtp: Outline) -> Outline:
-    """A folder has one file for each test, and so cannot keep another order than that of their codes."""
-    head = dtp.head
-    if not head.tests:
-        return dtp
-    check_unique(Place(head.code, path=("tests",)), "test", (test.code for test in head.tests))
-    in_order = tuple(sorted(head.tests, key=lambda test: test.code))
-    return Outline(head.model_copy(update={"tests": in_order}), dtp.activities)
 
 
 def prepare(catalog: Catalog, draft: Draft) -> set[str]:
@@ -130,6 +120,8 @@ def check_draft(catalog: Catalog, draft: Draft, changed: set[str]) -> None:
     check_shape(dtp, changed)
     if HEAD in draft.submitted:
         check_starts(catalog, dtp.head)
+    if HEAD in draft.submitted and dtp.head.tests and not draft.carried:
+        check_tests(catalog, dtp)
 
 
 def check_dependants(catalog: Catalog) -> None:

@@ -1,6 +1,7 @@
 from tasks.models.alert import Delivery, Subscription, Webhook
 from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
+from tasks.models.dtp_test import DtpTestResult
 from tasks.models.failed_check import FailedCheck
 from tasks.models.file_list import FileList
 from tasks.models.history import Change
@@ -23,6 +24,7 @@ __all__ = [
     "Delivery",
     "Dtp",
     "DtpGroupPermission",
+    "DtpTestResult",
     "DtpUserPermission",
     "Event",
     "FailedCheck",

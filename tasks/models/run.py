@@ -40,6 +40,7 @@ class Run(WithCalendar):
     only = ArrayField(models.TextField(), default=list, help_text="The chosen activities. Empty: all.")
     stop_after = models.TextField(blank=True, help_text="A debug run's last activity.")
     force = models.BooleanField(default=False, db_default=False, help_text="It reuses no earlier result.")
+    test = DocumentField(null=True, help_text="The DtpTestSpec, if this debug run is a test. No list shows such a run.")
     timezone = models.CharField(max_length=64)
     scheduled_at = models.DateTimeField()
     business_date = models.DateField()
@@ -74,6 +75,7 @@ class Run(WithCalendar):
             models.Index(fields=["dtp", "environment", "-id"], name="runs_of_dtp"),
             models.Index(fields=["workspace", "business_date", "dtp"], name="runs_by_date"),
             models.Index(fields=["workspace"], condition=models.Q(state__in=["queued", "running"]), name="active_runs"),
+            models.Index(fields=["id"], condition=models.Q(test__isnull=False), name="test_runs"),
             models.Index(fields=["finished_at"], condition=models.Q(state="failed"), name="failed_runs"),
         ]
 

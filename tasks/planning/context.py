@@ -7,6 +7,7 @@ from tasks.planning.static_scope import PlanningContext
 from variables.dates import RunTimes
 from variables.expressions import expand
 from variables.globals import read_global
+from variables.models import GlobalVariable
 from variables.scope import Variable
 from workspaces.datasets.sharing import readable_schemas
 from workspaces.datasets.views import Views, views_of
@@ -42,6 +43,26 @@ class GlobalReader:
             # The original message would quote a value that may be controlled.
             raise Refusal(f"The date expression of the global {name} fails for this date. Tell its owner.") from None
         return Variable(text, "global", (name,), secret=found.kind == "secret", controlled=found.controlled)
+
+
+class GivenGlobals(GlobalReader):
+    """The globals of a test. It never reads a controlled or secret value, and so needs no permission for one."""
+
+    def __init__(self, environment: str, as_of: datetime, times: RunTimes, given: Mapping[str, str]) -> None:
+        super().__init__(environment, as_of, times)
+        self.given = given
+
+    def read(self, name: str) -> Variable | None:
+        if not (found := GlobalVariable.objects.filter(name=name).first()):
+            return None
+        is_secret = found.kind == GlobalVariable.Kind.SECRET
+        if name in self.given:
+            text = expand(self.given[name], self.times, None) if found.kind == "date" else self.given[name]
+            return Variable(text, "global, given by the test", secret=is_secret, controlled=found.controlled)
+        if is_secret or found.controlled:
+            kind = "a secret" if is_secret else "under permission control"
+            raise Refusal(f"The global {name} is {kind}, so a test cannot read it. Give it a value under globals.")
+        return super().read(name)
 
 
 def stored_variables_of(workspace: Workspace, environment: str) -> dict[str, Variable]:

@@ -1,6 +1,6 @@
 """What a worker knows about a run. It does not change until the run is resumed, so it is cached between steps."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 from django.conf import settings
 
 from tasks.models import Run, RunPlan, Snapshot
-from tasks.planning.context import GlobalReader, planning_context_of
+from tasks.planning.context import GivenGlobals, GlobalReader, planning_context_of
 from tasks.planning.plan import Plan
 from tasks.planning.planner import make_plan
 from tasks.planning.static_scope import PlanningContext
 from tasks.runs.file_lists import RunFiles
 from tasks.runs.plan_cache import PLAN, Planned, cached_plan
+from tasks.schema.dtp_tests import DtpTestSpec
 from tasks.schema.spec import ActivitySpec, FrozenDtp, LoopSpec
 from tasks.transaction.tables import Shape
 from variables.dates import RunTimes
-from workspaces.datasets.sharing import HOST_IDS, readable_schemas
+from variables.sql import Filled, requalify
+from workspaces.datasets.sharing import HOST_IDS, readable_schemas, shared_with
 from workspaces.datasets.views import STORED_VIEWS, views_from, views_over
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
@@ -25,7 +27,7 @@ from workspaces.utilities.prepared import columns_of, fetch, instance_from
 from workspaces.warehouse.catalog import read_tables
 from workspaces.warehouse.column_rules import STORED_REFERENCES
 from workspaces.warehouse.connections import connect_as_owner
-from workspaces.warehouse.names import Site, overlay_names
+from workspaces.warehouse.names import Site, overlay_names, partition_name
 
 CONTEXT = f"""
     select {columns_of(Run)}, {columns_of(Workspace)},
@@ -95,6 +97,12 @@ class RunContext:
         self.target_schema = self.site.debug_schema if run.is_debug else self.site.schema
         self.times = RunTimes.at(run.scheduled_at, run.timezone).on(run.working_days)
         self.read_global = GlobalReader(run.environment, run.frozen_at, self.times)
+        self.reporting_schema = self.site.reporting_schema
+        self.test = DtpTestSpec.model_validate(run.test) if run.test else None
+        if self.test:
+            self.read_global = GivenGlobals(run.environment, run.frozen_at, self.times, self.test.globals)
+            self.reporting_schema = self.private_schema(self.site.reporting_schema)
+            self.stored_names, may_have_files = list(self.test.variables), False
         self.may_distribute = bool(settings.DISTRIBUTED and run.workspace.distributed)
         self.files = RunFiles(run, may_have_files)
         self.references = references
@@ -173,14 +181,42 @@ class RunContext:
         return self.targets if self.run.is_debug else frozenset()
 
     @cached_property
-    def redirected(self) -> frozenset[str]:
-        """Return the datasets that a debug run finds in its own schema: its copies, and the views over them."""
-        return self.copied and self.copied.union(views_over(self.planning_context.views, self.copied))
+    def redirected(self) -> dict[str, Collection[str]]:
+        """Return, by their real schema, the datasets that the run finds in a schema of its own.
+
+        For a debug run, these are its copies and the views over them. For a test, they are all that it may read.
+        """
+        site = self.site
+        if self.test:
+            shared = shared_with(self.run.workspace, self.run.environment).values_list("workspace__code", "code")
+            hosts = {schema: {code for host, code in shared if host == name} for name, schema in self.schemas.items()}
+            return {**hosts, site.schema: self.datasets, site.reporting_schema: self.datasets}
+        if not self.copied:
+            return {}
+        return {site.schema: self.copied.union(views_over(self.planning_context.views, self.copied))}
+
+    def private_schema(self, real: str) -> str:
+        """Return the schema that a debug run has in place of a real one. Only a test has more than one."""
+        return self.site.debug_schema if real == self.site.schema else partition_name(self.site.debug_schema, real)
+
+    def requalified(self, filled: Filled) -> Filled:
+        for schema, codes in self.redirected.items():
+            filled = requalify(filled, schema, codes, self.private_schema(schema))
+        return filled
+
+    @property
+    def updates_reporting(self) -> bool:
+        """A debug run leaves the reporting layer alone. A test has one of its own."""
+        return bool(self.test) or not self.run.is_debug
+
+    def activity_name(self, dtp: str, code: str) -> str:
+        """Return the name that an activity has in a test."""
+        return code if dtp == self.dtp else f"{dtp}/{code}"
 
     @cached_property
     def overlaid(self) -> frozenset[str]:
         """Return those of a debug run's copies that hold only slices. Read this only once the copies are made."""
-        if not self.copied:
+        if self.test or not self.copied:
             return frozenset()
         with connect_as_owner() as owner:
             found = read_tables(owner, self.site.debug_schema, [overlay_names(code)[0] for code in self.copied])
@@ -193,7 +229,7 @@ class RunContext:
         """Return the schema and name of a dataset written as `code` or `workspace.code`."""
         workspace, _, code = reference.rpartition(".")
         schema = self.schemas.get(workspace, workspace) if workspace else self.site.schema
-        return self.site.debug_schema if schema == self.site.schema and code in self.redirected else schema, code
+        return self.private_schema(schema) if code in self.redirected.get(schema, ()) else schema, code
 
 
 @lru_cache(maxsize=32)

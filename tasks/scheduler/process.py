@@ -32,6 +32,7 @@ from tasks.scheduler.jobs import resend_lost_jobs, send_jobs
 from tasks.state import wakeups
 from tasks.state.leases import OwnLease
 from tasks.state.locks import worker_connection
+from tasks.testing.running import discard_test_runs
 from variables import grants
 from workspaces import jobs
 from workspaces.columnar import copies
@@ -61,6 +62,7 @@ PERIODIC_JOBS: list[tuple[float, Callable[[], object]]] = [
     (3600, lambda: sending.forget_old(timezone.now())),
     (3600, lambda: remove_expired(timezone.now())),
     (600, lambda: expire_copies(timezone.now())),
+    (30, lambda: discard_test_runs(timezone.now())),
     (600, copies.tidy),
     (3600, tidy_exchanges),
 ]

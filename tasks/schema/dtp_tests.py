@@ -1,6 +1,6 @@
 """The part of a DTP's schema that describes its tests."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -33,7 +33,7 @@ class SourceSpec(Spec):
 
     activity: Exact = Field(description="A code, or dtp/code in a DTP that is called.")
     loading: int | None = Field(default=None, ge=1, description="Its number, if the activity has several.")
-    columns: dict[Label, ColumnType] = Field(default={}, description="Types. The others are detected.")
+    types: dict[Label, ColumnType] = Field(default={}, description="Other columns get the target's, or are detected.")
     rows: Rows = ()
 
 
@@ -46,11 +46,18 @@ class DtpTestSpec(Spec):
     globals: dict[Name, Value] = Field(default={}, description="Controlled and secret globals have only these values.")
     variables: dict[Name, Value] = Field(default={}, description="The workspace's stored variables.")
     given: dict[Exact, Rows] = Field(default={}, max_length=MAX_TABLES, description="By dataset. Others are empty.")
+    types: dict[Exact, dict[Label, ColumnType]] = Field(
+        default={}, max_length=MAX_TABLES, description="Of shared datasets, for where their workspace is missing."
+    )
     sources: tuple[SourceSpec, ...] = Field(default=(), max_length=MAX_TABLES)
     given_outputs: dict[Exact, dict[Name, Value]] = Field(default={}, description="Of upstreams that do not run.")
     expect: dict[Exact, Rows] = Field(default={}, max_length=MAX_TABLES, description="By dataset, in any order.")
     expect_outputs: dict[Exact, dict[Name, Cell]] = Field(default={}, description="By activity.")
     expect_failure: Exact | None = Field(default=None, min_length=1, description="A part of the run's error.")
+
+
+def columns_in(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(column for row in rows for column in row))
 
 
 def without_tests(head: Mapping[str, Any]) -> dict[str, Any]:

@@ -101,6 +101,8 @@ def take_turn(run: Run, resources: Resources) -> None:
 
 def reservation_of(run: Run) -> Resources:
     """Return every resource that the run could use. Reserving them keeps the run's place until it is planned."""
+    if run.test:
+        return Resources()
     site = Site.of(run.workspace, run.environment)
     own = [Resource(space) for space in (site.schema, site.reporting_schema, stored_variables(site.schema))]
     shared = [Resource(schema) for schema in readable_schemas(run.workspace, run.environment).values()]

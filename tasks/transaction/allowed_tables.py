@@ -19,7 +19,8 @@ class AllowedTables:
         site = context.site
         self.readable = [f"{read.space}.{read.name}" for read in reads if not read.is_variable]
         if site.debug_run:
-            self.readable += [f"{site.debug_schema}.{read.name}" for read in reads if read.space == site.schema]
+            private = (read for read in reads if read.space in context.redirected)
+            self.readable += [f"{context.private_schema(read.space)}.{read.name}" for read in private]
             for code in (
                 each for each in context.overlaid if each == target or f"{site.schema}.{each}" in self.readable
             ):
@@ -27,7 +28,7 @@ class AllowedTables:
         stored = context.stored_name(target) if target else ""
         tables = [stored, partition_name(stored, typology)] if target else []
         self.writable = [f"{context.target_schema}.{table}" for table in tables]
-        self.published = [f"{site.reporting_schema}.{table}" for table in tables]
+        self.published = [f"{context.reporting_schema}.{table}" for table in tables]
         # A debug run's copies have no versions.
         self.part = quoted(site.schema, tables[1]) if target and not site.debug_run else None
         self.copy = quoted(site.reporting_schema, tables[1]) if target else None
@@ -40,7 +41,7 @@ class AllowedTables:
                 f"It read {schema}.{dataset}, which could not be worked out beforehand, so nothing was changed. "
                 f"Add {dataset} to the activity's reads."
             )
-        if schema == self.context.site.reporting_schema:
+        if schema == self.context.reporting_schema:
             return f"Its SQL wrote {schema}.{dataset}. Only Update reporting layer may write the reporting layer."
         if schema in ("pg_catalog", "tierflow"):
             return f"Its SQL changed {schema}.{table}. An activity may leave nothing behind but the rows of its target."
@@ -55,6 +56,8 @@ class AllowedTables:
     def advice(self, error: psycopg.Error) -> str:
         cause = error.diag.message_primary or ""
         if cause.startswith("permission denied for schema "):
+            if self.context.run.test and cause.rpartition(" ")[2] in self.context.redirected:
+                return "A test reads only its own copies. Check the dataset's name, and write it out in the SQL."
             if cause.rpartition(" ")[2] in (self.context.site.schema, self.context.target_schema):
                 return "An activity's SQL can create only temporary objects, as with CREATE TEMP TABLE."
             return (

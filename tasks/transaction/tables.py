@@ -22,6 +22,14 @@ class RunTables(Protocol):
     site: Site
     target_schema: str
     """The schema that the run writes. For a debug run, it contains the copies."""
+    reporting_schema: str
+    """The reporting layer that the run updates."""
+
+    @property
+    def redirected(self) -> Collection[str]:
+        """Return the real schemas in place of which the run has its own."""
+
+    def private_schema(self, real: str) -> str: ...
 
     @property
     def copied(self) -> Collection[str]:

@@ -27,7 +27,7 @@ class Target:
         self.key = shape.key
         self.key_suffix = [TYPOLOGY_COLUMN] if typology else []
         self.table = quoted(tables.target_schema, partition_name(tables.stored_name(dataset), typology))
-        self.copy = quoted(tables.site.reporting_schema, partition_name(dataset, typology))
+        self.copy = quoted(tables.reporting_schema, partition_name(dataset, typology))
         self.alias = quoted(dataset)
         self.implied: dict[str, list[str]] = {}
         """Tests that follow from the condition at each place, and for which PostgreSQL can use an index."""

@@ -62,12 +62,13 @@ def repair_rules(owner: Connection, workspace: Workspace) -> None:
         _install(owner, site.schema, tables, rules, verify=False)
 
 
-def copy_rules(owner: Connection, site: Site, copies: Mapping[str, Table]) -> None:
+def copy_rules(owner: Connection, site: Site, copies: Mapping[str, Table], reads_real_rows: bool = True) -> None:
     """Put the rules on a debug run's copies. One with another name than its dataset has only some of the rows."""
     rules = []
     for rule in _stored(owner, site.schema).values():
         child, parent = copies.get(rule.dataset), copies.get(rule.parent_dataset or "")
-        if (child or parent) and not (parent and parent.name != rule.parent_dataset):
+        is_wanted = (child or parent) if reads_real_rows else child and (parent or not rule.parent)
+        if is_wanted and not (parent and parent.name != rule.parent_dataset):
             tables = {"child": child.sql if child else rule.child, "parent": parent.sql if parent else rule.parent}
             rules.append(rule._replace(schema=site.debug_schema, **tables))  # type: ignore[arg-type]
     _install(owner, site.debug_schema, {}, rules, verify=False)

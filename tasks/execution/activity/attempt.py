@@ -192,9 +192,8 @@ class Attempt:
                 return FilledCode(piece.place, filled, filled.text)
             filled = DIALECTS[piece.dialect].fill(piece.text, values)
             # Spark's views already stand for the debug copies.
-            if self.context.copied and piece.form != "external" and piece.dialect != "spark":
-                site = self.context.site
-                filled = sql.requalify(filled, site.schema, self.context.redirected, site.debug_schema)
+            if piece.form != "external" and piece.dialect != "spark":
+                filled = self.context.requalified(filled)
             self.note_code(piece.place, filled.text)
             return FilledCode(piece.place, filled, filled.text if piece.form == "script" else sql.fragment(filled.text))
         except Refusal as refusal:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tasks.engines.names import dialect_of
+from tasks.engines.names import BUILT_IN, dialect_of
 from tasks.engines.outside import Outside
-from tasks.engines.services import service_for
+from tasks.engines.services import service_for, spark_stand_in
 from tasks.execution.activity.attempt import Attempt
 from tasks.planning.analysis import analyse
 from workspaces.sources.file_datasets import Listing
@@ -41,7 +41,12 @@ class EngineHost:
 
 
 def outside_engine(attempt: Attempt, engine: str) -> Outside:
-    service, dialect = service_for(engine, stays_warm=True), dialect_of(engine)
+    dialect, context = dialect_of(engine), attempt.context
+    if context.test and engine not in BUILT_IN:
+        attempt.warn(f"A test reaches no connection, so the queries for {engine} ran on DuckDB.")
+        service = spark_stand_in(True, {schema: context.private_schema(schema) for schema in context.redirected})
+    else:
+        service = service_for(engine, stays_warm=True)
     return Outside(
         service,
         EngineHost(attempt),

@@ -65,6 +65,8 @@ def keep_file(attempt: Attempt, wanted: ExportedFile, write: Callable[[IO[bytes]
 def deliveries_of(attempt: Attempt, wanted: ExportedFile) -> Iterator[FileDelivery]:
     """Yield the deliveries. What production could not deliver is refused now, while nothing has been changed."""
     run = attempt.context.run
+    if run.test:
+        return
     in_development = run.environment == Environment.DEV
 
     def delivery(reason_to_withhold: str, **destination: str) -> FileDelivery:

@@ -64,7 +64,8 @@ class LoadingHost:
 
 def load(attempt: Attempt, target: Target, loading: Loading, values: Mapping[str, Value]) -> None:
     host = LoadingHost(attempt, target, loading, values)
-    if (source := loading.stage(host)) is None:
+    is_given = attempt.context.test and not loading.datasets_read
+    if (source := given_source(attempt, host, loading) if is_given else loading.stage(host)) is None:
         return
     selected: list[Fragment] = []
     for name, piece in loading.mapping.items():
@@ -76,6 +77,17 @@ def load(attempt: Attempt, target: Target, loading: Loading, values: Mapping[str
     attempt.transaction.add(target.appending(loading.place, query, names))
 
 
+def given_source(attempt: Attempt, host: LoadingHost, loading: Loading) -> Relation | None:
+    """Return the rows that a test gives in place of those from outside."""
+    from tasks.testing.sources import relation_for
+
+    name = attempt.context.activity_name(attempt.frame.block.dtp, attempt.node.code)
+    for source in attempt.context.test.sources if attempt.context.test else ():
+        if source.activity == name and source.loading in (None, loading.index + 1):
+            return relation_for(source, loading, host.target_columns)
+    return None
+
+
 def common_columns(attempt: Attempt, target: Target, loading: Loading, source: Relation) -> list[str]:
     """Return the source's columns that match the target's by name. Raise if one that used to match is gone."""
     place = loading.place
@@ -83,7 +95,7 @@ def common_columns(attempt: Attempt, target: Target, loading: Loading, source: R
     # The shape has no typology column: loaded rows get the activity's typology, not the source's.
     shape = attempt.context.shape(target.dataset)
     key, coverage = loading.source_key(attempt.context.run.workspace), Coverage.of(offered, shape.columns)
-    if shape.coverages.get(key) != list(coverage):
+    if shape.coverages.get(key) != list(coverage) and not attempt.context.test:
         if loss := record_coverage(Dataset.objects.get(pk=shape.id), key, coverage):
             raise Refusal(
                 f"In {place}: {loss} The source has: {', '.join(offered)}. "

@@ -33,7 +33,9 @@ class OperationHost:
     def engine(self) -> Engine:
         activity, node = self.attempt.activity, self.attempt.node
         if activity is None or activity.engine == POSTGRESQL:
-            return PostgreSQL(self.transaction, node.reads, node.columns, node.costly)
+            # A test may not even ask for the sizes of the real tables.
+            reads = () if self.attempt.context.test else node.reads
+            return PostgreSQL(self.transaction, reads, node.columns, node.costly)
         # Arrow takes long to import, and most processes never need it.
         from tasks.execution.activity.engine_host import outside_engine
 

@@ -65,8 +65,7 @@ class ScriptHost:
         context = self.attempt.context
         filled = self.queried.fill(text)
         self.require_listed(filled.text)
-        if context.copied:
-            filled = sql.requalify(filled, context.site.schema, context.redirected, context.site.debug_schema)
+        filled = context.requalified(filled)
         code = FilledCode(f"{self.place}, query", filled, sql.fragment(filled.text))
         return self.attempt.transaction.open(Statement(code.place, [code]))
 

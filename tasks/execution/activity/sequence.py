@@ -88,7 +88,7 @@ def perform(attempt: Attempt, activity: ActivitySpec) -> Outcome:
                 repeat(attempt, activity, target, definition.loops[loop], looped)
             else:
                 run_all(looped, OperationHost(attempt, target, values))
-    if target and activity.update_reporting and not attempt.context.run.is_debug:
+    if target and activity.update_reporting and attempt.context.updates_reporting:
         reporting = target.publishing(attempt.fill(row_filter, values) if row_filter else None)
     attempt.stop_if_asked()
     return attempt.transaction.commit(

@@ -17,7 +17,7 @@ from tasks.state import admission, runs, steps
 from tasks.state.admission import TurnAnswer
 from tasks.state.locks import changing_run
 from tasks.state.steps import TAKEN_AWAY, Claim, Handover, Transition
-from variables.scope import launch_arguments, source_globals
+from variables.scope import Variable, launch_arguments, source_globals
 from workspaces import audit
 from workspaces.errors import Forbidden, Refusal
 from workspaces.locking import turns
@@ -40,6 +40,10 @@ def advance_root(context: RunContext, root: Claim) -> Transition | Handover:
 
 
 def end_root(context: RunContext, root: Claim, error: str) -> Handover:
+    if context.test:
+        from tasks.testing.judging import judge
+
+        judge(context, context.test, root.id, error)
     return runs.end_run(context.run, Run.State.FAILED if error else Run.State.SUCCEEDED, error, root)
 
 
@@ -55,7 +59,8 @@ def start(context: RunContext, root: Claim) -> Transition:
     """Begin a run that has its turn. What is checked here can no longer change before the run ends."""
     run = context.run
     try:
-        require_run_globals(run, snapshots_by_code(run.snapshots))
+        if not context.test:
+            require_run_globals(run, snapshots_by_code(run.snapshots))
     except Forbidden as refusal:
         # The event's fields are read only now, because each costs a query.
         audit.record(run.started_by, "run.refuse", f"run {run.pk} of {run.dtp}", run.workspace, str(refusal))
@@ -66,7 +71,11 @@ def start(context: RunContext, root: Claim) -> Transition:
         require_upstream_rows(run, remaining(context.plan, context.plan.root, Step.objects.get(pk=root.id)))
     context.root = Container(root.id, starting_variables(context, root))
     variables = json.dumps(context.root.variables)
-    if run.is_debug:
+    if context.test:
+        from tasks.testing.judging import set_up
+
+        set_up(context, context.test)
+    elif run.is_debug:
         copy_for_debugging(context)
     if not root.passes:
         return runs.begin(root, variables, lay_out(context, root, context.plan.root, 1))
@@ -80,11 +89,12 @@ def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
     """Return the run's starting variables. A resumed run keeps its values, and evaluates only new parameters."""
     run, definition = context.run, context.definition(context.dtp)
     before = (Step.objects.get(pk=claim.id).variables if claim.passes else None) or {"parameters": {}, "stored": {}}
-    stored = (
-        stored_variables_of(run.workspace, run.environment)
-        if not claim.passes
-        else deserialize_variables(before["stored"])
-    )
+    if context.test:
+        stored = {name: Variable(text, "stored, given by the test") for name, text in context.test.variables.items()}
+    elif claim.passes:
+        stored = deserialize_variables(before["stored"])
+    else:
+        stored = stored_variables_of(run.workspace, run.environment)
     outside = RunScope(context, Frame(claim.id, True, context.plan.root, definition, {}, None, stored))
     declared = definition.frozen.dtp.parameters
     given = launch_arguments(run.parameters) | deserialize_variables(before["parameters"])
@@ -99,7 +109,7 @@ def starting_variables(context: RunContext, claim: Claim) -> dict[str, object]:
 
 
 def sources_of_copies(context: RunContext) -> Resources:
-    return Resources.of(reads=[Resource(context.site.schema, code) for code in context.copied])
+    return Resources.of(reads=[Resource(context.site.schema, code) for code in context.copied if not context.test])
 
 
 def copy_for_debugging(context: RunContext) -> None:

@@ -33,6 +33,11 @@ def upstream_output(context: RunContext, frame: Frame, source: str, output: str,
     origin, warning, run_id = f"output {output} of {source}", "", None
     if not dtp and code in own.codes:
         step = attempt_in_run(context.run, own, code)
+    elif context.test:
+        given = context.test.given_outputs.get(context.activity_name(dtp or own.block.dtp, code), {})
+        if output in given:
+            return Variable(given[output], f"{origin}, given by the test")
+        step, warning = None, f"{source} does not run in this test, given_outputs has no value for it"
     elif step := attempt_in_history(context.run, dtp or own.block.dtp, code, used):
         origin, run_id = f"{origin}, from run {step.run_id} for {step.run.business_date}", step.run_id
     else:

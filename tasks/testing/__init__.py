@@ -1,0 +1,1 @@
+"""The tests of a DTP. Each is a debug run on copies that start empty."""
