@@ -15,9 +15,11 @@ class TasksConfig(AppConfig):
         from tasks.uses.datasets import find_uses
         from variables.usage import FINDERS, INDIRECT_FINDERS
         from workspaces.datasets.uses import (
+            column_renaming,
             columns_changing,
             published_users_wanted,
             queries_changed,
+            rewriting_wanted,
             typology_chosen,
             uses_wanted,
         )
@@ -32,6 +34,8 @@ class TasksConfig(AppConfig):
         published_users_wanted.connect(find_published_users)
         columns_changing.connect(columns_will_change)
         queries_changed.connect(update_followers)
+        rewriting_wanted.connect(review_column)
+        column_renaming.connect(rename_column)
         typology_chosen.connect(change_typology)
         connection_renamed.connect(follow_connection)
         dtp_saved.connect(update_schedule)
@@ -48,6 +52,18 @@ def update_followers(**signal: Any) -> Any:
     from tasks.definition import followers
 
     return followers.update_followers(**signal)
+
+
+def review_column(**signal: Any) -> Any:
+    from tasks.renaming import renames
+
+    return renames.review_column(**signal)
+
+
+def rename_column(**signal: Any) -> list[str]:
+    from tasks.renaming import renames
+
+    return renames.rename_column(**signal)
 
 
 def follow_connection(**signal: Any) -> None:

@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     WithJsonSchema,
     field_serializer,
     model_validator,
@@ -170,7 +171,7 @@ class ColumnProperties(Spec):
 class ColumnSpec(ColumnProperties):
     """The long form of a column."""
 
-    type: ColumnType
+    type: ColumnType | None = Field(default=None, description="Not needed where a query gives the columns.")
 
     @model_validator(mode="before")
     @classmethod
@@ -180,12 +181,19 @@ class ColumnSpec(ColumnProperties):
             raise ValueError(f"A column has no key {key[:80]!r}.{advice}")
         return written
 
+    @model_validator(mode="after")
+    def check_type(self, info: ValidationInfo) -> Self:
+        """The context says whether the dataset declares its columns."""
+        if info.context and not self.type:
+            raise ValueError("The type is missing. It can be left out only where a query gives the columns.")
+        return self
+
     def properties(self) -> ColumnProperties:
         return ColumnProperties.model_construct(**{key: getattr(self, key) for key in ColumnProperties.model_fields})
 
 
 class LongColumns(Spec):
-    columns: dict[str, ColumnSpec]
+    columns: dict[Label, ColumnSpec]
 
 
 class DatasetSpec(Spec):
@@ -195,7 +203,10 @@ class DatasetSpec(Spec):
         default={}, max_length=MAX_COLUMNS, description="For each name a type, or the type with further properties."
     )
     column_properties: SkipJsonSchema[dict[str, ColumnProperties]] = Field(default={}, exclude=True)
-    """Only for the columns that have any. In a document they stand beside each column's type."""
+    """Only for the columns that have any. In a document they stand beside each column's type.
+
+    Where a query gives the columns, they may name one that is not in `columns`.
+    """
     key: tuple[str, ...] = Field(default=(), max_length=31)
     typologies: tuple[Label, ...] = Field(default=(), max_length=MAX_TYPOLOGIES)
     history: History = Field(default=0, description="For how many days it keeps what activities change.")
@@ -215,15 +226,30 @@ class DatasetSpec(Spec):
         if not isinstance(written, dict) or not isinstance(columns := written.get("columns"), dict):
             return written
         long = {name: column for name, column in columns.items() if isinstance(column, dict)}
-        specs = LongColumns.model_validate({"columns": long}).columns
+        has_types = len(long) < len(columns) or any(column.get("type") for column in long.values())
+        is_declared = has_types or "columns_from_query" in written or written.get("files")
+        needs_types = is_declared and not (written.get("view") or written.get("columns_from_query"))
+        specs = LongColumns.model_validate({"columns": long}, context=needs_types).columns
+        types = {name: specs[name].type if name in specs else kind for name, kind in columns.items()}
         return written | {
-            "columns": columns | {name: spec.type for name, spec in specs.items()},
+            "columns": {name: kind for name, kind in types.items() if kind or name not in specs},
             "column_properties": {name: own for name, spec in specs.items() if (own := spec.properties()).document()},
         }
 
     @field_serializer("columns")
     def join_properties(self, columns: dict[str, str]) -> dict[str, Any]:
-        return self.written_columns(columns)
+        return self.written_columns(columns) | {name: each.document() for name, each in self.untyped.items()}
+
+    def document(self) -> dict[str, Any]:
+        # An empty `columns` would be left out as a default.
+        return super().document() | ({"columns": self.join_properties(self.columns)} if self.untyped else {})
+
+    @property
+    def untyped(self) -> dict[str, ColumnProperties]:
+        """The properties that wait for a column from a query."""
+        if self.columns and not (self.view or self.columns_from_query):
+            return {}
+        return {name: each for name, each in self.column_properties.items() if name not in self.columns}
 
     def properties_for(
         self, columns: Collection[str], renames: Mapping[str, str] | None = None
@@ -276,7 +302,7 @@ class DatasetSpec(Spec):
     @model_validator(mode="after")
     def check_rules(self) -> Self:
         for name, own in self.column_properties.items():
-            kind, subject = self.columns[name].partition("(")[0], f"The column {name} of {self.code}"
+            kind, subject = self.columns.get(name, "text").partition("(")[0], f"The column {name} of {self.code}"
             if (own.required or own.values or own.references) and (self.files or self.view):
                 raise ValueError(f"{subject} cannot have rules, because nothing writes its rows. Use a check instead.")
             if own.values and kind not in LISTABLE_TYPES:
@@ -311,7 +337,7 @@ class DatasetSpec(Spec):
         return self
 
     def _type_of(self, name: str, subject: str) -> str:
-        if self.columns_from_query and not self.columns:
+        if (self.columns_from_query or self.untyped) and not self.columns:
             # It is checked again when the query has given the columns.
             return "text"
         if "columns" not in self.model_fields_set:

@@ -9,9 +9,11 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import workspace_for
 from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.renames import NewName, RenameReport, report
 from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Edit, New, ResponseModel, Stored
 from tasks.documents.errors import Conflict, DefinitionError, Place
+from tasks.renaming.renames import review_connection
 from workspaces import models
 from workspaces.errors import NotFound
 from workspaces.permissions import Action, require_system_administrator
@@ -125,6 +127,12 @@ def save_connection(request: Request, id: int, body: Edit[ConnectionSpec]) -> An
     if connection.revision != body.revision:
         raise Conflict(f"the connection {connection}", described(connection)["definition"], connection.revision)
     return save(request, connection, body.definition)
+
+
+@endpoints.post("connections/{int:id}/renames/review", response=RenameReport)
+def review_connection_rename(request: Request, id: int, body: NewName) -> Answer:
+    """Show what saving the connection under a new name would change in all workspaces, and change nothing."""
+    return report(review_connection(request.auth, connection_for(request, id).name, body.new))
 
 
 @endpoints.delete("connections/{int:id}", response={204: None})

@@ -6,6 +6,7 @@ from pydantic import Field
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
 from tasks.api.paging import Page, Window, given, page_of
+from tasks.api.renames import RewrittenText
 from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Edit, Env, Named, New, ResponseModel, Stored, fields_of
 from tasks.documents.errors import Conflict
@@ -13,6 +14,8 @@ from tasks.production.four_eyes import refuse_unreviewed_change
 from tasks.schema.validation import validated
 from workspaces.datasets import definitions
 from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.column_renames import save_with_renames
+from workspaces.datasets.effects import effects_of_saving
 from workspaces.datasets.following import change_dataset, settle_columns
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Refusal
@@ -38,6 +41,13 @@ class DatasetDetail(DatasetSummary):
 class DatasetEdit(Edit[DatasetSpec]):
     renames: dict[Label, Label] = Field(default={}, description="Old names of columns to new. They keep their values.")
     allow_data_loss: bool = False
+
+
+class DatasetEffects(ResponseModel):
+    columns: list[str] = Field(description="Those that would be dropped, renamed or given another type.")
+    effects: list[str] = Field(description="One sentence for each thing that depends on them.")
+    edits: list[RewrittenText] = Field(description="The code that would follow a rename.")
+    remaining: list[str] = Field(description="One sentence for each thing that cannot follow a rename.")
 
 
 def detail(dataset: Dataset) -> Answer:
@@ -79,14 +89,7 @@ def read_dataset(request: Request, id: int) -> Answer:
     return detail(row_for(request, Dataset, id))
 
 
-@endpoints.put("datasets/{int:id}", response=DatasetDetail)
-def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
-    """Change the columns, key, typologies, indexes or partitions. What the definition leaves out stays as it is.
-
-    The rows stay. The change waits for its turn among the runs.
-    """
-    dataset = editable(request, id)
-    refuse_unreviewed_change(dataset)
+def edited_spec(dataset: Dataset, body: DatasetEdit) -> DatasetSpec:
     current = definitions.spec_of(dataset)
     is_following = body.definition.columns_from_query and current.columns
     columns = current.columns if is_following else body.definition.columns or current.columns
@@ -95,12 +98,29 @@ def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
     spec = validated(DatasetSpec, current.document() | kept | settle_columns(body.definition.over({}), current))
     if spec.code != dataset.code:
         raise Refusal(f"A dataset keeps its code, and this one's is {dataset}.")
-    place = dataset.workspace, dataset.environment
+    return spec
+
+
+@endpoints.post("datasets/{int:id}/review", response=DatasetEffects)
+def review_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
+    """Show what saving this definition would affect, and change nothing."""
+    dataset = editable(request, id)
+    effects = effects_of_saving(request.auth, dataset, edited_spec(dataset, body), body.renames)
+    return fields_of(effects, DatasetEffects, effects=effects.lines)
+
+
+@endpoints.put("datasets/{int:id}", response=DatasetDetail)
+def save_dataset(request: Request, id: int, body: DatasetEdit) -> Answer:
+    """Change the columns, key, typologies, indexes or partitions. What the definition leaves out stays as it is.
+
+    The rows stay, and code follows renamed columns. The change waits for its turn among the runs.
+    """
+    dataset = editable(request, id)
+    refuse_unreviewed_change(dataset)
+    spec, place = edited_spec(dataset, body), (dataset.workspace, dataset.environment)
 
     def save(change: Change) -> list[str]:
-        return definitions.save_dataset(
-            change, request.auth, *place, spec, body.allow_data_loss, body.renames, body.revision
-        )
+        return save_with_renames(change, request.auth, dataset, spec, body.allow_data_loss, body.renames, body.revision)
 
     try:
         change_dataset(request.auth, *place, dataset.code, save, body.allow_data_loss)

@@ -44,6 +44,8 @@ BODIES: dict[str, object] = {
     "create_dataset": {"definition": {"code": "targets", "columns": _COLUMNS, "key": ["region"]}},
     "save_dataset": {"definition": {"code": "returns", "columns": _COLUMNS | {"reason": "text"}}, "revision": 1},
     "forget_files": {"paths": []},
+    "review_dataset": {"definition": {"code": "returns", "columns": {"reason": "text"}}, "revision": 1},
+    "review_connection_rename": {"new": "sales_system"},
     "review_rename": {"kind": "column", "old": "orders.amount", "new": "net"},
     "rename": {"kind": "dataset", "old": "clients", "new": "buyers"},
     "save_stewards": {"stewards": ["ana"]},

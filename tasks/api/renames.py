@@ -1,4 +1,4 @@
-"""Operations that rename a dataset, a column or a DTP. A connection is renamed by saving it."""
+"""Operations that rename a dataset, a column or a DTP. Those of connections are in connections.py."""
 
 from pydantic import Field
 
@@ -19,6 +19,10 @@ class RenameRequest(Spec):
     old: Exact = Field(description="For a column, `dataset.column`.")
     new: Exact
     fingerprint: Exact | None = Field(default=None, description="From the review. It refuses any other changes.")
+
+
+class NewName(Spec):
+    new: Exact
 
 
 class RewrittenText(ResponseModel):

@@ -98,7 +98,8 @@ def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None
     if not (dataset := catalog.datasets.get(target)):
         raise missing(place.at("target"), "dataset", target, catalog.datasets)
     if dataset.view:
-        raise DefinitionError(place.at("target"), f"{target} is a view, so it is read-only. Choose another target.")
+        problem = f"{target} is a view, so it is read-only. Choose another target, or make it a table first."
+        raise DefinitionError(place.at("target"), problem)
     if dataset.files:
         raise DefinitionError(
             place.at("target"), f"{target} is a file dataset, so it is read-only. Choose another target."

@@ -1,6 +1,7 @@
 """Following columns through the plain statements of an SQL script, and through its temporary tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -22,7 +23,7 @@ def follow_statement(node: exp.Expr, tracer: Tracer, temporary: dict[str, Rows])
         if into := node.args.get("into"):
             temporary[name_of(into.this.this)] = rows
         return []
-    if not isinstance(node, exp.Create | exp.Insert | exp.Update | exp.Delete):
+    if not isinstance(node, exp.Create | exp.Insert | exp.Update | exp.Delete | exp.Merge):
         raise Untraceable
     is_listed = isinstance(node.this, exp.Schema)
     table, scope = node.this.this if is_listed else node.this, tracer.with_ctes(node, Scope())
@@ -37,9 +38,10 @@ def follow_statement(node: exp.Expr, tracer: Tracer, temporary: dict[str, Rows])
         empty = Rows([(column, Origin()) for column in listed]) if listed else Rows.unknown()
         temporary[name] = tracer.query(node.expression, scope).renamed(listed) if node.expression else empty
         return []
-    written = list(
-        inserted(node, table, listed, tracer, scope) if isinstance(node, exp.Insert) else changed(node, tracer, scope)
-    )
+    if isinstance(node, exp.Insert):
+        written = list(inserted(node, table, listed, tracer, scope))
+    else:
+        written = list(combined(node, tracer, scope) if isinstance(node, exp.Merge) else changed(node, tracer, scope))
     if name not in temporary:
         return written
     rows = temporary[name]
@@ -71,6 +73,25 @@ def changed(node: exp.Update | exp.Delete, tracer: Tracer, scope: Scope) -> Iter
     tracer.enter_all(node, scope)
     tracer.note(filter(None, [node.args.get("where")]), scope)
     yield from assigned(node.expressions, tracer, scope)
+
+
+def combined(node: exp.Merge, tracer: Tracer, scope: Scope) -> Iterator[Assignment]:
+    """Follow a merge. Where no row matches, only the other table is visible."""
+    own, source = tracer.enter(node.this, scope), tracer.enter(node.args["using"], scope)
+    both = replace(scope, rows=own.beside(source))
+    tracer.note(filter(None, [node.args.get("on")]), both)
+    for when in node.args["whens"].expressions:
+        action = when.args["then"]
+        visible = both if when.args.get("matched") else replace(scope, rows=own if when.args.get("source") else source)
+        tracer.note(filter(None, [when.args.get("condition")]), visible)
+        if isinstance(action, exp.Update):
+            yield from assigned(action.expressions, tracer, visible)
+        elif isinstance(action, exp.Insert):
+            if not isinstance(action.expression, exp.Tuple):
+                raise Untraceable
+            names = map(output_name, action.this.expressions) if action.this else (name for name, _ in own.columns)
+            values = (tracer.expression(value, visible) for value in action.expression.expressions)
+            yield from zip(names, values, strict=False)
 
 
 def assigned(assignments: list[exp.Expr], tracer: Tracer, scope: Scope) -> Iterator[Assignment]:

@@ -19,10 +19,16 @@ def earlier_release(dtp: Dtp, version: Version) -> Release:
     summaries = (each.summary for each in snapshots_by_code(version.snapshots).values())
     targets = {activity.get("target") for summary in summaries for activity in summary["activities"].values()}
     for published in map(DatasetSpec.model_validate, version.datasets):
+        present, changes = release.shapes.get(published.code), version.column_changes.get(published.code, {})
         if published.view:
+            if present and not present.view:
+                release.obstacles.append(
+                    f"{published.code} was a view in version {version}, and going back would delete the rows that it "
+                    "has now. Make it a view in development, and publish that."
+                )
             release.datasets.append(published)
             continue
-        present, changes = release.shapes.get(published.code), version.column_changes.get(published.code, {})
+        present = None if present and present.view else present
         current = present or published
         if present and (back := names_to_restore(release, present, changes)):
             renames[published.code], current = back, with_columns_renamed(present, back)

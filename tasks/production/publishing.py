@@ -203,7 +203,19 @@ def releasing(
         if consent.queued_runs and (withdrawn := replacing_releases(release, consent)):
             # Waiting for readers must be over before the queue is locked.
             change.run_postponed()
-            release.settled = cancel_or_move(actor, queued_runs_of(withdrawn), consent.queued_runs)
+            runs = queued_runs_of(withdrawn)
+            release.settled = cancel_or_move(actor, runs, consent.queued_runs, "its version was withdrawn")
+        elif not release.restored and (release.new_codes or release.renames):
+            follow_renames(change, actor, release, release.callers if consent.callers else [])
+
+
+def follow_renames(change: Change, actor: User, release: Release, callers: list[Release]) -> None:
+    """Move the queued runs to the new versions, because their code would look for the old names."""
+    if (runs := queued_runs_of([release, *callers])).exists():
+        for each in (release, *callers):
+            require_movable(each.queued_runs, each.snapshots)
+        change.run_postponed()
+        release.settled = cancel_or_move(actor, runs, "move", "its version uses names that have changed")
 
 
 def queued_runs_of(releases: list[Release]) -> QuerySet[Run]:

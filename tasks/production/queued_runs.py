@@ -48,7 +48,7 @@ def holding_back(runs: QuerySet[Run]) -> Iterator[None]:
         release_held_runs(same)
 
 
-def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int]:
+def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice, reason: str) -> list[int]:
     """Cancel the runs or move them to their DTPs' live versions, and return their ids."""
     with parking(runs):
         found = list(runs.order_by("pk").values_list("pk", "dtp"))
@@ -63,8 +63,7 @@ def cancel_or_move(actor: User, runs: QuerySet[Run], choice: Choice) -> list[int
                 move(same.filter(dtp=live.dtp_id), live)
             release_held_runs(same)
         audit.record_all(
-            (actor, f"run.{choice}", f"run {pk} of {dtps[dtp]}", dtps[dtp].workspace, "its version was withdrawn")
-            for pk, dtp in found
+            (actor, f"run.{choice}", f"run {pk} of {dtps[dtp]}", dtps[dtp].workspace, reason) for pk, dtp in found
         )
     return [pk for pk, _ in found]
 

@@ -17,11 +17,11 @@ from workspaces.datasets import published_names
 from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import save_dataset, spec_of
 from workspaces.datasets.matching import find_column
+from workspaces.datasets.recording import Recording
 from workspaces.datasets.renaming import follow_column_references, rename_dataset, with_columns_renamed
 from workspaces.errors import NotFound, Refusal, suggestion
 from workspaces.models import Dataset, Environment, User, Workspace
 from workspaces.spec import DatasetCode, DatasetSpec, Label
-from workspaces.utilities.phrases import listed
 
 
 @dataclass
@@ -115,7 +115,7 @@ class DatasetPlan(Plan):
         """Call this inside `editing`, where the plan was made."""
         place = self.workspace, self.workspace.editing_environment
         for view in self.workspace.datasets.filter(environment=place[1], code__in=self.views):
-            save_dataset(change, actor, *place, spec_of(view).model_copy(update={"view": self.views[view.code]}))
+            save_dataset(change, actor, *place, self.view_spec(view))
         self.rename(change, actor)
         catalog, drafts = Catalog(self.workspace), []
         for spec, number in self.templates:
@@ -129,6 +129,9 @@ class DatasetPlan(Plan):
             drafts.append(Draft(outline, summary, submitted=documents.keys() & {HEAD}, carried=True))
         commit(actor, catalog, drafts)
 
+    def view_spec(self, view: Dataset) -> DatasetSpec:
+        return spec_of(view).model_copy(update={"view": self.views[view.code]})
+
     def rename(self, change: Change, actor: User) -> None:
         rename_dataset(change, actor, self.dataset, self.new)
         if self.dataset.environment == Environment.PROD:
@@ -137,6 +140,9 @@ class DatasetPlan(Plan):
 
 class ColumnPlan(DatasetPlan):
     """`old` is dataset.column."""
+
+    recorded: Recording | None = None
+    """The change in the dataset's history that the rename is a part of, if it is not one by itself."""
 
     @property
     def subject(self) -> str:
@@ -163,22 +169,10 @@ class ColumnPlan(DatasetPlan):
             raise Refusal(f"The columns of {dataset} have the names that its files give them. Rename it in a view.")
         self.spec = with_columns_renamed(spec_of(dataset), {old: self.new})
         validated(DatasetSpec, self.spec.document())
-        self.refuse_if_locked(dataset, old)
 
-    def refuse_if_locked(self, dataset: Dataset, old: str) -> None:
-        """A lock finds its column by name, in many datasets, so a new name would open or close rows."""
-        twin = published_names.published_twin(dataset)
-        codes = {dataset.code, twin.code if twin else dataset.code}
-        locks = [
-            lock.name
-            for lock in self.workspace.row_locks.filter(reopened_at=None).order_by("name")
-            if (not lock.datasets or codes.intersection(lock.datasets)) and find_column(old, lock.where)
-        ]
-        if locks:
-            raise Refusal(
-                f"The lock {listed(locks)} closes rows by the column {old}, so a new name would open them. "
-                "Ask an admin to reopen the lock first, and to close the rows again afterwards."
-            )
+    def view_spec(self, view: Dataset) -> DatasetSpec:
+        spec = super().view_spec(view)
+        return with_columns_renamed(spec, {self.name.column: self.new}) if view == self.dataset else spec
 
     def rename(self, change: Change, actor: User) -> None:
         dataset, names = self.dataset, {self.name.column: self.new}
@@ -186,5 +180,6 @@ class ColumnPlan(DatasetPlan):
             raise Refusal(f"The query of the view {dataset} cannot be rewritten. Change the column's name there.")
         if not dataset.view:
             published_names.note_column(dataset, self.name.column, self.new)
-            save_dataset(change, actor, self.workspace, dataset.environment, self.spec, renames=names)
+            place = self.workspace, dataset.environment
+            save_dataset(change, actor, *place, self.spec, renames=names, recorded=self.recorded)
         follow_column_references(change, dataset, names)

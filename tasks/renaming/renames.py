@@ -1,7 +1,7 @@
 """Reviewing and making a rename, for pages, the API, the command and the workspace file."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from django.db import transaction
 
@@ -9,12 +9,16 @@ from tasks.definition.editing import editing
 from tasks.renaming.datasets import ColumnPlan, DatasetPlan
 from tasks.renaming.labels import ConnectionPlan, DtpPlan
 from tasks.renaming.plan import Plan
-from workspaces.datasets.changes import Change, changing
+from workspaces.datasets.changes import Change, both_layers, changing
+from workspaces.datasets.following import NeedsTurn
+from workspaces.datasets.recording import Recording
 from workspaces.errors import NotFound, Refusal
-from workspaces.models import Connection, User, Workspace
+from workspaces.models import Connection, Dataset, User, Workspace
 from workspaces.permissions import Action, require, require_system_administrator
 from workspaces.sources.connections import save_connection
+from workspaces.utilities.phrases import listed
 from workspaces.warehouse.locks import OnWait
+from workspaces.warehouse.names import Site
 
 Kind = Literal["dataset", "column", "dtp"]
 
@@ -57,6 +61,24 @@ def rename_within(
         else:
             plan.apply(actor)
     return plan
+
+
+def review_column(reader: User, dataset: Dataset, old: str, new: str, **signal: Any) -> Plan:
+    return review(reader, dataset.workspace, Rename("column", f"{dataset}.{old}", new))
+
+
+def rename_column(
+    change: Change, actor: User, dataset: Dataset, old: str, new: str, recorded: Recording, **signal: Any
+) -> list[str]:
+    """Rename a column as a part of a larger change of its dataset, and return what could not follow."""
+    with editing(workspace := dataset.workspace):
+        plan, site = ColumnPlan(f"{dataset}.{old}", new, workspace), Site.of(workspace, dataset.environment)
+        if lacking := [code for code in plan.touching if not both_layers(site, code) <= change.held]:
+            raise NeedsTurn(lacking)
+        plan.recorded = recorded
+        plan.apply(change, actor)
+    places = [each.place for each in plan.edits]
+    return [*([f"Followed the column {new} in {listed(places)}."] if places else []), *plan.remaining]
 
 
 def review_connection(actor: User, old: str, new: str) -> Plan:

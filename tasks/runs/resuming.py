@@ -11,14 +11,14 @@ from tasks.runs.context import RunContext
 from tasks.runs.permissions import require_run_globals
 from tasks.runs.plan_cache import PLAN
 from tasks.runs.report import SHOWN_KINDS
-from tasks.runs.staleness import changed_inputs, refuse_if_stale
+from tasks.runs.staleness import changed_inputs, refuse_if_stale, remaining
 from tasks.state.admission import replace_code
 from tasks.state.locks import changing_run
 from tasks.state.runs import queue_again
 from tasks.state.steps import rewind_parent, supersede
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal
-from workspaces.models import User
+from workspaces.models import AuditEvent, User
 from workspaces.permissions import Action, require
 from workspaces.utilities.prepared import fetch
 
@@ -58,6 +58,8 @@ def resume(
             plan = RunContext(run).make_plan(kept) if current else as_it_ran
             if rerun_from:
                 undo_from_each(run, rerun_from, as_it_ran, plan)
+            if not current:
+                refuse_old_codes(run, plan, root)
             refuse_if_stale(run, as_it_ran, plan)
             RunPlan.objects.filter(run=run).update(document=PLAN.dump_json(plan).decode())
         else:
@@ -127,6 +129,19 @@ def refuse_if_renamed(run: Run, before: dict[str, int]) -> None:
             raise Refusal(
                 f"{code} succeeded in run {run.pk}, and today's {dtp} may have it under another code or loop, so it "
                 "could run twice. Resume the run as it ran, or start a new one."
+            )
+
+
+def refuse_old_codes(run: Run, plan: Plan, root: Step) -> None:
+    """Raise if the rest of the run names a dataset that has been renamed. Another one may have that code by now."""
+    schema, since = run.workspace.schema(run.environment), max(run.frozen_at, run.started_at or run.frozen_at)
+    events = AuditEvent.objects.filter(workspace=run.workspace.code, action="dataset.rename", at__gt=since)
+    for event in events.filter(subject__startswith=f"{schema}.").order_by("pk"):
+        used = (each for node in remaining(plan, plan.root, root) for each in (*node.reads, *node.writes))
+        if any((each.space, each.name) == (schema, event.detail) for each in used):
+            raise Refusal(
+                f"The rest of run {run.pk} uses {event.detail}, which has been renamed to "
+                f"{event.subject.partition('.')[2]} since. Resume it with today's code, or start a new run."
             )
 
 

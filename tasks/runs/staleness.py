@@ -14,10 +14,9 @@ from tasks.planning.plan import Block, Node, Plan
 from tasks.runs.file_lists import RunFiles
 from variables.texts import may_become
 from workspaces.datasets.sharing import shared_with
-from workspaces.datasets.views import views_of
 from workspaces.errors import Refusal
 from workspaces.locking.resources import EVERY, Resource, Resources
-from workspaces.models import AuditEvent, UploadVersion
+from workspaces.models import UploadVersion
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.versions import Kind, Version, latest_versions
@@ -187,13 +186,10 @@ def dataset_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
 
 
 def view_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
-    """A view has no versions, so the audit log says when its query has changed."""
-    schema = run.workspace.schema(run.environment)
-    codes = {f"{schema}.{code}": code for code in views_of(run.workspace_id, run.environment)}
-    saves = AuditEvent.objects.filter(workspace=run.workspace.code, action="dataset.save", subject__in=codes)
-    for event in saves.filter(at__gt=run.started_at or run.created_at).order_by("at"):
-        code = codes[event.subject]
-        yield Resource(schema, code), InputChange(f"the view {code}", event.at, event.actor)
+    schema, views = run.workspace.schema(run.environment), run.workspace.datasets.filter(environment=run.environment)
+    changed = views.exclude(view="").filter(view_changed_at__gt=run.started_at or run.created_at)
+    for code, at in changed.values_list("code", "view_changed_at"):
+        yield Resource(schema, code), InputChange(f"the view {code}", at, "someone")
 
 
 def file_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:

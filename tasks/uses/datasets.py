@@ -18,16 +18,16 @@ def find_uses(workspace: Workspace, code: str, **signal: Any) -> list[Use]:
             for dtp_id, dtp, pk, activity, uses, document in rows
         ),
         *(
-            Use(dtp_id, dtp, None, "", False, typology)
+            Use(dtp_id, dtp, None, "", False, typology or "", watches=typology is not None)
             for dtp_id, dtp, document in dtps.values_list("pk", "code", "document")
-            for typology in _watched_typologies(document, {code, f"{workspace.code}.{code}"}) or [""]
+            for typology in _watched_typologies(document, {code, f"{workspace.code}.{code}"}) or [None]
         ),
     ]
 
 
-def _watched_typologies(document: dict[str, Any], names: set[str]) -> list[str]:
-    triggers = document.get("triggers", ())
-    return [each["typology"] for each in triggers if each.get("dataset") in names and "typology" in each]
+def _watched_typologies(document: dict[str, Any], names: set[str]) -> list[str | None]:
+    watched = (each.get("typology", "") for each in document.get("triggers", ()) if each.get("dataset") in names)
+    return list(dict.fromkeys(watched))
 
 
 def _merges(document: dict[str, Any]) -> bool:

@@ -15,6 +15,7 @@ from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
 from workspaces.datasets.following import settle_columns
 from workspaces.datasets.sharing import set_shares
+from workspaces.errors import suggestion
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action, may
 from workspaces.spec import DatasetSpec
@@ -33,7 +34,7 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
         kept = stored[entry.code].document() if entry.code in stored else {}
         written = entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
         given = settle_columns(written, stored.get(entry.code))
-        if kept and "columns" in given:
+        if kept and "columns" in given and stored[entry.code].columns:
             kinds = {
                 name: each.get("type") if isinstance(each, dict) else each for name, each in given["columns"].items()
             }
@@ -42,7 +43,7 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
         place = Place(path=("datasets", index))
         with locator.at():
             lost = set(kept.get("key", ())) - set(given["columns"]) if "columns" in given else set()
-            if entry.key is None and lost:
+            if "key" not in given and lost and not document.get("columns_from_query"):
                 problem = (
                     f"The column {min(lost)} is in the key of {entry.code}. To drop it, give a new key or key: []."
                 )
@@ -78,6 +79,18 @@ def import_datasets(
         if lines:
             changes[spec.code] = lines
     return changes
+
+
+def unknown_columns(workspace: Workspace, file: WorkspaceFile, locator: Locator) -> Iterator[str]:
+    """Warn of descriptions and rules for columns that a query does not give. Call this after the change."""
+    listing = {entry.code: index for index, entry in enumerate(file.datasets) if entry.columns}
+    for dataset in workspace.datasets.filter(environment=workspace.editing_environment, code__in=listing):
+        for name in (name for name in dataset.column_properties if dataset.columns and name not in dataset.columns):
+            advice = suggestion(name, dataset.columns) or " Remove it, or add it to the query."
+            problem = f"The query of {dataset} gives no column {name}, so what is written here has no effect.{advice}"
+            yield locator.describe(
+                DefinitionError(Place(path=("datasets", listing[dataset.code], "columns", name)), problem)
+            )
 
 
 @contextmanager

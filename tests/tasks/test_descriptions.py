@@ -20,7 +20,7 @@ datasets:
   - code: paid
     view: select id, amount as amount from orders
     description: Paid
-    columns: {id: {type: int, description: The order}}
+    columns: {id: {description: The order}}
   - {code: totals, columns: {total: int}}
 dtps:
   - code: main

@@ -111,7 +111,7 @@ def test_what_a_view_cannot_do_is_refused(make_space):
         "without the schema": view("v", "select * from $WS.orders"),
         "only the datasets of its own": view("v", "select * from $WS_reporting.orders"),
         "Use current_date": view("v", "select 'today'::date as day"),
-        "not a view, and that cannot change": view("totals", "select 1 as total"),
+        "would break the activity main/a_sum": view("totals", "select 1 as total"),
         "cannot have key": {"datasets": [{"code": "paid", "key": ["id"]}]},
         "cannot be shared": {"datasets": [{"code": "paid", "shared_with": [other.code]}]},
         "read-only": {"dtps": [{"code": "d", "activities": [{"code": "a", "target": "paid"}]}]},

@@ -19,6 +19,6 @@ def test_a_column_with_only_a_type_is_written_in_the_short_form():
 )
 def test_an_error_points_at_its_column(column, problem):
     with pytest.raises(DefinitionError, match=problem) as refused:
-        validated(DatasetSpec, {"code": "a", "columns": {"id": column}})
+        validated(DatasetSpec, {"code": "a", "columns": {"id": column, "name": "text"}})
 
     assert refused.value.place.path[:2] == ("columns", "id")

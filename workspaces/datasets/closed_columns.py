@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from workspaces.datasets.losses import differs
+from workspaces.datasets.matching import find_column
 from workspaces.datasets.retyping import kept_rows
 from workspaces.models import RowLock
 from workspaces.utilities.phrases import listed
@@ -17,15 +18,35 @@ ID_COLUMN = quoted(" row")
 """The name cannot clash, because no dataset column starts with a space."""
 
 
+def follow_renames(site: Site, table: Table, renames: Mapping[str, str]) -> None:
+    """Let the locks that find rows of the table by a renamed column go on doing so."""
+    known = [*renames, *table.names]
+    for lock in (lock for lock in locks_of(site) if table.name in lock.datasets or not lock.datasets):
+        earlier = lock.renamed_columns.get(table.name, {})
+        for column in map(str.casefold, lock.where):
+            if (name := find_column(earlier.get(column, column), known) or find_column(column, known)) in renames:
+                lock.renamed_columns.setdefault(table.name, {})[column] = renames[name]
+                lock.save(update_fields=["renamed_columns"])
+
+
 def refuse_reshaping_closed_rows(
-    owner: Connection, site: Site, old: Table, new: Table, sources: Sources, values: Mapping[str, str]
+    owner: Connection,
+    site: Site,
+    earlier_locks: list[RowLock],
+    old: Table,
+    new: Table,
+    sources: Sources,
+    values: Mapping[str, str],
 ) -> None:
     """Raise unless the same rows are closed before and after the change, with the same values.
 
-    `values` has the SQL for each new column, in terms of the old ones.
+    `earlier_locks` have not followed its renames. `values` has the SQL for each new column, in terms of the old ones.
     """
     locks = locks_of(site)
-    before, after = (closing_query(locks, table, f"r.{ID_COLUMN}") for table in (old, new))
+    # After a crash, the table may have its new names already.
+    is_renaming = any(name != source for name, source in sources.items())
+    before = closing_query(earlier_locks if is_renaming else locks, old, f"r.{ID_COLUMN}")
+    after = closing_query(locks, new, f"r.{ID_COLUMN}")
     altered = " or ".join(_alterations(old, new, sources, values)) or "false"
     if not (before or after) or (before == after and altered == "false" and old.typologies <= new.typologies):
         return

@@ -28,12 +28,10 @@ from workspaces.warehouse.views import drop_view
 
 
 def spec_of(dataset: Dataset) -> DatasetSpec:
-    # A view lists a column only to describe it.
-    columns = {n: kind for n, kind in dataset.columns.items() if not dataset.view or n in dataset.column_properties}
     return DatasetSpec.model_construct(
         code=dataset.code,
         description=dataset.description,
-        columns=columns,
+        columns={} if dataset.view else dict(dataset.columns),
         column_properties={name: ColumnProperties(**each) for name, each in dataset.column_properties.items()},
         key=tuple(dataset.key),
         typologies=tuple(dataset.typologies),
@@ -57,11 +55,7 @@ def create_datasets(
     """Create the datasets with a fixed number of statements, and return a sentence for each dataset."""
     require_editor(actor, workspace, environment)
     site, codes = Site.of(workspace, environment), [spec.code for spec in specs]
-    # Otherwise deleting a dataset and creating it again would shorten its history, which only an admin may do.
-    inherited = inherited_settings(change.owner, site.schema, codes)
-    specs = [
-        spec.model_copy(update={"history": max(spec.history, inherited.get(spec.code, 0), key=_days)}) for spec in specs
-    ]
+    specs = _with_inherited_history(change, site, specs)
     for spec in specs:
         check_files(workspace, spec)
     try:
@@ -70,20 +64,34 @@ def create_datasets(
         )
     except IntegrityError:
         raise StaleDataset(listed(codes)) from None
+    _create_storage(change, actor, site, specs, allow_data_loss)
+    change.stale_access[workspace.pk].update(codes)
+    lines = {spec.code: f"Created the {'view' if spec.view else 'dataset'} {spec.code}." for spec in specs}
+    audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
+    return list(lines.values())
+
+
+def _with_inherited_history(change: Change, site: Site, specs: Sequence[DatasetSpec]) -> list[DatasetSpec]:
+    """Otherwise deleting a dataset and creating it again would shorten its history, which only an admin may do."""
+    inherited = inherited_settings(change.owner, site.schema, [spec.code for spec in specs if not spec.view])
+    return [
+        spec.model_copy(update={"history": max(spec.history, inherited.get(spec.code, 0), key=_days)}) for spec in specs
+    ]
+
+
+def _create_storage(
+    change: Change, actor: User, site: Site, specs: Sequence[DatasetSpec], allow_data_loss: bool
+) -> None:
     # Views are built at the end of the change, when all that they read exists.
     create_tables(change, site, [spec for spec in specs if not spec.view], allow_data_loss, str(actor))
     change.held.update(each for spec in specs for each in both_layers(site, spec.code))
     # A deleted dataset of the same code may have left its setting.
     change.owner.execute(
         "delete from tierflow.kept_datasets where schema in (%s, %s) and dataset = any(%s)",
-        [site.schema, site.reporting_schema, codes],
+        [site.schema, site.reporting_schema, [spec.code for spec in specs if not spec.view]],
     )
     for spec in (spec for spec in specs if spec.history):
         _set_history(change, site, spec)
-    change.stale_access[workspace.pk].update(codes)
-    lines = {spec.code: f"Created the {'view' if spec.view else 'dataset'} {spec.code}." for spec in specs}
-    audit.record_all((actor, "dataset.save", f"{site.schema}.{code}", workspace, lines[code]) for code in codes)
-    return list(lines.values())
 
 
 def save_dataset(
@@ -109,10 +117,12 @@ def save_dataset(
     if not dataset:
         return create_datasets(change, actor, workspace, environment, [spec], allow_data_loss)
     site, renames = Site.of(workspace, environment), renames or {}
+    if bool(dataset.view) != bool(spec.view):
+        return _change_kind(change, actor, dataset, spec, allow_data_loss)
     if _days(spec.history) < _days(dataset.history):
         # Shortening the time removes kept rows, as a purge does.
         require(actor, Action.ADMINISTER, workspace)
-    if dataset.view or spec.view:
+    if spec.view:
         return _save_view(change, actor, dataset, spec)
     check_files(workspace, spec, dataset)
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
@@ -139,13 +149,30 @@ def save_dataset(
     return lines
 
 
+def _change_kind(change: Change, actor: User, dataset: Dataset, spec: DatasetSpec, allow_data_loss: bool) -> list[str]:
+    """Turn a table into a view, or a view into an empty table. What reads it stays as it is."""
+    workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
+    require_turn(change, site, spec.code)
+    if spec.view and workspace.shares.filter(dataset=spec.code).exists():
+        raise Refusal(f"{dataset} is shared, and a view cannot be. An admin must stop sharing it first.")
+    check_files(workspace, spec)
+    lines, earlier_query = differences(spec_of(dataset), spec, {}), dataset.view
+    _drop_storage(change, actor, dataset, allow_data_loss)
+    change.run_postponed()
+    [spec] = _with_inherited_history(change, site, [spec])
+    same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
+    if not same.update(**_shape(spec), view_reads=[], revision=dataset.revision + 1):
+        raise StaleDataset(spec.code)
+    _create_storage(change, actor, site, [spec], allow_data_loss)
+    if dataset.environment == workspace.editing_environment:
+        change.checks.append(partial(_check_writers_still_fit, workspace, spec))
+    change.stale_access[workspace.pk].add(spec.code)
+    audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join([*lines, earlier_query]))
+    return lines
+
+
 def _save_view(change: Change, actor: User, dataset: Dataset, spec: DatasetSpec) -> list[str]:
     workspace, site = dataset.workspace, Site.of(dataset.workspace, dataset.environment)
-    if not (dataset.view and spec.view):
-        raise Refusal(
-            f"The dataset {dataset} is {'a' if dataset.view else 'not a'} view, and that cannot change. "
-            "Delete it first, or use another code."
-        )
     if dataset.view != spec.view:
         require_turn(change, site, spec.code)
     change.stale_access[workspace.pk].add(spec.code)
@@ -174,22 +201,30 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
     is_last = not workspace.datasets.filter(code=dataset.code).exclude(pk=dataset.pk).exists()
     if is_last and Share.objects.filter(workspace=workspace, dataset=dataset.code).exists():
         raise Refusal(f"The dataset {dataset} is shared with another workspace. An admin must stop sharing it first.")
-    if dataset.view:
-        drop_view(change.owner, site, dataset.code)
-    else:
-        with recording(change.owner, Origin(Kind.DROP, str(actor))) as recorded:
-            drop_tables(change, site, dataset, allow_data_loss, recorded)
-            if shape := recorded.old_shapes.get(site.schema):
-                shape |= {"id": dataset.pk, "definition": spec_of(dataset).document()}
-        replace_record(change.owner, dataset, recorded.id)
+    _drop_storage(change, actor, dataset, allow_data_loss)
     audit.record(actor, "dataset.delete", f"{site.schema}.{dataset}", workspace, dataset.view)
     dataset.delete()
 
 
+def _drop_storage(change: Change, actor: User, dataset: Dataset, allow_data_loss: bool) -> None:
+    site = Site.of(dataset.workspace, dataset.environment)
+    if dataset.view:
+        drop_view(change.owner, site, dataset.code)
+        return
+    with recording(change.owner, Origin(Kind.DROP, str(actor))) as recorded:
+        drop_tables(change, site, dataset, allow_data_loss, recorded)
+        if shape := recorded.old_shapes.get(site.schema):
+            shape |= {"id": dataset.pk, "definition": spec_of(dataset).document()}
+    replace_record(change.owner, dataset, recorded.id)
+
+
 def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) -> list[str]:
-    if old.view or new.view:
+    if bool(old.view) != bool(new.view):
+        what = "is a view now, and stores no rows" if new.view else "is no longer a view, and starts without rows"
+        return [f"Dataset {new.code}: {what}."]
+    if new.view:
         found = ["changed its query"] if old.view != new.view else []
-        found += _changed_properties(old.properties_for(old.columns), new.properties_for(new.columns))
+        found += _changed_properties(old.column_properties, new.column_properties)
         return [f"View {new.code}: {each}." for each in (*found, *_changed_description(old, new))]
     kept = {renames.get(name, name): name for name in old.columns if name not in renames.values() or name in renames}
     kept = {name: source for name, source in kept.items() if name in new.columns}
@@ -200,7 +235,8 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
             found.append(f"added the column {name} ({kind})")
         elif kind != old.columns[kept[name]]:
             found.append(f"changed the column {name} from {old.columns[kept[name]]} to {kind}")
-    found += _changed_properties(old.properties_for(new.columns, renames), new.column_properties)
+    described = {*new.columns, *new.untyped, *old.untyped}
+    found += _changed_properties(old.properties_for(described, renames), new.column_properties)
     if list(kept) != [name for name in new.columns if name in kept]:
         found.append("reordered the columns")
     if tuple(kept.get(name) for name in new.key) != old.key:
@@ -277,9 +313,14 @@ def _days(history: int | str) -> float:
 
 
 def _check_writers_still_fit(workspace: Workspace, spec: DatasetSpec) -> None:
-    for use in (each for each in uses_of(workspace, spec.code) if each.writes or each.typology):
+    for use in (each for each in uses_of(workspace, spec.code) if each.writes or each.watches):
+        if spec.view:
+            role = "writes" if use.writes else "starts at each change of"
+            raise Refusal(
+                f"{use} {role} {spec.code}, so that cannot be a view. Change it first, or in the same import."
+            )
         if not use.writes:
-            if use.activity_id is None and use.typology not in spec.typologies:
+            if use.typology and use.typology not in spec.typologies:
                 raise Refusal(
                     f"{use} starts when the typology {use.typology} of {spec.code} changes. Remove that trigger on "
                     "its Schedule tab first, or in the same import."

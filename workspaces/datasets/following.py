@@ -62,18 +62,37 @@ def follow_queries(
 def settle_columns(given: Mapping[str, Any], stored: DatasetSpec | None) -> dict[str, Any]:
     """Return the keys that an author has given for a dataset, with what they imply about where its columns come from.
 
-    A new dataset without columns follows its query, and listing columns ends that. With `columns_from_query`, a list
-    is only what the query gave earlier, so it must not undo what the query has given since.
+    A new dataset follows its query unless it lists types, and listing types makes any dataset a plain table. A list
+    without types only describes columns. So does any list beside `columns_from_query`: its types are what the query
+    gave earlier, so they must not undo what the query has given since.
     """
-    given = dict(given)
-    if "columns_from_query" not in given:
-        if "columns" in given or not (stored or given.get("view") or given.get("files")):
-            given["columns_from_query"] = "columns" not in given
-    elif given["columns_from_query"] and stored and stored.columns and "columns" in given:
-        detailed = {name: each for name, each in given["columns"].items() if isinstance(each, Mapping)}
+    given, listed = dict(given), given.get("columns")
+    detailed = {name: each for name, each in (listed or {}).items() if isinstance(each, Mapping)}
+    has_types = any(name not in detailed or detailed[name].get("type") for name in listed or ())
+    if stored and stored.view and "view" not in given and (has_types or given.get("columns_from_query")):
+        given["view"] = ""
+    if stored and bool(given.get("view", stored.view)) != bool(stored.view):
+        return _of_other_kind(stored) | settle_columns(given, None)
+    if given.get("view", stored and stored.view):
+        return given
+    if "columns_from_query" not in given and (has_types or not (stored or given.get("files"))):
+        given["columns_from_query"] = not has_types
+    if not (stored and stored.columns):
+        return given
+    if listed is None and given.get("columns_from_query") is False:
+        given["columns"] = stored.written_columns(stored.columns)
+    elif listed is not None and (given.get("columns_from_query") or (listed and not has_types)):
+        untyped = {name: {**each, "type": None} for name, each in detailed.items() if name not in stored.columns}
         present = {n: {**detailed[n], "type": kind} if n in detailed else kind for n, kind in stored.columns.items()}
-        given["columns"] = present | {name: each for name, each in detailed.items() if name not in present}
+        given["columns"] = present | untyped
     return given
+
+
+def _of_other_kind(stored: DatasetSpec) -> dict[str, Any]:
+    """Return what remains of a definition when a table becomes a view, or a view a table: only the descriptions."""
+    described = ((name, each.description) for name, each in stored.column_properties.items())
+    kept = {"description": stored.description, "columns": {n: {"description": text} for n, text in described if text}}
+    return DatasetSpec(code=stored.code).model_dump(mode="json") | kept
 
 
 def change_dataset(

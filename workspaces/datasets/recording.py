@@ -50,6 +50,8 @@ class Recording:
         names = {source: name for name, source in sources.items()}
         is_lossless = all(types.get(names.get(name, "")) == kind for name, kind in old.columns)
         shape = {"columns": old.columns, "key": old.key, "typologies": sorted(old.typologies), "names": names}
+        if earlier := self.old_shapes.get(old.schema):
+            earlier["names"] = {first: names[name] for first, name in earlier["names"].items() if name in names}
         self.old_shapes.setdefault(old.schema, shape)
         before, after = parts_of(old), parts_of(new) if new else []
         for typology in {*before, *after}:

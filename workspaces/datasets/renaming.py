@@ -10,22 +10,18 @@ from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import require_editor
 from workspaces.datasets.matching import source_key
 from workspaces.datasets.tables import require_turn
-from workspaces.errors import Refusal
 from workspaces.models import Dataset, FilledColumns, Share, Stewardship, User
 from workspaces.spec import DatasetSpec
-from workspaces.warehouse import ddl
-from workspaces.warehouse.catalog import Table, read_tables
-from workspaces.warehouse.locks import lock_against_readers
-from workspaces.warehouse.names import Site, partition_name, quoted
+from workspaces.warehouse.names import Site
+from workspaces.warehouse.table_renames import rename_tables
 from workspaces.warehouse.views import drop_view
-
-OF_DATASET = "schema = any(%(schemas)s) and dataset = %(code)s"
 
 
 def with_columns_renamed(spec: DatasetSpec, names: Mapping[str, str]) -> DatasetSpec:
     columns = {names.get(name, name): kind for name, kind in spec.columns.items()}
     key = tuple(names.get(name, name) for name in spec.key)
-    update = {"columns": columns, "key": key, "column_properties": spec.properties_for(columns, names)}
+    properties = spec.properties_for({*columns, *spec.untyped, *names.values()}, names)
+    update = {"columns": columns, "key": key, "column_properties": properties}
     return spec.model_copy(update=update | spec.storage_for(columns, names))
 
 
@@ -40,14 +36,16 @@ def rename_dataset(change: Change, actor: User, dataset: Dataset, code: str) -> 
     if dataset.view:
         drop_view(change.owner, site, old)
     else:
-        _rename_tables(change, site, old, code)
+        rename_tables(change.owner, site, old, code, change.on_wait)
     published_names.tie(dataset)
     published_names.note_former_code(dataset)
     _carry_rights(dataset, code)
     Dataset.objects.filter(pk=dataset.pk).update(code=code, revision=F("revision") + 1)
-    for lock in workspace.row_locks.filter(environment=dataset.environment, reopened_at=None, datasets__contains=[old]):
+    for lock in workspace.row_locks.filter(environment=dataset.environment, reopened_at=None):
         lock.datasets = list(dict.fromkeys(code if each == old else each for each in lock.datasets))
-        lock.save(update_fields=["datasets"])
+        renamed = lock.renamed_columns.items()
+        lock.renamed_columns = {code if each == old else each: names for each, names in renamed if each != code}
+        lock.save(update_fields=["datasets", "renamed_columns"])
     filled = FilledColumns.objects.filter(dataset__workspace=workspace, dataset__environment=dataset.environment)
     filled.filter(source=source_key("dataset", code)).delete()
     filled.filter(source=source_key("dataset", old)).update(source=source_key("dataset", code))
@@ -72,39 +70,6 @@ def _follow_references(change: Change, renamed: Dataset, follow: Callable[[str, 
         if properties != dataset.column_properties:
             Dataset.objects.filter(pk=dataset.pk).update(column_properties=properties, revision=F("revision") + 1)
             change.stale_access[dataset.workspace_id].add(dataset.code)
-
-
-def _rename_tables(change: Change, site: Site, old: str, new: str) -> None:
-    owner, schemas = change.owner, [site.schema, site.reporting_schema]
-    tables = [table for schema in schemas for table in read_tables(owner, schema, [old]).values()]
-    if not tables:
-        # A crash between a change's two commits has left them renamed already.
-        return
-    if any(read_tables(owner, schema, [new]) for schema in schemas):
-        raise Refusal(f"The database has a table {new} already, so nothing was changed. Choose another code.")
-    deleted = {"schemas": schemas, "code": new}
-    if owner.execute(f"select from tierflow.versions where {OF_DATASET} and kept_rows > 0 limit 1", deleted).rowcount:
-        raise Refusal(
-            f"The history of a deleted dataset {new} still keeps rows, and the two histories must not mix. "
-            "Choose another code, or ask an admin to purge that history."
-        )
-    lock_against_readers(owner, [table.sql for table in tables], change.on_wait)
-    owner.execute(";".join(statement for table in tables for statement in _renaming(table, new)))
-    moving = "update tierflow.{} set dataset = %(to)s where " + OF_DATASET
-    owner.execute(moving.format("versions"), deleted | {"to": f"{new}$deleted"})
-    for records in ("kept_datasets", "closing_queries"):
-        owner.execute(f"delete from tierflow.{records} where {OF_DATASET}", deleted)
-    for records in ("versions", "kept_datasets", "closing_queries"):
-        owner.execute(moving.format(records), {"schemas": schemas, "code": old, "to": new})
-
-
-def _renaming(table: Table, code: str) -> list[str]:
-    key = f"alter table {table.sql} rename constraint {ddl.key_name(table)} to {quoted(partition_name(code, ' key'))}"
-    parts = (
-        f"alter table {table.partition(typology)} rename to {quoted(partition_name(code, typology))}"
-        for typology in (*table.typologies, None)
-    )
-    return [ddl.drop_debug_views(table), *([key] if table.key else []), *parts]
 
 
 def _carry_rights(dataset: Dataset, code: str) -> None:

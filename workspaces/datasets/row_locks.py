@@ -20,7 +20,7 @@ from workspaces.permissions import Action, require
 from workspaces.utilities.option_names import option
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.catalog import Table, read_tables
-from workspaces.warehouse.closed_rows import enforce_in_workspace, match, matches
+from workspaces.warehouse.closed_rows import columns_for, enforce_in_workspace, match, matches
 from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site
 
@@ -81,11 +81,12 @@ def lock_rows(
         reason=reason,
         closed_by=actor,
     )
+    tables = tables_of(workspace, environment)
+    lock.renamed_columns = _inherited_renames(lock, tables)
     for dataset in workspace.datasets.filter(environment=environment, code__in=datasets, files__isnull=False):
         raise Refusal(f"{dataset} is a file dataset, and a lock cannot keep its files from changing. Leave it out.")
     for view in workspace.datasets.filter(environment=environment, code__in=datasets).exclude(view=""):
         view.require_own_rows()
-    tables = tables_of(workspace, environment)
     omissions, covered = _check_fit(lock, tables), covered_by(lock, tables)
     with _between_writers(lock, covered, on_wait), changing(workspace) as change:
         present = read_tables(change.owner, workspace.schema(environment), covered).values()
@@ -102,6 +103,16 @@ def lock_rows(
         remedy = option("env", Environment.PROD, label="Environment")
         omissions.insert(0, f"This closes nothing in production. For that, make a lock with {remedy}.")
     return lock, [report, *omissions]
+
+
+def _inherited_renames(lock: RowLock, tables: Sequence[Table]) -> dict[str, dict[str, str]]:
+    """Next month's lock must close the same datasets as this month's, although one has renamed its column since."""
+    names, found = {table.name: table.names for table in tables}, dict[str, dict[str, str]]()
+    for renamed in in_force(lock.workspace, lock.environment).order_by("pk").values_list("renamed_columns", flat=True):
+        for code, column, now in ((code, *pair) for code, pairs in renamed.items() for pair in pairs.items()):
+            if find_column(column, lock.where) and not find_column(column, names.get(code, [column])):
+                found.setdefault(code, {})[column] = now
+    return found
 
 
 def find_lock(workspace: Workspace, environment: str, name: str) -> RowLock:
@@ -177,7 +188,7 @@ def _check_fit(lock: RowLock, tables: Sequence[Table]) -> list[str]:
         raise Refusal(f"There is no dataset {code}{_place(lock)}.{suggestion(code, codes)}")
     omissions, fits = [], False
     for table in (table for table in tables if not lock.datasets or table.name in lock.datasets):
-        if missing := [column for column in lock.where if not find_column(column, table.names)]:
+        if missing := [column for column in lock.where if column.casefold() not in columns_for(lock, table)]:
             if lock.datasets:
                 raise Refusal(f"{table.name} has no column {missing[0]}.{suggestion(missing[0], table.names)}")
         elif unfit := next(_unfit_values(lock, table), ""):
@@ -196,7 +207,7 @@ def _check_fit(lock: RowLock, tables: Sequence[Table]) -> list[str]:
 def _unfit_values(lock: RowLock, table: Table) -> Iterator[str]:
     types = dict(table.columns)
     for column, values in lock.where.items():
-        name = find_column(column, types) or column
+        name = columns_for(lock, table)[column.casefold()][0]
         for value in values:
             is_unknown_typology = name == TYPOLOGY_COLUMN and table.typologies and value not in table.typologies
             if is_unknown_typology:

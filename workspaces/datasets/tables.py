@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from workspaces.datasets import reshaping
 from workspaces.datasets.changes import Change, both_layers
-from workspaces.datasets.closed_columns import refuse_dropping_closed_rows, refuse_reshaping_closed_rows
+from workspaces.datasets.closed_columns import follow_renames, refuse_dropping_closed_rows, refuse_reshaping_closed_rows
 from workspaces.datasets.losses import DataLoss, find_losses
 from workspaces.datasets.recording import Origin, Recording, record_creation, recording
 from workspaces.datasets.retyping import read_text_columns
@@ -67,7 +67,7 @@ def reconcile(
             _change_indexes(change, site, old, new)
             reindexed.append(new)
     if differing:
-        _reshape(change, site, spec, differing, allow_data_loss, recorded)
+        _reshape(change, site, spec, differing, allow_data_loss, renames, recorded)
     if missing:
         _create(change, missing, recorded.origin.actor)
     if missing or differing:
@@ -91,6 +91,7 @@ def _reshape(
     spec: DatasetDefinition,
     differing: list[tuple[Table, Table, ddl.Sources]],
     allow_data_loss: bool,
+    renames: Mapping[str, str],
     recorded: Recording,
 ) -> None:
     require_turn(change, site, spec.code)
@@ -100,8 +101,10 @@ def _reshape(
     losses = [loss for each in differing for loss in find_losses(owner, *each, retyped, _label(site, each[0]))]
     first_typology = next(iter(spec.typologies), "")
     steps = [(*each, reshaping.new_values(*each, retyped, first_typology)) for each in differing]
+    locks = closed_rows.locks_of(site)
+    follow_renames(site, differing[0][0], renames)
     for step in steps:
-        refuse_reshaping_closed_rows(owner, site, *step)
+        refuse_reshaping_closed_rows(owner, site, locks, *step)
     if losses and not allow_data_loss:
         raise DataLoss(losses)
     for old, new, sources, values in steps:

@@ -18,6 +18,10 @@ queries_changed = Signal()
 """Sent with the arguments of `following.follow_queries`. The receiver returns Followed."""
 effects_wanted = Signal()
 """Sent with `reader`, `dataset` and `columns`. Each receiver returns sentences."""
+rewriting_wanted = Signal()
+"""Sent with `reader`, `dataset`, and a column's `old` and `new` name. The receiver returns the plan of that rename."""
+column_renaming = Signal()
+"""Sent with `change`, `actor`, `recorded`, `dataset`, `old` and `new`. The receiver renames, and returns sentences."""
 typology_chosen = Signal()
 """Sent with `actor`, `activity_id` and `typology`, to make that activity write this typology of its target."""
 
@@ -32,6 +36,8 @@ class Use:
     writes: bool
     typology: str = ""
     merges: bool = False
+    watches: bool = False
+    """Whether a change of the dataset starts the DTP."""
 
     def __str__(self) -> str:
         return f"{self.dtp}/{self.activity}" if self.activity else self.dtp

@@ -28,6 +28,7 @@ class Dataset(models.Model):
     files = DocumentField(null=True, help_text="For a file dataset: its store, pattern and options.")
     view = models.TextField(blank=True, default="", help_text="For a view: its query.")
     view_reads = ArrayField(models.TextField(), default=list, help_text="The datasets that a view's query names.")
+    view_changed_at = models.DateTimeField(null=True, help_text="When a view got its present query and columns.")
     columns_from_query = models.BooleanField(default=False)
     revision = models.PositiveIntegerField(default=1)
 
@@ -59,7 +60,7 @@ class Dataset(models.Model):
         own = (
             (name, {key: each[key] for key in RULES if key in each}) for name, each in self.column_properties.items()
         )
-        return {name: rules for name, rules in own if rules}
+        return {name: rules for name, rules in own if rules and name in self.columns}
 
     @property
     def referenced(self) -> set[str]:

@@ -15,6 +15,7 @@ class RowLock(models.Model):
     name = models.CharField(max_length=64)
     where = DocumentField(help_text="Each column, with the values of which a closed row has one.")
     datasets = ArrayField(models.TextField(), default=list, help_text="Empty for all that have the columns.")
+    renamed_columns = models.JSONField(default=dict, help_text="By dataset: the present names of renamed columns.")
     timezone = models.CharField(max_length=64, help_text="The zone in which its days and months begin.")
     reason = models.TextField()
     closed_by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import psycopg
 
 from workspaces.errors import Refusal
-from workspaces.models import Environment, RowLock, Workspace
+from workspaces.models import RowLock, Workspace
 from workspaces.warehouse.catalog import Table, read_tables
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import Site, literal, quoted
+from workspaces.warehouse.sites import at_site
 from workspaces.warehouse.views import views_among
 
 SQLSTATE = "TF003"
@@ -55,9 +56,16 @@ def match(column: str, column_type: str, value: str, timezone: str) -> Match | N
     return None
 
 
+def columns_for(lock: RowLock, table: Table) -> dict[str, tuple[str, str]]:
+    """Return the name and type of each column, by the name in lower case under which the lock knows it."""
+    columns = {name.casefold(): (name, kind) for name, kind in table.columns}
+    renamed = lock.renamed_columns.get(table.name, {})
+    return columns | {name: columns[now.casefold()] for name, now in renamed.items() if now.casefold() in columns}
+
+
 def matches(lock: RowLock, table: Table) -> list[tuple[Match, ...]]:
     """Return each combination of values that the lock closes in the table. There are none if it does not apply."""
-    columns = {name.casefold(): (name, kind) for name, kind in table.columns}
+    columns = columns_for(lock, table)
     if (lock.datasets and table.name not in lock.datasets) or any(
         name.casefold() not in columns for name in lock.where
     ):
@@ -93,12 +101,8 @@ def closing_query(locks: Iterable[RowLock], table: Table, content: str) -> str:
 
 
 def locks_of(site: Site) -> list[RowLock]:
-    """Return the locks in force. No workspace's code is the name of another workspace's schema."""
-    candidates = RowLock.objects.filter(
-        workspace__code__in=[site.schema, site.schema.removesuffix(f"_{Environment.DEV}")], reopened_at=None
-    )
-    locks = candidates.select_related("workspace").order_by("pk")
-    return [lock for lock in locks if lock.workspace.schema(lock.environment) == site.schema]
+    """Return the locks in force."""
+    return at_site(RowLock.objects.filter(reopened_at=None), site)
 
 
 def enforce(owner: Connection, site: Site, codes: Collection[str]) -> None:

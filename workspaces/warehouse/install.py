@@ -14,6 +14,7 @@ from workspaces.warehouse.comments import write_comments
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.history import repair_history
 from workspaces.warehouse.names import Login, Site, role_prefix
+from workspaces.warehouse.table_renames import take_back_unfinished
 from workspaces.warehouse.view_building import BrokenView, build_views
 
 
@@ -21,14 +22,26 @@ def install() -> None:
     """Install this version's SQL functions and repair the logins. This runs at every start and is safe to repeat."""
     with connect_as_owner() as owner, transaction.atomic(), owner.transaction():
         install_functions(owner)
+        workspaces = list(Workspace.objects.all())
+        for workspace in workspaces:
+            take_back_renames(owner, workspace)
         repair_logins(owner)
         repair_history(owner)
-        # A restore, or a crash between a change's two commits, leaves triggers that do not match the row locks.
-        for workspace in Workspace.objects.all():
-            enforce_in_workspace(owner, workspace)
-            repair_rules(owner, workspace)
-            repair_views(owner, workspace)
-            write_comments(owner, workspace)
+        for workspace in workspaces:
+            repair_workspace(owner, workspace)
+
+
+def take_back_renames(owner: Connection, workspace: Workspace) -> bool:
+    taken_back = [take_back_unfinished(owner, Site.of(workspace, each)) for each in workspace.environments]
+    return any(taken_back)
+
+
+def repair_workspace(owner: Connection, workspace: Workspace) -> None:
+    """Make PostgreSQL match the definitions after a restore, or after a crash between a change's two commits."""
+    enforce_in_workspace(owner, workspace)
+    repair_rules(owner, workspace)
+    repair_views(owner, workspace)
+    write_comments(owner, workspace)
 
 
 def repair_views(owner: Connection, workspace: Workspace) -> None:

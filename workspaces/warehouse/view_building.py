@@ -3,6 +3,7 @@
 import re
 
 from django.db.models import F
+from django.utils import timezone
 
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import Dataset, Workspace
@@ -79,7 +80,10 @@ def _build(owner: Connection, site: Site, view: Dataset, has_files: dict[str, bo
         raise QueryError("A date such as 'today' would keep the value that it has now. Use current_date or now().")
     codes = [name for _, name in reads]
     if (list(columns.items()), codes) != (list(view.columns.items()), view.view_reads):
-        Dataset.objects.filter(pk=view.pk).update(columns=columns, view_reads=codes, revision=F("revision") + 1)
+        # Saving another query empties the columns, so that leads here too.
+        Dataset.objects.filter(pk=view.pk).update(
+            columns=columns, view_reads=codes, view_changed_at=timezone.now(), revision=F("revision") + 1
+        )
 
 
 def _described(owner: Connection, site: Site, query: str) -> QueryDescription:

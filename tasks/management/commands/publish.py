@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser
 from collections import defaultdict
-from functools import cache
 from typing import Any, get_args
 
 from tasks.management.following import printable
@@ -63,19 +62,20 @@ class Command(TierflowCommand):
             self.describe(release)
             self.stdout.write(f"Asked an admin to {asked}.")
             return
-        say_once = cache(self.stderr.write)
         if options["dry_run"]:
             release = earlier_release(dtp, version) if version else next_release(dtp, consent.renames)
             self.describe(release, in_full=True)
             check(release, consent, None)
         elif version:
-            self.describe(release := go_back(actor, version, consent, say_once))
+            self.describe(release := go_back(actor, version, consent, self.show_wait))
             if runs := listed(release.settled):
                 self.stdout.write(f"{'Moved' if consent.queued_runs == 'move' else 'Cancelled'} queued runs: {runs}.")
             self.stdout.write(f"Production runs version {version} of {dtp} again.")
         else:
-            version, release = publish(actor, dtp, options["note"], consent, say_once)
+            version, release = publish(actor, dtp, options["note"], consent, self.show_wait)
             self.describe(release)
+            if runs := listed(release.settled):
+                self.stdout.write(f"Moved queued runs, because they use the old names: {runs}.")
             outcome = "Nothing is new: production runs" if release.is_live else "Published"
             self.stdout.write(f"{outcome} version {version} of {dtp}.")
         if callers := listed([each.dtp.code for each in release.callers]):

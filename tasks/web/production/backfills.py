@@ -29,11 +29,17 @@ MONTHS_SHOWN = 12
 class Day:
     counts: Counter[str] = field(default_factory=Counter)
     run: int = 0
-    """The id of the day's first run that has not succeeded, or of its last run if all have."""
+    """The id of the day's first run that has not succeeded, or else that has warned, or else of its last run."""
+    has_warnings: bool = False
 
     @property
     def state(self) -> str:
-        return state_of(self.counts)
+        state = state_of(self.counts)
+        return "warned" if self.has_warnings and state == Run.State.SUCCEEDED else state
+
+    @property
+    def label(self) -> str:
+        return "succeeded with warnings" if self.state == "warned" else self.state
 
 
 Week = list[tuple[int, Day | None]]
@@ -105,9 +111,10 @@ def progress_of(counts: Counter[str]) -> dict[str, Any]:
 def calendar_of(backfill: Backfill, months: list[date]) -> list[tuple[date, list[Week]]]:
     days: dict[date, Day] = defaultdict(Day)
     shown = backfill.runs.alias(month=TruncMonth("business_date")).filter(month__in=months).order_by("pk")
-    for pk, day, state in shown.values_list("pk", "business_date", "state"):
-        if days[day].state == Run.State.SUCCEEDED:
+    for pk, day, state, has_warnings in shown.values_list("pk", "business_date", "state", "has_warnings"):
+        if days[day].state == Run.State.SUCCEEDED or (days[day].state == "warned" and state != Run.State.SUCCEEDED):
             days[day].run = pk
+        days[day].has_warnings |= has_warnings
         days[day].counts[state] += 1
     return [(month, weeks_of(month, days)) for month in months]
 

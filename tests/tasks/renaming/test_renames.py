@@ -134,11 +134,15 @@ def test_a_dataset_keeps_its_rows_history_locks_and_rights(make_space):
         "select count(*) from $WS_reporting.sales"
     )
     assert [each.dataset for each in Stewardship.objects.filter(workspace=space.workspace)] == ["sales"]
+    do(space, "column", "sales.id", "number")
+    do(space, "dataset", "sales", "deals")
+    do(space, "column", "deals.number", "serial")
+    do(space, "dataset", "deals", "sales")
     with pytest.raises(ClosedRows), explaining_closed_rows(), connect_as_owner() as owner:
         owner.execute(f"delete from {space.code}.sales")
+    assert "copy, sales" in lock_rows(User.system(), space.workspace, "prod", "two", {"ID": ["2"]}, "Next")[1][0]
     for refused, cause in [
-        (("column", "sales.id", "number"), "The lock one closes rows"),
-        (("column", "sales.amount", "ID"), "has a column ID already"),
+        (("column", "sales.amount", "SERIAL"), "has a column SERIAL already"),
         (("column", "sales.amount", "ctid"), "built-in"),
         (("dataset", "sales", "people"), "already"),
         (("dataset", "sales", "No way"), "not a dataset code"),

@@ -139,15 +139,14 @@ def test_a_change_of_columns_must_keep_closed_rows(space):
         {"columns": {name: kind for name, kind in COLUMNS.items() if name != "amount"}},
         {"columns": COLUMNS | {"amount": "integer"}},
         {"typologies": ("budget",)},
-        renamed(period="month"),
         renamed(amount="share", share="amount"),
     ]:
         with pytest.raises(ClosedRows, match=NAME):
             reshape(space, **change)
     with pytest.raises(ClosedRows, match=NAME), changing(space.workspace, "prod", ["j"]) as change:
         delete_dataset(change, User.system(), space.workspace.datasets.get(), True)
-    kept = {"period": "text", "net": "numeric(9,2)", "at": "timestamptz", "share": "double", "more": "date"}
-    reshape(space, kept, ("actual",), {"amount": "net"})
+    kept = {"month": "text", "net": "numeric(9,2)", "at": "timestamptz", "share": "double", "more": "date"}
+    reshape(space, kept, ("actual",), {"amount": "net", "period": "month"})
     assert NAME in write(space, {"update": {"set": {"more": "current_date"}}}).fail()["error"]
 
 

@@ -1,13 +1,17 @@
 """Taking changes back. An undo is a new change, so it can be undone too."""
 
+from functools import partial
 from uuid import uuid4
 
 from django.utils import timezone
+from pydantic import ValidationError
 
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
-from workspaces.datasets.definitions import create_datasets, require_editor, save_dataset, spec_of
+from workspaces.datasets.column_renames import save_with_renames
+from workspaces.datasets.definitions import create_datasets, require_editor, spec_of
 from workspaces.datasets.file_records import follow_undo
+from workspaces.datasets.following import with_followers
 from workspaces.datasets.history.states import (
     NotKept,
     State,
@@ -20,7 +24,7 @@ from workspaces.datasets.history.states import (
 )
 from workspaces.datasets.recording import Origin, Recording, parts_of, recording
 from workspaces.errors import NotFound, Refusal
-from workspaces.models import User, Workspace
+from workspaces.models import Dataset, User, Workspace
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse import closed_rows
 from workspaces.warehouse.catalog import Table
@@ -49,8 +53,22 @@ def undo(
     require_editor(actor, workspace, environment)
     for dataset in workspace.datasets.filter(environment=environment, code=code):
         dataset.require_own_rows()
-    site = Site.of(workspace, environment)
-    with changing(workspace, environment, [code], f"an undo in {code}", on_wait) as change:
+    return with_followers(partial(_undo, actor, workspace, environment, code, to, latest, comment, on_wait))
+
+
+def _undo(
+    actor: User,
+    workspace: Workspace,
+    environment: str,
+    code: str,
+    to: int | None,
+    latest: int | None,
+    comment: str,
+    on_wait: OnWait,
+    views: set[str],
+) -> str:
+    site, notes = Site.of(workspace, environment), list[str]()
+    with changing(workspace, environment, [code, *views], f"an undo in {code}", on_wait) as change:
         owner = change.owner
         to, undone = _versions_to_undo(owner, site, code, to, latest)
         with timezone.override(workspace.timezone):
@@ -61,22 +79,22 @@ def undo(
         datasets = workspace.datasets.filter(environment=environment, code=code)
         deleted = DatasetSpec.model_validate(deleted_definition(own) or {"code": code})
         if not datasets.exists():
-            create_datasets(change, actor, workspace, environment, [_reshaped(deleted, targets[0])])
+            spec, notes = _without_broken_references(workspace, environment, _reshaped(deleted, targets[0]))
+            create_datasets(change, actor, workspace, environment, [spec])
         elif deleted.files:
             raise Refusal(f"{code} was a file dataset then, so nothing was undone. Delete it first, or load rows.")
         with recording(owner, Origin(Kind.UNDO, str(actor), comment=f"Undid {what}. {comment}".strip())) as recorded:
             if State.present(owner, site.schema, code).table == targets[0].table:
                 _restore_rows(recorded, targets, undone)
             elif environment == workspace.editing_environment:
-                spec = _reshaped(spec_of(datasets.get()), targets[0])
-                _restore_columns(change, actor, workspace, recorded, targets, spec)
+                notes += _restore_columns(change, actor, datasets.get(), recorded, targets)
             else:
                 raise Refusal(
                     f"That would change the columns of {code}, and production's change only by publishing. Undo it in "
                     f"development and publish that. Then go back to change {to} here, which restores the values."
                 )
         line = f"Undid {what} of {code}, as change {recorded.id}."
-        line += follow_undo(owner, datasets.get(), recorded.id, own)
+        line = " ".join([line + follow_undo(owner, datasets.get(), recorded.id, own), *notes])
         audit.record(actor, "dataset.undo", f"{site.schema}.{code}", workspace, f"{line} {comment}".strip())
     if len(targets) == 1 and any(each.schema == site.reporting_schema for each in undone):
         line += " Its reporting copy stays as it was last published."
@@ -132,7 +150,27 @@ def _reshaped(spec: DatasetSpec, state: State) -> DatasetSpec:
     key = [name for name in state.table.key if name not in built_in]
     typologies = sorted(state.table.typologies, key=lambda each: ([*spec.typologies, each].index(each), each))
     shape = {"columns": spec.written_columns(columns, state.names), "key": key, "typologies": typologies}
-    return DatasetSpec.model_validate(spec.document() | shape | spec.storage_for(columns, state.names, key))
+    try:
+        return DatasetSpec.model_validate(spec.document() | shape | spec.storage_for(columns, state.names, key))
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise Refusal(f"Nothing was undone, because today's rules do not fit the earlier columns. {problem}") from None
+
+
+def _without_broken_references(
+    workspace: Workspace, environment: str, spec: DatasetSpec
+) -> tuple[DatasetSpec, list[str]]:
+    """A deleted dataset's rules follow no renames, and nobody can edit them, so they must not prevent its return."""
+    tables = workspace.datasets.filter(environment=environment, view="", files__isnull=True)
+    present = {**dict(tables.values_list("code", "columns")), spec.code: spec.columns}
+    properties, notes = dict(spec.column_properties), []
+    for name, own in spec.column_properties.items():
+        code, _, column = own.references.partition(".")
+        if code and column not in present.get(code, ()):
+            notes.append(f"Its column {name} no longer references {own.references}, which does not exist now.")
+            properties[name] = own.model_copy(update={"references": ""})
+    kept = {name: own for name, own in properties.items() if own.document()}
+    return spec.model_copy(update={"column_properties": kept}), notes
 
 
 def _restore_rows(recorded: Recording, targets: list[State], undone: list[Version]) -> None:
@@ -147,10 +185,10 @@ def _restore_rows(recorded: Recording, targets: list[State], undone: list[Versio
 
 
 def _restore_columns(
-    change: Change, actor: User, workspace: Workspace, recorded: Recording, targets: list[State], spec: DatasetSpec
-) -> None:
+    change: Change, actor: User, dataset: Dataset, recorded: Recording, targets: list[State]
+) -> list[str]:
     """Empty the tables, give them their earlier definition, and fill them with their earlier rows."""
-    owner, staged = change.owner, []
+    owner, spec, staged = change.owner, _reshaped(spec_of(dataset), targets[0]), []
     for target in targets:
         present = State.present(owner, target.schema, target.code).table
         assert target.table
@@ -160,12 +198,15 @@ def _restore_columns(
         recorded.will_write(present, replaces=True)
         owner.execute(f"delete from {present.sql}")
     renames = {today: then for today, then in targets[0].names.items() if today != then}
-    save_dataset(change, actor, workspace, workspace.editing_environment, spec, True, renames, recorded=recorded)
+    lines = save_with_renames(change, actor, dataset, spec, True, renames, recorded=recorded)
     change.run_postponed()
     # Only now does the reporting copy have its earlier columns.
-    closed_rows.enforce(owner, Site.of(workspace, workspace.editing_environment), [spec.code])
+    closed_rows.enforce(owner, Site.of(dataset.workspace, dataset.environment), [spec.code])
     for table, typology, rows in staged:
         _apply(owner, table, typology, rows)
+    if spec.columns_from_query and list(spec.columns) != [renames.get(name, name) for name in dataset.columns]:
+        lines.append("Its columns follow its query again at the next save, so restore the earlier query too.")
+    return lines
 
 
 def _stage(owner: Connection, table: Table, wanted: list[Term], present: list[Term]) -> str:

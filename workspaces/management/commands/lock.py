@@ -1,7 +1,6 @@
 """Close rows by their values, so that nothing can change them. Without a name, list the locks."""
 
 from argparse import ArgumentParser
-from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -35,9 +34,9 @@ class Command(TierflowCommand):
             return
         if not (options["name"] and options["where"] and options["reason"]):
             raise Refusal("A lock needs a name, --where COLUMN=VALUE and --reason TEXT.")
-        where, say_once = parse_conditions(options["where"]), cache(self.stderr.write)
+        where = parse_conditions(options["where"])
         _, lines = lock_rows(
-            actor, workspace, environment, options["name"], where, options["reason"], options["dataset"], say_once
+            actor, workspace, environment, options["name"], where, options["reason"], options["dataset"], self.show_wait
         )
         self.stdout.write("\n".join(lines))
 

@@ -1,7 +1,6 @@
 """Reopen the rows that a lock has closed."""
 
 from argparse import ArgumentParser
-from functools import cache
 from typing import Any
 
 from workspaces.datasets.row_locks import find_lock, unlock_rows
@@ -20,4 +19,4 @@ class Command(TierflowCommand):
         actor = actor_of(options)
         workspace = workspace_of(options, actor)
         lock = find_lock(workspace, workspace.environment(options["env"]), options["name"])
-        self.stdout.write(unlock_rows(actor, lock, options["reason"], cache(self.stderr.write)))
+        self.stdout.write(unlock_rows(actor, lock, options["reason"], self.show_wait))

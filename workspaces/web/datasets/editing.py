@@ -6,17 +6,19 @@ from django import forms
 from django.http import HttpResponse
 
 from workspaces.datasets.changes import Change, changing
-from workspaces.datasets.definitions import delete_dataset, require_editor, save_dataset, spec_of
+from workspaces.datasets.column_renames import save_with_renames
+from workspaces.datasets.definitions import delete_dataset, require_editor, spec_of
 from workspaces.datasets.following import change_dataset
 from workspaces.datasets.history.keeping import UNDO_DAYS
 from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
-from workspaces.datasets.uses import effects_of_changing, typology_chosen
+from workspaces.datasets.uses import typology_chosen
 from workspaces.errors import Refusal
 from workspaces.models import Dataset, Workspace
 from workspaces.permissions import Action
 from workspaces.spec import COLUMN_TYPES, DatasetSpec
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.effects import unseen_effects
 from workspaces.web.datasets.form import FILE_OPTIONS, ColumnRow, DatasetForm
 from workspaces.web.datasets.view_form import edit_view
 from workspaces.web.datasets.viewing import url_in
@@ -26,7 +28,6 @@ from workspaces.web.diff import difference
 from workspaces.web.responses import ask, go, posted, refusals_in, show
 
 CONFLICT = 409
-LISTED_EFFECTS = 20
 
 
 @needs(Action.EDIT, Workspace)
@@ -42,7 +43,7 @@ def edit_dataset(request: Request, dataset: Dataset) -> HttpResponse:
 
 
 def _edit(request: Request, dataset: Dataset) -> HttpResponse:
-    if dataset.view or (not dataset.pk and request.GET.get("kind") == "view"):
+    if request.GET.get("kind", "view" if dataset.view else "table") == "view":
         return edit_view(request, dataset)
     form = DatasetForm(posted(request), dataset, request.GET.get("index", ""))
     obstacle: dict[str, Any] = {}
@@ -50,7 +51,7 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
         writers = WriterChoices(request.workspace, form.spec, request.POST)
         with refusals_in(form):
             try:
-                obstacle = _unseen_effects(request, dataset, form)
+                obstacle = unseen_effects(request, dataset, form, form.spec, form.renames)
                 if writers.is_complete and not obstacle:
                     return _save(request, dataset, form, writers)
             except DataLoss as loss:
@@ -62,27 +63,13 @@ def _edit(request: Request, dataset: Dataset) -> HttpResponse:
     return show(request, "datasets/edit.html", context, partial="form", status=CONFLICT if obstacle else None)
 
 
-def _unseen_effects(request: Request, dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
-    """Return what depends on the columns that the form drops, renames or retypes, unless it has been shown."""
-    is_seen = form.fingerprint in (request.POST.get("effects_seen"), form.cleaned_data["confirmed"])
-    changed = [
-        name for name, kind in dataset.columns.items() if name in form.renames or form.spec.columns.get(name) != kind
-    ]
-    if is_seen or not changed or form.cleaned_data["revision"] != dataset.revision:
-        return {}
-    lines = effects_of_changing(request.user, dataset, changed)
-    effects = {"lines": lines[:LISTED_EFFECTS], "more": len(lines[LISTED_EFFECTS:]), "columns": changed}
-    return {"effects": effects} if lines else {}
-
-
 def _save(request: Request, dataset: Dataset, form: DatasetForm, writers: WriterChoices) -> HttpResponse:
     place, spec = (request.workspace, dataset.environment), form.spec
     is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
 
     def save(change: Change) -> list[str]:
-        lines = save_dataset(
-            change, request.user, *place, spec, is_confirmed, form.renames, form.cleaned_data["revision"]
-        )
+        revision = form.cleaned_data["revision"]
+        lines = save_with_renames(change, request.user, dataset, spec, is_confirmed, form.renames, revision)
         for use, typology in writers.chosen.items():
             typology_chosen.send(Dataset, actor=request.user, activity_id=use.activity_id, typology=typology)
         return lines

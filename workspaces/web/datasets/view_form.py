@@ -1,6 +1,7 @@
 """Creating and changing a view."""
 
 from hashlib import sha256
+from typing import Any
 
 from django import forms
 from django.http import HttpResponse
@@ -8,12 +9,13 @@ from pydantic import ValidationError
 
 from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import save_dataset, spec_of
-from workspaces.datasets.following import change_dataset
+from workspaces.datasets.following import change_dataset, settle_columns
 from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.tables import StaleDataset
 from workspaces.models import Dataset
 from workspaces.spec import DatasetSpec
 from workspaces.web.access import Request
+from workspaces.web.datasets.effects import unseen_effects
 from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.diff import difference
 from workspaces.web.forms import CodeField
@@ -38,9 +40,10 @@ class ViewForm(forms.Form):
     def spec(self, dataset: Dataset) -> DatasetSpec | None:
         if not self.is_valid():
             return None
-        stored = spec_of(dataset).document() if dataset.pk else {}
+        stored = spec_of(dataset) if dataset.pk else None
         try:
-            return DatasetSpec.model_validate(stored | {key: self.cleaned_data[key] for key in ("code", "view")})
+            given = settle_columns({key: self.cleaned_data[key] for key in ("code", "view")}, stored)
+            return DatasetSpec.model_validate((stored.document() if stored else {}) | given)
         except ValidationError as error:
             first = error.errors()[0]
             self.add_error("code" if "code" in first["loc"] else "view", first["msg"].removeprefix("Value error, "))
@@ -50,12 +53,14 @@ class ViewForm(forms.Form):
 def edit_view(request: Request, dataset: Dataset) -> HttpResponse:
     initial = {"code": dataset.code, "view": dataset.view, "revision": dataset.revision}
     form, diff, losses = ViewForm(posted(request), initial=initial), None, None
+    effects: dict[str, Any] = {}
     form.fields["code"].disabled = bool(dataset.pk)
     if spec := form.spec(dataset):
         with refusals_in(form, "view"):
             try:
                 is_confirmed = form.cleaned_data["confirmed"] == form.fingerprint
-                return _save(request, dataset, spec, form.cleaned_data["revision"], is_confirmed)
+                if not (effects := unseen_effects(request, dataset, form, spec, {})):
+                    return _save(request, dataset, spec, form.cleaned_data["revision"], is_confirmed)
             except DataLoss as loss:
                 losses = loss.losses
             except StaleDataset:
@@ -65,17 +70,16 @@ def edit_view(request: Request, dataset: Dataset) -> HttpResponse:
                     diff = difference(dataset.view, spec.view)
                 else:
                     form.add_error("code", f"There is a dataset {spec.code} already. Choose another code.")
-    context = {"form": form, "dataset": dataset, "diff": diff, "losses": losses}
-    return show(
-        request, "datasets/edit_view.html", context, partial="form", status=CONFLICT if diff or losses else None
-    )
+    context = {"form": form, "dataset": dataset, "diff": diff, "losses": losses, **effects}
+    status = CONFLICT if diff or losses or effects else None
+    return show(request, "datasets/edit_view.html", context, partial="form", status=status)
 
 
 def _save(request: Request, dataset: Dataset, spec: DatasetSpec, revision: int, is_confirmed: bool) -> HttpResponse:
     place = request.workspace, dataset.environment
 
     def save(change: Change) -> list[str]:
-        return save_dataset(change, request.user, *place, spec, revision=revision)
+        return save_dataset(change, request.user, *place, spec, is_confirmed, revision=revision)
 
     lines = change_dataset(request.user, *place, spec, save, is_confirmed, short_wait())
     saved = request.workspace.datasets.get(environment=dataset.environment, code=spec.code)

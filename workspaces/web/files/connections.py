@@ -41,6 +41,9 @@ class ConnectionForm(forms.Form):
         initial: dict[str, Any] = {name: connector[name] for name in connector.settings}
         initial |= {"name": connection.name, "revision": connection.revision}
         super().__init__(data, initial=initial | {"workspaces": connection.workspaces.all() if connection.pk else []})
+        if connection.pk:
+            self.fields["name"].disabled = True
+            self.fields["name"].help_text = "To change it, choose Rename in the list of connections."
         self.fields |= {name: field_for(setting) for name, setting in connector.settings.items()}
         self.fields["workspaces"].help_text = connector.reach
         if connector.password_label:
