@@ -1,6 +1,7 @@
-"""Exporting a workspace as a file, without secrets or controlled values."""
+"""Exporting a workspace as a file or a folder, without secrets or controlled values."""
 
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 from tasks.definition.catalog import Catalog, Outline
@@ -10,6 +11,10 @@ from tasks.definition.scope import Names
 from tasks.models import Activity
 from tasks.planning.order import sort_key
 from tasks.schema.yaml_text import as_yaml
+from tasks.workspace_file.folder.archives import as_zip
+from tasks.workspace_file.folder.code_places import safe_name
+from tasks.workspace_file.folder.trees import DiskTree
+from tasks.workspace_file.folder.writing import Update, folder_files, write_folder
 from tasks.workspace_file.schema import FORMAT
 from variables.globals import document_of
 from workspaces import audit
@@ -25,6 +30,14 @@ Document = dict[str, Any]
 
 def export_workspace(actor: User, workspace: Workspace) -> str:
     return as_yaml(workspace_document(actor, workspace))
+
+
+def export_folder(actor: User, workspace: Workspace, folder: Path) -> Update:
+    return write_folder(DiskTree(folder), workspace_document(actor, workspace), lambda entry, rows: False)
+
+
+def export_zip(actor: User, workspace: Workspace) -> bytes:
+    return as_zip(safe_name(workspace.code), folder_files(workspace_document(actor, workspace)))
 
 
 def workspace_document(actor: User, workspace: Workspace) -> Document:

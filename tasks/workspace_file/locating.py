@@ -49,6 +49,9 @@ class Locator:
     def describe(self, found: DefinitionWarning | DefinitionError) -> str:
         if (path := self.path_of(found.place)) is None:
             return str(found)
+        if found.place.template and (*path, "query") in self.files:
+            # The warnings about a template name only its kind, such as check.
+            path = (*path, "query")
         line_in_text = found.line if isinstance(found, DefinitionWarning) else CodeProblem.of(found).line
         return f"{self.where(path, line_in_text)}: {found}"
 

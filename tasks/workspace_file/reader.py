@@ -41,12 +41,20 @@ class Anchored:
     height: int
 
 
-def read_yaml(text: str | bytes) -> Any:
+@dataclass(slots=True)
+class Budget:
+    """How much has been read, with aliases written out. The files of a folder share one."""
+
+    nodes: int = 0
+    characters: int = 0
+
+
+def read_yaml(text: str | bytes, budget: Budget | None = None) -> Any:
     source = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     if len(source) > MAX_BYTES:
         raise Refusal(f"The file is larger than {MAX_BYTES >> 20} MiB. Split it: a file may name only some DTPs.")
     try:
-        return Reader(yaml.parse(source, yaml.CBaseLoader)).document()
+        return Reader(yaml.parse(source, yaml.CBaseLoader), budget or Budget()).document()
     except (yaml.MarkedYAMLError, ReaderError) as error:
         raise syntax_error(error, source) from None
 
@@ -63,10 +71,10 @@ def line_of(document: Any, path: Path) -> int:
 
 
 class Reader:
-    def __init__(self, events: Iterator[Any]) -> None:
-        self.events = events
+    def __init__(self, events: Iterator[Any], budget: Budget) -> None:
+        self.events, self.used = events, budget
         self.anchors: dict[str, Anchored] = {}
-        self.nodes = self.characters = self.deepest = 0
+        self.deepest = 0
 
     def document(self) -> Any:
         documents = []
@@ -88,9 +96,9 @@ class Reader:
             )
         if event.anchor is None:
             return self.content(event, depth)
-        nodes, characters, deepest, self.deepest = self.nodes, self.characters, self.deepest, depth
+        nodes, characters, deepest, self.deepest = self.used.nodes, self.used.characters, self.deepest, depth
         value = self.content(event, depth)
-        size = (self.nodes - nodes, self.characters - characters, self.deepest - depth)
+        size = (self.used.nodes - nodes, self.used.characters - characters, self.deepest - depth)
         self.anchors[event.anchor], self.deepest = Anchored(value, *size), max(deepest, self.deepest)
         return value
 
@@ -111,15 +119,15 @@ class Reader:
         return anchored.value
 
     def count(self, event: Any, nodes: int, characters: int, depth: int) -> None:
-        self.nodes += nodes
-        self.characters += characters
+        self.used.nodes += nodes
+        self.used.characters += characters
         if depth > self.deepest:
             self.deepest = depth
         if depth > MAX_DEPTH:
             raise WorkspaceFileError(
                 line(event), f"The file is nested deeper than {MAX_DEPTH} levels. Check its brackets."
             )
-        if self.nodes > MAX_NODES or self.characters > MAX_BYTES:
+        if self.used.nodes > MAX_NODES or self.used.characters > MAX_BYTES:
             limits = f"{MAX_NODES:,} keys and values, and {MAX_BYTES >> 20} MiB"
             raise WorkspaceFileError(
                 line(event), f"With its aliases written out, the file is too large. The limits are {limits}."

@@ -11,7 +11,8 @@ NOTES = "based_on"
 """Each note is the name of an empty file. Git merges those without a conflict, and no line differs."""
 YAML_SUFFIXES = (".yaml", ".yml")
 CODE_SUFFIXES = {"sql": ".sql", "python": ".py", "shell": ".sh"}
-TEXT_SUFFIXES = (*CODE_SUFFIXES.values(), ".csv")
+ROWS_SUFFIX = ".csv"
+TEXT_SUFFIXES = (*CODE_SUFFIXES.values(), ROWS_SUFFIX)
 FROM_FILE = "from_file"
 FINAL_NEWLINE = "final_newline"
 CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
@@ -31,18 +32,23 @@ def owner_of_test(name: str) -> str | None:
     return owner if folder == TESTS and owner.startswith("dtps/") else None
 
 
+def has_crlf(content: str) -> bool:
+    return content[: content.find("\n") + 1].endswith("\r\n")
+
+
 def text_in(content: str, has_final_newline: bool) -> str:
     """Return the text that a file stands for. Editors add the last line break, and Git on Windows makes it CRLF."""
-    if content.endswith("\r\n") or "\r\n" in content[: content.find("\n") + 1]:
+    if has_crlf(content) or content.endswith("\r\n"):
         content = content.replace("\r\n", "\n")
     return content.removesuffix("\n") + "\n" * has_final_newline
 
 
-def content_for(text: str) -> str:
-    return text.removesuffix("\n") + "\n"
+def content_for(text: str, has_final_newline: bool) -> str:
+    return text if has_final_newline else f"{text}\n"
 
 
 def fits_a_file(text: str) -> bool:
     """Return whether a file would give exactly this text back. Any other text stays in the YAML file."""
-    is_exact = text_in(content_for(text), text.endswith("\n")) == text and not text.startswith("\ufeff")
+    ending = text.endswith("\n")
+    is_exact = text_in(content_for(text, ending), ending) == text and not text.startswith("\ufeff")
     return is_exact and bool(text.strip()) and not CONFLICT_MARKER.search(text)

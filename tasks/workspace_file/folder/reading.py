@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tasks.documents.errors import Path
 from tasks.workspace_file.errors import MERGE_CONFLICT, WorkspaceFileError, position
@@ -15,10 +15,16 @@ from tasks.workspace_file.folder.layout import FINAL_NEWLINE, FROM_FILE, HEADS, 
 from tasks.workspace_file.folder.references import references_in, value_at
 from tasks.workspace_file.folder.trees import TOO_LARGE, Tree, is_hidden
 from tasks.workspace_file.locating import Locator
-from tasks.workspace_file.reader import MAX_BYTES, Mapping, Sequence, line_of, read_yaml
+from tasks.workspace_file.reader import MAX_BYTES, Budget, Mapping, Sequence, line_of, read_yaml
 from workspaces.errors import Refusal, suggestion
 
 MAX_NAME = 500
+
+
+class Reference(NamedTuple):
+    name: str
+    has_final_newline: bool
+    """Whether the file's last line break is part of the text."""
 
 
 @dataclass
@@ -28,8 +34,7 @@ class YamlFile:
     name: str
     text: str
     document: Mapping
-    references: dict[Path, str] = field(default_factory=dict)
-    """The name of the file from which each such text comes."""
+    references: dict[Path, Reference] = field(default_factory=dict)
     tests: list["YamlFile"] = field(default_factory=list)
 
 
@@ -40,7 +45,7 @@ def read_folder(tree: Tree) -> Locator:
             f"The folder has no {HEADS[0]}, so it is not a workspace's folder. "
             "Choose the folder that has this file, or export a workspace into it first."
         )
-    files = {(): head.name} | head.references
+    files = {(): head.name} | {path: each.name for path, each in head.references.items()}
     for section in SECTIONS:
         _attach(head, (), section, reader.section(section), files)
     if notes := reader.notes():
@@ -61,14 +66,14 @@ def _attach(parent: YamlFile, start: Path, key: str, children: list[YamlFile], f
     for index, child in enumerate(children, len(own)):
         path = (*start, key, index)
         files[path] = child.name
-        files.update({(*path, *inner): name for inner, name in child.references.items()})
+        files.update({(*path, *inner): each.name for inner, each in child.references.items()})
         _attach(child, path, TESTS, child.tests, files)
 
 
 class FolderReader:
     def __init__(self, tree: Tree, needs_texts: bool = True) -> None:
         self.tree, self.needs_texts = tree, needs_texts
-        self.size = 0
+        self.size, self.budget = 0, Budget()
 
     def head(self) -> YamlFile | None:
         present = [name for name in HEADS if self.tree.read(name) is not None]
@@ -113,7 +118,7 @@ class FolderReader:
     def yaml_file(self, name: str, start: Path) -> YamlFile:
         text = self.text_of(name) or ""
         with in_file(name):
-            document = read_yaml(text)
+            document = read_yaml(text, self.budget)
         if not isinstance(document, Mapping):
             problem = "The file must have keys and values, without a dash before the first key."
             raise WorkspaceFileError(1, problem if document else "The file is empty. Fill it or remove it.", name)
@@ -124,8 +129,8 @@ class FolderReader:
             value_at(document, path[:-1])[path[-1]], file.references[path] = content, target
         return file
 
-    def follow(self, file: YamlFile, path: Path) -> tuple[str, str | None]:
-        """Return the name and the text of the file that a reference names."""
+    def follow(self, file: YamlFile, path: Path) -> tuple[Reference, str | None]:
+        """Return the reference at a path, and the text of its file."""
 
         def refusal(problem: str) -> WorkspaceFileError:
             return WorkspaceFileError(line_of(file.document, (*path, FROM_FILE)), problem, file.name)
@@ -141,10 +146,11 @@ class FolderReader:
         name = posixpath.normpath(posixpath.join(folder, written.replace("\\", "/")))
         if name.startswith("/") or is_hidden(name):
             raise refusal(f"{written} is outside the workspace's folder, or hidden. Move the file into the folder.")
+        found = Reference(name, ending == "true" or name.endswith(layout.ROWS_SUFFIX))
         if (content := self.text_of(name)) is not None:
-            return name, layout.text_in(content, ending == "true")
+            return found, layout.text_in(content, found.has_final_newline)
         if not self.needs_texts:
-            return name, None
+            return found, None
         nearby = (each.removeprefix(f"{folder}/") for each in self.tree.names_in(name.partition("/")[0]))
         advice = suggestion(written, nearby) or " The name counts from the folder of this YAML file."
         raise refusal(f"There is no file {name}.{advice}")

@@ -1,6 +1,7 @@
 """Finding the places where `{from_file: NAME}` stands for a text."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -31,6 +32,19 @@ def value_at(document: Any, path: Path) -> Any:
     for step in path:
         document = document[step]
     return document
+
+
+def replaced(document: Any, values: Mapping[Path, Any]) -> Any:
+    """Return a copy with other values at these paths. What lies on no path is shared with the original."""
+    if () in values:
+        return values[()]
+    by_step = defaultdict[str | int, dict[Path, Any]](dict)
+    for path, value in values.items():
+        by_step[path[0]][path[1:]] = value
+    copy = document.copy()
+    for step, inner in by_step.items():
+        copy[step] = replaced(document[step], inner)
+    return copy
 
 
 @lru_cache(maxsize=1000)

@@ -84,7 +84,7 @@ class DiskTree(Tree):
         path = self.root / name
         temporary = path.with_name(f".tierflow-{token_hex(8)}")
         with self.explaining("write", name):
-            if not self.has_folder(posixpath.dirname(name)):
+            if "/" not in name or not self.has_folder(posixpath.dirname(name)):
                 path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 temporary.write_bytes(content)
