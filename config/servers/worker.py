@@ -1,5 +1,6 @@
 """A Celery worker: one main process, and the worker processes that it forks."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -107,5 +108,7 @@ def consume(queues: list[str], pool: str, concurrency: int, greeting: str) -> No
         without_heartbeat=True,
         quiet=True,
     )
+    # A collection in a worker process would copy every page that holds what Celery has imported since the last freeze.
+    signals.worker_before_create_process.connect(lambda **_: gc.freeze(), weak=False)
     worker.start()
     raise SystemExit(worker.exitcode)
