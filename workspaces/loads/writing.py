@@ -24,8 +24,8 @@ from workspaces.warehouse.limits import INDEX_REMEDY, is_row_too_big, is_too_lon
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
 from workspaces.warehouse.partitions import distribute
 from workspaces.warehouse.refilling import lock_for_refill, refilling
+from workspaces.warehouse.statistics import analyze_if_needed
 
-ANALYZED_SHARE = 0.1
 MAX_INDEXED_BYTES = 200
 MAX_NULL_PATTERNS = 8
 MANY_ROWS = 50_000
@@ -75,14 +75,8 @@ class DatasetWriter:
         except (errors.DataError, errors.ProgramLimitExceeded, errors.StatementTooComplex) as error:
             raise refused_by_postgresql(self.reading, error) from None
         for typology in written.typologies:
-            self._analyze(self._table(typology), written.added + written.removed)
+            analyze_if_needed(self.owner, self._table(typology), written.added + written.removed)
         return written
-
-    def _analyze(self, table: str, changed: int) -> None:
-        """Leave a small change to autovacuum, because analysing a large table takes longer than that change."""
-        [(rows,)] = self.owner.execute("select reltuples from pg_class where oid = %s::regclass", [table])
-        if changed >= rows * ANALYZED_SHARE:
-            self.owner.execute(f"analyze {table}".encode())
 
     def _table(self, typology: str) -> str:
         return quoted(self.schema, partition_name(self.dataset.code, typology))

@@ -31,6 +31,7 @@ from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.locks import OnWait
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site, quoted
+from workspaces.warehouse.statistics import analyze_if_needed
 from workspaces.warehouse.versions import Kind, Version, find_versions, latest_versions
 
 PREVIOUS = "select max(id) from tierflow.versions where schema = %s and dataset = %s and id < %s"
@@ -229,7 +230,8 @@ def _apply(owner: Connection, table: Table, typology: str, rows: str) -> None:
                 from {part} stored join {rows} net on net.weight < 0 and {" and ".join(tests)}
             ) as found(partition, place, copy, surplus) where copy <= surplus
         );
-        insert into {part} select {", ".join(columns.values())} from {rows} net, generate_series(1, net.weight);
-        analyze {part}
+        insert into {part} select {", ".join(columns.values())} from {rows} net, generate_series(1, net.weight)
         """
     )
+    [(changed,)] = owner.execute(f"select coalesce(sum(abs(weight)), 0)::bigint from {rows}")
+    analyze_if_needed(owner, part, changed)
