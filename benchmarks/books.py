@@ -15,7 +15,7 @@ from workspaces.edits.saving import save_edit
 from workspaces.edits.spec import RowEdit, RowsEdit
 from workspaces.models import User, Workspace
 
-EDITS = 200
+ROWS_PER_EDIT = 5000
 CLOSED_MONTHS = 10
 COLUMNS = {
     "id": "integer",
@@ -74,7 +74,7 @@ class Books:
         bench.cli("run", home, "post", "--param", "correction=1")
         self.check = FailedCheck.objects.get(run=json.loads(bench.cli("run", home, "revalue", "--json"))["id"])
         self.dataset = home.datasets.get(code="postings", environment="dev")
-        for number in range(bench.sized(EDITS)):
+        for number in range(rows // ROWS_PER_EDIT):
             change = RowEdit(before={"id": str(rows - number % 20)}, after={"note": f"Corrected {number}"})
             save_edit(User.system(), self.dataset, RowsEdit(rows=(change,), comment="Agreed with the auditor"))
         for month in range(1, CLOSED_MONTHS + 1):

@@ -4,9 +4,11 @@ import json
 import shutil
 from collections.abc import Iterator
 from datetime import date, timedelta
+from decimal import Decimal
 
 from benchmarks import ledger
 from benchmarks.bench import Bench, expect, output, seconds
+from benchmarks.books import Books
 from benchmarks.report import Result, Table, number
 from workspaces.models import Workspace
 from workspaces.warehouse.names import Site
@@ -16,7 +18,16 @@ GROWTH = 10
 
 def measure(bench: Bench) -> Iterator[Result]:
     usual = bench.sized(100)
-    times = [Session(bench, f"commands_{size}", size).times() for size in (usual, GROWTH * usual)]
+    sessions = [Session(bench, f"commands_{size}", size) for size in (usual, GROWTH * usual)]
+    sizes = [f"{each.size:,} activities, {each.size * 100:,} rows" for each in sessions]
+    yield _compared(sizes, [each.times() for each in sessions])
+    yield Table(["command", "time on the whole installation"], list(_whole_installation(bench)))
+    yield _compared(
+        [f"{each.size * 1000:,} postings" for each in sessions], [each.times_on_books() for each in sessions]
+    )
+
+
+def _compared(sizes: list[str], times: list[dict[str, float]]) -> Table:
     rows = []
     for name in times[0]:
         small, large = (taken[name] for taken in times)
@@ -24,9 +35,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         rows.append(
             [name, f"{number(small)} s", f"{number(large)} s", f"{large / small:.1f}×", f"≤ {GROWTH}×", verdict]
         )
-    sizes = [f"{size:,} activities, {size * 100:,} rows" for size in (usual, GROWTH * usual)]
-    yield Table(["command", *sizes, "ratio", "target", "result"], rows)
-    yield Table(["command", "time on the whole installation"], list(_whole_installation(bench)))
+    return Table(["command", *sizes, "ratio", "target", "result"], rows)
 
 
 class Session:
@@ -40,6 +49,33 @@ class Session:
         self.define()
         self.run()
         self.move_rows()
+        self.trace_and_rename()
+        return self.taken
+
+    def times_on_books(self) -> dict[str, float]:
+        self.taken, place, rows = {}, (self.code, "postings"), self.size * 1000
+        books = Books(self.bench, Workspace.objects.get(code=self.code), rows)
+        expect("the revaluation is listed", "raise" in self.time("`history`", *place), True)
+        self.time("`history --key`", *place, "--key", rows)
+        self.time("`history --change`, a fifth of the rows", *place, "--change", books.revaluation.id)
+        total = "select count(*), sum(amount) from postings"
+        now, before = (
+            self.time(name, self.code, total, *options).splitlines()[1].split(",")
+            for name, options in {
+                "`query`, a sum": (),
+                "`query --as-of`, before that change": ("--as-of", books.revaluation.just_before.isoformat()),
+            }.items()
+        )
+        expect("rows and revaluation", (int(before[0]), Decimal(now[1]) - Decimal(before[1])), (rows, rows // 5))
+        self.time("`checks --to`", books.check.run_id, "--to", self.bench.folder / f"{self.code}_check.csv")
+        path = self.bench.folder / "edit.json"
+        changes = [{"before": {"id": str(rows - n)}, "after": {"amount": "0"}} for n in range(self.size // 2)]
+        path.write_text(json.dumps({"rows": changes, "comment": "Written off"}))
+        self.time("`edit`, one row in 2,000", *place, path)
+        self.time("`undo`", *place)
+        expect("the total after the undo", self.bench.cli("query", self.code, total).splitlines()[1].split(","), now)
+        self.time("`lock`", self.code, "november", "--where", "period=2026-11", "--reason", "Reported")
+        self.time("`unlock`", self.code, "november", "--reason", "A late invoice")
         return self.taken
 
     def time(self, name: str, *arguments: object) -> str:
@@ -82,6 +118,13 @@ class Session:
             self.time(f"`dump`, {kind.upper()}", self.code, "loaded", self.bench.folder / f"{self.code}.{kind}")
         self.time("`load`, XLSX", self.code, "loaded", self.bench.folder / f"{self.code}.xlsx", "--append")
         self.expect_rows("loaded", 2 * rows)
+
+    def trace_and_rename(self) -> None:
+        for name, focus in {"`lineage`, a dataset": "result_0", "`lineage`, a column": "result_0.amount"}.items():
+            expect("it reaches the source", "entries" in self.time(name, self.code, focus), True)
+        self.time("`rename`, a dataset that ten queries read", self.code, "dataset", "result_0", "renamed")
+        self.expect_rows("renamed", ledger.ACCOUNTS)
+        self.time("`rename`, a column that all read", self.code, "column", "entries.amount", "net")
 
     def expect_rows(self, dataset: str, rows: int) -> None:
         site = Site.of(Workspace.objects.get(code=self.code), "dev")

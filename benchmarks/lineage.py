@@ -66,7 +66,9 @@ def measure(bench: Bench) -> Iterator[Result]:
         saved = Activity.objects.get(pk=activity.pk).document["operations"][0]["insert"]
         expect("the saved query", saved, query)
         for name, (address, expected) in visits.items():
-            expect(f"{name} has {expected}", expected in browser.send(Call(name, "GET", address, {})).text, True)
+            # The page of a column asks for its content in a second request.
+            headers = {"HX-Request": "true"} if name == "Lineage of a column" else {}
+            expect(f"{name} has {expected}", expected in browser.send(Call(name, "GET", address, headers)).text, True)
 
     work()
     slowest = max(taken for name, (taken, *_) in browser.times.items() if name.startswith("Lineage"))
