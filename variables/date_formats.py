@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 _FIELDS = {
     "yyyy": "year",
@@ -56,6 +57,7 @@ class DateFormat:
     elements: tuple[Field | UtcOffset | str, ...]
 
     @classmethod
+    @lru_cache(maxsize=256)
     def parse(cls, text: str, start: int = 0, end: int | None = None) -> "DateFormat":
         """Parse `text[start:end]`, or raise DateSyntaxError."""
         elements: list[Field | UtcOffset | str] = []

@@ -1,7 +1,5 @@
 // The lineage diagram is one stop for Tab. Inside it, the arrow keys move between the boxes.
-const frame = document.querySelector(".lineage");
-const boxes = [...document.querySelectorAll(".lineage .box")];
-const arrows = [...document.querySelectorAll(".lineage .arrow")];
+let frame, boxes, arrows;
 
 const spot = (box) => box.transform.baseVal[0].matrix;
 
@@ -31,7 +29,12 @@ function choose(box) {
   highlight(box);
 }
 
-if (frame) {
+function connect() {
+  const found = document.querySelector(".lineage");
+  if (!found || found === frame) return;
+  frame = found;
+  boxes = [...frame.querySelectorAll(".box")];
+  arrows = [...frame.querySelectorAll(".arrow")];
   const first = frame.querySelector(".focus") ?? boxes[0];
   choose(first);
   highlight(frame.querySelector(".focus"));
@@ -46,3 +49,7 @@ if (frame) {
     next?.scrollIntoView({ block: "nearest", inline: "nearest" });
   });
 }
+
+connect();
+// In a large workspace, the diagram of a column arrives after its page.
+document.addEventListener("htmx:afterSwap", connect);

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -34,6 +35,7 @@ class Entry:
         return self.members[0].level
 
 
+@lru_cache(maxsize=20_000)
 def sort_key(level: int, code: str) -> tuple[Any, ...]:
     """Return a sort key that ignores case and reads digits as numbers.
 
@@ -41,7 +43,7 @@ def sort_key(level: int, code: str) -> tuple[Any, ...]:
     """
     # A number sorts where its digits would among the other characters.
     parts = [(48, int(part)) if part.isdigit() else (ord(part), 0) for part in re.findall(r"\d+|\D", code.lower())]
-    return level, parts, code
+    return level, tuple(parts), code
 
 
 def arrange(entries: Sequence[Entry]) -> list[Entry]:

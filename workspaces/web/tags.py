@@ -3,15 +3,22 @@
 from collections.abc import ItemsView, Mapping
 from datetime import datetime, timedelta
 from functools import cache
+from importlib.resources import files
+from io import BytesIO
+from zipfile import ZipFile
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
-from heroicons.templatetags.heroicons import heroicon_outline
 
 register = template.Library()
 
+ICON_START = (
+    '<svg fill="none" viewBox="0 0 24 24" stroke-width="1.75" stroke="currentColor" aria-hidden="true" '
+    'width="16" height="16" class="icon">'
+)
 STATE_ICONS = {
     "queued": "clock",
     "waiting": "pause-circle",
@@ -28,7 +35,14 @@ STATE_ICONS = {
 @register.simple_tag
 @cache
 def icon(name: str) -> str:
-    return heroicon_outline(name, size=16, **{"class": "icon", "stroke_width": "1.75"})
+    drawing = _icons().read(f"outline/{name}.svg").decode().partition(">")[2].strip()
+    return SafeString(ICON_START + drawing)
+
+
+@cache
+def _icons() -> ZipFile:
+    """The package's own tag reads the archive's index again for each icon, which doubles the time of a first page."""
+    return ZipFile(BytesIO((files("heroicons") / "heroicons.zip").read_bytes()))
 
 
 @register.simple_tag

@@ -16,10 +16,12 @@ from workspaces.errors import NotFound
 from workspaces.models import Workspace
 from workspaces.permissions import Action
 from workspaces.web.access import Request, needs
-from workspaces.web.responses import page_of, show
+from workspaces.web.responses import page_of, show, wants_partial
 from workspaces.web.shell import Abilities
 
 DIRECTIONS: dict[str, Direction] = {"upstream": "upstream", "downstream": "downstream"}
+QUICK_QUERIES = 100
+"""Following a column may have to parse every query of the workspace. More of them would delay the page."""
 
 
 @needs(Action.VIEW, Workspace)
@@ -32,9 +34,11 @@ def show_lineage(request: Request, workspace: Workspace) -> HttpResponse:
     except NotFound as refusal:
         return show(request, "tasks/lineage/page.html", context | {"problem": str(refusal)})
     if focus:
-        reached = lineage.around(focus, context["only"])
         dataset = workspace.datasets.get(pk=datasets[focus.name].pk)
         context |= {"focus": focus, "columns": columns_of(datasets[focus.name])}
+        if focus.column and not wants_partial(request) and len(lineage.space(workspace.code).works) > QUICK_QUERIES:
+            return show(request, "tasks/lineage/page.html", context | {"is_pending": True})
+        reached = lineage.around(focus, context["only"])
         context |= {"dataset": dataset, "tab": "lineage", "can": Abilities(request.user, dataset)}
     else:
         reached = [each for each in lineage.everything() if not dtp or (each.hop.maker and each.hop.maker.dtp == dtp)]
@@ -66,7 +70,7 @@ def show_lineage(request: Request, workspace: Workspace) -> HttpResponse:
         for hop, direction, _ in page
     ]
     context |= {"page": page, "rows": rows, "is_overview": is_overview, "elsewhere": lineage.elsewhere}
-    return show(request, "tasks/lineage/page.html", context)
+    return show(request, "tasks/lineage/page.html", context, partial="results")
 
 
 effects_wanted.connect(effects_of)

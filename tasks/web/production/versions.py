@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from django import forms
@@ -97,9 +98,9 @@ def publish_dtp(request: Request, dtp: Dtp) -> HttpResponse:
         return f"{outcome} version {version}.{consequences(done, form.consent())}"
 
     release = publishing.next_release(dtp)
-    return review(
-        request, release, perform, {"warnings": publishing.warnings_of(release), "empty": empty_datasets(release)}
-    )
+    # The template calls these, so a publication that succeeds does not wait for them.
+    findings = {"warnings": publishing.warnings_of, "empty": empty_datasets}
+    return review(request, release, perform, {name: cache(partial(find, release)) for name, find in findings.items()})
 
 
 def empty_datasets(release: Release) -> list[str]:

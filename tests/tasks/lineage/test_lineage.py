@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tasks.lineage.report import through
 from tasks.lineage.walking import Lineage
 from tasks.web.lineage import diagram
+from tasks.web.lineage.page import QUICK_QUERIES
 from tests.cast import Cast, assert_accessible
 from tests.spaces import Space
 from tests.workspaces.history.ledger import load_rows
@@ -148,6 +149,17 @@ def test_search_shows_the_matching_line_of_what_the_reader_may_see(world):
     assert "Our <mark>outlook</mark>" in search("outlook")
     assert "In <mark>euros</mark>" in search("EUROS")
     assert "Nothing matches" in search("numeric")
+
+
+def test_among_many_queries_the_page_of_a_column_comes_before_its_diagram(make_space, page):
+    space = make_space({"datasets": [{"code": code, "columns": {"id": "integer"}} for code in ("source", "copy")]})
+    copying = {"target": "copy", "operations": [{"insert": "select id + 1 as id from source"}]}
+    space.define(copying, *({"code": f"idle_{number}"} for number in range(QUICK_QUERIES)))
+    cast, url = Cast(space.workspace), f"{reverse('dataset_lineage', args=[space.code])}?focus=copy.id"
+    assert "id + 1" not in cast.client("viewer").get(url).text
+    cast.sign_in(page, "viewer").goto(url)
+    expect(page.get_by_role("table", name="Hops")).to_contain_text("id + 1")
+    expect(page.locator(".lineage .focus")).to_have_attribute("tabindex", "0")
 
 
 def test_the_page_works_by_keyboard_and_groups_a_large_workspace(world, page, monkeypatch):
