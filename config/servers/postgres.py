@@ -24,6 +24,9 @@ from workspaces.warehouse.logins import verifier
 
 SUPERUSER = "postgres"
 CONNECTIONS_PER_WORKER_PROCESS = 8
+# Each activity reads the whole table of locks, whose size PostgreSQL rounds up to a power of two.
+LOCK_TABLE_SIZE = 2**17
+BACKGROUND_PROCESSES = 40
 ACCESS_RULES = f"""\
 local all all scram-sha-256
 host all {SUPERUSER} all reject
@@ -90,9 +93,10 @@ def _tuning(data: Path, slots: int) -> dict[str, object]:
     """Return the settings for this machine. postgresql.auto.conf overrides them."""
     megabytes = psutil.virtual_memory().total // 2**20
     cores = os.cpu_count() or 1
+    connections = 168 + CONNECTIONS_PER_WORKER_PROCESS * slots
     return {
-        "max_connections": 168 + CONNECTIONS_PER_WORKER_PROCESS * slots,
-        "max_locks_per_transaction": 512,
+        "max_connections": connections,
+        "max_locks_per_transaction": max(64, LOCK_TABLE_SIZE // (connections + BACKGROUND_PROCESSES)),
         "shared_buffers": f"{min(512, megabytes // 8)}MB",
         "effective_cache_size": f"{megabytes // 2}MB",
         # Sorts, hashes and index builds must move to the disk well before they reach the memory limit.

@@ -21,8 +21,8 @@ end $$;
 -- Returns how many messages to send. `fresh` is the number of steps that have just become ready, or NULL if a message
 -- was consumed. Each worker that receives a message sends another while steps are ready, so a few messages reach any
 -- number of worker processes. Older ready steps therefore have a message already. An extra one would be passed on
--- indefinitely, and would delay other runs.
-create function tierflow.workers_wanted(run bigint, pool boolean, fresh int) returns int language plpgsql :index_plans as $$
+-- indefinitely, and would delay other runs. It runs with the planner settings of claim_next, its only caller.
+create function tierflow.workers_wanted(run bigint, pool boolean, fresh int) returns int language plpgsql as $$
 declare
     ready int;
 begin

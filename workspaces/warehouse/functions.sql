@@ -148,7 +148,9 @@ begin
         )
     ) l, lateral (
         select (pg_identify_object_as_address('pg_class'::regclass, c.oid, 0)).object_names as name,
-            (pg_identify_object_as_address('pg_class'::regclass, coalesce(pg_partition_root(c.oid), c.oid), 0)).object_names as root
+            case when c.relispartition then
+                (pg_identify_object_as_address('pg_class'::regclass, pg_partition_root(c.oid), 0)).object_names
+            end as root
         from pg_class c where c.oid = l.relation and c.relkind in ('r', 'p') offset 0
     ) t
     where not writable ? array_to_string(t.name, '.')
@@ -156,7 +158,7 @@ begin
         and t.name[1] <> 'tierflow$partitions'
         -- Logins reach Tierflow's other tables only through functions that may be called at any time.
         and (t.name[1] not in ('tierflow', 'tierflow$history') or l.writes and t.name[2] in ('receipts', 'results', 'versions'))
-        and (l.writes or not readable ?| array[array_to_string(t.root, '.'), t.root[1] || '.*'])
+        and (l.writes or not readable ?| array[array_to_string(coalesce(t.root, t.name), '.'), coalesce(t.root[1], t.name[1]) || '.*'])
     order by l.writes desc, t.name desc limit 1;
     if found then
         raise 'unclaimed table' using errcode = case when undeclared.writes then 'TF002' else 'TF001' end,

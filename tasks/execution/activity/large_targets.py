@@ -48,9 +48,11 @@ def index_conditions(
     if activity.update_reporting:
         conditions += [(target.table, row_filter), (target.copy, row_filter or slice)]
     for table, piece in conditions:
+        if piece is None:
+            continue
         # The activity's own statements report a value that does not fit, and wait for a table that is locked.
         with suppress(Refusal, LockNotAvailable, UndefinedTable), supervised(UntilStopped(attempt)):
-            if piece and is_large(owner := attempt.process.owner(), table):
+            if is_large(owner := attempt.process.owner(), table):
                 ranges = _ranges(target, sql.fragment(sql.fill(piece.text, values).text))
                 target.implied[piece.place] = [each.sql for each in ranges if each.is_derived]
                 listed = [name for name in target.columns if any(r.column == name and r.is_listed for r in ranges)]
