@@ -154,7 +154,9 @@ def wait_for_saves(name: str) -> None:
 
 def lock_history(name: str, function: str) -> None:
     with connection.cursor() as cursor:
-        cursor.execute(f"select {function}(hashtext('global'), hashtext(%s))", [name])
+        # The key has the table in it, so a dry run, which saves into a copy of the table, keeps no run waiting.
+        table = GlobalValue._meta.db_table
+        cursor.execute(f"select {function}(%s::regclass::oid::integer, hashtext(%s))", [table, name])
 
 
 def add_entry(actor: User, variable: GlobalVariable, values: Values) -> None:

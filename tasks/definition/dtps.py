@@ -75,25 +75,31 @@ def delete_dtp(actor: User, dtp: Dtp, revision: int | None = None) -> None:
     """Delete the DTP with its runs, versions and history. `revision` is `last_change(dtp)`."""
     require(actor, Action.EDIT, dtp.workspace)
     with editing(dtp.workspace) as catalog:
-        pk = locked_dtp(catalog, dtp)[0].pk
-        # Lock the schedule and the triggers before the DTP, as the scheduler does.
-        Schedule.objects.filter(pk=pk).delete()
-        Trigger.objects.filter(dtp=pk).delete()
-        row = Dtp.objects.select_for_update().get(pk=pk)
+        row = locked_dtp(catalog, dtp)[0]
         require_latest(row, revision)
-        if row.live_version_id:
-            require(actor, Action.ADMINISTER, dtp.workspace)
-        # Lock the finished runs, so that none is resumed after the check.
-        list(row.runs.exclude(state__in=Run.ACTIVE).select_for_update().values_list("pk"))
-        if run := row.runs.filter(state__in=Run.ACTIVE).first():
-            raise Refusal(f"The run {run} of {dtp} has not ended. Wait for it or cancel it, then delete the DTP.")
         catalog.drafts[dtp.code] = None
         check_dependants(catalog)
         check_all_triggers(catalog)
-        audit.record(actor, "dtp.delete", dtp, dtp.workspace)
-        delete_in_bulk(row.runs.all())
-        row.delete()
-        transaction.on_commit(forget_results_of_deleted_runs, robust=True)
+        remove_dtp(actor, row)
+
+
+def remove_dtp(actor: User, dtp: Dtp) -> None:
+    """Delete a DTP inside `editing`. The caller has checked that no definition refers to it."""
+    require(actor, Action.EDIT, dtp.workspace)
+    # Lock the schedule and the triggers before the DTP, as the scheduler does.
+    Schedule.objects.filter(pk=dtp.pk).delete()
+    Trigger.objects.filter(dtp=dtp.pk).delete()
+    row = Dtp.objects.select_for_update().get(pk=dtp.pk)
+    if row.live_version_id:
+        require(actor, Action.ADMINISTER, dtp.workspace)
+    # Lock the finished runs, so that none is resumed after the check.
+    list(row.runs.exclude(state__in=Run.ACTIVE).select_for_update().values_list("pk"))
+    if run := row.runs.filter(state__in=Run.ACTIVE).first():
+        raise Refusal(f"The run {run} of {dtp} has not ended. Wait for it or cancel it, then delete the DTP.")
+    audit.record(actor, "dtp.delete", dtp, dtp.workspace)
+    delete_in_bulk(row.runs.all())
+    row.delete()
+    transaction.on_commit(forget_results_of_deleted_runs, robust=True)
 
 
 def whole_document(dtp: Dtp) -> dict[str, Any]:

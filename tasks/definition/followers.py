@@ -18,7 +18,7 @@ from tasks.documents.errors import Place, UnknownColumns
 from tasks.engines.describing import EmptySession
 from tasks.planning.stored_analysis import analysis_of_view
 from tasks.schema.spec import ActivitySpec
-from workspaces.datasets.changes import Change, both_layers
+from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import save_dataset, spec_of
 from workspaces.datasets.following import Followed, NeedsTurn
 from workspaces.datasets.sharing import readable_schemas
@@ -50,7 +50,8 @@ class Followers:
 
     @cached_property
     def site(self) -> Site:
-        return Site.of(self.catalog.workspace, self.catalog.workspace.editing_environment)
+        workspace = self.catalog.workspace
+        return Site.of(workspace, workspace.editing_environment, is_dry=self.change.is_dry)
 
     @cached_property
     def schemas(self) -> dict[str, str]:
@@ -85,11 +86,11 @@ class Followers:
                 continue
             if changed and not are_views_built and not self.sources[code].isdisjoint(self.views):
                 # A view may read a dataset that gets its columns later. The end of the change builds them all.
-                build_views(self.change.owner, workspace, skips_broken=True)
+                build_views(self.change.owner, workspace, skips_broken=True, is_dry=self.change.is_dry)
                 are_views_built = True
             dataset = self.catalog.datasets[code]
             if (columns := self.columns_for(dataset)) and list(columns.items()) != list(dataset.columns.items()):
-                if not both_layers(self.site, code) <= self.change.held:
+                if not self.change.has_turn(self.site, code):
                     raise NeedsTurn(self.with_later(code, order[position:]))
                 self.save(dataset, columns)
                 changed.add(code)

@@ -35,15 +35,17 @@ WRITTEN_ERRORS = ("42", "22", "0A")
 class QueryCheck(ExitStack):
     """Checks any number of activities on one connection. If PostgreSQL cannot answer at once, it finds nothing."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, dry_run: Connection | None = None) -> None:
+        """`dry_run` is the connection that has a dry run's stand-ins."""
         super().__init__()
-        self.site = Site.of(workspace, workspace.editing_environment)
+        self.site = Site.of(workspace, workspace.editing_environment, is_dry=bool(dry_run))
+        self.dry_run = dry_run
         self.answers: dict[str, list[str] | QueryError] = {}
         self.is_available = True
 
     @cached_property
     def owner(self) -> Connection:
-        return self.enter_context(connect_as_owner(self.site.timezone))
+        return self.dry_run or self.enter_context(connect_as_owner(self.site.timezone))
 
     def warnings(self, names: Names, activity: ActivitySpec, warned: Collection[Place]) -> Iterator[DefinitionWarning]:
         """Yield the problems of the queries that have no warning yet."""
@@ -108,11 +110,11 @@ def checked(names: Names, activity: ActivitySpec, known: Sequence[DefinitionWarn
 
 
 def check_dtps(
-    workspace: Workspace, codes: Iterable[str], known: Sequence[DefinitionWarning]
+    workspace: Workspace, codes: Iterable[str], known: Sequence[DefinitionWarning], dry_run: Connection | None = None
 ) -> list[DefinitionWarning]:
     """Return PostgreSQL's warnings for the stored activities of these DTPs."""
     catalog, found, places = Catalog(workspace), list[DefinitionWarning](), {each.place for each in known}
-    with QueryCheck(workspace) as check:
+    with QueryCheck(workspace, dry_run) as check:
         for names in (Names(catalog, dtp) for code in codes if (dtp := catalog.stored(code))):
             for activity in names.dtp.activities.values():
                 found += check.warnings(names, activity, places)

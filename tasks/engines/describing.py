@@ -1,7 +1,7 @@
 """Asking any engine for a query's columns, without reading a row."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from tasks.engines.names import POSTGRESQL
@@ -26,9 +26,10 @@ class EmptySession:
 
     def shape_of(self, schema: str | None, name: str) -> Table | None:
         schema = schema or self.site.schema
-        table = read_tables(self.owner, schema, [name]).get(name)
-        if not table or schema in (self.site.schema, self.site.reporting_schema):
-            return table
+        is_own = schema in (self.site.schema, self.site.reporting_schema)
+        table = read_tables(self.owner, self.site.storage if is_own and self.site.is_dry else schema, [name]).get(name)
+        if not table or is_own:
+            return table and replace(table, schema=schema)
         is_shared = self.owner.execute(MAY_READ, [self.site.login(Login.READER), quoted(schema, name)]).rowcount
         return table if is_shared else None
 

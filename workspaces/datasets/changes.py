@@ -15,7 +15,7 @@ from workspaces.models import Workspace
 from workspaces.warehouse.access import sync_access
 from workspaces.warehouse.catalog import DatasetDefinition, compare_tables, read_tables
 from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_closed_rows
-from workspaces.warehouse.column_rules import enforce_rules
+from workspaces.warehouse.column_rules import check_rules, enforce_rules
 from workspaces.warehouse.comments import write_comments
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
@@ -39,6 +39,11 @@ class Change:
     """The codes of the datasets whose grants, comments and row locks must be updated at the end, by workspace id."""
     has_stale_rules: bool = False
     """Whether it has saved or dropped a dataset, so that its workspace's column rules must be updated at the end."""
+    is_dry: bool = False
+    """Whether it belongs to a dry run, which must neither lock nor write a dataset's table."""
+
+    def has_turn(self, site: Site, code: str) -> bool:
+        return self.is_dry or both_layers(site, code) <= self.held
 
     def run_postponed(self) -> None:
         lock_against_readers(self.owner, self.postponed, self.on_wait)
@@ -49,6 +54,10 @@ class Change:
     def finish(self, own: Workspace | None = None) -> None:
         for check in self.checks:
             check()
+        if self.is_dry and own:
+            check_rules(self.owner, own)
+            build_views(self.owner, own, is_dry=True)
+            return
         ids = {*self.stale_access, *([own.pk] if own and self.has_stale_rules else [])}
         # The row's lock keeps two changes from granting on one schema at the same time.
         affected = Workspace.objects.filter(pk__in=ids).order_by("pk").select_for_update(no_key=True)
@@ -82,7 +91,7 @@ def changing(
         held = _resources_to_lock(owner, workspace, environment, list(touching)) if workspace else set()
         if workspace and held:
             stack.enter_context(taking_turn(workspace, purpose, Resources.of(writes=held), on_wait))
-        with _explaining_errors(), explaining_closed_rows(), transaction.atomic(durable=True), owner.transaction():
+        with explaining_errors(), explaining_closed_rows(), transaction.atomic(durable=True), owner.transaction():
             # PostgreSQL cannot see a deadlock that spans the two connections.
             owner.execute(f"set local lock_timeout = '{LOCK_WAIT_SECONDS}s'")
             change = Change(owner, on_wait, held)
@@ -117,7 +126,7 @@ def _resources_to_lock(
 
 
 @contextmanager
-def _explaining_errors() -> Iterator[None]:
+def explaining_errors() -> Iterator[None]:
     try:
         yield
     except (errors.LockNotAvailable, errors.DeadlockDetected):

@@ -23,6 +23,7 @@ from workspaces.utilities.phrases import counted, listed
 from workspaces.warehouse.catalog import layers
 from workspaces.warehouse.history import inherited_settings, set_history
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.stand_ins import drop_stand_in, put_stand_ins
 from workspaces.warehouse.versions import Kind
 from workspaces.warehouse.views import drop_view
 
@@ -82,6 +83,9 @@ def _with_inherited_history(change: Change, site: Site, specs: Sequence[DatasetS
 def _create_storage(
     change: Change, actor: User, site: Site, specs: Sequence[DatasetSpec], allow_data_loss: bool
 ) -> None:
+    if change.is_dry:
+        put_stand_ins(change.owner, specs)
+        return
     # Views are built at the end of the change, when all that they read exists.
     create_tables(change, site, [spec for spec in specs if not spec.view], allow_data_loss, str(actor))
     change.held.update(each for spec in specs for each in both_layers(site, spec.code))
@@ -135,14 +139,17 @@ def save_dataset(
         if not same.update(**_shape(spec), revision=dataset.revision + 1):
             raise StaleDataset(spec.code)
         dataset.refresh_from_db()
-    origin = Origin(Kind.COLUMNS, str(actor), comment="\n".join(lines))
-    with nullcontext(recorded) if recorded else recording(change.owner, origin) as recorded:
-        is_changed = reconcile(change, site, spec, allow_data_loss, renames, recorded)
-    if is_changed:
-        lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
+    if change.is_dry:
+        put_stand_ins(change.owner, [spec])
+    else:
+        origin = Origin(Kind.COLUMNS, str(actor), comment="\n".join(lines))
+        with nullcontext(recorded) if recorded else recording(change.owner, origin) as recorded:
+            if reconcile(change, site, spec, allow_data_loss, renames, recorded):
+                lines = lines or [f"Dataset {spec.code}: repaired its tables to match its definition."]
+        if lines:
+            _set_history(change, site, spec)
     if lines:
         change.stale_access[workspace.pk].add(spec.code)
-        _set_history(change, site, spec)
         audit.record(actor, "dataset.save", f"{site.schema}.{spec.code}", workspace, "\n".join(lines))
     if (drops_columns or renames) and (uses := uses_of(workspace, spec.code)):
         lines.append(f"Dataset {spec.code}: check the code that uses its columns, in {listed(uses)}.")
@@ -208,6 +215,9 @@ def delete_dataset(change: Change, actor: User, dataset: Dataset, allow_data_los
 
 def _drop_storage(change: Change, actor: User, dataset: Dataset, allow_data_loss: bool) -> None:
     site = Site.of(dataset.workspace, dataset.environment)
+    if change.is_dry:
+        drop_stand_in(change.owner, dataset)
+        return
     if dataset.view:
         drop_view(change.owner, site, dataset.code)
         return

@@ -7,12 +7,13 @@ from django.db.models import F
 from workspaces import audit
 from workspaces.datasets import published_names
 from workspaces.datasets.changes import Change
-from workspaces.datasets.definitions import require_editor
+from workspaces.datasets.definitions import require_editor, spec_of
 from workspaces.datasets.matching import source_key
 from workspaces.datasets.tables import require_turn
 from workspaces.models import Dataset, FilledColumns, Share, Stewardship, User
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.names import Site
+from workspaces.warehouse.stand_ins import drop_stand_in, put_stand_ins
 from workspaces.warehouse.table_renames import rename_tables
 from workspaces.warehouse.views import drop_view
 
@@ -33,7 +34,10 @@ def rename_dataset(change: Change, actor: User, dataset: Dataset, code: str) -> 
     for each in (old, code):
         require_turn(change, site, each)
     change.run_postponed()
-    if dataset.view:
+    if change.is_dry:
+        drop_stand_in(change.owner, dataset)
+        put_stand_ins(change.owner, [spec_of(dataset).model_copy(update={"code": code})])
+    elif dataset.view:
         drop_view(change.owner, site, old)
     else:
         rename_tables(change.owner, site, old, code, change.on_wait)

@@ -7,11 +7,12 @@ from workspaces.datasets.changes import Change, both_layers
 from workspaces.datasets.closed_columns import follow_renames, refuse_dropping_closed_rows, refuse_reshaping_closed_rows
 from workspaces.datasets.losses import DataLoss, find_losses
 from workspaces.datasets.recording import Origin, Recording, record_creation, recording
-from workspaces.datasets.retyping import read_text_columns
+from workspaces.datasets.retyping import Retyped, read_text_columns
 from workspaces.errors import Refusal
 from workspaces.utilities.supervision import interruptible
 from workspaces.warehouse import closed_rows, ddl
 from workspaces.warehouse.catalog import DatasetDefinition, Table, compare_tables, layers, read_tables
+from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.versions import Kind
@@ -96,9 +97,7 @@ def _reshape(
 ) -> None:
     require_turn(change, site, spec.code)
     owner = change.owner
-    owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
-    retyped = read_text_columns(owner, differing, site.timezone)
-    losses = [loss for each in differing for loss in find_losses(owner, *each, retyped, _label(site, each[0]))]
+    losses, retyped = examine(owner, site, differing)
     first_typology = next(iter(spec.typologies), "")
     steps = [(*each, reshaping.new_values(*each, retyped, first_typology)) for each in differing]
     locks = closed_rows.locks_of(site)
@@ -120,6 +119,21 @@ def _reshape(
                 owner.execute(";".join(statements))
 
 
+def examine(
+    owner: Connection, site: Site, differing: list[tuple[Table, Table, ddl.Sources]]
+) -> tuple[list[str], Retyped]:
+    """Read the rows, and return what they would lose and how their texts become other types."""
+    owner.execute("select set_config('TimeZone', %s, true)", [site.timezone])
+    retyped = read_text_columns(owner, differing, site.timezone)
+    return [loss for each in differing for loss in find_losses(owner, *each, retyped, _label(site, each[0]))], retyped
+
+
+def losses_of_dropping(owner: Connection, site: Site, table: Table) -> list[str]:
+    refuse_dropping_closed_rows(owner, site, table)
+    has_rows = owner.execute(f"select from {table.sql} limit 1").rowcount
+    return [f"There are rows in {_label(site, table)}."] if has_rows else []
+
+
 def drop_tables(
     change: Change, site: Site, dataset: DatasetDefinition, allow_data_loss: bool, recorded: Recording
 ) -> None:
@@ -127,16 +141,15 @@ def drop_tables(
     change.has_stale_rules = True
     for table in layers(site.schema, site.reporting_schema, dataset):
         if found := read_tables(change.owner, table.schema, [table.name]):
-            refuse_dropping_closed_rows(change.owner, site, found[table.name])
-            if not allow_data_loss and change.owner.execute(f"select from {table.sql} limit 1").rowcount:
-                raise DataLoss([f"There are rows in {_label(site, table)}."])
+            if (losses := losses_of_dropping(change.owner, site, found[table.name])) and not allow_data_loss:
+                raise DataLoss(losses)
             recorded.will_reshape(found[table.name], None, {})
             change.postponed[table.sql] = [ddl.drop_debug_views(table), f"drop table {table.sql}"]
 
 
 def require_turn(change: Change, site: Site, code: str) -> None:
     """Raise if the change has no turn for the dataset, because the dataset needed no change when it began."""
-    if not both_layers(site, code) <= change.held:
+    if not change.has_turn(site, code):
         raise StaleDataset(code)
 
 

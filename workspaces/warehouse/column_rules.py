@@ -52,6 +52,12 @@ def enforce_rules(owner: Connection, workspace: Workspace) -> None:
         _install(owner, site.schema, tables, list(_rules_of(owner, site.schema, datasets, tables)), verify=True)
 
 
+def check_rules(owner: Connection, workspace: Workspace) -> None:
+    """Raise if a rule does not fit a dry run's stand-ins."""
+    for site, datasets, tables in _sites(owner, workspace, is_dry=True):
+        list(_rules_of(owner, site.schema, datasets, tables))
+
+
 def repair_rules(owner: Connection, workspace: Workspace) -> None:
     """Install the rules after a restore or a crash, without reading rows. An invalid one must not prevent the start."""
     for site, datasets, tables in _sites(owner, workspace):
@@ -80,16 +86,19 @@ def copy_rules(owner: Connection, site: Site, copies: Mapping[str, Table], reads
                 _add_index(owner, copies[code or ""], column or "")
 
 
-def _sites(owner: Connection, workspace: Workspace) -> Iterator[tuple[Site, list[Dataset], dict[str, Table]]]:
+def _sites(
+    owner: Connection, workspace: Workspace, is_dry: bool = False
+) -> Iterator[tuple[Site, list[Dataset], dict[str, Table]]]:
     """Yield each environment with its datasets that have rules, and the tables that these rules concern."""
     described = workspace.datasets.alias(own=Cast("column_properties", TextField())).exclude(own="{}")
     ruled: list[Dataset] = [each for each in described if each.rules]
-    for environment in workspace.environments:
-        site, datasets = Site.of(workspace, environment), [each for each in ruled if each.environment == environment]
+    for environment in [workspace.editing_environment] if is_dry else workspace.environments:
+        site = Site.of(workspace, environment, is_dry=is_dry)
+        datasets = [each for each in ruled if each.environment == environment]
         named = {each.code for each in datasets} | {parent for each in datasets for parent in each.referenced}
         found = workspace.datasets.filter(environment=environment, code__in=named)
         codes = [each.code for each in found if each.has_own_rows]
-        yield site, datasets, read_tables(owner, site.schema, codes) if codes else {}
+        yield site, datasets, read_tables(owner, site.storage, codes) if codes else {}
 
 
 def _rules_of(

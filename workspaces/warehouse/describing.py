@@ -9,6 +9,7 @@ from workspaces.column_types import MAX_COLUMNS, SYSTEM_COLUMNS, column_type_of
 from workspaces.warehouse import queries
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.names import Login, Site, quoted
+from workspaces.warehouse.stand_ins import without_own_schema
 from workspaces.warehouse.wrapping import QueryDescription, description_of
 
 SETTINGS = """
@@ -28,7 +29,7 @@ def describe_query(
         raise queries.QueryError(f"A query may have up to {queries.MAX_SQL_LENGTH:,} characters, none of them NUL.")
     try:
         with _as_reader(owner, site, lock_seconds):
-            return description_of(sql, queries.describe(owner, sql))
+            return description_of(sql, queries.describe(owner, without_own_schema(site, sql) if site.is_dry else sql))
     except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError, psycopg.OperationalError) as error:
         if owner.broken:
             raise

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 TYPOLOGY_COLUMN = "typology"
 PARTITION_SCHEMA = "tierflow$partitions"
+STAND_IN_SCHEMA = "pg_temp"
 TIME_TYPES = ("date", "timestamp", "timestamptz")
 MAX_IDENTIFIER_BYTES = 63
 SCHEMA_ENDINGS = ("", "_reporting", "_dev", "_dev_reporting")
@@ -51,10 +52,17 @@ class Site:
     schema: str
     timezone: str
     debug_run: int | None = None
+    is_dry: bool = False
+    """Whether a dry run's stand-ins take the place of the datasets."""
 
     @classmethod
-    def of(cls, workspace: "Workspace", environment: str, debug_run: int | None = None) -> Self:
-        return cls(workspace.schema(environment), workspace.timezone, debug_run)
+    def of(cls, workspace: "Workspace", environment: str, debug_run: int | None = None, is_dry: bool = False) -> Self:
+        return cls(workspace.schema(environment), workspace.timezone, debug_run, is_dry)
+
+    @property
+    def storage(self) -> str:
+        """The schema in which a query finds the datasets."""
+        return STAND_IN_SCHEMA if self.is_dry else self.schema
 
     @property
     def reporting_schema(self) -> str:
@@ -67,7 +75,7 @@ class Site:
 
     @property
     def search_path(self) -> list[str]:
-        return [*([self.debug_schema] if self.debug_run else []), self.schema, "public"]
+        return [*([self.debug_schema] if self.debug_run else []), self.storage, "public"]
 
     def login(self, kind: Login) -> str:
         return f"{role_prefix()}{self.debug_schema if self.debug_run else self.schema}_{kind}"

@@ -24,14 +24,15 @@ class BrokenView(Refusal):
         self.code, self.problem = view.code, problem
 
 
-def build_views(owner: Connection, workspace: Workspace, skips_broken: bool = False) -> None:
+def build_views(owner: Connection, workspace: Workspace, skips_broken: bool = False, is_dry: bool = False) -> None:
     """Build the views that are missing or differ from their definition.
 
     Changing a table drops the views over it, so they are all checked against its new columns here.
     """
     defined = list(workspace.datasets.exclude(view=""))
-    for environment in {view.environment for view in defined}:
-        site, own = Site.of(workspace, environment), [view for view in defined if view.environment == environment]
+    for environment in [workspace.editing_environment] if is_dry else {view.environment for view in defined}:
+        site = Site.of(workspace, environment, is_dry=is_dry)
+        own = [view for view in defined if view.environment == environment]
         queries = {view.code: view.view for view in own}
         for code, matches in views.compare_views(owner, site, queries).items():
             if not matches:
@@ -97,12 +98,12 @@ def _described(owner: Connection, site: Site, query: str) -> QueryDescription:
 
 
 def _check_read(site: Site, query: str, schema: str, name: str, has_files: dict[str, bool]) -> None:
-    if schema != site.schema or name not in has_files:
+    if schema not in (site.schema, site.storage) or name not in has_files:
         raise QueryError(
             f"It uses {schema}.{name}, and a view reads only the datasets of its own workspace. "
             "Let an activity fill a dataset with this query."
         )
     if has_files[name]:
         raise QueryError(f"{name} is a file dataset, which PostgreSQL cannot read. Load it into a dataset first.")
-    if re.search(rf'(?<![\w$]){re.escape(schema)}"?\s*\.\s*"?{name}(?![\w$])', query, re.IGNORECASE):
-        raise QueryError(f"Write {name} without the schema {schema}, so that the view works in every environment.")
+    if re.search(rf'(?<![\w$]){re.escape(site.schema)}"?\s*\.\s*"?{name}(?![\w$])', query, re.IGNORECASE):
+        raise QueryError(f"Write {name} without the schema {site.schema}, so that the view works in every environment.")

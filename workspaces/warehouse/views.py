@@ -41,7 +41,7 @@ def compare_views(owner: Connection, site: Site, queries: Mapping[str, str]) -> 
     """Return, for each of these names that is a view, whether it was made from this query and has its grants."""
     if not queries:
         return {}
-    found = owner.execute(MARKS, [quoted(site.login(Login.READER)), list(queries), site.schema])
+    found = owner.execute(MARKS, [quoted(site.login(Login.READER)), list(queries), site.storage])
     return {name: mark == mark_of(site, queries[name]) and bool(is_granted) for name, mark, is_granted in found}
 
 
@@ -51,7 +51,7 @@ def views_among(owner: Connection, site: Site, names: Collection[str]) -> set[st
 
 def create_view(owner: Connection, site: Site, code: str, query: str, select: str) -> list[tuple[str, str]]:
     """Create a view of `select`, which encloses the query. Return the schema and name of all that it depends on."""
-    view = quoted(site.schema, code)
+    view = quoted(site.storage, code)
     _create(owner, site, view, select)
     owner.execute(f'comment on rule "_RETURN" on {view} is {literal(mark_of(site, query))}')
     owner.execute(f"grant select on {view} to {role_list(readers_of(site))}")
@@ -68,7 +68,7 @@ def has_frozen_time(owner: Connection, site: Site, code: str, query: str) -> boo
 def drop_view(owner: Connection, site: Site, code: str) -> None:
     """Drop a view, and the views that read it."""
     if views_among(owner, site, [code]):
-        view = quoted(site.schema, code)
+        view = quoted(site.storage, code)
         owner.execute(f"select tierflow.drop_debug_views({literal(view)}); drop view {view}")
 
 
@@ -80,7 +80,7 @@ def copy_view(owner: Connection, site: Site, code: str) -> None:
 def _definition(owner: Connection, site: Site, code: str) -> str:
     """PostgreSQL writes the names that are on the search path without their schema."""
     with _searching(owner, site):
-        [(definition,)] = owner.execute("select pg_get_viewdef(%s::regclass)", [quoted(site.schema, code)])
+        [(definition,)] = owner.execute("select pg_get_viewdef(%s::regclass)", [quoted(site.storage, code)])
     return str(definition)
 
 
