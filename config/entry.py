@@ -13,6 +13,7 @@ from pathlib import Path
 from config import VERSION
 from workspaces.errors import Refusal, suggestion
 from workspaces.management.process import REFUSED, unix_process
+from workspaces.utilities.stack_room import call_with_room
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -54,7 +55,7 @@ def main() -> None:
     elif name in ("-h", "--help", "help"):
         print(overview())
     else:
-        run(name, sys.argv[2:])
+        call_with_room(run, name, sys.argv[2:])
 
 
 @command_process()

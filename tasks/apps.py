@@ -1,7 +1,7 @@
-from typing import Any
-
 from django.apps import AppConfig
 from django.db.models.signals import post_save
+from django.dispatch import Signal
+from django.utils.module_loading import import_string
 
 
 class TasksConfig(AppConfig):
@@ -31,66 +31,17 @@ class TasksConfig(AppConfig):
         run_failed.connect(notify_of_failure)
         run_succeeded.connect(notice_success)
         run_succeeded.connect(notify_of_warnings)
-        published_users_wanted.connect(find_published_users)
-        columns_changing.connect(columns_will_change)
-        queries_changed.connect(update_followers)
-        rewriting_wanted.connect(review_column)
-        column_renaming.connect(rename_column)
-        typology_chosen.connect(change_typology)
-        connection_renamed.connect(follow_connection)
-        dtp_saved.connect(update_schedule)
-        post_save.connect(workspace_saved, "workspaces.Workspace")
+        connect_lazily(published_users_wanted, "tasks.uses.published.published_users")
+        connect_lazily(columns_changing, "tasks.uses.loadings.record_loadings")
+        connect_lazily(queries_changed, "tasks.definition.followers.update_followers")
+        connect_lazily(rewriting_wanted, "tasks.renaming.renames.review_column")
+        connect_lazily(column_renaming, "tasks.renaming.renames.rename_column")
+        connect_lazily(typology_chosen, "tasks.definition.activities.set_typology")
+        connect_lazily(connection_renamed, "tasks.renaming.labels.follow_connection")
+        connect_lazily(dtp_saved, "tasks.production.schedules.follow_save")
+        connect_lazily(post_save, "tasks.production.schedules.follow_settings", sender="workspaces.Workspace")
 
 
-def columns_will_change(**signal: Any) -> None:
-    from tasks.uses.loadings import record_loadings
-
-    record_loadings(**signal)
-
-
-def update_followers(**signal: Any) -> Any:
-    from tasks.definition import followers
-
-    return followers.update_followers(**signal)
-
-
-def review_column(**signal: Any) -> Any:
-    from tasks.renaming import renames
-
-    return renames.review_column(**signal)
-
-
-def rename_column(**signal: Any) -> list[str]:
-    from tasks.renaming import renames
-
-    return renames.rename_column(**signal)
-
-
-def follow_connection(**signal: Any) -> None:
-    from tasks.renaming import labels
-
-    labels.follow_connection(**signal)
-
-
-def workspace_saved(instance: Any, **signal: Any) -> None:
-    from tasks.production.schedules import follow_settings
-
-    follow_settings(instance)
-
-
-def update_schedule(actor: Any, dtp: Any, **signal: Any) -> None:
-    from tasks.production.schedules import follow_save
-
-    follow_save(actor, dtp)
-
-
-def change_typology(actor: Any, activity_id: int, typology: str, **signal: Any) -> None:
-    from tasks.definition.activities import set_typology
-
-    set_typology(actor, activity_id, typology)
-
-
-def find_published_users(**signal: Any) -> list[str]:
-    from tasks.uses.published import published_users
-
-    return published_users(**signal)
+def connect_lazily(signal: Signal, receiver: str, sender: str | None = None) -> None:
+    """Connect a receiver that is imported at its first call, so that commands start sooner."""
+    signal.connect(lambda **arguments: import_string(receiver)(**arguments), sender, weak=False)

@@ -139,7 +139,7 @@ def require_current(dtp: Dtp, code: str, revision: int | None) -> None:
         raise Conflict(f"the activity {code}", row.document, row.revision)
 
 
-def set_typology(actor: User, activity_id: int, typology: str) -> None:
+def set_typology(actor: User, activity_id: int, typology: str, **signal: object) -> None:
     """Make an activity write another typology of its target, or none."""
     activity = Activity.objects.select_related("dtp__workspace").get(pk=activity_id)
     document = activity.document | {"typology": typology or None}

@@ -25,7 +25,7 @@ from workspaces.permissions import Action, require
 SECOND = timedelta(seconds=1)
 
 
-def follow_save(actor: User, dtp: Dtp) -> None:
+def follow_save(actor: User, dtp: Dtp, **signal: object) -> None:
     """Update the schedule after a save in a basic workspace. In Dev-Prod, only publishing updates it."""
     if not dtp.workspace.is_dev_prod and follow(dtp, dtp.document):
         require_may_schedule(actor, dtp)
@@ -81,8 +81,9 @@ def follow(dtp: Dtp, head: Mapping[str, Any]) -> bool:
     return has_new_triggers or (is_changed and bool(new.cron))
 
 
-def follow_settings(workspace: Workspace) -> None:
-    """Move the schedules and deadlines to the workspace's zone and calendar."""
+def follow_settings(instance: Workspace, **signal: object) -> None:
+    """Move the schedules and deadlines to the saved workspace's zone and calendar."""
+    workspace = instance
     unchanged = {"timezone": workspace.timezone, "calendar": workspace.calendar_id}
     with transaction.atomic(savepoint=False):
         schedules = Schedule.objects.filter(dtp__workspace=workspace).exclude(**unchanged)
