@@ -215,6 +215,7 @@ class DatasetSpec(Spec):
     files: FilesSpec | None = Field(default=None, description="The files that hold the rows of a read-only dataset.")
     view: Text = Field(default="", description="The query of a view. Its columns follow from the query.")
     columns_from_query: bool = Field(default=False, description="Whether its columns follow the queries that fill it.")
+    seed: bool = Field(default=False, description="Whether exports, imports and publishing carry its rows.")
 
     @model_validator(mode="before")
     @classmethod
@@ -297,6 +298,14 @@ class DatasetSpec(Spec):
                 raise ValueError(f"The view {self.code} stores no rows, so it cannot have {key}. Leave that out.")
         if self.columns_from_query and (self.view or self.files):
             raise ValueError(f"No activity fills {self.code}, so it cannot have columns_from_query. Leave that out.")
+        return self
+
+    @model_validator(mode="after")
+    def check_seed(self) -> Self:
+        if self.seed and (self.view or self.files):
+            raise ValueError(f"{self.code} stores no rows, so it cannot be a seed.")
+        if self.seed and (self.columns_from_query or not self.columns):
+            raise ValueError(f"No query fills the seed {self.code}, so it needs columns of its own. List them.")
         return self
 
     @model_validator(mode="after")

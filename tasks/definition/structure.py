@@ -104,6 +104,10 @@ def check_target(catalog: Catalog, place: Place, activity: ActivitySpec) -> None
         raise DefinitionError(
             place.at("target"), f"{target} is a file dataset, so it is read-only. Choose another target."
         )
+    if dataset.seed:
+        raise DefinitionError(
+            place.at("target"), f"{target} is a seed, so no activity can change its rows. Choose another target."
+        )
     choices = ", ".join(dataset.typologies)
     if choices and activity.typology is None:
         raise DefinitionError(

@@ -32,7 +32,7 @@ def dataset_specs(file: WorkspaceFile, workspace: Workspace | None, locator: Loc
     stored, specs = stored_specs(workspace), []
     for index, entry in enumerate(file.datasets):
         kept = stored[entry.code].document() if entry.code in stored else {}
-        written = entry.model_dump(exclude={"shared_with", "stewards"}, exclude_none=True)
+        written = entry.model_dump(exclude={"shared_with", "stewards", "rows"}, exclude_none=True)
         given = settle_columns(written, stored.get(entry.code))
         if kept and "columns" in given and stored[entry.code].columns:
             kinds = {

@@ -1,6 +1,7 @@
 """Exporting a workspace as a file or a folder, without secrets or controlled values."""
 
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from tasks.workspace_file.folder.code_places import safe_name
 from tasks.workspace_file.folder.trees import DiskTree
 from tasks.workspace_file.folder.writing import Update, folder_files, write_folder
 from tasks.workspace_file.schema import FORMAT
+from tasks.workspace_file.seeds import exported_rows, has_same_rows
 from variables.globals import document_of
 from workspaces import audit
 from workspaces.accounts.members import roles_of
@@ -33,7 +35,7 @@ def export_workspace(actor: User, workspace: Workspace) -> str:
 
 
 def export_folder(actor: User, workspace: Workspace, folder: Path) -> Update:
-    return write_folder(DiskTree(folder), workspace_document(actor, workspace), lambda entry, rows: False)
+    return write_folder(DiskTree(folder), workspace_document(actor, workspace), partial(has_same_rows, workspace))
 
 
 def export_zip(actor: User, workspace: Workspace) -> bytes:
@@ -86,9 +88,12 @@ def dataset_documents(catalog: Catalog) -> list[Document]:
     guests = defaultdict(list)
     for code, guest in catalog.workspace.shares.values_list("dataset", "guest__code"):
         guests[code].append(guest)
-    stewards = steward_names(catalog.workspace)
+    stewards, rows = steward_names(catalog.workspace), exported_rows(catalog.datasets.values())
     return [
-        without_empty(spec_of(dataset).document() | {"shared_with": sorted(guests[code]), "stewards": stewards[code]})
+        without_empty(
+            spec_of(dataset).document()
+            | {"shared_with": sorted(guests[code]), "stewards": stewards[code], "rows": rows.get(code)}
+        )
         for code, dataset in sorted(catalog.datasets.items())
     ]
 

@@ -1,6 +1,6 @@
 """The schema of the workspace file. None means that a key is omitted, which keeps the stored value."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -9,6 +9,7 @@ from tasks.documents.errors import DefinitionError, Place
 from tasks.operations.registry import TEMPLATE_KINDS
 from tasks.schema.spec import DtpSpec, TemplateSpec
 from tasks.schema.validation import validated
+from tasks.workspace_file.reader import MAX_BYTES
 from variables.global_spec import GlobalSpec
 from workspaces.calendars import CalendarSpec
 from workspaces.spec import DatasetCode, Exact, FilesSpec, Spec, Text
@@ -31,6 +32,19 @@ class DatasetEntry(Spec):
     columns_from_query: bool | None = None
     shared_with: tuple[Exact, ...] | None = None
     stewards: tuple[Exact, ...] | None = None
+    seed: bool | None = None
+    rows: Annotated[Exact, Field(max_length=MAX_BYTES)] | None = Field(default=None, description="A seed's, as CSV.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def imply_seed(cls, written: Any) -> Any:
+        return {"seed": True} | written if isinstance(written, dict) and "rows" in written else written
+
+    @model_validator(mode="after")
+    def check_rows(self) -> Self:
+        if self.rows is not None and not self.seed:
+            raise ValueError("Only a seed has its rows here. Remove either rows or `seed: false`.")
+        return self
 
 
 class VersionEntry(TemplateSpec):
@@ -59,6 +73,7 @@ class TemplateEntry(VersionEntry):
 class WorkspaceFile(Spec):
     tierflow: str
     workspace: Exact
+    based_on: tuple[Exact, ...] = ()
     name: Exact | None = None
     timezone: Exact | None = None
     mode: Literal["basic", "dev_prod"] | None = None

@@ -12,6 +12,7 @@ from workspaces.datasets.changes import Change, both_layers
 from workspaces.datasets.file_records import replace_record
 from workspaces.datasets.file_rules import check_files
 from workspaces.datasets.recording import Origin, Recording, recording
+from workspaces.datasets.seeds import stored_rows
 from workspaces.datasets.tables import StaleDataset, create_tables, drop_tables, reconcile, require_turn
 from workspaces.datasets.uses import columns_changing, published_users_of, uses_of
 from workspaces.datasets.views import views_of, views_over
@@ -42,6 +43,7 @@ def spec_of(dataset: Dataset) -> DatasetSpec:
         files=dataset.files and FilesSpec.model_validate(dataset.files),
         view=dataset.view,
         columns_from_query=dataset.columns_from_query,
+        seed=dataset.seed,
     )
 
 
@@ -133,6 +135,9 @@ def save_dataset(
     if lines := differences(spec_of(dataset), spec, renames):
         if environment == workspace.editing_environment:
             change.checks.append(partial(_check_writers_still_fit, workspace, spec))
+        if spec.seed and not dataset.seed and dataset.columns:
+            # This refuses a dataset that is too large, which would prevent every export.
+            stored_rows(change.owner, dataset)
         if drops_columns or renames:
             columns_changing.send(Workspace, workspace=workspace, dataset=spec.code)
         same = Dataset.objects.filter(pk=dataset.pk, revision=dataset.revision)
@@ -269,6 +274,8 @@ def differences(old: DatasetSpec, new: DatasetSpec, renames: Mapping[str, str]) 
         found.append("no longer reads files")
     if old.columns_from_query != new.columns_from_query:
         found.append(f"{'takes' if new.columns_from_query else 'no longer takes'} its columns from its query")
+    if old.seed != new.seed:
+        found.append("is a seed now" if new.seed else "is no longer a seed")
     if old.history != new.history:
         span = "forever" if new.history == "forever" else f"for {counted(new.history, 'day')}"
         found.append(
@@ -310,6 +317,7 @@ def _shape(spec: DatasetSpec) -> dict[str, object]:
         "files": spec.files and spec.files.document(),
         "view": spec.view,
         "columns_from_query": spec.columns_from_query,
+        "seed": spec.seed,
     }
 
 
@@ -336,7 +344,9 @@ def _check_writers_still_fit(workspace: Workspace, spec: DatasetSpec) -> None:
                     "its Schedule tab first, or in the same import."
                 )
             continue
-        if use.typology not in (spec.typologies or ("",)):
+        if spec.seed:
+            conflict = "would write the seed"
+        elif use.typology not in (spec.typologies or ("",)):
             conflict = f"writes the typology {use.typology} of" if use.typology else "names no typology of"
         elif use.merges and not spec.key:
             conflict = "merges by the key of"

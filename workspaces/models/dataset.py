@@ -30,6 +30,7 @@ class Dataset(models.Model):
     view_reads = ArrayField(models.TextField(), default=list, help_text="The datasets that a view's query names.")
     view_changed_at = models.DateTimeField(null=True, help_text="When a view got its present query and columns.")
     columns_from_query = models.BooleanField(default=False)
+    seed = models.BooleanField(default=False, help_text="Whether its rows are part of its definition.")
     revision = models.PositiveIntegerField(default=1)
 
     workspace_path = "workspace"

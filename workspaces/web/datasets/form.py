@@ -80,6 +80,12 @@ class DatasetForm(forms.Form):
         required=False,
         help_text="They then follow whenever an activity that inserts into it is saved.",
     )
+    seed = forms.BooleanField(
+        label="Seed: keep its rows with its definition",
+        required=False,
+        help_text="For a small table that people maintain. Exports of the workspace, imports and publishing then "
+        "carry its rows.",
+    )
     store = forms.ChoiceField(
         label="Rows are kept in",
         required=False,
@@ -96,7 +102,7 @@ class DatasetForm(forms.Form):
         initial = {"code": dataset.code, "typologies": "\n".join(dataset.typologies), "revision": dataset.revision}
         lines = dict.fromkeys([*map(index_line, dataset.indexes), suggested_index])
         initial |= {"indexes": "\n".join(lines).strip(), "partition_by": dataset.partition_by}
-        initial["columns_from_query"] = dataset.columns_from_query
+        initial |= {"columns_from_query": dataset.columns_from_query, "seed": dataset.seed}
         files = dataset.files or {}
         initial |= {"store": files.get("connection"), "path": files.get("path"), **files.get("options", {})}
         super().__init__(data, initial=initial | {"history": dataset.history or ""})
@@ -197,6 +203,7 @@ class DatasetForm(forms.Form):
                 files=self._files(),
                 columns=self._columns() if shape else {},
                 columns_from_query=follows,
+                seed=self.cleaned_data["seed"],
                 key=tuple(row.name for row in key),
                 typologies=tuple(lines_of(self.cleaned_data["typologies"])),
                 history=self.cleaned_data["history"] or 0,
