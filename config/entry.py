@@ -6,11 +6,11 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
-from config import VERSION
+from config import VERSION, throwaway
 from workspaces.errors import Refusal, suggestion
 from workspaces.management.process import REFUSED, unix_process
 from workspaces.utilities.stack_room import call_with_room
@@ -72,17 +72,23 @@ def manage() -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     guard_server_command()
-    execute_from_command_line()
+    with home_for("".join(sys.argv[1:2])):
+        execute_from_command_line()
 
 
 def run(name: str, arguments: list[str]) -> None:
     modules = command_modules()
     if name not in modules:
         raise Refusal(f"There is no command {name}.{suggestion(name, modules)} `tierflow --help` lists them.")
-    set_up("config.settings" if name in FULL_COMMANDS else LEAN_SETTINGS)
-    guard_server_command()
-    command = import_module(modules[name]).Command()
-    command.run_from_argv(["tierflow", name, *arguments])
+    with home_for(name):
+        set_up("config.settings" if name in FULL_COMMANDS else LEAN_SETTINGS)
+        guard_server_command()
+        command = import_module(modules[name]).Command()
+        command.run_from_argv(["tierflow", name, *arguments])
+
+
+def home_for(command: str) -> AbstractContextManager[None]:
+    return throwaway.throwaway_home() if command == "test" else nullcontext()
 
 
 def guard_server_command() -> None:

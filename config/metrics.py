@@ -37,7 +37,7 @@ def gauge(name: str, meaning: str, labels: list[str], rows: Iterable[tuple[Any, 
 class Metrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now, where = timezone.now(), ["workspace", "state"]
-        by_state = Run.objects.values_list("workspace__code", "state")
+        by_state = Run.objects.filter(test__isnull=True).values_list("workspace__code", "state")
         yield gauge(
             "runs_active",
             "Runs that are queued or running.",

@@ -70,6 +70,7 @@ def _create_cluster(home: Home, folder: Path, reachable: str, account: ServerAcc
     password.chmod(0o644)
     command = [str(settings.PROGRAMS / "initdb"), f"--pgdata={reachable}/draft", f"--pwfile={reachable}/password"]
     command += [f"--username={SUPERUSER}", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
+    command += ["--no-sync"] if settings.IS_THROWAWAY else []
     result = subprocess.run(command, capture_output=True, text=True, **account.options())
     password.unlink()
     if result.returncode:
@@ -117,6 +118,7 @@ def _tuning(data: Path, slots: int) -> dict[str, object]:
         "log_min_messages": "log",
         "log_error_verbosity": "terse",
         "log_checkpoints": "off",
+        "fsync": "off" if settings.IS_THROWAWAY else "on",
     }
 
 

@@ -118,7 +118,7 @@ def with_ancestors(steps: Sequence[Step]) -> list[Step]:
 def list_runs(request: Request, workspace: str, window: Query[Window], wanted: Query[RunFilter]) -> Answer:
     """List the workspace's runs, newest first."""
     filters = given(dtp__code=wanted.dtp, state=wanted.state, business_date=wanted.date, environment=wanted.env)
-    runs = workspace_for(request, workspace).runs.filter(**filters)
+    runs = workspace_for(request, workspace).runs.filter(test__isnull=True, **filters)
     return page_of(request, summarised(runs), window, newest_first=True)
 
 

@@ -21,6 +21,7 @@ from tasks.production.earlier_versions import earlier_release
 from tasks.production.four_eyes import require_four_eyes
 from tasks.production.publish_requests import check_note, fulfil
 from tasks.production.queued_runs import Choice, cancel_or_move, holding_back, require_movable
+from tasks.production.release_tests import require_passing_tests
 from tasks.production.releases import Release, Renames
 from tasks.production.renames import follow_columns, rename_in_production, with_renames
 from tasks.production.schedules import follow_live_version
@@ -182,6 +183,8 @@ def releasing(
     seen = prepare(dtps.get(pk=dtp.pk))
     require_four_eyes(actor, seen, consent.callers)
     check(seen, consent, consent.fingerprint)
+    # The second check below makes sure that the tested code is the code that goes live.
+    passed_tests = 0 if seen.restored else require_passing_tests(actor, seen)
     purpose = f"the publishing of {dtp}"
     # Columns that swap their names leave the shape as it is.
     touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames, *seen.new_codes, *seen.new_codes.values()]
@@ -194,6 +197,9 @@ def releasing(
         release = prepare(dtps.get_permitted(actor, Action.VIEW, pk=dtp.pk))
         require_four_eyes(actor, release, consent.callers)
         check(release, consent, seen.fingerprint)
+        if passed_tests:
+            release.passed_tests = passed_tests
+            audit.record(actor, "dtp.test", dtp, workspace, f"{counted(passed_tests, 'test')} passed before publishing")
         update_production_datasets(change, actor, release, consent.data_loss)
         yield release
         if consent.callers or not release.is_live:

@@ -143,6 +143,8 @@ class Release:
     """Why the restored version may not work as it did."""
     settled: list[int] = field(default_factory=list)
     """The queued runs that were cancelled or moved when the release became live."""
+    passed_tests: int = 0
+    """How many tests ran before it became live."""
 
     @cached_property
     def documents(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from tasks.engines.names import BUILT_IN
 from tasks.models import Activity, Change, Dtp, FileDelivery, Run, Snapshot, Trigger, Version
 from tasks.renaming.plan import Plan
 from tasks.renaming.references import Document
+from tasks.schema.dtp_tests import rename_activities
 from workspaces import audit
 from workspaces.errors import NotFound, Refusal, suggestion
 from workspaces.models import Connection, Dataset, FilledColumns, User, Workspace
@@ -170,7 +171,11 @@ class DtpPlan(LabelPlan):
         yield from ((each, "from") for each in document.get("parameters", {}).values() if "/" in each.get("from", ""))
 
     def head(self, document: Any) -> Any:
-        return document and self.relabelled(document) | {"code": self.label(document["code"])}
+        if not (document := self.relabelled(document)):
+            return document
+        for test in document.get("tests", ()):
+            rename_activities(test, lambda name: self.label(name) if "/" in name else name)
+        return document | {"code": self.label(document["code"])}
 
     def use(self, use: str) -> str:
         kind, _, name = use.partition(":")

@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from tasks.definition.catalog import Catalog
+from tasks.definition.dtp_tests import reporting_name
+from tasks.definition.renaming import renaming
 from tasks.documents.pieces import Piece
 from tasks.loadings.base import Loading
 from tasks.renaming.sql_edits import NewName, Sql, mentions, rewrite
 from tasks.renaming.sql_scopes import Tables, Unclear
 from tasks.schema.code import loadings_of, operations_of, pieces
+from tasks.schema.dtp_tests import rename_keys
 from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
 from workspaces.datasets.matching import find_column, match_by_name
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, quoted_if_needed
@@ -71,8 +74,19 @@ class References:
                 loop[key] = self.sql(f"{head.code}, loop {loop['code']}", sql)
         for trigger in (each for each in document.get("triggers", ()) if "dataset" in each):
             trigger["dataset"] = self.dataset(trigger["dataset"])
+        for test in document.get("tests", ()):
+            self.follow_in_test(test.get("given", {}))
+            self.follow_in_test(test.get("expect", {}))
         self.values(head.code, [each.get("default") for each in document.get("parameters", {}).values()])
         return document
+
+    def follow_in_test(self, tables: dict[str, list[Document]]) -> None:
+        name, layers = self.name, ("", f"{reporting_name(self.catalog.workspace)}.")
+        if not name.column:
+            rename_keys(tables, renaming({layer + name.dataset: layer + name.new for layer in layers}))
+            return
+        for row in (row for layer in layers for row in tables.get(layer + name.dataset, ())):
+            rename_keys(row, renaming({name.column: name.new}))
 
     def activity(self, place: str, activity: ActivitySpec) -> tuple[Document, dict[int, TemplateSpec]]:
         """Return the activity's document, and the templates that it needs in place of its own, by operation."""

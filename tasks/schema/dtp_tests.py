@@ -1,6 +1,6 @@
 """The part of a DTP's schema that describes its tests."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -10,6 +10,7 @@ from tasks.schema.yaml_text import PlainNull
 from variables.spec import Name
 from workspaces.spec import ColumnType, Description, Exact, Label, Spec, scalar_as_text
 
+OUTPUT_KEYS = ("given_outputs", "expect_outputs")
 MAX_TESTS = 200
 MAX_ROWS = 1_000
 MAX_TABLES = 200
@@ -58,6 +59,23 @@ class DtpTestSpec(Spec):
 
 def columns_in(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys(column for row in rows for column in row))
+
+
+def rename_keys(holder: dict[str, Any], new_name: Callable[[str], str]) -> None:
+    """Rename a mapping's keys in place, and keep their order."""
+    entries = [(new_name(name), value) for name, value in holder.items()]
+    holder.clear()
+    holder.update(entries)
+
+
+def rename_activities(test: dict[str, Any], new_name: Callable[[str], str]) -> None:
+    """Change the names of activities in a test's document."""
+    for source in test.get("sources", ()):
+        source["activity"] = new_name(source["activity"])
+    for key in test.keys() & OUTPUT_KEYS:
+        rename_keys(test[key], new_name)
+    if "only" in test:
+        test["only"] = list(map(new_name, test["only"]))
 
 
 def without_tests(head: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A test's private tables. They are built from the datasets' definitions, so no real table is locked or read."""
+"""A test's private tables. They are built from the datasets' definitions, so a test waits for no other run."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -102,7 +102,14 @@ class Copies:
                 target = self.datasets[activity.target or ""].columns
                 yield place.at("rows"), source.rows, types_of(source, loading, target)
 
+    def is_seed(self, name: str) -> bool:
+        """A seed's rows are part of the workspace's definition, so a test starts with them."""
+        return "." not in name and self.datasets[name].seed
+
     def fill(self, owner: Connection, name: str, table: Table) -> None:
+        if name not in self.test.given and self.is_seed(name):
+            columns = ddl.column_list(table.names)
+            owner.execute(f"insert into {table.sql} select {columns} from {quoted(self.site.schema, name)}".encode())
         if not (rows := self.test.given.get(name, ())):
             return
         types = self.types(name, rows)

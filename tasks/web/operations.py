@@ -36,7 +36,7 @@ class Section:
 @signed_in
 def show_operations(request: Request) -> HttpResponse:
     visible = Run.objects.permitted(request.user, Action.VIEW).select_related("workspace", "dtp", "started_by")
-    runs = with_latest_start(visible.defer("dtp__document", "snapshots"))
+    runs = with_latest_start(visible.filter(test__isnull=True).defer("dtp__document", "snapshots"))
     lists: dict[str, tuple[str, str, QuerySet[Any]]] = {
         "failed": ("x-circle", f"Not yet fixed, last {RECENT.days} days", unresolved(runs)),
         "running": ("arrow-path", "At this moment", runs.filter(state=Run.State.RUNNING).order_by("pk")),

@@ -10,10 +10,12 @@ from tasks.production.earlier_versions import earlier_release
 from tasks.production.publish_requests import ask_to_publish, decline, request_of
 from tasks.production.publishing import Consent, check, go_back, next_release, publish, version_of, warnings_of
 from tasks.production.queued_runs import Choice
+from tasks.production.release_tests import require_passing_tests
 from tasks.production.releases import Release, Renames
 from workspaces.errors import Refusal
 from workspaces.management.base import TierflowCommand, actor_of, add_actor
-from workspaces.utilities.phrases import listed
+from workspaces.permissions import Action, may
+from workspaces.utilities.phrases import counted, listed
 
 
 class Command(TierflowCommand):
@@ -22,7 +24,7 @@ class Command(TierflowCommand):
         add_actor(parser)
         parser.add_argument("--note", default="", help="what is new in this version")
         instead = parser.add_mutually_exclusive_group()
-        instead.add_argument("--dry-run", action="store_true", help="check it and show the difference")
+        instead.add_argument("--dry-run", action="store_true", help="check and test it, and show the difference")
         instead.add_argument("--ask", action="store_true", help="ask an admin to publish it")
         instead.add_argument("--decline", action="store_true", help="withdraw or reject the open request")
         parser.add_argument("--back-to", type=int, metavar="VERSION", help="make an earlier version live instead")
@@ -66,6 +68,8 @@ class Command(TierflowCommand):
             release = earlier_release(dtp, version) if version else next_release(dtp, consent.renames)
             self.describe(release, in_full=True)
             check(release, consent, None)
+            if not version and may(actor, Action.EDIT, dtp.workspace):
+                self.report_tests(require_passing_tests(actor, release))
         elif version:
             self.describe(release := go_back(actor, version, consent, self.show_wait))
             if runs := listed(release.settled):
@@ -76,6 +80,7 @@ class Command(TierflowCommand):
             self.describe(release)
             if runs := listed(release.settled):
                 self.stdout.write(f"Moved queued runs, because they use the old names: {runs}.")
+            self.report_tests(release.passed_tests)
             outcome = "Nothing is new: production runs" if release.is_live else "Published"
             self.stdout.write(f"{outcome} version {version} of {dtp}.")
         if callers := listed([each.dtp.code for each in release.callers]):
@@ -86,6 +91,10 @@ class Command(TierflowCommand):
                 self.stdout.write(f"{'Would publish' if options['dry_run'] else 'Published'} its callers: {callers}.")
         for warning in warnings_of(next_release(dtp)) if number is None else ():
             self.stderr.write(printable(f"warning: {warning}"))
+
+    def report_tests(self, passed: int) -> None:
+        if passed:
+            self.stdout.write(f"{counted(passed, 'test')} passed.")
 
     def describe(self, release: Release, in_full: bool = False) -> None:
         lines = []
