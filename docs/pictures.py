@@ -35,6 +35,7 @@ def open_activity(page: Page) -> None:
 
 def run(page: Page) -> None:
     page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_label("Run every activity").check()
     page.get_by_role("dialog").get_by_role("button", name="Run", exact=True).click()
     expect(page.locator("#run-state")).to_have_text("Succeeded")
     page.get_by_role("row", name="each_entity").locator("a.fold").click()

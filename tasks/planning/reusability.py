@@ -28,7 +28,7 @@ def reusability_of(
             return f"It loads from {loading.origin}."
     for operation in operations:
         if not operation.is_repeatable:
-            return f"It has a {operation.label} operation."
+            return f"Its {operation.label} operation is never reused."
     own = planning_context.schema
     schemas = {None, f"{own}_reporting", *planning_context.schemas.values()}
     for place, analysis in analyses.items():

@@ -81,7 +81,8 @@ def require_member(workspace: Workspace, member: Member) -> None:
     else:
         is_member = workspace.group_permissions.filter(group=member).exists()
     if not is_member:
-        raise Refusal(f"{display_name(member)} is not a member of {workspace}. Add them as a viewer first.")
+        advice = "Add them as a viewer first, under Settings › Members."
+        raise Refusal(f"{display_name(member)} is not a member of {workspace}. {advice}")
 
 
 @contextmanager

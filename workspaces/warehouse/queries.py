@@ -1,5 +1,6 @@
 """Read-only queries under a workspace's reader login. Nothing is ever committed."""
 
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ MAX_SHOWN_LENGTH = 500
 MAX_SAMPLE_LENGTH = 32_000_000
 AUTHOR_START = "/*tierflow*/"
 """Marks where the author's text starts in a query that Tierflow has wrapped."""
+NUMBER_SPELLING = re.compile(r"integer|bigint|int\d|float\d|double( precision)?|numeric(\(.*\))?")
 NUMBER_TYPES = {postgres.types[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
 
 Row = tuple[str | None, ...]
@@ -53,8 +55,9 @@ class Column:
     @classmethod
     def of_type(cls, name: str, kind: str) -> Self:
         """The type is spelled as in a dataset, or as PostgreSQL displays it."""
-        has_decimals = kind.startswith(("numeric", "double", "float")) and not kind.endswith(",0)")
-        return cls(name, has_decimals or kind.startswith(("numeric", "int", "bigint")), has_decimals)
+        if not NUMBER_SPELLING.fullmatch(kind):
+            return cls(name, False)
+        return cls(name, True, kind.startswith(("numeric", "double", "float")) and not kind.endswith(",0)"))
 
 
 @dataclass(frozen=True, slots=True)

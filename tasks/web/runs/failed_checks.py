@@ -4,9 +4,10 @@ from django.http import FileResponse, HttpResponse
 
 from tasks.models import FailedCheck, Run
 from tasks.runs.failed_checks import export_check, rows_of, visible_checks
-from workspaces.exports.results import is_number
 from workspaces.permissions import Action
+from workspaces.warehouse.queries import Column, Sample, shortened
 from workspaces.web.access import Request, needs
+from workspaces.web.datasets.grid import grid_of
 from workspaces.web.responses import page_of, show
 
 
@@ -19,14 +20,9 @@ def list_checks(request: Request, run: Run) -> HttpResponse:
 @needs(Action.VIEW, FailedCheck)
 def show_check(request: Request, check: FailedCheck) -> HttpResponse:
     page = page_of(request, rows_of(request.user, check, request.GET.get("q", "").strip()))
-    numbers = [is_number(kind) for _, kind in check.columns]
-    context = {
-        "run": check.run,
-        "check": check,
-        "page": page,
-        "columns": [(name, is_number(kind)) for name, kind in check.columns],
-        "rows": [list(zip(row, numbers, strict=True)) for row in page],
-    }
+    rows = [tuple(map(shortened, row)) for row in page]
+    grid = grid_of(Sample([Column.of_type(*column) for column in check.columns], rows, has_more=False))
+    context = {"run": check.run, "check": check, "page": page, **grid}
     return show(request, "tasks/runs/check.html", context, partial="results")
 
 

@@ -67,5 +67,6 @@ def find_runs(user: User, text: str, limit: int) -> list[Hit]:
     return [Hit(f"Run {number}", url, f"{workspace} › {dtp}, {state}") for workspace, dtp, state in found]
 
 
-TABS.append(Link("Runs", "run_list", "play-circle", 20, covers=("run_detail", "run_cancel", "run_resume", "run_rerun")))
+PAGES_OF_A_RUN = ("detail", "cancel", "resume", "rerun", "check", "file", "query_plans", "trial", "try")
+TABS.append(Link("Runs", "run_list", "play-circle", 20, covers=tuple(f"run_{name}" for name in PAGES_OF_A_RUN)))
 SEARCH.append(SearchProvider("Runs", "play-circle", 5, find_runs))

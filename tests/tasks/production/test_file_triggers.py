@@ -46,7 +46,7 @@ def test_one_run_starts_each_time_that_all_patterns_have_a_new_file(space, make_
     dtp = watch(space, landing.put({"in/de_1.csv": "a", f"in/us_{year}.csv.part": "a", "in/us_1999.csv": "a"}))
     assert (look(dtp), settled(space)) == ([["in/de_1.csv"], []], [])
     text = Cast(space.workspace).client("viewer").get(url("schedule_edit", dtp)).text
-    assert (text.count("Arrived</span>"), text.count("Missing</span>")) == (1, 1)
+    assert (text.count("Arrived</span>"), text.count("No new file</span>")) == (1, 1)
     call_command("schedule", space.code, "main")
     assert f"  in/de_*.csv: in/de_1.csv\n  in/us_{year}*.csv: missing" in capsys.readouterr().out
 

@@ -37,7 +37,7 @@ def test_the_builder_gives_back_the_schedule_that_it_shows(repeat, schedule):
 def test_a_calendar_a_schedule_a_trigger_and_a_deadline_are_set_in_the_browser(space, page):
     Cast(space.define(note()).workspace).sign_in(page, "admin")
     page.goto(reverse("workspace_settings", args=[space.code]))
-    page.get_by_role("link", name="Change calendar").click()
+    page.get_by_role("link", name="Calendar", exact=True).click()
     page.get_by_label("Holidays of").select_option("DE")
     page.get_by_label("State or region").select_option("BY")
     page.get_by_label("Closed days").fill(f"{timezone.now().year}-12-24")

@@ -8,6 +8,8 @@ from tests.cast import Cast, assert_accessible
 from tests.spaces import Space
 from workspaces import profiles
 from workspaces.datasets.amounts import is_amount
+from workspaces.datasets.row_locks import lock_rows, unlock_rows
+from workspaces.models import User
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.queries import Column, Sample
 from workspaces.web.datasets.chart import chart_of
@@ -118,6 +120,7 @@ def test_identifiers_are_no_amounts():
     names = "net account_balance balance_id invoiceNo fiscal_year amount_per_month bin orderCount"
     assert amounts("numeric(18,2)", names) == ["net", "account_balance", "amount_per_month", "orderCount"]
     assert amounts("numeric(18,0)", names) == amounts("bigint", names) == ["account_balance", "orderCount"]
+    assert amounts("interval", names) == amounts("numeric[]", names) == []
 
 
 def test_a_chart_starts_at_zero_and_shows_gaps():
@@ -128,6 +131,28 @@ def test_a_chart_starts_at_zero_and_shows_gaps():
     assert [(each["name"], each["path"]) for each in chart["series"]] == [("net", "M276.7 290.0M983.3 64.8")]
     assert chart_of(Sample(columns, [(None, "1", "0")], False))["ticks"][-1]["text"] == "1.0"
     assert chart_of(Sample(columns, [(None, "1", None)], False)) is None
+
+
+def test_a_chart_tells_apart_rows_that_share_their_first_column():
+    columns = [Column("month", False), Column("entity", False), Column("net", True, True)]
+    chart = chart_of(Sample(columns, [("May", "DE", "1"), ("May", None, "2"), ("June", "DE", "3")], False))
+    titles = {each["name"]: [mark["title"] for mark in each["marks"]] for each in chart["series"]}
+    assert chart["title"] == "net by month, entity"
+    assert titles == {"DE": ["May, DE: 1", "June, DE: 3"], "NULL": ["May, NULL: 2"]}
+    [series] = chart_of(Sample(columns, [("May", entity, "1") for entity in "ABCDEF"], False))["series"]
+    assert series["marks"][5]["title"] == "May · F, net: 1"
+
+
+def test_closed_rows_are_pointed_out_and_a_view_offers_no_editing(space):
+    client = Cast(space.workspace).client("editor")
+    ledger, odd, debits = (space.workspace.datasets.get(code=code).pk for code in ("ledger", "odd", "debits"))
+    lock, _ = lock_rows(
+        User.system(), space.workspace, "prod", name="old", where={"konto": ["-1"]}, datasets=[], reason="Done"
+    )
+    texts = [client.get(reverse("dataset_detail", args=[pk])).text for pk in (ledger, odd, debits)]
+    unlock_rows(User.system(), lock, "Again")
+    assert ["Closed: konto = -1" in text for text in texts] == [True, False, False]
+    assert ["Set a key" in text for text in texts] == [True, True, False]
 
 
 def test_the_figures_in_a_browser(space, page):

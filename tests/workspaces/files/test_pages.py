@@ -215,6 +215,13 @@ def test_a_column_that_a_typing_error_or_a_currency_makes_text_is_pointed_out(st
     assert "again with --type amount=numeric." in " ".join(store.load(unique("d"), content))
 
 
+def test_a_total_that_does_not_add_up_is_not_offered_as_a_missing_value(store):
+    content = "\n".join(["day,amount", *["2026-03-01,1.50"] * 99, "Total,7.00"]).encode()
+    client, (url, _) = store.cast.client("editor"), send(store.cast.client("editor"), store, content)
+    [day] = client.get(url).context["view"].near_types
+    assert day.reason.endswith("If this row is a total at the end, leave it out with “Rows to skip at the end”.")
+
+
 def test_repeated_column_names_are_numbered_in_an_export(store):
     sql = {"sql": "select 1 as id, 2 as id, 3 as id_2, 4 as id", "format": "parquet"}
     answer = store.cast.client("viewer").post(reverse("dataset_query_export", args=[store.code]), sql)

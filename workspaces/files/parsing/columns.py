@@ -12,6 +12,7 @@ from workspaces.files.options import quote_value
 from workspaces.files.parsing.cells import Batch, Source, first_true
 from workspaces.files.parsing.column_types import ColumnType, InvalidValue, Number, column_type_of
 from workspaces.files.parsing.date_parsing import ParsedTime
+from workspaces.files.parsing.totals import LABEL as TOTAL_LABEL
 from workspaces.utilities.option_names import option
 
 AmbiguityResolver = Callable[["Column", str], None]
@@ -95,6 +96,10 @@ class Column:
         if text in ("", null) or text.lower() == null.lower() == "nan":
             return None
         if not (readings := kind.read(text)):
+            # As a missing value, the label would let the total be loaded as one more row.
+            if TOTAL_LABEL.match(text):
+                advice = f"If this row is a total at the end, leave it out with {option('skip_last')}."
+                raise InvalidValue(f"is not {kind.noun}. {advice}", "skip_last")
             advice = f"Correct it, or set it as {option('null')} if it means a missing value."
             raise InvalidValue(f"is not {kind.noun}. {advice}", "null")
         if isinstance(kind, Number):

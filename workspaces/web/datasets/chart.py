@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from workspaces.datasets.amounts import names_an_identifier
 from workspaces.warehouse.queries import Sample
@@ -17,14 +17,17 @@ LEFT, RIGHT, TOP, BOTTOM = 100, 1160, 12, 290
 LETTER_WIDTH = 7
 
 
+class Figures(NamedTuple):
+    title: str
+    labels: list[str]
+    series: list[tuple[str, list[str | None]]]
+    """Each has a name, and one value for each label."""
+
+
 def chart_of(sample: Sample) -> dict[str, Any] | None:
-    """The first column that holds no measure gives the labels, and each other measure is a series."""
-    columns = sample.columns
-    is_measure = [column.is_number and not names_an_identifier(column.name) for column in columns]
-    label = 0 if all(is_measure) else is_measure.index(False)
-    places = [place for place in range(len(columns)) if is_measure[place] and place != label]
-    values = {place: [_number(row[place]) for row in sample.rows] for place in places[:MAX_SERIES]}
-    if not (drawn := [value for series in values.values() for value in series if value is not None]):
+    title, labels, figures = _figures(sample)
+    values = [[_number(text) for text in texts] for _, texts in figures[:MAX_SERIES]]
+    if not (drawn := [value for series in values for value in series if value is not None]):
         return None
     # Bars that do not start at zero exaggerate differences.
     ticks = _ticks(min(0, *drawn), max(0, *drawn))
@@ -33,12 +36,11 @@ def chart_of(sample: Sample) -> dict[str, Any] | None:
     def y_of(value: float) -> float:
         return BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low)
 
-    labels = ["NULL" if row[label] is None else str(row[label]) for row in sample.rows]
     band = (RIGHT - LEFT) / len(labels)
     centres = [LEFT + band * (number + 0.5) for number in range(len(labels))]
     along_line, width = _in_time(labels, centres), min(band * 0.8 / len(values), 56)
     series = []
-    for number, (place, own) in enumerate(values.items()):
+    for number, ((name, texts), own) in enumerate(zip(figures, values, strict=False)):
         marks, path = [], ""
         for row, value in enumerate(own):
             if value is not None:
@@ -46,16 +48,37 @@ def chart_of(sample: Sample) -> dict[str, Any] | None:
                 path += f"{'L' if row and own[row - 1] is not None else 'M'}{x:.1f} {y:.1f}"
                 left = centres[row] + width * (number - len(values) / 2)
                 bar = f"M{left:.1f} {y_of(0):.1f}V{y:.1f}h{width * 0.92:.2f}V{y_of(0):.1f}z"
-                title = f"{labels[row]}, {columns[place].name}: {sample.rows[row][place]}"
-                marks.append({"bar": bar, "x": f"{x:.1f}", "y": f"{y:.1f}", "title": title})
-        series.append({"name": columns[place].name, "marks": marks, "path": path})
+                exact = f"{labels[row]}, {name}: {texts[row]}"
+                marks.append({"bar": bar, "x": f"{x:.1f}", "y": f"{y:.1f}", "title": exact})
+        series.append({"name": name, "marks": marks, "path": path})
     return {
-        "title": f"{', '.join(columns[place].name for place in values)} by {columns[label].name}",
+        "title": title,
         "series": series,
-        "omitted": len(places) - len(values),
+        "omitted": len(figures) - len(values),
         "ticks": [{"y": f"{y_of(float(tick)):.1f}", "text": _tick_text(tick), "is_zero": not tick} for tick in ticks],
         "kinds": [("bar", _axis(labels, centres)), ("line", _axis(labels, along_line))],
     }
+
+
+def _figures(sample: Sample) -> Figures:
+    """Each measure is a series. The labels take as many of the other columns as it needs to tell the rows apart."""
+    names, rows = [column.name for column in sample.columns], sample.rows
+    places = range(len(names))
+    others = [at for at in places if not sample.columns[at].is_number or names_an_identifier(names[at])] or [0]
+    measures = [at for at in places if at not in others]
+    keys = [tuple("NULL" if row[at] is None else str(row[at]) for at in others) for row in rows]
+    distinct = len(set(keys))
+    count = next(n for n in range(1, len(others) + 1) if len({key[:n] for key in keys}) == distinct)
+    drawn, by = (", ".join(names[at] for at in chosen) for chosen in (measures[:MAX_SERIES], others[:count]))
+    if count == 2 and len(measures) == 1 and distinct == len(rows):
+        # One measure by two columns, such as month and entity: the second gives the series.
+        labels, groups = (list(dict.fromkeys(key[at] for key in keys)) for at in (0, 1))
+        if len(groups) <= MAX_SERIES:
+            cells = {key[:2]: row[measures[0]] for key, row in zip(keys, rows, strict=True)}
+            series = [(group, [cells.get((label, group)) for label in labels]) for group in groups]
+            return Figures(f"{drawn} by {by}", labels, series)
+    series = [(names[at], [row[at] for row in rows]) for at in measures]
+    return Figures(f"{drawn} by {by}", [" · ".join(key[:count]) for key in keys], series)
 
 
 def _number(text: str | None) -> float | None:

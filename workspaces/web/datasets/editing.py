@@ -118,6 +118,6 @@ def remove_dataset(request: Request, dataset: Dataset) -> HttpResponse:
                 return go(request, url_in(request, "dataset_list", workspace.code), message=f"Deleted {dataset}.")
             except DataLoss as loss:
                 form.add_error("with_rows", f"{loss.losses[0]} Tick this to continue.")
-    text = f"For {UNDO_DAYS} days, it can be restored under Datasets, History."
+    text = f"For {UNDO_DAYS} days, it can be restored under Datasets › Storage."
     text = "The datasets that it reads stay as they are." if dataset.view else text
     return ask(request, form, f"Delete the dataset {dataset}?", "Delete", text=text, danger=True)

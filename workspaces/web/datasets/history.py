@@ -130,7 +130,7 @@ def open_version(request: Request, workspace: Workspace) -> HttpResponse:
 def undo_changes(request: Request, dataset: Dataset) -> HttpResponse:
     to = number_in(request, "to")
     title = f"Go back to change {to}?" if to else f"Undo the latest change of {dataset}?"
-    return _undo(request, dataset.code, title, "Undo", to)
+    return _undo(request, dataset.code, title, "Go back" if to else "Undo", to)
 
 
 @needs(Action.EDIT, Workspace)

@@ -1,6 +1,7 @@
 """The list of datasets, and one dataset's rows, files and uses."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -8,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
 
 from workspaces.datasets.browsing import estimate_rows
 from workspaces.datasets.parts import parts_of_datasets
@@ -16,6 +18,7 @@ from workspaces.datasets.uses import uses_of
 from workspaces.models import Dataset, Environment, Share, User, Workspace
 from workspaces.permissions import Action
 from workspaces.warehouse.catalog import Table
+from workspaces.warehouse.closed_rows import locks_of, matches
 from workspaces.warehouse.connections import connect_as_owner
 from workspaces.warehouse.names import Site
 from workspaces.web.access import Request, needs
@@ -25,6 +28,9 @@ from workspaces.web.excerpts import excerpt_of
 from workspaces.web.navigation import Hit
 from workspaces.web.responses import PAGE_SIZE, page_of, show
 from workspaces.web.shell import environment_query
+
+STATISTICS_DELAY = timedelta(seconds=15)
+"""PostgreSQL counts new rows up to ten seconds late. Until then, an estimate of 0 would look like a failed run."""
 
 
 def url_in(request: Request, name: str, *arguments: object) -> str:
@@ -60,9 +66,11 @@ def list_datasets(request: Request, workspace: Workspace) -> HttpResponse:
     changed = [
         max(filter(None, (part.changed_at for part in parts if part.dataset == each)), default=None) for each in page
     ]
+    recently = timezone.now() - STATISTICS_DELAY
+    counts = [None if at and at > recently and not rows else rows for rows, at in zip(estimates, changed, strict=True)]
     received = shared_with(workspace, request.environment).filter(code__icontains=text)
     shown = list(received.order_by("workspace__code", "code")[: PAGE_SIZE + 1])
-    context = {"page": page, "rows": list(zip(page, estimates, changed, strict=True)), "received": shown[:PAGE_SIZE]}
+    context = {"page": page, "rows": list(zip(page, counts, changed, strict=True)), "received": shown[:PAGE_SIZE]}
     return show(request, "datasets/list.html", context | {"has_more": len(shown) > PAGE_SIZE}, partial="results")
 
 
@@ -73,6 +81,7 @@ def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
     site = site_of(request)
     table = Table.declared(site.schema, dataset)
     context = rows_of(request, site, table, dataset)
+    context["locks"] = [] if dataset.view else [lock for lock in locks_of(site) if matches(lock, table)]
     names = [column.name for column in context.get("columns", ())]
     if table.key and set(table.key) <= set(names):
         url, places = reverse("dataset_row_history", args=[dataset.pk]), list(map(names.index, table.key))

@@ -52,7 +52,8 @@ class ConnectionForm(forms.Form):
                 required=False,
                 strip=False,
                 widget=forms.PasswordInput({"autocomplete": "new-password"}),
-                help_text="It is stored encrypted and never shown again. Leave it empty to keep the stored one.",
+                help_text="It is stored encrypted and never shown again."
+                + " Leave it empty to keep the stored one." * bool(connection.pk),
             )
 
     def rows(self) -> list[list[forms.BoundField]]:
