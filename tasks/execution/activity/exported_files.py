@@ -51,7 +51,7 @@ def keep_file(attempt: Attempt, wanted: ExportedFile, write: Callable[[IO[bytes]
             supervisor.check()
             if file.tell() > MAX_MAIL_BYTES and any(each.recipient for each in owed):
                 raise Refusal(
-                    f"{wanted.path} has over {MAX_MAIL_BYTES // MEGABYTE} MB, which is too much for a mail. "
+                    f"{wanted.path} has over {MAX_MAIL_BYTES // MEGABYTE} MB, which is too much for an e-mail. "
                     "Export fewer rows, or deliver it to a store."
                 )
             save(attempt, wanted, file, rows, deliveries)
@@ -82,7 +82,7 @@ def deliveries_of(attempt: Attempt, wanted: ExportedFile) -> Iterator[FileDelive
         yield delivery("Development does not deliver to production's store." if lacks_own else "", store=name)
     addresses = set()
     for recipient in wanted.recipients:
-        mail = delivery("Development sends no mail." if in_development else "", recipient=recipient)
+        mail = delivery("Development sends no e-mail." if in_development else "", recipient=recipient)
         try:
             address = mail_address(run.workspace, recipient).lower()
         except Refusal as refusal:
