@@ -22,6 +22,7 @@ NAMES = (
     "reuse",
     "pages",
     "lineage",
+    "folder",
     "neighbour",
     "locks",
     "scale",

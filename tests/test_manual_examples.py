@@ -31,7 +31,7 @@ HEADER = "id,day,region,amount\n"
 # Tests share an installation, so each of these names is replaced by a unique one.
 NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
 RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "schedules.md", "globals.md"}
-RUN_HERE |= {"history.md", "locks.md", "reporting.md"}
+RUN_HERE |= {"folder.md", "history.md", "locks.md", "reporting.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
 RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
 # These pages name servers that do not exist. test_manual.py checks their commands' arguments.

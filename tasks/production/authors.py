@@ -21,7 +21,7 @@ def authors_of(release: Release, with_callers: bool) -> set[str]:
     releases = [release, *(release.callers if with_callers else ())]
     authors = {name for each in releases for name in code_authors(release, each.live_documents, each.documents)}
     if not (version := release.restored):
-        return authors | dataset_authors(release)
+        return authors.union(dataset_authors(release), *(each.authors for each in release.seeds.values()))
     if version == release.dtp.live_version:
         return authors
     previous = version.dtp.versions.filter(number__lt=version.number).order_by("-number").first()

@@ -25,6 +25,7 @@ from tasks.production.release_tests import require_passing_tests
 from tasks.production.releases import Release, Renames
 from tasks.production.renames import follow_columns, rename_in_production, with_renames
 from tasks.production.schedules import follow_live_version
+from tasks.production.seeds import publish_seeds
 from workspaces import audit
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets, differences, save_dataset, spec_of
@@ -188,6 +189,7 @@ def releasing(
     purpose = f"the publishing of {dtp}"
     # Columns that swap their names leave the shape as it is.
     touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames, *seen.new_codes, *seen.new_codes.values()]
+    touching += seen.seeds
     with ExitStack() as stack:
         if withdrawn := replacing_releases(seen, consent):
             stack.enter_context(holding_back(queued_runs_of(withdrawn)))
@@ -268,6 +270,7 @@ def update_production_datasets(change: Change, actor: User, release: Release, al
         if matches[spec.code] != [True, True] or differences(release.shapes[spec.code], spec, renames):
             save_dataset(change, actor, *place, spec, allow_data_loss, renames)
             note_column_changes(release.dtp.workspace, release.shapes[spec.code], spec, renames)
+    publish_seeds(change, actor, release.dtp.workspace, release.seeds, allow_data_loss)
 
 
 def check(release: Release, consent: Consent, fingerprint: str | None) -> None:

@@ -24,6 +24,7 @@ from tasks.definition.history import Difference
 from tasks.definition.links import reachable
 from tasks.models import Dtp, Run, Snapshot, Version
 from tasks.production.links import awaits_in, live_versions
+from tasks.production.seeds import SeedChange, seed_changes
 from tasks.production.triggers.releasing import trigger_problems
 from tasks.runs.todays_plan import plan_from, todays_inputs
 from variables.access import HOW_TO_ASK, denied
@@ -31,6 +32,7 @@ from workspaces.datasets.definitions import differences, spec_of
 from workspaces.errors import Refusal
 from workspaces.models import Environment, User
 from workspaces.spec import DatasetSpec
+from workspaces.utilities.phrases import listed
 
 Renames = Mapping[str, Mapping[str, str]]
 """For each dataset, a mapping from production's column names to development's."""
@@ -171,14 +173,24 @@ class Release:
 
     @cached_property
     def view_changes(self) -> list[Difference]:
-        """The queries of views are code too, so a reviewer sees them like activities."""
+        """The queries of views and the rows of seeds are code too, so a reviewer sees them like activities."""
         before = {code: {"view": spec.view} for code, spec in self.shapes.items() if spec.view}
         found = (Difference(f"view {s.code}", before.get(s.code), {"view": s.view}) for s in self.datasets if s.view)
-        return [each for each in found if each.before != each.after]
+        rows = (
+            Difference(f"seed {code}", {"rows": each.before} if each.before else None, {"rows": each.after})
+            for code, each in self.seeds.items()
+        )
+        return [each for each in (*found, *rows) if each.before != each.after]
+
+    @cached_property
+    def seeds(self) -> dict[str, SeedChange]:
+        """The seeds that get development's rows. Going back changes no rows."""
+        codes = [spec.code for spec in self.datasets if spec.seed and not self.restored]
+        return seed_changes(self.dtp.workspace, codes, self.new_codes)
 
     @cached_property
     def dataset_changes(self) -> list[str]:
-        return [f"Renamed the dataset {old} to {new}." for old, new in self.new_codes.items()] + [
+        lines = [f"Renamed the dataset {old} to {new}." for old, new in self.new_codes.items()] + [
             line
             for spec in self.datasets
             for line in (
@@ -187,6 +199,7 @@ class Release:
                 else [f"Created the dataset {spec.code}."]
             )
         ]
+        return lines + [f"Seed {code}: took the rows of development." for code in self.seeds]
 
     @property
     def summary(self) -> list[str]:
@@ -202,7 +215,7 @@ class Release:
     @property
     def fingerprint(self) -> str:
         """A digest that changes with anything that a reviewer has been shown."""
-        shapes = [(spec, self.shapes.get(spec.code)) for spec in self.datasets]
+        shapes = [(spec, self.shapes.get(spec.code), self.seeds.get(spec.code)) for spec in self.datasets]
         callers = [each.dtp.live_version_id for each in self.callers]
         return sha256(
             repr((self.snapshots, self.dtp.live_version_id, shapes, callers, self.new_codes, self.carried)).encode()
@@ -304,6 +317,11 @@ class Release:
     def breakages(self) -> list[str]:
         """What may stop working in production. It needs a confirmation, as two DTPs cannot be published at once."""
         found = list(self.risks)
+        found += [
+            f"{listed(each.overwritten)} changed the rows of {code} in production, and development's rows replace them."
+            for code, each in self.seeds.items()
+            if each.overwritten
+        ]
         for code, version in self.others.items():
             subject = f"Version {version} of {code}"
             if self.dtp.code in self.awaits[code]:

@@ -11,14 +11,13 @@ from workspaces.errors import Refusal
 Row = tuple[str | None, ...]
 NULL = r"\N"
 """An empty cell is NULL too. This is needed where a whole line would be empty."""
-CELL = re.compile(r'(?:"((?:[^"]++|"")*+)"|((?!")[^,\r\n]*+))(,|\r\n|\r|\n|\Z)')
+CELL = re.compile(r' *+(?:"((?:[^"]++|"")*+)" *+|((?!")[^,\r\n]*+))(,|\r\n|\r|\n|\Z)')
 NEEDS_QUOTES = re.compile(r'[",\r\n]|\A(?:\s|\ufeff|<<<|>>>|\\N\Z|\Z)|\s\Z')
 
 
 class BadSeed(Refusal):
     def __init__(self, code: str, line: int, problem: str) -> None:
-        super().__init__(f"The rows of {code} cannot be loaded, because of their line {line}: {problem}")
-        self.line = line
+        super().__init__(f"The seed {code} cannot be loaded because of line {line}: {problem}")
 
 
 def as_csv(rows: Iterable[Sequence[str | None]]) -> str:
@@ -35,7 +34,7 @@ def _cell(value: str | None) -> str:
 
 
 def read_csv(code: str, text: str, max_cells: int) -> Iterator[tuple[int, Row]]:
-    """Yield each row with its line. Lines with nothing but commas are left out, as spreadsheets add them."""
+    """Yield each row with its line. Spaces count only inside quotes, and lines with nothing but commas are left out."""
     start, line, first_line, cells = 0, 1, 1, list[str | None]()
     is_blank = True
     while start < len(text) or cells:
@@ -43,6 +42,7 @@ def read_csv(code: str, text: str, max_cells: int) -> Iterator[tuple[int, Row]]:
             raise BadSeed(code, line, 'a quoted value does not end before a comma. Write a quote inside it as "".')
         in_quotes, plain, end = found.groups()
         if in_quotes is None:
+            plain = plain.strip()
             cells.append(None if plain in ("", NULL) else plain)
         else:
             cells.append(in_quotes.replace('""', '"'))

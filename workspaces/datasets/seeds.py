@@ -193,13 +193,17 @@ def _written_rows(spec: DatasetDefinition, text: str) -> tuple[list[int], list[R
         raise Refusal(f"The rows of {spec.code} are too large. {LIMITS} Load them as a file instead.")
     types, found = _types(spec), read_csv(spec.code, text, MAX_COLUMNS + 1)
     first_line, header = next(found, (1, ()))
-    names = [(name or "").strip() for name in header]
+    spellings = {name.casefold(): name for name in types}
+    names = [spellings.get(name.casefold(), name) if name else "" for name in header]
+    # Spreadsheets can add empty columns at the end.
+    while names and not names[-1]:
+        names.pop()
     if problem := _header_problem(names, list(types)):
         raise BadSeed(spec.code, first_line, problem)
     positions = [(names.index(name), kind == "text") for name, kind in types.items()]
     lines, rows = list[int](), list[Row]()
     for line, row in found:
-        if len(row) != len(names):
+        if len(row) != len(header) or any(row[len(names) :]):
             problem = f"it has {counted(len(row), 'value')}, and the header has {len(names)}."
             raise BadSeed(spec.code, line, f"{problem} Put quotes around a value that has a comma.")
         if len(rows) == MAX_ROWS:

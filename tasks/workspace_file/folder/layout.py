@@ -40,6 +40,8 @@ def text_in(content: str, has_final_newline: bool) -> str:
     """Return the text that a file stands for. Editors add the last line break, and Git on Windows makes it CRLF."""
     if has_crlf(content) or content.endswith("\r\n"):
         content = content.replace("\r\n", "\n")
+    elif "\n" not in content:
+        content = content.replace("\r", "\n")
     return content.removesuffix("\n") + "\n" * has_final_newline
 
 

@@ -85,7 +85,7 @@ def _conflict(dataset: Dataset, form: DatasetForm) -> dict[str, Any]:
         return {}
     dataset.refresh_from_db()
     texts = {name: form.cleaned_data[name] for name in ("typologies", "history", "indexes", "partition_by")}
-    texts |= {name: form.cleaned_data[name] for name in ("columns_from_query", "store", "path", *FILE_OPTIONS)}
+    texts |= {name: form.cleaned_data[name] for name in ("columns_from_query", "seed", "store", "path", *FILE_OPTIONS)}
     form.data = {**form.data, "revision": dataset.revision, **texts}
     return {"is_stale": True, "diff": difference(_as_text(spec_of(dataset)), _as_text(form.spec))}
 
