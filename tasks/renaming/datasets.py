@@ -9,6 +9,7 @@ from tasks.definition.store import HEAD, Draft, is_same
 from tasks.definition.templates import add_version
 from tasks.production.triggers.renaming import follow_dataset
 from tasks.renaming.plan import Edited, Plan
+from tasks.renaming.queued_runs import QueuedRuns
 from tasks.renaming.references import Document, References
 from tasks.renaming.sql_edits import NewName, Sql
 from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
@@ -116,6 +117,7 @@ class DatasetPlan(Plan):
         place = self.workspace, self.workspace.editing_environment
         for view in self.workspace.datasets.filter(environment=place[1], code__in=self.views):
             save_dataset(change, actor, *place, self.view_spec(view))
+        queued = QueuedRuns(self.workspace, self.name.dataset, self.documents)
         self.rename(change, actor)
         catalog, drafts = Catalog(self.workspace), []
         for spec, number in self.templates:
@@ -128,6 +130,7 @@ class DatasetPlan(Plan):
             outline, summary = Outline(head, stored.activities | rewritten), self.done.removesuffix(".")
             drafts.append(Draft(outline, summary, submitted=documents.keys() & {HEAD}, carried=True))
         commit(actor, catalog, drafts)
+        queued.follow(change)
 
     def view_spec(self, view: Dataset) -> DatasetSpec:
         return spec_of(view).model_copy(update={"view": self.views[view.code]})

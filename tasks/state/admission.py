@@ -213,19 +213,45 @@ def replace_code(runs: QuerySet[Run], **fields: object) -> None:
         Run.objects.filter(pk__in=ids).update(**fields)
 
 
+def plan_again(runs: QuerySet[Run], successors: Mapping[int, int]) -> None:
+    """Replace snapshots of the runs that have not begun. Each keeps its place, and reserves all until it is planned."""
+    with _stopping_roots(runs, runs) as ids:
+        planned = roots_of(ids).exclude(started_at=None)
+        Run.objects.filter(pk__in=planned.values("run")).update(resumes=F("resumes") + 1)
+        RunPlan.objects.filter(run__in=ids).delete()
+        turns = Turn.objects.filter(run_id__in=ids)
+        in_queue = set(turns.values_list("run_id", flat=True))
+        turns.update(granted=False, twin_key=None, is_reservation=False)
+        for run in Run.objects.filter(pk__in=ids).select_related("workspace").order_by("pk"):
+            snapshots = {code: successors.get(pk, pk) for code, pk in run.snapshots.items()}
+            Run.objects.filter(pk=run.pk).update(snapshots=snapshots)
+            if run.pk in in_queue:
+                take_turn(run, reservation_of(run))
+            if not run.is_held:
+                roots_of([run.pk]).update(state=Step.State.READY)
+                wake(run.pk)
+
+
 @contextmanager
 def parking(runs: QuerySet[Run]) -> Iterator[None]:
     """Park the runs that have not begun, in a transaction that holds the queue's lock."""
+    with _stopping_roots(runs, runs.filter(is_held=False)) as ids:
+        Run.objects.filter(pk__in=ids).update(is_held=True)
+        Turn.objects.filter(run_id__in=ids).delete()
+        yield
+
+
+@contextmanager
+def _stopping_roots(runs: QuerySet[Run], if_waiting: QuerySet[Run]) -> Iterator[list[int]]:
+    """Make the roots of the runs that have not begun wait, and yield those runs' ids under the queue's lock."""
     # No worker has a root that waits, and a backlog has more runs than PostgreSQL has locks.
     with_workers = roots_of(runs).exclude(state=Step.State.WAITING)
     with ExitStack() as locks:
         for run_id in (ids := sorted(with_workers.values_list("run", flat=True))):
             locks.enter_context(changing_run(run_id))
         with changing_queue():
-            ids += waiting(runs.filter(is_held=False))
+            ids += waiting(if_waiting)
             not_begun = list(roots_of(runs.filter(pk__in=ids)).filter(passes=0).values_list("run", flat=True))
             # A worker that is planning one finds that its root has been taken away.
             roots_of(not_begun).update(state=Step.State.WAITING)
-            Run.objects.filter(pk__in=not_begun).update(is_held=True)
-            Turn.objects.filter(run_id__in=not_begun).delete()
-            yield
+            yield not_begun

@@ -102,3 +102,29 @@ def test_describing_changes_no_rows(make_space):
     space.update({"datasets": [{"code": "sales", "renamed_from": "orders", "columns": renamed}]})
     assert comments(f"{space.code}_reporting", "sales") == {"": "A\nB", "net": TEXT}
     assert comments(space.code, "paid") == {"": "A\nB", "id": "New"}
+
+
+def test_columns_from_a_query_are_described_without_their_types(make_space):
+    def file(query, **columns):
+        activity = {"code": "a", "target": "totals", "empty": True, "operations": [{"insert": query}]}
+        described = {"n": {"description": "Count", "required": True}} | columns
+        return {
+            "datasets": [{"code": "totals", "columns": described}],
+            "dtps": [{"code": "main", "activities": [activity]}],
+        }
+
+    space = make_space(first := file("select 'a' as name, null::int as n"))
+    assert space.workspace.datasets.get().columns == {"name": "text", "n": "integer"}
+    assert "n of totals is required" in space.fail()["error"]
+    assert not space.update(first).changes
+
+    wider = file(
+        "select 'a' as name, 1::bigint as n, 2.5 as mean", mean={"description": "New"}, nme={"description": "?"}
+    )
+    space.update(wider)
+    assert comments(f"{space.code}_reporting", "totals") == {"n": "Count", "mean": "New"}
+    assert not space.update(wider).changes
+    assert not import_workspace(User.system(), export_workspace(User.system(), space.workspace)).changes
+    space.update({"datasets": [{"code": "totals", "columns_from_query": False}]})
+    space.update({"datasets": [{"code": "totals", "columns": {"name": {"description": "Declared"}}}]})
+    assert (comments(space.code, "totals"), len(space.workspace.datasets.get().columns)) == ({"name": "Declared"}, 3)

@@ -1,10 +1,12 @@
 """Datasets that are a query."""
 
+import re
+
 import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from tasks.production.publishing import go_back, next_release, publish
+from tasks.production.publishing import Consent, go_back, next_release, publish
 from tasks.runs.context import RunContext
 from tasks.runs.staleness import StaleResults, refuse_if_stale
 from tasks.workspace_file.exporting import export_workspace
@@ -13,6 +15,9 @@ from tests.cast import Cast
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import delete_dataset
 from workspaces.datasets.history.as_of import query_as_of
+from workspaces.datasets.history.log import list_changes
+from workspaces.datasets.history.undoing import undo
+from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.row_locks import lock_rows
 from workspaces.errors import Refusal
 from workspaces.models import User
@@ -98,7 +103,6 @@ def test_views_follow_column_changes_or_prevent_them(make_space):
 
 def test_what_a_view_cannot_do_is_refused(make_space):
     space, other = make_space(SHOP), make_space("")
-    before = timezone.now()
     refused = {
         r"Line 5: .*Line 1, column 8.*nope": view("v", "select nope from orders"),
         "Did you mean orders": view("v", "select * from ordres"),
@@ -120,9 +124,6 @@ def test_what_a_view_cannot_do_is_refused(make_space):
     for message, body in refused.items():
         with pytest.raises(Refusal, match=message):
             space.update(body)
-    site = Site.of(space.workspace, "prod")
-    with pytest.raises(Refusal, match="paid is a view, so it has no earlier rows"):
-        first_rows(site, query_as_of(site, "select amount from paid", before), 1)
     lock = User.system(), space.workspace, "prod", "one", {"id": ["1"]}, "Audited"
     with pytest.raises(Refusal, match="paid is a view"):
         lock_rows(*lock, datasets=["paid"])
@@ -200,3 +201,79 @@ def test_pages_create_show_change_and_delete_a_view(make_space):
     assert client.post(reverse("dataset_delete", args=[made.pk])).status_code == 302
     with pytest.raises(Exception, match="does not exist"):
         space.rows("table v")
+
+
+def test_a_view_is_read_as_of_a_time_since_which_it_has_its_query(make_space):
+    space = make_space(SHOP.replace("amount: int}}", "amount: int}, history: 9}"))
+    site, client = Site.of(space.workspace, "prod"), Cast(space.workspace).client("viewer")
+
+    def then(sql):
+        return first_rows(site, query_as_of(site, sql, moment), 9).rows
+
+    space.run()
+    moment = timezone.now()
+    space.run(parameters={"last": "100"})
+    space.update({"datasets": [{"code": "paid", "description": "No new query"}]})
+    assert then(f"select max(l.amount), count(*) from {space.code}.large l, paid") == [("7", "6")]
+    page = reverse("dataset_detail", args=[space.workspace.datasets.get(code="large").pk])
+    rows = client.get(page, {"as_of": moment.isoformat(), "sort": "amount"}).context["rows"]
+    assert [row[1].value for row in rows] == ["5", "7"]
+    space.update(view("paid", "select * from orders"))
+    with pytest.raises(Refusal, match="paid did not have its present query"):
+        then("table large")
+    assert then("select count(*) as large from orders") == [("4",)]
+
+
+def test_a_table_becomes_a_view_and_back(make_space):
+    space, admin = make_space("mode: dev_prod\n" + SHOP), User.system()
+    totals = {"code": "totals", "columns": {"total": {"type": "int", "description": "All"}}, "key": ["total"]}
+    space.update({"datasets": [totals, {"code": "twice", "view": "select 2 * total as total from totals"}]})
+    first, _ = publish(admin, space.dtp())
+    for environment in ("dev", "prod"):
+        space.run(environment=environment)
+    as_view = view("totals", "select sum(amount) + 1 as total from large")
+    as_view["dtps"] = [{"code": "main", "activities": [{"code": "a", "reads": ["twice"]}]}]
+    with pytest.raises(DataLoss):
+        space.update(as_view)
+    space.define(dtp="watch", triggers=[{"dataset": "totals"}])
+    with pytest.raises(Refusal, match="watch starts at each change of totals"):
+        space.update(as_view, allow_data_loss=True)
+    space.define(dtp="watch").update(as_view, allow_data_loss=True)
+    assert space.column("table twice") == [26]
+    assert space.workspace.datasets.get(code="totals", environment="dev").column_descriptions == {"total": "All"}
+    with pytest.raises(DataLoss):
+        publish(admin, space.dtp())
+    second, _ = publish(admin, space.dtp(), consent=Consent(data_loss=True))
+    assert space.column("table twice", environment="prod") == [26]
+    go_back(admin, first, Consent(breaking=True))
+    space.run(environment="prod")
+    assert space.column("table twice", environment="prod") == [24]
+    with pytest.raises(Refusal, match="would delete the rows"):
+        go_back(admin, second, Consent(breaking=True))
+
+    space.update({"datasets": [totals]})
+    assert space.column("table twice") == []
+    undo(
+        admin,
+        space.workspace,
+        "dev",
+        "totals",
+        list_changes(space.workspace.datasets.get(code="totals", environment="dev"), 3)[2].id,
+    )
+    assert space.column("table twice") == [24]
+
+
+def test_the_page_shows_what_a_new_query_affects_first(make_space):
+    space = make_space(SHOP)
+    client, large = Cast(space.workspace).client("editor"), space.workspace.datasets.get(code="large")
+    edit, form = reverse("dataset_edit", args=[large.pk]), {"view": "select id from paid", "revision": large.revision}
+
+    shown = client.post(edit, form)
+
+    assert shown.status_code == 409 and "totals.total is made from large.amount" in shown.text
+    seen = re.search('name="effects_seen" value="([^"]*)"', shown.text)[1]
+    assert client.post(edit, form | {"effects_seen": seen}).status_code == 302
+    large.refresh_from_db()
+    table = {"row": [0], "source": ["id"], "name": ["id"], "type": ["integer"], "digits": [""]}
+    assert client.post(f"{edit}?kind=table", table | {"revision": large.revision}).status_code == 302
+    assert space.workspace.datasets.get(code="large").has_own_rows

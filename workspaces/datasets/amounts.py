@@ -14,6 +14,9 @@ from workspaces.warehouse.queries import PAGE_SECONDS, Column, Sample, reading
 IDENTIFIER_WORDS = {"id", "key", "code", "no", "nr", "num", "number", "zip", "phone", "ean", "sku"}
 LABEL_WORDS = {"year", "quarter", "month", "week", "day", "hour", "period", "extract", "account", "version", "rank"}
 AMOUNT_WORDS = {"amount", "balance", "cents", "count", "credit", "debit", "qty", "quantity", "revenue", "sum", "total"}
+RATE_WORDS = {"rate", "price", "unit", "factor", "weighting", "score", "age", "latitude", "longitude", "lat", "lon"}
+STATISTIC_WORDS = {"avg", "average", "mean", "median", "min", "max", "minimum", "maximum", "running", "cumulative"}
+RATIO_WORDS = {"ratio", "percent", "percentage", "pct", "per"}
 QUICK_COST = 10_000
 """In the planner's units. It is the cost of reading about 300,000 narrow rows."""
 QUICK_SECONDS = 2
@@ -42,6 +45,14 @@ def is_amount(column: Column, identifiers: Collection[str] = ()) -> bool:
     if not column.is_number or column.name in identifiers or names_an_identifier(column.name):
         return False
     return column.has_decimals or _words(column.name)[-1] in AMOUNT_WORDS
+
+
+def adds_up(name: str) -> bool:
+    """Return whether a total of these amounts means anything. That of `total_price` does, and that of `price` not."""
+    words = _words(name)
+    if "%" in name or words[-1] == "share" or not (STATISTIC_WORDS | RATIO_WORDS).isdisjoint(words):
+        return False
+    return RATE_WORDS.isdisjoint(words) or (words[-1] != "rate" and not AMOUNT_WORDS.isdisjoint(words))
 
 
 def totals_of_sample(sample: Sample, places: Iterable[int]) -> Totals:

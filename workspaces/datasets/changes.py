@@ -18,6 +18,7 @@ from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_cl
 from workspaces.warehouse.column_rules import check_rules, enforce_rules
 from workspaces.warehouse.comments import write_comments
 from workspaces.warehouse.connections import Connection, connect_as_owner
+from workspaces.warehouse.install import repair_workspace, take_back_renames
 from workspaces.warehouse.locks import LOCK_WAIT_SECONDS, OnWait, lock_against_readers
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.partitions import distribute
@@ -88,6 +89,8 @@ def changing(
     """
     with ExitStack() as stack:
         owner = stack.enter_context(connect_as_owner(workspace.timezone if workspace else "UTC"))
+        if workspace:
+            _repair_after_crash(owner, workspace)
         held = _resources_to_lock(owner, workspace, environment, list(touching)) if workspace else set()
         if workspace and held:
             stack.enter_context(taking_turn(workspace, purpose, Resources.of(writes=held), on_wait))
@@ -100,6 +103,13 @@ def changing(
             # Deferred constraints must fail now, while the data can still be rolled back.
             transaction.get_connection().check_constraints()
         distribute_rows(owner, held)
+
+
+def _repair_after_crash(owner: Connection, workspace: Workspace) -> None:
+    """Otherwise the change would find a dataset without its tables, and give it empty ones."""
+    with explaining_errors(), owner.transaction():
+        if take_back_renames(owner, workspace):
+            repair_workspace(owner, workspace)
 
 
 def distribute_rows(owner: Connection, written: Iterable[Resource]) -> None:

@@ -16,6 +16,7 @@ from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.locks import lock_against_readers
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.versions import Kind
+from workspaces.warehouse.views import drop_view
 
 
 class StaleDataset(Refusal):
@@ -58,6 +59,8 @@ def reconcile(
     wanted = layers(site.schema, site.reporting_schema, spec)
     if any(table.sql in change.postponed for table in wanted):
         change.run_postponed()
+    # A crash can leave a view where the definition still has a table.
+    drop_view(change.owner, site, spec.code)
     missing, differing, reindexed = [], [], []
     for new in wanted:
         if not (old := read_tables(change.owner, new.schema, [new.name]).get(new.name)):
@@ -139,6 +142,7 @@ def drop_tables(
 ) -> None:
     require_turn(change, site, dataset.code)
     change.has_stale_rules = True
+    drop_view(change.owner, site, dataset.code)
     for table in layers(site.schema, site.reporting_schema, dataset):
         if found := read_tables(change.owner, table.schema, [table.name]):
             if (losses := losses_of_dropping(change.owner, site, found[table.name])) and not allow_data_loss:

@@ -138,7 +138,7 @@ def layers(schema: str, reporting_schema: str, dataset: DatasetDefinition) -> tu
 
 def compare_tables(owner: Connection, site: Site, datasets: Collection[DatasetDefinition]) -> dict[str, list[bool]]:
     """Return, by dataset code, whether each existing table of the dataset matches its definition."""
-    views = compare_views(owner, site, {dataset.code: dataset.view for dataset in datasets if dataset.view})
+    views = compare_views(owner, site, {dataset.code: dataset.view for dataset in datasets})
     codes = [dataset.code for dataset in datasets]
     found = {schema: read_tables(owner, schema, codes) for schema in (site.schema, site.reporting_schema)}
     return {

@@ -124,7 +124,7 @@ def consequences(release: Release, consent: Consent) -> str:
     if callers := listed([each.dtp.code for each in release.callers]):
         text += f" Published its callers: {callers}." if consent.callers else f" Its callers are unchanged: {callers}."
     if release.settled:
-        text += f" Queued runs {'moved' if consent.queued_runs == 'move' else 'cancelled'}: {len(release.settled):,}."
+        text += f" Queued runs {'cancelled' if consent.queued_runs == 'cancel' else 'moved'}: {len(release.settled):,}."
     return text
 
 

@@ -19,7 +19,8 @@ INBOX = """
 tierflow: 1
 workspace: past
 datasets:
-  - {code: inbox, columns: {rate: integer}}
+  - {code: inbox, columns: {rate: {type: integer, required: true, description: In euros}}}
+  - {code: doubled, view: select 2 * rate as rate from inbox, columns: {rate: {description: Twice}}}
   - {code: in_files, columns: {rate: integer}, files: {connection: landing, path: "*.csv"}}
 dtps:
   - code: collect
@@ -90,6 +91,10 @@ def test_a_restored_installation_is_whole_and_its_run_goes_on_exactly_once(sourc
         shop.succeed(copy, "undo", "past", "rates", "--to", changes[2]["id"])
         assert shop.succeed(copy, "query", "past", "table rates").split() == ["rate", "1"]
         assert shop.succeed(copy, "forget", "past", "inbox").split() == ["1.csv", "landing", "run", "2"]
+        described = "select rate, col_description('doubled'::regclass, 1), col_description('inbox'::regclass, 1)"
+        assert shop.succeed(copy, "query", "past", f"{described} from doubled").endswith("\n2,Twice,In euros\n")
+        rows.write_text("rate,note\n,x\n")
+        assert "inbox is required" in copy.cli("load", "past", "inbox", rows, "--ignore-column", "note").stderr
         assert "is a file dataset" in copy.cli("query", "past", "table in_files").stderr
 
 

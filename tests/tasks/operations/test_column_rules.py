@@ -6,9 +6,12 @@ import psycopg
 import pytest
 
 from tasks.production.publishing import publish
+from tasks.renaming.renames import Rename, rename
 from tests.cast import Cast
 from tests.installation import wait_for
 from tests.tasks.api.calling import Caller
+from tests.tasks.large.test_one_day import ALL_DAYS, replacing
+from tests.workspaces.history.ledger import Ledger
 from workspaces.datasets.changes import changing
 from workspaces.datasets.definitions import delete_dataset
 from workspaces.errors import Refusal
@@ -131,3 +134,46 @@ def test_an_activity_on_another_engine_and_an_edit_are_bound_too(make_space):
         "POST", f"datasets/{accounts.pk}/edits", {"rows": [{"before": {"code": "a"}}], "comment": "Old"}
     )
     assert (answer.status_code, "must have values from" in answer.text) == (400, True)
+
+
+def test_an_undo_is_bound_by_todays_rules_and_a_deleted_dataset_comes_back_with_its_own(installation):
+    space = Ledger()
+    parent, child = space.new(key=["id"]), space.new()
+    space.load(parent, "1,1")
+    space.load(child, "9,")
+    space.load(parent, "1,1 2,2")
+    space.load(child, "2,5")
+    rules = {"id": {"type": "integer", "references": f"{parent}.id"}, "amount": {"type": "numeric", "required": True}}
+    space.change(child, columns=rules)
+    for code, problem in ((child, "would break this rule"), (parent, "values include '2'")):
+        with pytest.raises(Refusal, match=problem):
+            space.undo(code)
+
+    space.delete(child)
+    space.undo(child)
+    with pytest.raises(Refusal, match="values include '3'"):
+        space.load(child, "3,1")
+    space.delete(child)
+    rename(User.system(), space.workspace, Rename("dataset", parent, "other"))
+    assert f"no longer references {parent}.id" in space.undo(child)
+    assert (space.rows(f"table {child}"), space.dataset(child).rules) == ([(2, 5)], {"amount": {"required": True}})
+
+
+def test_rules_hold_in_new_partitions_and_in_a_debug_runs_slice(make_space):
+    columns = {"id": "integer", "day": "date", "entity": {"type": "text", "references": "accounts.code"}}
+    gl = {"code": "gl", "columns": columns | {"remark": {"type": "text", "required": True}}, "partition_by": "day"}
+    space = make_space({"datasets": [ACCOUNTS, gl]})
+    entities = FILL | {"operations": [{"insert": "select 'E' || n as code from generate_series(0, 2) n"}]}
+    space.define(entities, {"target": "gl", "operations": [{"insert": ALL_DAYS}]}, order="data_flow").run()
+
+    space.define(replacing("2026-02-01", -9))
+    for trigger in ("manual", "debug"):
+        assert "remark of gl is required. 2 rows" in space.fail(trigger=trigger)["error"]
+    for sql in ("update gl set entity = 'x'", "update gl set remark = null"):
+        space.define(script("gl", f"{sql} where day = '2026-03-01'", slice="day = '2026-03-01'"))
+        for trigger in ("manual", "debug"):
+            assert "100 rows would break" in space.fail(trigger=trigger)["error"]
+    assert (
+        "values include 'E1'"
+        in space.define(script("accounts", "delete from accounts where code = 'E1'")).fail()["error"]
+    )

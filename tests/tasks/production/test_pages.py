@@ -155,3 +155,17 @@ def test_publishing_points_out_inputs_that_production_gets_empty_and_an_admin_ca
     assert "gets source without rows" in cast.client("editor").get(url("version_create", shop.dtp())).text
     datasets, load = (reverse(name, args=[shop.code]) + "?env=prod" for name in ("dataset_list", "dataset_load"))
     assert [load in cast.client(role).get(datasets).text for role in ("admin", "editor")] == [True, False]
+
+
+def test_the_calendar_of_a_backfill_shows_the_dates_that_warned(space):
+    check = {"query": "select where '${day}' = '2026-03-02'", "severity": "warn"}
+    space.define({"parameters": {"day": {"value": "${yyyy-MM-dd}"}}, "operations": [{"check": check}]})
+    client = Cast(space.workspace).client("operator")
+    page = client.post(url("backfill_create", space.dtp()), DAYS | {"start": "1"})["Location"]
+    space.wait(space.workspace.runs.latest("pk"))
+
+    assert re.findall(r"(\d) March: (succeeded[ a-z]*)", client.get(page).text) == [
+        ("1", "succeeded"),
+        ("2", "succeeded with warnings"),
+        ("3", "succeeded"),
+    ]

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.cast import Cast, assert_accessible
 from tests.spaces import Space
 from workspaces import profiles
-from workspaces.datasets.amounts import is_amount
+from workspaces.datasets.amounts import adds_up, is_amount
 from workspaces.datasets.row_locks import lock_rows, unlock_rows
 from workspaces.models import User
 from workspaces.warehouse.connections import connect_as_owner
@@ -24,7 +24,7 @@ datasets:
       day: date
       side: text
       amount: {type: numeric, description: Net of tax}
-      rate: double
+      fee: double
       paid: boolean
       extra: jsonb
   - {code: debits, view: select * from ledger where side = 'debit'}
@@ -37,7 +37,7 @@ dtps:
         operations:
           - insert: >
               select n as id, 4000 + n % 3 as konto, date '2026-01-01' + n as day,
-                (array['debit', 'credit', '', null])[n % 4 + 1] as side, n * 1000.25 as amount, 0.1 as rate,
+                (array['debit', 'credit', '', null])[n % 4 + 1] as side, n * 1000.25 as amount, 0.1 as fee,
                 n > 30 as paid, '{}'::jsonb as extra
               from generate_series(1, 4000) n
       - code: b
@@ -121,6 +121,8 @@ def test_identifiers_are_no_amounts():
     assert amounts("numeric(18,2)", names) == ["net", "account_balance", "amount_per_month", "orderCount"]
     assert amounts("numeric(18,0)", names) == amounts("bigint", names) == ["account_balance", "orderCount"]
     assert amounts("interval", names) == amounts("numeric[]", names) == []
+    names = "net total_price unit_cost fx_rate tax_rate_amount avg_amount margin_pct amount_per_month share_capital"
+    assert list(filter(adds_up, names.split())) == ["net", "total_price", "tax_rate_amount", "share_capital"]
 
 
 def test_a_chart_starts_at_zero_and_shows_gaps():

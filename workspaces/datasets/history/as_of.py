@@ -3,20 +3,23 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
 from workspaces.datasets.history.states import NotKept, State, deleted_definition, without
+from workspaces.datasets.views import View, with_sources
 from workspaces.errors import Refusal
-from workspaces.models import Workspace
+from workspaces.models import Dataset, Workspace
 from workspaces.utilities.option_names import option
 from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.connections import Connection, connect_as_owner
 from workspaces.warehouse.file_datasets import has_files
 from workspaces.warehouse.names import RESERVED_WORDS, Login, Site, literal, quoted
 from workspaces.warehouse.queries import AUTHOR_START
+from workspaces.warehouse.sites import at_site
 from workspaces.warehouse.versions import find_versions, latest_versions
 from workspaces.warehouse.views import views_among
 
@@ -67,6 +70,8 @@ def table_as_of(site: Site, table: Table, moment: datetime, clauses_for: Callabl
     It may leave out the rows that `clauses_for` excludes. Those run with the owner's rights, so they must never
     contain an analyst's SQL.
     """
+    if table.is_view:
+        return table, f"({query_as_of(site, f'select * from {quoted(table.name)}', moment)}) as {quoted(table.name)}"
     with connect_as_owner() as owner, timezone.override(site.timezone):
         state, guard = _state_at(owner, site, table.schema, table.name, moment)
         rows = state.rows(clauses_for(state.table) if state.table else "")
@@ -78,9 +83,7 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
     """Return the query with each dataset that it names replaced by that dataset's rows at the given time."""
     if moment is None:
         return sql
-    words = list(_words(sql))
-    while words and words[-1].text == ";":
-        sql = sql[: words.pop().start]
+    sql, words = _without_semicolons(sql)
     qualified = [
         index
         for index, (schema, dot, code) in enumerate(zip(words, words[1:], words[2:], strict=False))
@@ -91,10 +94,12 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
     wanted |= {(words[index].name, words[index + 2].name) for index in qualified}
     with connect_as_owner() as owner, timezone.override(site.timezone):
         _refuse_indirect_reads(owner, words)
-        views = views_among(owner, site, [word.name for word in words if word.name])
-        versioned = {(each.schema, each.dataset) for each in latest_versions(owner, wanted)}
-        known = sorted(versioned | {(site.schema, code) for code in views})
+        views = _views_behind(owner, site, [word.name for word in words if word.name])
+        wanted |= {(site.schema, code) for view in views.values() for code in view.view_reads}
+        wanted -= {(site.schema, code) for code in views}
+        known = sorted({(each.schema, each.dataset) for each in latest_versions(owner, wanted)})
         sources = {each: _source(owner, site, *each, moment) for each in known if _may_read(owner, site, *each)}
+        sources |= {(site.schema, code): _view_source(owner, site, view, moment) for code, view in views.items()}
     aliases = {each: quoted(f"as of {number}") for number, each in enumerate(sources)}
     for index in reversed(qualified):
         schema, _, code, following = [*words[index : index + 4], Word("", "", 0, 0)][:4]
@@ -103,11 +108,41 @@ def query_as_of(site: Site, sql: str, moment: datetime | None) -> str:
             name = quoted(code.name)
             replacement = name if following.text == "." else alias if has_alias else f"{alias} as {name}"
             sql = sql[: schema.start] + replacement + sql[code.end :]
-    definitions = [f"{aliases[each]} as (select * from {source})" for each, source in sources.items()]
-    definitions += [
-        f"{quoted(code)} as (table {aliases[schema, code]})" for schema, code in sources if schema == site.schema
-    ]
+    definitions = []
+    for (schema_name, dataset), source in sources.items():
+        definitions.append(f"{aliases[schema_name, dataset]} as (select * from {source})")
+        if schema_name == site.schema:
+            definitions.append(f"{quoted(dataset)} as (table {aliases[schema_name, dataset]})")
     return f"with {', '.join(definitions)} select * from ({AUTHOR_START}{sql}\n) as q" if definitions else sql
+
+
+def _without_semicolons(sql: str) -> tuple[str, list[Word]]:
+    words = list(_words(sql))
+    while words and words[-1].text == ";":
+        sql = sql[: words.pop().start]
+    return sql, words
+
+
+def _views_behind(owner: Connection, site: Site, names: list[str]) -> dict[str, Dataset]:
+    """Return the views among the names, and those that they read. Each comes after the views that it reads."""
+    if not (named := views_among(owner, site, names)):
+        return {}
+    stored = {view.code: view for view in at_site(Dataset.objects.exclude(view=""), site)}
+    views = {code: View(each.view, tuple(each.view_reads)) for code, each in stored.items()}
+    graph = {code: views[code].reads for code in sorted(with_sources(views, named)) if code in views}
+    return {code: stored[code] for code in TopologicalSorter(graph).static_order() if code in stored}
+
+
+def _view_source(owner: Connection, site: Site, view: Dataset, moment: datetime) -> str:
+    """Return the view's query. Its names find the earlier rows, because those are defined before it."""
+    table = Table.declared(site.schema, view)
+    if not view.view_changed_at or moment < view.view_changed_at:
+        problem = f"The view {view} did not have its present query and columns then. Query the datasets that it reads"
+        return _publish(owner, site, table, "", f"tierflow.refuse({literal(problem)})")
+    query, words = _without_semicolons(view.view)
+    _refuse_indirect_reads(owner, words)
+    casts = ", ".join(f"{quoted(name)}::{kind} as {quoted(name)}" for name, kind in table.columns)
+    return f"(select {casts} from ({query}\n) as q) as q"
 
 
 def _refuse_indirect_reads(owner: Connection, words: list[Word]) -> None:
@@ -150,8 +185,6 @@ def _state_at(owner: Connection, site: Site, schema: str, code: str, moment: dat
     versions = find_versions(owner, later, [])
     if has_files(owner, quoted(schema, code)) or deleted_definition(versions).get("files"):
         raise NotKept(f"{code} is a file dataset, so Tierflow has none of its earlier rows.")
-    if schema == site.schema and views_among(owner, site, [code]):
-        raise NotKept(f"{code} is a view, so it has no earlier rows. Query the datasets that it reads.")
     state = State.present(owner, schema, code)
     if versions and not _is_own(site, schema):
         raise NotKept(f"{state.label} has changed since then, and only its own workspace can read its history.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from django.utils.safestring import SafeString
 
-from workspaces.datasets.amounts import Totals, is_amount, totals_of_sample, totals_of_selection
+from workspaces.datasets.amounts import Totals, adds_up, is_amount, totals_of_sample, totals_of_selection
 from workspaces.datasets.browsing import FILTER_TESTS, MAX_PAGE, Selection, browse, is_large
 from workspaces.datasets.history.as_of import requested_moment
 from workspaces.errors import Refusal
@@ -105,7 +105,7 @@ def totalled_grid_of(sample: Sample, dataset: Dataset | None = None) -> dict[str
     grid = grid_of(sample, dataset)
     if sample.has_more or len(sample.rows) < 2:
         return grid
-    return grid | _footer(grid, totals_of_sample(sample, _amounts(grid["columns"])))
+    return grid | _footer(grid, totals_of_sample(sample, _totalled(grid["columns"])))
 
 
 def must_wait(request: Request, table: Table, with_history: bool) -> bool:
@@ -126,7 +126,7 @@ def rows_of(request: Request, site: Site, table: Table, dataset: Dataset | None 
     if selection.page == 1 and not sample.has_more:
         return context | totalled_grid_of(sample, dataset)
     context |= grid_of(sample, dataset)
-    if sample.rows and (places := _amounts(context["columns"])):
+    if sample.rows and (places := _totalled(context["columns"])):
         is_asked = "totals" in request.GET
         with suppress(QueryError):
             if totals := totals_of_selection(site, table, selection, sample.columns, places, is_asked):
@@ -141,6 +141,10 @@ def _identifiers(dataset: Dataset) -> set[str]:
 
 def _amounts(columns: Iterable[Heading]) -> list[int]:
     return [place for place, column in enumerate(columns) if column.is_amount]
+
+
+def _totalled(columns: list[Heading]) -> list[int]:
+    return [place for place in _amounts(columns) if adds_up(columns[place].name)]
 
 
 def _footer(grid: dict[str, Any], totals: Totals) -> dict[str, Any]:
