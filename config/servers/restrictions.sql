@@ -11,12 +11,12 @@ declare
     );
     routine record;
 begin
-    -- Large objects, other connections' SQL, any table's statistics and size, and advisory locks.
+    -- Large objects, other connections' SQL, any table's statistics, size and partition bounds, and advisory locks.
     for routine in
         select oid::regprocedure as name, proname ~ 'advisory' as is_lock from pg_proc
         where pronamespace = 'pg_catalog'::regnamespace and has_function_privilege('public', oid, 'execute')
             and proname ~ ('^(lo_.*|loread|lowrite|pg_stat_get_.*|pg_logical_emit_message|pg_(try_)?advisory_(xact_)?lock.*'
-                || '|pg_(relation|total_relation|table|indexes|database|tablespace)_size)$')
+                || '|pg_get_partition_constraintdef|pg_(relation|total_relation|table|indexes|database|tablespace)_size)$')
     loop
         execute format('revoke execute on function %s from public', routine.name);
         execute format(
@@ -50,4 +50,21 @@ begin
             )
         );
     end if;
+
+    -- The bounds of partitions are values of a dataset. Hiding them also stops psql's \d, so it waits until there are any.
+    create or replace function pg_catalog.tierflow_hide_partition_bounds() returns void
+    language plpgsql security definer set search_path = pg_catalog, pg_temp as $hide$
+    begin
+        if has_column_privilege('public', 'pg_class', 'relpartbound', 'select') then
+            -- Two changes of one privilege at once would fail.
+            perform pg_advisory_xact_lock(hashtext('partition bounds'), 0);
+            revoke select (relpartbound) on pg_class from public;
+        end if;
+    end $hide$;
+    revoke execute on function pg_catalog.tierflow_hide_partition_bounds() from public;
+    execute format('grant execute on function pg_catalog.tierflow_hide_partition_bounds() to %s', owner);
+    perform pg_catalog.tierflow_hide_partition_bounds() where exists (
+        select from pg_class where relnamespace = to_regnamespace('"tierflow$partitions"')
+            and pg_get_expr(relpartbound, 0) <> 'DEFAULT'
+    );
 end $$;

@@ -1,7 +1,9 @@
 """Operations on dataset definitions."""
 
+from typing import Self
+
 from ninja import Query, Status
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tasks.api.auth import Request
 from tasks.api.lookups import row_for, workspace_for
@@ -38,7 +40,18 @@ class DatasetDetail(DatasetSummary):
     definition: Stored[DatasetSpec]
 
 
-class DatasetEdit(Edit[DatasetSpec]):
+class PartialDataset(DatasetSpec):
+    """What it leaves out stays as it is. What depends on that is checked once the two have been joined."""
+
+    @model_validator(mode="after")
+    def check_files(self) -> Self:
+        return self
+
+    def _type_of(self, name: str, subject: str) -> str:
+        return super()._type_of(name, subject) if self.columns else "text"
+
+
+class DatasetEdit(Edit[PartialDataset]):
     renames: dict[Label, Label] = Field(default={}, description="Old names of columns to new. They keep their values.")
     allow_data_loss: bool = False
 

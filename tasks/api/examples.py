@@ -6,6 +6,7 @@ REQUIRED_PARAMETERS = {
     "year": 2026,
     "workspace": "shop",
     "id": 1,
+    "baseline": 1,
     "connection": "accounting",
     "schema_name": "ledger",
     "dataset": "orders",

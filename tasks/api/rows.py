@@ -98,7 +98,13 @@ def read_rows(request: Request, id: int, window: Query[RowWindow]) -> Answer:
     site = Site.of(dataset.workspace, dataset.environment)
     table = layers(site.schema, site.reporting_schema, dataset)[window.layer == "reporting"]
     selection = replace(window.selection(dataset.workspace), page=window.page, size=window.limit)
-    found = browse(site, table, selection, whole=True)
+    if dataset.files and window.layer == "data":
+        # Arrow takes long to import.
+        from tasks.engines.samples import browse_files
+
+        found = browse_files(site, table, selection, whole=True)
+    else:
+        found = browse(site, table, selection, whole=True)
     return rows_of(found) | {"next": link(request, "page", window.page + 1) if found.has_more else None}
 
 

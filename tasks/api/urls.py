@@ -42,6 +42,7 @@ MODULES = (
     "runs",
     "run_files",
     "failed_checks",
+    "slow_activities",
     "schedules",
     "backlog",
     "backfills",

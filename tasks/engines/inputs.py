@@ -13,9 +13,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from workspaces.columnar.copies import FILES_PREFIX, SPOOL, Copies, scratch_folder
+from workspaces.columnar.copies import SPOOL, Copies, scratch_folder
 from workspaces.columnar.exporting import table_batches
-from workspaces.columnar.spool import Spool, SpoolWriter
+from workspaces.columnar.spool import Spool, write_spool
 from workspaces.columnar.values import column_type
 from workspaces.errors import Refusal
 from workspaces.sources.file_datasets import Listing
@@ -68,6 +68,7 @@ class Input:
     version: str | None
     """None if only this transaction has these rows: it has written the table, or that is a debug copy or a view."""
     listing: Listing | None = None
+    """A file dataset has its files here, and is read through `file_layouts`."""
 
     @property
     def table(self) -> str:
@@ -93,30 +94,18 @@ class Input:
 
     @contextmanager
     def spool(self) -> Iterator[Spool]:
-        """Open the rows: those that a load has left on this host, or else those of PostgreSQL or the files."""
+        """Open the rows: those that a load has left on this host, or else those of PostgreSQL."""
         with scratch_folder() as folder:
             path = folder / SPOOL
             if not (self.copies and self.copies.link(SPOOL, path)):
-                self.write_spool(path)
+                with closing(self.batches()) as batches:
+                    timezone = self.session.site.timezone
+                    write_spool(path, self.types, timezone, batches, self.session.stop_if_asked, is_stored=True)
             with path.open("rb") as file:
                 yield Spool(file, folder, self.session.stop_if_asked)
 
-    def write_spool(self, path: Path) -> None:
-        timezone = self.listing.dataset.workspace.timezone if self.listing else self.session.site.timezone
-        with (
-            SpoolWriter(path, self.types, timezone, is_stored=not self.listing) as writer,
-            closing(self.batches()) as batches,
-        ):
-            for columns in batches:
-                self.session.stop_if_asked()
-                writer.add(columns)
-            writer.end()
-
     def batches(self) -> Generator[list[pa.Array], None, None]:
-        if self.listing:
-            with self.listing.opened(self.is_stopped) as rows:
-                yield from rows.batches()
-        elif not isinstance(self.session, WithoutRows):
+        if not isinstance(self.session, WithoutRows):
             with self.reader() as connection:
                 yield from table_batches(connection, self.table, list(self.types))
 
@@ -159,5 +148,5 @@ def _input(session: Session, found: dict[str, Any]) -> Input:
     schema, code = found["table"]
     types = {name: column_type(kind) for name, kind in found["columns"] or ()}
     if listing := session.listing(schema, code):
-        return Input(session, schema, code, types, FILES_PREFIX + listing.version, listing)
+        return Input(session, schema, code, types, None, listing)
     return Input(session, schema, code, types, found["version"])

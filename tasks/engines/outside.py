@@ -19,6 +19,7 @@ from workspaces.columnar.values import INFINITY
 from workspaces.errors import Refusal
 from workspaces.files.copying import copy_arrow, create_temporary
 from workspaces.warehouse.names import quoted
+from workspaces.warehouse.query_plans import QueryPlan
 
 DAY = 86_400_000_000
 JULIAN_DAY_OF_1970 = 2_440_588
@@ -32,6 +33,13 @@ class Rows(NamedTuple):
     """PostgreSQL's type for each column."""
     batches: Iterator[pa.RecordBatch]
     """A column has the Arrow type that equals its type, or has PostgreSQL's text for each value."""
+
+
+class Vocabulary(NamedTuple):
+    keywords: list[str]
+    functions: list[str]
+    tables: list[str]
+    """The engine's own tables, each with its schema."""
 
 
 class QueryFailed(Refusal):
@@ -49,6 +57,9 @@ class Service(Protocol):
         self, session: Session, text: str, tables: Collection[Name], limit: int | None
     ) -> AbstractContextManager[Rows]:
         """Run a query. `tables` are the names that the parser has found in it."""
+
+    def plan(self, session: Session, text: str, tables: Collection[Name], is_run: bool) -> QueryPlan:
+        """Return the query's plan. With `is_run`, run it for real figures, and drop its rows."""
 
 
 @runtime_checkable

@@ -1,4 +1,4 @@
-"""The plans that PostgreSQL or DuckDB makes today for the SQL of a step, as that ran."""
+"""The plans that the engines make today for the SQL of a step, as that ran."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from itertools import islice
 
 import psycopg
 
-from tasks.engines.duckdb.service import DuckDB
-from tasks.engines.outside import QueryFailed
-from tasks.engines.reading import ReaderSession, reader_session
+from tasks.engines.dialects import DIALECTS
+from tasks.engines.names import BUILT_IN, POSTGRESQL, dialect_of
+from tasks.engines.services import service_for
 from tasks.models import Step
 from tasks.operations.sql import QUERY_WORDS, WRITE_WORDS
 from tasks.planning.analysis import analyse
@@ -31,20 +31,24 @@ class PlannedStatement:
     place: str
     text: str
     only_reads: bool = True
-    on_duckdb: bool = False
+    engine: str = POSTGRESQL
+    can_be_measured: bool = False
     plan: QueryPlan | None = None
     problem: str = ""
 
+    @property
+    def engine_label(self) -> str:
+        return DIALECTS[dialect_of(self.engine)].label
 
-def plans_of(context: RunContext, step: Step, dtp: str, measured: int | None = None) -> list[PlannedStatement]:
-    """Plan the step's statements. The one at the position `measured` is also run, if it only reads."""
-    statements = list(islice(_statements(context, step, dtp), MAX_STATEMENTS))
-    on_postgresql = [(place, each) for place, each in enumerate(statements) if not each.on_duckdb]
-    if len(on_postgresql) < len(statements):
-        with reader_session(context.site, context.datasets) as session:
-            for place, statement in enumerate(statements):
-                if statement.on_duckdb:
-                    _plan_on_duckdb(session, statement, is_run=place == measured)
+
+def plans_of(context: RunContext, step: Step, measured: int | None, may_use_cluster: bool) -> list[PlannedStatement]:
+    """Plan the step's statements. The one at the position `measured` is also run, if it can be measured."""
+    statements = list(islice(_statements(context, step, step.dtp), MAX_STATEMENTS))
+    for each in statements:
+        each.can_be_measured = each.only_reads and (each.engine in BUILT_IN or may_use_cluster)
+    on_postgresql = [(place, each) for place, each in enumerate(statements) if each.engine == POSTGRESQL]
+    if outside := [(place, each) for place, each in enumerate(statements) if each.engine != POSTGRESQL]:
+        _plan_outside(context, outside, measured)
     # PostgreSQL plans a write only for a login that may make it. The transaction is read-only for both logins.
     for login, only_reads in ((Login.READER, True), (Login.RUNNER, False)):
         if chosen := [(place, each) for place, each in on_postgresql if each.only_reads == only_reads]:
@@ -68,12 +72,23 @@ def _plan(connection: Connection, owner: Connection, statement: PlannedStatement
         statement.problem = f"It cannot be {'run' if is_run else 'planned'} by itself: {error.diag.message_primary}."
 
 
-def _plan_on_duckdb(session: ReaderSession, statement: PlannedStatement, is_run: bool) -> None:
-    tables = analyse(statement.text, "duckdb").tables
-    try:
-        statement.plan = DuckDB(stays_warm=False).plan(session, statement.text, tables, is_run)
-    except QueryFailed as failure:
-        statement.problem = f"It cannot be {'run' if is_run else 'planned'} by itself: {failure.cause}."
+def _plan_outside(context: RunContext, chosen: list[tuple[int, PlannedStatement]], measured: int | None) -> None:
+    # Arrow takes long to import.
+    from tasks.engines.outside import QueryFailed
+    from tasks.engines.reading import reader_session
+
+    with reader_session(context.site, context.datasets) as session:
+        for place, statement in chosen:
+            if not statement.can_be_measured:
+                # Even a plan sends the query's datasets there.
+                statement.problem = "A plan on a cluster is shown only to those who may start runs."
+                continue
+            service, is_run = service_for(statement.engine, stays_warm=False), place == measured
+            tables = analyse(statement.text, dialect_of(statement.engine)).tables
+            try:
+                statement.plan = service.plan(session, statement.text, tables, is_run)
+            except QueryFailed as failure:
+                statement.problem = f"It cannot be {'run' if is_run else 'planned'} by itself: {failure.cause}."
 
 
 def _statements(context: RunContext, step: Step, dtp: str) -> Iterator[PlannedStatement]:
@@ -84,13 +99,13 @@ def _statements(context: RunContext, step: Step, dtp: str) -> Iterator[PlannedSt
     ran = {place.removesuffix(", pass 1"): text for place, text in (step.record or {}).get("code", {}).items()}
     filtered = _filtered_tables(context, activity, dtp)
     for piece in pieces(activity, definition.frozen.templates):
-        if (text := ran.get(piece.place)) is None or piece.dialect not in ("postgres", "duckdb"):
+        if (text := ran.get(piece.place)) is None or piece.dialect not in DIALECTS:
             continue
         try:
             if piece.form == "script":
                 yield from _script(piece.place, text)
-            elif piece.dialect == "duckdb":
-                yield PlannedStatement(piece.place, sql.fragment(text), on_duckdb=True)
+            elif piece.dialect != "postgres":
+                yield PlannedStatement(piece.place, sql.fragment(text), engine=activity.engine)
             elif piece.form == "query":
                 yield PlannedStatement(piece.place, f"select * from ({sql.fragment(text)}\n) as q")
             elif piece.place in filtered:

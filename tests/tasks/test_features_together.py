@@ -205,5 +205,8 @@ def test_the_api_takes_every_list_of_a_definition(ledger, make_landing):
     ):
         created = api.post(f"workspaces/{ledger.code}/datasets", {"definition": definition})
         assert created["definition"] == definition
-    edit = {"definition": {"code": "gl", "indexes": [["entity", "id"]]}, "revision": created["revision"]}
-    assert "has no columns. Add them" in str(api.refused(422, "PUT", f"datasets/{created['id']}", edit))
+    changed = {"code": "gl", "indexes": [["entity", "id"]], "key": ["id", "entity"], "partition_by": "entity"}
+    path, revision = f"datasets/{created['id']}", {"revision": created["revision"]}
+    wrong = {"definition": changed | {"indexes": [["entiti"]]}}
+    assert "entiti, which is not a column" in str(api.refused(422, "PUT", path, wrong | revision))
+    assert api.put(path, {"definition": changed} | revision)["definition"] == definition | changed

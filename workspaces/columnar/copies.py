@@ -1,5 +1,7 @@
 """The columnar copies on this host's disk: a folder for each dataset, with one version in it.
 
+In a file dataset, each file has a version of its own.
+
 A file has its final name only once it is complete, and never changes. Its users open or link it, so any file may be
 deleted at any time.
 """
@@ -11,6 +13,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -26,7 +29,7 @@ UNUSED_SECONDS = 35 * 24 * 3600
 SPOOL_SECONDS = 24 * 3600
 """A load leaves its spool without knowing whether any engine will ask for it."""
 FILES_PREFIX = "files-"
-"""The start of a file dataset's version, which PostgreSQL does not know."""
+"""The start of the version of a file dataset, or of one of its files, which PostgreSQL does not know."""
 SETTLING_SECONDS = 300
 """A load keeps its spool before it commits the version."""
 POLL_SECONDS = 0.02
@@ -55,7 +58,7 @@ class Copies:
     code: str
     version: str
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return root() / quote(quoted(self.schema, self.code), safe='"')
 
@@ -84,16 +87,24 @@ class Copies:
 
     def keep(self, kind: str, made: Path) -> None:
         """Keep a file of a scratch folder, in place of the dataset's other versions and of the spool."""
+        self.delete_all_but({self.version})
+        (self.folder / f"{self.version}.{SPOOL}").unlink(missing_ok=True)
+        self.add(kind, made)
+        tidy()
+
+    def add(self, kind: str, made: Path) -> None:
         with made.open("rb") as file:
             # After a power cut, the name must not be there without the content.
             os.fsync(file.fileno())
         with suppress(FileNotFoundError, FileExistsError):
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            for old in self.folder.glob("[!.]*"):
-                if old.stem != self.version or old.suffix == f".{SPOOL}":
-                    old.unlink(missing_ok=True)
             (self.folder / f"{self.version}.{kind}").hardlink_to(made)
-        tidy()
+
+    def delete_all_but(self, versions: Collection[str]) -> None:
+        with suppress(FileNotFoundError):
+            for old in self.folder.iterdir():
+                if not old.name.startswith(".") and old.stem not in versions:
+                    old.unlink(missing_ok=True)
 
 
 def tidy() -> None:

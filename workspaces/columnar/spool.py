@@ -6,7 +6,7 @@ the offset of that JSON.
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,8 @@ from workspaces.errors import Refusal
 from workspaces.warehouse.connections import connect_as_owner
 
 OFFSET_BYTES = 8
+GROUP_ROWS, GROUP_BYTES = 120_000, 32 * 2**20
+"""Where a row group of a Parquet file ends. Small ones are slow to read."""
 LEAST_FREE_BYTES = 512 * 2**20
 """The embedded PostgreSQL may use the same disk, and shuts down if that is full."""
 
@@ -59,6 +61,21 @@ class SpoolWriter(ExitStack):
         self.file.flush()
 
 
+def write_spool(
+    path: Path,
+    types: Mapping[str, str],
+    timezone: str,
+    batches: Iterable[Sequence[pa.Array]],
+    stop_if_asked: Callable[[], None],
+    is_stored: bool,
+) -> None:
+    with SpoolWriter(path, types, timezone, is_stored) as writer:
+        for columns in batches:
+            stop_if_asked()
+            writer.add(columns)
+        writer.end()
+
+
 class Spool:
     """An open spool, with the final columns and the batches that have their types."""
 
@@ -82,8 +99,14 @@ def write_parquet(spool: Spool, path: Path) -> None:
     """Write the rows as Parquet. The file's metadata has the columns, with their problems."""
     schema = spool.schema.with_metadata({"tierflow": json.dumps(spool.columns)})
     with parquet.ParquetWriter(path, schema, store_decimal_as_integer=True) as writer:
+        group: list[pa.RecordBatch] = []
         for batch in spool.batches():
-            writer.write_batch(batch)
+            group.append(batch)
+            if sum(map(len, group)) >= GROUP_ROWS or sum(each.nbytes for each in group) >= GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group = []
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
 
 
 def parquet_columns(file: Path | BinaryIO) -> list[Column]:

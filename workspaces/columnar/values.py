@@ -4,7 +4,7 @@ Plain numeric has no such type until all of its values have been seen, so values
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,6 +30,14 @@ class Column(NamedTuple):
     """A dataset's column type. A numeric always has a precision and a scale."""
     problem: str = ""
     """Why the values do not fit. The column then has only NULLs, and a query that uses it must fail."""
+    whole_digits: int = 0
+    scale: int = 0
+    needed_scale: int = 0
+    """The most digits of a plain numeric's values: before the point, after it, and after it without final zeros."""
+
+    @property
+    def is_too_long(self) -> bool:
+        return self.whole_digits + self.needed_scale > MAX_DIGITS
 
     @property
     def arrow_type(self) -> pa.DataType:
@@ -54,6 +62,28 @@ def column_type(name: str) -> str:
 def decimal_type(whole_digits: int, scale: int) -> str:
     """Return the narrowest fast type. Where engines combine two types of 38 digits, they drop decimal places."""
     return f"numeric({max(FAST_DIGITS, whole_digits + scale)},{scale})"
+
+
+def measured(name: str, whole_digits: int, scale: int, needed_scale: int, problem: str = "") -> Column:
+    """Return the column for numbers with so many digits."""
+    kept = scale if whole_digits + scale <= MAX_DIGITS else needed_scale
+    if not problem and whole_digits + kept > MAX_DIGITS:
+        problem = (
+            f"its values need {whole_digits:,} digits before the decimal point and {kept:,} after it, and the engine "
+            f"keeps {MAX_DIGITS} in all"
+        )
+    kind = decimal_type(0, 0) if problem else decimal_type(whole_digits, kept)
+    return Column(name, kind, problem, whole_digits, scale, needed_scale)
+
+
+def widest(parts: Sequence[Column]) -> Column:
+    """Return the column that holds the values of all its parts."""
+    worst = max(parts, key=lambda part: part.problem)
+    if all(part.type == worst.type for part in parts):
+        return worst
+    digits = zip(*((part.whole_digits, part.scale, part.needed_scale) for part in parts), strict=True)
+    whole_digits, scale, needed_scale = map(max, digits)
+    return measured(worst.name, whole_digits, scale, needed_scale, worst.problem)
 
 
 class Values:
@@ -88,14 +118,7 @@ class Values:
     def column(self) -> Column:
         if self.wanted or self.kind == "jsonb":
             return Column(self.name, self.kind, self.problem)
-        scale = self.scale if self.whole_digits + self.scale <= MAX_DIGITS else self.needed_scale
-        if self.problem or self.whole_digits + scale > MAX_DIGITS:
-            too_long = (
-                f"its values need {self.whole_digits:,} digits before the decimal point and {scale:,} after it, and "
-                f"the engine keeps {MAX_DIGITS} in all"
-            )
-            return Column(self.name, decimal_type(0, 0), self.problem or too_long)
-        return Column(self.name, decimal_type(self.whole_digits, scale))
+        return measured(self.name, self.whole_digits, self.scale, self.needed_scale, self.problem)
 
     def _cast(self, values: pa.Array) -> pa.Array:
         if self.kind == "boolean" and types.is_string(values.type):

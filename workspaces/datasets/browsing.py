@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from decimal import Decimal
 
 from workspaces.datasets.history.as_of import table_as_of
 from workspaces.errors import Refusal
@@ -103,26 +104,35 @@ def editable_query(site: Site, table: Table, selection: Selection) -> str:
     return "\n".join(lines)
 
 
-def condition_of(site: Site, table: Table, selection: Selection) -> str:
+def files_query(site: Site, table: Table, selection: Selection) -> str:
+    """Return DuckDB's query for a page of a file dataset. Equal values keep their order from page to page."""
+    if selection.as_of:
+        raise Refusal(f"The rows of {table.name} are in files, so it has no earlier states. Leave out the time.")
+    direction = "desc" if selection.descending else "asc"
+    order = f"order by {_column(table, selection.sort)} {direction} nulls last, columns(*)" if selection.sort else ""
+    condition = condition_of(site, table, selection, on_duckdb=True)
+    return f"select * from {table.sql} where {condition} {order} {selection.window}"
+
+
+def condition_of(site: Site, table: Table, selection: Selection, on_duckdb: bool = False) -> str:
     if not selection.is_filtered:
         return "true"
     test = FILTER_TESTS[selection.test]
     if not selection.column:
-        return _in_any_column(site, table, selection)
+        return _in_any_column(site, table, selection, on_duckdb)
     column, value = _column(table, selection.column), literal(selection.value)
     column_type = dict(table.columns)[selection.column]
     if selection.test != "contains" and "{value}" in test and column_type not in ("text", "jsonb"):
-        value = _typed_value(selection.value, column_type, site.timezone)
+        value = _typed_value(selection.value, column_type, site.timezone, on_duckdb)
     return test.format(column=column, value=value)
 
 
-def _in_any_column(site: Site, table: Table, selection: Selection) -> str:
+def _in_any_column(site: Site, table: Table, selection: Selection, on_duckdb: bool) -> str:
     """Compare a number with the number columns, and a date with the date columns, by value."""
     test, tests = FILTER_TESTS[selection.test], []
     is_bound = selection.test in ("at least", "at most")
-    typed = (
-        _typed_values(table, selection.value, site.timezone) if is_bound or selection.test in ("is", "is not") else {}
-    )
+    is_by_value = is_bound or selection.test in ("is", "is not")
+    typed = _typed_values(table, selection.value, site.timezone, on_duckdb) if is_by_value else {}
     for name, column_type in table.columns:
         if column_type in typed:
             tests.append(test.format(column=quoted(name), value=typed[column_type]))
@@ -137,19 +147,19 @@ def _in_any_column(site: Site, table: Table, selection: Selection) -> str:
     return " or ".join(tests)
 
 
-def _typed_values(table: Table, text: str, timezone: str) -> dict[str, str]:
+def _typed_values(table: Table, text: str, timezone: str, on_duckdb: bool) -> dict[str, str]:
     """Return the text as SQL for each of the table's number types that reads it, or else for each such date type."""
     values: dict[str, str] = {}
     for family in (NUMBER_TYPES, TIME_TYPES):
         for column_type in {kind for _, kind in table.columns if kind.startswith(family)}:
             with suppress(Refusal):
-                values[column_type] = _typed_value(text, column_type, timezone)
+                values[column_type] = _typed_value(text, column_type, timezone, on_duckdb)
         if values:
             break
     return values
 
 
-def _typed_value(text: str, column_type: str, timezone: str) -> str:
+def _typed_value(text: str, column_type: str, timezone: str, on_duckdb: bool) -> str:
     """Return the filter's value as SQL, parsed by the same rules as a cell in a file."""
     # The file readers take a tenth of a second to import, which most pages never need.
     from workspaces.files.text_values import read_values
@@ -163,6 +173,9 @@ def _typed_value(text: str, column_type: str, timezone: str) -> str:
     value = batch.columns[1][0].as_py()
     if value is None:
         return "null"
+    if on_duckdb and wide_type == "numeric":
+        # Its plain numeric would round to three places.
+        return f"({Decimal(value):f})" if Decimal(value).is_finite() else f"{literal(value)}::double"
     # Compared with a numeric, an integer column could not use its index.
     is_small_integer = wide_type == "numeric" and re.fullmatch(r"-?\d{1,18}", value)
     return f"{literal(value)}::{'bigint' if is_small_integer else wide_type}"

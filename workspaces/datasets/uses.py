@@ -22,6 +22,8 @@ rewriting_wanted = Signal()
 """Sent with `reader`, `dataset`, and a column's `old` and `new` name. The receiver returns the plan of that rename."""
 column_renaming = Signal()
 """Sent with `change`, `actor`, `recorded`, `dataset`, `old` and `new`. The receiver renames, and returns sentences."""
+file_rows_wanted = Signal()
+"""Sent with `site`, `table` and `selection` of a file dataset. The receiver returns those rows as a Sample."""
 typology_chosen = Signal()
 """Sent with `actor`, `activity_id` and `typology`, to make that activity write this typology of its target."""
 

@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workspaces.errors import NotFound, Refusal
@@ -45,9 +44,12 @@ class Listing:
 
     @cached_property
     def version(self) -> str:
-        """A digest of everything that decides the rows."""
-        dataset, files = self.dataset, [(file.path, file.size, file.mark) for file in self.files]
-        parts = [dataset.pk, dataset.files, dataset.columns, dataset.workspace.timezone, files]
+        return self.version_of(self.files)
+
+    def version_of(self, files: Sequence[StoreFile]) -> str:
+        """Return a digest of everything that decides the rows of these files."""
+        dataset, marks = self.dataset, [(file.path, file.size, file.mark) for file in files]
+        parts = [dataset.pk, dataset.files, dataset.columns, dataset.workspace.timezone, marks]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     @property
@@ -85,8 +87,11 @@ class FileRows:
     listing: Listing
     store: Store
 
-    def local_path(self, file: StoreFile) -> Path | None:
-        return self.store.local_path(file)
+    def require_unchanged(self) -> None:
+        present = {file.path: file for file in self.store.matching(self.listing.spec.path)}
+        for file in self.listing.files:
+            if not file.is_same_as(present.get(file.path)):
+                raise self.store.changed(file)
 
     def batches(self, files: Sequence[StoreFile] | None = None) -> Generator[list["pa.Array"], None, None]:
         """Yield the rows of these files, by default of all, as PostgreSQL's text under the dataset's columns."""

@@ -87,6 +87,16 @@ class SparkSession:
         request = proto.AnalyzePlanRequest(**self.identity, schema={"plan": {"root": relation}})
         return list(self._ask(self.stub.AnalyzePlan, request).schema.schema.struct.fields)
 
+    def explain(self, relation: dict[str, Any]) -> str:
+        wanted = {"plan": {"root": relation}, "explain_mode": "EXPLAIN_MODE_SIMPLE"}
+        request = proto.AnalyzePlanRequest(**self.identity, explain=wanted)
+        return str(self._ask(self.stub.AnalyzePlan, request).explain.explain_string)
+
+    def measure(self, relation: dict[str, Any]) -> list[Any]:
+        """Run a query and drop its rows. Return the metrics of its operators, beginning with the last to run."""
+        found = [each.metrics.metrics for each in self._execute({"root": relation}) if each.HasField("metrics")]
+        return list(found[-1]) if found else []
+
     def command(self, **command: dict[str, Any]) -> None:
         for _ in self._execute({"command": command}):
             pass

@@ -1,24 +1,26 @@
 """The folder in a store through which datasets reach a cluster.
 
-It has one Parquet file for the present version of each dataset that a query has read, and files for single queries.
+It has one Parquet file for the present version of each dataset that a query has read, one for each file of a file
+dataset that the cluster cannot read in place, and files for single queries.
 """
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from uuid import uuid4
 
-from workspaces.columnar.copies import FILES_PREFIX, current_versions
+from workspaces.columnar.copies import current_versions
 from workspaces.errors import Refusal
-from workspaces.stores.base import Store, never
+from workspaces.stores.base import MAX_FILES, FileExists, Store, never
 from workspaces.stores.paths import EXCHANGE_FOLDER
 from workspaces.warehouse.names import quoted
 
-OUTBOX = ".outbox"
+FOLDER_SIGN = ".folder"
+"""A file with this ending stands for the folder of the same name, and is deleted together with it."""
 LEFTOVER_SECONDS = 2 * 24 * 3600
 """No query is expected to read a file for longer than this."""
 
@@ -44,6 +46,22 @@ class Exchange:
     def path_of(schema: str, code: str, version: str) -> str:
         return f"versions/{schema}.{code}.{version}.parquet"
 
+    @staticmethod
+    def path_of_file(schema: str, code: str, version: str) -> str:
+        return f"files/{schema}.{code}/{version}.parquet"
+
+    def copies_of_files(self, schema: str, code: str, wanted: Collection[str]) -> set[str]:
+        """Return the paths of a file dataset's copies, and delete those that no run is likely to want any more."""
+        folder = f"files/{schema}.{code}"
+        if not (copies := self.store.matching(f"{folder}/*.parquet", most=100 * MAX_FILES)):
+            with NamedTemporaryFile() as sign, suppress(FileExists):
+                self.store.write(folder + FOLDER_SIGN, Path(sign.name))
+        for file in copies:
+            # A new one may belong to a run that has listed the files later than this one.
+            if file.path not in wanted and file.modified < time.time() - LEFTOVER_SECONDS:
+                self.store.remove(file.path)
+        return {file.path for file in copies}
+
     @contextmanager
     def lending(self, source: Path) -> Iterator[str]:
         """Put a file there until the block ends, and yield its path."""
@@ -60,8 +78,8 @@ class Exchange:
     @contextmanager
     def outbox(self) -> Iterator[str]:
         """Yield the path of a folder for the cluster to create. It is deleted with the file that it is named after."""
-        with NamedTemporaryFile(suffix=OUTBOX) as file, self.lending(Path(file.name)) as path:
-            yield path.removesuffix(OUTBOX)
+        with NamedTemporaryFile(suffix=FOLDER_SIGN) as file, self.lending(Path(file.name)) as path:
+            yield path.removesuffix(FOLDER_SIGN)
 
     @contextmanager
     def sample(self) -> Iterator[str]:
@@ -75,22 +93,18 @@ class Exchange:
         leftovers = [*self.store.matching("once/*"), *self.store.matching("*/.tierflow-*.part")]
         unwanted = [file for file in leftovers if file.modified < long_ago]
         copies = {}
-        for file in sorted(self.store.matching("versions/*.*.*.parquet"), key=lambda file: -file.modified):
-            schema, code, version, *_ = file.path.removeprefix("versions/").split(".")
+        for file in [*self.store.matching("versions/*.*.*.parquet"), *self.store.matching(f"files/*.*{FOLDER_SIGN}")]:
+            schema, code, version, *_ = file.path.partition("/")[2].split(".")
             copies[file] = quoted(schema, code), version
-        current, replaced = current_versions({table for table, _ in copies.values()}), set()
+        current = current_versions({table for table, _ in copies.values()})
         for file, (table, version) in copies.items():
-            # A run goes on reading the files that it has listed, even when there are newer ones.
-            is_of_files = version.startswith(FILES_PREFIX) and current[table] is not None
-            if table in replaced if is_of_files else version != current[table]:
+            if current[table] is None or (version != current[table] and not file.path.endswith(FOLDER_SIGN)):
                 unwanted.append(file)
-            if file.modified < long_ago:
-                replaced.add(table)
         for file in unwanted:
             with suppress(Refusal):
                 self._remove(file.path)
 
     def _remove(self, path: str) -> None:
-        if path.endswith(OUTBOX):
-            self.store.remove(path.removesuffix(OUTBOX))
+        if path.endswith(FOLDER_SIGN):
+            self.store.remove(path.removesuffix(FOLDER_SIGN))
         self.store.remove(path)

@@ -57,7 +57,7 @@ class Store(ABC):
     def __init__(self, name: str, folder: str, quiet_seconds: float = 0) -> None:
         self.name, self.folder, self.quiet_seconds = name, folder, quiet_seconds
         self.is_stopped: Callable[[], bool] = never
-        self.is_closed = False
+        self.is_closed = self.has_failed = False
 
     @property
     @abstractmethod
@@ -73,6 +73,9 @@ class Store(ABC):
     @abstractmethod
     def _upload(self, source: Path, path: str, replace: bool) -> None:
         """Make the file appear whole. Without `replace`, raise FileExistsError if there is one."""
+
+    def _read_range(self, location: str, start: int, length: int) -> bytes:
+        return bytes(self.fs.cat_file(location, start=start, end=start + length))
 
     def _make_folder(self, location: str) -> None:
         """A store without real folders has nothing to do."""
@@ -94,12 +97,12 @@ class Store(ABC):
         """Return the number of files and folders in the root."""
         return self._call("list its root", lambda: len(self.fs.ls(self._root)))
 
-    def matching(self, pattern: str) -> list[StoreFile]:
+    def matching(self, pattern: str, most: int | None = None) -> list[StoreFile]:
         """Return the files that match, by path."""
-        parts = check_pattern(pattern)
-        files = self._call(f"list {pattern}", lambda: list(islice(self._walk("", parts), MAX_FILES + 1)))
-        if len(files) > MAX_FILES:
-            raise Refusal(f"More than {MAX_FILES:,} files in {self.name} match {pattern}. Narrow the pattern.")
+        parts, most = check_pattern(pattern), most or MAX_FILES
+        files = self._call(f"list {pattern}", lambda: list(islice(self._walk("", parts), most + 1)))
+        if len(files) > most:
+            raise Refusal(f"More than {most:,} files in {self.name} match {pattern}. Narrow the pattern.")
         return sorted(files)
 
     def find(self, path: str) -> StoreFile | None:
@@ -161,9 +164,20 @@ class Store(ABC):
             self.fetch(file, Path(copy.name))
             yield Path(copy.name)
 
-    def local_path(self, file: StoreFile) -> Path | None:
-        """Return the path at which this host can read the file where it lies, if there is one."""
-        return None
+    def local_paths(self, files: Sequence[StoreFile]) -> list[Path]:
+        """Return the paths at which this host can read the files where they lie, or nothing if it cannot."""
+        return []
+
+    def read_range(self, file: StoreFile, start: int, length: int) -> bytes:
+        """Return some of a file's bytes. The caller must check afterwards that the file has not changed."""
+
+        def read() -> bytes:
+            with suppress(FileNotFoundError):
+                if len(data := self._read_range(self._locate(file.path), start, wanted)) == wanted:
+                    return data
+            raise self.changed(file)
+
+        return self._call(f"read {file.path}", read) if (wanted := min(length, file.size - start)) > 0 else b""
 
     def write(self, path: str, source: Path, replace: bool = False) -> None:
         """Write a file whole or not at all, and create its folders. Without `replace`, FileExists may be raised."""
@@ -323,6 +337,7 @@ class Store(ABC):
         except FileExistsError:
             raise FileExists(f"The store {self.name} cannot {purpose}, because that name is taken.") from None
         except Exception as error:  # The libraries' errors share no base class.
+            self.has_failed = not isinstance(error, FileNotFoundError)
             cause = " ".join(self._explain(error).split()).rstrip(".")
             raise StoreError(f"The store {self.name} could not {purpose}: {cause}.") from error
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -36,18 +36,19 @@ class FolderStore(TreeStore):
         check_root(self.folder)
         return LocalFileSystem()
 
-    def local_path(self, file: StoreFile) -> Path:
-        def locate() -> Path:
+    def local_paths(self, files: Sequence[StoreFile]) -> list[Path]:
+        def locate(file: StoreFile) -> Path:
+            self._stop_if_closed()
             if not file.is_same_as(self._find(file.path)):
                 raise self.changed(file)
             return Path(self._locate(file.path))
 
-        return self._call(f"read {file.path}", locate)
+        return self._call(f"read {files[0].path}", lambda: list(map(locate, files))) if files else []
 
     @contextmanager
     def on_disk(self, file: StoreFile) -> Iterator[Path]:
-        yield self.local_path(file)
-        self.local_path(file)
+        yield self.local_paths([file])[0]
+        self.local_paths([file])
 
     def _resolve(self, location: str) -> str:
         return os.path.realpath(location)

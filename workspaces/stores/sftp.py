@@ -115,6 +115,10 @@ class SftpStore(TreeStore):
             for start in range(0, size, BLOCK_BYTES):
                 copy.writelines(remote.readv([(start, min(BLOCK_BYTES, size - start))]))
 
+    def _read_range(self, location: str, start: int, length: int) -> bytes:
+        with self.fs.open(location) as remote:
+            return b"".join(remote.readv([(start, length)]))
+
     def _make_folder(self, location: str) -> None:
         self.fs.ftp.mkdir(location)
 

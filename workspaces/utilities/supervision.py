@@ -49,6 +49,12 @@ def checkpoint() -> None:
         supervisor.check()
 
 
+def checkpoint_for_threads() -> Callable[[], None]:
+    """Return a `checkpoint` that asks the caller's supervisors, whichever thread calls it."""
+    context = copy_context()
+    return lambda: context.copy().run(checkpoint)
+
+
 def expect_slow_work() -> None:
     for supervisor in _supervisors.get():
         supervisor.expect_slow_work()

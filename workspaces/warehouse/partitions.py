@@ -23,6 +23,7 @@ MAX_PARTITIONS = 1000
 """A dataset's typologies share these equally. A query that reads all partitions locks each one and its indexes."""
 MAX_VALUE_BYTES = 200
 LOCK_ATTEMPTS = 4
+HIDING = "pg_catalog.tierflow_hide_partition_bounds"
 REMAINDER = """
     select partdefid::regclass::text, (select count(*) - 1 from pg_inherits where inhparent = partrelid)
     from pg_partitioned_table where partrelid = %s::regclass
@@ -75,7 +76,7 @@ class Part:
             f"select value::text, count from (select {self._group} as value, count(*) from {source} "
             f"where {self._is_fit} group by 1 order by 1 desc limit {max(room, 0)}) as groups order by groups.value"
         ).fetchall()
-        names = [_new_name(self.table, value[:7] if _is_monthly(self.table) else "value") for value, _ in groups]
+        names = [_new_name(self.table, "part") for _ in groups]
         new_remainder = _new_name(self.table, "remainder")
         self.owner.execute(
             ";".join(f"create table {name} (like {remainder} including indexes)" for name in [*names, new_remainder])
@@ -87,6 +88,8 @@ class Part:
         fill_frozen(self.owner, f"select * from {source} where ({moved}) is not true", [(new_remainder, None)])
         self.owner.execute(f"analyze {', '.join([*names, new_remainder])}")
         self.lock_briefly()
+        if groups:
+            self._hide_bounds()
         bounds = [*(self._bound(value) for value, _ in groups), "default"]
         attaching = (
             f"alter table {self.sql} attach partition {name} {bound}"
@@ -102,6 +105,11 @@ class Part:
                 raise Refusal(f"A query is using {self.table.name}. Try again when it has ended.")
 
         lock_against_readers(self.owner, [self.sql], give_up)
+
+    def _hide_bounds(self) -> None:
+        """The function comes from restrictions.sql, which a superuser may not have run on an outside server."""
+        if self.owner.execute("select where to_regproc(%s) is not null", [HIDING]).rowcount:
+            self.owner.execute(f"select {HIDING}()")
 
     def _remainder(self) -> tuple[str, int]:
         """Return the remainder's name, and how many more partitions the part may have."""
@@ -141,4 +149,5 @@ def _is_monthly(table: Table) -> bool:
 
 
 def _new_name(table: Table, label: str) -> str:
+    """Every login can read the name, so it must not show the partition's values."""
     return quoted(PARTITION_SCHEMA, f"{table.name[:30]} {label} {uuid4().hex[:12]}")

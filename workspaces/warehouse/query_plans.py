@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from workspaces.warehouse.connections import Connection
 from workspaces.warehouse.names import quoted
@@ -85,9 +85,9 @@ class PlanNode:
     depth: int
     action: str
     kind: str
-    """PostgreSQL's name for the node."""
+    """The engine's name for the node."""
     details: list[str]
-    rows: int
+    rows: int | None
     repeats: int
     share: float
     """Its own share of the statement's cost or time, without that of its inputs."""
@@ -102,6 +102,16 @@ class QueryPlan:
     nodes: list[PlanNode] = field(default_factory=list)
     seconds: float | None = None
     """The time that the statement took, if it was run."""
+    shares_of: str = "cost"
+    """What the nodes have shares of: "cost", "time", "rows", or nothing."""
+
+    def weighed(self) -> Self:
+        """Make the nodes' shares add up to 1, and mark the largest."""
+        if total := sum(node.share for node in self.nodes):
+            for node in self.nodes:
+                node.share /= total
+            max(self.nodes, key=lambda node: node.share).is_costliest = len(self.nodes) > 1
+        return self
 
     @property
     def missing_indexes(self) -> list[MissingIndex]:
@@ -118,7 +128,7 @@ def plan_of(connection: Connection, owner: Connection, statement: str, is_run: b
     tables = {(schema, name): StoredTable(*rest) for schema, name, *rest in found}
     nodes = _without_partitions(_nodes(explained["Plan"], tables, depth=0, share=1, repeats=1))
     max(nodes, key=lambda node: node.share).is_costliest = len(nodes) > 1
-    return QueryPlan(nodes, explained["Execution Time"] / 1000 if is_run else None)
+    return QueryPlan(nodes, explained["Execution Time"] / 1000, "time") if is_run else QueryPlan(nodes)
 
 
 def _walk(node: Explained) -> Iterator[Explained]:
@@ -216,7 +226,8 @@ def _without_partitions(nodes: Iterable[PlanNode]) -> list[PlanNode]:
         kinds[node.depth] = node.kind
         last = shown[-1] if node.partition_of and kinds.get(node.depth - 1) in ("Append", "Merge Append") else None
         if last and (last.partition_of, last.kind, last.depth) == (node.partition_of, node.kind, node.depth):
-            last.rows, last.share, last.index = last.rows + node.rows, last.share + node.share, last.index or node.index
+            last.rows = (last.rows or 0) + (node.rows or 0)
+            last.share, last.index = last.share + node.share, last.index or node.index
             last.partitions += 1
         else:
             shown.append(node)

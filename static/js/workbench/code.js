@@ -8,6 +8,7 @@ const CALLS = {
   sh: (name, value) => `setv ${name} ${value}`,
 };
 let ofWorkspace;
+const ofEngines = new Map();
 
 async function known() {
   ofWorkspace ??= fetch(document.querySelector("[data-names]").dataset.names).then((answer) => answer.json());
@@ -19,8 +20,23 @@ async function known() {
   return { datasets, descriptions, variables: { ...Object.fromEntries(own.filter(([name]) => name)), ...variables }, target: field("target")?.value };
 }
 
-// Datasets may have been created in another tab.
-addEventListener("focus", () => (ofWorkspace = null));
+function engineOf(textarea) {
+  const engine = textarea.matches("[data-on-engine]") && field("engine")?.value;
+  if (!engine || engine === "postgresql") return null;
+  function ask(table = "") {
+    const url = `${document.querySelector("[data-engine-names]").dataset.engineNames}?${new URLSearchParams({ engine, table })}`;
+    if (!ofEngines.has(url)) ofEngines.set(url, fetch(url).then((answer) => answer.json()).catch(() => ({})));
+    return ofEngines.get(url);
+  }
+  // Spark reads a name in double quotes as a text.
+  return { ask, mark: engine === "duckdb" ? '"' : "`" };
+}
+
+// Datasets and tables may have been created in another tab.
+addEventListener("focus", () => {
+  ofWorkspace = null;
+  ofEngines.clear();
+});
 
 /** Inserts a `setv` line for each output that the code does not assign yet. Tab moves between the placeholders. */
 function insertCalls({ editor, value: code, dataset }) {
@@ -76,6 +92,6 @@ function offerMenu(textarea) {
 
 forEachEditor((textarea) => {
   if (textarea.readOnly) return;
-  offerNames(textarea.editor, known);
+  offerNames(textarea.editor, known, () => engineOf(textarea));
   if (textarea.matches("[data-sets-outputs]")) offerMenu(textarea);
 });

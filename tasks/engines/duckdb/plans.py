@@ -28,11 +28,8 @@ def plan_from(explained: Any) -> QueryPlan:
     """Read EXPLAIN's JSON. DuckDB estimates no cost, so without times, a node's share is that of its rows."""
     is_run = isinstance(explained, dict)
     nodes = list(_nodes(explained["operator"] if is_run else explained, 0))
-    total = sum(node.share for node in nodes) or 1
-    for node in nodes:
-        node.share /= total
-    max(nodes, key=lambda node: node.share).is_costliest = len(nodes) > 1
-    return QueryPlan(nodes, explained["query"]["total_time"] if is_run else None)
+    seconds = explained["query"]["total_time"] if is_run else None
+    return QueryPlan(nodes, seconds, "time" if is_run else "rows").weighed()
 
 
 def _nodes(operators: list[dict[str, Any]], depth: int) -> Iterator[PlanNode]:

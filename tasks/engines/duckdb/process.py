@@ -1,6 +1,7 @@
 """A DuckDB process in the sandbox, as the worker sees it. It serves one environment of one workspace."""
 
 import importlib.metadata
+import json
 import marshal
 import os
 import secrets
@@ -43,7 +44,7 @@ def mount_of(folder: Path) -> Mount:
 def packages() -> list[Path]:
     """Return the files and folders of the libraries that the process imports."""
     found = set()
-    for distribution in map(importlib.metadata.distribution, ("duckdb", "pyarrow")):
+    for distribution in map(importlib.metadata.distribution, ("duckdb", "fsspec", "pyarrow")):
         names = {file.parts[0] for file in distribution.files or ()} - {"..", "__pycache__"}
         found |= {Path(str(distribution.locate_file(name))) for name in names}
     return sorted(found)
@@ -51,6 +52,9 @@ def packages() -> list[Path]:
 
 class Process(ExitStack):
     """A running process. Closing it kills it, and removes its files."""
+
+    read_file: Callable[[str, int, int], tuple[int, bytes]]
+    """Answers the running query's requests: for an address, an offset and a length, the file's size and those bytes."""
 
     def __init__(self, timezone: str, mounts: Collection[Mount], stop_if_asked: Callable[[], None]) -> None:
         super().__init__()
@@ -103,7 +107,12 @@ class Process(ExitStack):
         except psutil.Error:
             return 0
 
-    def send(self, request: dict[str, Any]) -> None:
+    def reserve(self, stop_if_asked: Callable[[], None]) -> None:
+        """Make the process wait for the next request, however long its inputs take."""
+        self.stop_if_asked = stop_if_asked
+        self.send(None)
+
+    def send(self, request: Any) -> None:
         assert self.process.stdin
         self.used_at = time.monotonic()
         # The missing reply shows that the process has ended.
@@ -111,11 +120,16 @@ class Process(ExitStack):
             wire.write_all(self.process.stdin.fileno(), wire.message(wire.QUERY, marshal.dumps(request)))
 
     def receive(self) -> tuple[bytes, bytearray]:
-        """Return the kind and the body of the next message. Meanwhile, enforce the limits."""
-        header = self.read(wire.HEADER_SIZE)
-        body = self.read(int.from_bytes(header[1:]))
-        self.used_at = time.monotonic()
-        return bytes(header[:1]), body
+        """Return the kind and the body of the next message. Meanwhile, enforce the limits and serve files."""
+        while True:
+            header = self.read(wire.HEADER_SIZE)
+            kind, body = bytes(header[:1]), self.read(int.from_bytes(header[1:]))
+            self.used_at = time.monotonic()
+            if kind != wire.FETCH:
+                return kind, body
+            self.check_memory()
+            address, start, length = json.loads(body)
+            self.send(self.read_file(address, max(0, start), max(0, min(length, wire.MAX_BYTES))))
 
     def read(self, size: int) -> bytearray:
         data, listener = bytearray(), select.poll()

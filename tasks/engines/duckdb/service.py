@@ -1,26 +1,25 @@
 """Running a query on DuckDB: choosing the process, handing over the inputs, and reading the answer."""
 
 import json
-import os
 import re
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from django.conf import settings
 
+from tasks.engines.duckdb.files import ONLY_DATASETS, ONLY_DATASETS_ADVICE, Source, Supply, mounts_for
 from tasks.engines.duckdb.plans import plan_from
 from tasks.engines.duckdb.process import MEMORY_ADVICE, Mount, Process, mount_of
-from tasks.engines.duckdb.tables import attached_view, files_view, parquet_view
+from tasks.engines.duckdb.tables import attached_view, parquet_view
+from tasks.engines.file_layouts import opened_files
 from tasks.engines.inputs import Input, Name, Session, find_inputs
 from tasks.engines.outside import QueryFailed, Rows, RunAgain
-from tasks.engines.parquet_files import Layout, in_place
 from tasks.sandbox.runtime import wire
 from variables.sql.lexer import tokenize
 from workspaces.errors import suggestion
@@ -64,9 +63,12 @@ class DuckDB:
         inputs = find_inputs(session, tables)
         while True:
             with _explaining_disk_errors(), ExitStack() as stack:
-                layouts = _layouts(inputs.values(), stack)
-                process = stack.enter_context(self.process(session, _mounts(layouts.values())))
-                process.send(request | _hand_over(process, inputs, layouts, stack) | {"is_wide": self.is_wide})
+                # A file that has changed must end the process, as that may have cached it. So the files close first.
+                holding = stack.enter_context(ExitStack())
+                listed = {found.table: found for found in inputs.values() if found.listing}
+                sources = {table: Source(stack.enter_context(opened_files(found))) for table, found in listed.items()}
+                process = holding.enter_context(self.process(session, mounts_for(sources.values())))
+                process.send(request | _hand_over(process, inputs, sources, stack) | {"is_wide": self.is_wide})
                 kind, body = process.receive()
                 if kind != wire.FAILED:
                     yield process, body
@@ -92,7 +94,7 @@ class DuckDB:
                 if age > KEPT_PROCESSES or not warm[other].is_usable or warm[other].memory_mb > SMALL_PROCESS_MB:
                     warm.pop(other).close()
         process = process or Process(session.site.timezone, mounts, session.stop_if_asked)
-        process.stop_if_asked = session.stop_if_asked
+        process.reserve(session.stop_if_asked)
         with ExitStack() as ending:
             # Killing the process is also how a query is cancelled.
             ending.enter_context(process)
@@ -111,31 +113,15 @@ def _explaining_disk_errors() -> Iterator[None]:
         raise QueryFailed(cause, advice="Nothing was changed. Try again, or tell a system administrator.") from None
 
 
-def _layouts(inputs: Iterable[Input], stack: ExitStack) -> dict[str, Layout]:
-    """Return the layout of each file dataset that DuckDB reads in place, by table."""
-    layouts: dict[str, Layout] = {}
-    for found in inputs:
-        if found.table not in layouts and (layout := stack.enter_context(in_place(found))):
-            # DuckDB would take such a name for a pattern.
-            is_pattern = any(re.search(r"[*?[\\]", str(path)) for path in layout.paths)
-            layouts |= {} if is_pattern else {found.table: layout}
-    return layouts
-
-
-def _mounts(layouts: Iterable[Layout]) -> frozenset[Mount]:
-    folders = (Path(os.path.commonpath({path.parent for path in layout.paths})) for layout in layouts)
-    return frozenset(map(mount_of, folders))
-
-
 def _hand_over(
-    process: Process, inputs: Mapping[Name, Input], layouts: Mapping[str, Layout], links: ExitStack
+    process: Process, inputs: Mapping[Name, Input], sources: Mapping[str, Source], links: ExitStack
 ) -> dict[str, Any]:
     """Put the inputs where the process can open them, for as long as the query runs. Return the request's part."""
-    views, databases, files = {}, [], dict[str, str | None]()
+    views, databases, supply = {}, [], links.enter_context(Supply(process))
+    process.read_file = supply.read
     for table, found in {found.table: found for found in inputs.values()}.items():
-        if table in layouts:
-            views[table] = files_view(found.code, layouts[table])
-            files |= dict.fromkeys(map(str, layouts[table].paths), found.version)
+        if table in sources:
+            views[table] = supply.view(sources[table])
             continue
         # A database stays attached, but hidden. A query that does not read it cannot guess its name.
         alias = "d" + sha256(f"{process.salt} {found.version or secrets.token_hex()}".encode()).hexdigest()[:32]
@@ -147,7 +133,8 @@ def _hand_over(
     return {
         "views": [(*name, *views[found.table]) for name, found in inputs.items()],
         "databases": databases,
-        "files": files,
+        "files": supply.local,
+        "is_served": bool(supply.served),
     }
 
 
@@ -195,8 +182,7 @@ def _failure(error: Mapping[str, Any], session: Session, text: str) -> QueryFail
             suggestion(missing[1], session.datasets),
         )
     elif error["kind"] == "Permission":
-        cause = "A query on DuckDB reads only datasets, not files or addresses"
-        advice = "Load the file into a dataset, or define a file dataset."
+        cause, advice = ONLY_DATASETS, ONLY_DATASETS_ADVICE
     elif error["kind"] == "Out of Memory" and "max_temp_directory_size" in error["message"]:
         cause = f"DuckDB exceeded its limit of {settings.TEMP_SPACE_MB:,} MB of temporary files"
         advice = "Check the conditions of the query's joins, or ask to raise TIERFLOW_TEMP_SPACE_MB."

@@ -1,15 +1,16 @@
 """How DuckDB gets an input: as a database file that is kept, or as Parquet."""
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from django.conf import settings
 
+from tasks.engines.file_layouts import Form
 from tasks.engines.inputs import Input
-from tasks.engines.parquet_files import Layout
 from workspaces.columnar.spool import Spool, parquet_columns, write_parquet
 from workspaces.columnar.values import FAST_DIGITS, Column
 from workspaces.warehouse.names import quoted
@@ -37,6 +38,7 @@ def view_of(code: str, columns: Sequence[Column], source: str) -> View:
     return View(select(0), select(FAST_DIGITS + 1))
 
 
+@lru_cache(maxsize=4096)
 def _selected(code: str, column: Column, least_digits: int, value: str = "") -> str:
     value, kind = value or quoted(column.name), "json" if column.type == "jsonb" else column.type
     if kind.startswith("numeric"):
@@ -57,14 +59,22 @@ def parquet_view(found: Input, path: Path) -> View:
     return view_of(found.code, parquet_columns(path), f"read_parquet({text(str(path))}, hive_partitioning = false)")
 
 
-def files_view(code: str, layout: Layout) -> View:
-    """Return the view of Parquet files where they lie."""
-    selects = []
-    for paths, fields in layout.groups:
-        values = (_selected(code, column, 0, _in_microseconds(*fields[column.name])) for column in layout.columns)
-        files = ", ".join(text(str(path)) for path in paths)
-        selects.append(f"select {', '.join(values)} from read_parquet([{files}], hive_partitioning = false)")
-    return view_of(code, layout.columns, f"({' union all '.join(selects)})")
+def files_view(code: str, columns: Sequence[Column], groups: Mapping[Form, Sequence[str]]) -> View:
+    """Return the view of Parquet files, which are given by their form."""
+
+    def select(form: Form, least_digits: int) -> str:
+        stored = zip(columns, form.fields, strict=True)
+        values = (_selected(code, column, least_digits, _in_microseconds(*field)) for column, field in stored)
+        files = ", ".join(map(text, groups[form]))
+        return f"select {', '.join(values)} from read_parquet([{files}], hive_partitioning = false)"
+
+    return View(*(_union([select(form, digits) for form in groups]) for digits in (0, FAST_DIGITS + 1)))
+
+
+def _union(selects: Sequence[str]) -> str:
+    """DuckDB limits how deeply a query is nested, so the parts are joined in halves."""
+    half = len(selects) // 2
+    return f"({_union(selects[:half])}) union all ({_union(selects[half:])})" if half else selects[0]
 
 
 def _in_microseconds(name: str, stored: pa.DataType) -> str:

@@ -1,28 +1,26 @@
-"""Letting the cluster read a file dataset's Parquet files where they lie."""
+"""Bringing the files of a file dataset to the cluster: where they lie, or as a copy of each in the exchange."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import reduce
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 import pyarrow as pa
-from pyarrow import parquet, types
+from pyarrow import types
 
-from tasks.engines.inputs import Input
-from tasks.engines.parquet_files import KEPT_LAYOUTS, Group, Layout, layout_of
-from tasks.engines.spark.tables import Relation, as_column, parquet_files, selecting
+from tasks.engines.file_layouts import Files, Form
+from tasks.engines.spark.tables import Relation, exactly, parquet_files, selecting
 from variables.sql.spark import spark_name
+from workspaces.columnar.copies import Copies, scratch_folder
+from workspaces.columnar.spool import parquet_columns
 from workspaces.columnar.values import Column
 from workspaces.files.arrow_values import ARROW_TYPES
 from workspaces.sources.connections import usable_connector
 from workspaces.sources.connectors.base import StoreConnector
 from workspaces.sources.connectors.spark import SparkConnector
-from workspaces.sources.file_datasets import Listing
-from workspaces.stores.base import Store, StoreError
+from workspaces.spark.exchange import Exchange
+from workspaces.stores.base import FileExists, StoreFile
 
-MAX_GROUPS = 16
-"""Each group nests the request more deeply, and the server limits that."""
 UNREADABLE_PATH = re.compile(r"(^|/)[_.][^/]*$|\._COPYING_$|:")
 """Spark skips such files without a word, or takes their names for addresses."""
 STORED_TYPES = {kind: name for name, kind in ARROW_TYPES.items()} | {
@@ -35,52 +33,35 @@ STORED_TYPES = {kind: name for name, kind in ARROW_TYPES.items()} | {
     pa.null(): "void",
 }
 
-layouts: dict[str, Layout | None] = {}
+
+def files_table(files: Files, spark: SparkConnector, exchange: Exchange) -> Relation:
+    found, listing = files.found, files.rows.listing
+    url = spark.url_of(usable_connector(listing.dataset.workspace, listing.spec.connection, StoreConnector))  # type: ignore[type-abstract]
+    forms = files.forms_in_place([file for file in listing.files if url and not UNREADABLE_PATH.search(file.path)])
+    readable = {form for form in set(forms.values()) if all(_column_type(kind) for _, kind in form.fields)}
+    paths = {file: exchange.path_of_file(found.schema, found.code, version) for file, version in files.versions.items()}
+    present = cache(lambda: exchange.copies_of_files(found.schema, found.code, set(paths.values())))
+
+    def copy(file: StoreFile) -> Form:
+        if paths[file] not in present():
+            _send(files, file, exchange, paths[file])
+        return files.form_of_copy(file, lambda: exchange.store.read_with(paths[file], parquet_columns))
+
+    layout, parts = files.layout({file: form for file, form in forms.items() if form in readable}, copy), []
+    for form, members in layout.groups.items():
+        urls = [f"{exchange.url}/{paths[file]}" if form.is_copy else f"{url}/{file.path}" for file in members]
+        parts.append(_rows(found.code, urls, form, layout.columns))
+    return _union(parts)
 
 
-@contextmanager
-def files_in_place(found: Input, spark: SparkConnector) -> Iterator[Relation | None]:
-    """Yield the rows, or None if the files need Tierflow's own readers. At the end, raise if a file has changed."""
-    if not (listing := found.listing):
-        yield None
-        return
-    connector = usable_connector(listing.dataset.workspace, listing.spec.connection, StoreConnector)  # type: ignore[type-abstract]
-    with listing.opened(found.is_stopped) as rows:
-        if not (url := spark.url_of(connector)) or not (layout := _layout(listing, rows.store)):
-            yield None
-            return
-        try:
-            yield reduce(_union, (_rows(url, group, layout.columns) for group in layout.groups))
-        finally:
-            # This also explains an error that the change has caused.
-            _require_unchanged(listing, rows.store)
-
-
-def _layout(listing: Listing, store: Store) -> Layout | None:
-    def read_schema(path: Path) -> pa.Schema:
-        try:
-            return store.read_with(path.as_posix(), parquet.read_schema)
-        except StoreError as error:
-            raise (error.__cause__ if isinstance(error.__cause__, pa.ArrowInvalid) else error) from None
-
-    if listing.version not in layouts:
-        if any(UNREADABLE_PATH.search(file.path) for file in listing.files):
-            return None
-        layout = layout_of(listing, [Path(file.path) for file in listing.files], read_schema)
-        _require_unchanged(listing, store)
-        stored = [kind for group in layout.groups for _, kind in group.fields.values()] if layout else []
-        if len(layouts) >= KEPT_LAYOUTS:
-            layouts.clear()
-        is_readable = layout and len(layout.groups) <= MAX_GROUPS and all(map(_column_type, stored))
-        layouts[listing.version] = layout if is_readable else None
-    return layouts.get(listing.version)
-
-
-def _require_unchanged(listing: Listing, store: Store) -> None:
-    present = {file.path: file for file in store.matching(listing.spec.path)}
-    for file in listing.files:
-        if not file.is_same_as(present.get(file.path)):
-            raise store.changed(file)
+def _send(files: Files, file: StoreFile, exchange: Exchange, path: str) -> None:
+    found = files.found
+    with Copies(found.schema, found.code, "").making(found.session.stop_if_asked):
+        if not exchange.store.find(path):
+            # Another host may be faster.
+            with scratch_folder() as folder, suppress(FileExists):
+                files.write_copy(file, made := folder / "rows.parquet")
+                exchange.store.write(path, made)
 
 
 def _column_type(stored: pa.DataType) -> str:
@@ -92,12 +73,16 @@ def _column_type(stored: pa.DataType) -> str:
     return STORED_TYPES.get(stored, "")
 
 
-def _rows(url: str, group: Group, columns: list[Column]) -> Relation:
-    stored = {name: Column(field, _column_type(kind)) for name, (field, kind) in group.fields.items()}
-    values = {name: spark_name(each.name) for name, each in stored.items() if each.type != "void"}
-    files = parquet_files([f"{url}/{path.as_posix()}" for path in group.paths], [stored[name] for name in values])
-    return selecting(files, (as_column(values.get(each.name, "null"), each) for each in columns))
+def _rows(code: str, urls: list[str], form: Form, columns: list[Column]) -> Relation:
+    stored = [Column(name, _column_type(kind)) for name, kind in form.fields]
+    values = ["null" if each.type == "void" else spark_name(each.name) for each in stored]
+    files = parquet_files(urls, [each for each in stored if each.type != "void"])
+    return selecting(files, (exactly(code, *each) for each in zip(values, columns, strict=True)))
 
 
-def _union(left: Relation, right: Relation) -> Relation:
-    return {"set_op": {"left_input": left, "right_input": right, "set_op_type": "SET_OP_TYPE_UNION", "is_all": True}}
+def _union(parts: Sequence[Relation]) -> Relation:
+    """The server limits how deeply a request is nested, so the parts are joined in halves."""
+    if not (half := len(parts) // 2):
+        return parts[0]
+    inputs = {"left_input": _union(parts[:half]), "right_input": _union(parts[half:])}
+    return {"set_op": inputs | {"set_op_type": "SET_OP_TYPE_UNION", "is_all": True}}

@@ -1,5 +1,6 @@
 """Running a query on Spark: a session of its own, a view for each dataset, and the answer in PostgreSQL's types."""
 
+import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -8,11 +9,13 @@ from typing import IO, BinaryIO
 import pyarrow as pa
 from pyarrow import parquet
 
+from tasks.engines.file_layouts import opened_files
 from tasks.engines.inputs import Name, Session
 from tasks.engines.outside import QueryFailed, Rows
 from tasks.engines.spark.errors import failure
-from tasks.engines.spark.files import files_in_place
+from tasks.engines.spark.files import files_table
 from tasks.engines.spark.naming import with_views
+from tasks.engines.spark.plans import estimated_plan, measured_plan
 from tasks.engines.spark.tables import Relation, selecting, sent_table
 from variables.sql.spark import spark_name
 from workspaces.exports.space import check_file_size
@@ -21,6 +24,7 @@ from workspaces.sources.connections import usable_connector
 from workspaces.sources.connectors.spark import SparkConnector
 from workspaces.spark.client import SparkError, SparkSession
 from workspaces.warehouse.names import SCHEMA_ENDINGS, Site
+from workspaces.warehouse.query_plans import QueryPlan
 
 COPY_BYTES = 8 * 2**20
 SETTINGS = {
@@ -88,6 +92,15 @@ class Spark:
             batches = (_checked(batch, names) for batch in spark.batches(relation))
             yield Rows(names, [kind for kind, _ in crossings], batches)
 
+    def plan(self, session: Session, text: str, tables: Collection[Name], is_run: bool) -> QueryPlan:
+        with self.prepared(session, text, tables) as (spark, relation):
+            if not is_run:
+                # An explanation would only quote an error in the query.
+                spark.fields(relation)
+                return estimated_plan(spark.explain(relation))
+            started = time.monotonic()
+            return measured_plan(spark.measure(relation), time.monotonic() - started)
+
     def write_parquet(self, session: Session, text: str, tables: Collection[Name], file: IO[bytes]) -> int:
         """The cluster writes the file into the exchange, so the rows pass neither its driver nor PostgreSQL."""
 
@@ -130,8 +143,12 @@ class Spark:
                 relations: dict[tuple[str, str], Relation] = {}
                 for name, found in query.views.items():
                     if (table := (found.schema, found.code)) not in relations:
-                        in_place = until_end.enter_context(files_in_place(found, connector))
-                        relations[table] = in_place or sent_table(found, exchange, until_end)
+                        exchange.outer.is_stopped = found.is_stopped
+                        relations[table] = (
+                            files_table(until_end.enter_context(opened_files(found)), connector, exchange)
+                            if found.listing
+                            else sent_table(found, exchange, until_end)
+                        )
                     spark.command(create_dataframe_view={"name": spark_name(name), "input": relations[table]})
                 yield spark, {"sql": {"query": query.text}}
         except SparkError as error:

@@ -34,7 +34,9 @@ def parquet_files(urls: Sequence[str], columns: Iterable[Column]) -> Relation:
     return {"read": {"data_source": {"format": "parquet", "schema": schema, **files}}}
 
 
-def as_column(value: str, column: Column) -> str:
+def exactly(code: str, value: str, column: Column) -> str:
+    if column.problem:
+        value = f"raise_error({spark_string(column.refusal('Spark', code))})"
     # Parquet's statistics leave out NaN, so a filter that reached the file would skip rows. A product stops it here.
     unfiltered = " * 1D" if column.type == "double" else ""
     return f"cast({value} as {spark_type(column)}){unfiltered} as {spark_name(column.name)}"
@@ -45,7 +47,6 @@ def spark_type(column: Column) -> str:
 
 
 def sent_table(found: Input, exchange: Exchange, until_end: ExitStack) -> Relation:
-    exchange.store.is_stopped = found.is_stopped
     if copies := found.copies:
         path = exchange.path_of(copies.schema, copies.code, copies.version)
         if not exchange.store.find(path):
@@ -56,7 +57,8 @@ def sent_table(found: Input, exchange: Exchange, until_end: ExitStack) -> Relati
         with scratch_folder() as folder:
             path = until_end.enter_context(exchange.lending(_as_parquet(found, folder)))
     columns = exchange.store.read_with(path, parquet_columns)
-    return selecting(parquet_files([f"{exchange.url}/{path}"], columns), (_exact(found, each) for each in columns))
+    values = (exactly(found.code, spark_name(each.name), each) for each in columns)
+    return selecting(parquet_files([f"{exchange.url}/{path}"], columns), values)
 
 
 def _send_version(found: Input, exchange: Exchange, path: str) -> None:
@@ -73,8 +75,3 @@ def _as_parquet(found: Input, folder: Path) -> Path:
     with found.spool() as spool:
         write_parquet(spool, path := folder / "rows.parquet")
     return path
-
-
-def _exact(found: Input, column: Column) -> str:
-    refusal = f"raise_error({spark_string(column.refusal('Spark', found.code))})"
-    return as_column(refusal if column.problem else spark_name(column.name), column)

@@ -2,15 +2,21 @@
 
 The answer is COLUMNS, any number of ROWS in Arrow's stream format, and END_WRITE. A plan is a REPLY and END_WRITE.
 An error ends either with FAILED. AGAIN says that the rows so far must be dropped, and the query repeated as wide.
+At any time before the end, FETCH asks the worker for bytes of a file.
 """
 
 from __future__ import annotations
 
+import ctypes
 import json
 import marshal
+import os
 import select
+import struct
 import sys
+import threading
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +24,8 @@ from . import wire
 
 BATCH_ROWS = 16_384
 KEPT_DATABASES, KEPT_FILES = 100, 10_000
+SLICE_NANOSECONDS = 30_000_000
+SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 ROW_FUNCTIONS = {"range", "generate_series", "unnest"}
 CATALOG, OWN_SCHEMA = '"$query"', '"$own"'
 AS_TEXT = "{}::varchar"
@@ -49,11 +57,22 @@ def main() -> None:
     # If the host runs out of memory, this process should be killed, and not PostgreSQL.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+    ask_for_long_slices()
     server = Server(options)
     server.send(wire.REPLY)
     with suppress(EOFError):
         while select.select([0], [], [], options["idle_seconds"])[0]:
+            # The first message only announces the request.
+            wire.read_body(0)
             server.answer(marshal.loads(wire.read_body(0)))
+
+
+def ask_for_long_slices() -> None:
+    """Queries that share a core should take turns rarely, as each turn empties its caches. Linux 6.12 allows that."""
+    if sys.platform == "linux" and (call := SCHED_SETATTR.get(os.uname().machine)):
+        layout = struct.Struct("IIQiIQQQ")
+        attributes = layout.pack(layout.size, os.SCHED_BATCH, 0, os.nice(0), 0, SLICE_NANOSECONDS, 0, 0)
+        ctypes.CDLL(None).syscall(call, 0, attributes, 0)
 
 
 def name(word: str) -> str:
@@ -72,6 +91,8 @@ class Server:
         self.duckdb, self.arrow, self.options = duckdb, pyarrow, options
         self.prefix: int | None = None
         """The number of bytes before the author's text in the statement that is running."""
+        self.talking = threading.RLock()
+        self.names_only_tables = lru_cache(maxsize=256)(self._names_only_tables)
         self.open({})
 
     def open(self, files: dict[str, str]) -> None:
@@ -79,6 +100,8 @@ class Server:
         options = self.options
         config = {
             "threads": options["threads"],
+            # Further threads that read ahead cost more than they save.
+            "async_threads": 0,
             "memory_limit": f"{options['memory_mb']}MiB",
             "temp_directory": options["spill"],
             "max_temp_directory_size": f"{options['spill_mb']}MiB",
@@ -90,17 +113,25 @@ class Server:
         }
         self.database, self.files = self.duckdb.connect(config=config), files
         self.attached: dict[str, str] = {}
+        self.has_served_files = False
         self.database.execute(
             f"set global TimeZone = {text(options['timezone'])}; set global Calendar = 'gregorian';"
             # Parquet's statistics leave out NaN, so by default a filter would skip rows that it should keep.
             "set global parquet_can_have_nan = true; set global parquet_metadata_cache = true;"
-            f"set allowed_directories = [{text(options['inbox'])}];"
+            f"set allowed_directories = [{text(options['inbox'])}, {text(wire.SERVED)}];"
             f"set allowed_paths = [{', '.join(map(text, files))}]::text[];"
             "set enable_external_access = false; set lock_configuration = true"
         )
 
     def send(self, kind: bytes, body: bytes = b"") -> None:
-        wire.write_all(self.options["replies"], wire.message(kind, body))
+        with self.talking:
+            wire.write_all(self.options["replies"], wire.message(kind, body))
+
+    def fetch(self, address: str, start: int, length: int) -> tuple[int, bytes]:
+        with self.talking:
+            self.send(wire.FETCH, json.dumps([address, start, length]).encode())
+            size, data = marshal.loads(wire.read_body(0))
+        return size, data
 
     def answer(self, request: dict[str, Any]) -> None:
         self.has_sent_columns, self.prefix = False, None
@@ -131,6 +162,11 @@ class Server:
             if files != self.files:
                 self.database.close()
                 self.open(files)
+        if request["is_served"] and not self.has_served_files:
+            from .served_files import ServedFiles
+
+            self.database.register_filesystem(ServedFiles(self.fetch))
+            self.has_served_files = True
         for table, alias, path in request["databases"]:
             if (known := self.attached.pop(table, None)) != alias:
                 if known:
@@ -140,7 +176,7 @@ class Server:
         while len(self.attached) > max(KEPT_DATABASES, len(request["databases"])):
             self.database.execute(f"detach {self.attached.pop(next(iter(self.attached)))}")
 
-    def names_only_tables(self, query: str) -> bool:
+    def _names_only_tables(self, query: str) -> bool:
         """Return whether DuckDB's parser finds nothing in the query that could read a file by its path."""
         found: list[dict[str, Any]] = []
 

@@ -10,6 +10,8 @@ import os
 QUERY, FETCH, SETV, COLUMNS, ROWS, END_WRITE, REPLY = b"Q", b"F", b"S", b"C", b"R", b"E", b"A"
 JSON_COLUMNS, FAILED, AGAIN = b"J", b"X", b"G"
 STARTED = b"+"
+SERVED = "s3://served/"
+"""Where DuckDB finds the files that the worker reads for it. It joins and caches reads only for schemes it knows."""
 NOTHING = marshal.dumps(None)
 HEADER_SIZE = 5
 BATCH_SIZE = 256 * 1024

@@ -21,6 +21,7 @@ urlpatterns = [
     path("w/<slug:code>/dtps/new/", dtps.create_dtp, name="dtp_create"),
     path("w/<slug:code>/from-query/", from_query.create_query_dataset, name="activity_from_query"),
     path("w/<slug:code>/names/", completions.list_names, name="editor_names"),
+    path("w/<slug:code>/names/engine/", completions.list_engine_names, name="editor_engine_names"),
     path("w/<slug:code>/tables/", tables.browse_tables, name="editor_tables"),
     path("dtps/<int:pk>/", activities.show_dtp, name="dtp_detail"),
     path("dtps/<int:pk>/properties/", dtps.edit_dtp, name="dtp_edit"),

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from tasks.debug.trials import start_trial
 from tasks.production.backfills import BackfillRequest, start_backfill
 from tasks.production.publish_requests import ask_to_publish
 from tasks.production.publishing import next_release, publish
@@ -70,6 +71,7 @@ class Shop(Cast):
         self.backfill = start_backfill(system, daily, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.connections = [Connection.objects.create(name=name, **ADDRESS) for name in ("crm", unique("spare"))]
         self.run, self.failed = self.space.run("daily").run, self.space.fail("broken").run
+        self.trial, self.baseline = start_trial(system, self.failed.steps.get(code="a"))
 
     def ids(self):
         """Return the id for each operation's path."""
@@ -107,6 +109,7 @@ class Shop(Cast):
             "ask_to_publish": dtp("proposed"),
             "decline_publish_request": dtp("declined"),
             "delete_export": finished_export(self.admin, home),
+            "read_trial": self.trial,
             "resume_run": self.failed,
             "continue_backfill": failed_backfill(self.space, "broken"),
             "delete_global": find_global(self.spare),

@@ -45,7 +45,8 @@ def configuration(shop):
     # Otherwise Schemathesis would send each example again for every id that it has seen in an answer.
     lines += ["[phases.examples.extra-data-sources]", "responses = false"]
     for name, pk in shop.ids().items():
-        lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk} }}']
+        more = f', "query.baseline" = {shop.baseline.pk}' * (name == "read_trial")
+        lines += ["[[operations]]", f'include-operation-id = "{name}"', f'parameters = {{ "path.id" = {pk}{more} }}']
     # These two connect, so they must never get a connection that an example or a random request has defined.
     own = settings.OWNER_DATABASE
     url = "postgresql://{user}@localhost:{port}/{dbname}?host={host}".format(**own)

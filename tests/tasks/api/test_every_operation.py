@@ -69,6 +69,7 @@ def test_no_response_contains_a_secret_or_a_controlled_value(world):
 
     assert {re.sub(r"\d+|\?.*", "", path.removeprefix(ROOT)) for path in showing("root", CONTROLLED)} == {
         "runs//failed-checks",
+        "attempts//query-plans",
         *("runs/", "runs//attempts", "runs//files", "attempts/", "attempts//log", "globals", "globals/"),
     }
     assert showing("admin", CONTROLLED) == showing("root", SECRET) == set()

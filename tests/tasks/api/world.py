@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from django.conf import settings
 
 from tasks.api.urls import openapi
+from tasks.debug.trials import start_trial
 from tasks.production.backfills import BackfillRequest, start_backfill
 from tasks.production.publishing import publish
 from tests.cast import Cast, new_user, unique
@@ -101,6 +102,9 @@ class World(Cast):
         self.stopped_backfill = failed_backfill(self.space, "leaky")
         report = self.space.run("report")
         self.file, self.check = report["files"][0], report.entry("a")["failed_checks"][0]
+        self.checking = report.run.steps.get(code="a")
+        self.trial, self.baseline = start_trial(system, self.checking)
+        self.space.wait(self.trial)
         grant(system, [find_global(self.rate)], new_user(), UNTIL)
         self.requests = request_use(self.editor, RequestDetails([self.rate, self.key], self.workspace, UNTIL, "Tax"))
         self.add_steward("mapping")
@@ -218,6 +222,10 @@ class World(Cast):
             "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
             "read_attempt": Call("viewer", "GET", attempt),
             "read_log": Call("viewer", "GET", f"{attempt}/log"),
+            "list_query_plans": Call("viewer", "GET", f"attempts/{self.checking.pk}/query-plans"),
+            "measure_query_plan": Call("viewer", "POST", f"attempts/{self.checking.pk}/query-plans/measure"),
+            "try_on_duckdb": Call("editor", "POST", f"attempts/{self.checking.pk}/trials"),
+            "read_trial": Call("editor", "GET", f"runs/{self.trial.pk}/trial?baseline={self.baseline.pk}"),
             "list_failed_checks": Call("viewer", "GET", f"{run}/failed-checks"),
             "read_failed_check": Call("viewer", "GET", f"failed-checks/{self.check['id']}"),
             "export_failed_check": Call("viewer", "GET", f"failed-checks/{self.check['id']}/export"),

@@ -1,25 +1,30 @@
 """Spark on a real cluster. The tests share it, and the last one kills it."""
 
-import io
+import re
 from datetime import date, timedelta
 from decimal import Decimal
 from importlib.util import find_spec
 
 import pyarrow as pa
 import pytest
+from django.urls import reverse
 from pyarrow import parquet
 
 from config.ports import LOOPBACK
 from tasks.runs.cancelling import cancel
-from tests.cast import unique
+from tests.cast import Cast, unique
 from tests.installation import wait_for
 from tests.landing import connect
 from tests.prerequisites import lacking
 from tests.spaces import Space
 from tests.tasks.activities import on
+from tests.tasks.api.calling import Caller
 from tests.tasks.engines import every_engine
 from tests.tasks.engines.every_engine import replace_rows
+from tests.tasks.engines.test_files import parquet_of
 from tests.tasks.web.workbench.browsing import DATASETS, Bench, cells
+from workspaces.datasets.changes import changing
+from workspaces.datasets.definitions import delete_dataset
 from workspaces.errors import Refusal
 from workspaces.models import Connection, User
 from workspaces.sources.connections import try_connection
@@ -127,10 +132,33 @@ def test_a_query_joins_shared_datasets_debug_copies_and_the_clusters_tables(spac
     assert space.rows("select id, v, amount from out", debug_run=debugged["id"]) == [(1, "own", 9)]
     assert space.rows("select * from out") == []
 
+    cast = Cast(space.workspace)
+    url, editor = reverse("editor_engine_names", args=[space.code]), cast.client("editor")
+    names = editor.get(url, {"engine": engine}).json()
+    assert ("LATERAL" in names["keywords"], "xxhash64" in names["functions"], names["tables"]) == (
+        True,
+        True,
+        ["lake.src"],
+    )
+    assert editor.get(url, {"engine": engine, "table": "lake.src"}).json() == {"columns": ["id", "v"]}
 
-def parquet_of(**columns):
-    parquet.write_table(pa.table(columns), buffer := io.BytesIO())
-    return buffer.getvalue()
+
+def test_a_plan_is_shown_and_measured(space):
+    run = space.insert(
+        "select count(*) as id from src join range(5) r on r.id = src.id where src.id > 1; -- it's"
+    ).run()
+    cast, step = Cast(space.workspace), run.run.steps.get(code="A").pk
+    api, plans = Caller(cast.operator), f"attempts/{step}/query-plans"
+    [planned], measured = api.get(plans)["statements"], api.post(f"{plans}/measure")
+    for plan in (planned, measured):
+        print(*plan["lines"], sep="\n")
+        depths = {line["action"]: line["depth"] for line in plan["lines"]}
+        assert 0 == plan["lines"][0]["depth"] < depths["Joins through a hash table"] < depths["Reads a table or files"]
+    assert "GreaterThan(id,1)" in str(planned) and "tierflow-exchange" not in str(planned)
+    assert [line["rows"] for line in measured["lines"] if "Join" in line["kind"]] == [1]
+    page = reverse("run_query_plans", args=[step])
+    assert "Joins through a hash table" in cast.client("operator").get(page).text
+    assert "only to those who may start runs" in cast.client("viewer").get(page).text
 
 
 def test_parquet_files_are_read_where_they_lie_and_others_are_sent(space, make_landing, exchange):
@@ -149,7 +177,18 @@ def test_parquet_files_are_read_where_they_lie_and_others_are_sent(space, make_l
     space.insert(" union all ".join(f"select * from {code}" for code in paths)).run()
     amounts = [Decimal("0.125"), 10**18, None, 1, Decimal("2.5")]
     assert space.rows("select id, amount from out order by 1") == list(enumerate(amounts, 1))
-    assert sorted(name.split(".")[1] for name in sent(exchange, space)) == ["hidden", "texts"]
+    copies = f"*/files/{space.code}.*/*"
+    assert sorted(each.parent.suffix for each in exchange.glob(copies)) == [".hidden", ".texts"]
+
+    landing.put({"f.csv": "id;amount\n6;0.0625\n", "id=9/g.csv": "id;amount\n7;1\n"})
+    log = space.run().entry("A")["log"]
+    assert sorted(re.findall(r"copy of (.*) in", log)) == ["1 file of lying", "1 file of texts"]
+    assert space.column("select amount from out order by id") == [*amounts, Decimal("0.0625"), 1]
+    space.define(on("out", {"insert": "select 1 as id"}))
+    with changing(space.workspace, "prod", ["texts"]) as change:
+        delete_dataset(change, User.system(), space.workspace.datasets.get(code="texts"), True)
+    tidy_exchanges()
+    assert sorted(each.parent.suffix for each in exchange.glob(copies)) == [".hidden", ".lying"]
 
 
 def test_the_cluster_writes_an_export_that_feeds_a_file_dataset(space, make_landing, engine, exchange):

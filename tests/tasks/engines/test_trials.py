@@ -6,6 +6,7 @@ from django.urls import reverse
 from tasks.models import Run
 from tests.cast import Cast
 from tests.tasks.activities import on, sql
+from tests.tasks.api.calling import Caller
 from tests.tasks.engines.every_engine import replace_rows
 
 
@@ -37,6 +38,18 @@ def test_trying_on_duckdb_shows_both_times_and_whether_the_rows_are_equal(make_s
     run = space.define(on("t", {"insert": "select id, id / 2 as n from s"})).run().run
     assert "1 is added, 1 is removed." in result(start(run).url)
     assert space.column("select count(*) from t") == [4]
+
+    api = Caller(cast.editor)
+    trial = api.post(f"attempts/{run.steps.get(code='A').pk}/trials")
+    tried, baseline = (Run.objects.get(pk=trial[engine]["run_id"]) for engine in ("duckdb", "postgresql"))
+    assert [space.wait(each)["state"] for each in (tried, baseline)] == ["succeeded"] * 2
+    trial = api.get(f"runs/{tried.pk}/trial?baseline={baseline.pk}")
+    assert (trial["is_equal"], trial["differences"]) == (False, {"added": 1, "removed": 1})
+    assert trial["first_differences"] == {"kind": "removed", "columns": ["id", "n"], "rows": [["1", "0"]]}
+    plans = f"attempts/{tried.steps.get(code='A').pk}/query-plans"
+    [planned], measured = api.get(plans)["statements"], api.post(f"{plans}/measure")
+    assert (planned["engine"], planned["seconds"], measured["shares_of"]) == ("duckdb", None, "time")
+    assert [line["rows"] for line in measured["lines"] if line["action"] == "Reads a columnar copy"] == [2]
 
     run = space.define(on("t", {"insert": "select length(to_char(id, '9')) as id from s"})).run().run
     assert re.search("DuckDB: .*to_char does not exist", result(start(run).url))

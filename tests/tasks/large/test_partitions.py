@@ -1,7 +1,9 @@
 """Datasets with `partition_by` and `indexes`, where they meet the other features."""
 
+import re
 from datetime import date
 
+import psycopg
 import pytest
 import yaml
 
@@ -64,6 +66,17 @@ def test_partitions_appear_and_keep_every_rule(make_space, load, owner, typology
     assert space.column(BY_PARTITION.format("gl")) == [[1, 2, 3, 4, 5, 6]]
     with pytest.raises(Refusal, match="closed by the lock january"):
         load(space, "day,n\n2027-01-01,7\n", **part)
+
+
+def test_another_workspace_cannot_see_which_months_have_partitions(make_space, load, owner):
+    load(space := make_space(gl(columns=COLUMNS, partition_by="day")), "day,n\n2031-07-01,1\n")
+    [(partition,)] = owner.execute(f"select tableoid from {space.code}.gl")
+    with connect(Site.of(make_space(gl(columns=COLUMNS)).workspace, "prod"), Login.READER) as other:
+        [(name,)] = other.execute(f"select relname from pg_class where oid = {partition}")
+        assert re.fullmatch(r"gl part \w{12}", name)
+        for bound in ("relpartbound from pg_class", f"pg_get_partition_constraintdef({partition})"):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                other.execute(f"select {bound}")
 
 
 def test_rows_wait_in_the_remainder_while_a_reader_or_the_limit_is_in_the_way(make_space, load, owner, monkeypatch):

@@ -77,7 +77,7 @@ def list_datasets(request: Request, workspace: Workspace) -> HttpResponse:
 @needs(Action.VIEW, Dataset)
 def show_rows(request: Request, dataset: Dataset) -> HttpResponse:
     if dataset.files:
-        return show_tab(request, dataset, "file_rows", file_rows(request, dataset))
+        return show_tab(request, dataset, "file_rows", file_rows(request, dataset), "results")
     site = site_of(request)
     table = Table.declared(site.schema, dataset)
     context = rows_of(request, site, table, dataset)

@@ -187,6 +187,15 @@ def answer_the_auditor(page, author):
     expect(page.locator("tbody td:last-child")).to_have_text(["100", "600"])
 
 
+def test_a_query_completes_the_functions_of_its_engine(bench, page):
+    work = bench({"target": "orders", "engine": "duckdb"})
+    work.sign_in(page, "editor").goto(work.url())
+    add_operation(page, "Insert")
+    write(page, "Query of operation 1", "select list_aggrega")
+    page.keyboard.press("Control+Space")
+    expect(page.locator(".ace_autocomplete")).to_contain_text("list_aggregate")
+
+
 def test_the_main_path_with_the_keyboard(bench, page):
     work, keys = bench({"code": ".."}), page.keyboard
     work.sign_in(page, "editor").goto(work.dtp_url())
