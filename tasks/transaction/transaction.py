@@ -84,6 +84,9 @@ class Transaction:
                 raise Refusal(DISK_IS_FULL) from None
             if error.sqlstate in ("TF001", "TF002"):
                 raise Refusal(self.allowed_tables.describe_violation(error)) from None
+            if error.sqlstate == "TF003":
+                # Locks and rules judge the whole transaction at its commit, so no statement is to blame.
+                raise Refusal(explain(error, None)) from None
             marks = MARK.findall(f"{error.diag.context} {error.diag.internal_query}")
             numbers = [number for number in map(int, marks) if number < len(known)]
             sql = known[numbers[-1]] if numbers else known[0] if len(known) == 1 else None

@@ -61,7 +61,8 @@ def test_partitions_appear_and_keep_every_rule(make_space, load, owner, typology
     assert space.column("select n from gl order by n") == [1, 2, 3, 4, 5, 6]
     lock_rows(*place, "january", {"day": ["2026-01"]}, "Closed")
     truncating = {"sql": f'truncate "gl${typology}"' if typology else "truncate gl"}
-    assert "closed by the lock january" in space.define(on("gl", truncating, **part)).fail()["error"]
+    error = space.define(on("gl", truncating, **part)).fail()["error"]
+    assert "closed by the lock january, so nothing was changed.\nFor example" in error
     space.update(gl(partition_by="", indexes=[]))
     assert space.column(BY_PARTITION.format("gl")) == [[1, 2, 3, 4, 5, 6]]
     with pytest.raises(Refusal, match="closed by the lock january"):

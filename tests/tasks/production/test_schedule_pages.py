@@ -40,7 +40,7 @@ def test_a_calendar_a_schedule_a_trigger_and_a_deadline_are_set_in_the_browser(s
     page.get_by_role("link", name="Calendar", exact=True).click()
     page.get_by_label("Holidays of").select_option("DE")
     page.get_by_label("State or region").select_option("BY")
-    page.get_by_label("Closed days").fill(f"{timezone.now().year}-12-24")
+    page.get_by_label("Closed days", exact=True).fill(f"{timezone.now().year}-12-24")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("table.dense")).to_contain_text(re.compile("Epiphany.*12-24Closed", re.S))
     assert_accessible(page)
