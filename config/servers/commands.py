@@ -11,7 +11,7 @@ import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from config import client, entry, environment
 from config.servers.service import die_with_parent
@@ -54,7 +54,7 @@ def _listen() -> socket.socket:
 class Server:
     """Ties each forked process to its client: the client learns how it ended, and it ends if the client is killed."""
 
-    def __init__(self, listener: socket.socket, circumstances: object) -> None:
+    def __init__(self, listener: socket.socket, circumstances: tuple[Any, ...]) -> None:
         self.listener = listener
         self.circumstances = circumstances
         self.clients: dict[int, socket.socket] = {}
@@ -122,7 +122,7 @@ class Server:
             each.close()
 
 
-def _run_for(peer: socket.socket, circumstances: object) -> int:
+def _run_for(peer: socket.socket, circumstances: tuple[Any, ...]) -> int:
     """Run the client's command on its standard streams, and return the exit status."""
     try:
         peer.send(marshal.dumps((os.getpid(), circumstances)))
