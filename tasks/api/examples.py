@@ -69,6 +69,7 @@ BODIES: dict[str, object] = {
     "save_template": {"definition": {"code": "some_orders", **_TEMPLATE}, "revision": 1},
     "plan_run": _RUN,
     "launch_run": _RUN,
+    "run_tests": {"only": ["north_only"]},
     "cancel_backlog": {"keep_latest": True},
     "resume_run": {"current": True},
     "continue_backfill": {"current": True},

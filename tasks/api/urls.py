@@ -43,6 +43,7 @@ MODULES = (
     "run_files",
     "failed_checks",
     "slow_activities",
+    "dtp_tests",
     "schedules",
     "backlog",
     "backfills",

@@ -9,7 +9,6 @@ from django.db import transaction
 
 from tasks.engines.names import BUILT_IN
 from tasks.models import Dtp, Snapshot, TemplateVersion
-from tasks.schema.dtp_tests import without_tests
 from variables.timetable import cron_of
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
@@ -120,6 +119,11 @@ def take_snapshot(dtp_id: int) -> Snapshot:
     )
     dtp.save(update_fields=["snapshot"])
     return dtp.snapshot
+
+
+def without_tests(head: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a snapshot keeps of a DTP's own document. Tests have no effect on a run."""
+    return {key: value for key, value in head.items() if key != "tests"}
 
 
 def on_engine(snapshot: Snapshot, engine: str, codes: Collection[str]) -> Snapshot:

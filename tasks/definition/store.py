@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tasks.definition.catalog import Catalog, Outline
+from tasks.definition.freezing import without_tests
 from tasks.definition.signals import dtp_saved
 from tasks.documents.errors import DefinitionWarning
 from tasks.models import Activity, Change, Dtp
 from tasks.planning.stored_analysis import analyses_to_keep
-from tasks.schema.dtp_tests import without_tests
 from variables.spec import ParameterSpec
 from workspaces import audit
 from workspaces.models import User

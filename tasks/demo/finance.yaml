@@ -136,6 +136,28 @@ dtps:
               where month = '${month}' and entity = '${entity}'
               order by abs(variance) desc
               limit 1
+    tests:
+      - code: large_variance
+        description: A month in dollars is converted, and its variance gets a remark
+        parameters: {month: 2026-11-01}
+        globals: {demo_tolerance: 0.05}
+        given:
+          entities: [{entity: US01, name: Chicago, currency: USD}]
+          accounts: [{account: "4000", name: Sales, line: Revenue}]
+          fx_rates: [{month: 2026-11-01, currency: USD, rate: 0.5}]
+          ledger:
+            - {day: 2026-11-03, entity: US01, account: "4000", amount: 240, typology: actual}
+            - {day: 2026-11-01, entity: US01, account: "4000", amount: 200, typology: budget}
+            - {day: 2026-12-01, entity: US01, account: "4000", amount: 999, typology: actual}
+        expect:
+          income_statement: [{line: Revenue, actual: 120, budget: 100}]
+          commentary: [{remark: "Chicago, 11/2026: Sales is 20% off budget."}]
+        expect_outputs: {variances: {found: 1}}
+      - code: missing_rate
+        description: The close stops if a currency has no rate
+        given:
+          entities: [{entity: US01, currency: USD}]
+        expect_failure: An exchange rate is missing
   - code: year_to_date
     description: Closes every month of the year so far, by calling monthly_close in a loop
     loops:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from tasks.definition.freezing import without_tests
 from tasks.definition.store import HEAD
 from tasks.models import Change, TemplateVersion, Version
 from tasks.production.releases import Release, documents_of, pins_of
-from tasks.schema.dtp_tests import without_tests
 from workspaces.models import AuditEvent, Environment
 from workspaces.spec import DatasetSpec
 

@@ -1,6 +1,6 @@
 """The part of a DTP's schema that describes its tests."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -76,8 +76,3 @@ def rename_activities(test: dict[str, Any], new_name: Callable[[str], str]) -> N
         rename_keys(test[key], new_name)
     if "only" in test:
         test["only"] = list(map(new_name, test["only"]))
-
-
-def without_tests(head: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what a snapshot keeps of a DTP's own document. Tests have no effect on a run."""
-    return {key: value for key, value in head.items() if key != "tests"}

@@ -45,7 +45,8 @@ class Drafter:
         found = run.steps.filter(kind__in=(Step.Kind.ACTIVITY, Step.Kind.CALL, Step.Kind.LOOP), superseded=False)
         steps = list(found.exclude(started_at=None).order_by("started_at", "pk")[:MAX_STEPS])
         redact(self.actor, run, steps)
-        nodes = {(block.dtp, node.kind, node.code): node for block in self.context.plan.blocks for node in block.nodes}
+        blocks = self.context.plan.blocks
+        nodes = {(block.dtp, str(node.kind), node.code): node for block in blocks for node in block.nodes}
         for step in steps:
             node = nodes[step.dtp, step.kind, step.code]
             if step.kind == Step.Kind.LOOP:

@@ -93,7 +93,7 @@ def about_table(reader: Connection, copies: Copies, name: str, rows: Rows) -> It
     table = copies.table(name)
     types = copies.types(name, rows) if rows else dict(table.columns)
     if difference := difference_of(reader, table.sql, rows, types):
-        counts = ", ".join(f"{difference[kind]:,} {kind}" for kind in ("missing", "unexpected", "equal"))  # type: ignore[literal-required]
+        counts = ", ".join(f"{difference[kind]:,} {kind}" for kind in ("missing", "unexpected", "equal"))
         finding = Finding(path=["expect", name], message=f"The rows of {name} differ: {counts}.", difference=difference)
         actual, is_whole = rows_of(reader, table.sql, list(types))
         if is_whole:

@@ -16,6 +16,7 @@ from tasks.production.earlier_versions import earlier_release
 from tasks.production.four_eyes import objection_to
 from tasks.production.publish_requests import MAX_NOTE, open_request
 from tasks.production.publishing import Consent
+from tasks.production.release_tests import FailedTests, tested_dtps
 from tasks.production.releases import Release, compare, documents_of
 from tasks.schema.yaml_text import as_yaml
 from workspaces.datasets.losses import DataLoss
@@ -143,13 +144,18 @@ def review(
         form.add_error("breaking", "Confirm this, or change the DTP.")
     except publishing.RunsAreQueued:
         form.add_error("queued_runs", "Choose what happens to the queued runs.")
+    except FailedTests as failed:
+        form.add_error(None, failed.summary)
+        context["failed_tests"] = failed.results[:LISTED]
     except Refusal as refusal:
         form.add_error(None, str(refusal))
     context |= {"dtp": release.dtp, "tab": "version_list", "release": release, "form": form}
     is_admin = may(request.user, Action.ADMINISTER, release.dtp)
     objection = objection_to(request.user, release, with_callers=release.is_live) if is_admin else ""
     context |= {"asked": asked, "objection": objection, "may_publish": is_admin and not objection}
-    if release.restored:
+    if not release.restored:
+        context["test_count"] = sum(len(dtp.document["tests"]) for dtp in tested_dtps(release))
+    else:
         context["queued"] = [(each.dtp, n) for each in [release, *release.callers] if (n := each.queued_runs.count())]
     status = 422 if form.is_bound else None
     return show(

@@ -46,7 +46,9 @@ def run_number(text: str) -> int:
 def list_runs(request: Request, workspace: Workspace) -> HttpResponse:
     filters = FilterForm(request.GET)
     condition = filters.condition()
-    runs = with_latest_start(workspace.runs.filter(condition, environment=request.environment)).order_by("-pk")
+    runs = with_latest_start(
+        workspace.runs.filter(condition, environment=request.environment, test__isnull=True)
+    ).order_by("-pk")
     page = page_of(request, runs.select_related("dtp", "started_by").defer("dtp__document", "snapshots"))
     context = {
         "filters": filters,

@@ -36,6 +36,7 @@ dtps:
     activities:
       - {code: sum, target: totals, operations: [{insert: table orders}, {export: {file: a.csv, query: table totals}}]}
   - {code: weekly}
+  - {code: tested, activities: [{code: a}], tests: [{code: north_only, expect: {totals: [{region: north}]}}]}
   - {code: spare}
   - {code: proposed, activities: [{code: a}]}
   - {code: declined, activities: [{code: a}]}
@@ -101,6 +102,9 @@ class Shop(Cast):
             "review_edit": dataset("quotas"),
             "read_changed_rows": dataset("rates"),
             "read_row_history": dataset("rates"),
+            "run_tests": dtp("tested"),
+            "read_test_results": dtp("tested"),
+            "draft_test": self.space.run("tested", trigger="debug").run,
             "save_dtp": dtp("weekly"),
             "delete_dtp": dtp("spare"),
             "create_activity": dtp("edited"),

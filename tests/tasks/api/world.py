@@ -40,7 +40,7 @@ dtps:
     activities:
       - code: a
         operations: [{{export: {{file: a.csv, query: select 1}}}}, {{check: {{query: select 1, severity: warn}}}}]
-  - {{code: draft, activities: [{{code: a}}]}}
+  - {{code: draft, activities: [{{code: a}}], tests: [{{code: a, expect: {{orders: [{{id: 1}}]}}}}]}}
   - code: leaky
     activities:
       - code: a
@@ -99,6 +99,7 @@ class World(Cast):
         self.version = publish(system, self.dtp)[0]
         self.backfill = start_backfill(system, self.dtp, BackfillRequest(date(2026, 1, 1), date(2026, 1, 1)))
         self.run = self.space.fail("leaky").run
+        self.debug_run = self.space.run("draft", actor=self.editor, trigger="debug").run
         self.stopped_backfill = failed_backfill(self.space, "leaky")
         report = self.space.run("report")
         self.file, self.check = report["files"][0], report.entry("a")["failed_checks"][0]
@@ -239,6 +240,10 @@ class World(Cast):
             "read_schedule": Call("viewer", "GET", f"{dtp}/schedule"),
             "pause_schedule": Call("operator", "POST", f"{dtp}/schedule/pause"),
             "resume_schedule": Call("operator", "POST", f"{dtp}/schedule/resume"),
+            "run_tests": Call("editor", "POST", f"dtps/{self.draft.pk}/tests/run"),
+            "read_test_results": Call("viewer", "GET", f"dtps/{self.draft.pk}/tests/results"),
+            "cancel_tests": Call("editor", "POST", f"dtps/{self.draft.pk}/tests/cancel"),
+            "draft_test": Call("editor", "GET", f"runs/{self.debug_run.pk}/test-draft"),
             "list_events": Call("viewer", "GET", f"{dtp}/events"),
             "cancel_backlog": Call("operator", "POST", f"{dtp}/backlog/cancel"),
             "cancel_run": Call("operator", "POST", f"{run}/cancel"),
