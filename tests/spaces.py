@@ -58,9 +58,10 @@ class Space:
         self.workspace = self.update(body).workspace
 
     def update(self, body, actor=None, **options):
+        """Import the body. It overwrites what the test has changed in other ways, unless `overwrite=False` is given."""
         text = dedent(body) if isinstance(body, str) else yaml.safe_dump(body, sort_keys=False)
         text = f"tierflow: 1\nworkspace: {self.code}\n{text.replace('$WS', self.code)}"
-        return import_workspace(actor or User.system(), text, **options)
+        return import_workspace(actor or User.system(), text, **{"overwrite": True} | options)
 
     def dtp(self, code="main"):
         return self.workspace.dtps.get(code=code)

@@ -8,7 +8,10 @@ from pydantic import Field
 
 from tasks.api.schema import ResponseModel
 from tasks.documents.errors import Conflict, DefinitionError
+from tasks.workspace_file.conflicts import LostUpdates
 from tasks.workspace_file.errors import WorkspaceFileError
+from tasks.workspace_file.importing import NotAsReviewed
+from tasks.workspace_file.report import HasWarnings
 from variables.globals import StaleGlobal
 from workspaces.datasets.tables import StaleDataset
 from workspaces.errors import Busy, Forbidden, NotFound, Refusal
@@ -18,8 +21,8 @@ from workspaces.lifecycle import StaleWorkspace
 STATUSES: list[tuple[int, Any]] = [
     (403, Forbidden),
     (404, NotFound),
-    (409, Conflict | StaleDataset | StaleGlobal | StaleWorkspace),
-    (422, DefinitionError | WorkspaceFileError | UnreadableFile),
+    (409, Conflict | StaleDataset | StaleGlobal | StaleWorkspace | LostUpdates | NotAsReviewed),
+    (422, DefinitionError | WorkspaceFileError | UnreadableFile | HasWarnings),
 ]
 
 
@@ -33,6 +36,7 @@ class Error(ResponseModel):
     problems: list[Problem] = Field(default=[], description="With 422: each field that is invalid.")
     stored: dict[str, Any] | None = Field(default=None, description="With a stale save: the definition as it is now.")
     revision: int | None = Field(default=None, description="With a stale save: the revision to save over.")
+    report: dict[str, Any] | None = Field(default=None, description="With a dry run of a valid file: what it found.")
 
 
 class Rejection(Refusal):
@@ -53,4 +57,10 @@ def answer_refusal(request: HttpRequest, refusal: Any) -> HttpResponse:
         body["problems"] = [{"path": each.place.path, "message": str(each)} for each in (refusal, *refusal.others)]
     if isinstance(refusal, Conflict):
         body |= {"stored": refusal.stored, "revision": refusal.revision}
-    return JsonResponse(body, status=next((status for status, kinds in STATUSES if isinstance(refusal, kinds)), 400))
+    return JsonResponse(body, status=status_of(refusal))
+
+
+def status_of(refusal: Refusal) -> int:
+    if isinstance(refusal, Rejection):
+        return refusal.status
+    return next((status for status, kinds in STATUSES if isinstance(refusal, kinds)), 400)

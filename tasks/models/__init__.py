@@ -1,4 +1,5 @@
 from tasks.models.alert import Delivery, Subscription, Webhook
+from tasks.models.baseline import Baseline, ImportedState
 from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
 from tasks.models.dtp_test import DtpTestResult
@@ -18,6 +19,7 @@ __all__ = [
     "Activity",
     "Assignment",
     "Backfill",
+    "Baseline",
     "Change",
     "Deadline",
     "DebugPartition",
@@ -31,6 +33,7 @@ __all__ = [
     "FileDelivery",
     "FileList",
     "IdempotencyKey",
+    "ImportedState",
     "Lease",
     "LogChunk",
     "LoopRow",

@@ -11,4 +11,5 @@ urlpatterns: list[URLResolver] = [
     path("", include("tasks.web.renames")),
     path("", include("tasks.web.runs.urls")),
     path("", include("tasks.web.workbench.urls")),
+    path("", include("tasks.web.workspace_files")),
 ]

@@ -12,6 +12,7 @@ from tasks.definition.scope import Names
 from tasks.models import Activity
 from tasks.planning.order import sort_key
 from tasks.schema.yaml_text import as_yaml
+from tasks.workspace_file.baselines import note_export
 from tasks.workspace_file.folder.archives import as_zip
 from tasks.workspace_file.folder.code_places import safe_name
 from tasks.workspace_file.folder.trees import DiskTree
@@ -51,9 +52,11 @@ def workspace_document(actor: User, workspace: Workspace) -> Document:
         dtps = [dtp for code in sorted(catalog.rows) if (dtp := catalog.stored(code))]
         templates = template_documents(catalog, dtps)
         roles = roles_of(workspace).items()
+        variables, datasets = global_documents(catalog, templates), dataset_documents(catalog)
         document = {
             "tierflow": FORMAT,
             "workspace": workspace.code,
+            "based_on": [note_export(workspace, variables, datasets)],
             "name": workspace.name,
             "timezone": workspace.timezone,
             "mode": workspace.mode,
@@ -61,8 +64,8 @@ def workspace_document(actor: User, workspace: Workspace) -> Document:
             "four_eyes": workspace.four_eyes,
             "calendar": calendar_document(workspace),
             "members": dict(sorted((member.username, role) for member, role in roles if isinstance(member, User))),
-            "globals": global_documents(catalog, templates),
-            "datasets": dataset_documents(catalog),
+            "globals": variables,
+            "datasets": datasets,
             "templates": templates,
             "dtps": [dtp_document(catalog, dtp) for dtp in dtps],
         }

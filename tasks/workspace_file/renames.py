@@ -75,14 +75,15 @@ def every_code(workspace: Workspace) -> list[str]:
 
 def import_renames(
     change: Change, actor: User, workspace: Workspace, entries: list[Entry], locator: Locator
-) -> tuple[list[str], list[str]]:
-    """Make the renames that are due, and return the descriptions of the changes and the warnings."""
-    changes, warnings, waiting = [], [], list(entries)
+) -> tuple[list[str], list[str], list[Entry]]:
+    """Make the renames that are due, and return the descriptions of the changes, the warnings and those renames."""
+    changes, warnings, made, waiting = [], [], [], list(entries)
     # One rename can free the name that the next one needs.
     while entry := next(iter(due(workspace, waiting)), None):
         waiting.remove(entry)
+        made.append(entry)
         with locator.at(*entry.path):
             plan = rename_within(change, actor, workspace, entry.rename)
         changes += [plan.done, *(f"Followed it in {each.place}." for each in plan.edits)]
         warnings += plan.remaining
-    return changes, warnings
+    return changes, warnings, made

@@ -73,7 +73,7 @@ class TemplateEntry(VersionEntry):
 class WorkspaceFile(Spec):
     tierflow: str
     workspace: Exact
-    based_on: tuple[Exact, ...] = ()
+    based_on: tuple[Exact, ...] = Field(default=(), max_length=1000, description="An export writes this. Keep it.")
     name: Exact | None = None
     timezone: Exact | None = None
     mode: Literal["basic", "dev_prod"] | None = None

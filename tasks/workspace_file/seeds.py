@@ -1,19 +1,20 @@
 """The rows of seeds in the workspace file."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from tasks.workspace_file.locating import Locator
+from tasks.workspace_file.report import Report
 from tasks.workspace_file.schema import WorkspaceFile
 from workspaces.datasets.changes import Change
 from workspaces.datasets.seeds import canonical_rows, load_seed, seed_origin, stored_rows
 from workspaces.errors import Refusal
 from workspaces.locking.resources import Resource
 from workspaces.models import Dataset, User, Workspace
-from workspaces.permissions import Action
+from workspaces.permissions import Action, require
 from workspaces.spec import DatasetSpec
-from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.connections import Connection, connect_as_owner
 
 
 def exported_rows(datasets: Iterable[Dataset]) -> dict[str, str]:
@@ -22,6 +23,35 @@ def exported_rows(datasets: Iterable[Dataset]) -> dict[str, str]:
         return {}
     with connect_as_owner() as owner:
         return {seed.code: stored_rows(owner, seed) for seed in seeds}
+
+
+def readable_rows(workspace: Workspace | None, owner: Connection | None = None) -> dict[str, str]:
+    """Return the CSV of each seed. One that has grown too large is left out, so that an import can correct it."""
+    found = {}
+    if workspace and (seeds := workspace.datasets.filter(environment=workspace.editing_environment, seed=True)):
+        with nullcontext(owner) if owner else connect_as_owner() as connection:
+            for seed in seeds:
+                with suppress(Refusal):
+                    found[seed.code] = stored_rows(connection, seed)
+    return found
+
+
+def foresee_seeds(
+    change: Change, actor: User, file: WorkspaceFile, locator: Locator, report: Report, stored: Mapping[str, str]
+) -> dict[str, str]:
+    """Report what `import_seeds` would do, and return the rows that the seeds would have."""
+    workspace, rows = report.workspace, dict(stored)
+    for index, entry in enumerate(file.datasets):
+        if entry.rows is not None:
+            dataset = workspace.datasets.get(environment=workspace.editing_environment, code=entry.code)
+            with locator.at("datasets", index, "rows"):
+                rows[entry.code] = canonical_rows(change.owner, dataset, entry.rows, workspace.timezone)
+                old, new = (each.get(entry.code, "").partition("\n")[2] for each in (stored, rows))
+                if old != new:
+                    require(actor, Action.WRITE, dataset)
+                    report.changes.append(f"Seed {dataset}: changed its rows.")
+                    report.losses += [] if new else [f"The seed {dataset} would have no rows."]
+    return rows
 
 
 def has_same_rows(workspace: Workspace, entry: dict[str, Any], text: str) -> bool:

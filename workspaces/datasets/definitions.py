@@ -135,7 +135,7 @@ def save_dataset(
     if lines := differences(spec_of(dataset), spec, renames):
         if environment == workspace.editing_environment:
             change.checks.append(partial(_check_writers_still_fit, workspace, spec))
-        if spec.seed and not dataset.seed and dataset.columns:
+        if spec.seed and not dataset.seed and dataset.columns and not change.is_dry:
             # This refuses a dataset that is too large, which would prevent every export.
             stored_rows(change.owner, dataset)
         if drops_columns or renames:

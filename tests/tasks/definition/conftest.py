@@ -1,3 +1,4 @@
+import re
 from textwrap import dedent
 
 import pytest
@@ -28,7 +29,7 @@ class Desk(Cast):
         return f"tierflow: 1\nworkspace: {self.code}\n" + dedent(body).lstrip("\n")
 
     def load(self, body, actor=None, **options):
-        return import_workspace(actor or User.system(), self.file(body), **options)
+        return import_workspace(actor or User.system(), self.file(body), **{"overwrite": True} | options)
 
     def refusal(self, body, actor=None):
         with pytest.raises(Refusal) as refused:
@@ -36,7 +37,8 @@ class Desk(Cast):
         return str(refused.value)
 
     def export(self, actor=None):
-        return export_workspace(actor or User.system(), self.workspace)
+        """Return the file without its base, which differs after a change was taken back."""
+        return re.sub(r"based_on: .*\n", "", export_workspace(actor or User.system(), self.workspace), count=1)
 
     def dtp(self, code="d"):
         return self.workspace.dtps.get(code=code)

@@ -60,7 +60,9 @@ class GlobalsCast:
 
     def define(self, by=None, **keys):
         """Import a workspace file with these keys."""
-        import_workspace(by or User.system(), json.dumps({"tierflow": 1, "workspace": self.tag, **keys}))
+        import_workspace(
+            by or User.system(), json.dumps({"tierflow": 1, "workspace": self.tag, **keys}), overwrite=True
+        )
 
     def use(self, variable, by=None, code="daily", **dtp):
         """Create a DTP whose only activity, A, writes the variable into the dataset t, and return A."""

@@ -1,0 +1,69 @@
+"""The command, the API, the page and the manual's recipe for CI."""
+
+import yaml
+from django.conf import settings
+from playwright.sync_api import expect
+
+from tests.cast import assert_accessible
+from tests.tasks.imports.conftest import activity_in, entry
+from workspaces.accounts.tokens import create_token
+
+
+def test_the_api_refuses_a_dry_run_as_it_would_the_import(shop, client):
+    headers = {"Authorization": f"Bearer {create_token(shop.admin, 'CI', 1)}"}
+
+    def post(query):
+        answer = client.post(
+            f"/api/v1/imports?{query}", yaml.safe_dump(file, sort_keys=False), "application/yaml", headers=headers
+        )
+        return answer.status_code, answer.json()
+
+    activity_in(file := shop.export())["condition"] = "1 ="
+    status, refused = post("dry_run=true&strict=true")
+    assert (status, refused["report"]["differences"][0]["subject"]) == (422, "activity main/sum")
+    status, seen = post("dry_run=true")
+    assert status == 200 and "+condition: 1 =" in seen["differences"][0]["diff"]
+    shop.edit(retries=1)
+    assert [post(query)[0] for query in ("dry_run=true", "", f"overwrite=true&fingerprint={seen['fingerprint']}")] == [
+        409
+    ] * 3
+    assert len(post("overwrite=true")[1]["conflicts"]) == 1
+
+
+def test_the_page_shows_the_difference_before_it_imports(shop, page, tmp_path):
+    shop.space.run()
+    shop.sign_in(page, "editor").goto(f"{settings.BASE_URL}/w/{shop.code}/file/")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download one file").click()
+    file, path = yaml.safe_load(download.value.path().read_text()), tmp_path / "shop.yaml"
+    entry(file["datasets"], "orders")["columns"].pop("note")
+    activity_in(file)["description"] = "<i id=x>"
+    shop.edit(retries=1)
+    review = page.locator("#review")
+
+    def choose(document):
+        path.write_text(yaml.safe_dump(document, sort_keys=False))
+        page.get_by_label("File").set_input_files(path)
+        page.get_by_role("button", name="Show the difference").click()
+
+    choose(file | {"workspace": "other"})
+    expect(review).to_contain_text("The file is for the workspace other")
+    choose(file)
+    expect(review.locator("tr.added")).to_contain_text(["<i id=x>"])
+    for words in (f"{shop.editor} changed the activity main/sum", "contains 1 value", "main/fill"):
+        expect(review).to_contain_text(words)
+    assert_accessible(page)
+    page.screenshot(path="/tmp/imports_page.png", full_page=True)
+
+    def confirm():
+        page.get_by_label("Overwrite").check()
+        page.get_by_label("Remove these values").check()
+        page.get_by_role("button", name="Import", exact=True).click()
+
+    shop.edit("fill", retries=1)
+    confirm()
+    expect(review).to_contain_text("has changed since the review")
+    assert shop.space.rows("table orders") == [(1, 500, "x")]
+    confirm()
+    expect(review).to_contain_text("Imported")
+    assert shop.space.rows("table orders") == [(1, 500)]
