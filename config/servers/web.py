@@ -1,14 +1,15 @@
 """The web server: gunicorn with threads, so that a long upload or export blocks no other request."""
 
 import gc
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
-from wsgiref.types import WSGIApplication
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import connections
+from django.http import HttpResponseBase
 from gunicorn.app.base import BaseApplication
 
 from config import environment
@@ -44,7 +45,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         for name, value in options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> WSGIApplication:
+    def load(self) -> Callable[..., HttpResponseBase]:
         # Import before the fork, so that the processes share the memory and no first request pays for it.
         import_module(settings.ROOT_URLCONF)
         connections.close_all()
