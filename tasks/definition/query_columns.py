@@ -28,6 +28,7 @@ STRINGS_FOR = {"postgres": ("null",)}
 OTHER_STRINGS = (A_DAY, "'1'", "null")
 """What is tried in place of a string with such a value. Only PostgreSQL gives NULL the type of its place."""
 AFTER_TYPE = {"date": A_DAY, "timestamp": A_DAY, "timestamptz": A_DAY, "time": "'00:00'", "interval": "'1'"}
+AFTER_WHERE = {")", ";", "group", "having", "window", "qualify", "order", "limit", "union", "except", "intersect"}
 NUMBER_TYPE = re.compile(r"integer|bigint|double|numeric.*")
 
 
@@ -43,7 +44,8 @@ def columns_of_query(
     specs = {name: activity.parameters.get(name, ParameterSpec()) for name in piece.names(activity.parameters)}
     values = {name: _value(name, spec, schemas, dtp) for name, spec in specs.items() if spec.type != "non_variable"}
     engine, refusals = POSTGRESQL if piece.dialect == "postgres" else activity.engine, []
-    for query in dict.fromkeys(_attempts(piece, values)):
+    queries = list(_attempts(piece, values))
+    for query in dict.fromkeys([*queries, *(_without_filters_on(activity.target or "", each) for each in queries)]):
         try:
             tables = () if engine == POSTGRESQL else analyse(query, piece.dialect).tables
             columns = describe_on(session, engine, query, tables)
@@ -77,6 +79,21 @@ def _attempts(piece: Piece, values: Mapping[str, Value]) -> Iterator[str]:
             continue
         for string in STRINGS_FOR.get(piece.dialect, OTHER_STRINGS):
             yield _with_strings(query, string) if STAND_IN in query else query
+
+
+def _without_filters_on(target: str, query: str) -> str:
+    """Leave out each WHERE that names the target, as one that takes only new rows does. It decides no column."""
+    tokens, edits, index = list(tokenize(query)), list[Edit](), 0
+    while index < len(tokens):
+        end, depth = index + 1, 0
+        if tokens[index].key == "where":
+            while end < len(tokens) and (depth or tokens[end].key not in AFTER_WHERE):
+                depth += {"(": 1, ")": -1}.get(tokens[end].key, 0)
+                end += 1
+        if any(target in (each.key, query[each.inside]) for each in tokens[index + 1 : end]):
+            edits.append(Edit(tokens[index].end, tokens[end - 1].end, " true "))
+        index = end
+    return apply_edits(query, edits)
 
 
 def _with_strings(query: str, string: str) -> str:

@@ -213,7 +213,7 @@ def releasing(
             change.run_postponed()
             runs = queued_runs_of(withdrawn)
             release.settled = cancel_or_move(actor, runs, consent.queued_runs, "its version was withdrawn")
-        elif not release.restored and (release.new_codes or release.renames):
+        elif not release.restored and (release.new_codes or any(release.renames.values())):
             follow_renames(change, actor, release, release.callers if consent.callers else [])
 
 

@@ -39,6 +39,6 @@ class QueuedRuns:
                 f"Run {pk} is queued with earlier code that uses {self.dataset}, so nothing was renamed. "
                 "Wait for it or cancel it, then rename."
             )
-        if following:
+        if following and not change.is_dry:
             change.run_postponed()
             plan_again(queued.filter(pk__in=following), successors)

@@ -9,21 +9,33 @@ from tasks.definition.dtp_tests import reporting_name
 from tasks.definition.renaming import renaming
 from tasks.documents.pieces import Piece
 from tasks.loadings.base import Loading
+from tasks.operations.base import Operation
+from tasks.operations.check import Check
+from tasks.renaming.arguments import followed
 from tasks.renaming.sql_edits import NewName, Sql, mentions, rewrite
 from tasks.renaming.sql_scopes import Tables, Unclear
-from tasks.schema.code import loadings_of, operations_of, pieces
+from tasks.schema.code import ARGUMENT_NAME, argument_name, loadings_of, operations_of, pieces
 from tasks.schema.dtp_tests import rename_keys
-from tasks.schema.spec import ActivitySpec, DtpSpec, TemplateSpec
+from tasks.schema.spec import ActivitySpec, DtpSpec, OperationSpec, TemplateSpec
+from variables.placeholders import Value
+from variables.spec import ParameterSpec
 from workspaces.datasets.matching import find_column, match_by_name
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, quoted_if_needed
 
 Document = dict[str, Any]
+SQL_FORMS = ("query", "script", "expression")
+SCRIPT_FORMS = ("python", "shell")
 
 
 def put(document: Any, path: tuple[str | int, ...], text: str) -> None:
     for step in path[:-1]:
         document = document[step]
     document[path[-1]] = text
+
+
+def in_context(piece: Piece, context: Sql) -> Sql:
+    row_of = context.row_of or "" if piece.form == "expression" else None
+    return replace(context, text=piece.text, dialect=piece.dialect, row_of=row_of)
 
 
 class References:
@@ -46,10 +58,9 @@ class References:
 
     def piece(self, owner: str, piece: Piece, context: Sql) -> str:
         place = f"{owner}, {piece.place}"
-        if piece.form in ("query", "script", "expression"):
-            row_of = context.row_of or "" if piece.form == "expression" else None
-            return self.sql(place, replace(context, text=piece.text, dialect=piece.dialect, row_of=row_of))
-        if piece.form in ("python", "shell"):
+        if piece.form in SQL_FORMS:
+            return self.sql(place, in_context(piece, context))
+        if piece.form in SCRIPT_FORMS:
             is_writer = self.name.column and context.row_of == self.name.dataset
             if is_writer or mentions(piece.text, self.name.dataset):
                 self.leave(place, "a script is not rewritten")
@@ -93,7 +104,7 @@ class References:
         document, templates = activity.document(), dict[int, Document]()
         # Arguments would give a template's placeholders other names than its stored text has.
         plain = tuple(each.model_copy(update={"arguments": {}}) for each in activity.operations)
-        arguments = [value for each in activity.operations for value in each.arguments.values()]
+        uses = activity.operations
         activity = activity.model_copy(update={"operations": plain})
         operations, loadings = operations_of(activity, self.catalog.templates), loadings_of(activity)
         target = activity.target or ""
@@ -117,9 +128,35 @@ class References:
             self.follow_column(place, document, loadings)
         else:
             self.follow_dataset(document)
-        inserted = [each.get("value") for each in document.get("parameters", {}).values() if each.get("insert_as")]
-        self.values(place, inserted, arguments, list(activity.call.parameters.values()) if activity.call else ())
+        context = Sql("", row_of=target, parameters=tuple(activity.parameters))
+        for index, (use, operation) in enumerate(zip(uses, operations, strict=True)):
+            for name, text in self.arguments(f"{place}, {operation.place}", use, operation, context).items():
+                put(document, ("operations", index, "arguments", name), text)
+                put(document, ("parameters", argument_name(name, index), "value"), text)
+        own = (each for name, each in document.get("parameters", {}).items() if not ARGUMENT_NAME.fullmatch(name))
+        inserted = [each.get("value") for each in own if each.get("insert_as")]
+        self.values(place, inserted, list(activity.call.parameters.values()) if activity.call else ())
         return document, {index: TemplateSpec.model_validate(each) for index, each in templates.items()}
+
+    def arguments(self, place: str, use: OperationSpec, operation: Operation[Any], context: Sql) -> dict[str, str]:
+        """Return the arguments of a template's use that must change."""
+        if use.arguments and operation.code_form in SCRIPT_FORMS:
+            self.values(place, use.arguments)
+            return {}
+        if not any(
+            mentions(text, n) for text in use.arguments.values() for n in (self.name.dataset, self.name.column) if n
+        ):
+            return {}
+        declared = self.catalog.templates[f"{use.template}:{use.version}"].parameters
+        values = {key: Value(text, declared.get(key, ParameterSpec()).insert_as) for key, text in use.arguments.items()}
+        fills = context.row_of or "" if operation.appends_query else ""
+        context = replace(context, fills=fills, keeps_names=not isinstance(operation, Check))
+        code = [in_context(piece, context) for piece in operation.pieces if piece.form in SQL_FORMS]
+        try:
+            return followed(values, code, self.tables, self.name)
+        except Unclear as reason:
+            self.leave(place, reason)
+            return {}
 
     def template(self, spec: TemplateSpec, is_used: bool) -> TemplateSpec:
         """Rewrite a template without an activity. The problems of a used one are listed with its activities."""

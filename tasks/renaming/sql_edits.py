@@ -40,6 +40,8 @@ class Sql:
     fills: str = ""
     """The dataset whose columns the query's result must name."""
     parameters: Sequence[str] = ()
+    keeps_names: bool = True
+    """Whether something may depend on the names of the query's result."""
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,13 @@ def rewrite(sql: Sql, tables: Tables, name: NewName) -> str:
     end = len(head) + len(sql.text)
     try:
         code = Code(head + sql.text + tail, sql.dialect, sql.parameters)
-        edits = [
-            each for statement in code.statements for each in edits_in(code, statement, tables, name, is_filling, end)
-        ]
+        edits = [each for statement in code.statements for each in edits_in(code, statement, tables, name, sql, end)]
     except PARSER_ERRORS:
         raise Unclear("Tierflow cannot analyse this SQL") from None
     return apply_edits(code.text, (edit for edit in edits if len(head) <= edit.start <= end), len(head), end)
 
 
-def edits_in(code: Code, statement: exp.Expr, tables: Tables, name: NewName, is_filling: bool, end: int) -> list[Edit]:
+def edits_in(code: Code, statement: exp.Expr, tables: Tables, name: NewName, sql: Sql, end: int) -> list[Edit]:
     is_understood = isinstance(statement, UNDERSTOOD) and statement.args.get("kind") not in ("FUNCTION", "PROCEDURE")
     texts = [each.name for each in statement.find_all(exp.Literal)] if RUNS_TEXT.search(code.text) else []
     if any(mentions(text, name.dataset) for text in (texts if is_understood else [statement.sql(code.dialect)])):
@@ -82,9 +82,9 @@ def edits_in(code: Code, statement: exp.Expr, tables: Tables, name: NewName, is_
     if not name.column:
         return list(DatasetEdits(code, tables, name, end).of(statement))
     try:
-        return list(ColumnEdits(code, tables, name, is_filling, 0).of(statement))
+        return list(ColumnEdits(code, tables, name, sql, 0).of(statement))
     except Unclear:
-        return list(ColumnEdits(code, tables, name, is_filling, end).of(statement))
+        return list(ColumnEdits(code, tables, name, sql, end).of(statement))
 
 
 class DatasetEdits(Scopes):
@@ -126,9 +126,10 @@ class ColumnEdits(Scopes):
     its old name. `shielded_until` is the position up to which that is done.
     """
 
-    def __init__(self, code: Code, tables: Tables, name: NewName, is_filling: bool, shielded_until: int) -> None:
+    def __init__(self, code: Code, tables: Tables, name: NewName, sql: Sql, shielded_until: int) -> None:
         super().__init__(code, tables)
-        self.name, self.is_filling, self.shielded_until = name, is_filling, shielded_until
+        self.name, self.shielded_until = name, shielded_until
+        self.is_filling, self.keeps_names = sql.fills == name.dataset, sql.keeps_names
         self.outermost: exp.Expr | None = None
 
     def is_renamed(self, table: exp.Expr | None) -> bool:
@@ -144,7 +145,7 @@ class ColumnEdits(Scopes):
         return self.name.new if is_changed else name
 
     def output_after(self, select: exp.Expr, name: str) -> str | None:
-        if select is not self.outermost:
+        if select is not self.outermost or not self.keeps_names:
             return None
         return self.name.new if self.is_filling and name.casefold() == self.name.column.casefold() else name
 
@@ -299,6 +300,8 @@ class ColumnEdits(Scopes):
 
     def label(self, select: exp.Select, projection: exp.Expr, spellings: dict[int, str]) -> Iterator[Edit]:
         """Give a selected expression the name that it must have."""
+        if select is self.outermost and not self.keeps_names:
+            return
         before = self.output_name(projection)
         wanted, part = self.output_after(select, before) or before, naming_part(projection)
         if isinstance(projection, exp.Alias):

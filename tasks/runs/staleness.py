@@ -189,7 +189,7 @@ def view_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:
     schema, views = run.workspace.schema(run.environment), run.workspace.datasets.filter(environment=run.environment)
     changed = views.exclude(view="").filter(view_changed_at__gt=run.started_at or run.created_at)
     for code, at in changed.values_list("code", "view_changed_at"):
-        yield Resource(schema, code), InputChange(f"the view {code}", at, "someone")
+        yield Resource(schema, code), InputChange(f"the view {code}", at or timezone.now(), "someone")
 
 
 def file_changes(run: Run) -> Iterator[tuple[Resource, InputChange]]:

@@ -9,6 +9,8 @@ from workspaces.errors import Refusal, suggestion
 from workspaces.warehouse.conversions import converting
 from workspaces.warehouse.names import TYPOLOGY_COLUMN, literal, partition_name, quoted
 
+NO_COLUMNS = " It has none yet. Save the activity again, and see the warning about its query."
+
 
 def where(*conditions: FilledCode | None) -> list[Fragment]:
     parts: list[Fragment] = []
@@ -46,7 +48,8 @@ class Target:
                     f"Column {number} of {place} has no name. Name it with AS, after a column of {self.dataset}."
                 )
             if (column := find_column(name, self.columns)) is None:
-                hint = suggestion(name, self.columns) or f" It has: {', '.join(self.columns)}."
+                known = f" It has: {', '.join(self.columns)}." if self.columns else NO_COLUMNS
+                hint = suggestion(name, self.columns) or known
                 raise Refusal(f"The target {self.dataset} has no column {name} ({place}).{hint}")
             if column in matched:
                 raise Refusal(f"The column {name} appears twice in {place}.")

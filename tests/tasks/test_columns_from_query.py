@@ -148,6 +148,15 @@ def test_the_dataset_form_lets_followers_follow_and_keeps_hands_off_their_column
     assert not space.workspace.datasets.filter(code="other").exists()
 
 
+def test_a_query_that_adds_only_new_rows_may_read_its_own_target(make_space):
+    space = make_space({"datasets": [{"code": "days"}]})
+    query = """select n from generate_series(1, 3) n
+        where n > (select coalesce(max(n), 0) from "days" where n > 0) order by n limit 2"""
+    for _ in range(2):
+        space.define({"target": "days", "operations": [{"insert": query}]}).run()
+    assert space.column("select n from days order by 1") == [1, 2, 3]
+
+
 def test_the_api_creates_views_and_datasets_that_follow_their_query(make_space):
     space, home = make_space("dtps: [{code: main}]"), "workspaces/{}/datasets"
     api = Caller(Cast(space.workspace).editor)

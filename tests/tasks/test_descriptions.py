@@ -121,7 +121,8 @@ def test_columns_from_a_query_are_described_without_their_types(make_space):
     wider = file(
         "select 'a' as name, 1::bigint as n, 2.5 as mean", mean={"description": "New"}, nme={"description": "?"}
     )
-    space.update(wider)
+    [warning] = space.update(wider).warnings
+    assert "gives no column nme" in warning and "Did you mean name" in warning
     assert comments(f"{space.code}_reporting", "totals") == {"n": "Count", "mean": "New"}
     assert not space.update(wider).changes
     assert not import_workspace(User.system(), export_workspace(User.system(), space.workspace)).changes

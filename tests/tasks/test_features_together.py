@@ -85,15 +85,14 @@ def test_a_copy_of_productions_rows_brings_their_record(make_space, make_landing
     assert space.column("select id from gl order by 1") == [1, 2]
 
 
-def test_file_datasets_and_views_have_no_earlier_rows_even_once_deleted(ledger, make_landing):
+def test_file_datasets_have_no_earlier_rows_even_once_deleted_and_views_no_undo(ledger, make_landing):
     landing = make_landing(ledger.workspace).put(file_with(1))
     ledger.change("lake", columns=COLUMNS, files={"connection": landing.name, "path": "*"})
     ledger.change("seen", view=f"select * from {ledger.new()}")
     moment, created = timezone.now(), ledger.changes("lake")[0].id
-    for code, reason in {"lake": "is a file dataset", "seen": "is a view"}.items():
-        for action in (lambda code=code: ledger.state(code, moment), lambda code=code: ledger.undo(code)):
-            with pytest.raises(Refusal, match=reason):
-                action()
+    for action in (lambda: ledger.state("lake", moment), lambda: ledger.undo("lake"), lambda: ledger.undo("seen")):
+        with pytest.raises(Refusal, match=r"lake is a file dataset|seen is a view"):
+            action()
     ledger.delete("lake")
     with pytest.raises(Refusal, match="is a file dataset"):
         ledger.state("lake", moment)

@@ -24,7 +24,8 @@ def follow_renames(site: Site, table: Table, renames: Mapping[str, str]) -> None
     for lock in (lock for lock in locks_of(site) if table.name in lock.datasets or not lock.datasets):
         earlier = lock.renamed_columns.get(table.name, {})
         for column in map(str.casefold, lock.where):
-            if (name := find_column(earlier.get(column, column), known) or find_column(column, known)) in renames:
+            name = find_column(earlier.get(column, column), known) or find_column(column, known)
+            if name and name in renames:
                 lock.renamed_columns.setdefault(table.name, {})[column] = renames[name]
                 lock.save(update_fields=["renamed_columns"])
 

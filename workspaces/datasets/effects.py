@@ -52,4 +52,4 @@ def _columns_of_view(dataset: Dataset, query: str) -> Mapping[str, str]:
             described = describe_query(owner, Site.of(dataset.workspace, dataset.environment), query)
         return columns_for_dataset(described.names, described.types)
     except QueryError:
-        return dataset.columns
+        return dict(dataset.columns)

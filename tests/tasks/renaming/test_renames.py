@@ -25,6 +25,9 @@ datasets:
 templates:
   - {code: sums, insert: "select region, sum(amount) as total from paid group by region order by total"}
   - {code: below, check: {query: "select * from orders where amount > ${most}"}}
+  - code: unique
+    check: {query: "select ${column} from ${table} where ${test} and '${word}' = 'id' group by 1 having count(*) > 1"}
+    parameters: {column: {insert_as: name}, table: {insert_as: name}, test: {insert_as: sql}}
 dtps:
   - code: fill
     activities:
@@ -60,7 +63,11 @@ dtps:
               from big, people p where p.customer = big.customer order by amount
           - sql: update copy set amount = copy.amount + o.amount from orders o where o.id = copy.id
       - {code: totals, level: 2, target: totals, empty: true, operations: [{template: sums}]}
-      - {code: guard, level: 3, operations: [{template: below, arguments: {most: "99"}}]}
+      - code: guard
+        level: 3
+        operations:
+          - {template: below, arguments: {most: "99"}}
+          - {template: unique, arguments: {table: orders, column: id, test: amount > id, word: id}}
 """
 LEDGER = """
 mode: dev_prod
