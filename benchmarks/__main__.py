@@ -22,6 +22,7 @@ NAMES = (
     "reuse",
     "pages",
     "lineage",
+    "imports",
     "folder",
     "neighbour",
     "locks",

@@ -25,7 +25,8 @@ from tasks.definition.store import HEAD, Draft, Saved, is_same, write
 from tasks.definition.structure import check_activity, check_unique, pin_templates
 from tasks.definition.uses import dependants
 from tasks.documents.errors import DefinitionError, Place, StillInUse
-from tasks.schema.spec import ActivitySpec, DtpSpec
+from tasks.schema.spec import ActivitySpec, DtpSpec, KeptAnalysis
+from variables.sql import UNKNOWN
 from workspaces.models import User, Workspace
 
 
@@ -138,13 +139,26 @@ def check_dependant(catalog: Catalog, dtp: Outline, activity: ActivitySpec) -> N
         raise StillInUse(error) from None
 
 
+def kept_analyses(catalog: Catalog, dtp: str, unchanged: set[str]) -> dict[str, dict[str, KeptAnalysis]]:
+    """Return the stored analyses that spare an import the parser: those in which no value names a table."""
+    if len(unchanged) < 2:
+        return {}
+    rows = catalog.rows[dtp].activities.filter(code__in=unchanged).values_list("code", "analyses")
+    return {
+        code: {place: kept for place, kept in own.items() if not any(UNKNOWN in f"{s}.{n}" for s, n in kept[0])}
+        for code, own in rows
+    }
+
+
 def review(actor: User, catalog: Catalog, draft: Draft, changed: set[str]) -> None:
     """Work out the draft's `uses` and `warnings`."""
     names, stored = Names(catalog, draft.dtp), catalog.stored(draft.code)
     if HEAD in draft.submitted:
         draft.uses[HEAD], draft.warnings = review_head(names)
+    kept = kept_analyses(catalog, draft.code, draft.submitted - changed - {HEAD, *draft.renames.values()})
     for code, activity in draft.dtp.activities.items():
         if code in draft.submitted or not stored or stored.activities.get(code) is not activity:
             author = actor if draft.claimed or code in changed else None
-            draft.uses[code], warnings = review_activity(names, activity, author, draft.dropped.get(code, {}))
+            dropped = draft.dropped.get(code, {})
+            draft.uses[code], warnings = review_activity(names, activity, author, dropped, kept.get(code))
             draft.warnings += warnings if code in draft.submitted else []

@@ -19,7 +19,7 @@ from tasks.workspace_file.state import SETTINGS, Item
 from tasks.workspace_file.templates import import_template
 from variables.globals import save_global
 from workspaces.accounts.members import Member, roles_of, set_roles
-from workspaces.accounts.stewards import set_stewards
+from workspaces.accounts.stewards import set_stewards, steward_names
 from workspaces.calendars import save_calendar
 from workspaces.datasets.changes import Change
 from workspaces.datasets.following import follow_queries
@@ -125,8 +125,9 @@ def import_people(actor: User, file: WorkspaceFile, report: Report, locator: Loc
     """Set the members and the stewards. An admin who gives up the role does so last, to be able to finish."""
     own = {name: role for name, role in file.members.items() if name == actor.username and role != "admin"}
     import_members(actor, {name: role for name, role in file.members.items() if name not in own}, report, locator)
+    stewards = steward_names(report.workspace)
     for index, entry in enumerate(file.datasets):
-        if entry.stewards is not None:
+        if entry.stewards is not None and list(entry.stewards) != stewards[entry.code]:
             with locator.at("datasets", index, "stewards"):
                 report.changes += set_stewards(actor, report.workspace, entry.code, entry.stewards)
     with locator.at("members"):

@@ -59,7 +59,7 @@ def import_datasets(
     stored, environment = stored_specs(workspace), workspace.editing_environment
     # Computed again, because the datasets may have changed while the import waited for its turn.
     specs = dataset_specs(file, workspace, locator)
-    created, changes = {}, {}
+    created, changes, shared = {}, {}, set(workspace.shares.values_list("dataset", flat=True))
     if new := [spec for spec in specs if spec.code not in stored]:
         with locator.at("datasets", specs.index(new[0])):
             lines = create_datasets(change, actor, workspace, environment, new, allow_data_loss)
@@ -74,7 +74,7 @@ def import_datasets(
             with locator.at("datasets", index):
                 lines += save_dataset(change, actor, workspace, environment, spec, allow_data_loss)
         with locator.at("datasets", index, "shared_with"):
-            if entry.shared_with is not None:
+            if entry.shared_with is not None and (entry.shared_with or spec.code in shared):
                 lines += set_shares(change, actor, workspace, spec.code, entry.shared_with)
         if lines:
             changes[spec.code] = lines

@@ -13,7 +13,7 @@ from workspaces.locking.resources import EVERY, Resource, Resources
 from workspaces.locking.turns import taking_turn
 from workspaces.models import Workspace
 from workspaces.warehouse.access import sync_access
-from workspaces.warehouse.catalog import DatasetDefinition, compare_tables, read_tables
+from workspaces.warehouse.catalog import DatasetDefinition, Table, compare_tables, read_tables
 from workspaces.warehouse.closed_rows import enforce_in_workspace, explaining_closed_rows
 from workspaces.warehouse.column_rules import check_rules, enforce_rules
 from workspaces.warehouse.comments import write_comments
@@ -40,6 +40,8 @@ class Change:
     """The codes of the datasets whose grants, comments and row locks must be updated at the end, by workspace id."""
     has_stale_rules: bool = False
     """Whether it has saved or dropped a dataset, so that its workspace's column rules must be updated at the end."""
+    blank: dict[str, Table] = field(default_factory=dict)
+    """The tables that it has created for datasets which wait for their columns, by quoted name."""
     is_dry: bool = False
     """Whether it belongs to a dry run, which must neither lock nor write a dataset's table."""
 
@@ -114,10 +116,14 @@ def _repair_after_crash(owner: Connection, workspace: Workspace) -> None:
 
 def distribute_rows(owner: Connection, written: Iterable[Resource]) -> None:
     """Give new rows their partitions. Call this after the commit, while the turn is still held."""
+    by_schema = defaultdict(list)
+    for resource in written:
+        by_schema[resource.space].append(resource)
     with suppress(errors.OperationalError):
-        for resource in written:
-            for table in read_tables(owner, resource.space, [resource.name]).values():
-                distribute(owner, table, None if resource.typology == EVERY else [resource.typology])
+        for schema, own in by_schema.items():
+            tables = read_tables(owner, schema, {resource.name for resource in own})
+            for resource in (each for each in own if each.name in tables):
+                distribute(owner, tables[resource.name], None if resource.typology == EVERY else [resource.typology])
 
 
 def both_layers(site: Site, code: str) -> set[Resource]:

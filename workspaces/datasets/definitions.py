@@ -133,7 +133,8 @@ def save_dataset(
     check_files(workspace, spec, dataset)
     drops_columns = any(renames.get(name, name) not in spec.columns for name in dataset.columns)
     if lines := differences(spec_of(dataset), spec, renames):
-        if environment == workspace.editing_environment:
+        what_writers_need = [(tuple(each.key), tuple(each.typologies), each.seed) for each in (dataset, spec)]
+        if environment == workspace.editing_environment and len(set(what_writers_need)) > 1:
             change.checks.append(partial(_check_writers_still_fit, workspace, spec))
         if spec.seed and not dataset.seed and dataset.columns and not change.is_dry:
             # This refuses a dataset that is too large, which would prevent every export.

@@ -35,15 +35,19 @@ def create_tables(
             with recording(change.owner, Origin(Kind.COLUMNS, actor)) as recorded:
                 reconcile(change, site, spec, allow_data_loss, {}, recorded)
         else:
-            created += layers(site.schema, site.reporting_schema, spec)
+            created += (tables := layers(site.schema, site.reporting_schema, spec))
+            change.blank |= {} if spec.columns else {table.sql: table for table in tables}
     _create(change, created, actor)
     closed_rows.enforce(change.owner, site, [spec.code for spec in specs])
 
 
 def _create(change: Change, tables: list[Table], actor: str) -> None:
-    statements = (each for table in tables for each in (*ddl.create(table), *ddl.add_key_and_indexes(table)))
-    change.owner.execute(";".join(statements))
+    change.owner.execute(_creating(tables))
     record_creation(change.owner, tables, Origin(Kind.CREATE, actor))
+
+
+def _creating(tables: Collection[Table]) -> str:
+    return ";".join(each for table in tables for each in (*ddl.create(table), *ddl.add_key_and_indexes(table)))
 
 
 def reconcile(
@@ -57,6 +61,12 @@ def reconcile(
     """Make the dataset's tables match the spec, and return whether anything had to change."""
     change.has_stale_rules = True
     wanted = layers(site.schema, site.reporting_schema, spec)
+    blank = [change.blank.pop(table.sql) for table in wanted if table.sql in change.blank]
+    if blank and blank[0].typologies == wanted[0].typologies:
+        # They have no rows and no readers yet. The end of the change gives them their grants, rules and locks.
+        drops = "".join(f"{ddl.drop_debug_views(table)}; drop table {table.sql};" for table in blank)
+        change.owner.execute(drops + _creating(wanted))
+        return True
     if any(table.sql in change.postponed for table in wanted):
         change.run_postponed()
     # A crash can leave a view where the definition still has a table.
