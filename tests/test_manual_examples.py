@@ -89,6 +89,16 @@ def test_workspace_file(reader):
     assert imported.startswith("Nothing changed")
 
 
+def test_folder(reader):
+    exported, imported = reader.follow("folder.md")
+    assert "dtps/daily/totals.insert.sql" in exported and imported.startswith("Nothing changed")
+    datasets, page = Path("sales-folder/datasets"), DOCS / "folder.md"
+    (datasets / "rates.yaml").write_text(blocks_in(page, "yaml")[1])
+    (datasets / "rates.csv").write_text(blocks_in(page, "text")[1])
+    reader.type("import", "sales-folder")
+    assert reader.space.column("select note from rates order by currency") == [None, "Fixed, by contract"]
+
+
 def test_files(reader):
     with xlsxwriter.Workbook("march.xlsx") as book:
         book.add_worksheet("Notes").write_row(0, 0, ["Not these"])

@@ -14,6 +14,7 @@ from tasks.api.paging import Page, Window, page_of
 from tasks.api.routing import Endpoints
 from tasks.api.schema import Answer, Named, Report, ResponseModel
 from tasks.workspace_file import exporting, importing
+from tasks.workspace_file.json_schema import workspace_schema
 from tasks.workspace_file.reader import MAX_BYTES
 from workspaces.errors import Refusal
 from workspaces.models import Workspace
@@ -73,6 +74,19 @@ def export_workspace(request: Request, workspace: str) -> HttpResponse:
     """Return the workspace file. It contains no secrets or controlled values."""
     text = exporting.export_workspace(request.auth, workspace_for(request, workspace))
     return HttpResponse(text, content_type="application/yaml")
+
+
+@endpoints.get("workspaces/{slug:workspace}/folder", openapi_extra=returns_file("application/zip"))
+def export_folder(request: Request, workspace: str) -> HttpResponse:
+    """Return the workspace as a folder in a ZIP archive. It contains no secrets or controlled values."""
+    content = exporting.export_zip(request.auth, workspace_for(request, workspace))
+    return HttpResponse(content, content_type="application/zip")
+
+
+@endpoints.get("file-schema", openapi_extra=returns_file("application/schema+json"))
+def read_file_schema(request: Request) -> HttpResponse:
+    """Return the JSON Schema of the workspace file, for editors."""
+    return JsonResponse(workspace_schema(), content_type="application/schema+json")
 
 
 @endpoints.post("imports", response=Imported, openapi_extra=TAKES_FILE)

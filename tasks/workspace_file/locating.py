@@ -1,10 +1,10 @@
 """Finding the line and, in a folder, the file for a place in a definition."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from tasks.definition.inspection import CodeProblem
 from tasks.documents.errors import DefinitionError, DefinitionWarning, Path, Place
 from tasks.workspace_file.errors import WorkspaceFileError, position
 from tasks.workspace_file.folder.layout import is_yaml
@@ -52,7 +52,7 @@ class Locator:
         if found.place.template and (*path, "query") in self.files:
             # The warnings about a template name only its kind, such as check.
             path = (*path, "query")
-        line_in_text = found.line if isinstance(found, DefinitionWarning) else CodeProblem.of(found).line
+        line_in_text = found.line if isinstance(found, DefinitionWarning) else line_named_in(found)
         return f"{self.where(path, line_in_text)}: {found}"
 
     @contextmanager
@@ -64,9 +64,14 @@ class Locator:
             raise
         except DefinitionError as error:
             own = self.path_of(error.place)
-            line, file = self.locate(path if own is None else own, CodeProblem.of(error).line)
+            line, file = self.locate(path if own is None else own, line_named_in(error))
             raise WorkspaceFileError(line, "\n".join([str(error), *map(self.describe, error.others)]), file) from None
         except Refusal as refusal:
             # Keep the exception's class, so that the API can tell a missing permission from invalid input.
-            refusal.args = (f"{self.where(path, CodeProblem.of(refusal).line)}: {refusal}",)
+            refusal.args = (f"{self.where(path, line_named_in(refusal))}: {refusal}",)
             raise
+
+
+def line_named_in(refusal: Refusal) -> int | None:
+    """Return the line of a text, such as a query or a seed's rows, that a message is about."""
+    return int(found[1]) if (found := re.search(r"\b[Ll]ine ([0-9]{1,9})\b", str(refusal))) else None

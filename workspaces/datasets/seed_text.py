@@ -6,7 +6,7 @@ Python's csv module cannot tell NULL from an empty text before version 3.13.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from workspaces.errors import Refusal
+from workspaces.files.options import UnreadableFile
 
 Row = tuple[str | None, ...]
 NULL = r"\N"
@@ -15,7 +15,7 @@ CELL = re.compile(r' *+(?:"((?:[^"]++|"")*+)" *+|((?!")[^,\r\n]*+))(,|\r\n|\r|\n
 NEEDS_QUOTES = re.compile(r'[",\r\n]|\A(?:\s|\ufeff|<<<|>>>|\\N\Z|\Z)|\s\Z')
 
 
-class BadSeed(Refusal):
+class BadSeed(UnreadableFile):
     def __init__(self, code: str, line: int, problem: str) -> None:
         super().__init__(f"The seed {code} cannot be loaded because of line {line}: {problem}")
 

@@ -161,7 +161,11 @@ def _checked_rows(owner: Connection, spec: DatasetDefinition, text: str, timezon
         try:
             converted(rows, columns)
         except (errors.DataError, errors.StatementTooComplex) as error:
-            return (error.diag.message_primary or "").replace(", and the column is part of the key", "")
+            # The conversion rule's messages are written for SQL and for keys.
+            problem = (error.diag.message_primary or "").replace(", and the column is part of the key", "")
+            return problem.replace("use NULL", "leave it empty").replace(
+                ", or convert it with to_date and its format", ""
+            )
         return ""
 
     try:

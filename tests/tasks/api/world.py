@@ -163,6 +163,8 @@ class World(Cast):
             "list_workspaces": Call("outsider", "GET", "workspaces", unseen=()),
             "read_workspace": Call("viewer", "GET", home),
             "export_workspace": Call("viewer", "GET", f"{home}/file"),
+            "export_folder": Call("viewer", "GET", f"{home}/folder"),
+            "read_file_schema": Call("outsider", "GET", "file-schema", unseen=()),
             "import_workspace": Call("editor", "POST", "imports", file),
             "list_datasets": Call("viewer", "GET", f"{home}/datasets"),
             "create_dataset": Call("editor", "POST", f"{home}/datasets", new("made", columns={"id": "text"})),
