@@ -17,6 +17,7 @@ class TasksConfig(AppConfig):
         from workspaces.datasets.uses import (
             column_renaming,
             columns_changing,
+            effects_wanted,
             file_rows_wanted,
             published_users_wanted,
             queries_changed,
@@ -34,6 +35,7 @@ class TasksConfig(AppConfig):
         run_succeeded.connect(notify_of_warnings)
         connect_lazily(published_users_wanted, "tasks.uses.published.published_users")
         connect_lazily(columns_changing, "tasks.uses.loadings.record_loadings")
+        connect_lazily(effects_wanted, "tasks.lineage.report.effects_of")
         connect_lazily(file_rows_wanted, "tasks.engines.samples.browse_files")
         connect_lazily(queries_changed, "tasks.definition.followers.update_followers")
         connect_lazily(rewriting_wanted, "tasks.renaming.renames.review_column")

@@ -20,7 +20,8 @@ from tasks.planning.stored_analysis import analysis_of_view
 from tasks.schema.spec import ActivitySpec
 from workspaces.datasets.changes import Change
 from workspaces.datasets.definitions import save_dataset, spec_of
-from workspaces.datasets.following import Followed, NeedsTurn
+from workspaces.datasets.following import Followed, FollowerLosesData, NeedsTurn
+from workspaces.datasets.losses import DataLoss
 from workspaces.datasets.sharing import readable_schemas
 from workspaces.datasets.views import View, with_sources
 from workspaces.errors import Refusal
@@ -132,7 +133,11 @@ class Followers:
             problem = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise Refusal(f"The columns of its query do not fit {dataset}, so nothing was changed. {problem}") from None
         place = self.catalog.workspace, dataset.environment
-        lines = save_dataset(self.change, self.actor, *place, spec, self.allow_data_loss)
+        try:
+            lines = save_dataset(self.change, self.actor, *place, spec, self.allow_data_loss)
+        except DataLoss as loss:
+            changed = [name for name, kind in dataset.columns.items() if columns.get(name) != kind]
+            raise FollowerLosesData(loss.losses, dataset, changed) from None
         first = f"Dataset {dataset}: took {counted(len(columns), 'column')} from its query."
         self.followed.lines += lines if dataset.columns else [first]
 

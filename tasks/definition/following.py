@@ -12,7 +12,7 @@ from tasks.models import Dtp
 from tasks.schema.validation import validated
 from workspaces.datasets.changes import Change, changing
 from workspaces.datasets.definitions import create_datasets
-from workspaces.datasets.following import follow_queries, has_followers, with_followers
+from workspaces.datasets.following import follow_queries, has_followers, showing_effects, with_followers
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
 from workspaces.spec import DatasetSpec
@@ -33,7 +33,8 @@ def save_and_follow(
         with changing(workspace, None, followers, "a change of columns", on_wait) as change:
             return _followed(change, actor, save(), allow_data_loss)
 
-    return with_followers(attempt)
+    with showing_effects(actor):
+        return with_followers(attempt)
 
 
 def create_from_query(

@@ -18,6 +18,7 @@ from tasks.schema.spec import ActivitySpec
 from variables import sql
 from variables.placeholders import Value, line_and_column
 from workspaces.datasets.matching import find_column
+from workspaces.datasets.sharing import readable_schemas
 from workspaces.errors import Refusal, suggestion
 from workspaces.models import Dataset, Workspace
 from workspaces.warehouse.connections import Connection, connect_as_owner
@@ -39,13 +40,17 @@ class QueryCheck(ExitStack):
         """`dry_run` is the connection that has a dry run's stand-ins."""
         super().__init__()
         self.site = Site.of(workspace, workspace.editing_environment, is_dry=bool(dry_run))
-        self.dry_run = dry_run
+        self.workspace, self.dry_run = workspace, dry_run
         self.answers: dict[str, list[str] | QueryError] = {}
         self.is_available = True
 
     @cached_property
     def owner(self) -> Connection:
         return self.dry_run or self.enter_context(connect_as_owner(self.site.timezone))
+
+    @cached_property
+    def schemas(self) -> dict[str, str]:
+        return readable_schemas(self.workspace, self.workspace.editing_environment)
 
     def warnings(self, names: Names, activity: ActivitySpec, warned: Collection[Place]) -> Iterator[DefinitionWarning]:
         """Yield the problems of the queries that have no warning yet."""
@@ -65,9 +70,8 @@ class QueryCheck(ExitStack):
         values = {
             name: static_value(names, name, one) for name, one in used.items() if one and one.type != "non_variable"
         }
-        if any(one and one.type == "workspace_name" for one in used.values()):
-            # Its value is a schema that depends on the environment.
-            return []
+        for name in (name for name, one in used.items() if one and one.type == "workspace_name"):
+            values[name] = Value(self.schemas.get(name, name), values[name].insert_as)
         unknown = [name for name, value in values.items() if value.text is None]
         if not piece.text.strip() or any(values[name].insert_as in ("name", "sql") for name in unknown):
             return []

@@ -65,7 +65,7 @@ def test_columns_follow_through_chains_and_their_values_are_guarded(make_space):
     assert not space.update(CHAIN).changes and not import_workspace(User.system(), exported).changes
 
     narrower = "select customer, sum(amount) as total, max(day) as last_day from orders group by 1"
-    with pytest.raises(DataLoss, match="points"):
+    with pytest.raises(DataLoss, match=r"points of totals contains.*best\.points is made from"):
         save_query(space, "totals", narrower)
     assert (
         columns(space, "totals") == first

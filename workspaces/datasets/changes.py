@@ -104,6 +104,9 @@ def changing(
             change.finish(workspace)
             # Deferred constraints must fail now, while the data can still be rolled back.
             transaction.get_connection().check_constraints()
+        if workspace and held:
+            # This forgets the renames that have now been committed in both databases.
+            take_back_renames(owner, workspace)
         distribute_rows(owner, held)
 
 

@@ -1,16 +1,19 @@
 """Letting datasets follow the queries that fill them. The app that has the queries responds to the signal."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from workspaces.datasets.changes import Change, changing
-from workspaces.datasets.uses import queries_changed
-from workspaces.models import User, Workspace
+from workspaces.datasets.losses import DataLoss
+from workspaces.datasets.uses import effects_of_changing, queries_changed
+from workspaces.models import Dataset, User, Workspace
 from workspaces.spec import DatasetSpec
 from workspaces.warehouse.locks import OnWait
 
 Result = TypeVar("Result")
+MAX_EFFECTS = 20
 
 
 class NeedsTurn(Exception):
@@ -18,6 +21,28 @@ class NeedsTurn(Exception):
 
     def __init__(self, codes: Collection[str]) -> None:
         self.codes = codes
+
+
+class FollowerLosesData(DataLoss):
+    """Following its query would take values from these columns of a dataset."""
+
+    def __init__(self, losses: list[str], dataset: Dataset, columns: list[str]) -> None:
+        super().__init__(losses)
+        self.dataset, self.columns = dataset, columns
+
+
+@contextmanager
+def showing_effects(reader: User) -> Iterator[None]:
+    """Add what depends on a follower's columns to its losses, as one confirmation covers those further down too.
+
+    The block must contain the change, so that lineage reads the stored definitions.
+    """
+    try:
+        yield
+    except FollowerLosesData as loss:
+        lines = effects_of_changing(reader, loss.dataset, loss.columns)
+        more = [f"There are {len(lines) - MAX_EFFECTS:,} more effects. See its lineage."] * (len(lines) > MAX_EFFECTS)
+        raise DataLoss([*loss.losses, *lines[:MAX_EFFECTS], *more]) from None
 
 
 @dataclass
@@ -115,4 +140,5 @@ def change_dataset(
             followed = follow_queries(change, actor, workspace, allow_data_loss)
             return [*lines, *followed.lines, *(warning.message for warning in followed.warnings)]
 
-    return with_followers(attempt)
+    with showing_effects(actor):
+        return with_followers(attempt)

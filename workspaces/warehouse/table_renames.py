@@ -29,7 +29,10 @@ def rename_tables(owner: Connection, site: Site, old: str, new: str, on_wait: On
 
 
 def take_back_unfinished(owner: Connection, site: Site) -> bool:
-    """Undo the renames that a crash between a change's two commits has left. Return whether there were any."""
+    """Undo the renames that a crash between a change's two commits has left, and forget the others.
+
+    Return whether there were any to undo.
+    """
     unfinished = owner.execute(ENDED, [site.schema]).fetchall()
     for former, code in unfinished:
         _rename(owner, site, code, former, None)

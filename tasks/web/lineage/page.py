@@ -6,12 +6,10 @@ from django.http import HttpResponse
 from django.urls import path
 
 from tasks.lineage.hops import Point
-from tasks.lineage.report import effects_of
 from tasks.lineage.space import columns_of
 from tasks.lineage.walking import Direction, Lineage
 from tasks.web.lineage.diagram import diagram_of, fitting, overview_of
 from tasks.web.lineage.links import Links
-from workspaces.datasets.uses import effects_wanted
 from workspaces.errors import NotFound
 from workspaces.models import Workspace
 from workspaces.permissions import Action
@@ -72,7 +70,5 @@ def show_lineage(request: Request, workspace: Workspace) -> HttpResponse:
     context |= {"page": page, "rows": rows, "is_overview": is_overview, "elsewhere": lineage.elsewhere}
     return show(request, "tasks/lineage/page.html", context, partial="results")
 
-
-effects_wanted.connect(effects_of)
 
 urlpatterns = [path("w/<slug:code>/lineage/", show_lineage, name="dataset_lineage")]

@@ -28,6 +28,7 @@ def test_an_unknown_column_is_marked_at_its_line(make_space):
         "select id from entries where day = '${day}'\nand nope": [('Column "nope" does not exist.', 2, 5)],
         "select id,\n day as dy from entries": [("The target other has no column dy.", 2, 9)],
         "select id from entries where day > '${day}'::date - ${which} and id = ${which}": [],
+        f"select nope from ${{{space.code}}}.entries": [('Column "nope" does not exist.', 1, 8)],
         UNKNOWN_TO_PARSER: [],
     }
     for number, (query, expected) in enumerate(queries.items()):
