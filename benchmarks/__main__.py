@@ -18,6 +18,7 @@ from tests.installation import Installation
 NAMES = (
     "start",
     "commands",
+    "tests",
     "steps",
     "reuse",
     "pages",

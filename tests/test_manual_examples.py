@@ -33,7 +33,7 @@ NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bon
 RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "schedules.md", "globals.md"}
 RUN_HERE |= {"folder.md", "history.md", "locks.md", "reporting.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
-RUN_ELSEWHERE = {"README.md", "deployment.md", "scripts.md"}
+RUN_ELSEWHERE = {"README.md", "testing.md", "deployment.md", "scripts.md"}
 # These pages name servers that do not exist. test_manual.py checks their commands' arguments.
 NOT_RUN = {"connections.md", "databases.md", "spark.md"}
 

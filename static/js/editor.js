@@ -26,6 +26,8 @@ function attach(textarea) {
   textarea.hidden = true;
   const editor = ace.edit(box, {
     value: textarea.value,
+    // The content security policy allows no worker, which Ace would start for YAML.
+    useWorker: false,
     mode: `ace/mode/${textarea.dataset.editor}`,
     theme: { cssClass: "ace-tierflow" },
     minLines: textarea.rows,

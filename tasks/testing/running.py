@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from psycopg.errors import LockNotAvailable
 
-from tasks.debug.copies import drop_copies
+from tasks.debug.copies import drop_copies, lock_copies
 from tasks.definition.dtp_tests import Checker, business_date, nameable_datasets
 from tasks.definition.dtps import locked_dtp
 from tasks.definition.editing import editing
@@ -124,6 +124,7 @@ def discard_test_runs(now: datetime) -> None:
     ended = Run.objects.filter(test__isnull=False).exclude(state__in=Run.ACTIVE)
     for run_id in list(ended.values_list("pk", flat=True)):
         with connect_as_owner() as owner, suppress(LockNotAvailable):
+            lock_copies(owner, run_id)
             drop_copies(owner, run_id)
             with transaction.atomic():
                 delete_in_bulk(Run.objects.filter(pk=run_id))

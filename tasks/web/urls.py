@@ -10,6 +10,7 @@ urlpatterns: list[URLResolver] = [
     path("", include("tasks.web.production.urls")),
     path("", include("tasks.web.renames")),
     path("", include("tasks.web.runs.urls")),
+    path("", include("tasks.web.testing.pages")),
     path("", include("tasks.web.workbench.urls")),
     path("", include("tasks.web.workspace_files")),
 ]

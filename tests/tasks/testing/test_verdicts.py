@@ -3,6 +3,7 @@
 import pytest
 
 from tasks.testing.findings import text_of
+from tests.manual import DOCS, blocks_in
 from tests.tasks.testing.running import problems_of, results_of
 from workspaces.errors import Refusal
 
@@ -95,3 +96,9 @@ def test_mistakes_are_refused_with_their_line(make_space):
     result = results_of(space)["a"]
     assert result.state == "invalid"
     assert "no column day" in text_of(result)
+
+
+def test_the_manuals_example_passes(make_space):
+    example = blocks_in(DOCS / "testing.md", "yaml")[0].partition("workspace: shop\n")[2]
+    results = results_of(make_space(example), "daily")
+    assert (len(results), problems_of(results)) == (2, {})
