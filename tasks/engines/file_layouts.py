@@ -3,6 +3,7 @@
 A Parquet file is read in place if a cast gives each column the values that Tierflow's own reader would.
 """
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -28,18 +29,23 @@ LARGEST_INTEGER_DIGITS = 20
 MAX_FOOTER_BYTES = 256 * 2**20
 
 
-class Form(NamedTuple):
-    """How a file, or its copy, stores the dataset's columns."""
+class Storage(NamedTuple):
+    """How a file, or its copy, stores the dataset's columns. Files that agree in this are read together."""
 
-    columns: tuple[Column, ...]
     fields: tuple[tuple[str, pa.DataType], ...]
     """The name and the type that each column has there."""
     is_copy: bool = False
 
 
+class Form(NamedTuple):
+    columns: tuple[Column, ...]
+    """What the dataset's columns would be if it had only this file."""
+    storage: Storage
+
+
 class Layout(NamedTuple):
     columns: list[Column]
-    groups: dict[Form, list[StoreFile]]
+    groups: dict[Storage, list[StoreFile]]
 
 
 class KnownForms(dict[str, Form | None]):
@@ -88,14 +94,18 @@ class Files:
         if any(column.is_too_long for column in layout.columns):
             # The files' types are too wide together, but their values may still fit.
             layout = _layout_of(forms | {file: copy(file) for file in in_place})
-        if made := self.copying_seconds:
-            self.found.session.note_copy(f"{counted(len(made), 'file')} of {self.found.code}", sum(made))
         return layout
+
+    def note_copies(self, remark: str = "") -> None:
+        """Report the copies that have been made since the last report."""
+        if made := self.copying_seconds:
+            self.found.session.note_copy(f"{counted(len(made), 'file')} of {self.found.code}{remark}", sum(made))
+            made.clear()
 
     def form_of_copy(self, file: StoreFile, read_columns: Callable[[], Sequence[Column]]) -> Form:
         if not (form := forms_of_copies.get(self.versions[file])):
             columns = tuple(read_columns())
-            form = Form(columns, tuple((column.name, column.arrow_type) for column in columns), is_copy=True)
+            form = Form(columns, Storage(tuple((column.name, column.arrow_type) for column in columns), is_copy=True))
             forms_of_copies.note(self.versions[file], form)
         return form
 
@@ -118,7 +128,7 @@ class Files:
         fields = tuple((name, _plain(schema.field(name).type)) for name in names.values())
         wanted = zip(listing.columns.items(), fields, strict=True)
         columns = tuple(filter(None, (_exact_column(*column, stored) for column, (_, stored) in wanted)))
-        return Form(columns, fields) if len(columns) == len(fields) else None
+        return Form(columns, Storage(fields)) if len(columns) == len(fields) else None
 
 
 @contextmanager
@@ -137,13 +147,15 @@ def opened_files(found: Input) -> Iterator[Files]:
 def _layout_of(forms: dict[StoreFile, Form]) -> Layout:
     groups = defaultdict(list)
     for file, form in forms.items():
-        groups[form].append(file)
-    return Layout(list(map(widest, zip(*(form.columns for form in groups), strict=True))), groups)
+        groups[form.storage].append(file)
+    distinct = dict.fromkeys(form.columns for form in forms.values())
+    return Layout(list(map(widest, zip(*distinct, strict=True))), groups)
 
 
 def _parquet_schema(file: BinaryIO) -> pa.Schema | None:
     # Arrow reports a damaged file like a failure of the store, so the bytes are fetched first.
-    size = file.seek(0, 2) or file.tell()
+    file.seek(0, os.SEEK_END)
+    size = file.tell()
     file.seek(max(0, size - 8))
     if (ending := file.read(8))[4:] != b"PAR1":
         return None

@@ -10,6 +10,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from tasks.engines.inputs import Name, Session
 from tasks.engines.outside import QueryFailed, Rows, RunAgain, Service
+from workspaces.warehouse.query_plans import QueryPlan
 
 ADVICE = "A test runs Spark's queries on DuckDB. If that cannot work, leave this activity out, and give its rows."
 
@@ -22,15 +23,20 @@ class SparkOnDuckDB:
 
     @contextmanager
     def query(self, session: Session, text: str, tables: Collection[Name], limit: int | None) -> Iterator[Rows]:
-        names = [(schema and self.schemas.get(schema, schema), name) for schema, name in tables]
         try:
-            with self.duckdb.query(session, self.translated(text), names, limit) as rows:
+            with self.duckdb.query(session, self.translated(text), self.renamed(tables), limit) as rows:
                 yield rows
         except RunAgain as again:
             raise RunAgain(SparkOnDuckDB(again.service, self.schemas)) from None
         except QueryFailed as failure:
             # Its offset is in the translation.
             raise QueryFailed(failure.cause, advice=ADVICE) from None
+
+    def plan(self, session: Session, text: str, tables: Collection[Name], is_run: bool) -> QueryPlan:
+        return self.duckdb.plan(session, self.translated(text), self.renamed(tables), is_run)
+
+    def renamed(self, tables: Collection[Name]) -> list[Name]:
+        return [(schema and self.schemas.get(schema, schema), name) for schema, name in tables]
 
     def translated(self, text: str) -> str:
         try:

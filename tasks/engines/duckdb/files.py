@@ -89,7 +89,9 @@ class Supply(ExitStack):
         layout = files.layout(source.in_place, copy)
         self.local |= {str(path): files.versions[file] for file, path in source.local.items()}
         self.keep_only(files, copies)
-        groups = {form: list(map(address, members)) for form, members in layout.groups.items()}
+        files.note_copies()
+        self.callback(files.note_copies, ", for which TIERFLOW_COLUMNAR_MB or the disk has no room,")
+        groups = {storage: list(map(address, members)) for storage, members in layout.groups.items()}
         return files_view(files.found.code, layout.columns, groups)
 
     def serve(self, files: Files, file: StoreFile, is_copy: bool) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from django.conf import settings
 
-from tasks.engines.file_layouts import Form
+from tasks.engines.file_layouts import Storage
 from tasks.engines.inputs import Input
 from workspaces.columnar.spool import Spool, parquet_columns, write_parquet
 from workspaces.columnar.values import FAST_DIGITS, Column
@@ -59,16 +59,16 @@ def parquet_view(found: Input, path: Path) -> View:
     return view_of(found.code, parquet_columns(path), f"read_parquet({text(str(path))}, hive_partitioning = false)")
 
 
-def files_view(code: str, columns: Sequence[Column], groups: Mapping[Form, Sequence[str]]) -> View:
-    """Return the view of Parquet files, which are given by their form."""
+def files_view(code: str, columns: Sequence[Column], groups: Mapping[Storage, Sequence[str]]) -> View:
+    """Return the view of Parquet files, which are given by how they store the columns."""
 
-    def select(form: Form, least_digits: int) -> str:
-        stored = zip(columns, form.fields, strict=True)
+    def select(storage: Storage, least_digits: int) -> str:
+        stored = zip(columns, storage.fields, strict=True)
         values = (_selected(code, column, least_digits, _in_microseconds(*field)) for column, field in stored)
-        files = ", ".join(map(text, groups[form]))
+        files = ", ".join(map(text, groups[storage]))
         return f"select {', '.join(values)} from read_parquet([{files}], hive_partitioning = false)"
 
-    return View(*(_union([select(form, digits) for form in groups]) for digits in (0, FAST_DIGITS + 1)))
+    return View(*(_union([select(storage, digits) for storage in groups]) for digits in (0, FAST_DIGITS + 1)))
 
 
 def _union(selects: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 import pyarrow as pa
 from pyarrow import types
 
-from tasks.engines.file_layouts import Files, Form
+from tasks.engines.file_layouts import Files, Form, Storage
 from tasks.engines.spark.tables import Relation, exactly, parquet_files, selecting
 from variables.sql.spark import spark_name
 from workspaces.columnar.copies import Copies, scratch_folder
@@ -38,7 +38,7 @@ def files_table(files: Files, spark: SparkConnector, exchange: Exchange) -> Rela
     found, listing = files.found, files.rows.listing
     url = spark.url_of(usable_connector(listing.dataset.workspace, listing.spec.connection, StoreConnector))  # type: ignore[type-abstract]
     forms = files.forms_in_place([file for file in listing.files if url and not UNREADABLE_PATH.search(file.path)])
-    readable = {form for form in set(forms.values()) if all(_column_type(kind) for _, kind in form.fields)}
+    readable = {form for form in set(forms.values()) if all(_column_type(kind) for _, kind in form.storage.fields)}
     paths = {file: exchange.path_of_file(found.schema, found.code, version) for file, version in files.versions.items()}
     present = cache(lambda: exchange.copies_of_files(found.schema, found.code, set(paths.values())))
 
@@ -48,9 +48,10 @@ def files_table(files: Files, spark: SparkConnector, exchange: Exchange) -> Rela
         return files.form_of_copy(file, lambda: exchange.store.read_with(paths[file], parquet_columns))
 
     layout, parts = files.layout({file: form for file, form in forms.items() if form in readable}, copy), []
-    for form, members in layout.groups.items():
-        urls = [f"{exchange.url}/{paths[file]}" if form.is_copy else f"{url}/{file.path}" for file in members]
-        parts.append(_rows(found.code, urls, form, layout.columns))
+    files.note_copies()
+    for storage, members in layout.groups.items():
+        urls = [f"{exchange.url}/{paths[file]}" if storage.is_copy else f"{url}/{file.path}" for file in members]
+        parts.append(_rows(found.code, urls, storage, layout.columns))
     return _union(parts)
 
 
@@ -73,8 +74,8 @@ def _column_type(stored: pa.DataType) -> str:
     return STORED_TYPES.get(stored, "")
 
 
-def _rows(code: str, urls: list[str], form: Form, columns: list[Column]) -> Relation:
-    stored = [Column(name, _column_type(kind)) for name, kind in form.fields]
+def _rows(code: str, urls: list[str], storage: Storage, columns: list[Column]) -> Relation:
+    stored = [Column(name, _column_type(kind)) for name, kind in storage.fields]
     values = ["null" if each.type == "void" else spark_name(each.name) for each in stored]
     files = parquet_files(urls, [each for each in stored if each.type != "void"])
     return selecting(files, (exactly(code, *each) for each in zip(values, columns, strict=True)))

@@ -20,6 +20,7 @@ ACTIONS = {
     "Project": "Computes values",
     "Filter": "Filters",
     "Sort": "Sorts",
+    "Range": "Generates numbers",
     "Union": "Puts its inputs together",
 }
 WRAPPERS = re.compile(r"AdaptiveSparkPlan|WholeStageCodegen|InputAdapter|ColumnarToRow|AQEShuffleRead|\w+QueryStage")
@@ -36,7 +37,7 @@ def estimated_plan(explained: str) -> QueryPlan:
             len(line["indent"]) // 3,
             ACTIONS.get(line["kind"], line["kind"]),
             line["kind"],
-            [INTERNALS.sub("", SCAN_SETTINGS.sub(" where ", line["details"])).removesuffix(" where []")],
+            [_readable(line["details"])] if line["details"] else [],
             rows=None,
             repeats=1,
             share=0,
@@ -61,6 +62,10 @@ def measured_plan(operators: Sequence[Any], seconds: float) -> QueryPlan:
             yield from nodes(each, depth + 1)
 
     return QueryPlan(list(_unwrapped(list(nodes(operators[0], 0)))) if operators else [], seconds, "rows").weighed()
+
+
+def _readable(details: str) -> str:
+    return INTERNALS.sub("", SCAN_SETTINGS.sub(" where ", details)).removesuffix(" where []")
 
 
 def _unwrapped(nodes: Sequence[PlanNode]) -> Iterator[PlanNode]:

@@ -108,8 +108,13 @@ def test_a_remote_store_is_read_in_place_without_the_sandbox_reaching_it(make_sp
     guessing = on("read", {"insert": "from sales union all from read_parquet('s3://served/b')"}, engine="duckdb")
     assert "reads only datasets" in space.define(guessing).fail()["error"]
     space.define(on("read", {"insert": "from sales"}, engine="duckdb", empty=True))
+    # DuckDB may still have the earlier bytes in memory.
+    landing.put({"e.parquet": many})
     with landing.server.relay.failing("drop", after=200_000):
         assert f"The store {landing.name} could not" in space.fail()["error"]
+    with landing.server.relay.failing("hang"):
+        impatient = on("read", {"insert": "from sales"}, engine="duckdb", empty=True, timeout=1)
+        assert "timeout of 1 s" in space.define(impatient).fail()["error"]
     assert space.column("select count(*) from read") == [60_004]
 
 

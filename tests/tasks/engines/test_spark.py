@@ -151,7 +151,6 @@ def test_a_plan_is_shown_and_measured(space):
     api, plans = Caller(cast.operator), f"attempts/{step}/query-plans"
     [planned], measured = api.get(plans)["statements"], api.post(f"{plans}/measure")
     for plan in (planned, measured):
-        print(*plan["lines"], sep="\n")
         depths = {line["action"]: line["depth"] for line in plan["lines"]}
         assert 0 == plan["lines"][0]["depth"] < depths["Joins through a hash table"] < depths["Reads a table or files"]
     assert "GreaterThan(id,1)" in str(planned) and "tierflow-exchange" not in str(planned)

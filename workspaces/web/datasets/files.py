@@ -32,7 +32,7 @@ def file_rows(request: Request, dataset: Dataset) -> dict[str, Any]:
             return context | grid_of(_in_order(dataset, path, selection), dataset)
         if not wants_partial(request):
             return context | {"is_pending": True}
-        [(_, found)] = file_rows_wanted.send(Dataset, site=site, table=table, selection=selection)
+        found: Any = file_rows_wanted.send(Dataset, site=site, table=table, selection=selection)[0][1]
     except Busy:
         raise
     except Refusal as refusal:
