@@ -87,7 +87,7 @@ def plan_entry(statement: PlannedStatement) -> Answer:
 
 
 @endpoints.get("attempts/{int:id}/query-plans", response=QueryPlans)
-def list_query_plans(request: Request, id: int) -> Answer:
+def read_query_plans(request: Request, id: int) -> Answer:
     """Show how each engine would run the attempt's statements on today's rows."""
     return {"statements": list(map(plan_entry, plans_for(request.auth, row_for(request, Step, id))))}
 

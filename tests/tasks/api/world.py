@@ -225,7 +225,7 @@ class World(Cast):
             "list_attempts": Call("viewer", "GET", f"{run}/attempts"),
             "read_attempt": Call("viewer", "GET", attempt),
             "read_log": Call("viewer", "GET", f"{attempt}/log"),
-            "list_query_plans": Call("viewer", "GET", f"attempts/{self.checking.pk}/query-plans"),
+            "read_query_plans": Call("viewer", "GET", f"attempts/{self.checking.pk}/query-plans"),
             "measure_query_plan": Call("viewer", "POST", f"attempts/{self.checking.pk}/query-plans/measure"),
             "try_on_duckdb": Call("editor", "POST", f"attempts/{self.checking.pk}/trials"),
             "read_trial": Call("editor", "GET", f"runs/{self.trial.pk}/trial?baseline={self.baseline.pk}"),
