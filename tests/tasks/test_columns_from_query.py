@@ -14,7 +14,9 @@ from tasks.workspace_file.exporting import export_workspace
 from tasks.workspace_file.importing import import_workspace
 from tests.cast import Cast, assert_accessible
 from tests.tasks.api.calling import Caller
+from workspaces.datasets.history.undoing import undo
 from workspaces.datasets.losses import DataLoss
+from workspaces.datasets.row_locks import lock_rows
 from workspaces.errors import Refusal
 from workspaces.models import User
 
@@ -146,6 +148,26 @@ def test_the_dataset_form_lets_followers_follow_and_keeps_hands_off_their_column
     new = {"code": "other", "dtp": "main", "sql": "select 1 + 1"}
     assert "needs a name" in client.post(reverse("activity_from_query", args=[space.code]), new).text
     assert not space.workspace.datasets.filter(code="other").exists()
+
+
+def test_columns_that_follow_a_query_keep_their_history_and_their_closed_rows(make_space):
+    def fill(columns):
+        space.define({"code": "a", "target": "t", "empty": True})
+        return save_query(space, "a", f"select 'nov' as period, {columns}", allow_data_loss=True)
+
+    space, system = make_space({"datasets": [{"code": "t", "history": 9}]}), User.system()
+    fill("1 as old")
+    space.run()
+    fill("2 as new")
+    assert "restore the earlier query too" in undo(system, space.workspace, "prod", "t")
+    assert space.rows("select period, old from t") == [("nov", 1)]
+
+    lock_rows(system, space.workspace, "prod", "november", {"period": ["nov"]}, "Audited")
+    with pytest.raises(Refusal, match="lock november"):
+        fill("2 as new")
+    fill("1::bigint as old, null as remark")
+    space.run()
+    assert space.rows("table t") == [("nov", 1, None)]
 
 
 def test_a_query_that_adds_only_new_rows_may_read_its_own_target(make_space):

@@ -135,6 +135,20 @@ def enforce_in_workspace(owner: Connection, workspace: Workspace, codes: Collect
         enforce(owner, Site.of(workspace, environment), codes)
 
 
+def repair_locks(owner: Connection, workspace: Workspace) -> None:
+    """Enforce the locks after a restore or a crash.
+
+    A crash may have left a table with column names that its locks do not know yet. Such a table keeps its guard.
+    """
+    for environment in workspace.environments:
+        site = Site.of(workspace, environment)
+        columns = dict(workspace.datasets.filter(environment=environment).values_list("code", "columns"))
+        stored = owner.execute("select dataset from tierflow.closing_queries where schema = %s", [site.schema])
+        guarded = read_tables(owner, site.schema, [code for (code,) in stored if code in columns])
+        ahead = {code for code, table in guarded.items() if columns[code].keys() - table.names}
+        enforce(owner, site, columns.keys() - ahead)
+
+
 @contextmanager
 def explaining_closed_rows() -> Iterator[None]:
     """Turn the triggers' error into a Refusal. It comes at the commit, so the block must contain the transaction."""

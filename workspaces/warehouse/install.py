@@ -8,7 +8,7 @@ from django.db import transaction
 from workspaces.models import Workspace
 from workspaces.warehouse import logins
 from workspaces.warehouse.access import sync_access
-from workspaces.warehouse.closed_rows import enforce_in_workspace
+from workspaces.warehouse.closed_rows import repair_locks
 from workspaces.warehouse.column_rules import repair_rules
 from workspaces.warehouse.comments import write_comments
 from workspaces.warehouse.connections import Connection, connect_as_owner
@@ -38,7 +38,7 @@ def take_back_renames(owner: Connection, workspace: Workspace) -> bool:
 
 def repair_workspace(owner: Connection, workspace: Workspace) -> None:
     """Make PostgreSQL match the definitions after a restore, or after a crash between a change's two commits."""
-    enforce_in_workspace(owner, workspace)
+    repair_locks(owner, workspace)
     repair_rules(owner, workspace)
     repair_views(owner, workspace)
     write_comments(owner, workspace)

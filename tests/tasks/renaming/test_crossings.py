@@ -29,8 +29,9 @@ from workspaces.errors import Refusal
 from workspaces.locking.resources import Resource, Resources
 from workspaces.locking.turns import taking_turn
 from workspaces.models import User
-from workspaces.warehouse.closed_rows import ClosedRows
+from workspaces.warehouse.closed_rows import ClosedRows, explaining_closed_rows
 from workspaces.warehouse.connections import connect_as_owner
+from workspaces.warehouse.install import repair_workspace
 from workspaces.warehouse.names import Site
 from workspaces.warehouse.queries import first_rows
 from workspaces.warehouse.table_renames import rename_tables
@@ -114,6 +115,29 @@ def test_a_crash_between_the_commits_of_a_rename_is_taken_back(make_space):
     assert len(list_changes(space.workspace.datasets.get(code="ledger"), 9)) == 2
     with pytest.raises(ClosedRows, match=r"must have values from ledger\.id"):
         load_rows(space.workspace, "prod", "notes", "entry\n8\n")
+
+
+def test_closed_rows_stay_closed_after_a_crash_in_the_rename_of_their_column(make_space, monkeypatch):
+    space = make_space(BOOKS)
+    space.run()
+    lock_rows(User.system(), space.workspace, "prod", "five", {"amount": ["5"]}, "Audited")
+
+    def assert_closed():
+        with connect_as_owner() as owner:
+            repair_workspace(owner, space.workspace)
+            with pytest.raises(ClosedRows), explaining_closed_rows():
+                owner.execute(f"delete from {space.code}.ledger")
+
+    with monkeypatch.context() as patch:
+        # This is a change's last step before its two commits.
+        patch.setattr(transaction.get_connection(), "check_constraints", lambda: transaction.set_rollback(True))
+        do(space, "column", "ledger.amount", "net")
+    assert space.column("select net from ledger") == [5]
+    assert "amount" in space.workspace.datasets.get(code="ledger").columns
+    assert_closed()
+    do(space, "column", "ledger.amount", "net")
+    assert_closed()
+    assert space.column("select amount from large") == [5]
 
 
 def test_triggers_and_schedules_go_on_without_starting_for_a_rename(make_space):
