@@ -30,6 +30,8 @@ def allow_reuse(attempt: Attempt) -> None:
     if isinstance(node.reuse, str) or context.run.is_debug:
         return
     try:
+        # The fingerprint would list the files too, but could not be stopped while a store is silent.
+        context.files.read_by(node.reads, attempt.is_stopped)
         fingerprint = fingerprint_of(context, frame.block.dtp, node, attempt.scope, len(frame.dtps) > 1)
     except (UnknownValue, Refusal):
         # The activity reports the error itself, unless its run condition skips it.

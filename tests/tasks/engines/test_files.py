@@ -87,7 +87,7 @@ def parquet_of(**columns):
 
 def with_files(make_space, make_landing, scheme):
     space = make_space({"datasets": [{"code": code, "columns": {"amount": "numeric"}} for code in ("read", "loaded")]})
-    landing = make_landing(space.workspace, scheme)
+    landing = make_landing(space.workspace, scheme, "timeout=300" * (scheme != "file"))
     files = {"connection": landing.name, "path": "*"}
     space.update({"datasets": [{"code": "sales", "columns": {"amount": "numeric"}, "files": files}]})
     loading = on("loaded", loadings=[{"dataset": "sales"}], empty=True, code="B")
@@ -112,9 +112,9 @@ def test_a_remote_store_is_read_in_place_without_the_sandbox_reaching_it(make_sp
     landing.put({"e.parquet": many})
     with landing.server.relay.failing("drop", after=200_000):
         assert f"The store {landing.name} could not" in space.fail()["error"]
+    space.define(on("read", {"insert": "from sales"}, engine="duckdb", empty=True, timeout=1))
     with landing.server.relay.failing("hang"):
-        impatient = on("read", {"insert": "from sales"}, engine="duckdb", empty=True, timeout=1)
-        assert "timeout of 1 s" in space.define(impatient).fail()["error"]
+        assert "timeout of 1 s" in space.fail()["error"]
     assert space.column("select count(*) from read") == [60_004]
 
 
