@@ -1,5 +1,6 @@
 """Saving the settings, globals, definitions and people of a file, inside an import's change."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from django.db.models.functions import Lower
 from tasks.definition.catalog import Catalog
 from tasks.definition.editing import commit, entry_draft
 from tasks.definition.history import differences
-from tasks.definition.store import HEAD, Saved
+from tasks.definition.store import HEAD, Saved, only_tests_differ
 from tasks.schema.spec import DtpSpec
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.pruning import prune_members
@@ -101,9 +102,15 @@ def describe(saved: Saved) -> list[str]:
     for difference in differences(change):
         if difference.kind == "deleted":
             removed.append(f"the activity {difference.code}")
-        else:
+        elif difference.code or not only_tests_differ({HEAD: difference.before}, {HEAD: difference.after}):
             codes_by_kind[difference.kind].append(difference.code or "its own settings")
     if HEAD in change.after:
+        old, new = (
+            {each["code"]: each for each in side[HEAD].get("tests", ())} for side in (change.before, change.after)
+        )
+        for code in (code for code, test in new.items() if json.dumps(test) != json.dumps(old.get(code))):
+            codes_by_kind["changed" if code in old else "added"].append(f"the test {code}")
+        removed += [f"the test {code}" for code in old if code not in new]
         removed += removed_settings(change.before[HEAD], change.after[HEAD])
     lines = [f"{kind} {listed(codes, MAX_NAMED)}" for kind, codes in codes_by_kind.items()]
     return [f"DTP {saved.dtp}: {line}." for line in (*lines, *(f"removed {each}" for each in removed))]

@@ -10,9 +10,10 @@ from tasks.schema.code import loadings_of
 from tasks.schema.dtp_tests import Row
 from tasks.schema.spec import ActivitySpec
 from tasks.testing.rows import detected_types
-from tasks.workspace_file.importing import Report, import_workspace
+from tasks.workspace_file.importing import import_workspace
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.renames import take_renames
+from tasks.workspace_file.report import Report
 from tasks.workspace_file.schema import FORMAT, WorkspaceFile, parse_file
 from variables.global_spec import GlobalSpec
 from variables.globals import save_global

@@ -9,6 +9,7 @@ from tasks.production.publishing import publish
 from tasks.production.release_tests import FailedTests
 from tasks.renaming.renames import Rename, rename
 from tasks.schema.dtp_tests import DtpTestSpec
+from tasks.testing.running import finished, start_tests, stop_tests
 from tasks.testing.saving import replace_test, revision_of, stored_test
 from tests.cast import Cast
 from tests.tasks.testing.running import problems_of, results_of
@@ -86,3 +87,11 @@ def test_a_failing_test_of_the_dtp_or_of_one_that_it_calls_refuses_publishing(ma
     change_test(cast.editor, space.dtp("called"), "own", expect_outputs={"load": {"n": "1"}})
     assert publish(cast.admin, space.dtp())[1].passed_tests == 2
     assert AuditEvent.objects.filter(workspace=space.code, action="dtp.test").count() == 1
+
+
+def test_a_test_can_be_stopped(space):
+    space.define({"operations": [{"sql": "select pg_sleep(600)"}]}, tests=[{"code": "a"}])
+    started = start_tests(User.system(), space.dtp())
+    space.wait_until_running(started[0].run, "A")
+    stop_tests(User.system(), space.dtp())
+    assert [each.state for each in finished(started)] == ["cancelled"]

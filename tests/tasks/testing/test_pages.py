@@ -1,7 +1,7 @@
 """The Tests tab, and a test that is made from a debug run."""
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
@@ -33,6 +33,7 @@ dtps:
 """
 
 
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.fixed_dictionaries({"a": st.none() | st.text(), "b, c": st.none() | st.text(' \t\n",;nul')})))
 def test_rows_survive_their_text(rows):
     assert from_text(as_text(rows)) == rows

@@ -96,6 +96,8 @@ def test_mistakes_are_refused_with_their_line(make_space):
     result = results_of(space)["a"]
     assert result.state == "invalid"
     assert "no column day" in text_of(result)
+    changes = space.update("dtps: [{code: main, tests: [{code: b}]}]").changes
+    assert changes == ["DTP main: added the test b.", "DTP main: removed the test a."]
 
 
 def test_the_manuals_example_passes(make_space):
