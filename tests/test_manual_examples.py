@@ -31,9 +31,9 @@ HEADER = "id,day,region,amount\n"
 # Tests share an installation, so each of these names is replaced by a unique one.
 NAMES = ("sales", "sales_vat", "payroll", "research", "vat", "month_start", "bonus_rate", "api_key")
 RUN_HERE = {"workspace-file.md", "files.md", "datasets.md", "debugging.md", "schedules.md", "globals.md"}
-RUN_HERE |= {"folder.md", "history.md", "locks.md", "reporting.md"}
+RUN_HERE |= {"folder.md", "importing.md", "history.md", "locks.md", "reporting.md"}
 # These pages need their own processes and homes. See test_manual.py, test_backup.py and test_sandbox.py.
-RUN_ELSEWHERE = {"README.md", "testing.md", "deployment.md", "scripts.md"}
+RUN_ELSEWHERE = {"README.md", "ci.md", "testing.md", "deployment.md", "scripts.md"}
 # These pages name servers that do not exist. test_manual.py checks their commands' arguments.
 NOT_RUN = {"connections.md", "databases.md", "spark.md"}
 
@@ -97,6 +97,11 @@ def test_folder(reader):
     (datasets / "rates.csv").write_text(blocks_in(page, "text")[1])
     reader.type("import", "sales-folder")
     assert reader.space.column("select note from rates order by currency") == [None, "Fixed, by contract"]
+
+
+def test_importing(reader):
+    _, tried, imported = reader.follow("importing.md")
+    assert "This is a dry run" in tried and imported.startswith("Nothing changed")
 
 
 def test_files(reader):

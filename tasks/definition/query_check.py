@@ -27,6 +27,8 @@ from workspaces.warehouse.names import TYPOLOGY_COLUMN, Site
 from workspaces.warehouse.queries import QueryError
 
 LOCK_SECONDS = 0.1
+DRY_LOCK_SECONDS = 0.005
+"""Only another workspace's dataset can be locked in a dry run, so it goes on with the next query."""
 SAMPLE_START = 19731
 ANY_VALUES = ("42703", "42702", "42803", "42P01")
 """Errors that no value can cause: an unknown, ambiguous or ungrouped column, and an unknown table or alias."""
@@ -41,6 +43,7 @@ class QueryCheck(ExitStack):
         super().__init__()
         self.site = Site.of(workspace, workspace.editing_environment, is_dry=bool(dry_run))
         self.workspace, self.dry_run = workspace, dry_run
+        self.lock_seconds = DRY_LOCK_SECONDS if dry_run else LOCK_SECONDS
         self.answers: dict[str, list[str] | QueryError] = {}
         self.is_available = True
 
@@ -93,10 +96,10 @@ class QueryCheck(ExitStack):
     def describe(self, query: str) -> list[str] | QueryError:
         if self.is_available and query not in self.answers:
             try:
-                self.answers[query] = describe_query(self.owner, self.site, query, LOCK_SECONDS).names
+                self.answers[query] = describe_query(self.owner, self.site, query, self.lock_seconds).names
             except QueryError as error:
                 self.answers[query] = error
-                self.is_available = sqlstate_of(error) != psycopg.errors.LockNotAvailable.sqlstate
+                self.is_available = bool(self.dry_run) or sqlstate_of(error) != psycopg.errors.LockNotAvailable.sqlstate
             except psycopg.OperationalError:
                 self.is_available = False
         return self.answers.get(query, [])

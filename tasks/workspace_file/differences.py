@@ -29,8 +29,8 @@ class Difference:
 
     @property
     def diff(self) -> str:
-        names = (self.subject if text else "/dev/null" for text in (self.before, self.after))
-        return "\n".join(unified_diff(self.before.splitlines(), self.after.splitlines(), *names, lineterm=""))
+        old, new = (self.subject if text else "/dev/null" for text in (self.before, self.after))
+        return "\n".join(unified_diff(self.before.splitlines(), self.after.splitlines(), old, new, lineterm=""))
 
 
 def differences(before: State, after: State, renames: Sequence[Entry]) -> list[Difference]:

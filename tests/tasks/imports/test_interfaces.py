@@ -1,12 +1,52 @@
 """The command, the API, the page and the manual's recipe for CI."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import yaml
 from django.conf import settings
 from playwright.sync_api import expect
 
+from tasks.workspace_file.exporting import export_folder
 from tests.cast import assert_accessible
+from tests.manual import DOCS, blocks_in
 from tests.tasks.imports.conftest import activity_in, entry
 from workspaces.accounts.tokens import create_token
+
+
+def test_the_recipe_for_ci(shop, tmp_path):
+    tests = [{"code": "adds", "expect": {"total": [{"amount": "595.00"}]}}]
+    shop.space.update({"mode": "dev_prod", "dtps": [{"code": "main", "tests": tests}]})
+    export_folder(shop.admin, shop.workspace, tmp_path / "sales")
+    common, on_request, on_merge = blocks_in(DOCS / "ci.md", "sh")
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+        "TIERFLOW_URL": settings.BASE_URL,
+        "TIERFLOW_TOKEN": create_token(shop.admin, "CI", 1),
+    }
+    environment |= {name: os.environ[name] for name in ("HOME", "XDG_CACHE_HOME", "PYTHONPATH") if name in os.environ}
+
+    def job(script):
+        script = (common + script).replace("workspaces/sales", f"workspaces/{shop.code}")
+        done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    (query,) = (path for path in tmp_path.rglob("*.sql") if "sum(amount)" in path.read_text())
+    query.write_text(f"{query.read_text()}where id > 0\n")
+    assert job("git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm First")[0] == 0
+    status, log = job(on_request)
+    assert status == 0 and "adds" in log and "\n+      where id > 0\n" in log, log
+    assert "where" not in str(shop.activity().document)
+    for _ in range(2):
+        status, log = job(on_merge)
+        assert status == 0, log
+    assert "where id > 0" in str(shop.activity().document)
+    assert {(dtp.versions.count(), dtp.live_version.note[:7]) for dtp in shop.workspace.dtps.all()} == {(1, "Commit ")}
+    shop.edit(retries=1)
+    status, log = job(on_merge)
+    assert status == 22 and f"{shop.editor} changed the activity main/sum" in log and "overwrite=true" in log
 
 
 def test_the_api_refuses_a_dry_run_as_it_would_the_import(shop, client):
@@ -24,9 +64,8 @@ def test_the_api_refuses_a_dry_run_as_it_would_the_import(shop, client):
     status, seen = post("dry_run=true")
     assert status == 200 and "+condition: 1 =" in seen["differences"][0]["diff"]
     shop.edit(retries=1)
-    assert [post(query)[0] for query in ("dry_run=true", "", f"overwrite=true&fingerprint={seen['fingerprint']}")] == [
-        409
-    ] * 3
+    queries = "dry_run=true", "", f"overwrite=true&fingerprint={seen['fingerprint']}"
+    assert {post(query)[0] for query in queries} == {409}
     assert len(post("overwrite=true")[1]["conflicts"]) == 1
 
 
@@ -53,7 +92,6 @@ def test_the_page_shows_the_difference_before_it_imports(shop, page, tmp_path):
     for words in (f"{shop.editor} changed the activity main/sum", "contains 1 value", "main/fill"):
         expect(review).to_contain_text(words)
     assert_accessible(page)
-    page.screenshot(path="/tmp/imports_page.png", full_page=True)
 
     def confirm():
         page.get_by_label("Overwrite").check()
