@@ -1,6 +1,7 @@
 """The command, the API, the page and the manual's recipe for CI."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,22 +12,26 @@ from playwright.sync_api import expect
 
 from tasks.workspace_file.exporting import export_folder
 from tests.cast import assert_accessible
+from tests.installation import Installation
 from tests.manual import DOCS, blocks_in
+from tests.prerequisites import lacking
 from tests.tasks.imports.conftest import activity_in, entry
 from workspaces.accounts.tokens import create_token
 
 
 def test_the_recipe_for_ci(shop, tmp_path):
+    if not all(map(shutil.which, ("curl", "git", "jq"))):
+        lacking("The recipe needs curl, git and jq.")
     tests = [{"code": "adds", "expect": {"total": [{"amount": "595.00"}]}}]
     shop.space.update({"mode": "dev_prod", "dtps": [{"code": "main", "tests": tests}]})
     export_folder(shop.admin, shop.workspace, tmp_path / "sales")
     common, on_request, on_merge = blocks_in(DOCS / "ci.md", "sh")
-    environment = {
-        "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+    # The runner has no installation: this one is never started.
+    environment = Installation().environment | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "TIERFLOW_URL": settings.BASE_URL,
         "TIERFLOW_TOKEN": create_token(shop.admin, "CI", 1),
     }
-    environment |= {name: os.environ[name] for name in ("HOME", "XDG_CACHE_HOME", "PYTHONPATH") if name in os.environ}
 
     def job(script):
         script = (common + script).replace("workspaces/sales", f"workspaces/{shop.code}")
