@@ -17,6 +17,7 @@ from workspaces.models import User, Workspace
 
 ROWS_PER_EDIT = 5000
 CLOSED_MONTHS = 10
+TESTS = 20
 COLUMNS = {
     "id": "integer",
     "period": "date",
@@ -59,8 +60,22 @@ def workspace(rows: int) -> dict[str, Any]:
                 "parameters": {"correction": {"default": "0"}},
                 "activities": [refilling("postings", POSTINGS.format(rows=rows))],
             },
-            {"code": "revalue", "activities": [each | {"level": level} for level, each in enumerate(revalue)]},
+            {
+                "code": "revalue",
+                "activities": [each | {"level": level} for level, each in enumerate(revalue)],
+                "tests": list(map(_test, range(TESTS))),
+            },
         ],
+    }
+
+
+def _test(number: int) -> dict[str, Any]:
+    same = {"period": "2026-11-01", "account": 4000 + number}
+    return {
+        "code": f"sum_{number}",
+        "only": ["balances"],
+        "given": {"postings": [same | {"id": each, "amount": 2} for each in range(100)]},
+        "expect": {"balances": [same | {"amount": 200}]},
     }
 
 
@@ -107,6 +122,8 @@ class Books:
                 "an edited row": f"{history}row/?key={self.rows}",
                 "a row that no edit touched": f"{history}row/?key=100",
                 "filtered": f"{reverse('run_check', args=[self.check.pk])}?q=E7",
+                f"{TESTS} tests": reverse("dtp_tests", args=[self.check.run.dtp_id]),
+                "one of them": f"{reverse('dtp_tests', args=[self.check.run.dtp_id])}?test=sum_0",
                 "a dataset": f"{lineage}?focus=result_0",
                 "a column": f"{lineage}?focus=result_0.amount",
             }

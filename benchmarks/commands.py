@@ -87,6 +87,7 @@ class Session:
         path = self.bench.workspace_file(self.code, mode="dev_prod", **ledger.workspace(self.size))
         self.time("`import`, new", path)
         self.time("`import`, unchanged", path)
+        self.time("`import --dry-run`, unchanged", path, "--dry-run")
         expect("exported activities", self.time("`export`", self.code).count("code: step_"), self.size)
         self.time("`plan`", self.code, "close")
         self.time("`publish`", self.code, "close")

@@ -11,6 +11,7 @@ from benchmarks import ledger
 from benchmarks.bench import Bench, expect
 from benchmarks.books import Books
 from tasks.models import Run, RunPlan, Step
+from tasks.testing import running
 from tests.web.world import World
 from variables.globals import find_global
 from variables.models import GlobalValue, GlobalVariable
@@ -30,6 +31,8 @@ class Crowd(World):
         _multiply_global(find_global("rate_0"), bench.sized(5000))
         bench.define(code, datasets=[ledger.PASSES], dtps=[ledger.loop("looping", bench.sized(10_000))])
         self.books = Books(bench, self.workspace, bench.sized(1_000_000))
+        tested = running.finished(running.start_tests(self.admin, self.books.check.run.dtp, ()))
+        expect("the tests' results", {each.state for each in tested}, {"passed"})
         people = User.objects.bulk_create(User(username=f"{code}_{n}", password="!") for n in range(bench.sized(1000)))
         members.set_roles(User.system(), self.workspace, dict.fromkeys(people, "viewer"))
         self.launch("seed")

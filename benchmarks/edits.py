@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from django.urls import reverse
 
 from benchmarks.bench import expect
@@ -96,6 +98,17 @@ class Editor(Sender):
         url = reverse("global_edit", args=[self.variable.pk])
         self.post("Saving a global", url, self.view("", url) | {"value": self.edits})
         self.expect_global()
+        self.review_import()
+
+    def review_import(self) -> None:
+        code = self.dtp.workspace.code
+        exported = self.send(Call("", "GET", reverse("workspacefile_download", args=[code]), {})).text
+        self.edits += 1
+        file = SimpleUploadedFile("changed.yaml", exported.replace("* 0.81,", f"* 0.{self.edits},", 1).encode())
+        url, body = reverse("workspacefile_page", args=[code]), encode_multipart(BOUNDARY, {"file": file}).decode()
+        headers = {"HX-Request": "true", "Content-Type": MULTIPART_CONTENT}
+        shown = self.send(Call("Reviewing an import that changes one query", "POST", url, headers, body)).text
+        expect("the review names the activity", "step_0" in shown, True)
 
     def in_the_api(self) -> None:
         activity, query, dtp = self.activity, self.new_query(), f"dtps/{self.dtp.pk}"

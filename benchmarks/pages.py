@@ -23,7 +23,7 @@ from benchmarks.edits import Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
 from benchmarks.row_edits import Accountant
 from tasks.api.urls import openapi
-from tasks.models import Activity, Backfill, Dtp, FailedCheck, Run, RunFile, Step, Version
+from tasks.models import Activity, Backfill, DebugPartition, Dtp, FailedCheck, Run, RunFile, Step, Version
 from tests.cast import Cast, client_of
 from tests.tasks.api.world import finished_export
 from variables.global_spec import GlobalSpec
@@ -211,13 +211,15 @@ def _calls(crowd: Crowd) -> Iterator[Visit]:
         "globals": crowd.variable,
         "requests": crowd.variable.requests.first(),
     }
+    special = {"test-draft": crowd.sample(DebugPartition).run, "results": crowd.books.check.run.dtp}
     queries = {"row": f"?key={crowd.books.rows}", "days-off": "?year=2026", "lineage": "?focus=result_0"}
     for path in (path for path, methods in openapi()["paths"].items() if "get" in methods):
-        # The time of these is that of another database.
-        if "/tables" in path:
+        # These need another database, or a trial on another engine.
+        if "/tables" in path or path.endswith("/trial"):
             continue
         kind = path.partition("/{")[0].rpartition("/")[2]
-        url = path.format(workspace=crowd.workspace.code, id="{id}" in path and subjects[kind].pk)
-        yield Visit(url + queries.get(path.rpartition("/")[2], ""))
-        if kind == "runs" and "{id}" in path:
+        ending = path.rpartition("/")[2]
+        subject = special.get(ending) or subjects.get(kind)
+        yield Visit(path.format(workspace=crowd.workspace.code, id=subject and subject.pk) + queries.get(ending, ""))
+        if kind == "runs" and "{id}" in path and ending not in special:
             yield Visit(path.format(id=crowd.long_run.pk), note=", the loop")
