@@ -47,6 +47,10 @@ class Selection:
         return bool(self.value) or "{value}" not in FILTER_TESTS[self.test]
 
     @property
+    def may_read_all(self) -> bool:
+        return bool(self.is_filtered or self.sort or self.as_of)
+
+    @property
     def filter_in_words(self) -> str:
         test = f"is {self.test}" if self.test.startswith("at ") else self.test
         value = f" {self.value!r}" if "{value}" in FILTER_TESTS[self.test] else ""

@@ -84,3 +84,7 @@ def test_pages_of_a_large_dataset_appear_before_their_rows(ledger, page):
         assert "Reading the rows" in client.get(url).text
         page.goto(url)
         expect(page.locator("#results tbody tr").first.locator("td")).to_have_text(first_cells)
+    url = f"{reverse('dataset_sheet', args=[pk])}?sort=amount"
+    assert "Reading the rows" in cast.client("editor").get(url).text
+    cast.sign_in(page, "editor").goto(url)
+    expect(page.get_by_label("id, row 1", exact=True)).to_have_value("7")

@@ -117,7 +117,7 @@ def rows_of(request: Request, site: Site, table: Table, dataset: Dataset | None 
     context: dict[str, Any] = {"selection": Selection(), "table": table, "tests": list(FILTER_TESTS)}
     try:
         context["selection"] = selection = selection_of(request)
-        may_read_all = selection.is_filtered or selection.sort or selection.as_of or "totals" in request.GET
+        may_read_all = selection.may_read_all or "totals" in request.GET
         if may_read_all and must_wait(request, table, with_history=bool(selection.as_of)):
             return context | {"is_pending": True}
         sample = browse(site, table, selection)

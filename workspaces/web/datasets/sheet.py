@@ -20,7 +20,7 @@ from workspaces.warehouse.catalog import Table
 from workspaces.warehouse.names import TYPOLOGY_COLUMN
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.edit_review import NUMBER_TYPES, marks_of, review_context
-from workspaces.web.datasets.grid import selection_of
+from workspaces.web.datasets.grid import must_wait, selection_of
 from workspaces.web.datasets.viewing import show_tab, site_of
 from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.files.forms import DATE_ORDERS, DECIMALS
@@ -44,8 +44,11 @@ def show_sheet(request: Request, dataset: Dataset) -> HttpResponse:
     selection = replace(selection_of(request), size=min(PAGE_ROWS, PAGE_CELLS // len(table.columns)), as_of=None)
     context: dict[str, Any] = {"rows": [], "has_more": False}
     try:
-        found = browse(site_of(request), table, selection, whole=True)
-        context |= {"rows": found.rows, "has_more": found.has_more}
+        if selection.may_read_all and must_wait(request, table, with_history=False):
+            context["is_pending"] = True
+        else:
+            found = browse(site_of(request), table, selection, whole=True)
+            context |= {"rows": found.rows, "has_more": found.has_more}
     except Refusal as refusal:
         context["problem"] = str(refusal)
     page = {
