@@ -3,9 +3,12 @@
 import pytest
 
 from tasks.testing.findings import text_of
+from tasks.testing.running import finished, start_tests
+from tests.installation import wait_for
 from tests.manual import DOCS, blocks_in
 from tests.tasks.testing.running import problems_of, results_of
 from workspaces.errors import Refusal
+from workspaces.models import User
 
 BODY = """
 datasets:
@@ -104,3 +107,20 @@ def test_the_manuals_example_passes(make_space):
     example = blocks_in(DOCS / "testing.md", "yaml")[0].partition("workspace: shop\n")[2]
     results = results_of(make_space(example), "daily")
     assert (len(results), problems_of(results)) == (2, {})
+
+
+def test_an_activity_that_loses_its_connection_counts_once(installation, make_space):
+    space = make_space("""
+datasets: [{code: t, columns: {n: integer}}]
+dtps:
+  - code: main
+    activities:
+      - {code: a, target: t, operations: [insert: select 1 as n, sql: select pg_advisory_xact_lock(7042)]}
+    tests: [{code: once, given: {t: [{n: 5}]}, expect: {t: [{n: 5}, {n: 1}]}}]
+""")
+    waiting = "select pg_terminate_backend(pid, 60000) from pg_locks where objid = 7042 and not granted"
+    with installation.connect("tierflow_data", "postgres") as data:
+        data.execute("select pg_advisory_lock(7042)")
+        started = start_tests(User.system(), space.dtp())
+        wait_for(lambda: data.execute(waiting).rowcount)
+    assert [each.state for each in finished(started)] == ["passed"]
