@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -52,4 +51,4 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         handler = WSGIHandler()
         # Otherwise each full garbage collection would scan everything that was imported, in the middle of a request.
         gc.freeze()
-        return partial(call_with_room, handler)
+        return lambda environ, start_response: call_with_room(handler, environ, start_response)
