@@ -33,7 +33,7 @@ class Migration(migrations.Migration):
                 ('items', workspaces.fields.DocumentField(default=dict, help_text='For each item, its digest and the time of the import.')),
                 ('saved_at', models.DateTimeField(auto_now=True)),
                 ('baseline', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.baseline')),
-                ('user', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('user', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='imported_states', to='workspaces.workspace')),
             ],
         ),

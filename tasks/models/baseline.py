@@ -20,10 +20,10 @@ class Baseline(models.Model):
 
 
 class ImportedState(models.Model):
-    """What one user's imports from one baseline have left. The row with neither stands for all imports."""
+    """What one user's imports from one baseline have left. The row without a baseline has all of that user's."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="imported_states")
     baseline = models.ForeignKey(Baseline, models.CASCADE, null=True, related_name="+")
-    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     items = DocumentField(default=dict, help_text="For each item, its digest and the time of the import.")
     saved_at = models.DateTimeField(auto_now=True)

@@ -56,7 +56,7 @@ def exchange_files(request: Request, workspace: Workspace) -> HttpResponse:
 
 def attempt(request: Request, form: ImportForm, content: bytes, options: dict[str, Any]) -> Report | None:
     try:
-        return import_workspace(request.user, own_file(request.workspace, content), **options)
+        return import_workspace(request.user, own_file(request.workspace, content), is_edit=True, **options)
     except Refusal as refusal:
         if str(refusal) not in form.non_field_errors():
             form.add_error(None, str(refusal))

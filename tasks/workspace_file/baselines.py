@@ -11,6 +11,7 @@ from django.utils import timezone
 from tasks.models import Baseline, ImportedState
 from tasks.workspace_file.state import Item, State, read_state
 from workspaces.models import User, Workspace
+from workspaces.models.user import SYSTEM_NAME
 
 MAX_BASELINES = 200
 ABSENT = ""
@@ -67,18 +68,20 @@ class Base:
     """An export has everything. A file that was written by hand says nothing about what no import has named."""
 
     @classmethod
-    def of(cls, actor: User, workspace: Workspace | None, tokens: Collection[str]) -> "Base":
+    def of(cls, actor: User, workspace: Workspace | None, tokens: Collection[str], is_edit: bool) -> "Base":
         if not workspace:
             return cls({})
         # Git's merge of two exports has what either had, and the newer one has all of that.
         baseline = workspace.baselines.filter(token__in=tokens).order_by("pk").last()
         if not baseline:
-            return cls(dict(_seen_in(workspace.imported_states.filter(baseline=None))), None, bool(tokens))
+            latest = workspace.imported_states.filter(baseline=None)
+            own = latest.filter(user__username__in=[actor.username, SYSTEM_NAME])
+            return cls(dict(_seen_in(own if tokens else latest)), None, bool(tokens))
         at = baseline.created_at.timestamp()
         exported = {Item.parse(key): Seen(digest, at) for key, digest in baseline.digests.items()}
         # One user's imports from this or an earlier export are taken as the commits of one repository.
         own = _imports_since(baseline).filter(user=actor, baseline__lte=baseline.pk)
-        return cls(exported | dict(_seen_in(own, at)), baseline, True)
+        return cls(exported | dict(() if is_edit else _seen_in(own, at)), baseline, True)
 
     def unseen(self, state: State, pruned: Collection[Item]) -> dict[Item, float]:
         """Return the items that differ from what the file's author has seen, each with the time of seeing it."""
@@ -94,8 +97,8 @@ class Base:
         """Note that an import has left these items as they are in `state`."""
         now = timezone.now()
         seen = {item.key: Seen(state.digests.get(item, ABSENT), now.timestamp()) for item in items}
-        for user, baseline in [(None, None), *([(actor, self.baseline)] if self.baseline else [])]:
-            keys = {"workspace": workspace, "user": user, "baseline": baseline}
+        for baseline in {None, self.baseline}:
+            keys = {"workspace": workspace, "user": actor, "baseline": baseline}
             row = ImportedState.objects.filter(**keys).first() or ImportedState(**keys)
             row.items |= seen
             row.save()

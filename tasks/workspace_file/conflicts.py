@@ -24,7 +24,7 @@ class LostUpdates(Refusal):
         lines = ["The import would undo changes that the file does not have, so nothing was changed:"]
         lines += first_of([f"  {each}" for each in conflicts], MAX_SHOWN, "  There are {} more.")
         if is_foreign:
-            lines.append("This workspace does not know the file's export, so these are all changes outside imports.")
+            lines.append("This workspace does not know the file's export, so all that others have saved counts.")
         lines.append(f"Export the workspace and merge these changes, or use {option('overwrite', True)} to undo them.")
         super().__init__("\n".join(lines))
 
@@ -32,11 +32,13 @@ class LostUpdates(Refusal):
 class Guard:
     """The state before an import, and the part of it that the file's author has not seen."""
 
-    def __init__(self, actor: User, workspace: Workspace | None, contents: Contents, prunes: bool) -> None:
+    def __init__(
+        self, actor: User, workspace: Workspace | None, contents: Contents, prunes: bool, is_edit: bool
+    ) -> None:
         self.actor, self.contents, self.zone = actor, contents, ZoneInfo(workspace.timezone if workspace else "UTC")
         self.rows = readable_rows(workspace)
         self.before = self.read(workspace, self.rows)
-        self.base = Base.of(actor, workspace, contents.file.based_on)
+        self.base = Base.of(actor, workspace, contents.file.based_on, is_edit)
         self.pruned = set(contents.lacking(self.before, actor.username) if prunes else ())
         self.pruned -= former_items(due(workspace, contents.renames) if workspace else ())
         self.unseen = self.base.unseen(self.before, self.pruned)

@@ -46,6 +46,8 @@ class Options:
     prune: bool = False
     overwrite: bool = False
     allow_data_loss: bool = False
+    is_edit: bool = False
+    """An import in the browser is a change like any other there, and never one of a series of commits."""
     fingerprint: str | None = None
     """That of the dry run which was reviewed. None accepts the workspace as it is now."""
     on_wait: OnWait = None
@@ -144,7 +146,8 @@ class Import:
             report, workspace = outcome.report, outcome.report.workspace
             if report.conflicts and not self.options.overwrite:
                 raise LostUpdates(report.conflicts, guard.is_foreign)
-            guard.note_import(workspace, outcome.after, outcome.replaced, outcome.renames)
+            if not self.options.is_edit:
+                guard.note_import(workspace, outcome.after, outcome.replaced, outcome.renames)
             if report.changes:
                 lines = [*report.changes, *(f"Overwritten: {each}" for each in report.conflicts)]
                 audit.record(self.actor, "workspace.import", workspace, workspace, "\n".join(lines))
@@ -212,7 +215,7 @@ class Import:
         return not workspace or may(self.actor, Action.EDIT, workspace)
 
     def guard(self, workspace: Workspace | None) -> Guard:
-        return Guard(self.actor, workspace, self.contents, self.options.prune)
+        return Guard(self.actor, workspace, self.contents, self.options.prune, self.options.is_edit)
 
     def fingerprint(self, guard: Guard) -> str:
         reviewed = sorted(guard.before.digests.items()), self.locator.document, self.renames, self.options.prune

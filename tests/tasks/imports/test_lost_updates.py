@@ -87,6 +87,15 @@ def test_commits_follow_each_other_without_a_new_export(shop):
     assert "the setting name" in shop.refusal(first)
 
 
+def test_an_import_in_the_browser_is_protected_even_from_its_author(shop):
+    older = shop.export()
+    activity_in(edited := deepcopy(older))["retries"] = 1
+    shop.send(edited, shop.editor, is_edit=True)
+    by_hand = {key: value for key, value in older.items() if key != "based_on"}
+    for file, is_edit in ((older, True), (older, False), (by_hand, False)):
+        assert f"{shop.editor} changed the activity main/sum" in shop.refusal(file, shop.editor, is_edit=is_edit)
+
+
 def test_renames_in_the_browser_and_in_the_file(shop):
     file = shop.export()
     rename(shop.editor, shop.workspace, Rename("dtp", "old", "older"))
@@ -114,9 +123,10 @@ def test_a_file_without_a_known_base_is_compared_with_the_latest_import(shop):
     assert shop.send(by_hand | new).changes
     activity_in(foreign)["retries"] = 1
     assert shop.send(foreign).changes and shop.send(by_hand, shop.admin).changes
+    assert f"{shop.admin}" in shop.refusal(foreign)
     shop.edit(retries=2)
     for file in (by_hand, foreign):
-        assert f"{shop.editor} changed the activity main/sum" in shop.refusal(file)
+        assert shop.refusal(file).splitlines()[1].startswith(f"  {shop.editor}")
     # So is what a command has changed.
     rename(User.system(), shop.workspace, Rename("dtp", "old", "older"))
     assert shop.send(without(by_hand, "dtps", "main")).left_behind[-1] == "the DTP older, with its schedule"
