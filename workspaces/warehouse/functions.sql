@@ -52,6 +52,7 @@ begin
         exception when lock_not_available then null;
         end;
     end if;
+    perform tierflow.keep_before_emptying(target);
     execute format('delete from %s', target);
     get diagnostics removed = row_count;
     return removed;

@@ -95,6 +95,40 @@ begin
     where (xact, schema, dataset, typology) = (change.xact, of_schema, of_dataset, of_typology);
 end $$;
 
+create or replace function tierflow.typology_in(bound pg_node_tree) returns text language sql
+return coalesce(replace(substring(pg_get_expr(bound, 0) from '^FOR VALUES IN \(''(.*)''\)$'), '''''', ''''), '');
+
+-- Returns whether a statement of this transaction has begun to write the part.
+create or replace function tierflow.is_writing(part regclass) returns boolean language plpgsql as $$
+begin
+    return exists (
+        select from pg_lock_status() where pid = pg_backend_pid() and relation = part and mode = 'RowExclusiveLock'
+    );
+end $$;
+
+-- Keeps a part whole before DELETE empties it, if its dataset keeps history. As a difference, the old and the new rows
+-- would both be kept, and every earlier state would have to add up the rows of all later refills.
+create or replace function tierflow.keep_before_emptying(part regclass) returns void language plpgsql
+security definer set search_path = pg_catalog, pg_temp set standard_conforming_strings = on as $$
+declare
+    kept record;
+begin
+    select schema, dataset, tierflow.typology_in(own.relpartbound) as typology into kept
+    from pg_class own, pg_class root, pg_namespace space, tierflow.kept_datasets
+    where own.oid = part and root.oid = coalesce(pg_partition_root(part), part) and space.oid = own.relnamespace
+        and (schema, dataset) = (space.nspname::text collate "default", root.relname::text collate "default");
+    if not found then
+        return;
+    end if;
+    -- A statement that is still running may have written rows that its trigger has not yet seen.
+    if has_table_privilege(session_user, part, 'delete') and not (tierflow.has_typologies(part) or tierflow.is_writing(part)) then
+        -- This lock shows tierflow.verify the call.
+        execute format('lock table %s in row exclusive mode', part);
+        perform tierflow.open_change(kept.schema, kept.dataset, kept.typology, null);
+        perform tierflow.keep_whole(kept.schema, kept.dataset, kept.typology, part);
+    end if;
+end $$;
+
 -- The action of the history triggers. It depends on no setting, so an analyst's SQL cannot switch it off.
 create or replace function tierflow.keep_rows() returns trigger language plpgsql
 security definer set search_path = pg_catalog, pg_temp set jit = off set standard_conforming_strings = on as $$
@@ -113,18 +147,13 @@ begin
         return null;
     end if;
     for part in
-        select oid::regclass as name, coalesce(
-            replace(substring(pg_get_expr(relpartbound, 0) from '^FOR VALUES IN \(''(.*)''\)$'), '''''', ''''), ''
-        ) as typology
+        select oid::regclass as name, tierflow.typology_in(relpartbound) as typology
         from pg_class where oid = any(
             case when is_parent then array(select inhrelid from pg_inherits where inhparent = root) else array[tg_relid] end
         )
     loop
         -- A statement on the parent must not touch the parts that others are writing.
-        continue when is_parent and not exists (
-            select from pg_lock_status()
-            where pid = pg_backend_pid() and relation = part.name and mode = 'RowExclusiveLock'
-        );
+        continue when is_parent and not tierflow.is_writing(part.name);
         if is_kept then
             perform tierflow.open_change(tg_table_schema, code, part.typology, null);
         end if;

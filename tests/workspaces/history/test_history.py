@@ -27,6 +27,7 @@ SCRIPTS = [
     "insert into $T values (5, 5); delete from $T where id = 4; truncate $T; insert into $T values (6, 6)",
     "do $$ begin delete from $T; raise 'undone'; exception when others then insert into $T values (7, 7); end $$",
     "with gone as (delete from $T returning *) insert into $T select id + 1, amount from gone",
+    "insert into $T select i, case i when 2 then tierflow.empty('$T') end from generate_series(1, 3) as i",
 ]
 
 
@@ -154,6 +155,33 @@ def test_a_large_part_is_kept_in_a_table_that_a_purge_drops(ledger):
         wait_for(lambda: not owner.execute("select from pg_locks where relation::regclass::text ~ 'whole_'").rowcount)
         keeping.purge(User.system(), ledger.workspace, "prod", code, "Space")
         assert owner.execute(tables, [f"^whole_{change.id}_"]).rowcount == 0
+
+
+def kept_by(change):
+    with connect_as_owner() as owner:
+        return owner.execute("select kept, kept_rows from tierflow.versions where id = %s", [change.id]).fetchall()
+
+
+def test_a_refill_keeps_only_the_old_rows_even_where_it_cannot_truncate(ledger):
+    code = ledger.new(columns={"id": "integer", "note": "text"}, history=1)
+    query = "select i as id, repeat('x', 1900) as note from generate_series(1, 18000) as i"
+    ledger.write(code, f"insert into $T {query}")
+    moment = timezone.now()
+    with connect_as_owner() as reader, reader.transaction():
+        reader.execute(f"lock table {ledger.code}.{code} in access share mode")
+        ledger.write(code, "insert into $T values (0, '')", empty=True)
+    assert kept_by(change := ledger.changes(code)[0]) == [("whole", 18000)]
+    assert change.counts == "1 added, 18,000 removed"
+    assert ledger.query(f"select count(*), min(id) from {code}", moment) == [("18000", "1")]
+
+    code, snapshots = ledger.new(history=1, typologies=["actual", "it's"]), []
+    ledger.load(code, "1,1,actual 1,2,it's", "id,amount,typology")
+    for number in (2, 3):
+        snapshots.append(ledger.snapshot(code))
+        refill = {"empty": True, "operations": [{"insert": f"select {number} as id"}]}
+        ledger.define({"target": code, "typology": "it's", **refill}).run()
+        assert kept_by(ledger.changes(code)[0]) == [("whole", 1)]
+    assert_states(ledger, code, snapshots)
 
 
 def test_a_state_that_was_not_kept_is_refused(ledger):
