@@ -1,5 +1,5 @@
 from tasks.models.alert import Delivery, Subscription, Webhook
-from tasks.models.baseline import Baseline, ImportedState
+from tasks.models.baseline import Baseline, ImportedState, KnownEntry
 from tasks.models.debug import DebugPartition
 from tasks.models.definition import Activity, Dtp, DtpGroupPermission, DtpUserPermission, Template, TemplateVersion
 from tasks.models.dtp_test import DtpTestResult
@@ -34,6 +34,7 @@ __all__ = [
     "FileList",
     "IdempotencyKey",
     "ImportedState",
+    "KnownEntry",
     "Lease",
     "LogChunk",
     "LoopRow",

@@ -27,3 +27,13 @@ class ImportedState(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     items = DocumentField(default=dict, help_text="For each item, its digest and the time of the import.")
     saved_at = models.DateTimeField(auto_now=True)
+
+
+class KnownEntry(models.Model):
+    """An object's files as an export wrote them or an import read them, so that a later export may replace them."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="known_entries", db_index=False)
+    digest = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "digest"], name="one_known_entry_a_digest")]

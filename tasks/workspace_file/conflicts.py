@@ -79,6 +79,12 @@ class Guard:
                 return f"added {item.subject}"
         return f"changed {item.subject}"
 
+    def ignored_removals(self, after: State) -> Iterator[str]:
+        """Reverting the commit that added a key only takes it out of the file, and its author expects more."""
+        for item in after.texts if self.base.is_export else ():
+            if self.contents.omits(item) and item in self.base.seen and item not in self.unseen:
+                yield f"The file no longer has {item.subject}, so it stays as it is. Write the value that you want."
+
     def note_import(
         self, workspace: Workspace, after: State, replaced: Collection[Item], renames: Sequence[Entry]
     ) -> None:

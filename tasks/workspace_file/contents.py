@@ -10,6 +10,13 @@ from tasks.workspace_file.state import IDENTITIES, Item, State
 EMPTIED: dict[str, Any] = {"description": "", "partition_by": "", "seed": False}
 EMPTIED |= dict.fromkeys(("key", "typologies", "indexes", "shared_with", "stewards"), ())
 """The keys of a dataset that pruning removes. A shorter `history` removes rows, so a file must ask for that."""
+LASTING = {
+    "workspace": ("distributed", "four_eyes", "calendar"),
+    "global": ("dev_value", "controlled", "group", "description"),
+    "dataset": ("history", "files", "view"),
+    "dtp": ("order",),
+}
+"""The keys that an export has only if they are set, and that keep their values if a file leaves them out."""
 
 
 class Contents:
@@ -42,6 +49,21 @@ class Contents:
             case "activity" | "dtp" if "activities" in entry.model_fields_set:
                 return item.kind == "activity" or item.part != "order" or bool(entry.order)
         return item.kind != "activity" and item.part in entry.model_fields_set
+
+    def omits(self, item: Item) -> bool:
+        """Return whether the file describes the item's object, and leaves out this lasting key."""
+        if item.part not in LASTING.get(item.kind, ()) or self.sets(item) or not (entry := self.entry_for(item)):
+            return False
+        match item.kind:
+            case "dataset":
+                return bool(entry.columns is not None or entry.view)
+            case "dtp":
+                return "activities" in entry.model_fields_set
+        # A secret is controlled without saying so.
+        return not (item.part == "controlled" and entry.kind == "secret")
+
+    def entry_for(self, item: Item) -> Any:
+        return self.file if item.kind == "workspace" else self.entries.get(item.whole)
 
     def lacking(self, state: State, importer: str) -> list[Item]:
         """Return what pruning removes. Members count only if the file has that key, and the importer never does."""

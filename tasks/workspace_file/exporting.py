@@ -15,8 +15,10 @@ from tasks.schema.yaml_text import as_yaml
 from tasks.workspace_file.baselines import note_export
 from tasks.workspace_file.folder.archives import as_zip
 from tasks.workspace_file.folder.code_places import safe_name
-from tasks.workspace_file.folder.trees import DiskTree
-from tasks.workspace_file.folder.writing import Update, folder_files, write_folder
+from tasks.workspace_file.folder.reading import read_folder
+from tasks.workspace_file.folder.trees import DiskTree, MemoryTree
+from tasks.workspace_file.folder.writing import FolderWriter, Update, folder_files, write_folder
+from tasks.workspace_file.own_edits import edits_to_keep, note_entries, subject_of
 from tasks.workspace_file.schema import FORMAT
 from tasks.workspace_file.seeds import exported_rows, has_same_rows
 from variables.globals import document_of
@@ -35,12 +37,23 @@ def export_workspace(actor: User, workspace: Workspace) -> str:
     return as_yaml(workspace_document(actor, workspace))
 
 
-def export_folder(actor: User, workspace: Workspace, folder: Path) -> Update:
-    return write_folder(DiskTree(folder), workspace_document(actor, workspace), partial(has_same_rows, workspace))
+def export_folder(actor: User, workspace: Workspace, folder: Path, overwrite: bool = False) -> Update:
+    tree, document = DiskTree(folder), workspace_document(actor, workspace)
+    writing = partial(FolderWriter, tree, document, partial(has_same_rows, workspace))
+    update = (writer := writing()).update()
+    if spared := [] if overwrite else edits_to_keep(actor, workspace, writer):
+        update = writing(spared).update()
+        update.kept = list(map(subject_of, spared))
+    write_folder(tree, update)
+    files = writing().old if update.written or update.removed else writer.old
+    note_entries(workspace, (file.digest() for key, file in files.items() if key not in spared))
+    return update
 
 
 def export_zip(actor: User, workspace: Workspace) -> bytes:
-    return as_zip(safe_name(workspace.code), folder_files(workspace_document(actor, workspace)))
+    files = folder_files(workspace_document(actor, workspace))
+    note_entries(workspace, read_folder(MemoryTree(files)).digests)
+    return as_zip(safe_name(workspace.code), files)
 
 
 def workspace_document(actor: User, workspace: Workspace) -> Document:

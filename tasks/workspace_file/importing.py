@@ -16,6 +16,7 @@ from tasks.workspace_file.differences import differences
 from tasks.workspace_file.foresight import foresee, reshapings
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.opening import open_content
+from tasks.workspace_file.own_edits import note_entries
 from tasks.workspace_file.private_rows import private_rows
 from tasks.workspace_file.renames import Entry, due, every_code, import_renames, take_renames
 from tasks.workspace_file.report import HasWarnings, Report
@@ -148,6 +149,7 @@ class Import:
                 raise LostUpdates(report.conflicts, guard.is_foreign)
             if not self.options.is_edit:
                 guard.note_import(workspace, outcome.after, outcome.replaced, outcome.renames)
+            note_entries(workspace, self.locator.digests)
             if report.changes:
                 lines = [*report.changes, *(f"Overwritten: {each}" for each in report.conflicts)]
                 audit.record(self.actor, "workspace.import", workspace, workspace, "\n".join(lines))
@@ -194,6 +196,7 @@ class Import:
         after = guard.read(workspace, rows)
         replaced = after.changed_since(start) | {i for i in after.changed_since(guard.before) if i.kind == "workspace"}
         report.conflicts = guard.conflicts(replaced, renames)
+        report.warnings += guard.ignored_removals(after)
         report.left_behind = [pruning.described(each, after) for each in self.contents.lacking(after, actor.username)]
         return Outcome(report, after, renames, replaced)
 

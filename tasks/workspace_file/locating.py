@@ -1,7 +1,7 @@
 """Finding the line and, in a folder, the file for a place in a definition."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,8 +13,10 @@ from workspaces.errors import Refusal
 
 
 class Locator:
-    def __init__(self, document: Any, files: Mapping[Path, str] | None = None) -> None:
+    def __init__(self, document: Any, files: Mapping[Path, str] | None = None, digests: Collection[str] = ()) -> None:
         self.document = document
+        self.digests = digests
+        """For a folder, the digest of each object's files."""
         self.files = files or {}
         """For a folder, the name of the file that has each part of the document."""
         self.indexes: dict[Path, dict[str, int]] = {}

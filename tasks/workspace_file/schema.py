@@ -62,6 +62,11 @@ class TemplateEntry(VersionEntry):
     def has_code(self) -> bool:
         return not self.model_fields_set.isdisjoint(TEMPLATE_KINDS)
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the entry says which code a version has."""
+        return self.has_code and "version" in self.model_fields_set
+
     @model_validator(mode="after")
     def check_kind(self) -> Self:
         """Check the kind only if the entry has code. Otherwise the stored template provides it."""

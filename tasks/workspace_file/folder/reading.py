@@ -1,11 +1,13 @@
 """Reading a folder's files into the one document that the workspace file would have."""
 
 import codecs
+import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from tasks.documents.errors import Path
@@ -37,6 +39,10 @@ class YamlFile:
     references: dict[Path, Reference] = field(default_factory=dict)
     tests: list["YamlFile"] = field(default_factory=list)
 
+    def digest(self) -> str:
+        """Of what the file, its texts and its tests say. Layout, comments and the names of files do not count."""
+        return sha256(json.dumps([self.document, [test.digest() for test in self.tests]]).encode()).hexdigest()
+
 
 def read_folder(tree: Tree) -> Locator:
     reader = FolderReader(tree)
@@ -46,11 +52,13 @@ def read_folder(tree: Tree) -> Locator:
             "Choose the folder that has this file, or export a workspace into it first."
         )
     files = {(): head.name} | {path: each.name for path, each in head.references.items()}
-    for section in SECTIONS:
-        _attach(head, (), section, reader.section(section), files)
+    sections = {section: reader.section(section) for section in SECTIONS}
+    digests = [file.digest() for found in ([head], *sections.values()) for file in found]
+    for section, found in sections.items():
+        _attach(head, (), section, found, files)
     if notes := reader.notes():
         head.document[NOTES] = notes
-    return Locator(head.document, files)
+    return Locator(head.document, files, digests)
 
 
 def _attach(parent: YamlFile, start: Path, key: str, children: list[YamlFile], files: dict[Path, str]) -> None:

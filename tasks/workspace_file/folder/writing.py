@@ -3,7 +3,7 @@
 import json
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -26,6 +26,9 @@ from workspaces.errors import Refusal
 Document = dict[str, Any]
 SameRows = Callable[[Document, str], bool]
 """Says whether a CSV has the rows of a seed's entry, in whatever order and spelling."""
+Key = tuple[str, str]
+"""An object's section and code."""
+HEAD: Key = ("", "")
 
 
 @dataclass
@@ -34,14 +37,15 @@ class Update:
 
     written: dict[str, bytes] = field(default_factory=dict)
     removed: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    """The objects that stay as the folder has them, although the workspace differs."""
 
 
 def folder_files(document: Document) -> dict[str, bytes]:
     return FolderWriter(MemoryTree({}), document, lambda entry, rows: False).update().written
 
 
-def write_folder(tree: DiskTree, document: Document, same_rows: SameRows) -> Update:
-    update = FolderWriter(tree, document, same_rows).update()
+def write_folder(tree: DiskTree, update: Update) -> Update:
     # Any link is refused before the first file changes.
     for name in update.written:
         tree.read(name)
@@ -57,18 +61,21 @@ def write_folder(tree: DiskTree, document: Document, same_rows: SameRows) -> Upd
 
 
 class FolderWriter:
-    def __init__(self, tree: Tree, document: Document, same_rows: SameRows) -> None:
-        self.tree, self.document, self.same_rows = tree, document, same_rows
+    def __init__(self, tree: Tree, document: Document, same_rows: SameRows, spared: Collection[Key] = ()) -> None:
+        """`spared` are the objects whose files are neither written nor removed."""
+        self.tree, self.document, self.same_rows, self.spared = tree, document, same_rows, spared
         self.newest_templates = {each["code"]: int(each["version"]) for each in document.get("templates", ())}
         self.reader = FolderReader(tree, needs_texts=False)
         self.present = {name for section in SECTIONS for name in tree.names_in(section)}
         self.taken = {name.casefold() for name in self.present}
         self.old_head, self.old_sections = self.read_old()
-        entries = [file for files in self.old_sections.values() for file in files.values()]
-        tests = [test for file in entries for test in file.tests]
-        self.old_files = [*filter(None, [self.old_head]), *entries, *tests]
+        self.old = {HEAD: self.old_head} if self.old_head else {}
+        self.old |= {(name, code): file for name, files in self.old_sections.items() for code, file in files.items()}
+        self.old_files = [*self.old.values(), *(test for file in self.old.values() for test in file.tests)]
         self.uses = Counter(each.name for file in self.old_files for each in file.references.values())
         self.kept, self.result = set[str](), Update()
+        self.differing: list[Key] = []
+        """The objects whose files the update changes."""
 
     def read_old(self) -> tuple[YamlFile | None, dict[str, dict[str, YamlFile]]]:
         try:
@@ -86,10 +93,9 @@ class FolderWriter:
 
     def update(self) -> Update:
         head = {key: value for key, value in self.document.items() if key not in (*SECTIONS, NOTES)}
-        self.add("", self.old_head.name if self.old_head else HEADS[0], head, self.old_head)
-        for section, old in self.old_sections.items():
-            for entry in self.document.get(section, ()):
-                self.add_entry(section, section, entry, old.get(entry["code"]))
+        new = {HEAD: head} | {(name, each["code"]): each for name in SECTIONS for each in self.document.get(name, ())}
+        for key in dict.fromkeys([*new, *self.old]):
+            self.add_object(key, new.get(key), self.old.get(key))
         for name, schema in json_schema.schema_files().items():
             self.add_generated(name, json.dumps(schema, indent=1) + "\n")
         notes = self.document.get(NOTES, ())
@@ -100,6 +106,18 @@ class FolderWriter:
         self.result.removed = [name for name in old_names if name not in self.kept and self.tree.read(name) is not None]
         self.result.removed += [f"{NOTES}/{note}" for note in old_notes if note not in notes]
         return self.result
+
+    def add_object(self, key: Key, new: Document | None, old: YamlFile | None) -> None:
+        files, written = [old, *old.tests] if old else [], len(self.result.written)
+        old_names = {name for file in files for name in (file.name, *(each.name for each in file.references.values()))}
+        if key in self.spared:
+            self.kept |= old_names
+        elif new and key == HEAD:
+            self.add("", old.name if old else HEADS[0], new, old)
+        elif new:
+            self.add_entry(key[0], key[0], new, old)
+        if len(self.result.written) > written or not old_names <= self.kept:
+            self.differing.append(key)
 
     def add_entry(self, section: str, folder: str, entry: Document, old: YamlFile | None) -> None:
         name = old.name if old else self.new_name(f"{folder}/{safe_name(entry['code'])}.yaml")

@@ -19,7 +19,7 @@ from tasks.schema.yaml_text import as_yaml
 from tasks.workspace_file.folder import archives
 from tasks.workspace_file.folder.archives import as_zip
 from tasks.workspace_file.folder.trees import DiskTree
-from tasks.workspace_file.folder.writing import folder_files, write_folder
+from tasks.workspace_file.folder.writing import FolderWriter, folder_files, write_folder
 from tasks.workspace_file.json_schema import workspace_schema
 from tasks.workspace_file.opening import open_content, open_path
 from tasks.workspace_file.reader import read_yaml
@@ -56,7 +56,7 @@ dtps:
 
 def export(folder, text=SHOP):
     document = parse_file(read_yaml(text)).document() if isinstance(text, str) else text
-    return write_folder(DiskTree(folder), document, lambda entry, rows: False)
+    return write_folder(tree := DiskTree(folder), FolderWriter(tree, document, lambda entry, rows: False).update())
 
 
 def files_in(folder):

@@ -1,0 +1,100 @@
+"""What happens to a folder in Git: edits that are not imported yet, edited templates, and reverts."""
+
+import io
+import shutil
+import zipfile
+
+import pytest
+
+from tasks.workspace_file.exporting import export_folder, export_zip
+from tasks.workspace_file.importing import import_workspace
+from tasks.workspace_file.opening import open_path
+from tests.tasks.imports.conftest import entry
+from workspaces.errors import Refusal
+
+SUM = "dtps/main/sum.insert.sql"
+
+
+def change(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_export_loses_no_edit_in_the_folder(shop, tmp_path):
+    with zipfile.ZipFile(io.BytesIO(export_zip(shop.ci, shop.workspace))) as archive:
+        archive.extractall(tmp_path)
+    folder = tmp_path / shop.code
+
+    def export(**options):
+        return export_folder(shop.ci, shop.workspace, folder, **options)
+
+    def send():
+        return import_workspace(shop.ci, open_path(folder), prune=True).changes
+
+    # Each side changes other objects, so the export merges them.
+    change(folder / "datasets/large.sql", "100", "200")
+    change(folder / "workspace.yaml", "0.19", "0.2")
+    (folder / "datasets/new.yaml").write_text("code: new\ncolumns: {a: text}\n")
+    (folder / "dtps/old.yaml").unlink()
+    shop.edit(retries=2)
+    kept = ["workspace.yaml", "the dataset large", "the DTP old", "the dataset new"]
+    assert sorted(export().kept) == sorted(kept) == sorted(export().kept)
+    assert "retries: 2" in (folder / "dtps/main.yaml").read_text()
+    assert len(send()) == 4 and shop.activity().document["retries"] == 2
+
+    # One's own import is no change by others, and what was imported is no edit.
+    change(folder / "datasets/large.sql", "200", "300")
+    change(folder / SUM, "sum(", "max(")
+    send()
+    change(folder / "datasets/large.sql", "300", "400")
+    shop.edit(retries=3)
+    assert export().kept == ["the dataset large"] and "retries: 3" in (folder / "dtps/main.yaml").read_text()
+
+    change(folder / SUM, "max(", "min(")
+    shop.edit(retries=4)
+    before = files_in(folder)
+    with pytest.raises(Refusal, match=r"objects:\n  dtps/main\.yaml\nCommit"):
+        export()
+    # Without its base, nothing says that the workspace still has the view as the folder's author saw it.
+    shutil.move(folder / "based_on", tmp_path)
+    with pytest.raises(Refusal, match=r"datasets/large\.yaml"):
+        export()
+    shutil.move(tmp_path / "based_on", folder)
+    assert files_in(folder) == before
+    assert export(overwrite=True).kept == [] and "max(" in (folder / SUM).read_text() and send() == []
+
+
+def test_a_pin_means_the_code_that_the_file_has_under_its_number(shop):
+    def pinned():
+        return shop.activity("a").document["operations"][0]["version"]
+
+    file = shop.export()
+    template = entry(file["templates"], "noop")
+    template["sql"] = "select 2"
+    assert shop.send(file).changes == ["Template noop: saved the file's version 1 as version 2.", "DTP old: changed a."]
+    assert (shop.send(file).changes, pinned()) == ([], 2)
+    earlier = dict(template)
+    template |= {"version": 2, "sql": "select 3", "earlier_versions": [earlier]}
+    assert (len(shop.send(file).changes), pinned()) == (1, 2)
+    earlier["sql"] = "select 4"
+    assert "a version never changes" in shop.refusal(file)
+    shop.send(file | {"templates": [{"code": "noop", "version": 1, "sql": "select 1"}]})
+    assert pinned() == 1
+    shop.send(file | {"templates": [{"code": "noop", "sql": "select 5"}]})
+    assert pinned() == 1
+
+
+def test_a_key_that_a_revert_takes_out_is_named(shop):
+    file, commit = shop.export(), shop.export() | {"calendar": {"country": "DE"}}
+    entry(commit["datasets"], "total")["history"] = 30
+    entry(commit["dtps"], "main")["order"] = "data_flow"
+    commit["globals"][0]["description"] = "VAT"
+    assert shop.send(commit).warnings == []
+    shop.space.update({"datasets": [{"code": "orders", "history": 5}]})
+    refusal = shop.refusal(file, strict=True)
+    assert refusal.count("The file no longer has") == 4 and "history of the dataset total, so it stays" in refusal
+    assert shop.send({key: value for key, value in file.items() if key != "based_on"}, overwrite=True).warnings == []
