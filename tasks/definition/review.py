@@ -109,10 +109,10 @@ def review_code(review: Review, names: Names, activity: ActivitySpec, code: list
     catalog = names.catalog
     variables = {name: entry for name, entry in activity.parameters.items() if entry.type != "non_variable"}
     sample_values = {name: values.static_value(names, name, entry) for name, entry in variables.items()}
-    may_create_tables = any(each.may_create_tables and each.body for each in operations_of(activity, catalog.templates))
+    brings_tables = any(each.brings_tables for each in operations_of(activity, catalog.templates))
     for piece in code:
         tables = review.code(catalog, piece, sample_values)
-        if not may_create_tables:
+        if not brings_tables:
             review.warn(piece.path, piece.place, missing_datasets(catalog, tables, piece.text))
         review.warn(piece.path, piece.place, undeclared_outputs(piece, activity.outputs))
         if target := catalog.datasets.get(activity.target or ""):

@@ -125,6 +125,11 @@ class Operation(ABC, Generic[Body]):
     def path(self) -> Path:
         return "operations", self.index, self.key
 
+    @property
+    def brings_tables(self) -> bool:
+        """Whether this very code may give the activity tables that are not datasets."""
+        return self.may_create_tables and bool(self.body)
+
     @cached_property
     def pieces(self) -> list[Piece]:
         """Return the operation's pieces of code, in which planning finds the parameters and datasets that it uses."""

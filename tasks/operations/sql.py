@@ -11,6 +11,7 @@ from workspaces.errors import Refusal
 QUERY_WORDS = ("select", "with", "values", "table")
 WRITE_WORDS = ("insert", "update", "delete", "merge")
 REPLACES_ROWS = re.compile(r"\b(update|delete|merge|truncate)\b", re.IGNORECASE)
+BRINGS_TABLES = re.compile(r"\b(create|do|call|temp|temporary|pg_temp|search_path)\b", re.IGNORECASE)
 
 
 class SqlScript(Operation[str]):
@@ -23,6 +24,10 @@ class SqlScript(Operation[str]):
     @property
     def replaces_rows(self) -> bool:
         return bool(REPLACES_ROWS.search(self.body))
+
+    @property
+    def brings_tables(self) -> bool:
+        return bool(BRINGS_TABLES.search(self.body))
 
     def run(self, activity: RunningActivity) -> None:
         script = activity.fill(self.pieces[0])

@@ -98,3 +98,11 @@ def test_a_key_that_a_revert_takes_out_is_named(shop):
     refusal = shop.refusal(file, strict=True)
     assert refusal.count("The file no longer has") == 4 and "history of the dataset total, so it stays" in refusal
     assert shop.send({key: value for key, value in file.items() if key != "based_on"}, overwrite=True).warnings == []
+
+
+def test_strict_finds_a_script_that_a_rename_has_missed(shop):
+    file = shop.export()
+    entry(file["templates"], "noop")["sql"] = "select count(*) from ordres"
+    assert "There is no dataset ordres" in shop.refusal(file, strict=True)
+    entry(file["templates"], "noop")["sql"] = "select 1 into temp ordres; select count(*) from ordres"
+    assert shop.send(file, strict=True, dry_run=True).warnings == []
