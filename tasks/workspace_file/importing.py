@@ -9,11 +9,11 @@ from tasks.definition.catalog import Catalog
 from tasks.definition.editing import editing
 from tasks.definition.query_check import check_dtps
 from tasks.workspace_file import applying, pruning, seeds
+from tasks.workspace_file.column_effects import report_effects, reshapings
 from tasks.workspace_file.conflicts import Guard, LostUpdates
 from tasks.workspace_file.contents import Contents, after_renames, with_keys_emptied
 from tasks.workspace_file.datasets import check_writers, dataset_specs, import_datasets, locating_views, unknown_columns
 from tasks.workspace_file.differences import differences
-from tasks.workspace_file.foresight import foresee, reshapings
 from tasks.workspace_file.locating import Locator
 from tasks.workspace_file.opening import open_content
 from tasks.workspace_file.own_edits import note_entries
@@ -111,7 +111,7 @@ class Import:
                 after = Catalog(report.workspace).datasets
             report.losses += pruning.lost_records(workspace, guard.pruned)
             for reshaping in reshapings(before, after, outcome.renames):
-                foresee(self.actor, change.owner, reshaping, report)
+                report_effects(self.actor, change.owner, reshaping, report)
         report.dry_run, report.fingerprint = True, self.fingerprint(guard)
         report.differences = differences(guard.before, outcome.after, outcome.renames)
         report.refusal = self.refusal_of(report, guard)
@@ -185,7 +185,7 @@ class Import:
             report.changes += pruning.prune_definitions(actor, catalog, pruned)
             check_writers(catalog, file, dataset_changes, locator)
         if change.is_dry:
-            rows = seeds.foresee_seeds(change, actor, file, locator, report, rows)
+            rows = seeds.predict_seed_changes(change, actor, file, locator, report, rows)
         else:
             report.changes += seeds.import_seeds(change, actor, workspace, file, locator, allow_data_loss)
             rows = seeds.readable_rows(workspace, change.owner)

@@ -36,7 +36,7 @@ def readable_rows(workspace: Workspace | None, owner: Connection | None = None) 
     return found
 
 
-def foresee_seeds(
+def predict_seed_changes(
     change: Change, actor: User, file: WorkspaceFile, locator: Locator, report: Report, stored: Mapping[str, str]
 ) -> dict[str, str]:
     """Report what `import_seeds` would do, and return the rows that the seeds would have."""

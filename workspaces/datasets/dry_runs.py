@@ -39,7 +39,7 @@ def dry_change(workspace: Workspace | None) -> Iterator[Change]:
         yield Change(owner, None, set(), is_dry=True)
 
 
-def foresee_losses(
+def predict_losses(
     owner: Connection, site: Site, code: str, wanted: DatasetDefinition | None, renames: Mapping[str, str]
 ) -> list[str]:
     """Return what the stored dataset would lose by becoming `wanted`, or by being deleted.

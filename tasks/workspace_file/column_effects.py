@@ -7,7 +7,7 @@ from tasks.workspace_file.contents import after_renames
 from tasks.workspace_file.renames import Entry
 from tasks.workspace_file.report import Report, first_of
 from tasks.workspace_file.state import Item
-from workspaces.datasets.dry_runs import RowsNotRead, foresee_losses
+from workspaces.datasets.dry_runs import RowsNotRead, predict_losses
 from workspaces.models import Dataset, User
 from workspaces.utilities.phrases import listed
 from workspaces.warehouse.connections import Connection
@@ -36,7 +36,7 @@ def reshapings(old: Mapping[str, Dataset], new: Mapping[str, Dataset], renames: 
             yield each
 
 
-def foresee(actor: User, owner: Connection, reshaping: Reshaping, report: Report) -> None:
+def report_effects(actor: User, owner: Connection, reshaping: Reshaping, report: Report) -> None:
     """Add the losses and the effects to the report."""
     # Lineage takes long to import, and most imports change no column.
     from tasks.lineage.report import effects_of
@@ -44,7 +44,7 @@ def foresee(actor: User, owner: Connection, reshaping: Reshaping, report: Report
     old, new, renames = reshaping
     try:
         site = Site.of(old.workspace, old.environment)
-        report.losses += [] if old.view else foresee_losses(owner, site, old.code, new, renames)
+        report.losses += [] if old.view else predict_losses(owner, site, old.code, new, renames)
     except RowsNotRead:
         report.losses.append(f"The dataset {old} may lose values. It is too large or too busy to count them now.")
     if lines := effects_of(actor, old, reshaping.columns) if reshaping.columns else []:
