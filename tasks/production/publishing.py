@@ -185,7 +185,7 @@ def releasing(
     require_four_eyes(actor, seen, consent.callers)
     check(seen, consent, consent.fingerprint)
     # The second check below makes sure that the tested code is the code that goes live.
-    passed_tests = 0 if seen.restored else require_passing_tests(actor, seen)
+    passed_tests = 0 if seen.restored else require_passing_tests(actor, seen, consent.callers)
     purpose = f"the publishing of {dtp}"
     # Columns that swap their names leave the shape as it is.
     touching: list[DatasetSpec | str] = [*seen.datasets, *seen.renames, *seen.new_codes, *seen.new_codes.values()]

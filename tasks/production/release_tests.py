@@ -1,7 +1,9 @@
 """Running the tests of a release before it goes live."""
 
+from collections.abc import Iterator
 from textwrap import indent
 
+from tasks.definition.freezing import freeze
 from tasks.models import Dtp, DtpTestResult
 from tasks.production.releases import Release
 from workspaces.errors import Refusal
@@ -31,9 +33,18 @@ def tested_dtps(release: Release) -> list[Dtp]:
     return [each for each in (dtp, *others) if "tests" in each.document]
 
 
-def require_passing_tests(actor: User, release: Release) -> int:
+def tested_callers(release: Release) -> Iterator[Dtp]:
+    """A test runs the saved code, so it says nothing about a caller whose own edits stay in development."""
+    for caller in release.callers:
+        for dtp in tested_dtps(caller):
+            if all(caller.snapshots.get(code) == snapshot.pk for code, snapshot in freeze(dtp).items()):
+                yield dtp
+
+
+def require_passing_tests(actor: User, release: Release, with_callers: bool) -> int:
     """Run the tests, and return their number. Call this outside any transaction."""
-    if not (dtps := tested_dtps(release)) or (release.is_live and not release.callers):
+    dtps = dict.fromkeys([*tested_dtps(release), *(tested_callers(release) if with_callers else ())])
+    if not dtps or (release.is_live and not release.callers):
         return 0
     from tasks.testing.running import finished, start_tests
 

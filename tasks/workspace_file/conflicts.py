@@ -64,7 +64,10 @@ class Guard:
 
     def sentences(self, lost: dict[Item, list[Edit]]) -> Iterator[str]:
         for item, edits in lost.items():
-            if item == item.whole or item.whole not in lost:
+            if item.kind == "global" and self.base.baseline and item.whole not in self.base.seen:
+                # An export has only the globals that the workspace uses.
+                yield f"The file changes {item.whole.subject}, which its export lacks. To only use it, leave it out."
+            elif item == item.whole or item.whole not in lost:
                 authors = listed(list(dict.fromkeys(edit.author for edit in edits))) or "Someone"
                 when = f" ({edits[0].at.astimezone(self.zone):%Y-%m-%d %H:%M %Z})" if edits else ""
                 yield f"{authors} {self.deed(item, edits)}{when}."

@@ -43,7 +43,7 @@ def edits_to_keep(actor: User, workspace: Workspace, writer: FolderWriter) -> li
     # Objects inside the first file move to files of their own, so that file cannot stay.
     has_sections = any(section in writer.old_head.document for section in SECTIONS)
     if both := [key for key in edited if key in changed or (key == HEAD and has_sections)]:
-        raise Refusal(_conflict(writer, both))
+        raise Refusal(_conflict(writer, both, bool(base.baseline)))
     if has_sections or not base.baseline:
         return edited
     then = base.baseline.digests
@@ -60,11 +60,12 @@ def subject_of(key: Key) -> str:
     return HEADS[0] if key == HEAD else f"the {SECTIONS[key[0]]} {key[1]}"
 
 
-def _conflict(writer: FolderWriter, keys: Collection[Key]) -> str:
+def _conflict(writer: FolderWriter, keys: Collection[Key], knows_base: bool) -> str:
+    cause = "has changes to the same objects" if knows_base else "does not know what they are based on"
     names = [f"  {writer.old[key].name}" for key in keys]
     lines = [
         "Nothing was exported, so that no work is lost. These files, or their code, rows or tests, have edits that "
-        "were never imported, and the workspace has changes to the same objects:",
+        f"were never imported, and the workspace {cause}:",
         *first_of(names, MAX_SHOWN, "  There are {} more."),
         "Commit the edits, export on a branch from before them, and merge. Or use --overwrite to replace them.",
     ]

@@ -69,7 +69,7 @@ class Command(TierflowCommand):
             self.describe(release, in_full=True)
             check(release, consent, None)
             if not version and may(actor, Action.EDIT, dtp.workspace):
-                self.report_tests(require_passing_tests(actor, release))
+                self.report_tests(require_passing_tests(actor, release, consent.callers))
         elif version:
             self.describe(release := go_back(actor, version, consent, self.show_wait))
             if runs := listed(release.settled):

@@ -57,7 +57,8 @@ def test_saving_an_activity_makes_the_whole_dtp_stale(api, space):
 
 def test_an_exported_file_imports_with_no_change(api, space):
     file = api.send("GET", f"{space.home}/file").content
-    assert api.post("imports", file) == {"workspace": space.code, "changes": [], "warnings": []}
+    report = api.post("imports", file)
+    assert (report["workspace"], report["changes"], report["warnings"]) == (space.code, [], [])
 
 
 def test_a_plan_says_why_an_activity_waits(api, space):

@@ -11,6 +11,7 @@ from tasks.workspace_file.importing import import_workspace
 from tasks.workspace_file.opening import open_path
 from tests.tasks.imports.conftest import entry
 from workspaces.errors import Refusal
+from workspaces.models import User
 
 SUM = "dtps/main/sum.insert.sql"
 
@@ -106,3 +107,10 @@ def test_strict_finds_a_script_that_a_rename_has_missed(shop):
     assert "There is no dataset ordres" in shop.refusal(file, strict=True)
     entry(file["templates"], "noop")["sql"] = "select 1 into temp ordres; select count(*) from ordres"
     assert shop.send(file, strict=True, dry_run=True).warnings == []
+
+
+def test_a_global_that_the_export_lacks_is_not_changed_unseen(shop):
+    name = f"{shop.code}_unused"
+    shop.space.update({"globals": [{"name": name, "value": "1"}]})
+    refusal = shop.refusal(shop.export() | {"globals": [{"name": name, "value": "2"}]}, User.system())
+    assert f"The file changes the global variable {name}, which its export lacks." in refusal

@@ -5,7 +5,7 @@ import pytest
 from tasks.definition.activities import save_activity
 from tasks.definition.freezing import freeze
 from tasks.documents.errors import Conflict
-from tasks.production.publishing import publish
+from tasks.production.publishing import Consent, publish
 from tasks.production.release_tests import FailedTests
 from tasks.renaming.renames import Rename, rename
 from tasks.schema.dtp_tests import DtpTestSpec
@@ -87,6 +87,15 @@ def test_a_failing_test_of_the_dtp_or_of_one_that_it_calls_refuses_publishing(ma
     change_test(cast.editor, space.dtp("called"), "own", expect_outputs={"load": {"n": "1"}})
     assert publish(cast.admin, space.dtp())[1].passed_tests == 2
     assert AuditEvent.objects.filter(workspace=space.code, action="dtp.test").count() == 1
+
+    def edit(dtp, code, **keys):
+        save_activity(cast.editor, space.dtp(dtp), code, space.dtp(dtp).activities.get(code=code).document | keys, None)
+
+    edit("called", "load", loadings=[{"file": "more", "columns": {"amount": "2 * value"}}])
+    with pytest.raises(FailedTests, match="1 test did not pass: main/sums"):
+        publish(cast.admin, space.dtp("called"), consent=Consent(callers=True))
+    edit("main", "sum", retries=1)
+    assert publish(cast.admin, space.dtp("called"), consent=Consent(callers=True))[1].passed_tests == 1
 
 
 def test_a_test_can_be_stopped(space):
