@@ -17,6 +17,8 @@ from tests.tasks.web.workbench.browsing import Fields
 from variables.models import GlobalVariable
 
 API = "/api/v1"
+FILLED_IN = ", filled in"
+"""Ends the name of a request that a page sends by itself, once it is shown."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,17 @@ class Sender:
 
     def view(self, name: str, url: str) -> dict[str, Any]:
         """Request a page and return the fields of its forms, as a browser would send them."""
-        return {key: value or "" for key, value in Fields(self.send(Call(name, "GET", url, {})).text).values.items()}
+        text = self.send(Call(name, "GET", url, {})).text
+        if f'hx-get="{url}" hx-target="#results" hx-trigger="load"' in text:
+            text = self.send(Call(name and name + FILLED_IN, "GET", url, {"HX-Request": "true"})).text
+        return {key: value or "" for key, value in Fields(text).values.items()}
 
     def post(self, name: str, url: str, fields: dict[str, Any]) -> Reply:
         headers = {"HX-Request": "true", "Content-Type": "application/x-www-form-urlencoded"}
-        return self.send(Call(name, "POST", url, headers, urlencode(fields)))
+        reply = self.send(Call(name, "POST", url, headers, urlencode(fields)))
+        if "is_shown" in reply.text:
+            return self.send(Call(name + FILLED_IN, "POST", url, headers, urlencode(fields | {"is_shown": 1})))
+        return reply
 
     def call(self, name: str, method: str, path: str, body: object = None) -> Any:
         content = None if body is None else json.dumps(body)

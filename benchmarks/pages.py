@@ -19,7 +19,7 @@ from django.utils.crypto import get_random_string
 
 from benchmarks.bench import Bench, WrongResult
 from benchmarks.crowd import Crowd
-from benchmarks.edits import Call, Editor, Reply
+from benchmarks.edits import FILLED_IN, Call, Editor, Reply
 from benchmarks.report import Failure, Figure, Result, Table, number
 from benchmarks.row_edits import Accountant
 from tasks.api.urls import openapi
@@ -54,7 +54,7 @@ class Visit:
         address = urlsplit(self.url)
         keys = [f"{key}={value}" if key in SWITCHES else key for key, value in sorted(parse_qsl(address.query))]
         path = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", resolve(address.path).route)
-        way = ", filled in" if self.is_filled_in else ", by htmx" * (self.target is not None)
+        way = FILLED_IN if self.is_filled_in else ", by htmx" * (self.target is not None)
         return f"`/{path}{'?' * bool(keys)}{'&'.join(keys)}`{way}{self.note}"
 
 
@@ -78,15 +78,17 @@ def measure(bench: Bench) -> Iterator[Result]:
             except WrongResult as error:
                 yield Failure(visit.name, str(error))
         yield from summary(kind, times)
+    save_global(crowd.admin, GlobalSpec(name="edited", value="0"))
+    editor = Editor(browser.send, crowd.sample(Dtp), find_global("edited"))
+    accountant = Accountant(browser.send, crowd.books)
+    edits = browser.medians(editor.in_pages) | browser.medians(accountant.in_pages)
+    filled_in |= {name: edits.pop(name) for name in list(edits) if name.endswith(FILLED_IN)}
+    yield from summary("edits in pages", edits)
+    yield from summary("edits by the API", browser.medians(editor.in_the_api) | browser.medians(accountant.in_the_api))
     yield Table(
         ["filled in after its page is shown", "median"],
         [[name, f"{number(filled_in[name])} ms"] for name in sorted(filled_in)],
     )
-    save_global(crowd.admin, GlobalSpec(name="edited", value="0"))
-    editor = Editor(browser.send, crowd.sample(Dtp), find_global("edited"))
-    accountant = Accountant(browser.send, crowd.books)
-    yield from summary("edits in pages", browser.medians(editor.in_pages) | browser.medians(accountant.in_pages))
-    yield from summary("edits by the API", browser.medians(editor.in_the_api) | browser.medians(accountant.in_the_api))
 
 
 def summary(kind: str, times: dict[str, float]) -> Iterator[Result]:

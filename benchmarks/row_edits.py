@@ -43,10 +43,15 @@ class Accountant(Sender):
         shown = self.post("A query in the console", reverse("dataset_console", args=[workspace.code]), sql).text
         expect("the query has rows", "Invoice" in shown, True)
 
-        url = reverse("dataset_rename", args=[workspace.datasets.get(code="result_0", environment="dev").pk])
+        url, common = (
+            reverse("dataset_rename", args=[workspace.datasets.get(code=code, environment="dev").pk])
+            for code in ("result_0", "entries")
+        )
+        column = {"column": "amount", "new": "renamed"}
         for name, address, fields in (
             ("Reviewing a dataset's rename", url, {"new": "renamed"}),
-            ("Reviewing a column's rename", f"{url}?column", {"column": "amount", "new": "renamed"}),
+            ("Reviewing a column's rename", f"{url}?column", column),
+            ("Reviewing the rename of a column that every query reads", f"{common}?column", column),
         ):
             expect("the review lists an activity", "step_" in self.post(name, address, fields).text, True)
 

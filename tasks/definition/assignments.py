@@ -31,8 +31,10 @@ class Assignment:
 
 
 def assignments_in(piece: Piece) -> list[Assignment]:
-    if piece.form == "external" or piece.language == "text" or not (words := list(WORD.finditer(piece.text))):
+    # Most code has no setv, and the pattern takes ten times as long to find that out.
+    if piece.form == "external" or piece.language == "text" or "setv" not in piece.text.lower():
         return []
+    words = list(WORD.finditer(piece.text))
     # Each language knows which of its placeholders are in comments, so each word is replaced by a placeholder.
     marked = apply_edits(piece.text, ((*word.span(), f"${{setv_{word.start()}}}") for word in words))
     in_code = set(replace(piece, text=marked).names(()))

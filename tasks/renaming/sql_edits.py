@@ -53,7 +53,8 @@ class NewName:
 
 
 def mentions(text: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
+    # The plain test is much faster, and rules out most texts.
+    return name.lower() in text.lower() and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
 
 
 def rewrite(sql: Sql, tables: Tables, name: NewName) -> str:
@@ -199,11 +200,11 @@ class ColumnEdits(Scopes):
                 is_by_name = node.method == "NATURAL" or any(map(self.is_concerned, using))
                 if is_by_name and any(each.changes for scope in self.visible(node) for each in self.sources(scope)):
                     raise Unclear("it joins by the column's name")
-            elif isinstance(node, exp.Pivot | exp.Columns) or node.args.get("by_name"):
+            elif isinstance(node, (exp.Pivot, exp.Columns)) or node.args.get("by_name"):
                 raise Unclear("it picks columns by their names")
             elif isinstance(node, exp.Star) and any(node.args.values()):
                 raise Unclear("it changes the columns of a star")
-            elif isinstance(node, exp.Merge | exp.Index) and has_name:
+            elif has_name and isinstance(node, (exp.Merge, exp.Index)):
                 raise Unclear("Tierflow cannot follow columns through this statement")
             elif isinstance(node, exp.Returning) and node.parent is not statement and (has_name or node.find(exp.Star)):
                 raise Unclear("it reads the rows that it writes")

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
 
-from tasks.models import Dtp
+from tasks.models import Activity, Dtp
 from tasks.renaming import renames
 from tasks.renaming.plan import Plan
 from workspaces.errors import Refusal
@@ -20,6 +20,8 @@ from workspaces.web.diff import difference
 from workspaces.web.responses import go, posted, refusals_in, show
 
 MAX_SHOWN = 200
+QUICK_ACTIVITIES = 100
+"""A review may have to parse every query of the workspace. More activities would delay the dialog."""
 
 
 class RenameForm(forms.Form):
@@ -55,6 +57,12 @@ def dialog(
     return show(request, "tasks/rename.html", context)
 
 
+def must_wait(request: Request) -> bool:
+    """Return whether the dialog should answer first, and then ask for its review."""
+    is_first = bool(request.htmx) and not request.POST.keys() & {"is_shown", "reviewed"}
+    return is_first and Activity.objects.filter(dtp__workspace=request.workspace).count() > QUICK_ACTIVITIES
+
+
 def in_workspace(
     request: Request, form: RenameForm, title: str, kind: renames.Kind, old: str, *next_page: Any
 ) -> HttpResponse:
@@ -62,6 +70,8 @@ def in_workspace(
         column = f".{form.cleaned_data['column']}" if kind == "column" else ""
         return renames.Rename(kind, old + column, form.cleaned_data["new"])
 
+    if form.is_valid() and must_wait(request):
+        return show(request, "tasks/rename.html", {"form": form, "title": title, "is_pending": True})
     return dialog(
         request,
         form,

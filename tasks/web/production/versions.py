@@ -26,9 +26,11 @@ from workspaces.utilities.phrases import listed
 from workspaces.web.access import Request, needs
 from workspaces.web.datasets.waiting import short_wait
 from workspaces.web.diff import difference
-from workspaces.web.responses import go, page_of, posted, show
+from workspaces.web.responses import go, page_of, posted, show, wants_partial
 
 LISTED = 10
+QUICK_ACTIVITIES = 300
+"""The checks of a release plan and review every activity. More of them would delay the page."""
 
 
 class ReleaseForm(forms.Form):
@@ -157,12 +159,21 @@ def review(
         context["test_count"] = sum(len(dtp.document["tests"]) for dtp in tested_dtps(release))
     else:
         context["queued"] = [(each.dtp, n) for each in [release, *release.callers] if (n := each.queued_runs.count())]
+    context |= paged(request, release.changes + release.view_changes) | {"is_pending": must_wait(request, release)}
     status = 422 if form.is_bound else None
-    return show(
-        request,
-        "tasks/production/release.html",
-        context | paged(request, release.changes + release.view_changes),
-        status=status,
+    return show(request, "tasks/production/release.html", context, partial="results", status=status)
+
+
+def must_wait(request: Request, release: Release) -> bool:
+    """Return whether the difference should appear before the checks.
+
+    The form then comes with the difference again, so that its fingerprint is that of what the user sees.
+    """
+    if request.method == "POST" or wants_partial(request):
+        return False
+    return (
+        sum(len(each.summary["activities"]) for each in snapshots_by_code(release.snapshots).values())
+        > QUICK_ACTIVITIES
     )
 
 

@@ -4,6 +4,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from tasks.production.publishing import publish
+from tasks.web.production.versions import QUICK_ACTIVITIES
 from tests.cast import HTMX, Cast, assert_accessible
 from tests.tasks.production.conftest import NEVER, logged, note, producer, reader
 from workspaces.models import User
@@ -169,3 +170,26 @@ def test_the_calendar_of_a_backfill_shows_the_dates_that_warned(space):
         ("2", "succeeded with warnings"),
         ("3", "succeeded"),
     ]
+
+
+def test_a_large_dtp_is_renamed_in_and_published_from_pages_that_fill_in(make_space, page):
+    space = make_space({"mode": "dev_prod", "datasets": [{"code": "t", "columns": {"n": "integer"}}]})
+    others = ({"code": f"a{number}"} for number in range(QUICK_ACTIVITIES))
+    dtp = space.define({"target": "t", "operations": [{"insert": "select n from t"}]}, *others).dtp()
+    dataset, cast = space.workspace.datasets.get(environment="dev"), Cast(space.workspace)
+    client = cast.client("admin")
+    assert "Finding what refers" in client.post(url("dataset_rename", dataset), {"new": "renamed"}, headers=HTMX).text
+    shown = client.get(url("version_create", dtp)).text
+    assert "Checking the release" in shown and "Created the dataset t." in shown and "fingerprint" not in shown
+
+    cast.sign_in(page, "admin").goto(url("dataset_detail", dataset))
+    page.get_by_label("More", exact=True).click()
+    page.get_by_role("button", name="Rename dataset").click()
+    page.get_by_label("New name").fill("renamed")
+    page.get_by_role("button", name="Show the changes").click()
+    expect(page.locator("#dialog")).to_contain_text("select n from renamed")
+    page.get_by_role("button", name="Rename", exact=True).click()
+    expect(page.get_by_text("Renamed the dataset t to renamed.")).to_be_visible()
+    page.goto(url("version_create", dtp))
+    page.get_by_role("button", name="Publish to production").click()
+    expect(page.get_by_text("Published version 1.")).to_be_visible()
