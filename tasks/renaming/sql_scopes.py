@@ -76,11 +76,15 @@ class Code:
         return name if self.dialect == "postgres" else name.lower()
 
     def spelled(self, name: str, like: exp.Expr | None = None) -> str:
-        """Write a name, with the quotes or the capitals of the one that it replaces."""
-        is_keyword = name.upper() in Dialect.get_or_raise(self.dialect).tokenizer_class.KEYWORDS
-        if quoted_if_needed(name) != name or is_keyword or (like and like.args.get("quoted")):
-            return "`" + name.replace("`", "``") + "`" if self.dialect == "spark" else quoted(name)
-        return name.upper() if like and like.name.isupper() else name
+        return spelled_in(self.dialect, name, like)
+
+
+def spelled_in(dialect: str, name: str, like: exp.Expr | None = None) -> str:
+    """Write a name, with the quotes or the capitals of the one that it replaces."""
+    is_keyword = name.upper() in Dialect.get_or_raise(dialect).tokenizer_class.KEYWORDS
+    if quoted_if_needed(name) != name or is_keyword or (like and like.args.get("quoted")):
+        return "`" + name.replace("`", "``") + "`" if dialect == "spark" else quoted(name)
+    return name.upper() if like and like.name.isupper() else name
 
 
 def with_long_selects(tokens: list[Token]) -> Iterator[Token]:
