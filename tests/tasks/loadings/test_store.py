@@ -159,7 +159,7 @@ def test_a_loading_is_made_in_the_browser_and_its_file_forgotten(space, make_lan
     page.get_by_text("How the files are read").click()
     page.get_by_label("Decimal mark").fill(",")
     page.get_by_role("region", name="Loading 1").get_by_role("button", name="Preview").click()
-    expect(page.get_by_role("cell", name="1000", exact=True)).to_be_visible()
+    expect(page.get_by_role("cell", name="1,000", exact=True)).to_be_visible()
     assert_accessible(page)
     page.get_by_role("button", name="Save", exact=True).click()
     wait_for(lambda: space.dtp().activities.get().document.get("loadings"))
