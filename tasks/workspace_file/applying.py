@@ -17,7 +17,7 @@ from tasks.workspace_file.pruning import prune_members
 from tasks.workspace_file.report import Report
 from tasks.workspace_file.schema import WorkspaceFile
 from tasks.workspace_file.state import SETTINGS, Item
-from tasks.workspace_file.templates import Numbers, import_template, renumbered, with_pins
+from tasks.workspace_file.templates import MAX_NAMED, import_template, pins_left_behind
 from variables.globals import save_global
 from workspaces.accounts.members import Member, roles_of, set_roles
 from workspaces.accounts.stewards import set_stewards, steward_names
@@ -29,8 +29,6 @@ from workspaces.lifecycle import create_workspace, update_workspace
 from workspaces.models import User, Workspace
 from workspaces.permissions import Action
 from workspaces.utilities.phrases import listed
-
-MAX_NAMED = 10
 
 
 def import_followers(
@@ -73,15 +71,13 @@ def import_globals(actor: User, file: WorkspaceFile, report: Report, locator: Lo
 
 
 def import_definitions(actor: User, catalog: Catalog, file: WorkspaceFile, report: Report, locator: Locator) -> None:
-    numbers: Numbers = {}
     for index, entry in enumerate(file.templates):
         with locator.at("templates", index):
             changes, warnings = import_template(actor, catalog, entry)
         report.changes += changes
-        report.warnings += map(locator.describe, warnings)
-        numbers |= renumbered(catalog, entry)
+        report.warnings += map(locator.describe, [*warnings, *pins_left_behind(catalog, entry, file.dtps)])
     with locator.at("dtps"):
-        specs = (with_order(catalog, with_pins(spec, numbers)) for spec in file.dtps)
+        specs = (with_order(catalog, spec) for spec in file.dtps)
         drafts = [entry_draft(catalog, spec, "Imported the workspace file") for spec in specs]
         for saved in commit(actor, catalog, drafts):
             report.changes += describe(saved)

@@ -1,17 +1,19 @@
-"""Importing the file's templates. Versions keep their numbers if they can, because activities are pinned to them."""
+"""Importing the file's templates. Versions keep their numbers, because activities are pinned to them."""
+
+from collections.abc import Sequence
 
 from tasks.definition.catalog import Catalog
 from tasks.definition.review import review_template
 from tasks.definition.store import is_same
 from tasks.definition.templates import add_version
 from tasks.documents.errors import DefinitionError, DefinitionWarning, Place
-from tasks.schema.spec import ActivitySpec, DtpSpec, OperationSpec, TemplateSpec
+from tasks.schema.spec import DtpSpec, TemplateSpec
 from tasks.schema.validation import validated
 from tasks.workspace_file.schema import TemplateEntry, VersionEntry
 from workspaces.models import User
+from workspaces.utilities.phrases import listed
 
-Numbers = dict[tuple[str | None, int | None], int]
-"""For a template's code and the number that the file gives a version, the stored number."""
+MAX_NAMED = 10
 
 
 def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tuple[list[str], list[DefinitionWarning]]:
@@ -28,8 +30,6 @@ def import_template(actor: User, catalog: Catalog, entry: TemplateEntry) -> tupl
         number = max(entry.version, newest + 1)
         add_version(actor, catalog, spec, number)
         saved = f"Template {code}: saved version {number}. Activities that name an earlier version keep that."
-        if entry.is_numbered and not is_stored(catalog, spec, entry.version):
-            saved = f"Template {code}: saved the file's version {entry.version} as version {number}."
         changes.append(saved if newest else f"Created the template {code}.")
         removed = (name for name in (stored.parameters if stored else ()) if name not in spec.parameters)
         changes += [f"Template {code}: removed the parameter {name}." for name in removed]
@@ -50,44 +50,30 @@ def is_missing(catalog: Catalog, place: Place, entry: TemplateEntry, earlier: Ve
         )
     if not catalog.templates.exists(f"{entry.code}:{earlier.version}"):
         return True
-    if not stored_number(catalog, earlier):
+    if not is_stored(catalog, earlier):
         problem = f"Version {earlier.version} is stored with other content, and a version never changes."
         raise DefinitionError(place, f"{problem} Remove it here, or change the template itself to make a new version.")
     return False
 
 
-def is_stored(catalog: Catalog, spec: TemplateSpec, number: int) -> bool:
-    try:
-        return is_same(catalog.templates[f"{spec.code}:{number}"], spec)
-    except KeyError:
-        return False
+def is_stored(catalog: Catalog, entry: VersionEntry) -> bool:
+    key = f"{entry.code}:{entry.version}"
+    return catalog.templates.exists(key) and is_same(catalog.templates[key], entry.template())
 
 
-def stored_number(catalog: Catalog, entry: VersionEntry) -> int | None:
-    """Return the number of a stored version with this content: its own, or else the highest."""
-    if is_stored(catalog, spec := entry.template(), entry.version):
-        return entry.version
-    numbers = catalog.templates.versions.filter(template__code=entry.code).values_list("number", flat=True)
-    return next((number for number in numbers.order_by("-number") if is_stored(catalog, spec, number)), None)
-
-
-def renumbered(catalog: Catalog, entry: TemplateEntry) -> Numbers:
-    """After the import of a template, return the stored number of each version that the file numbers differently."""
-    versions = [*entry.earlier_versions, *([entry] if entry.is_numbered else [])]
-    numbers = {each.version: stored_number(catalog, each) for each in versions}
-    return {(entry.code, own): stored for own, stored in numbers.items() if stored and stored != own}
-
-
-def with_pins(dtp: DtpSpec, numbers: Numbers) -> DtpSpec:
-    """A pin means the code that the file has under that number, so a file runs the same code wherever it goes."""
-
-    def pinned(operation: OperationSpec) -> OperationSpec:
-        number = numbers.get((operation.template, operation.version))
-        return operation.model_copy(update={"version": number}) if number else operation
-
-    def followed(activity: ActivitySpec) -> ActivitySpec:
-        return activity.model_copy(update={"operations": tuple(map(pinned, activity.operations))})
-
-    if not (numbers and dtp.activities):
-        return dtp
-    return dtp.model_copy(update={"activities": tuple(map(followed, dtp.activities))})
+def pins_left_behind(catalog: Catalog, entry: TemplateEntry, dtps: Sequence[DtpSpec]) -> list[DefinitionWarning]:
+    """After a template's import, warn if activities will run other code than the file has under their version."""
+    if not entry.is_numbered or is_stored(catalog, entry):
+        return []
+    users = [
+        f"{dtp.code}/{activity.code}"
+        for dtp in dtps
+        for activity in dtp.activities
+        if any((each.template, each.version) == (entry.code, entry.version) for each in activity.operations)
+    ]
+    newest = catalog.templates.newest[entry.code]
+    message = (
+        f"Version {entry.version} is stored with other code, which stays in use in {listed(users, MAX_NAMED)}. "
+        f"To use the file's code, write version {newest} here and in each activity."
+    )
+    return [DefinitionWarning(Place(template=entry.code, path=("version",)), "version", message)] if users else []

@@ -88,6 +88,6 @@ def test_editing_an_exported_template_makes_a_new_version_once(desk):
         "templates: [{code: t, sql: select 1}]\ndtps: [{code: d, activities: [{code: a, operations: [template: t]}]}]"
     )
     edited = desk.export().replace("select 1", "select 2")
-    assert "as version 2" in import_workspace(desk.editor, edited).changes[0]
+    assert "saved version 2" in import_workspace(desk.editor, edited).changes[0]
     assert import_workspace(desk.editor, edited).changes == []
-    assert desk.activity("a").document["operations"] == [{"template": "t", "version": 2}]
+    assert desk.activity("a").document["operations"] == [{"template": "t", "version": 1}]

@@ -69,24 +69,18 @@ def test_an_export_loses_no_edit_in_the_folder(shop, tmp_path):
     assert export(overwrite=True).kept == [] and "max(" in (folder / SUM).read_text() and send() == []
 
 
-def test_a_pin_means_the_code_that_the_file_has_under_its_number(shop):
+def test_an_edited_template_names_the_activities_that_keep_the_stored_code(shop):
     def pinned():
         return shop.activity("a").document["operations"][0]["version"]
 
     file = shop.export()
     template = entry(file["templates"], "noop")
     template["sql"] = "select 2"
-    assert shop.send(file).changes == ["Template noop: saved the file's version 1 as version 2.", "DTP old: changed a."]
-    assert (shop.send(file).changes, pinned()) == ([], 2)
-    earlier = dict(template)
-    template |= {"version": 2, "sql": "select 3", "earlier_versions": [earlier]}
-    assert (len(shop.send(file).changes), pinned()) == (1, 2)
-    earlier["sql"] = "select 4"
-    assert "a version never changes" in shop.refusal(file)
-    shop.send(file | {"templates": [{"code": "noop", "version": 1, "sql": "select 1"}]})
-    assert pinned() == 1
-    shop.send(file | {"templates": [{"code": "noop", "sql": "select 5"}]})
-    assert pinned() == 1
+    assert "stays in use in old/a. To use the file's code, write version 2" in shop.refusal(file, strict=True)
+    for _ in range(2):
+        assert (len(shop.send(file).warnings), pinned()) == (1, 1)
+    template["version"] = entry(file["dtps"], "old")["activities"][0]["operations"][0]["version"] = 2
+    assert (shop.send(file, strict=True).changes, pinned()) == (["DTP old: changed a."], 2)
 
 
 def test_a_key_that_a_revert_takes_out_is_named(shop):
