@@ -12,6 +12,7 @@ from tasks.workspace_file.report import first_of
 from tasks.workspace_file.state import Item, State
 from workspaces.errors import Refusal
 from workspaces.models import User, Workspace
+from workspaces.utilities.option_names import option
 
 MAX_SHOWN = 30
 SECTION_OF = {noun.lower(): section for section, noun in SECTIONS.items()}
@@ -67,6 +68,7 @@ def _conflict(writer: FolderWriter, keys: Collection[Key], knows_base: bool) -> 
         "Nothing was exported, so that no work is lost. These files, or their code, rows or tests, have edits that "
         f"were never imported, and the workspace {cause}:",
         *first_of(names, MAX_SHOWN, "  There are {} more."),
-        "Commit the edits, export on a branch from before them, and merge. Or use --overwrite to replace them.",
+        "Commit the edits, export on a branch from before them, and merge. "
+        f"Or use {option('overwrite', True)} to replace them.",
     ]
     return "\n".join(lines)

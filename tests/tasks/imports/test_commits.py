@@ -97,7 +97,8 @@ def test_a_key_that_a_revert_takes_out_is_named(shop):
 
 def test_strict_finds_a_script_that_a_rename_has_missed(shop):
     file = shop.export()
-    entry(file["templates"], "noop")["sql"] = "select count(*) from ordres"
+    entry(file["dtps"], "old")["activities"][0]["operations"][0]["version"] = 2
+    entry(file["templates"], "noop").update(version=2, sql="select count(*) from ordres")
     assert "There is no dataset ordres" in shop.refusal(file, strict=True)
     entry(file["templates"], "noop")["sql"] = "select 1 into temp ordres; select count(*) from ordres"
     assert shop.send(file, strict=True, dry_run=True).warnings == []
