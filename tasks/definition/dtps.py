@@ -4,14 +4,17 @@ Each function checks the actor's permission, and raises DefinitionError for inva
 `revision`. A revision of None overwrites whatever is stored.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 
 from tasks.definition.catalog import Catalog, Outline
 from tasks.definition.editing import check_dependants, commit, editing, entry_draft, whole_draft
+from tasks.definition.query_check import with_loops_checked
 from tasks.definition.renaming import Renames, with_loops_renamed
 from tasks.definition.results import forget_results_of_deleted_runs
+from tasks.definition.scope import Names
 from tasks.definition.starts import check_all_triggers
 from tasks.definition.store import HEAD, Draft, Saved, last_change
 from tasks.documents.errors import Conflict, DefinitionError, Place
@@ -57,7 +60,8 @@ def save_dtp(
         loops = {old: new for old, new in (renamed_loops or {}).items() if old != new}
         activities = {code: with_loops_renamed(one, loops) for code, one in stored.activities.items()}
         draft = Draft(Outline(spec, activities), "Changed the DTP", submitted={HEAD}, loop_renames=loops)
-        return commit(actor, catalog, [draft])[0]
+        saved = commit(actor, catalog, [draft])[0]
+        return replace(saved, warnings=with_loops_checked(Names(catalog, draft.dtp), saved.warnings))
 
 
 def replace_dtp(actor: User, dtp: Dtp, document: DtpSpec | Document, revision: int | None) -> Saved:

@@ -3,6 +3,7 @@
 import pytest
 
 from tasks.definition.activities import create_activity
+from tasks.definition.dtps import save_dtp
 from tasks.planning.analysis import analyse
 from tests.cast import Cast
 from workspaces.errors import Refusal
@@ -40,6 +41,55 @@ def test_an_unknown_column_is_marked_at_its_line(make_space):
     activity = {"code": "a", "operations": [{"check": {"query": "select nope from other"}}]}
     (warning,) = space.update({"dtps": [{"code": "main", "activities": [activity]}]}).warnings
     assert 'Column "nope" does not exist' in warning
+
+
+def code_with(column):
+    """Return activities that each name this column of entries in another kind of expression."""
+    test = f"id > 0\nand {column} = '${{day}}'"
+    return [
+        {"condition": f"exists (select from entries where id > 0\nand {column} = '${{day}}')"},
+        {"slice": test},
+        {"update_reporting": True, "reporting_filter": test},
+        {"operations": [{"delete": test}]},
+        {"operations": [{"update": {"set": {"id": "1"}, "where": test}}]},
+        {"operations": [{"update": {"set": {"id": f"id\n+ ( {column} - day)"}}}]},
+        {"target": "other", "loadings": [{"dataset": "entries", "where": test}]},
+        {"target": "other", "loadings": [{"dataset": "entries", "columns": {"id": f"id\n+ ( {column} - day)"}}]},
+    ]
+
+
+def test_an_unknown_column_is_marked_in_every_kind_of_expression(make_space):
+    space = make_space(FILE)
+    for column, expected in {"day": [], "dy": [('Column "dy" does not exist', 2, 5)]}.items():
+        for number, code in enumerate(code_with(column)):
+            document = {"code": f"{column}{number}", "target": "entries", **code}
+            found = create_activity(User.system(), space.dtp(), document).warnings
+            assert [(each.message.partition(".")[0], each.line, each.column) for each in found] == expected, code
+
+
+def test_loops_are_checked_unless_they_may_read_temporary_tables(make_space):
+    space = make_space(FILE)
+    loops = [
+        {"code": "each", "for_each": "select dy from entries"},
+        {"code": "until", "while": "exists (select from other where dy > ${loop_index})"},
+        {"code": "right", "for_each": f"select day from ${{{space.code}}}.entries"},
+    ]
+    found = save_dtp(User.system(), space.dtp(), {"code": "main", "loops": loops}, None).warnings
+    assert [each.place.path for each in found] == [("loops", 0, "for_each"), ("loops", 1, "while")]
+    operations = [{"sql": "create temp table entries as select 1 as dy"}, {"sql": "select 1", "loop": "each"}]
+    dtp = {"code": "main", "loops": loops, "activities": [{"code": "a", "operations": operations}]}
+    (warning,) = space.update({"dtps": [dtp]}).warnings
+    assert "loop until" in warning and 'Column "dy" does not exist' in warning
+
+
+def test_a_slice_may_name_a_column_that_the_same_save_adds(make_space):
+    space = make_space(FILE)
+    activity = {"code": "a", "target": "totals", "operations": [{"insert": "select id from entries"}]}
+    space.update({"datasets": [{"code": "totals"}], "dtps": [{"code": "main", "activities": [activity]}]})
+    activity |= {"code": "b", "slice": "day > '2026-01-01'", "operations": [{"insert": "select id, day from entries"}]}
+    assert create_activity(User.system(), space.dtp(), activity).warnings == []
+    (warning,) = space.update({"dtps": [{"code": "main", "activities": [activity | {"slice": "dy > 0"}]}]}).warnings
+    assert 'Column "dy" does not exist' in warning
 
 
 @pytest.mark.parametrize(
