@@ -1,6 +1,7 @@
 """Fixtures for real servers and a real browser. Tests share one installation, so each uses unique names."""
 
 import gc
+import signal
 from urllib.parse import urlsplit
 
 import psycopg
@@ -19,6 +20,13 @@ pytest_plugins = ["tests.cast", "tests.landing", "tests.spaces"]
 
 # The timeout of every wait in a browser. Only a failing test reaches it, so it allows for a very busy machine.
 PATIENCE_MS = 60_000
+
+
+def pytest_configure():
+    """In the background or under nohup, children would inherit ignored signals. They do not inherit a handler."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_finish():

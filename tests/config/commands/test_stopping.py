@@ -18,8 +18,6 @@ from workspaces.warehouse.connections import connect_as_owner
 @contextmanager
 def running(installation, temporary, *arguments):
     options = {"env": installation.environment | {"TMPDIR": str(temporary)}, "stderr": subprocess.PIPE, "text": True}
-    # A test run in the background would pass on that Ctrl-C is ignored.
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with installation.spawn(*arguments, **options) as process:
         try:
             yield process
