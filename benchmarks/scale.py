@@ -7,10 +7,14 @@ from datetime import date, timedelta
 from functools import partial
 from statistics import mean
 
+from django.db.models import Max, Min, QuerySet
+from django.db.models.functions import Now
+
 from benchmarks import contest, ledger, shapes
 from benchmarks.bench import Bench, expect, seconds
 from benchmarks.report import Figure, Result, each
 from benchmarks.usage import sampling_memory
+from tasks.models import Run, Schedule
 from tests.installation import wait_for
 
 
@@ -135,21 +139,21 @@ def schedules(bench: Bench) -> Iterator[Figure]:
         (stamped,) = wait_for(lambda: bench.data.execute("table schedules.stamps").fetchone(), 90, "the slot's run")
     finally:
         bench.define("schedules", dtps=[{"code": "due"}])
-    [(slot,)] = bench.application.execute("select min(scheduled_at) from tasks_run where trigger = 'schedule'")
+    # Other benchmarks leave old slots and failed runs in the same installation.
+    runs = Run.objects.filter(dtp__workspace__code="schedules")
+    slot = runs.aggregate(first=Min("scheduled_at"))["first"]
     yield Figure(
         f"From a slot to its first statement, among {count:,} schedules", (stamped - slot).total_seconds(), most=1
     )
-    yield Figure(f"{count - 1:,} slots at once on one dataset, until all have run", all_due_at_once(bench, count - 1))
+    taken = all_due_at_once(bench, runs.exclude(dtp__code="due"), count - 1)
+    yield Figure(f"{count - 1:,} slots at once on one dataset, until all have run", taken)
 
 
-def all_due_at_once(bench: Bench, count: int) -> float:
-    bench.application.execute("update tasks_schedule set next_at = now() where cron like '% 29 2 *'")
-    ended = """
-        select extract(epoch from max(finished_at) - min(created_at))::float from tasks_run
-        where dtp_id in (select id from tasks_dtp where code like 'rare%%') and state = 'succeeded' having count(*) = %s
-    """
-    while not (row := bench.application.execute(ended, [count]).fetchone()):
-        expect("failed runs", bench.application.execute("select from tasks_run where state = 'failed'").rowcount, 0)
+def all_due_at_once(bench: Bench, runs: QuerySet[Run], count: int) -> float:
+    Schedule.objects.filter(dtp__workspace__code="schedules", dtp__code__startswith="rare_").update(next_at=Now())
+    while runs.filter(state=Run.State.SUCCEEDED).count() < count:
+        expect("failed runs", runs.filter(state=Run.State.FAILED).count(), 0)
         time.sleep(1)
     bench.expect("select count(*) from schedules.stamps", count + 1)
-    return float(row[0])
+    span = runs.aggregate(length=Max("finished_at") - Min("created_at"))
+    return float(span["length"].total_seconds())

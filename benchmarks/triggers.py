@@ -12,6 +12,7 @@ import psutil
 from benchmarks.bench import Bench, expect
 from benchmarks.report import Figure
 from tests.installation import wait_for
+from workspaces.models import Workspace
 
 STAMP = "select '{}' as dtp, clock_timestamp() as stamped"
 IDLE_SECONDS = 5
@@ -26,8 +27,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
             yield from latencies(bench, Path(folder), count, POLL.total_seconds())
             yield Figure(f"The scheduler's share of a core with {count:,} idle triggers", idle_share(bench), "%")
         finally:
-            names = [code for (code,) in bench.application.execute("select code from tasks_dtp where code ~ '^on_'")]
-            bench.define("events", dtps=[{"code": code, "triggers": []} for code in names])
+            triggered = Workspace.objects.get(code="events").dtps.filter(code__startswith="on_")
+            bench.define("events", dtps=[{"code": dtp.code, "triggers": []} for dtp in triggered])
 
 
 def define(bench: Bench, folder: str) -> int:
