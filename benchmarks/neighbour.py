@@ -10,12 +10,13 @@ from http.client import HTTPConnection
 from threading import Event
 from urllib.parse import urlencode
 
-from django.db.models import F, Max, Min, QuerySet
+from django.db.models import F, QuerySet
 from django.urls import reverse
 
 from benchmarks.bench import Bench, expect, seconds
 from benchmarks.pages import credentials_of
 from benchmarks.report import Figure, Result, Table, number
+from benchmarks.runs import seconds_until_all_ended
 from tasks.models import Lease, Run, Schedule, Step
 from tasks.runs.cancelling import cancel
 from tasks.runs.launching import Launch, launch
@@ -201,8 +202,7 @@ class Noisy:
     def pace_of_a_backlog(self, days: int) -> Figure:
         def length_of(runs: QuerySet[Run]) -> float:
             wait_for(lambda: runs.filter(state=Run.State.SUCCEEDED).count() >= days, 600, "all runs to succeed")
-            span = runs.aggregate(length=Max("finished_at") - Min("created_at"))
-            return float(span["length"].total_seconds())
+            return seconds_until_all_ended(runs)
 
         activity = {"code": "a", "target": "log", "operations": [{"insert": "select (random() * 9)::integer as n"}]}
         runs = self.miss_slots("daily", activity, "0 3 * * *", timedelta(days=days))

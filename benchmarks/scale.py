@@ -7,12 +7,13 @@ from datetime import date, timedelta
 from functools import partial
 from statistics import mean
 
-from django.db.models import Max, Min, QuerySet
+from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
 
 from benchmarks import contest, ledger, shapes
 from benchmarks.bench import Bench, expect, seconds
 from benchmarks.report import Figure, Result, each
+from benchmarks.runs import seconds_until_all_ended
 from benchmarks.usage import sampling_memory
 from tasks.models import Run, Schedule
 from tests.installation import wait_for
@@ -155,5 +156,4 @@ def all_due_at_once(bench: Bench, runs: QuerySet[Run], count: int) -> float:
         expect("failed runs", runs.filter(state=Run.State.FAILED).count(), 0)
         time.sleep(1)
     bench.expect("select count(*) from schedules.stamps", count + 1)
-    span = runs.aggregate(length=Max("finished_at") - Min("created_at"))
-    return float(span["length"].total_seconds())
+    return seconds_until_all_ended(runs)
