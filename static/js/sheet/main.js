@@ -49,10 +49,12 @@ function review() {
   root.inert = true;
   reviewed = [...draft.entries.values()];
   const values = { edit: editOf(reviewed), comment: draft.comment };
-  htmx.ajax("post", root.dataset.review, { source: root, target: dialog, values }).catch(() => null).finally(() => {
-    root.inert = false;
-    input.focus();
-  });
+  htmx.ajax("post", root.dataset.review, { source: root, target: dialog, values }).catch(() => null).finally(acceptInput);
+}
+
+function acceptInput() {
+  root.inert = false;
+  input.focus();
 }
 
 /** Returns each problem as [row id, column number], in the order of the draft. */
@@ -176,7 +178,8 @@ dialog.addEventListener("input", ({ target }) => {
   draft.store();
 });
 dialog.addEventListener("htmx:afterSwap", () => byId("review-marks") && mark(reviewed, dataOf("review-marks")));
-dialog.addEventListener("close", () => input.focus());
+// A dialog returns the focus at once to where it was on opening. Its `close` event comes later, after keys may be lost.
+dialog.addEventListener("htmx:beforeSwap", acceptInput);
 document.addEventListener("sheet-saved", () => {
   draft.clear();
   if (sheet.onlyEdited) showOnlyEdited(false);

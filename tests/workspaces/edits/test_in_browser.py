@@ -62,6 +62,16 @@ def test_typing_pasting_and_correcting_by_keyboard(page, mapping):
     expect(page.locator("#cell-editor")).not_to_be_focused()
 
 
+def test_the_grid_has_the_focus_as_soon_as_the_review_closes(page, mapping):
+    open_grid(page, mapping)
+    press(page, "ArrowRight", ["Bank"], "Enter")
+    page.get_by_role("button", name="Review").click()
+    expect(page.get_by_label("Comment")).to_be_focused()
+    # One script does both, so that no later event can move the focus in between.
+    close = "dialog => { dialog.close(); return document.activeElement.id }"
+    assert page.get_by_role("dialog").evaluate(close) == "cell-editor"
+
+
 def test_a_draft_survives_paging_sorting_filtering_and_a_reload(page, editable):
     rows = "select n, 'note ' || n, 'actual' from generate_series(1, 1200) n"
     table = editable({"id": "integer", "__proto__": "text"}, ["id"], rows, typologies=["actual", "budget"])
