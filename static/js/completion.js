@@ -50,6 +50,8 @@ export function offerNames(editor, known, engine = () => null) {
     // A completer of its own, so that a slow cluster does not delay the other names.
     const words = {
       async getCompletions(...request) {
+        // The list keeps its selection when more names arrive, so a keyword must not come before the workspace's names.
+        await known();
         if (engine()) request.at(-1)(null, await engineNames(editor.getValue(), engine()));
         else keyWordCompleter.getCompletions(...request);
       },

@@ -196,6 +196,24 @@ def test_a_query_completes_the_functions_of_its_engine(bench, page):
     expect(page.locator(".ace_autocomplete")).to_contain_text("list_aggregate")
 
 
+def test_completion_selects_the_dataset_even_if_its_name_arrives_late(bench, page):
+    work, held = bench({"target": "orders"}), []
+    work.sign_in(page, "editor").goto(work.url())
+    names = f"**{page.locator('[data-names]').get_attribute('data-names')}"
+    page.route(names, lambda route: held.append(route))
+    add_operation(page, "Insert")
+    write(page, "Query of operation 1", "select 1 from tota")
+    with page.expect_request(names):
+        page.keyboard.press("Control+Space")
+    # Ace keeps a selection once it has shown it for half a second.
+    page.wait_for_timeout(1500)
+    held.pop().continue_()
+    expect(page.locator(".ace_autocomplete")).to_contain_text("pg_total_relation_size")
+    expect(page.locator(".ace_autocomplete")).to_contain_text("totals")
+    page.keyboard.press("Enter")
+    expect(page.locator("[name='operations.0.insert']")).to_have_value("select 1 from totals")
+
+
 def test_the_main_path_with_the_keyboard(bench, page):
     work, keys = bench({"code": ".."}), page.keyboard
     work.sign_in(page, "editor").goto(work.dtp_url())
