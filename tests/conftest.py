@@ -12,14 +12,11 @@ from django.db import connections
 from config import databases
 from config.entry import COLLECT_AFTER_OBJECTS
 from config.ports import LOOPBACK
-from tests.chromium import MISSING, find_chromium, launch
+from tests.chromium import MISSING, PATIENCE_MS, find_chromium, launch, new_context
 from tests.installation import SESSION
 from tests.prerequisites import lacking
 
 pytest_plugins = ["tests.cast", "tests.landing", "tests.spaces"]
-
-# The timeout of every wait in a browser. Only a failing test reaches it, so it allows for a very busy machine.
-PATIENCE_MS = 60_000
 
 
 def pytest_configure():
@@ -73,8 +70,7 @@ def page(browser, installation):
 
     A test that expects such a problem removes it from `page.problems`.
     """
-    context = browser.new_context(base_url=installation.url, viewport={"width": 1440, "height": 900})
-    context.set_default_timeout(PATIENCE_MS)
+    context = new_context(browser, installation.url)
     problems = []
 
     def note_console(message):

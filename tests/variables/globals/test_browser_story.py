@@ -4,6 +4,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from tests.cast import assert_accessible, sign_in
+from tests.chromium import new_context
 
 
 def test_a_permission_is_requested_approved_used_and_expires(cast, page, browser, installation, run):
@@ -19,7 +20,7 @@ def test_a_permission_is_requested_approved_used_and_expires(cast, page, browser
     analyst.get_by_role("button", name="Send request").click()
     expect(analyst.get_by_text("Pending")).to_be_visible()
 
-    with browser.new_context(base_url=installation.url) as context:
+    with new_context(browser, installation.url) as context:
         approver = sign_in(context.new_page(), cast.owner)
         approver.goto("/globals/")
         approver.get_by_role("link", name="Requests to decide 1").click()
