@@ -11,7 +11,7 @@ import psycopg
 from tasks.definition.catalog import Catalog
 from tasks.definition.inspection import CodeProblem
 from tasks.definition.scope import Names
-from tasks.definition.values import static_value
+from tasks.definition.values import gives_a_day, static_value
 from tasks.documents.errors import DefinitionWarning, Place
 from tasks.documents.pieces import Piece
 from tasks.planning.resource_usage import loop_piece
@@ -33,6 +33,7 @@ LOCK_SECONDS = 0.1
 DRY_LOCK_SECONDS = 0.005
 """Only another workspace's dataset can be locked in a dry run, so it goes on with the next query."""
 SAMPLE_START = 19731
+SAMPLE_DAY = "2000-01-01"
 ANY_VALUES = ("42703", "42702", "42803", "42P01")
 """Errors that no value can cause: an unknown, ambiguous or ungrouped column, and an unknown table or alias."""
 WRITTEN_ERRORS = ("42", "22", "0A")
@@ -158,6 +159,7 @@ class QueryCheck(ExitStack):
         if not piece.text.strip() or any(values[name].insert_as in ("name", "sql") for name in unknown):
             return []
         samples = {name: str(SAMPLE_START + number) for number, name in enumerate(unknown)}
+        samples |= {name: SAMPLE_DAY for name in unknown if gives_a_day(names, parameters[name])}
         with suppress(Refusal):
             for _ in range(len(unknown) + 1):
                 filled = sql.fill(piece.text, values | {n: Value(s, values[n].insert_as) for n, s in samples.items()})
@@ -169,7 +171,7 @@ class QueryCheck(ExitStack):
                 if not sqlstate_of(answer).startswith("22"):
                     break
                 # A number does not fit there, so try a date.
-                samples[misfits[0]] = "2000-01-01"
+                samples[misfits[0]] = SAMPLE_DAY
         return []
 
     def describe(self, query: str) -> list[str] | QueryError:

@@ -28,6 +28,15 @@ def static_value(names: Names, name: str, parameter: ParameterSpec) -> Value:
     return Value(known, parameter.insert_as, secret=bool(variable and variable.kind == "secret"))
 
 
+def gives_a_day(names: Names, parameter: ParameterSpec) -> bool:
+    """Return whether the parameter's own value is a date as SQL writes it, in every run."""
+    try:
+        text = expand(parameter.value or "", RunTimes.at(timezone.now(), names.catalog.workspace.timezone), None)
+    except Refusal:
+        return False
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", text))
+
+
 def globals_among(names: Names, referred: Iterable[str]) -> set[str]:
     return {name for name in referred if name not in names.own and name in names.catalog.globals}
 

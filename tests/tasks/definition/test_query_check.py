@@ -43,6 +43,16 @@ def test_an_unknown_column_is_marked_at_its_line(make_space):
     assert 'Column "nope" does not exist' in warning
 
 
+@pytest.mark.parametrize("value", ["${yyyy-MM-dd}", "${month_last_day(yyyy-MM-dd,-1)}", "${yyyyMMdd}", "${day}"])
+def test_a_date_expression_neither_causes_nor_hides_a_warning(make_space, value):
+    space = make_space(FILE)
+    for column, expected in {"id": [], "nope": ['Column "nope" does not exist.']}.items():
+        query = f"select id from entries where day <= '${{until}}' and {column} > 0"
+        document = {"target": "other", "operations": [{"insert": query}], "parameters": {"until": {"value": value}}}
+        found = create_activity(User.system(), space.dtp(), document | {"code": column}).warnings
+        assert [each.message for each in found] == expected
+
+
 def code_with(column):
     """Return activities that each name this column of entries in another kind of expression."""
     test = f"id > 0\nand {column} = '${{day}}'"
