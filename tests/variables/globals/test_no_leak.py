@@ -22,6 +22,9 @@ from variables.grants import grant
 VALUE, SECRET = "planted-73x19", "te'st/9x-Qz41 Lk7"
 SECRET_FORMS = ("9x-Qz41", quote(SECRET, safe=""), b64encode(SECRET.encode()).decode()[:-4])
 PANEL_ARGUMENTS = ("step", "tab", "page", "log", "find", "mark")
+# The calendar links to every year.
+FOLLOWED = re.compile(r"/(?!static/|globals/|accounts/|.*[?&]year=)")
+MAX_PAGES = 2000
 DEFINITIONS = """
 templates:
   - {code: fails, sql: "select '${RATE}'::integer"}
@@ -93,6 +96,7 @@ def crawl(user, start, is_wanted):
     while pending:
         url = pending.pop(0)
         if not views_in(url) <= seen:
+            assert len(pages) < MAX_PAGES, f"the links have no end: {url}"
             seen |= views_in(url)
             pages[url] = text = unescape(client.get(url).getvalue().decode(errors="replace"))
             links = (urljoin(url, link).partition("#")[0] for link in re.findall(r'(?:href|hx-get)="([^"]*)"', text))
@@ -140,7 +144,7 @@ def test_controlled_values_and_secrets_never_reach_a_reader_without_permission(c
         outputs[f"status {run}"] = printed("status", run, "--as", cast.ben)
         outputs[f"json {run}"] = printed("status", run, "--as", cast.ben, "--json")
     start = [f"/w/{cast.tag}/variables/", f"/globals/{rate.pk}/", f"/globals/{key.pk}/"]
-    outputs |= crawl(cast.ben, start, lambda url: re.match(r"/(?!static/|globals/|accounts/)", url))
+    outputs |= crawl(cast.ben, start, FOLLOWED.match)
     assert "It may derive from" in outputs[start[0]]
     panels = {view for url in outputs for view in views_in(url)}
     for step in Step.objects.filter(run__workspace=cast.workspace, kind=Step.Kind.ACTIVITY):
