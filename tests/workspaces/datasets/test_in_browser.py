@@ -7,7 +7,6 @@ def test_create_change_browse_and_query_a_dataset(page, house):
     Cast(house.workspace).sign_in(page, "admin")
     page.goto(f"/w/{house.code}/datasets/")
     page.get_by_role("link", name="New dataset").click()
-    page.wait_for_load_state()
     page.get_by_label("Code").fill("orders")
     page.get_by_label("Column name").fill("amount")
     page.get_by_label("Type", exact=True).select_option("numeric")
@@ -29,7 +28,6 @@ def test_create_change_browse_and_query_a_dataset(page, house):
     page.get_by_label("Remove these values").check()
     page.get_by_role("button", name="Save").click()
     page.get_by_role("link", name="Rows").click()
-    page.wait_for_load_state()
     page.get_by_label("Value").fill("b")
     expect(page.get_by_role("cell")).to_have_text(["b", "2"])
     assert_accessible(page)
@@ -50,7 +48,6 @@ def test_create_change_browse_and_query_a_dataset(page, house):
     expect(page.locator(".ace_error")).to_be_visible()
 
     page.get_by_role("link", name="Reporting layer").click()
-    page.wait_for_load_state()
     page.get_by_role("button", name="Get or renew").click()
     page.get_by_role("button", name="Make a password").click()
     expect(page.get_by_label("Password", exact=True)).not_to_be_empty()

@@ -114,7 +114,6 @@ def test_the_tutorial_with_the_mouse(make_space, page):
     dialog.get_by_label("Code").fill("verify")
     click(page, "Create")
     expect(page.get_by_role("heading", name="verify")).to_be_visible()
-    page.wait_for_load_state()
     page.get_by_label("Upstreams", exact=True).fill("totals")
     click(page, "Add to Upstreams")
     expect(page.get_by_label("Remove totals from Upstreams")).to_be_visible()
